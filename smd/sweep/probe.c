@@ -86,6 +86,16 @@ static struct port *admit(struct sweep *sweep, const struct smp_result *result)
     return entry;
 }
 
+/* Whether what we hold of a port is from before its new link. A first reading is on its way. */
+static bool predates_link(const struct port *port)
+{
+    const struct notes *notes = notes_of(port);
+
+    if (!port->known && notes->stale)
+        return false;
+    return notes->read_in != notes->device->sweep->round.number || port_state(port) == PORT_DOWN;
+}
+
 /* The link is as the probe found it. What lies behind it is read next, if it has to be. */
 static void arrive(struct notes *exit, struct port *entry)
 {
@@ -94,7 +104,7 @@ static void arrive(struct notes *exit, struct port *entry)
 
     if (exit->port->peer != entry) {
         link_make(exit->port, entry);
-        if (notes_of(entry)->read_in != sweep->round.number || port_state(entry) == PORT_DOWN) {
+        if (predates_link(entry)) {
             notes_of(entry)->stale = true;
             device_want(to, is_switch(entry) ? LOOK_CHECK : 0);
         }

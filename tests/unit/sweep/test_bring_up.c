@@ -41,6 +41,22 @@ static void only_discovery_overflows_a_device_and_seldom(void **state)
     assert_int_equal(counters->overflows, 0);
 }
 
+static void discovery_reads_each_switch_once(void **state)
+{
+    struct rig *rig = *state;
+
+    model_build_fat_tree3(rig->model, 8, 6, 6);
+    rig_move(rig, rig_host(rig, 0));
+    sweep_survey(rig->sweep);
+    rig_settle(rig);
+
+    size_t count, switches = 0;
+    struct node *const *nodes = topology_nodes(sweep_view(rig->sweep), &count);
+    for (size_t i = 0; i < count; i++)
+        switches += nodes[i]->type == NODE_SWITCH;
+    assert_int_equal(rig->model->counters.gets[ATTR_SWITCH_INFO], switches);
+}
+
 static void a_survey_writes_nothing_and_is_not_repeated(void **state)
 {
     struct rig *rig = *state;
@@ -276,6 +292,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_cold_fabric_comes_up),
         RIG_TEST(only_discovery_overflows_a_device_and_seldom),
+        RIG_TEST(discovery_reads_each_switch_once),
         RIG_TEST(a_survey_writes_nothing_and_is_not_repeated),
         RIG_TEST(nothing_is_set_while_held_or_uncommitted),
         RIG_TEST(the_manager_may_sit_on_a_switch),
