@@ -324,6 +324,14 @@ const struct peer *elect_leader(const struct elect *elect, const struct standing
     return peer;
 }
 
+bool elect_is_at_rest(const struct elect *elect)
+{
+    const struct standing *leader;
+
+    return is_leased(elect) && !elect->chart.from_view && !elect->survey.running &&
+           elect_leader(elect, &leader) && !(leader->flags & STANDING_BUSY);
+}
+
 bool elect_has_successor(const struct elect *elect)
 {
     FOR_EACH_PEER (elect, slot)

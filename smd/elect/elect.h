@@ -73,6 +73,9 @@ bool elect_takes_writes(const struct elect *elect);
 /* The master that this node follows, if it is alive, and what it last said; or NULL. */
 const struct peer *elect_leader(const struct elect *elect, const struct standing **standing);
 
+/* Whether it could take over at once from a master that has nothing to do, and needs no survey. */
+bool elect_is_at_rest(const struct elect *elect);
+
 /* Whether some other member is master, or could become it. */
 bool elect_has_successor(const struct elect *elect);
 

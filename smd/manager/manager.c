@@ -341,6 +341,8 @@ usec_t manager_step(struct manager *manager, usec_t now)
     if (front_step(manager) || manager->parts_were_told)
         deadline = now;
     manager->parts_were_told = false;
+    if (manager->sweep && elect_is_at_rest(manager->elect) && !sweep_get_ready(manager->sweep))
+        deadline = now;
 
     sooner(&deadline, chunks_step(manager));
     sooner(&deadline, step_shutdown(manager));

@@ -75,6 +75,21 @@ static void drop_gone(struct device_list *list, size_t first, bool and_destroy)
     list->count = kept;
 }
 
+void devices_condemn(const struct node *node)
+{
+    for (unsigned i = 0; i <= node->port_count; i++)
+        if (node->notes[i].device)
+            node->notes[i].device->gone = true;
+}
+
+void devices_drop_gone(struct sweep *sweep)
+{
+    drop_gone(&sweep->queue, sweep->queue_head, false);
+    drop_gone(&sweep->round.devices, 0, false);
+    drop_gone(&sweep->all, 0, true);
+    sweep->queue_head = 0;
+}
+
 /* An adapter's port that is out of reach, while the adapter may still be in reach by another. */
 static void blank(struct device *device)
 {
@@ -106,9 +121,8 @@ static void retire(struct device *device)
         node_stays |= is_reachable(node->notes[i].device);
     if (node->type != NODE_SWITCH)
         blank(device);
-    for (unsigned i = 0; !node_stays && i <= node->port_count; i++)
-        if (node->notes[i].device)
-            node->notes[i].device->gone = true;
+    if (!node_stays)
+        devices_condemn(node);
     device->sweep->departed = device->sweep->view_changed = true;
 }
 
@@ -122,10 +136,7 @@ void devices_prune(struct sweep *sweep)
         if (device->end->guid && !is_reachable(device))
             retire(device);
     }
-    drop_gone(&sweep->queue, sweep->queue_head, false);
-    drop_gone(&sweep->round.devices, 0, false);
-    drop_gone(&sweep->all, 0, true);
-    sweep->queue_head = 0;
+    devices_drop_gone(sweep);
     sweep->links_changed = false;
 }
 

@@ -96,6 +96,13 @@ enum sweep_mode {
     MODE_LEAD,
 };
 
+/* Whether the view is a plain copy of the published topology, in which nothing was observed yet. */
+enum copy_state {
+    COPY_NONE,
+    COPY_BEHIND,    /* nodes have changed since, and their copies are condemned */
+    COPY_FOLLOWING, /* it lacks only the nodes in `guids` */
+};
+
 struct round {
     const struct phase *phase; /* NULL between rounds */
     bool begun;
@@ -133,6 +140,7 @@ struct sweep {
     bool held;
 
     struct topology *view;
+    enum copy_state copy;
     struct device *own; /* NULL until the local port has answered */
     struct device_list all, queue;
     size_t queue_head;
@@ -207,6 +215,9 @@ enum {
 
 void devices_attach(struct sweep *sweep, struct node *node);
 void devices_reset(struct sweep *sweep);
+/* The node stays in the view until devices_drop_gone. */
+void devices_condemn(const struct node *node);
+void devices_drop_gone(struct sweep *sweep);
 /* Takes what is unreachable out of the view. No request may be outstanding. */
 void devices_prune(struct sweep *sweep);
 void device_mark(struct device *device, unsigned what);
@@ -336,7 +347,8 @@ void fdr10_write(struct notes *notes);
 
 /* publish.c: between the view and the replica. Those that return bool work in slices. */
 
-void load_begin(struct sweep *sweep);
+void copy_note_change(struct sweep *sweep, uint64_t guid);
+bool copy_step(struct sweep *sweep);
 bool load_step(struct sweep *sweep);
 void withdraw_begin(struct sweep *sweep);
 bool withdraw_step(struct sweep *sweep);

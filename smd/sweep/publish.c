@@ -3,8 +3,8 @@
 
 #define PORTS_PER_STEP 16384
 
-/* The replica may change between slices, so they work from a list of GUIDs. */
-static void list_published(struct sweep *sweep, bool only_departed)
+/* The published nodes that the view lacks. By GUID, since the replica may change between slices. */
+static void list_missing(struct sweep *sweep)
 {
     size_t count;
     struct node *const *nodes = topology_nodes(sweep->fabric->topology, &count);
@@ -12,7 +12,7 @@ static void list_published(struct sweep *sweep, bool only_departed)
     sweep->guids = xreallocarray(sweep->guids, count + 1, sizeof(*sweep->guids));
     sweep->guid_count = 0;
     while (count-- > 0)
-        if (!only_departed || !topology_node(sweep->view, nodes[count]->guid))
+        if (!topology_node(sweep->view, nodes[count]->guid))
             sweep->guids[sweep->guid_count++] = nodes[count]->guid;
 }
 
@@ -30,18 +30,32 @@ static bool for_listed(struct sweep *sweep, void (*action)(struct sweep *, const
     return sweep->guid_count == 0;
 }
 
-void load_begin(struct sweep *sweep)
+void copy_note_change(struct sweep *sweep, uint64_t guid)
 {
-    sweep->guid_count = 0;
-    if (sweep->load) {
-        devices_reset(sweep);
-        list_published(sweep, false);
-    }
+    if (sweep->copy == COPY_NONE)
+        return;
+
+    const struct node *node = topology_node(sweep->view, guid);
+    if (node)
+        devices_condemn(node);
+    sweep->copy = COPY_BEHIND;
 }
 
-static void load_node(struct sweep *sweep, const struct node *published)
+static void copy_node(struct sweep *sweep, const struct node *published)
 {
     devices_attach(sweep, topology_copy_node(sweep->view, published));
+}
+
+bool copy_step(struct sweep *sweep)
+{
+    if (sweep->copy == COPY_NONE)
+        devices_reset(sweep);
+    if (sweep->copy != COPY_FOLLOWING) {
+        devices_drop_gone(sweep);
+        list_missing(sweep);
+        sweep->copy = COPY_FOLLOWING;
+    }
+    return for_listed(sweep, copy_node);
 }
 
 /* A record may name a peer that was never published, or that has since been withdrawn. */
@@ -73,12 +87,13 @@ bool load_step(struct sweep *sweep)
 {
     if (!sweep->load)
         return true;
-    if (!for_listed(sweep, load_node))
+    if (!copy_step(sweep))
         return false;
 
     const struct port *own = topology_port(sweep->view, sweep->env.port.guid);
     sweep->own = own ? device_of(own) : NULL;
     sweep->load = false;
+    sweep->copy = COPY_NONE;
     sweep->full |= !own;
     for (size_t i = 0; i < sweep->all.count; i++)
         if (sweep->full)
@@ -99,7 +114,7 @@ void withdraw_begin(struct sweep *sweep)
 {
     sweep->guid_count = 0;
     if (sweep->departed)
-        list_published(sweep, true);
+        list_missing(sweep);
 }
 
 static void withdraw_node(struct sweep *sweep, const struct node *node)

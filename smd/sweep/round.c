@@ -336,7 +336,7 @@ static void conclude(struct sweep *sweep)
 }
 
 const struct phase round_phases[] = {
-    {"loading", .begin = load_begin, .step = load_step, .reads_only = true},
+    {"loading", .step = load_step, .reads_only = true},
     {"taking over", inherits, prepare_takeover, check_switch, .everyone = true},
     [PHASE_LOOK] = {"discovering", .begin = begin_looking, .step = look_step, .reads_only = true},
     {"moving hosts", may_point_early, .visit = point_host, .everyone = true},

@@ -100,8 +100,10 @@ static void on_record(void *context, enum table_id table, const uint8_t *key, bo
     struct sweep *sweep = context;
 
     /* Another master has been at work, so what a survey saw may no longer be so. */
-    if (table == TABLE_NODES)
+    if (table == TABLE_NODES) {
         sweep->surveyed_at = NEVER;
+        copy_note_change(sweep, ib_get(key, KEY_GUID));
+    }
     if (sweep->mode != MODE_LEAD)
         return;
     if (table == TABLE_POLICY || table == TABLE_CLUSTER_NODES)
@@ -179,6 +181,13 @@ void sweep_survey(struct sweep *sweep)
     sweep->surveyed_at = NEVER;
     sweep->load = sweep->full = true;
     round_start(sweep);
+}
+
+bool sweep_get_ready(struct sweep *sweep)
+{
+    assert(sweep->mode == MODE_STOPPED);
+    sweep->surveyed_at = NEVER;
+    return copy_step(sweep);
 }
 
 const struct topology *sweep_view(const struct sweep *sweep)

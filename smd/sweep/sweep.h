@@ -43,6 +43,12 @@ void sweep_survey(struct sweep *sweep);
 const struct topology *sweep_view(const struct sweep *sweep);
 
 /*
+ * Between tenures and surveys: makes the view a copy of the replica, so that a takeover has only
+ * later changes to copy. It works in slices, and returns whether it has finished.
+ */
+bool sweep_get_ready(struct sweep *sweep);
+
+/*
  * A tenure starts. Not in doubt, it takes the view from the replica, does no discovery, points
  * switches and then hosts at itself, settles what was unsettled, and audits at leisure. In doubt it
  * does sweep_verify's work, from the survey's view if one has only just finished.

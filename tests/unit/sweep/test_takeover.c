@@ -27,6 +27,80 @@ static void a_takeover_only_points_ports_at_the_new_master(void **state)
     }
 }
 
+static void assert_same_port(const struct port *copy, const struct port *port)
+{
+    assert_memory_equal(copy->info, port->info, PORT_INFO_SIZE);
+    assert_int_equal(copy->peer ? port_subject(copy->peer) : 0,
+                     port->peer ? port_subject(port->peer) : 0);
+}
+
+static void assert_ready(struct sweep *standby, const struct topology *published)
+{
+    size_t count, copies;
+    struct node *const *nodes = topology_nodes(published, &count);
+
+    assert_true(sweep_get_ready(standby));
+    topology_nodes(sweep_view(standby), &copies);
+    assert_int_equal(copies, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct node *copy = topology_node(sweep_view(standby), nodes[i]->guid);
+
+        assert_non_null(copy);
+        for (unsigned number = 0; number <= copy->port_count; number++)
+            assert_same_port(&copy->ports[number], &nodes[i]->ports[number]);
+    }
+}
+
+static void a_standby_keeps_its_view_equal_to_the_replica(void **state)
+{
+    struct rig *rig = *state;
+    struct sweep *standby = sweep_new(&(struct sweep_env){.fabric = rig->fabric});
+
+    rig_bring_up_tree(rig, NULL);
+    assert_ready(standby, rig->fabric->topology);
+    uint64_t version = topology_version(sweep_view(standby));
+    assert_ready(standby, rig->fabric->topology);
+    assert_int_equal(topology_version(sweep_view(standby)), version);
+
+    struct model_port *link = rig_link(rig, 1, 3);
+    model_cut(link);
+    model_power(rig_host(rig, 8)->node, false);
+    rig_settle(rig);
+    assert_ready(standby, rig->fabric->topology);
+    assert_null(topology_port(sweep_view(standby), rig_host(rig, 8)->guid));
+
+    model_mend(link);
+    model_power(rig_host(rig, 8)->node, true);
+    rig_settle(rig);
+    assert_ready(standby, rig->fabric->topology);
+    assert_non_null(topology_port(sweep_view(standby), rig_host(rig, 8)->guid)->peer);
+    sweep_free(standby);
+}
+
+static void a_takeover_copies_only_what_changed_since_it_got_ready(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_bring_up_tree(rig, NULL);
+    rig_move(rig, rig_host(rig, 1));
+    assert_true(sweep_get_ready(rig->sweep));
+
+    /* Marks that only the copies bear. */
+    struct node *kept = topology_port(sweep_view(rig->sweep), rig_host(rig, 4)->guid)->node;
+    kept->description[0] = '*';
+    topology_port(sweep_view(rig->sweep), rig_host(rig, 5)->guid)->node->description[0] = '*';
+    struct node renamed = *rig_published(rig, rig_host(rig, 5))->node;
+    renamed.description[0] = '+';
+    topology_publish(rig->fabric, &renamed);
+
+    sweep_lead(rig->sweep, false);
+    rig_settle(rig);
+    rig_judge(rig);
+    assert_int_equal(rig->model->counters.all_sets, 9 + 5);
+    assert_int_equal(rig_published(rig, rig_host(rig, 4))->node->description[0], '*');
+    assert_int_equal(rig_published(rig, rig_host(rig, 5))->node->description[0], '+');
+}
+
 static void a_takeover_keeps_what_was_changed_behind_its_back(void **state)
 {
     struct rig *rig = *state;
@@ -226,6 +300,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_takeover_only_points_ports_at_the_new_master),
+        RIG_TEST(a_standby_keeps_its_view_equal_to_the_replica),
+        RIG_TEST(a_takeover_copies_only_what_changed_since_it_got_ready),
         RIG_TEST(a_takeover_keeps_what_was_changed_behind_its_back),
         RIG_TEST(changes_while_there_was_no_master_are_found),
         RIG_TEST(a_change_whose_trap_went_to_the_old_master_is_found),
