@@ -5,7 +5,7 @@
  * blocks are many and seldom wrong, so they are read more slowly still.
  */
 #define REST_PER_BLOCK (4 * MSEC)
-#define REST_PER_UNUSED_BLOCK (16 * MSEC)
+#define REST_PER_UNUSED_BLOCK (40 * MSEC)
 #define REST_FOR_ROUTE SECOND
 
 /* `audit_next` counts unicast blocks, and then each position of each multicast block. */

@@ -126,7 +126,10 @@ void addresses_assign(struct device *device)
         lids_set(sweep->fabric, device->end->guid, range);
     if (moving && device == sweep->own)
         range = (struct lid_range){moving, 0};
-    device->dirty |= range.lid != device->lids.lid || range.lmc != device->lids.lmc;
+    if (range.lid != device->lids.lid || range.lmc != device->lids.lmc) {
+        device->dirty = true;
+        sweep->round.routine = false;
+    }
     device->lids = range;
 }
 
@@ -140,13 +143,15 @@ static void report_shortage(struct sweep *sweep, const struct device *example, s
         alarm_clear(&sweep->fabric->alarms, "lids-exhausted", 0);
 }
 
-/* Works out what depends on all LIDs together. */
+/* Works out what depends on all LIDs together. A routine round has changed none. */
 void addresses_finish(struct sweep *sweep)
 {
     const struct device *without = NULL;
     size_t without_count = 0;
     unsigned top = 0;
 
+    if (sweep->round.routine)
+        return;
     for (size_t i = 0; i < sweep->all.count; i++) {
         const struct device *device = sweep->all.items[i];
 

@@ -124,6 +124,7 @@ static void retire(struct device *device)
     if (!node_stays)
         devices_condemn(node);
     device->sweep->departed = device->sweep->view_changed = true;
+    device->sweep->round.routine = false;
 }
 
 void devices_prune(struct sweep *sweep)
