@@ -1,9 +1,5 @@
 #include "smd/fabric/forwarding.h"
 
-/* Every hop of every path looks a table up, so the hash is a single multiplication. */
-#define HASH_FUNCTION(key, size, hash)                                                             \
-    ((hash) = (unsigned)(*(const uint64_t *)(key)*UINT64_C(0x9e3779b97f4a7c15) >> 40))
-
 #include <uthash.h>
 #include <utlist.h>
 #include <xxhash.h>
@@ -30,6 +26,7 @@ struct forwarding {
     struct entry *entries;
     struct entry *incomplete;
     size_t missing_count;
+    uint64_t version;
     struct routing *routing;
 };
 
@@ -143,6 +140,7 @@ static bool apply_lft(struct fabric *fabric, const uint8_t *key, const ProtobufC
         return false;
 
     struct entry *entry = find_or_add(fabric->forwarding, ib_get(key, KEY_GUID));
+    fabric->forwarding->version++;
     if (!value) {
         remove_entry(fabric->forwarding, entry);
         return true;
@@ -237,6 +235,11 @@ const struct lft *forwarding_table(const struct fabric *fabric, uint64_t switch_
     return entry ? &entry->lft : &empty;
 }
 
+uint64_t forwarding_version(const struct fabric *fabric)
+{
+    return fabric->forwarding->version;
+}
+
 const struct lft_record *forwarding_record(const struct fabric *fabric, uint64_t switch_guid)
 {
     const struct entry *entry = find(fabric->forwarding, switch_guid);
@@ -304,6 +307,7 @@ bool forwarding_fill(struct fabric *fabric, struct chunk_id id, struct bytes byt
         lft_chunk_hash(bytes) != id.hash)
         return false;
 
+    fabric->forwarding->version++;
     make_writable(entry);
     memcpy(entry->lft.ports + id.index * CHUNK_LIDS, bytes.data, bytes.size);
     entry->held[id.index] = id.hash;
@@ -342,6 +346,7 @@ void forwarding_put(struct fabric *fabric, uint64_t switch_guid, const struct lf
 {
     struct entry *entry = find_or_add(fabric->forwarding, switch_guid);
 
+    fabric->forwarding->version++;
     store->holders++;
     lft_store_release(entry->store);
     entry->store = store;

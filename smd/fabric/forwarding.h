@@ -20,6 +20,9 @@ struct lft {
 /* In constant time. A switch without a table has an empty one. Valid until the next change. */
 const struct lft *forwarding_table(const struct fabric *fabric, uint64_t switch_guid);
 
+/* Grows with each change of a table. */
+uint64_t forwarding_version(const struct fabric *fabric);
+
 static inline uint8_t lft_port(const struct lft *lft, uint16_t lid)
 {
     return lid < lft->lid_count ? lft->ports[lid] : LFT_NO_PORT;

@@ -31,9 +31,7 @@ static void on_change(void *context, enum table_id table, const uint8_t *key UNU
 {
     struct sa *sa = context;
 
-    if (table == TABLE_FORWARDING)
-        walker_forget(sa->walker);
-    else if (table == TABLE_NODES)
+    if (table == TABLE_NODES)
         directory_forget(sa->directory);
     else if (table == TABLE_POLICY)
         upkeep_policy_changed(sa->upkeep);

@@ -116,18 +116,34 @@ static void measure(struct machine *machine, const char *role)
     free(hosts);
 }
 
-/* While all links between switches are alike, the SA need not walk the tables. */
-static void degrade_a_link(struct bench *bench)
+static struct model_port *fast_link_between_switches(struct model *model, size_t switches)
 {
-    struct model_port *port = &model_switch(bench->bed->model, bench->switches - 1)->ports[1];
+    for (;;) {
+        struct model_node *node = model_switch(model, random_next(&model->random) % switches);
+        struct model_port *port = &node->ports[1 + random_next(&model->random) % node->port_count];
 
-    model_cut(port);
-    model_port_support(port, (struct link_mode){SPEED_QDR, 4});
-    model_mend(port);
+        if (port->peer && port->peer->node->type == NODE_SWITCH &&
+            model_link_mode(port).speed != SPEED_QDR)
+            return port;
+    }
+}
+
+/* While all links between switches are alike, the SA need not look at the tables. */
+static void degrade_links(struct bench *bench, unsigned count)
+{
+    struct model_port *port = NULL;
+
+    while (count-- > 0) {
+        port = fast_link_between_switches(bench->bed->model, bench->switches);
+        model_cut(port);
+        model_port_support(port, (struct link_mode){SPEED_QDR, 4});
+        model_mend(port);
+        bench_run_for(bench, 10 * MSEC);
+    }
     bench_run_for(bench, SECOND);
     bench_run_until(bench, bench_is_calm);
-    require(model_state(port) == PORT_ACTIVE && model_link_mode(port).speed == SPEED_QDR,
-            "the slow link did not come up");
+    require(port && model_state(port) == PORT_ACTIVE && model_link_mode(port).speed == SPEED_QDR,
+            "a slow link did not come up");
 }
 
 int main(int argc, char **argv)
@@ -143,8 +159,13 @@ int main(int argc, char **argv)
     replies.capturing = true;
     measure(bench.master, "master");
     measure(bench_standby(&bench), "standby");
-    degrade_a_link(&bench);
-    measure(bench.master, "master, one slow link");
+    for (unsigned slow = 1; slow <= 1000 && slow < bench.switches; slow *= 10) {
+        char role[32];
+
+        degrade_links(&bench, slow - slow / 10);
+        snprintf(role, sizeof(role), "master, %u slow", slow);
+        measure(bench.master, role);
+    }
     testbed_free(bench.bed);
     return 0;
 }

@@ -270,6 +270,73 @@ static void one_slow_link_slows_only_the_paths_that_cross_it(void **state UNUSED
         assert_int_equal(best_rate(0, to % bed->host_count), to % 2 ? RATE_25 : RATE_100);
 }
 
+static bool is_slow_between(const struct client *from, const struct client *to)
+{
+    bool slow = false;
+
+    for (const struct model_port *at = from->port->peer; at != to->port;) {
+        const struct model_port *exit = &at->node->ports[model_route(at->node, lid_of(to))];
+
+        slow |= model_link_mode(exit).lanes == 1;
+        at = exit->peer;
+    }
+    return slow;
+}
+
+static void slow_links_at_any_level_slow_only_the_paths_that_cross_them(void **state UNUSED)
+{
+    struct model *model = model_new(1);
+    unsigned slowed = 0;
+
+    model_build_fat_tree3(model, 6, 4, 4);
+    for (size_t i = 0; i < 5; i++) {
+        struct model_node *node = model_switch(model, i * 13);
+        struct model_port *port = &node->ports[1];
+
+        while (!port->peer || port->peer->node->type != NODE_SWITCH)
+            port++;
+        model_port_support(port, (struct link_mode){SPEED_EDR, 1});
+        ib_set(port->info, PI_MTU_CAP, MTU_2048);
+    }
+    rig_start(model, (struct rig_policy){0});
+    for (size_t from = 0; from < bed->host_count; from += 3)
+        for (size_t to = 0; to < bed->host_count; to++) {
+            struct question question = path_question(host(from), host(to)->port, CM_PATH_IPV4);
+            bool slow = is_slow_between(host(from), host(to));
+            bool small = slow || is_slow_between(host(to), host(from));
+
+            assert_int_equal(ask(host(from), &question), SA_OK);
+            assert_int_equal(got(host(from), PR_RATE),
+                             WISH(SELECT_EXACTLY, slow ? RATE_25 : RATE_100));
+            assert_int_equal(got(host(from), PR_MTU),
+                             WISH(SELECT_EXACTLY, small ? MTU_2048 : MTU_4096));
+            slowed += slow;
+        }
+    assert_in_range(slowed, 1, bed->host_count * bed->host_count / 6);
+}
+
+static void a_path_is_slow_as_soon_as_only_the_slow_way_is_left(void **state UNUSED)
+{
+    struct model *model = small_tree();
+
+    model_port_support(&model_switch(model, 3)->ports[1], (struct link_mode){SPEED_EDR, 1});
+    rig_start(model, (struct rig_policy){0});
+    struct machine *master = testbed_master(bed);
+    size_t near = host(0)->port->peer->node == master->port->peer->node ? 0 : 1;
+
+    bed->job_time = 10 * SECOND;
+    model_cut(model_switch(model, 2)->ports + 1);
+    testbed_run(bed, SECOND);
+    for (size_t to = 0; to < 4 * bed->host_count; to++) {
+        struct question question =
+            path_question(host(near), host(to % bed->host_count)->port, IPOIB_PATH);
+
+        assert_int_equal(ask_at(host(near), &question, master), SA_OK);
+        assert_int_equal(got(host(near), PR_RATE),
+                         WISH(SELECT_EXACTLY, to % 2 == near ? RATE_100 : RATE_25));
+    }
+}
+
 static void an_explanation_names_the_hop_that_limits_the_path(void **state UNUSED)
 {
     struct model *model = small_tree();
@@ -331,6 +398,8 @@ int main(void)
         RIG_TEST(multipath_gives_the_most_independent_paths_first),
         RIG_TEST(no_connected_pair_is_refused_during_a_reroute),
         RIG_TEST(one_slow_link_slows_only_the_paths_that_cross_it),
+        RIG_TEST(slow_links_at_any_level_slow_only_the_paths_that_cross_them),
+        RIG_TEST(a_path_is_slow_as_soon_as_only_the_slow_way_is_left),
         RIG_TEST(an_explanation_names_the_hop_that_limits_the_path),
         RIG_TEST(two_adapters_with_no_switch_have_a_path),
         RIG_TEST(a_path_follows_the_routes_and_ends_with_its_port),
