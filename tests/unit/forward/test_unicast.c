@@ -325,6 +325,19 @@ static void audit_mends_a_damaged_block(void **state)
     assert_int_equal(forward_stats(rig->forward)->audit_mismatches, 1);
 }
 
+/* Mending the first begins while the answers of the others are on their way. */
+static void audit_mends_blocks_that_it_reads_together(void **state)
+{
+    struct rig *rig = settled_tree(state);
+
+    for (size_t i = 0; i < 6; i++)
+        model_switch(rig->model, i)->lft[70] = LFT_NO_PORT;
+    forward_audit(rig->forward);
+    rig_run_for(rig, 10 * SECOND);
+    assert_routed(rig);
+    assert_int_equal(forward_stats(rig->forward)->audit_mismatches, 6);
+}
+
 static void moving_the_master_lid_takes_a_block_a_switch_and_no_routing(void **state)
 {
     struct rig *rig = fat_tree(state, "master_sm_lid 200");
@@ -434,6 +447,7 @@ int main(void)
         RIG_TEST(quarantined_link_carries_no_route),
         RIG_TEST(rebalance_gives_the_tables_of_a_cold_start),
         RIG_TEST(audit_mends_a_damaged_block),
+        RIG_TEST(audit_mends_blocks_that_it_reads_together),
         RIG_TEST(moving_the_master_lid_takes_a_block_a_switch_and_no_routing),
         RIG_TEST(small_switch_gets_only_the_blocks_that_fit),
         RIG_TEST(named_engine_with_a_credit_loop_raises_an_alarm_on_successors_too),
