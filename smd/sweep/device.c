@@ -231,11 +231,18 @@ void device_fail(struct device *device, const char *what)
     device_enrol(device);
 }
 
+struct place place_of(const struct port *port)
+{
+    const struct device *device = device_of(port);
+    const struct port *exit = device->uplink;
+
+    return link_name(policy_of(device), exit && exit->peer ? exit->peer : port);
+}
+
 static void report(struct device *device)
 {
     struct fabric *fabric = device->sweep->fabric;
-    const struct port *exit = device->uplink;
-    struct place place = link_name(fabric->policy, exit && exit->peer ? exit->peer : device->end);
+    struct place place = place_of(device->end);
 
     if (device->silent)
         alarm_raise(&fabric->alarms, "port-silent", port_subject(device->end),

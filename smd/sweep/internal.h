@@ -233,6 +233,8 @@ bool device_is_known(const struct device *device);
 /* It is silent, or has failed too often to be tried again at once. */
 bool device_is_troubled(const struct device *device);
 void device_fail(struct device *device, const char *what);
+/* For messages: the link by which its switch is reached, or else the port's own. */
+struct place place_of(const struct port *port);
 /* At the end of a round: reports trouble or its end, and arranges another try. */
 void device_judge(struct device *device);
 

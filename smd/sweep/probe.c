@@ -37,14 +37,11 @@ static void report_duplicate(struct notes *exit, uint64_t guid, const struct por
 {
     struct fabric *fabric = exit->device->sweep->fabric;
 
-    leave_unresolved(exit, guid); /* which may take the incumbent's uplink away */
-
-    const struct port *uplink = device_of(incumbent)->uplink;
+    leave_unresolved(exit, guid);
     if (exit->device->sweep->mode == MODE_LEAD)
         alarm_raise(&fabric->alarms, "duplicate-guid", port_subject(exit->port),
                     "the node behind %s is held out: its GUID " GUID_FORMAT " is that of %s",
-                    port_name(fabric->policy, exit->port).text, guid,
-                    link_name(fabric->policy, uplink ? uplink->peer : incumbent).text);
+                    port_name(fabric->policy, exit->port).text, guid, place_of(incumbent).text);
 }
 
 static bool is_sound(const uint8_t *info)
