@@ -24,12 +24,6 @@ static void copy_row(uint8_t *row, size_t size, const uint8_t *from, size_t from
     memset(row + common, LFT_NO_PORT, size - common);
 }
 
-static struct route_tables new_tables(const struct plan *plan, size_t lid_count)
-{
-    return (struct route_tables){xreallocarray(NULL, plan->graph.switch_count, lid_count),
-                                 plan->graph.switch_count, lid_count};
-}
-
 static void keep_tables(struct plan *plan)
 {
     size_t lid_count = plan->snapshot->lid_count;
@@ -37,7 +31,7 @@ static void keep_tables(struct plan *plan)
     for (size_t i = 0; i < plan->graph.switch_count; i++)
         lid_count = MAX(lid_count, plan->switches[i].previous.lid_count);
     plan->result.usable = true;
-    plan->result.tables = new_tables(plan, lid_count);
+    plan->result.tables = route_tables_allocate(plan->graph.switch_count, lid_count);
     for (size_t i = 0; i < plan->graph.switch_count; i++)
         copy_row(route_table(&plan->result.tables, i), lid_count, plan->switches[i].previous.ports,
                  plan->switches[i].previous.lid_count);
@@ -47,7 +41,8 @@ static void widen_tables(struct plan *plan)
 {
     struct route_tables narrow = plan->result.tables;
 
-    plan->result.tables = new_tables(plan, plan->snapshot->lid_count);
+    plan->result.tables =
+        route_tables_allocate(plan->graph.switch_count, plan->snapshot->lid_count);
     for (size_t i = 0; i < plan->graph.switch_count; i++)
         copy_row(route_table(&plan->result.tables, i), plan->snapshot->lid_count,
                  route_table(&narrow, i), narrow.lid_count);

@@ -259,7 +259,7 @@ static void copy_rows(void *context, struct share *share)
 
 void fill_from_previous(struct draft *draft)
 {
-    draft->tables = net_allocate_tables(draft->net);
+    draft->tables = route_tables_allocate(draft->net->node_count, draft->net->lid_count);
     parallel_run(draft->net->threads, draft->net->node_count, copy_rows, draft);
 }
 

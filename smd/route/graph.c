@@ -1,5 +1,9 @@
 #include "smd/route/graph.h"
 
+#include <sys/mman.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
 uint32_t route_graph_add_switch(struct route_graph *graph, uint64_t guid, uint8_t port_count,
                                 uint32_t lft_capacity)
 {
@@ -39,4 +43,17 @@ void route_graph_free(struct route_graph *graph)
     free(graph->switches);
     free(graph->destinations);
     *graph = (struct route_graph){0};
+}
+
+struct route_tables route_tables_allocate(size_t switch_count, size_t lid_count)
+{
+    size_t size = switch_count * lid_count;
+    uint8_t *ports = xreallocarray(NULL, switch_count, lid_count);
+
+    /* One LID's entries lie on as many small pages as there are switches. This is only a hint. */
+    if (size >= 2 * HUGE_PAGE) {
+        size_t skipped = -(uintptr_t)ports % HUGE_PAGE;
+        madvise(ports + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    }
+    return (struct route_tables){ports, switch_count, lid_count};
 }

@@ -65,6 +65,9 @@ struct route_tables {
     size_t lid_count; /* entries in each table: whole blocks, covering the highest LID */
 };
 
+/* Its entries are not set. */
+struct route_tables route_tables_allocate(size_t switch_count, size_t lid_count);
+
 /* Entries past the switch's capacity, and those of unused LIDs, are ROUTE_NO_PORT. */
 static inline uint8_t *route_table(const struct route_tables *tables, size_t switch_index)
 {

@@ -1,9 +1,6 @@
 #include "smd/route/net.h"
 
-#include <sys/mman.h>
-
 #define MAX_LMC 7
-#define HUGE_PAGE ((size_t)2 << 20)
 
 static int compare_nodes(const void *left, const void *right)
 {
@@ -248,24 +245,9 @@ uint32_t net_search(const struct net *net, uint32_t *queue, uint32_t count, uint
     return count;
 }
 
-struct route_tables net_allocate_tables(const struct net *net)
-{
-    size_t size = (size_t)net->node_count * net->lid_count;
-    struct route_tables tables = {.ports = xreallocarray(NULL, net->node_count, net->lid_count),
-                                  .switch_count = net->node_count,
-                                  .lid_count = net->lid_count};
-
-    /* One LID's entries lie on as many small pages as there are switches. This is only a hint. */
-    if (size >= 2 * HUGE_PAGE) {
-        size_t skipped = -(uintptr_t)tables.ports % HUGE_PAGE;
-        madvise(tables.ports + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    }
-    return tables;
-}
-
 struct route_tables net_new_tables(const struct net *net)
 {
-    struct route_tables tables = net_allocate_tables(net);
+    struct route_tables tables = route_tables_allocate(net->node_count, net->lid_count);
 
     memset(tables.ports, ROUTE_NO_PORT, tables.switch_count * tables.lid_count);
     return tables;

@@ -86,8 +86,6 @@ uint32_t net_search(const struct net *net, uint32_t *queue, uint32_t count, uint
 
 /* Tables in which every entry drops. */
 struct route_tables net_new_tables(const struct net *net);
-/* Tables whose entries are not set. */
-struct route_tables net_allocate_tables(const struct net *net);
 
 /* Laid out port by port, because neighbouring nodes tend to send a LID by the same port. */
 static inline struct outlet *net_outlet(const struct net *net, uint32_t node, uint8_t port)

@@ -113,7 +113,7 @@ void flaps_apply_quarantines(struct sweep *sweep)
         if (quarantine->by_operator)
             link_drop(port);
     }
-    sweep->routes_aged = sweep->reroute = true;
+    sweep->reroute = true;
 }
 
 bool link_is_cut_off(const struct port *port)
