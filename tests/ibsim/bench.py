@@ -32,8 +32,10 @@ ROWS = (
     Row("A freeze to the last host", "s", "freeze"),
     Row("Cold bring-up", "s", "bring-up", "bring-up"),
     Row("Repair of a leaf uplink", "s", "repair", "repair"),
-    Row("PathRecord Gets at the master", "/s", "paths", "paths"),
-    Row("PathRecord Gets at a standby", "/s", "standby paths", "paths"),
+    Row("PathRecord Gets by LID", "/s", "LID paths", "LID paths"),
+    Row("By LID, at a standby", "/s", "standby LID paths", "LID paths"),
+    Row("PathRecord Gets by GID", "/s", "paths", "paths"),
+    Row("By GID, at a standby", "/s", "standby paths", "paths"),
     Row("Peak memory", "MiB", "memory", "memory"),
     Row("Idle master, share of a core", "%", "idle master"),
     Row("Idle standby, share of a core", "%", "idle standby"),
@@ -122,7 +124,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3, choices=range(1, 100), metavar="N",
                         help="of which the median is shown (default: %(default)s)")
     parser.add_argument("--only", choices=SIDES, help="measure one manager alone")
-    parser.add_argument("--minutes", type=float, default=11, metavar="N",
+    parser.add_argument("--minutes", type=float, default=20, metavar="N",
                         help="no run is repeated that would end later (default: %(default)s)")
     options = parser.parse_args()
     exit_on_signals()

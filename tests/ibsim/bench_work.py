@@ -24,6 +24,7 @@ FLOOD_SECONDS = 1.5
 BOUND_TRIES = 2  # of which the best counts
 IDLE_SECONDS = 10  # one light sweep falls into them
 SM_INFO = 0x20
+PATH_BY_LID = 0x30  # DLID and SLID
 
 
 class Figure(NamedTuple):
@@ -87,6 +88,19 @@ def path_rate(sim: Simulator, lid: int) -> Figure:
     return flood(sim, requests, lid, 16)
 
 
+def lid_path_rate(sim: Simulator, lid: int) -> Figure:
+    """The same by LID, as saquery asks. Both managers leave no LID out."""
+    source = tables.own_lid(sim, sim.default_host)
+    records = (mad.Path(dlid=destination, slid=source) for destination
+               in random.Random(1).choices(range(1, len(sim.fabric.devices) + 1), k=10000))
+    return flood(sim, [mad.sa_request(mad.GET, mad.PATH_RECORD, PATH_BY_LID, record.pack())
+                       for record in records], lid, 16)
+
+
+def path_rates(sim: Simulator, lid: int, prefix: str = "") -> Figures:
+    return {f"{prefix}paths": path_rate(sim, lid), f"{prefix}LID paths": lid_path_rate(sim, lid)}
+
+
 def repair(sim: Simulator, done: Callable[[], object]) -> Figure:
     """Pulls the last uplink of the last leaf."""
     leaf = sim.fabric[sim.fabric.adapters[-1].links[1].peer]
@@ -109,7 +123,7 @@ def opensm(sim: Simulator) -> Figures:
     def start() -> None:
         managers.append(OpenSM(sim, sim.fabric.spread_hosts()[len(managers)], TUNED))
     figures = {"bring-up": timed(sim, start, lambda: managers[0].has_swept()).until_last_set(),
-               "paths": path_rate(sim, managers[0].lid())}
+               **path_rates(sim, managers[0].lid())}
     start()
     first, second = managers
     wait_until(first.has_swept, "OpenSM to finish its sweep", PATIENCE)
@@ -190,8 +204,8 @@ def bare_ibsim(sim: Simulator, host: str) -> Figures:
 def smd(sim: Simulator) -> Figures:
     cluster = Cluster(sim, 2)
     figures = {"bring-up": bring_up(cluster), **idle(cluster),
-               "paths": path_rate(sim, cluster.master().lid()),
-               "standby paths": path_rate(sim, cluster.standbys()[0].lid())}
+               **path_rates(sim, cluster.master().lid()),
+               **path_rates(sim, cluster.standbys()[0].lid(), "standby ")}
     peaks = [node.process.peak_memory() for node in cluster.nodes]
     span = take_over(cluster, kill)
     figures |= {"kill": span.until_last_host(), "kill, last Set": span.until_last_set()}
