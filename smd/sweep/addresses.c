@@ -126,10 +126,8 @@ void addresses_assign(struct device *device)
         lids_set(sweep->fabric, device->end->guid, range);
     if (moving && device == sweep->own)
         range = (struct lid_range){moving, 0};
-    if (range.lid != device->lids.lid || range.lmc != device->lids.lmc) {
-        device->dirty = true;
-        sweep->round.routine = false;
-    }
+    if (range.lid != device->lids.lid || range.lmc != device->lids.lmc)
+        device->dirty = sweep->lids_changed = true;
     device->lids = range;
 }
 
@@ -143,15 +141,16 @@ static void report_shortage(struct sweep *sweep, const struct device *example, s
         alarm_clear(&sweep->fabric->alarms, "lids-exhausted", 0);
 }
 
-/* Works out what depends on all LIDs together. A routine round has changed none. */
+/* Works out what depends on all LIDs together. */
 void addresses_finish(struct sweep *sweep)
 {
     const struct device *without = NULL;
     size_t without_count = 0;
     unsigned top = 0;
 
-    if (sweep->round.routine)
+    if (sweep->round.routine && !sweep->lids_changed)
         return;
+    sweep->lids_changed = false;
     for (size_t i = 0; i < sweep->all.count; i++) {
         const struct device *device = sweep->all.items[i];
 

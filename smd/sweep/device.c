@@ -123,8 +123,7 @@ static void retire(struct device *device)
         blank(device);
     if (!node_stays)
         devices_condemn(node);
-    device->sweep->departed = device->sweep->view_changed = true;
-    device->sweep->round.routine = false;
+    device->sweep->departed = device->sweep->view_changed = device->sweep->lids_changed = true;
 }
 
 void devices_prune(struct sweep *sweep)

@@ -159,6 +159,7 @@ struct sweep {
     bool load, full, replan, rebalance, reroute, quarantines_changed, multicast_top_due;
     bool view_changed;   /* the election has not been told */
     bool links_changed;  /* something may have become unreachable */
+    bool lids_changed;   /* `sm_lid` and `linear_top` may be out of date */
     bool departed;       /* some published node may have left the view */
     bool routes_changed; /* since the takeover, or its predecessor left them unsettled */
     bool taking_over, doubting, distrust_all, owes_hosts_moved, owes_subnet_up;

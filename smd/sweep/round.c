@@ -120,6 +120,7 @@ static void note_isolation(struct sweep *sweep)
         log_warning("nothing answers beyond our own port; the fabric is left as it is");
     /* Anything may have happened meanwhile. */
     sweep->full = sweep->round.outdated = !isolated;
+    sweep->round.routine &= isolated;
 }
 
 static void conclude_looking(struct sweep *sweep)

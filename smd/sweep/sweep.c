@@ -172,6 +172,7 @@ void sweep_stop(struct sweep *sweep)
     sweep->taking_over = sweep->doubting = sweep->distrust_all = sweep->full = false;
     sweep->owes_hosts_moved = sweep->owes_subnet_up = false;
     sweep->sm_lid = sweep->linear_top = 0;
+    sweep->lids_changed = true;
 }
 
 void sweep_survey(struct sweep *sweep)

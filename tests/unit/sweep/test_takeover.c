@@ -284,6 +284,28 @@ static void a_master_behind_a_silent_switch_publishes_nothing(void **state)
     assert_int_equal(rig->model->counters.all_sets, 0);
 }
 
+static void a_tenure_that_begins_behind_a_silent_switch_ends_well(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_bring_up_tree(rig, NULL);
+    for (size_t in_doubt = 0; in_doubt < 2; in_doubt++) {
+        struct model_port *port = rig_host(rig, 1 + in_doubt);
+
+        rig_move(rig, port);
+        port->peer->node->silent = true;
+        sweep_lead(rig->sweep, in_doubt);
+        rig_run_for(rig, 5 * SECOND);
+        assert_true(sweep_status(rig->sweep).isolated);
+
+        port->peer->node->silent = false;
+        rig_run_for(rig, 2 * SECOND);
+        rig_settle(rig);
+        rig_judge(rig);
+        assert_int_equal(ib_get(port->peer->node->switch_info, SI_LINEAR_TOP), 9 + 5);
+    }
+}
+
 static void a_new_manager_shows_in_the_view(void **state)
 {
     struct rig *rig = *state;
@@ -312,6 +334,7 @@ int main(void)
         RIG_TEST(a_set_that_times_out_is_read_back_and_repeated),
         RIG_TEST(a_master_that_is_cut_off_publishes_nothing),
         RIG_TEST(a_master_behind_a_silent_switch_publishes_nothing),
+        RIG_TEST(a_tenure_that_begins_behind_a_silent_switch_ends_well),
         RIG_TEST(a_new_manager_shows_in_the_view),
     };
 
