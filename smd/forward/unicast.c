@@ -161,8 +161,9 @@ static void announce(struct unicast *unicast, const struct routing *old)
     if (old && strcmp(old->engine, result->engine) != 0)
         log_notice("the routing engine changed from %s to %s%s%s", old->engine, result->engine,
                    result->warning[0] ? ": " : "", result->warning);
-    else if (!old && result->warning[0])
+    else if (result->warning[0] && (!unicast->explained || unicast->plan->kind == PLAN_REBALANCE))
         log_warning("routing with %s: %s", result->engine, result->warning);
+    unicast->explained = result->warning[0];
     log_info("routed %zu switches with %s in %" PRId64 " ms: %zu blocks to write",
              unicast->switches->count, result->engine, took / MSEC, blocks);
 }

@@ -18,6 +18,7 @@ struct unicast {
     enum unicast_phase phase;
     bool rebalance; /* asked for, and not yet begun */
     bool again;     /* the pass has left work for another */
+    bool explained; /* the log has said why the engine in use is not the first one named */
     struct lanes reading;
     struct plan *plan;
     struct rollout rollout;

@@ -61,6 +61,23 @@ static void a_change_of_engine_is_carried_out_and_announced(void **state)
     assert_int_equal(rig_logged(rig, "the routing engine changed from auto to minhop"), 1);
 }
 
+static void an_engine_that_is_passed_over_is_reported_though_the_one_in_use_stays(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_bring_up_tree(rig, NULL);
+    rig_apply(rig, "routing_engine file", NULL);
+    rig_settle(rig);
+    assert_int_equal(rig_logged(rig, "routing with auto: file: lfts_file is not set"), 1);
+
+    model_cut(rig_link(rig, 1, 3));
+    rig_settle(rig);
+    assert_int_equal(rig_logged(rig, "routing with auto"), 1);
+    sweep_request(rig->sweep, true);
+    rig_settle(rig);
+    assert_int_equal(rig_logged(rig, "routing with auto"), 2);
+}
+
 static void a_recabled_port_follows_its_new_peer(void **state)
 {
     struct rig *rig = *state;
@@ -174,6 +191,7 @@ int main(void)
         RIG_TEST(partitions_reach_hosts_and_the_ports_that_face_them),
         RIG_TEST(a_new_cluster_member_becomes_a_full_member),
         RIG_TEST(a_change_of_engine_is_carried_out_and_announced),
+        RIG_TEST(an_engine_that_is_passed_over_is_reported_though_the_one_in_use_stays),
         RIG_TEST(a_recabled_port_follows_its_new_peer),
         RIG_TEST(qos_tables_are_written_for_every_pair_of_ports),
         RIG_TEST(fewer_vls_reset_links_but_not_the_masters),
