@@ -50,7 +50,7 @@ static const struct flag table[] = {
     {'r', "--reassign_lids", NULL, "do not keep the LIDs found", KEY("reassign_lids"), "TRUE"},
     {'x', "--honor_guid2lid", NULL, "no effect: LIDs are always remembered", ACTION(NO_EFFECT)},
     {'R', "--routing_engine", "LIST", "auto, minhop, updn, ftree or file", KEY("routing_engine")},
-    {'a', "--root_guid_file", "FILE", "the roots for updn and ftree", KEY("root_guid_file")},
+    {'a', "--root_guid_file", "FILE", "the roots for updn", KEY("root_guid_file")},
     {'U', "--lfts_file", "FILE", "the tables for the engine `file`", KEY("lfts_file")},
     {'P', "--Pconfig", "FILE", "the partitions", KEY("partition_config_file")},
     {'Z', "--part_enforce", "WHERE", "both, in, out or off", KEY("part_enforce")},

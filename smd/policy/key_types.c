@@ -244,8 +244,7 @@ const struct key_type type_guids = {parse_guids, print_guids, reset_guids};
 
 static const char *const engine_names[] = {"auto", "minhop", "updn", "ftree", "file"};
 
-/* Another manager's engine gets a warning, and a misspelling of ours is a mistake. */
-static bool report_other_engine(struct reader *reader, const char *name)
+static void report_other_engine(struct reader *reader, const char *name)
 {
     struct suggestion suggestion = {.word = name};
 
@@ -253,11 +252,13 @@ static bool report_other_engine(struct reader *reader, const char *name)
         suggestion_consider(&suggestion, engine_names[i]);
     suggestion_consider(&suggestion, "no_fallback");
     if (suggestion.best)
-        return reader_fail(reader, "bad routing_engine '%s': did you mean '%s'?", name,
-                           suggestion.best);
-    reader_warn(reader, "routing_engine %.64s is not supported: the default engine is used%s", name,
-                strncasecmp(name, "ar_", 3) == 0 ? ", with no adaptive routing" : "");
-    return true;
+        reader_warn(
+            reader,
+            "routing_engine %.64s is unknown: the default engine is used; did you mean '%s'?", name,
+            suggestion.best);
+    else
+        reader_warn(reader, "routing_engine %.64s is not supported: the default engine is used%s",
+                    name, strncasecmp(name, "ar_", 3) == 0 ? ", with no adaptive routing" : "");
 }
 
 static bool parse_engines(struct reader *reader, UNUSED const struct key *key, char *text,
@@ -277,8 +278,8 @@ static bool parse_engines(struct reader *reader, UNUSED const struct key *key, c
         }
         while (engine > ENGINE_AUTO && strcasecmp(name, engine_names[engine]) != 0)
             engine--;
-        if (strcasecmp(name, engine_names[engine]) != 0 && !report_other_engine(reader, name))
-            return false;
+        if (strcasecmp(name, engine_names[engine]) != 0)
+            report_other_engine(reader, name);
         if (!(listed >> engine & 1))
             list->engines[list->count++] = engine;
         listed |= 1U << engine;

@@ -73,8 +73,6 @@ static void mistakes_name_the_file_the_line_and_the_fix(void **state)
         {"sweep-interval 3", "did you mean 'sweep_interval'?"},
         {"failover_timeout 300", "did you mean 'failover_timeout_ms'?"},
         {"node_name_map /x", "did you mean 'node_name_map_name'?"},
-        {"routing_engine updn,ftre",
-         "smd.conf:1: bad routing_engine 'ftre': did you mean 'ftree'?"},
         {"\nfdr10 3", "smd.conf:2: bad fdr10 '3'"},
         {"allowed_sm_guids 0002030100001234", "bad GUID"},
         {"allowed_sm_guids 9803960300001234", "bad GUID"},
@@ -162,6 +160,18 @@ static void other_managers_engines_are_not_taken_for_misspellings(void **state)
                "routing_engine dnup,lash,dor,torus-2QoS,nue,sssp,dfsssp,ar_updn,ar_ftree,pqft,dfp");
     assert_int_equal(files_warnings(*state, "the default engine is used"), 11);
     assert_int_equal(files_warnings(*state, "no adaptive routing"), 2);
+    assert_int_equal(files_warnings(*state, "did you mean"), 0);
+}
+
+static void a_misspelt_engine_gets_the_default_one_and_a_hint(void **state)
+{
+    const struct config *config = files_load(*state, "smd.conf", "routing_engine updn,ftre");
+
+    assert_int_equal(files_warnings(*state, "smd.conf:1: routing_engine ftre is unknown: the "
+                                            "default engine is used; did you mean 'ftree'?"),
+                     1);
+    assert_int_equal(config->policy->routing_engine.count, 2);
+    assert_int_equal(config->policy->routing_engine.engines[1], ENGINE_AUTO);
 }
 
 static void allowed_managers_may_be_all_or_none(void **state)
@@ -403,6 +413,7 @@ int main(void)
         FILES_TEST(an_unsupported_key_warns_once_unless_it_has_its_default),
         FILES_TEST(nvidias_keys_warn_only_of_what_a_site_chose_or_would_miss),
         FILES_TEST(other_managers_engines_are_not_taken_for_misspellings),
+        FILES_TEST(a_misspelt_engine_gets_the_default_one_and_a_hint),
         FILES_TEST(allowed_managers_may_be_all_or_none),
         FILES_TEST(a_node_finds_itself_among_the_members),
         FILES_TEST(flags_outrank_the_file),
