@@ -55,11 +55,20 @@ static bool hosts_reach(const struct column *column, const struct target *target
     return true;
 }
 
+static bool has_entries(const struct column *column)
+{
+    for (uint32_t node = 0; node < column->net->node_count; node++)
+        if (column->port[node] != ROUTE_NO_PORT)
+            return true;
+    return false;
+}
+
+/* A host that the file lacks may be newer than it. dump_fts also leaves out a last LID of 64n. */
 bool import_joins_hosts(const struct net *net, const struct route_tables *tables,
                         struct error *error)
 {
     struct column column;
-    bool joined = true;
+    bool joined = true, any = net->host_count == 0;
 
     column_init(&column, net);
     for (uint32_t lid = 0; joined && lid < MIN(net->lid_count, net->least_capacity); lid++) {
@@ -67,9 +76,12 @@ bool import_joins_hosts(const struct net *net, const struct route_tables *tables
         if (!target->host)
             continue;
         column_read(&column, tables, lid);
+        if (!has_entries(&column))
+            continue;
+        any = true;
         column_trace(&column, target, NULL);
         joined = hosts_reach(&column, target, error);
     }
     column_free(&column);
-    return joined;
+    return joined && (any || fail_with(error, "lfts_file has no route to any host of this fabric"));
 }

@@ -124,10 +124,22 @@ static void a_file_is_followed_to_the_present_lids_and_completed(UNUSED void **s
     assert_int_equal(walk(&fabric.graph, &result.tables, 1, &fabric.graph.destinations[4], 0), 3);
     assert_int_equal(walk(&fabric.graph, &result.tables, 1, &fabric.graph.destinations[0], 0), 1);
 
+    graph_add_hosts(&fabric, 2, 1);
+    struct route_result grown = graph_reroute(&fabric, &result, options);
+    assert_string_equal(grown.engine, "file");
+    assert_int_equal(count_needless_moves(&fabric.graph, &result.tables, &grown.tables), 0);
+    assert_int_equal(walk(&fabric.graph, &grown.tables, 0, &fabric.graph.destinations[8], 0), 2);
+    route_result_free(&grown);
+
     entries[8].port = 1; /* switch 2 sends host 0's packets back */
     advance(&fabric, &result, options);
     assert_string_equal(result.engine, "auto");
     assert_non_null(strstr(result.warning, "file: lfts_file has no route to LID 5"));
+
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        entries[i].switch_guid = ~entries[i].switch_guid;
+    advance(&fabric, &result, options);
+    assert_string_equal(result.warning, "file: lfts_file has no route to any host of this fabric");
     finish(&fabric, &result);
 }
 
