@@ -1,6 +1,7 @@
 #include "smd/route/fill.h"
 
 #include "base/bits.h"
+#include "smd/route/deal.h"
 #include "smd/route/parallel.h"
 
 #define NOTED_WAYS 64 /* for each LID, and one more for every four switches */
@@ -11,75 +12,6 @@ struct filling {
     struct gap *gaps;   /* by LID, or NULL */
     bool *mixed_speeds; /* by node */
 };
-
-bool sibling_uses(const struct draft *draft, const struct target *target, uint32_t node,
-                  uint8_t port)
-{
-    const uint8_t *row = net_row(draft->net, &draft->tables, node);
-
-    for (unsigned lid = target->base_lid; lid < target->base_lid + (1U << target->lmc); lid++)
-        if (lid != target->lid && row[lid] == port)
-            return true;
-    return false;
-}
-
-/* Shares in proportion to speed. Multiples of the golden ratio fall evenly on a circle. */
-static unsigned pick_by_speed(const struct net *net, const struct way *ways, unsigned count,
-                              uint32_t serial)
-{
-    double total = 0;
-    unsigned pick = 0;
-
-    for (unsigned k = 0; k < count; k++)
-        total += 1 / net->channels[ways[k].channel].slowness;
-    double point = total * (uint32_t)(serial * 0x9E3779B9U) / 0x1p32;
-    while (pick + 1 < count && (point -= 1 / net->channels[ways[pick].channel].slowness) >= 0)
-        pick++;
-    return pick;
-}
-
-static bool same_speed(const struct net *net, const struct way *ways, unsigned count)
-{
-    for (unsigned k = 1; k < count; k++)
-        if (net->channels[ways[k].channel].slowness != net->channels[ways[0].channel].slowness)
-            return false;
-    return true;
-}
-
-static uint32_t divider_for(const struct shape *shape, uint32_t node, const struct way *ways)
-{
-    return MIN(shape->divider[node], shape->divider[ways[0].to]);
-}
-
-/*
- * The port's number, written in the mixed radix of the tree's levels, has one digit for each level,
- * which picks the link there (known as D-mod-k).
- */
-static uint8_t deal(const struct filling *filling, const struct choices *choices, uint32_t node,
-                    uint32_t target_index)
-{
-    const struct draft *draft = filling->draft;
-    const struct target *target = &draft->net->targets[target_index];
-    const struct way *ways = choices_of(choices, node);
-    unsigned count = choices->count[node];
-
-    if (count <= 1)
-        return count ? ways[0].port : ROUTE_NO_PORT;
-
-    uint32_t divider = divider_for(draft->shape, node, ways);
-    const uint32_t *numbers = filling->damaged ? draft->shape->seat : draft->shape->number;
-    uint32_t serial = numbers[target_index] / divider + target->lid - target->base_lid;
-    /* Balancing ignores ports that are not hosts, so scatter their traffic over all the links. */
-    if (!target->host)
-        serial += draft->turns->rank[node];
-    unsigned pick = filling->mixed_speeds[node] && !same_speed(draft->net, ways, count)
-                        ? pick_by_speed(draft->net, ways, count, serial)
-                        : serial % count;
-    for (unsigned k = 0; target->lmc && k < count; k++)
-        if (!sibling_uses(draft, target, node, ways[(pick + k) % count].port))
-            return ways[(pick + k) % count].port;
-    return ways[pick].port;
-}
 
 static bool may_choose(const struct choices *choices, uint32_t node, uint8_t port)
 {
@@ -129,50 +61,15 @@ static void repair_target(const struct filling *filling, struct choices *choices
     choices_find_missing(choices, target, column);
     for (uint32_t i = 0; i < choices->open_count; i++) {
         uint32_t node = choices->open[i];
-        if (!may_choose(choices, node, column->port[node]))
-            net_row(net, &draft->tables, node)[target->lid] =
-                deal(filling, choices, node, target_index);
+        struct hand hand;
+
+        if (may_choose(choices, node, column->port[node]))
+            continue;
+        hand_take(&hand, draft, choices, node, filling->mixed_speeds[node]);
+        net_row(net, &draft->tables, node)[target->lid] = deal_one(&hand, target_index);
     }
     if (filling->gaps && target->host)
         note_gap(choices, &filling->gaps[target->lid]);
-}
-
-/* Deals the targets from `first` to `end`, which have the same choices, at one node. */
-static void deal_run(const struct filling *filling, const struct choices *choices, uint32_t node,
-                     uint32_t first, uint32_t end)
-{
-    const struct draft *draft = filling->draft;
-    const struct target *targets = draft->net->targets;
-    const uint32_t *numbers = draft->shape->number;
-    const struct way *ways = choices_of(choices, node);
-    uint8_t *row = net_row(draft->net, &draft->tables, node);
-    unsigned count = choices->count[node], pick = 0;
-
-    if (count <= 1) {
-        uint8_t port = count ? ways[0].port : ROUTE_NO_PORT;
-        for (uint32_t t = first; t < end; t++)
-            row[targets[t].lid] = port;
-        return;
-    }
-
-    /* What `deal` would give, but hosts with consecutive numbers need no division. */
-    uint32_t divider = divider_for(draft->shape, node, ways), next = UINT32_MAX, rest = 0;
-    bool even = !filling->mixed_speeds[node];
-    for (uint32_t t = first; t < end; t++) {
-        if (!even || !targets[t].host || targets[t].lmc) {
-            row[targets[t].lid] = deal(filling, choices, node, t);
-            continue;
-        }
-        if (numbers[t] != next) {
-            rest = numbers[t] % divider;
-            pick = numbers[t] / divider % count;
-        } else if (++rest == divider) {
-            rest = 0;
-            pick = pick + 1 < count ? pick + 1 : 0;
-        }
-        next = numbers[t] + 1;
-        row[targets[t].lid] = ways[pick].port;
-    }
 }
 
 static void fill_home(const struct filling *filling, struct choices *choices, uint32_t home)
@@ -188,8 +85,13 @@ static void fill_home(const struct filling *filling, struct choices *choices, ui
         for (uint32_t t = first; t < end; t++)
             deliver(filling->draft, &net->targets[t]);
         choices_find_all(choices, &net->targets[first]);
-        for (uint32_t i = 0; i < choices->open_count; i++)
-            deal_run(filling, choices, choices->open[i], first, end);
+        for (uint32_t i = 0; i < choices->open_count; i++) {
+            uint32_t node = choices->open[i];
+            struct hand hand;
+
+            hand_take(&hand, filling->draft, choices, node, filling->mixed_speeds[node]);
+            deal_afresh(&hand, first, end);
+        }
     }
 }
 

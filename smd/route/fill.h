@@ -41,7 +41,3 @@ struct repairs {
  */
 void fill_gaps(struct draft *draft, const bool *only, struct repairs *repairs);
 void repairs_free(struct repairs *repairs);
-
-/* Whether another LID of the target's port leaves this node by this port. */
-bool sibling_uses(const struct draft *draft, const struct target *target, uint32_t node,
-                  uint8_t port);

@@ -5,6 +5,8 @@
  */
 #include "smd/route/relieve.h"
 
+#include "smd/route/deal.h"
+
 #define DETOUR_HOPS 2
 
 static double weighted_load(const struct balancer *balancer, uint32_t channel, uint32_t extra)
@@ -92,9 +94,18 @@ static void add_to_path(struct balancer *balancer, uint32_t channel, int64_t hos
     }
 }
 
+/* A port's LIDs part where they start. Further on, few of them pass the same switch. */
 static bool may_take(const struct balancer *balancer, uint32_t node, const struct way *way)
 {
-    return !sibling_uses(balancer->draft, balancer->target, node, way->port);
+    const struct draft *draft = balancer->draft;
+    const struct target *target = balancer->target;
+
+    if (target->lmc == 0 || balancer->net->nodes[node].hosts == 0)
+        return true;
+
+    uint8_t present = net_row(balancer->net, &draft->tables, node)[target->lid];
+    return sibling_overlap(draft, target, node, way->port) <=
+           sibling_overlap(draft, target, node, present);
 }
 
 /*

@@ -70,22 +70,37 @@ static void mark_dead_ends(const struct net *net, struct scratch *scratch, const
     }
 }
 
+static uint32_t count_parents(const struct shape *shape, const struct net *net, uint32_t node)
+{
+    uint32_t parents = 0;
+
+    FOR_EACH_CHANNEL (c, net, node) {
+        uint32_t first = net->nodes[node].first_channel, peer = net->channels[c].to;
+
+        while (net->channels[first].to != peer)
+            first++;
+        parents += first == c && shape->level[peer] > shape->level[node];
+    }
+    return parents;
+}
+
 static void find_dividers(struct shape *shape, const struct net *net, const uint32_t *rising)
 {
     shape->layered = true;
     for (uint32_t i = 0; i < net->node_count; i++) {
-        uint32_t node = rising[i], ways_up = 0;
+        uint32_t node = rising[i], own = MAX(shape->divider[node], 1);
+        uint32_t above = MIN(own * count_parents(shape, net, node), MAX_DIVIDER);
 
-        shape->divider[node] = MAX(shape->divider[node], 1);
-        FOR_EACH_CHANNEL (c, net, node) {
-            ways_up += shape->level[net->channels[c].to] > shape->level[node];
-            shape->layered &= shape->level[net->channels[c].to] != shape->level[node];
-        }
-        uint32_t above = MIN(shape->divider[node] * ways_up, MAX_DIVIDER);
+        shape->divider[node] = own;
+        shape->divider_below[node] = MAX(shape->divider_below[node], 1);
         FOR_EACH_CHANNEL (c, net, node) {
             uint32_t peer = net->channels[c].to;
-            if (shape->level[peer] > shape->level[node])
+
+            shape->layered &= shape->level[peer] != shape->level[node];
+            if (shape->level[peer] > shape->level[node]) {
                 shape->divider[peer] = MAX(shape->divider[peer], above);
+                shape->divider_below[peer] = MAX(shape->divider_below[peer], own);
+            }
         }
     }
 }
@@ -165,6 +180,7 @@ void shape_find(struct shape *shape, const struct net *net)
 
     *shape = (struct shape){.level = xcalloc(count, sizeof(uint16_t)),
                             .divider = xcalloc(count, sizeof(uint32_t)),
+                            .divider_below = xcalloc(count, sizeof(uint32_t)),
                             .seat = xcalloc(net->target_count, sizeof(uint32_t)),
                             .number = xcalloc(net->target_count, sizeof(uint32_t))};
     mark_crowded(net, scratch.leaf);
@@ -185,6 +201,7 @@ void shape_free(struct shape *shape)
 {
     free(shape->level);
     free(shape->divider);
+    free(shape->divider_below);
     free(shape->number);
     free(shape->seat);
 }

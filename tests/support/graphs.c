@@ -103,6 +103,40 @@ void graph_three_levels(struct test_graph *fabric, unsigned radix, unsigned pods
     populate(fabric, pods * half, half);
 }
 
+void graph_tree(struct test_graph *fabric, const struct tree_level *levels)
+{
+    unsigned leaves = 1, width = 1; /* a level has `width` switches in each of its groups */
+
+    for (const struct tree_level *level = levels; level->parents; level++)
+        leaves *= level[1].children;
+
+    uint32_t lower = add_switches(fabric, leaves, 80);
+    for (unsigned groups = leaves, i = 0; levels[i].parents; width *= levels[i++].parents) {
+        unsigned children = levels[i + 1].children, parents = levels[i].parents;
+        uint32_t upper = add_switches(fabric, groups / children * width * parents, 80);
+
+        for (unsigned k = 0; k < groups * width; k++)
+            join_all(fabric, lower + k, 1,
+                     upper + (k / width / children * width + k % width) * parents, parents,
+                     levels[i].cables);
+        lower = upper;
+        groups /= children;
+    }
+    populate(fabric, leaves, levels->children);
+}
+
+void graph_open_core(struct test_graph *fabric, unsigned pods, unsigned width, unsigned cores,
+                     unsigned cables)
+{
+    uint32_t leaves = add_switches(fabric, pods * width, 80);
+    uint32_t spines = add_switches(fabric, pods * width, 80);
+
+    for (unsigned pod = 0; pod < pods; pod++)
+        join_all(fabric, leaves + pod * width, width, spines + pod * width, width, 1);
+    join_all(fabric, spines, pods * width, add_switches(fabric, cores, 80), cores, cables);
+    populate(fabric, pods * width, width);
+}
+
 void graph_directors(struct test_graph *fabric, unsigned edges, unsigned chassis)
 {
     unsigned boards = (edges + 1) / 2;

@@ -23,6 +23,15 @@ void graph_two_levels(struct test_graph *fabric, unsigned leaves, unsigned spine
                       unsigned hosts_per_leaf);
 /* Leaves, then the pods' spines, then cores. With radix / 2 pods or fewer, cores are doubled up. */
 void graph_three_levels(struct test_graph *fabric, unsigned radix, unsigned pods);
+/* Each switch of a level has so many children and parents, and so many cables to each parent. */
+struct tree_level {
+    unsigned children, parents, cables;
+};
+/* From the leaves, whose children are hosts, to the first level with no parents. */
+void graph_tree(struct test_graph *fabric, const struct tree_level *levels);
+/* Three levels, `width` wide in each pod, with every spine cabled to every core. */
+void graph_open_core(struct test_graph *fabric, unsigned pods, unsigned width, unsigned cores,
+                     unsigned cables);
 /* Edge switches, each cabled to every one of several chassis of line and fabric boards. */
 void graph_directors(struct test_graph *fabric, unsigned edges, unsigned chassis);
 /* A size of 1 leaves that dimension out, so (n, 1, 1) is a ring. */

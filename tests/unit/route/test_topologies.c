@@ -14,10 +14,10 @@ static uint64_t route_and_finish(struct test_graph *fabric)
     return pairs;
 }
 
-static void assert_shifts_are_free(struct test_graph *fabric)
+/* Toward the LID at that offset of each host. */
+static void assert_shifts_are_free_at(const struct route_graph *graph,
+                                      const struct route_tables *tables, unsigned offset)
 {
-    const struct route_graph *graph = &fabric->graph;
-    struct route_result result = graph_reroute(fabric, NULL, DEFAULTS);
     const struct route_destination *hosts = graph->destinations + graph->switch_count;
     size_t count = graph->destination_count - graph->switch_count;
     size_t(*last_shift)[256] = xcalloc(graph->switch_count, sizeof *last_shift);
@@ -26,7 +26,7 @@ static void assert_shifts_are_free(struct test_graph *fabric)
         for (size_t i = 0; i < count; i++) {
             const struct route_destination *to = &hosts[(i + shift) % count];
             for (uint32_t at = hosts[i].at; at != to->at;) {
-                uint8_t port = route_table(&result.tables, at)[to->lid];
+                uint8_t port = route_table(tables, at)[to->lid + offset];
                 assert_int_not_equal(last_shift[at][port], shift);
                 last_shift[at][port] = shift;
                 at = graph->switches[at].links[port].peer;
@@ -34,7 +34,21 @@ static void assert_shifts_are_free(struct test_graph *fabric)
         }
     }
     free(last_shift);
+}
+
+static void assert_shifts_are_free(struct test_graph *fabric)
+{
+    struct route_result result = graph_reroute(fabric, NULL, DEFAULTS);
+
+    for (unsigned offset = 0; offset < 1U << fabric->lmc; offset++)
+        assert_shifts_are_free_at(&fabric->graph, &result.tables, offset);
     finish(fabric, &result);
+}
+
+static void scramble_guids(struct test_graph *fabric)
+{
+    for (size_t at = 0; at < fabric->graph.switch_count; at++)
+        fabric->graph.switches[at].guid = random_next(&fabric->random);
 }
 
 static void shifts_meet_no_congestion_on_complete_trees(UNUSED void **state)
@@ -47,10 +61,56 @@ static void shifts_meet_no_congestion_on_complete_trees(UNUSED void **state)
     graph_three_levels(&fabrics[3], 8, 4);
     graph_three_levels(&fabrics[4], 10, 7);
     graph_three_levels(&fabrics[5], 8, 8);
-    for (size_t at = 0; at < fabrics[5].graph.switch_count; at++)
-        fabrics[5].graph.switches[at].guid = random_next(&fabrics[5].random);
+    scramble_guids(&fabrics[5]);
     for (size_t i = 0; i < COUNT_OF(fabrics); i++)
         assert_shifts_are_free(&fabrics[i]);
+}
+
+static unsigned from_one_to(struct test_graph *fabric, unsigned most)
+{
+    return 1 + random_next(&fabric->random) % most;
+}
+
+/* Of two to four levels, each with as many links up as down. */
+static void build_any_complete_tree(struct test_graph *fabric)
+{
+    struct tree_level levels[4];
+    unsigned top = from_one_to(fabric, 3), cables_down = 1;
+
+    for (unsigned i = 0; i < top; i++) {
+        unsigned children = 1 + from_one_to(fabric, top < 3 ? 5 : 2);
+        unsigned links = children * cables_down, cables = from_one_to(fabric, 3);
+
+        while (links % cables)
+            cables--;
+        levels[i] = (struct tree_level){children, links / cables, cables};
+        cables_down = cables;
+    }
+    levels[top] = (struct tree_level){.children = 1 + from_one_to(fabric, 4)};
+    graph_tree(fabric, levels);
+}
+
+static void shifts_meet_no_congestion_with_parallel_links_or_lmc(UNUSED void **state)
+{
+    for (uint64_t seed = 0; seed < 60; seed++) {
+        struct test_graph fabric = {.random = seed, .lmc = seed % 3};
+
+        build_any_complete_tree(&fabric);
+        scramble_guids(&fabric);
+        assert_shifts_are_free(&fabric);
+    }
+}
+
+static void shifts_meet_no_congestion_where_every_spine_meets_every_core(UNUSED void **state)
+{
+    for (unsigned i = 0; i < 6; i++) {
+        struct test_graph fabric = {.random = i, .lmc = i / 2};
+        unsigned cables = 1 + i % 2;
+
+        graph_open_core(&fabric, 3, 4, 4 / cables, cables);
+        scramble_guids(&fabric);
+        assert_shifts_are_free(&fabric);
+    }
 }
 
 static void adapters_on_spines_reach_each_other(UNUSED void **state)
@@ -222,6 +282,29 @@ static void the_lids_of_one_port_take_different_links(UNUSED void **state)
     finish(&fabric, &result);
 }
 
+static void the_lids_of_one_port_take_different_spines(UNUSED void **state)
+{
+    struct test_graph fabric = {.lmc = 2};
+    struct route_result result = {0};
+
+    graph_two_levels(&fabric, 5, 4, 3, 5);
+    for (int round = 0; round < 2; round++) {
+        advance(&fabric, &result, DEFAULTS);
+        for (size_t i = 9; i < fabric.graph.destination_count; i++) {
+            const struct route_destination *to = &fabric.graph.destinations[i];
+            uint32_t from = (to->at + 1) % 5, spines = 0;
+
+            for (unsigned lid = to->lid; lid < to->lid + 4U; lid++)
+                spines |= 1U << fabric.graph.switches[from]
+                                    .links[route_table(&result.tables, from)[lid]]
+                                    .peer;
+            assert_int_equal(__builtin_popcount(spines), 4);
+        }
+        graph_cut(&fabric, 1, 1 + round);
+    }
+    finish(&fabric, &result);
+}
+
 /* The same fabric, with switches and destinations listed backward. */
 static struct route_graph reversed(const struct route_graph *graph)
 {
@@ -299,6 +382,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shifts_meet_no_congestion_on_complete_trees),
+        cmocka_unit_test(shifts_meet_no_congestion_with_parallel_links_or_lmc),
+        cmocka_unit_test(shifts_meet_no_congestion_where_every_spine_meets_every_core),
         cmocka_unit_test(adapters_on_spines_reach_each_other),
         cmocka_unit_test(a_tree_with_no_whole_leaf_uses_all_its_spines),
         cmocka_unit_test(uneven_leaves_are_balanced_across_the_fabric),
@@ -310,6 +395,7 @@ int main(void)
         cmocka_unit_test(fabrics_with_next_to_nothing_are_routed),
         cmocka_unit_test(a_slow_link_carries_less),
         cmocka_unit_test(the_lids_of_one_port_take_different_links),
+        cmocka_unit_test(the_lids_of_one_port_take_different_spines),
         cmocka_unit_test(tables_depend_neither_on_threads_nor_on_listing_order),
         cmocka_unit_test(real_fabrics_are_as_balanced_as_under_nue),
     };
