@@ -4,7 +4,7 @@
 /* Rounds in a row that may fail before a device is left to the retry timer. */
 #define FAILURES_MAX 3
 
-static void device_list_add(struct device_list *list, struct device *device)
+void device_list_add(struct device_list *list, struct device *device)
 {
     list->items = grow(list->items, &list->capacity, list->count + 1, sizeof(*list->items));
     list->items[list->count++] = device;

@@ -48,6 +48,7 @@ struct device {
     struct sweep *sweep;
     struct port *end;
     struct lid_range lids;
+    uint32_t seat;  /* scratch, for seating_arrange */
     uint64_t m_key; /* what it is believed to hold */
 
     struct port *uplink; /* of a switch: the port, nearer to us, that SMPs to it leave by */
@@ -214,6 +215,7 @@ enum {
     LOOK_EVERYTHING = 63,
 };
 
+void device_list_add(struct device_list *list, struct device *device);
 void devices_attach(struct sweep *sweep, struct node *node);
 void devices_reset(struct sweep *sweep);
 /* The node stays in the view until devices_drop_gone. */
@@ -296,8 +298,10 @@ bool link_is_cut_off(const struct port *port);
 bool link_is_held(const struct port *port);
 bool link_is_usable(const struct port *port);
 
-/* addresses.c: LIDs. */
+/* addresses.c and seating.c: LIDs. */
 
+/* Sorts the round's devices, if several need a LID. */
+void seating_arrange(struct sweep *sweep);
 void addresses_begin(struct sweep *sweep);
 void addresses_adopt(struct device *device);
 void addresses_assign(struct device *device);

@@ -57,6 +57,29 @@ static void discovery_reads_each_switch_once(void **state)
     assert_int_equal(rig->model->counters.gets[ATTR_SWITCH_INFO], switches);
 }
 
+static void hosts_get_their_lids_leaf_by_leaf_wherever_the_master_is(void **state)
+{
+    struct rig *rig = *state;
+    size_t pods = 4, width = 3;
+    uint16_t last = 0;
+
+    model_build_fat_tree3(rig->model, pods, width, width);
+    rig_lead(rig, rig_host(rig, 16), true);
+    rig_judge(rig);
+    for (size_t leaf = 0, seen = 0; seen < pods * width * width; leaf++) {
+        const struct model_node *node = model_switch(rig->model, leaf);
+
+        for (const struct model_port *port = node->ports; port <= node->ports + node->port_count;
+             port++) {
+            if (!port->peer || port->peer->node->type == NODE_SWITCH)
+                continue;
+            assert_true(model_lid(port->peer) > last);
+            last = model_lid(port->peer);
+            seen++;
+        }
+    }
+}
+
 static void a_survey_writes_nothing_and_is_not_repeated(void **state)
 {
     struct rig *rig = *state;
@@ -293,6 +316,7 @@ int main(void)
         RIG_TEST(a_cold_fabric_comes_up),
         RIG_TEST(only_discovery_overflows_a_device_and_seldom),
         RIG_TEST(discovery_reads_each_switch_once),
+        RIG_TEST(hosts_get_their_lids_leaf_by_leaf_wherever_the_master_is),
         RIG_TEST(a_survey_writes_nothing_and_is_not_repeated),
         RIG_TEST(nothing_is_set_while_held_or_uncommitted),
         RIG_TEST(the_manager_may_sit_on_a_switch),
