@@ -2,11 +2,6 @@
 
 #define TURNS_PER_SWITCH 2
 
-static void give_turn(struct lanes *lanes, uint32_t at)
-{
-    lanes->turns[(lanes->first + lanes->waiting++) % lanes->capacity] = at;
-}
-
 static void transfer_done(void *context, uint32_t at, const struct smp_request *request,
                           const uint8_t *data)
 {
@@ -14,7 +9,7 @@ static void transfer_done(void *context, uint32_t at, const struct smp_request *
 
     lanes->in_flight--;
     lanes->work->done(lanes->context, at, request, data);
-    give_turn(lanes, at);
+    lanes->turns[lanes->waiting++] = at;
 }
 
 void lanes_start(struct lanes *lanes, struct switches *switches, size_t switch_count,
@@ -28,19 +23,16 @@ void lanes_start(struct lanes *lanes, struct switches *switches, size_t switch_c
         .context = context,
         .turns = xreallocarray(lanes->turns, capacity, sizeof(*lanes->turns)),
         .waiting = capacity,
-        .capacity = capacity,
     };
     for (size_t i = 0; i < capacity; i++)
-        lanes->turns[i] = i % switch_count;
+        lanes->turns[i] = (capacity - 1 - i) / TURNS_PER_SWITCH;
 }
 
 bool lanes_step(struct lanes *lanes)
 {
     while (lanes->waiting && !window_is_full(lanes->client.switches->env->window)) {
-        uint32_t at = lanes->turns[lanes->first];
+        uint32_t at = lanes->turns[--lanes->waiting];
 
-        lanes->first = (lanes->first + 1) % lanes->capacity;
-        lanes->waiting--;
         lanes->in_flight += lanes->work->next(lanes->context, &lanes->client, at);
     }
     return !lanes->waiting && !lanes->in_flight;

@@ -1,6 +1,7 @@
 /*
- * Works through many switches at once, in rotation, with at most two transfers at each. A switch
- * that stops answering therefore delays only its own blocks, and never fills the window.
+ * Works through many switches at once, with at most two transfers at each. A switch that stops
+ * answering therefore delays only its own blocks, and never fills the window. Those that it has
+ * begun are finished first, which keeps them in the processor's cache.
  */
 #pragma once
 
@@ -17,9 +18,8 @@ struct lanes {
     struct transfer_client client;
     const struct lane_work *work;
     void *context;
-    uint32_t *turns; /* a ring of switches that may start a transfer */
-    size_t first, waiting, capacity;
-    size_t in_flight;
+    uint32_t *turns; /* a stack of switches that may start a transfer */
+    size_t waiting, in_flight;
 };
 
 /* `lanes` is zeros, or has finished. It must not move until it has again. */

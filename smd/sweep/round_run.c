@@ -42,6 +42,24 @@ enum progress {
     PHASE_YIELDING
 };
 
+static void prefetch(const void *start, size_t size)
+{
+    for (size_t at = 0; start && at < size; at += 64)
+        __builtin_prefetch((const char *)start + at);
+}
+
+/* A large fabric is not in the cache. Each stage follows the pointers that the last one fetched. */
+static void look_ahead(const struct device_list *list, size_t at)
+{
+    if (at + 8 >= list->count)
+        return;
+    prefetch(list->items[at + 8], sizeof(struct device));
+    prefetch(list->items[at + 6]->end, sizeof(struct port));
+    prefetch(list->items[at + 4]->end->node, sizeof(struct node));
+    prefetch(list->items[at + 4]->end->peer, sizeof(struct port));
+    prefetch(notes_of(list->items[at + 2]->end), sizeof(struct notes));
+}
+
 static enum progress visit_devices(struct sweep *sweep, const struct phase *phase, unsigned *work)
 {
     const struct device_list *list = phase->everyone ? &sweep->all : &sweep->round.devices;
@@ -51,6 +69,8 @@ static enum progress visit_devices(struct sweep *sweep, const struct phase *phas
             return PHASE_WAITING;
         if (*work >= WORK_PER_STEP)
             return PHASE_YIELDING;
+
+        look_ahead(list, sweep->round.cursor);
 
         struct device *device = list->items[sweep->round.cursor++];
         *work += 8 + (unsigned)(device_ports_end(device) - device->end);
