@@ -373,6 +373,7 @@ void control_free(struct control *control)
 {
     if (!control)
         return;
+    manager_set_command_handler(control->env.manager, NULL, NULL);
     while (control->tasks)
         free_task(control, control->tasks);
     sightings_free(control->sightings);
