@@ -7,6 +7,7 @@
 #define DETOUR_BUDGET 20000000
 #define MAX_ROUNDS 64
 #define NEAR_ENOUGH 1.003
+#define BY_CHANCE 1.03     /* how far a load may stray while hosts come in no order */
 #define WORTH_DETOURS 0.95 /* of the load on the busiest link without them */
 
 /* The load, scaled by slowness, that some link of a switch must carry for its own hosts alone. */
@@ -14,6 +15,8 @@ struct needs {
     double *of_node;
     double ordinary; /* of a typical host's switch */
     double highest;
+    double of_host;  /* on a host's own link */
+    double harmless; /* no link is hot at this load */
 };
 
 static struct needs find_needs(const struct net *net)
@@ -36,6 +39,7 @@ static struct needs find_needs(const struct net *net)
         all_pairs += hosts * pairs;
         all_speed += hosts * speed;
     }
+    needs.of_host = host_lids;
     needs.ordinary = all_speed > 0 ? all_pairs / all_speed * (1 + ROUNDING) : 0;
     return needs;
 }
@@ -47,6 +51,7 @@ static bool set_limits(struct balancer *balancer, const struct needs *needs, dou
     const struct net *net = balancer->net;
     bool any = false;
 
+    hot = MAX(hot, needs->harmless);
     for (uint32_t c = 0; c < net->channel_count; c++) {
         const struct channel *channel = &net->channels[c];
         double share =
@@ -99,7 +104,7 @@ static void add_detours(struct balancer *balancer, const struct needs *needs)
     double before = load_peak(balancer->net, balancer->load), peak = before;
     bool gaining = before * WORTH_DETOURS > needs->highest;
 
-    balancer->detours = true;
+    balancer->in_place = balancer->detours = true;
     balancer->work = WORK_BUDGET - DETOUR_BUDGET;
     for (unsigned round = 0; round < MAX_ROUNDS && gaining; round++) {
         run_round(balancer, needs, peak, MAX(peak * 0.85, needs->ordinary));
@@ -110,11 +115,15 @@ static void add_detours(struct balancer *balancer, const struct needs *needs)
         *balancer->undos[i].entry = balancer->undos[i].port;
 }
 
-static void balance(struct draft *draft, const struct repairs *repairs)
+static void balance(struct draft *draft, const struct repairs *repairs, uint32_t hosts_expected)
 {
     struct needs needs = find_needs(draft->net);
     struct balancer balancer;
 
+    /* To even out a fabric that is still filling, newcomers would take the ways of hosts to come.
+     */
+    double when_full = needs.ordinary * hosts_expected / MAX(draft->net->host_count, 1);
+    needs.harmless = MIN(when_full, needs.of_host) * BY_CHANCE;
     balancer_init(&balancer, draft, repairs);
     run_rounds(&balancer, &needs);
     if (!repairs && !draft->turns->any_turn)
@@ -125,7 +134,23 @@ static void balance(struct draft *draft, const struct repairs *repairs)
 
 void balance_all(struct draft *draft)
 {
-    balance(draft, NULL);
+    balance(draft, NULL, 0);
+}
+
+double balance_down_to(struct draft *draft, double goal)
+{
+    struct needs needs = find_needs(draft->net);
+    struct balancer balancer;
+
+    needs.harmless = goal;
+    balancer_init(&balancer, draft, NULL);
+    balancer.in_place = true;
+    run_rounds(&balancer, &needs);
+
+    double peak = load_peak(draft->net, balancer.load);
+    balancer_free(&balancer);
+    free(needs.of_node);
+    return peak;
 }
 
 static bool concerns_a_host(const struct net *net, const struct repairs *repairs)
@@ -136,8 +161,8 @@ static bool concerns_a_host(const struct net *net, const struct repairs *repairs
     return false;
 }
 
-void balance_repairs(struct draft *draft, const struct repairs *repairs)
+void balance_repairs(struct draft *draft, const struct repairs *repairs, uint32_t hosts_expected)
 {
     if (concerns_a_host(draft->net, repairs))
-        balance(draft, repairs);
+        balance(draft, repairs, hosts_expected);
 }

@@ -6,5 +6,14 @@
 /* After fill_afresh. */
 void balance_all(struct draft *draft);
 
-/* After fill_from_previous and fill_gaps: moves only the routes that the latter found broken. */
-void balance_repairs(struct draft *draft, const struct repairs *repairs);
+/*
+ * After fill_from_previous and fill_gaps: moves only the routes that the latter found broken. It
+ * lets be what would be in balance with `hosts_expected` hosts; with 0, it evens out all it can.
+ */
+void balance_repairs(struct draft *draft, const struct repairs *repairs, uint32_t hosts_expected);
+
+/*
+ * Moves what crosses a link with more load than `goal`, in any tables that keep to the turns.
+ * Returns the highest load that is left.
+ */
+double balance_down_to(struct draft *draft, double goal);

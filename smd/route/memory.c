@@ -2,7 +2,8 @@
  * The format, big-endian: a version byte, the signature (8 bytes), most_crowded (4) and the size of
  * the whole (4). Then for
  * each switch, from the top: its GUID (8), a length byte, and that many bytes in which bit p % 8 of
- * byte p / 8 says that routes could use port p.
+ * byte p / 8 says that routes could use port p. Last may come most_hosts (4) and judged_hosts (4),
+ * as the bytes of a switch with GUID 0, which a release that does not know them passes over.
  */
 #include "smd/route/memory.h"
 
@@ -11,6 +12,7 @@
 #define VERSION 1
 #define HEADER_SIZE 17
 #define SWITCH_HEADER_SIZE 9
+#define COUNTS_SIZE 8
 
 static uint64_t get_number(const uint8_t *data, unsigned size)
 {
@@ -30,8 +32,8 @@ static uint8_t *put_number(uint8_t *data, unsigned size, uint64_t value)
 
 uint8_t *memory_encode(const struct memory *memory, const struct net *net, size_t *size)
 {
-    uint8_t *data =
-        xcalloc(HEADER_SIZE + (size_t)net->node_count * (SWITCH_HEADER_SIZE + PORT_SLOTS / 8), 1);
+    uint8_t *data = xcalloc(
+        HEADER_SIZE + ((size_t)net->node_count + 1) * (SWITCH_HEADER_SIZE + PORT_SLOTS / 8), 1);
     uint8_t *next = put_number(data, 1, VERSION);
 
     next = put_number(next, 8, memory->signature);
@@ -47,6 +49,9 @@ uint8_t *memory_encode(const struct memory *memory, const struct net *net, size_
         next = put_number(next, 8, net->nodes[memory->order[i]].guid);
         next = put_number(next, 1, length) + length;
     }
+    next = put_number(next + 8, 1, COUNTS_SIZE);
+    next = put_number(next, 4, memory->most_hosts);
+    next = put_number(next, 4, memory->judged_hosts);
     *size = (size_t)(next - data);
     put_number(data + 13, 4, *size);
     return data;
@@ -60,11 +65,16 @@ static uint32_t decode_switches(struct memory *memory, const struct net *net, st
     uint32_t count = 0;
 
     while (offset + SWITCH_HEADER_SIZE <= bytes.size) {
-        uint32_t node = net_find(net, get_number(bytes.data + offset, 8));
+        uint64_t guid = get_number(bytes.data + offset, 8);
+        uint32_t node = net_find(net, guid);
         const uint8_t *ports = bytes.data + offset + SWITCH_HEADER_SIZE;
         unsigned length = ports[-1];
 
         offset += SWITCH_HEADER_SIZE + length;
+        if (offset <= bytes.size && guid == 0 && length >= COUNTS_SIZE) {
+            memory->most_hosts = (uint32_t)get_number(ports, 4);
+            memory->judged_hosts = (uint32_t)get_number(ports + 4, 4);
+        }
         if (offset > bytes.size || node == NO_NODE || seen[node])
             continue;
         seen[node] = true;
@@ -89,6 +99,7 @@ bool memory_decode(struct memory *memory, const struct net *net, struct bytes by
         return false;
     memory->signature = get_number(bytes.data + 1, 8);
     memory->most_crowded = (uint32_t)get_number(bytes.data + 9, 4);
+    memory->most_hosts = memory->judged_hosts = net->host_count;
     memory->order = xcalloc(net->node_count, sizeof *memory->order);
     memory->gained = xcalloc(net->channel_count, sizeof *memory->gained);
     memory->bereft = xcalloc(net->node_count, sizeof *memory->bereft);

@@ -6,6 +6,8 @@
 struct memory {
     uint64_t signature;    /* of the engine and its settings */
     uint32_t most_crowded; /* the most switches that have had hosts at once */
+    uint32_t most_hosts;   /* likewise; or, if the tables began in an empty tree, its seats */
+    uint32_t judged_hosts; /* how many there were when the order was last compared with others */
     uint32_t *order;       /* of all nodes; those that are new come last */
     bool *gained;          /* by channel: it was not in use then */
     bool any_gained;

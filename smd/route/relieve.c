@@ -48,7 +48,7 @@ static void meet(struct balancer *balancer, uint32_t node)
     hop->hosts = balancer->carried[node];
     hop->exit = exit_in_tables(balancer, node);
     balancer->known[balancer->known_count++] = node;
-    if (!balancer->noted && !balancer->detours && balancer->choices.count[node] > 1 &&
+    if (!balancer->noted && !balancer->in_place && balancer->choices.count[node] > 1 &&
         (!balancer->repairs || balancer->previous.hops[node] == FAR)) {
         hop->ways = choices_of(&balancer->choices, node);
         hop->way_count = balancer->choices.count[node];
@@ -224,8 +224,19 @@ static bool arrives_within(struct balancer *balancer, struct way way, unsigned h
     return node == balancer->target->node;
 }
 
+static unsigned hops_allowed(struct balancer *balancer, uint32_t node)
+{
+    unsigned hops = 0;
+
+    if (balancer->detours)
+        return balancer->distance[node] + DETOUR_HOPS;
+    for (uint32_t c = balancer->hops[node].exit; c != NO_CHANNEL; c = after(balancer, c))
+        hops++;
+    return hops;
+}
+
 /* Any way will do that leaves every turn an allowed one, for then no loop can close. */
-static void try_detours(struct balancer *balancer, uint32_t node)
+static void move_in_place(struct balancer *balancer, uint32_t node)
 {
     const struct net *net = balancer->net;
     const struct turns *turns = balancer->draft->turns;
@@ -233,13 +244,13 @@ static void try_detours(struct balancer *balancer, uint32_t node)
     uint8_t *entry = &net_row(net, &balancer->draft->tables, node)[balancer->target->lid];
     struct hop *hop = &balancer->hops[node];
     struct way ways[PORT_SLOTS];
-    unsigned floor = 0, count = 0;
+    unsigned floor = 0, count = 0, hops = hops_allowed(balancer, node);
 
     FOR_EACH_CHANNEL (c, net, node)
         if (after(balancer, c) == net->channels[c].reverse)
             floor = MAX(floor, turns->stage[net->channels[c].reverse]);
     for (uint32_t i = first[floor]; i < first[STAGE_COUNT]; i++)
-        if (arrives_within(balancer, turns->ways[i], balancer->distance[node] + DETOUR_HOPS))
+        if (arrives_within(balancer, turns->ways[i], hops))
             ways[count++] = turns->ways[i];
     balancer->work += 4ULL * (first[STAGE_COUNT] - first[0]);
     hop->ways = ways;
@@ -260,8 +271,8 @@ static void reconsider(struct balancer *balancer, uint32_t node)
     struct hop *hop = hop_at(balancer, node);
 
     if (!hop->reconsidered && hop->hosts && is_path_hot(balancer, hop->exit)) {
-        if (balancer->detours)
-            try_detours(balancer, node);
+        if (balancer->in_place)
+            move_in_place(balancer, node);
         else if (hop->way_count)
             choose_again(balancer, node);
     }
@@ -276,9 +287,9 @@ static void relieve_flow(struct balancer *balancer)
         return;
     if (balancer->detours)
         find_distances(balancer);
-    else
+    else if (!balancer->in_place)
         find_choices(balancer);
-    balancer->any_idle = !balancer->detours;
+    balancer->any_idle = !balancer->in_place;
     for (size_t i = 0; i < flow->step_count; i++)
         balancer->carried[flow->steps[i].from] += flow->steps[i].hosts;
     for (size_t i = flow->step_count; i-- > 0;)

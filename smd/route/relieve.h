@@ -22,11 +22,13 @@ struct balancer {
     uint64_t *limit;               /* by channel: a load above this is hot */
     uint64_t work;
 
-    bool detours; /* paths may be longer than they need be */
+    /* Entries are as they came, so each move is checked for itself, and lengthens no path. */
+    bool in_place;
+    bool detours; /* with that: paths may be longer than they need be */
     struct undo {
         uint8_t *entry;
         uint8_t port;
-    } * undos; /* of the detours */
+    } * undos; /* of the moves in place */
     size_t undo_count, undo_capacity;
 
     /* For the LID in hand. */

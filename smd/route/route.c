@@ -9,6 +9,7 @@
 #include "smd/route/update.h"
 
 #define MUCH_WORSE 2.0 /* in order_cost, a fourth power: about a fifth more load */
+#define MANY_MORE 1.1  /* hosts */
 
 static const char *const engine_names[] = {"auto", "minhop", "updn", "ftree", "file"};
 
@@ -27,10 +28,12 @@ struct plan {
     const struct route_roots *roots; /* or NULL */
     uint64_t signature;
     uint32_t *order;
+    uint32_t most_hosts, judged_hosts; /* as in the memory */
     enum {
         AFRESH,
         REPAIR,
-        MERGE
+        REGAIN, /* links have come */
+        MERGE,  /* the tables were made under other rules */
     } update;
 };
 
@@ -85,6 +88,27 @@ static uint32_t *best_order(const struct computation *computation, const struct 
                         memory->order ? memory->order[0] : NO_NODE);
 }
 
+static bool is_new_leaf(const struct computation *computation, uint32_t node)
+{
+    bool new = computation->shape.layered && computation->shape.level[node] == 0;
+
+    FOR_EACH_CHANNEL (c, &computation->net, node)
+        new &= computation->memory.gained[c];
+    return new;
+}
+
+/* The links of a new leaf serve only its own hosts. */
+static bool gained_a_way(const struct computation *computation)
+{
+    const struct net *net = &computation->net;
+
+    for (uint32_t c = 0; c < net->channel_count; c++)
+        if (computation->memory.gained[c] && !is_new_leaf(computation, net->channels[c].from) &&
+            !is_new_leaf(computation, net->channels[c].to))
+            return true;
+    return false;
+}
+
 /* A new order moves routes, so only a fabric that has grown is given one, and only if it gains. */
 static void plan_from_memory(const struct computation *computation, struct plan *plan)
 {
@@ -92,9 +116,13 @@ static void plan_from_memory(const struct computation *computation, struct plan 
     const struct net *net = &computation->net;
 
     plan->order = xmemdup(memory->order, net->node_count * sizeof *plan->order);
-    plan->update = memory->any_gained ? MERGE : REPAIR;
-    if (!memory->any_gained && count_crowded(net) <= memory->most_crowded)
+    plan->update = gained_a_way(computation) ? REGAIN : REPAIR;
+    plan->most_hosts = MAX(memory->most_hosts, net->host_count);
+    if (!memory->any_gained && count_crowded(net) <= memory->most_crowded &&
+        net->host_count <= memory->judged_hosts * MANY_MORE) {
+        plan->judged_hosts = memory->judged_hosts;
         return;
+    }
 
     uint32_t *best = best_order(computation, plan);
     double margin = memory->any_gained ? 1 + ROUNDING : MUCH_WORSE;
@@ -117,6 +145,8 @@ static bool make_plan(const struct computation *computation, struct plan *plan, 
     if (plan->engine == ROUTE_UPDN && options->roots.count)
         plan->roots = &options->roots;
     plan->signature = signature_of(plan);
+    plan->most_hosts = computation->shape.hosts_expected;
+    plan->judged_hosts = computation->net.host_count;
 
     if (memory->order && memory->signature == plan->signature && !options->rebalance) {
         plan_from_memory(computation, plan);
@@ -140,9 +170,9 @@ static bool make_tables(const struct computation *computation, const struct plan
             return false;
         fill_gaps(draft, NULL, NULL);
     } else if (plan->update == REPAIR) {
-        update_by_repair(draft, computation->memory.bereft);
-    } else if (plan->update == MERGE) {
-        update_by_merge(draft, computation->memory.gained);
+        update_by_repair(draft, computation->memory.bereft, plan->most_hosts);
+    } else if (plan->update != AFRESH) {
+        update_by_merge(draft, computation->memory.gained, plan->update == REGAIN);
     } else {
         update_afresh(draft);
     }
@@ -154,7 +184,10 @@ static void hand_on(const struct computation *computation, const struct plan *pl
 {
     const struct net *net = &computation->net;
     struct route_result *result = computation->result;
-    struct memory memory = {.signature = plan->signature, .most_crowded = count_crowded(net)};
+    struct memory memory = {.signature = plan->signature,
+                            .most_crowded = count_crowded(net),
+                            .most_hosts = plan->most_hosts,
+                            .judged_hosts = plan->judged_hosts};
     struct turns turns;
 
     if (plan->update == REPAIR)

@@ -3,6 +3,7 @@
 #define TRANSIT_SAMPLES 16
 #define CENTRALITY_SAMPLES 64
 #define MAX_DIVIDER 0x10000
+#define NEARLY_FULL 0.8
 
 struct scratch {
     uint32_t *queue;
@@ -107,17 +108,19 @@ static void find_dividers(struct shape *shape, const struct net *net, const uint
 
 struct counts {
     uint32_t hosts, others;
-    uint32_t seats, seats_per_leaf;
+    uint32_t leaves, seats_per_leaf;
+    bool scattered; /* some leaf's hosts lie further apart than it has seats */
 };
 
 static void number_node(struct shape *shape, const struct net *net, uint32_t node,
                         struct counts *counts)
 {
     const struct net_node *entry = &net->nodes[node];
+    uint32_t lowest = UINT32_MAX;
 
     for (uint32_t t = entry->first_target; t < entry->target_end; t++) {
         const struct target *target = &net->targets[t];
-        uint32_t seat = counts->seats + target->port - 1;
+        uint32_t seat = counts->leaves * counts->seats_per_leaf + target->port - 1;
 
         if (target->lid != target->base_lid)
             shape->number[t] = shape->number[t - 1];
@@ -126,9 +129,23 @@ static void number_node(struct shape *shape, const struct net *net, uint32_t nod
         FOR_EACH_CHANNEL (c, net, node)
             seat -= net->channels[c].port < target->port;
         shape->seat[t] = target->host ? seat : shape->number[t];
+        if (target->host && shape->level[node] == 0) {
+            lowest = MIN(lowest, seat);
+            counts->scattered |= seat - lowest >= counts->seats_per_leaf;
+        }
     }
-    if (shape->level[node] == 0)
-        counts->seats += counts->seats_per_leaf;
+    counts->leaves += shape->level[node] == 0;
+}
+
+/* In a tree that is nearly full, or still empty, the seats that are free will soon be taken. */
+static void choose_numbers(struct shape *shape, const struct net *net, const struct counts *counts)
+{
+    uint32_t seats = counts->leaves * counts->seats_per_leaf;
+    bool empty = net->host_count < counts->leaves;
+
+    shape->hosts_expected = empty ? seats : net->host_count;
+    if (empty || (!counts->scattered && net->host_count >= NEARLY_FULL * seats))
+        memcpy(shape->number, shape->seat, net->target_count * sizeof *shape->number);
 }
 
 /* Depth first from the top, in order of port, so that the hosts of any subtree are consecutive. */
@@ -165,6 +182,7 @@ static void number_ports(struct shape *shape, const struct net *net, const uint3
             }
         }
     }
+    choose_numbers(shape, net, &counts);
     free(stack);
     free(seen);
 }

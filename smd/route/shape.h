@@ -12,11 +12,15 @@ struct shape {
     /* By node: how many switches of its level a leaf can climb to; and the same of the level below.
      */
     uint32_t *divider, *divider_below;
-    /* By target: its port's place when hosts, or else other ports, are counted leaf by leaf. */
-    uint32_t *number;
-    /* The same as if every leaf were full, so that it stays as other hosts come and go. */
+    /*
+     * By target: its port's place when hosts, or else other ports, are counted leaf by leaf. Hosts
+     * are counted as if every leaf were full, so that a seat stays as others come and go.
+     */
     uint32_t *seat;
-    bool layered; /* every link joins two levels */
+    /* The same for new tables: where that would leave many gaps, only those present are counted. */
+    uint32_t *number;
+    uint32_t hosts_expected; /* those that are there, or the seats of a tree that is still empty */
+    bool layered;            /* every link joins two levels */
 };
 
 void shape_find(struct shape *shape, const struct net *net);

@@ -4,7 +4,10 @@
 #include "smd/route/load.h"
 #include "smd/route/parallel.h"
 
+/* Of the load on the busiest link of fresh tables. */
+#define AIMED_AT 1.02
 #define TOLERATED_IMBALANCE 1.05
+#define TOLERATED_TO_SPARE_ROUTES 1.1
 
 void update_afresh(struct draft *draft)
 {
@@ -12,21 +15,23 @@ void update_afresh(struct draft *draft)
     balance_all(draft);
 }
 
-static void repair(struct draft *draft, const bool *only)
+static void repair(struct draft *draft, const bool *only, uint32_t hosts_expected)
 {
     struct repairs repairs;
 
     fill_gaps(draft, only, &repairs);
-    balance_repairs(draft, &repairs);
+    balance_repairs(draft, &repairs, hosts_expected);
     repairs_free(&repairs);
 }
 
-void update_by_repair(struct draft *draft, const bool *suspects)
+void update_by_repair(struct draft *draft, const bool *suspects, uint32_t hosts_expected)
 {
+    if (memchr(suspects, true, draft->net->node_count))
+        hosts_expected = 0;
     fill_from_previous(draft);
     if (!draft->turns->any_turn)
-        repair(draft, suspects);
-    repair(draft, NULL);
+        repair(draft, suspects, hosts_expected);
+    repair(draft, NULL, hosts_expected);
 }
 
 struct merging {
@@ -101,7 +106,16 @@ static double peak_of(const struct draft *draft)
     return peak;
 }
 
-void update_by_merge(struct draft *draft, const bool *gained)
+/* Fresh tables can be quite unlike the old ones, as when a host is missing. The mix is then uneven.
+ */
+static bool even_out(struct draft *draft, double fresh_peak)
+{
+    survey_free(&draft->survey);
+    return !draft->turns->any_turn &&
+           balance_down_to(draft, fresh_peak * AIMED_AT) <= fresh_peak * TOLERATED_TO_SPARE_ROUTES;
+}
+
+void update_by_merge(struct draft *draft, const bool *gained, bool spare_routes)
 {
     struct merging merging = {draft, gained};
 
@@ -109,7 +123,8 @@ void update_by_merge(struct draft *draft, const bool *gained)
     double fresh_peak = peak_of(draft);
     parallel_run(draft->net->threads, draft->net->lid_count / ROUTE_BLOCK, merge_blocks, &merging);
     fill_gaps(draft, NULL, NULL);
-    if (peak_of(draft) > fresh_peak * TOLERATED_IMBALANCE) {
+    if (peak_of(draft) > fresh_peak * TOLERATED_IMBALANCE &&
+        !(spare_routes && even_out(draft, fresh_peak))) {
         /* Computed twice rather than kept, because tables can reach 200 MB. */
         free(draft->tables.ports);
         survey_free(&draft->survey);

@@ -120,19 +120,88 @@ static void a_failed_uplink_costs_few_writes_at_two_thousand_hosts(UNUSED void *
     finish(&fabric, &whole);
 }
 
+/* Then a lower destination_count takes hosts away at random. */
+static void shuffle_hosts(struct test_graph *fabric)
+{
+    struct route_destination *hosts = fabric->graph.destinations + fabric->graph.switch_count;
+
+    for (size_t i = fabric->graph.destination_count - fabric->graph.switch_count; i > 1; i--) {
+        size_t other = random_next(&fabric->random) % i;
+        struct route_destination host = hosts[other];
+        hosts[other] = hosts[i - 1];
+        hosts[i - 1] = host;
+    }
+}
+
+static size_t count_changed_entries(const struct route_tables *a, const struct route_tables *b)
+{
+    size_t count = 0;
+
+    assert_int_equal(a->lid_count, b->lid_count);
+    for (size_t i = 0; i < a->switch_count * a->lid_count; i++)
+        count += a->ports[i] != b->ports[i];
+    return count;
+}
+
+/* With 6 hosts on a leaf the tree is full. With 4 they are counted, and one that goes shifts all.
+ */
+static void a_link_that_returns_moves_little_though_hosts_are_down(UNUSED void **state)
+{
+    for (unsigned hosts = 4; hosts <= 6; hosts += 2) {
+        struct test_graph fabric = {0};
+        struct route_result result = {0};
+
+        graph_tree(&fabric, (struct tree_level[]){{hosts, 6, 1}, {6, 6, 1}, {6, 0, 0}});
+        shuffle_hosts(&fabric);
+        advance(&fabric, &result, DEFAULTS);
+        fabric.graph.destination_count -= 3;
+        struct cable cable = graph_cut(&fabric, 7, 2);
+        advance(&fabric, &result, DEFAULTS);
+
+        graph_mend(&fabric, cable);
+        struct route_result back = graph_reroute(&fabric, &result, DEFAULTS);
+        assert_sound(&fabric.graph, &back);
+        struct route_result fresh = graph_reroute(&fabric, NULL, DEFAULTS);
+        assert_in_range(count_changed_entries(&result.tables, &back.tables), 1,
+                        fabric.graph.switch_count * fabric.last_lid / 100);
+        assert_in_range(busiest(&fabric, &back), 1, busiest(&fabric, &fresh) * 11 / 10);
+        route_result_free(&result);
+        route_result_free(&fresh);
+        finish(&fabric, &back);
+    }
+}
+
+static void a_tree_whose_hosts_come_after_its_manager_ends_as_if_routed_whole(UNUSED void **state)
+{
+    struct test_graph fabric = {0};
+    struct route_result result = {0};
+
+    graph_three_levels(&fabric, 12, 12);
+    shuffle_hosts(&fabric);
+    struct route_result whole = graph_reroute(&fabric, NULL, DEFAULTS);
+    size_t all = fabric.graph.destination_count;
+    for (fabric.graph.destination_count -= 430; fabric.graph.destination_count <= all;
+         fabric.graph.destination_count += 43) {
+        struct route_result next = graph_reroute(&fabric, result.usable ? &result : NULL, DEFAULTS);
+
+        route_result_free(&result);
+        result = next;
+    }
+    fabric.graph.destination_count = all;
+    assert_in_range(busiest(&fabric, &result), 426, 426 * 105 / 100);
+    assert_in_range(count_changed_entries(&result.tables, &whole.tables), 0,
+                    fabric.graph.switch_count * fabric.last_lid / 100);
+    route_result_free(&whole);
+    finish(&fabric, &result);
+}
+
 static void hosts_that_come_one_by_one_add_only_their_routes(UNUSED void **state)
 {
     struct test_graph fabric = {0};
     struct route_result result = {0};
 
     graph_three_levels(&fabric, 6, 5);
-    struct route_destination *hosts = fabric.graph.destinations + fabric.graph.switch_count;
-    for (size_t i = 45; i > 1; i--) {
-        size_t other = random_next(&fabric.random) % i;
-        struct route_destination host = hosts[other];
-        hosts[other] = hosts[i - 1];
-        hosts[i - 1] = host;
-    }
+    shuffle_hosts(&fabric);
     fabric.graph.destination_count -= 44;
     advance(&fabric, &result, DEFAULTS);
     for (size_t i = 1; i < 45; i++) {
@@ -174,6 +243,30 @@ static void a_new_leaf_adds_only_its_routes(UNUSED void **state)
     graph_add_hosts(&fabric, leaf, 4);
     struct route_result after = repair_in_place(&fabric, &before);
     assert_int_equal(busiest(&fabric, &after), 24);
+    route_result_free(&before);
+    finish(&fabric, &after);
+}
+
+/* It comes before others in the count of hosts, so fresh tables would differ everywhere. */
+static void a_leaf_in_the_middle_of_a_tree_adds_only_its_routes(UNUSED void **state)
+{
+    struct test_graph fabric = {0};
+    struct cable cables[4];
+
+    graph_three_levels(&fabric, 8, 8);
+    for (unsigned i = 0; i < COUNT_OF(cables); i++)
+        cables[i] = graph_cut(&fabric, 9, 1 + i);
+    for (size_t i = fabric.graph.switch_count, last = fabric.graph.destination_count; i < last; i++)
+        if (fabric.graph.destinations[i].at == 9)
+            fabric.graph.destinations[i].host = false;
+    struct route_result before = graph_reroute(&fabric, NULL, DEFAULTS);
+
+    for (unsigned i = 0; i < COUNT_OF(cables); i++)
+        graph_mend(&fabric, cables[i]);
+    for (size_t i = fabric.graph.switch_count; i < fabric.graph.destination_count; i++)
+        fabric.graph.destinations[i].host = true;
+    struct route_result after = repair_in_place(&fabric, &before);
+    assert_in_range(busiest(&fabric, &after), 124, 124 * 11 / 10);
     route_result_free(&before);
     finish(&fabric, &after);
 }
@@ -311,6 +404,9 @@ int main(void)
         cmocka_unit_test(any_switch_of_a_tree_may_fail_and_return),
         cmocka_unit_test(few_working_routes_move_on_a_fabric_with_no_shape),
         cmocka_unit_test(a_failed_uplink_costs_few_writes_at_two_thousand_hosts),
+        cmocka_unit_test(a_link_that_returns_moves_little_though_hosts_are_down),
+        cmocka_unit_test(a_tree_whose_hosts_come_after_its_manager_ends_as_if_routed_whole),
+        cmocka_unit_test(a_leaf_in_the_middle_of_a_tree_adds_only_its_routes),
         cmocka_unit_test(hosts_that_come_one_by_one_add_only_their_routes),
         cmocka_unit_test(a_root_chosen_before_the_hosts_came_up_is_given_up),
         cmocka_unit_test(a_new_leaf_adds_only_its_routes),
