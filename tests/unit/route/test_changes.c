@@ -287,6 +287,24 @@ static void a_lid_that_moves_or_goes_touches_no_other(UNUSED void **state)
     finish(&fabric, &after);
 }
 
+static void a_block_is_cleared_before_the_tables_shrink(UNUSED void **state)
+{
+    struct test_graph fabric = {0};
+    struct route_result result = {0};
+
+    graph_two_levels(&fabric, 4, 4, 1, 14);
+    assert_int_equal(fabric.last_lid, ROUTE_BLOCK);
+    advance(&fabric, &result, DEFAULTS);
+    fabric.graph.destination_count--;
+    advance(&fabric, &result, DEFAULTS);
+    assert_int_equal(result.writes.count, 8);
+    assert_int_equal(result.writes.list[0].block, 1);
+    advance(&fabric, &result, DEFAULTS);
+    assert_int_equal(result.writes.count, 0);
+    assert_int_equal(result.tables.lid_count, ROUTE_BLOCK);
+    finish(&fabric, &result);
+}
+
 static void an_avoided_link_is_used_only_to_keep_the_fabric_whole(UNUSED void **state)
 {
     struct test_graph fabric = {0};
@@ -411,6 +429,7 @@ int main(void)
         cmocka_unit_test(a_root_chosen_before_the_hosts_came_up_is_given_up),
         cmocka_unit_test(a_new_leaf_adds_only_its_routes),
         cmocka_unit_test(a_lid_that_moves_or_goes_touches_no_other),
+        cmocka_unit_test(a_block_is_cleared_before_the_tables_shrink),
         cmocka_unit_test(an_avoided_link_is_used_only_to_keep_the_fabric_whole),
         cmocka_unit_test(lids_go_round_a_switch_that_is_too_small),
         cmocka_unit_test(good_tables_are_kept_though_the_memory_is_lost_or_damaged),
