@@ -46,6 +46,7 @@ struct route_graph {
     size_t switch_count, switch_capacity;
     struct route_destination *destinations;
     size_t destination_count, destination_capacity;
+    uint32_t least_lids; /* the tables cover so many, whatever the destinations */
 };
 
 /* Start from a zeroed graph. Returns the new switch's index. */

@@ -137,24 +137,11 @@ static int compare_places(const void *left, const void *right)
     return a->port != b->port ? COMPARE(a->port, b->port) : COMPARE(a->lid, b->lid);
 }
 
-/* A block that left the tables with its entries would come back into use with them. */
-static uint32_t cover_previous(const struct route_graph *graph, uint32_t lid_end)
-{
-    for (size_t at = 0; at < graph->switch_count; at++) {
-        const struct route_switch *entry = &graph->switches[at];
-
-        for (uint32_t lid = lid_end; entry->previous && lid < entry->previous_size; lid++)
-            if (entry->previous[lid] != ROUTE_NO_PORT)
-                lid_end = lid + 1;
-    }
-    return lid_end;
-}
-
 /* One target for each destination, at its first LID, in order of place. */
 static struct target *list_ports(struct net *net, size_t *count)
 {
     struct target *ports = xcalloc(net->graph->destination_count, sizeof *ports);
-    uint32_t lid_end = 0;
+    uint32_t lid_end = net->graph->least_lids;
 
     *count = 0;
     for (size_t i = 0; i < net->graph->destination_count; i++) {
@@ -170,7 +157,6 @@ static struct target *list_ports(struct net *net, size_t *count)
         lid_end = MAX(lid_end, destination->lid + (1U << destination->lmc));
     }
     qsort(ports, *count, sizeof *ports, compare_places);
-    lid_end = cover_previous(net->graph, lid_end);
     net->lid_count = (lid_end + ROUTE_BLOCK - 1) / ROUTE_BLOCK * ROUTE_BLOCK;
     return ports;
 }

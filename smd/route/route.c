@@ -19,6 +19,7 @@ struct computation {
     struct net net;
     const struct net *every_link; /* most often the same */
     struct shape shape;
+    uint32_t previous_end;
     struct memory memory; /* with no order if there is none */
 };
 
@@ -67,15 +68,18 @@ static uint32_t count_crowded(const struct net *net)
     return count;
 }
 
-static bool has_previous(const struct route_graph *graph)
+/* One past the highest LID that the previous tables route, or 0 if they route none. */
+static uint32_t previous_end(const struct route_graph *graph)
 {
+    uint32_t end = 0;
+
     for (size_t i = 0; i < graph->switch_count; i++) {
         const struct route_switch *entry = &graph->switches[i];
-        for (size_t lid = 1; entry->previous && lid < entry->previous_size; lid++)
+        for (uint32_t lid = MAX(end, 1); entry->previous && lid < entry->previous_size; lid++)
             if (entry->previous[lid] != ROUTE_NO_PORT)
-                return true;
+                end = lid + 1;
     }
-    return false;
+    return end;
 }
 
 static uint32_t *best_order(const struct computation *computation, const struct plan *plan)
@@ -156,7 +160,7 @@ static bool make_plan(const struct computation *computation, struct plan *plan, 
         bool keep = !memory->order && !options->rebalance && plan->engine != ROUTE_MINHOP;
         plan->update = keep ? MERGE : AFRESH;
     }
-    if (!has_previous(computation->net.graph))
+    if (computation->previous_end == 0)
         plan->update = AFRESH;
     return plan->order || fail_with(error, "nothing in root_guid_file is in the fabric");
 }
@@ -253,13 +257,17 @@ static void try_engine(const struct computation *computation, enum route_engine 
 void route_compute(const struct route_graph *graph, const struct route_options *options,
                    struct route_result *result)
 {
-    struct computation computation = {.options = options, .result = result};
+    struct computation computation = {
+        .options = options, .result = result, .previous_end = previous_end(graph)};
+    struct route_graph covered = *graph;
     struct net wider = {0};
 
+    /* A block that left the tables with its entries would come back into use with them. */
+    covered.least_lids = MAX(covered.least_lids, computation.previous_end);
     *result = (struct route_result){0};
-    net_build(&computation.net, graph, ROUTABLE_LINKS, options->threads);
+    net_build(&computation.net, &covered, ROUTABLE_LINKS, options->threads);
     if (computation.net.any_avoided)
-        net_build(&wider, graph, EVERY_LINK, options->threads);
+        net_build(&wider, &covered, EVERY_LINK, options->threads);
     computation.every_link = computation.net.any_avoided ? &wider : &computation.net;
     shape_find(&computation.shape, &computation.net);
     memory_decode(&computation.memory, &computation.net, options->memory);
