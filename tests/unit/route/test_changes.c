@@ -231,6 +231,24 @@ static void a_root_chosen_before_the_hosts_came_up_is_given_up(UNUSED void **sta
     finish(&fabric, &result);
 }
 
+static void a_root_is_given_up_though_no_further_switch_gets_a_host(UNUSED void **state)
+{
+    struct test_graph fabric = {0};
+    struct route_result result = {0};
+
+    graph_two_levels(&fabric, 8, 4, 1, 1);
+    graph_add_hosts(&fabric, 9, 12);
+    advance(&fabric, &result, DEFAULTS);
+    for (uint32_t leaf = 0; leaf < 8; leaf++)
+        graph_add_hosts(&fabric, leaf, 31);
+    advance(&fabric, &result, DEFAULTS);
+
+    struct route_result fresh = graph_reroute(&fabric, NULL, DEFAULTS);
+    assert_in_range(busiest(&fabric, &result), 1, busiest(&fabric, &fresh) * 11 / 10);
+    route_result_free(&fresh);
+    finish(&fabric, &result);
+}
+
 static void a_new_leaf_adds_only_its_routes(UNUSED void **state)
 {
     struct test_graph fabric = {0};
@@ -427,6 +445,7 @@ int main(void)
         cmocka_unit_test(a_leaf_in_the_middle_of_a_tree_adds_only_its_routes),
         cmocka_unit_test(hosts_that_come_one_by_one_add_only_their_routes),
         cmocka_unit_test(a_root_chosen_before_the_hosts_came_up_is_given_up),
+        cmocka_unit_test(a_root_is_given_up_though_no_further_switch_gets_a_host),
         cmocka_unit_test(a_new_leaf_adds_only_its_routes),
         cmocka_unit_test(a_lid_that_moves_or_goes_touches_no_other),
         cmocka_unit_test(a_block_is_cleared_before_the_tables_shrink),
