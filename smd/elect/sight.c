@@ -44,7 +44,9 @@ void chart_update(struct elect *elect, bool force)
     const struct topology *topology = chart_source(elect);
     size_t count = member_ports(elect, ports, &sum);
     bool moved = topology != chart->topology || topology_version(topology) != chart->version;
-    if (!force && !moved && sum == chart->members && age < 10 * elect->timeout)
+    /* A change of IsSM leaves the version as it is. Only the master's sweep tells of one. */
+    bool may_be_stale = !elect_is_master(elect) && age >= 10 * elect->timeout;
+    if (!force && !moved && sum == chart->members && !may_be_stale)
         return;
     watch_adopt(&elect->watch, elect->now, topology, ports, count, moved);
     chart->topology = topology;

@@ -157,8 +157,12 @@ static void on_check(struct notes *notes, const struct smp_result *result)
 
 static bool has_marks(const struct device *device)
 {
-    FOR_EACH_PORT (port, device)
-        if (notes_of(port)->stale || notes_of(port)->unprobed)
+    const struct notes *notes = notes_of(device->end);
+
+    /* Not by way of the ports, which a light sweep would otherwise fetch from memory one by one. */
+    for (const struct notes *end = notes + (device_ports_end(device) - device->end); notes < end;
+         notes++)
+        if (notes->stale || notes->unprobed)
             return true;
     return device->switch_stale || device->description_stale;
 }
