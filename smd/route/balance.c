@@ -120,8 +120,7 @@ static void balance(struct draft *draft, const struct repairs *repairs, uint32_t
     struct needs needs = find_needs(draft->net);
     struct balancer balancer;
 
-    /* To even out a fabric that is still filling, newcomers would take the ways of hosts to come.
-     */
+    /* To even out a fabric that is still filling, newcomers would take later hosts' ways. */
     double when_full = needs.ordinary * hosts_expected / MAX(draft->net->host_count, 1);
     needs.harmless = MIN(when_full, needs.of_host) * BY_CHANCE;
     balancer_init(&balancer, draft, repairs);

@@ -9,8 +9,7 @@ struct shape {
      * a spine stays a spine though a few adapters hang from it.
      */
     uint16_t *level;
-    /* By node: how many switches of its level a leaf can climb to; and the same of the level below.
-     */
+    /* By node: how many switches of its level a leaf can climb to; and of the level below. */
     uint32_t *divider, *divider_below;
     /*
      * By target: its port's place when hosts, or else other ports, are counted leaf by leaf. Hosts

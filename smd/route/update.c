@@ -106,8 +106,7 @@ static double peak_of(const struct draft *draft)
     return peak;
 }
 
-/* Fresh tables can be quite unlike the old ones, as when a host is missing. The mix is then uneven.
- */
+/* Fresh tables can be unlike the old ones, as when a host is missing. The mix is then uneven. */
 static bool even_out(struct draft *draft, double fresh_peak)
 {
     survey_free(&draft->survey);

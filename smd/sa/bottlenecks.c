@@ -84,8 +84,7 @@ void bottlenecks_survey(struct bottlenecks *bottlenecks, struct crossings *cross
         list_bottlenecks(bottlenecks);
 }
 
-/* Of the switch, and of all that send the LID through it. With too many to tell apart, every mark.
- */
+/* Of the switch, and of all that send the LID through it. If they are many, every mark. */
 static uint64_t marks_behind(struct crossings *crossings, struct crossing *start, uint16_t lid)
 {
     uint64_t search = ++crossings->searches, marks = 0;

@@ -143,8 +143,7 @@ static size_t count_changed_entries(const struct route_tables *a, const struct r
     return count;
 }
 
-/* With 6 hosts on a leaf the tree is full. With 4 they are counted, and one that goes shifts all.
- */
+/* With 6 hosts on a leaf the tree is full. With 4, one that goes changes the count of all. */
 static void a_link_that_returns_moves_little_though_hosts_are_down(UNUSED void **state)
 {
     for (unsigned hosts = 4; hosts <= 6; hosts += 2) {
