@@ -6,6 +6,14 @@
 #include "smd/fabric/forwarding.h"
 #include "smd/fabric/trees.h"
 
+/* After a change of routes, a standby learns of the new tables just before it gets their bytes. */
+#define CHUNKS_PATIENCE (3 * SECOND)
+
+struct sending {
+    usec_t began;
+    size_t next; /* in the list of switches */
+};
+
 bool check_switch_list(struct call *call)
 {
     bool valid = json_is_array(json_object_get(call->arguments, "switches")) &&
@@ -95,25 +103,31 @@ static void send_tables(struct call *call, const struct node *node)
 {
     const struct lft *table = forwarding_table(call->fabric, node->guid);
 
-    if (forwarding_missing_of(call->fabric, node->guid))
-        call_fail(call, "this node has not received all forwarding tables yet; ask the master");
-    else
-        call_part(call, json_pack("{s:[{s:o, s:o, s:o}]}", "tables", "guid", json_hex(node->guid),
-                                  "unicast", json_bytes(table->ports, table->lid_count),
-                                  "multicast", describe_multicast(call->fabric, node)));
+    call_part(call, json_pack("{s:[{s:o, s:o, s:o}]}", "tables", "guid", json_hex(node->guid),
+                              "unicast", json_bytes(table->ports, table->lid_count), "multicast",
+                              describe_multicast(call->fabric, node)));
 }
 
 /* One switch a round. */
 static void run(struct call *call)
 {
-    const struct node *node = listed_switch(call, call->round);
+    struct sending *sending = call->state;
+    const struct node *node = listed_switch(call, sending->next);
 
     if (!check_switch_list(call))
         return;
+    if (call->round == 0)
+        sending->began = call->now;
+    if (node && forwarding_missing_of(call->fabric, node->guid)) {
+        if (call->now - sending->began > CHUNKS_PATIENCE)
+            call_fail(call, "this node has not received all forwarding tables yet; ask the master");
+        return;
+    }
     if (node)
         send_tables(call, node);
-    else if (call->round >= listed_switch_count(call))
+    if (sending->next++ >= listed_switch_count(call))
         finish_with_version(call);
 }
 
-const struct command tables_command = {.name = "tables", .run = run};
+const struct command tables_command = {
+    .name = "tables", .run = run, .state_size = sizeof(struct sending)};

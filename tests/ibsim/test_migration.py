@@ -88,6 +88,8 @@ def test_the_guide_moves_a_live_fabric_to_smd_and_back(sim, make_cluster):
         assert host.join_broadcast(0x8011).pkey == 0x8011
 
     switch_off("host7")
+    wait_until(lambda: not all(row["present"] for row in mgmt1.json("lids")["lids"]), "its loss")
+    cluster.wait_settled()
     (console.root("mgmt1") / "var/cache/opensm/guid2lid").unlink()
     for name, command in next(guide):
         if command == "sminfo":

@@ -1,5 +1,7 @@
 /* What ibsim cannot show of the commands: unlike ends of a link, stubborn ports, and limits. */
+#include "proto/forwarding.pb-c.h"
 #include "smd/fabric/events.h"
+#include "smd/fabric/forwarding.h"
 #include "tests/model/build.h"
 #include "tests/unit/control/console.h"
 
@@ -154,6 +156,37 @@ static void the_history_is_bounded_and_a_flood_cannot_flush_it(void **state UNUS
     console_free(console);
 }
 
+static void a_table_whose_bytes_are_on_their_way_is_waited_for(void **state UNUSED)
+{
+    struct console *console = console_new(small_fabric());
+    struct fabric *fabric = machine_fabric(&console->bed->machines[0]);
+    uint8_t ports[LIDS_PER_BLOCK] = {0}, key[KEY_GUID_SIZE] = {0};
+    struct bytes bytes = {ports, sizeof(ports)};
+    struct chunk_id chunk = {model_switch(console->bed->model, 0)->guid, lft_chunk_hash(bytes), 0};
+    State__ForwardingTable table = STATE__FORWARDING_TABLE__INIT;
+
+    table.lid_count = LIDS_PER_BLOCK;
+    table.n_hashes = 1;
+    table.hashes = &chunk.hash;
+    ib_set(key, KEY_GUID, chunk.switch_guid);
+    machine_enter(&console->bed->machines[0]);
+    fabric_put(fabric, &lfts_table, key, &table.base);
+
+    char *arguments = xasprintf("{\"switches\": [\"" GUID_FORMAT "\"]}", chunk.switch_guid);
+    console_send(console, "tables", arguments);
+    free(arguments);
+    for (unsigned i = 0; i < 20; i++)
+        console_step(console);
+    assert_int_equal(console->parts + console->finished, 0);
+
+    assert_true(forwarding_fill(fabric, chunk, bytes));
+    for (unsigned i = 0; i < 20; i++)
+        console_step(console);
+    assert_int_equal(console->parts, 1);
+    assert_int_equal(console->finished, 1);
+    console_free(console);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -162,6 +195,7 @@ int main(void)
         cmocka_unit_test(a_port_that_loses_its_sets_is_explained),
         cmocka_unit_test(a_link_that_flaps_is_explained),
         cmocka_unit_test(long_lists_take_turns_in_small_parts),
+        cmocka_unit_test(a_table_whose_bytes_are_on_their_way_is_waited_for),
         cmocka_unit_test(the_history_is_bounded_and_a_flood_cannot_flush_it),
     };
 
