@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <stdarg.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0" /* comes with text that is copied from a web page */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf" /* anywhere, once files have been joined */
+#define NO_BREAK_SPACE "\xc2\xa0"      /* comes with text that is copied from a web page */
 #define WORD_MAX 64
 
 void warnings_free(struct warnings *warnings)
@@ -16,26 +16,26 @@ void warnings_free(struct warnings *warnings)
     *warnings = (struct warnings){0};
 }
 
-static void replace_no_break_spaces(char *text)
+static void replace_with_spaces(char *text, const char *unseen)
 {
+    size_t length = strlen(unseen);
     char *out = text;
 
     while (*text) {
-        bool found = strncmp(text, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+        bool found = strncmp(text, unseen, length) == 0;
 
         *out++ = (char)(found ? ' ' : *text);
-        text += found ? strlen(NO_BREAK_SPACE) : 1;
+        text += found ? length : 1;
     }
     *out = '\0';
 }
 
 void reader_start(struct reader *reader, const struct origin *origin, const char *text)
 {
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
     *reader = (struct reader){.origin = *origin, .copy = xstrdup(text)};
     reader->next = reader->copy;
-    replace_no_break_spaces(reader->copy);
+    replace_with_spaces(reader->copy, BYTE_ORDER_MARK);
+    replace_with_spaces(reader->copy, NO_BREAK_SPACE);
     if (origin->stored)
         reader->canonical = xstrdup(text);
 }

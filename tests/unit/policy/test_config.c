@@ -253,7 +253,7 @@ static void a_written_configuration_loads_as_the_same(void **state)
     free(second);
 }
 
-/* With a byte-order mark, CRLF, tabs, comments, blank lines, and no end to the last line. */
+/* With byte-order marks, CRLF, tabs, comments, blank lines, and no end to the last line. */
 static char *untidy(const char *text, bool capitals)
 {
     char *copy;
@@ -264,7 +264,7 @@ static char *untidy(const char *text, bool capitals)
     for (bool quoted = false; text[1]; text++) {
         quoted ^= *text == '"';
         if (*text == '\n')
-            fputs(" # note\r\n\r\n\t", out);
+            fputs(" # note\r\n\r\n\xef\xbb\xbf\t", out);
         else if (*text == ' ' && !quoted)
             fputs("\t ", out);
         else
