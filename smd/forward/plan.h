@@ -13,7 +13,8 @@ struct planned_switch {
 
     struct lft_record record;        /* `unsettled` is every block still to write */
     uint64_t simple[LFT_CHUNKS_MAX]; /* those that get their final contents in the first wave */
-    size_t next, end;                /* the other writes, in `result.writes`, by wave */
+    size_t next, end; /* the other writes, in `result.writes`, by wave; then its cuts */
+    bool failed_to_cut;
 };
 
 enum plan_kind {

@@ -1,6 +1,9 @@
 #include "smd/forward/rollout.h"
 
-/* During a rollout, `unread` marks the blocks whose write failed or was left out. */
+/*
+ * During a rollout, `unread` marks the blocks whose write failed or was left out. A switch has its
+ * own copy, `found`, once it holds a block that is half old and half new.
+ */
 
 static bool is_stuck(const struct rollout *rollout, uint32_t at, unsigned lid)
 {
@@ -81,19 +84,38 @@ static bool write_next(void *context, struct transfer_client *client, uint32_t a
     return false;
 }
 
+/* Until it can be read, the best guess at an unwritten block is that it is as it was. */
+static void make_own_copy(const struct plan *plan, uint32_t at, struct lft *found)
+{
+    const struct planned_switch *planned = &plan->switches[at];
+    uint32_t lid_count = planned->record.lid_count;
+
+    *found = (struct lft){xmemdup(final_block(plan, at, 0), lid_count), lid_count};
+    for (unsigned block = 0; block < lid_count / LIDS_PER_BLOCK; block++)
+        if (bit_test(planned->record.unsettled, block) && lft_block(&planned->previous, block))
+            memcpy(found->ports + block * LIDS_PER_BLOCK, lft_block(&planned->previous, block),
+                   LIDS_PER_BLOCK);
+}
+
 static void block_written(void *context, uint32_t at, const struct smp_request *request,
                           const uint8_t *data)
 {
     struct rollout *rollout = context;
-    uint64_t *unread = rollout->switches->list[at].unread;
+    struct switch_state *state = &rollout->switches->list[at];
     unsigned block = request->modifier;
 
     if (!data) {
-        bit_set(unread, block);
-    } else if (!memcmp(request->data, final_block(rollout->plan, at, block), LIDS_PER_BLOCK)) {
-        bit_clear(rollout->plan->switches[at].record.unsettled, block);
-        bit_clear(unread, block);
+        bit_set(state->unread, block);
+        return;
     }
+    if (!memcmp(request->data, final_block(rollout->plan, at, block), LIDS_PER_BLOCK)) {
+        bit_clear(rollout->plan->switches[at].record.unsettled, block);
+        bit_clear(state->unread, block);
+    } else if (!state->found.ports) {
+        make_own_copy(rollout->plan, at, &state->found);
+    }
+    if (lft_block(&state->found, block))
+        memcpy(state->found.ports + block * LIDS_PER_BLOCK, request->data, LIDS_PER_BLOCK);
 }
 
 static void start_wave(struct rollout *rollout, unsigned wave)
@@ -107,20 +129,15 @@ static void start_wave(struct rollout *rollout, unsigned wave)
     lanes_start(&rollout->lanes, rollout->switches, rollout->switches->count, &work, rollout);
 }
 
-/* Until it can be read, the best guess at an unwritten block is that it is as it was. */
 static void note_leftovers(const struct plan *plan, uint32_t at, struct switch_state *state)
 {
-    const struct planned_switch *planned = &plan->switches[at];
-    uint32_t lid_count = planned->record.lid_count;
-
-    memcpy(state->unread, planned->record.unsettled, sizeof(state->unread));
-    if (!BITS_ANY(state->unread))
-        return;
-    state->found = (struct lft){xmemdup(final_block(plan, at, 0), lid_count), lid_count};
-    for (unsigned block = 0; block < lid_count / LIDS_PER_BLOCK; block++)
-        if (bit_test(state->unread, block) && lft_block(&planned->previous, block))
-            memcpy(state->found.ports + block * LIDS_PER_BLOCK,
-                   lft_block(&planned->previous, block), LIDS_PER_BLOCK);
+    memcpy(state->unread, plan->switches[at].record.unsettled, sizeof(state->unread));
+    if (!BITS_ANY(state->unread)) {
+        free(state->found.ports);
+        state->found = (struct lft){0};
+    } else if (!state->found.ports) {
+        make_own_copy(plan, at, &state->found);
+    }
 }
 
 void rollout_start(struct rollout *rollout, struct switches *switches, struct plan *plan)

@@ -31,10 +31,9 @@ static void review_alarms(struct fabric *fabric)
         alarm_clear_kind(&fabric->alarms, ALARM_LFT_CAPACITY);
 }
 
-static void settle(struct unicast *unicast)
+static void log_unsettled(const struct switches *switches)
 {
-    struct switches *switches = unicast->switches;
-    struct fabric *fabric = fabric_of(unicast);
+    struct fabric *fabric = switches->env->fabric;
 
     for (size_t at = 0; at < switches->count; at++) {
         const struct switch_state *state = &switches->list[at];
@@ -49,11 +48,37 @@ static void settle(struct unicast *unicast)
         if (record)
             forwarding_put_unsettled(fabric, state->guid, unsettled);
     }
+}
+
+static void settle(struct unicast *unicast)
+{
+    log_unsettled(unicast->switches);
     plan_free(unicast->plan);
     unicast->plan = NULL;
     unicast->phase = UNICAST_IDLE;
-    review_alarms(fabric);
-    switches_review(switches);
+    review_alarms(fabric_of(unicast));
+    switches_review(unicast->switches);
+}
+
+static void await_commit(struct unicast *unicast, enum unicast_phase phase)
+{
+    unicast->mark = journal_mark(&fabric_of(unicast)->journal);
+    unicast->phase = phase;
+}
+
+static bool is_committed(const struct unicast *unicast)
+{
+    return journal_committed(&fabric_of(unicast)->journal, unicast->mark);
+}
+
+static void finish_writing(struct unicast *unicast)
+{
+    if (!loops_find(&unicast->loops, unicast->switches, unicast->plan)) {
+        settle(unicast);
+        return;
+    }
+    log_unsettled(unicast->switches);
+    await_commit(unicast, UNICAST_COMMITTING_CUTS);
 }
 
 static void start_plan(struct unicast *unicast, enum plan_kind kind)
@@ -190,8 +215,7 @@ static void publish(struct unicast *unicast)
     routing = *forwarding_routing(fabric);
     routing.graph_hash = graph_hash;
     forwarding_put_routing(fabric, &routing);
-    unicast->mark = journal_mark(&fabric->journal);
-    unicast->phase = UNICAST_COMMITTING;
+    await_commit(unicast, UNICAST_COMMITTING);
 }
 
 static void reject_plan(struct unicast *unicast)
@@ -221,6 +245,16 @@ static void accept_plan(struct unicast *unicast)
     publish(unicast);
 }
 
+/* Returns whether a round of cuts has just ended. */
+static bool cutting_step(struct unicast *unicast)
+{
+    if (unicast->phase == UNICAST_COMMITTING_CUTS && is_committed(unicast)) {
+        loops_start_cutting(&unicast->loops);
+        unicast->phase = UNICAST_CUTTING;
+    }
+    return unicast->phase == UNICAST_CUTTING && loops_step(&unicast->loops);
+}
+
 void unicast_begin(struct unicast *unicast)
 {
     unicast->again = false;
@@ -234,13 +268,14 @@ void unicast_step(struct unicast *unicast)
         decide(unicast);
     if (unicast->phase == UNICAST_PLANNING && unicast->plan->finished)
         (unicast->plan->result.usable ? accept_plan : reject_plan)(unicast);
-    if (unicast->phase == UNICAST_COMMITTING &&
-        journal_committed(&fabric_of(unicast)->journal, unicast->mark)) {
+    if (unicast->phase == UNICAST_COMMITTING && is_committed(unicast)) {
         rollout_start(&unicast->rollout, unicast->switches, unicast->plan);
         unicast->phase = UNICAST_WRITING;
     }
     if (unicast->phase == UNICAST_WRITING && rollout_step(&unicast->rollout))
-        settle(unicast);
+        finish_writing(unicast);
+    while (cutting_step(unicast))
+        finish_writing(unicast);
 }
 
 void unicast_init(struct unicast *unicast, struct switches *switches, struct multicast *multicast)
@@ -258,4 +293,5 @@ void unicast_destroy(struct unicast *unicast)
     plan_free(unicast->plan);
     lanes_destroy(&unicast->reading);
     lanes_destroy(&unicast->rollout.lanes);
+    loops_destroy(&unicast->loops);
 }

@@ -1,6 +1,7 @@
 /* One pass over the unicast tables: read back, route, log the intent, write, and log as settled. */
 #pragma once
 
+#include "smd/forward/loops.h"
 #include "smd/forward/multicast.h"
 #include "smd/forward/rollout.h"
 
@@ -10,6 +11,8 @@ enum unicast_phase {
     UNICAST_PLANNING,
     UNICAST_COMMITTING,
     UNICAST_WRITING,
+    UNICAST_COMMITTING_CUTS,
+    UNICAST_CUTTING,
 };
 
 struct unicast {
@@ -22,6 +25,7 @@ struct unicast {
     struct lanes reading;
     struct plan *plan;
     struct rollout rollout;
+    struct loops loops;
     usec_t started;
     uint64_t mark;
     uint64_t unroutable; /* the graph and settings that last gave no usable tables */

@@ -48,6 +48,15 @@ void rig_check_write(void *rig, const struct model_smp *smp)
     (smp->attribute == ATTR_LFT ? check_lft_write : check_mft_write)(rig, smp);
 }
 
+void assert_no_loops(const struct rig *rig)
+{
+    const struct model_node *node;
+
+    for (size_t i = 0; (node = model_switch(rig->model, i)); i++)
+        for (unsigned lid = 1; lid <= ib_get(node->switch_info, SI_LINEAR_TOP); lid++)
+            assert_no_circling(node, lid);
+}
+
 void assert_routed(const struct rig *rig)
 {
     const struct model_node *node;

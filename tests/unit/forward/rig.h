@@ -71,6 +71,9 @@ uint64_t rig_gets(const struct rig *rig, uint16_t attribute);
 
 /* The routes work, the switches hold the wanted tables, and the log says so. */
 void assert_routed(const struct rig *rig);
+
+/* No LID circles on Active links, even while some tables are unwritten. */
+void assert_no_loops(const struct rig *rig);
 /* The members of the MLID reach each other, and the switches hold just the logged trees. */
 void assert_tree(const struct rig *rig, uint16_t mlid);
 

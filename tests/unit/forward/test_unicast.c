@@ -226,28 +226,6 @@ static void switch_that_was_silent_is_finished_when_it_answers(void **state)
     assert_false(has_alarm(rig, "tables-unwritten"));
 }
 
-/* The rig checks for loops after every write. */
-static void no_loop_forms_round_a_switch_that_cannot_be_written(void **state)
-{
-    struct rig *rig = *state;
-
-    model_build_ring(rig->model, 8, 2);
-    rig_bring_up(rig, NULL);
-    for (unsigned i = 0; i < 8 * 8; i++) {
-        struct model_port *link = rig_uplink(model_switch(rig->model, i / 8), 1);
-
-        model_switch(rig->model, i % 8)->silent = true;
-        model_cut(link);
-        rig_publish(rig);
-        rig_run(rig);
-        model_switch(rig->model, i % 8)->silent = false;
-        rig_run_for(rig, 5 * SECOND);
-        assert_routed(rig);
-        model_mend(link);
-        rig_sweep(rig);
-    }
-}
-
 static void refusing_switch_is_tried_less_and_less_often(void **state)
 {
     struct rig *rig = settled_tree(state);
@@ -441,7 +419,6 @@ int main(void)
         RIG_TEST(set_that_times_out_is_read_back),
         RIG_TEST(silent_switch_changes_no_table),
         RIG_TEST(switch_that_was_silent_is_finished_when_it_answers),
-        RIG_TEST(no_loop_forms_round_a_switch_that_cannot_be_written),
         RIG_TEST(refusing_switch_is_tried_less_and_less_often),
         RIG_TEST(switch_that_reboots_during_the_writes_is_programmed_again),
         RIG_TEST(quarantined_link_carries_no_route),

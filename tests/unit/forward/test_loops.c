@@ -1,0 +1,99 @@
+/* Forwarding loops beside a switch that cannot be written. The rig checks after every write. */
+#include "tests/unit/forward/rig.h"
+
+#define SWITCHES 8
+#define ROUNDS 200
+
+static void no_loop_forms_round_a_switch_that_cannot_be_written(void **state)
+{
+    struct rig *rig = *state;
+
+    model_build_ring(rig->model, 8, 2);
+    rig_bring_up(rig, NULL);
+    for (unsigned i = 0; i < 8 * 8; i++) {
+        struct model_port *link = rig_uplink(model_switch(rig->model, i / 8), 1);
+
+        model_switch(rig->model, i % 8)->silent = true;
+        model_cut(link);
+        rig_publish(rig);
+        rig_run(rig);
+        model_switch(rig->model, i % 8)->silent = false;
+        rig_run_for(rig, 5 * SECOND);
+        assert_routed(rig);
+        model_mend(link);
+        rig_sweep(rig);
+    }
+}
+
+static void change_something(struct rig *rig, struct model_port **cut, uint64_t *seed)
+{
+    struct model_node *node = model_switch(rig->model, random_next(seed) % SWITCHES);
+    unsigned choice = random_next(seed) % 4;
+
+    if (choice == 0 && !node->silent) {
+        model_reboot(node);
+        forward_distrust(rig->forward, node->guid);
+    } else if (choice == 1) {
+        forward_route(rig->forward, true);
+    } else if (*cut) {
+        model_mend(*cut);
+        *cut = NULL;
+    } else if (rig_uplink(node, 1)) {
+        *cut = rig_uplink(node, random_next(seed) % 2);
+        model_cut(*cut);
+    }
+}
+
+static void change_much_while_switches_are_silent(struct rig *rig)
+{
+    struct model_port *cut = NULL;
+    uint64_t seed = 1;
+
+    rig_bring_up(rig, NULL);
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        struct model_node *silent = model_switch(rig->model, random_next(&seed) % SWITCHES);
+
+        rig_clear_counts(rig);
+        rig->stop_after_sets = 1 + random_next(&seed) % (2 * SWITCHES);
+        silent->silent = round % 2;
+        for (unsigned i = 0; i < 5; i++) {
+            change_something(rig, &cut, &seed);
+            rig_publish(rig);
+            rig_run(rig);
+            silent->silent = true; /* perhaps in the middle of the writes */
+            rig->stop_after_sets = 0;
+            rig_run(rig);
+            assert_no_loops(rig);
+        }
+        silent->silent = false;
+        rig_run_for(rig, 10 * SECOND);
+        assert_routed(rig);
+    }
+}
+
+static void returning_links_and_reboots_close_no_loop_on_a_ring(void **state)
+{
+    struct rig *rig = *state;
+
+    model_build_ring(rig->model, SWITCHES, 10);
+    change_much_while_switches_are_silent(rig);
+}
+
+static void nor_on_an_irregular_fabric(void **state)
+{
+    struct rig *rig = *state;
+
+    model_build_random(rig->model, SWITCHES, 8, 70);
+    change_much_while_switches_are_silent(rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(no_loop_forms_round_a_switch_that_cannot_be_written),
+        RIG_TEST(returning_links_and_reboots_close_no_loop_on_a_ring),
+        RIG_TEST(nor_on_an_irregular_fabric),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
