@@ -1,9 +1,9 @@
 /*
  * The format, big-endian: a version byte, the signature (8 bytes), most_crowded (4) and the size of
- * the whole (4). Then for
- * each switch, from the top: its GUID (8), a length byte, and that many bytes in which bit p % 8 of
- * byte p / 8 says that routes could use port p. Last may come most_hosts (4) and judged_hosts (4),
- * as the bytes of a switch with GUID 0, which a release that does not know them passes over.
+ * the whole (4). Then for each switch, from the top: its GUID (8), a length byte, and that many
+ * bytes in which bit p % 8 of byte p / 8 says that routes could use port p. Last may come
+ * most_hosts (4) and judged_hosts (4), as the bytes of a switch with GUID 0, which a release that
+ * does not know them passes over.
  */
 #include "smd/route/memory.h"
 
