@@ -73,6 +73,14 @@ static void cover(struct snapshot *snapshot, uint16_t lid, uint8_t lmc)
     snapshot->lid_count = MAX(snapshot->lid_count, blocks_for(end, ROUTE_BLOCK) * ROUTE_BLOCK);
 }
 
+static bool fits_every_switch(const struct snapshot *snapshot, uint16_t lid, uint8_t lmc)
+{
+    for (size_t at = 0; at < snapshot->graph.switch_count; at++)
+        if (snapshot->graph.switches[at].lft_capacity < MIN(lid + (1U << lmc), ROUTE_LID_LIMIT))
+            return false;
+    return true;
+}
+
 static void add_destination(struct snapshot *snapshot, const struct forward_env *env, uint32_t at,
                             uint8_t exit, const struct port *port)
 {
@@ -88,6 +96,10 @@ static void add_destination(struct snapshot *snapshot, const struct forward_env 
     uint16_t home =
         moving && destination.lid == moving ? env->home_lid(env->context, port->guid) : 0;
 
+    /* The home LID's route may cross a switch that master_sm_lid cannot, and is then no model. */
+    if (home && port->guid == env->port_guid &&
+        !fits_every_switch(snapshot, moving, destination.lmc))
+        home = 0;
     if (home && home != moving) {
         destination.lid = home;
         if (port->guid == env->port_guid) {

@@ -347,6 +347,24 @@ static void small_switch_gets_only_the_blocks_that_fit(void **state)
     }
 }
 
+static void master_sm_lid_goes_round_a_switch_that_cannot_hold_it(void **state)
+{
+    struct rig *rig = *state;
+
+    model_build_fat_tree(rig->model, 2, 4, 2);
+    ib_set(model_switch(rig->model, 4)->switch_info, SI_LINEAR_CAP, LIDS_PER_BLOCK);
+    rig_bring_up(rig, "master_sm_lid 200");
+    for (size_t master = 0; master < 8; master++) {
+        rig_copy_chunks(rig);
+        rig_fail_over(rig, master);
+        rig_publish(rig);
+        rig_run(rig);
+        assert_true(has_alarm(rig, "lft-capacity"));
+        for (size_t i = 0; i < 8; i++)
+            assert_ptr_equal(model_trace(model_host_port(rig->model, i), 200), rig->port);
+    }
+}
+
 static void named_engine_with_a_credit_loop_raises_an_alarm_on_successors_too(void **state)
 {
     struct rig *rig = *state;
@@ -427,6 +445,7 @@ int main(void)
         RIG_TEST(audit_mends_blocks_that_it_reads_together),
         RIG_TEST(moving_the_master_lid_takes_a_block_a_switch_and_no_routing),
         RIG_TEST(small_switch_gets_only_the_blocks_that_fit),
+        RIG_TEST(master_sm_lid_goes_round_a_switch_that_cannot_hold_it),
         RIG_TEST(named_engine_with_a_credit_loop_raises_an_alarm_on_successors_too),
         RIG_TEST(tables_that_fail_the_check_are_not_written),
         RIG_TEST(random_faults_end_in_sound_routes),
