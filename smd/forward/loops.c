@@ -7,17 +7,12 @@ struct loop_cut {
     uint16_t lid;
 };
 
-static struct lft planned_table(const struct plan *plan, uint32_t at)
-{
-    return (struct lft){route_table(&plan->result.tables, at), plan->switches[at].record.lid_count};
-}
-
 /* Where the switch sends the LID, as far as is known. */
 static uint32_t next_switch(const struct loops *loops, uint32_t at, uint16_t lid)
 {
     const struct route_switch *here = &loops->plan->graph.switches[at];
     struct lft found = loops->switches->list[at].found;
-    struct lft table = found.ports ? found : planned_table(loops->plan, at);
+    struct lft table = found.ports ? found : plan_table(loops->plan, at);
     uint8_t port = lft_port(&table, lid);
 
     return port > here->port_count ? ROUTE_NO_SWITCH : here->links[port].peer;
@@ -42,7 +37,7 @@ static uint32_t place_to_cut(const struct loops *loops, uint32_t start, uint16_t
 static void find_through(struct loops *loops, uint32_t at)
 {
     const struct lft *found = &loops->switches->list[at].found;
-    const uint8_t *planned = planned_table(loops->plan, at).ports;
+    const uint8_t *planned = plan_table(loops->plan, at).ports;
 
     for (uint32_t lid = 0; lid < found->lid_count; lid++) {
         uint32_t place =
@@ -71,7 +66,7 @@ static void deal_cuts(struct loops *loops)
         struct loop_cut cut = loops->cuts[i];
         struct planned_switch *planned = &loops->plan->switches[cut.at];
         struct switch_state *state = &loops->switches->list[cut.at];
-        struct lft table = planned_table(loops->plan, cut.at);
+        struct lft table = plan_table(loops->plan, cut.at);
 
         planned->next = i;
         planned->end = MAX(planned->end, i + 1);
@@ -91,10 +86,6 @@ bool loops_find(struct loops *loops, struct switches *switches, struct plan *pla
     if (!loops->count)
         return false;
     deal_cuts(loops);
-    log_limited(
-        &switches->log_limit, switches->now, LEVEL_WARNING,
-        "switch %s drops packets for LID %u, which would circle until all tables are written",
-        switches_name(switches, switches->list[loops->cuts[0].at].guid).text, loops->cuts[0].lid);
     return true;
 }
 
@@ -122,12 +113,19 @@ static void cut_made(void *context, uint32_t at, const struct smp_request *reque
                      const uint8_t *data)
 {
     struct loops *loops = context;
+    struct switches *switches = loops->switches;
+    struct switch_state *state = &switches->list[at];
+    unsigned first = request->modifier * LIDS_PER_BLOCK;
 
-    if (data)
-        memcpy(loops->switches->list[at].found.ports + request->modifier * LIDS_PER_BLOCK,
-               request->data, LIDS_PER_BLOCK);
-    else
+    if (!data) {
         loops->plan->switches[at].failed_to_cut = true;
+        return;
+    }
+    memcpy(state->found.ports + first, request->data, LIDS_PER_BLOCK);
+    log_limited(&switches->log_limit, switches->now, LEVEL_WARNING,
+                "switch %s drops some of LIDs %u to %u, which would circle until all tables are "
+                "written",
+                switches_name(switches, state->guid).text, first, first + LIDS_PER_BLOCK - 1);
 }
 
 void loops_start_cutting(struct loops *loops)

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "base/compare.h"
+
 #define THREADS_MAX 8
 /* Below this many table entries, starting threads costs more than it saves. */
 #define THREADED_ENTRIES 200000
@@ -64,7 +66,7 @@ static void route_moving_lid(struct plan *plan)
     for (size_t at = 0; at < graph.switch_count; at++) {
         uint8_t *row = route_table(&plan->result.tables, at);
 
-        for (size_t i = 0; i < count && moving.lid + i < graph.switches[at].lft_capacity; i++)
+        for (size_t i = 0; i < count; i++)
             row[moving.lid + i] = row[snapshot->home.lid + i];
     }
 
@@ -81,8 +83,9 @@ static int by_switch_and_wave(const void *a, const void *b)
     const struct route_write *left = a, *right = b;
 
     if (left->at != right->at)
-        return left->at < right->at ? -1 : 1;
-    return left->wave != right->wave ? left->wave - right->wave : left->block - right->block;
+        return COMPARE(left->at, right->at);
+    return left->wave != right->wave ? COMPARE(left->wave, right->wave)
+                                     : COMPARE(left->block, right->block);
 }
 
 /* Nearly all writes are simple, and need only a bit. The list keeps the rest. */
@@ -116,9 +119,9 @@ static void describe_switch(struct plan *plan, uint32_t at)
     struct planned_switch *planned = &plan->switches[at];
     unsigned blocks = snapshot_lft_blocks(plan->snapshot, at, plan->result.tables.lid_count);
     unsigned known = planned->previous.lid_count / LIDS_PER_BLOCK;
-    struct lft table = {route_table(&plan->result.tables, at), blocks * LIDS_PER_BLOCK};
 
-    planned->record.lid_count = table.lid_count;
+    planned->record.lid_count = blocks * LIDS_PER_BLOCK;
+    struct lft table = plan_table(plan, at);
     for (unsigned i = 0; i < lft_chunk_count(table.lid_count); i++) {
         uint64_t forced = (planned->forced[i] | ~bits_below(known, i)) & bits_below(blocks, i);
 

@@ -38,6 +38,12 @@ struct plan {
     struct lft_store *store; /* owns `result.tables` once the plan has finished */
 };
 
+/* The switch's new table, once the plan has finished. */
+static inline struct lft plan_table(const struct plan *plan, uint32_t at)
+{
+    return (struct lft){route_table(&plan->result.tables, at), plan->switches[at].record.lid_count};
+}
+
 /* Starts the job. What is known of the switches' contents moves into the plan. */
 struct plan *plan_start(struct switches *switches, enum plan_kind kind);
 

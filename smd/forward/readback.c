@@ -18,6 +18,9 @@ void readback_distrust(struct switches *switches, uint32_t at)
 
     memset(state->unread, live ? 0xff : 0, sizeof(state->unread));
     memset(state->blank, live ? 0 : 0xff, sizeof(state->blank));
+    /* If it stays silent, its copy is still the best guess at what it holds. */
+    if (live)
+        return;
     free(state->found.ports);
     state->found = (struct lft){0};
 }

@@ -17,7 +17,7 @@ struct switch_state {
 
     uint64_t unread[LFT_CHUNKS_MAX]; /* blocks to read back */
     uint64_t blank[LFT_CHUNKS_MAX];  /* blocks to write, whatever they hold */
-    struct lft found;                /* its own copy of the table, once a block proved to differ */
+    struct lft found;                /* its table as far as known, if that is not the wanted one */
 
     uint64_t suspect[MFT_BLOCKS_MAX / 64]; /* multicast blocks to read back */
     bool suspected_anew;                   /* since the multicast pass began */

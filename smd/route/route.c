@@ -263,7 +263,7 @@ void route_compute(const struct route_graph *graph, const struct route_options *
     struct net wider = {0};
 
     /* A block that left the tables with its entries would come back into use with them. */
-    covered.least_lids = MAX(covered.least_lids, computation.previous_end);
+    covered.least_lids = computation.previous_end;
     *result = (struct route_result){0};
     net_build(&computation.net, &covered, ROUTABLE_LINKS, options->threads);
     if (computation.net.any_avoided)

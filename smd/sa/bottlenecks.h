@@ -20,8 +20,8 @@ struct bottlenecks {
 
     struct crossing *list[BOTTLENECKS_MAX];
     size_t count;
-    uint64_t
-        *behind; /* by LID: the marks of the switches whose way to it is narrow; 0 if unknown */
+    /* By LID: the marks of the switches whose way to it is narrow; 0 if unknown. */
+    uint64_t *behind;
 };
 
 /* One direction of a path. */

@@ -1,4 +1,4 @@
-/* Forwarding loops beside a switch that cannot be written. The rig checks after every write. */
+/* Forwarding loops beside a switch that lacks some routes. The rig checks after every write. */
 #include "tests/unit/forward/rig.h"
 
 #define SWITCHES 8
@@ -28,13 +28,15 @@ static void no_loop_forms_round_a_switch_that_cannot_be_written(void **state)
 static void change_something(struct rig *rig, struct model_port **cut, uint64_t *seed)
 {
     struct model_node *node = model_switch(rig->model, random_next(seed) % SWITCHES);
-    unsigned choice = random_next(seed) % 4;
+    unsigned choice = random_next(seed) % 5;
 
     if (choice == 0 && !node->silent) {
         model_reboot(node);
         forward_distrust(rig->forward, node->guid);
     } else if (choice == 1) {
         forward_route(rig->forward, true);
+    } else if (choice == 2) {
+        forward_distrust(rig->forward, 0);
     } else if (*cut) {
         model_mend(*cut);
         *cut = NULL;
@@ -87,12 +89,30 @@ static void nor_on_an_irregular_fabric(void **state)
     change_much_while_switches_are_silent(rig);
 }
 
+static void nor_where_a_switch_cannot_hold_master_sm_lid(void **state)
+{
+    struct rig *rig = *state;
+
+    model_build_ring(rig->model, SWITCHES, 2);
+    ib_set(model_switch(rig->model, 3)->switch_info, SI_LINEAR_CAP, LIDS_PER_BLOCK);
+    rig_bring_up(rig, "master_sm_lid 200");
+    for (unsigned i = 0; i < 2 * SWITCHES; i++) {
+        struct model_port *link = rig_uplink(model_switch(rig->model, i / 2), 1);
+
+        (i % 2 ? model_mend : model_cut)(link);
+        rig_publish(rig);
+        rig_run(rig);
+        assert_no_loops(rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(no_loop_forms_round_a_switch_that_cannot_be_written),
         RIG_TEST(returning_links_and_reboots_close_no_loop_on_a_ring),
         RIG_TEST(nor_on_an_irregular_fabric),
+        RIG_TEST(nor_where_a_switch_cannot_hold_master_sm_lid),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
