@@ -151,6 +151,8 @@ static bool start_manager(struct daemon *daemon, struct error *error)
         .members = members,
         .member_count = daemon_members(daemon->config, members),
         .policy = daemon->config->policy,
+        .accepted_hazards = daemon->config->accept_hazards,
+        .inactive = daemon->config->sm_inactive,
     };
     struct manager_io io = {
         .mads = {daemon, send_mad},

@@ -11,6 +11,8 @@ enum action {
     CREATE_CONFIG,
     VERBOSE,
     ONCE,
+    TRIAL,
+    JSON,
     NO_EFFECT,
     HELP,
     VERSION,
@@ -37,6 +39,8 @@ static const struct flag table[] = {
     {0, "--node", "NAME", "which cluster_node this is (default: the host's name)", ACTION(NODE)},
     {'c', "--create-config", "FILE", "write the configuration in effect, and exit",
      ACTION(CREATE_CONFIG)},
+    {0, "--trial", NULL, "write nothing: say what a takeover would change", ACTION(TRIAL)},
+    {0, "--json", NULL, "give the trial's report as JSON", ACTION(JSON)},
     {'g', "--guid", "GUID", "the port to use (default: the first with a link)", KEY("guid"),
      .hexadecimal = true},
     {0, "--device", "NAME", "the device to use, such as mlx5_0", KEY("device")},
@@ -145,6 +149,12 @@ static void apply(struct flags *flags, const struct flag *flag, const char *oper
         break;
     case ONCE:
         flags->once = true;
+        break;
+    case TRIAL:
+        flags->trial = true;
+        break;
+    case JSON:
+        flags->json = true;
         break;
     case HELP:
         flags->help = true;

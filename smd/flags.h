@@ -15,6 +15,8 @@ struct flags {
     const char *create_config;
     bool verbose;
     bool once;
+    bool trial;
+    bool json;
     bool help;
     bool version;
 };

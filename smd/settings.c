@@ -123,6 +123,7 @@ static bool take_up(struct daemon *daemon, struct config *config, struct error *
     warn_of_fixed_keys(daemon->config, config);
     daemon_set_log_level(daemon, config);
     manager_set_members(daemon->manager, members, daemon_members(config, members));
+    manager_accept_hazards(daemon->manager, config->accept_hazards);
     manager_set_own_policy(daemon->manager, config->policy);
     if (daemon->reloaded)
         config_free(daemon->reloaded);

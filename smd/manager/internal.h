@@ -34,6 +34,7 @@ struct manager {
         uint8_t priority;
     } members[CLUSTER_NODES_MAX];
     size_t member_count;
+    hazard_set accepted_hazards;
     usec_t now;
 
     struct fabric *fabric;

@@ -105,6 +105,7 @@ struct manager *manager_new(const struct manager_settings *settings, const struc
         .sender = io->mads,
         .hooks = tenure_elect_hooks(manager),
     });
+    manager->accepted_hazards = settings->accepted_hazards;
     manager->next_chunk_request = LONG_AGO;
     manager->hosts_moved_at = manager->released_at = NEVER;
     front_init(&manager->front);
@@ -209,6 +210,11 @@ void manager_set_members(struct manager *manager, const struct manager_member *m
     }
     assert(listed);
     replica_set_members(manager->replica, names, count);
+}
+
+void manager_accept_hazards(struct manager *manager, hazard_set hazards)
+{
+    manager->accepted_hazards = hazards;
 }
 
 void manager_set_own_policy(struct manager *manager, const struct policy *policy)

@@ -11,6 +11,7 @@
 #include "smd/elect/status.h"
 #include "smd/fabric/fabric.h"
 #include "smd/ib/mad.h"
+#include "smd/policy/hazards.h"
 #include "store/batch.h"
 
 /* None of these calls back into the manager from inside. */
@@ -33,7 +34,9 @@ struct manager_settings {
     const struct manager_member *members; /* this node too; copied */
     size_t member_count;
     const struct policy *policy; /* from this node's files; borrowed */
-    uint64_t seed;               /* random: epochs are drawn from it */
+    hazard_set accepted_hazards;
+    bool inactive; /* it starts in the state NotActive */
+    uint64_t seed; /* random: epochs are drawn from it */
 };
 
 struct manager *manager_new(const struct manager_settings *settings, const struct manager_io *io);
@@ -51,6 +54,7 @@ void manager_set_port(struct manager *manager, const struct local_port *port, co
 /* After a reload. The earlier policy may be freed once this returns. */
 void manager_set_members(struct manager *manager, const struct manager_member *members,
                          size_t count);
+void manager_accept_hazards(struct manager *manager, hazard_set hazards);
 void manager_set_own_policy(struct manager *manager, const struct policy *policy);
 
 void manager_on_mad(struct manager *manager, usec_t now, const struct mad_in *mad);

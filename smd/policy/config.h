@@ -5,6 +5,7 @@
 
 #include "base/cluster_limits.h"
 #include "base/log.h"
+#include "smd/policy/hazards.h"
 #include "smd/policy/policy.h"
 #include "smd/policy/reader.h"
 
@@ -36,6 +37,8 @@ struct config {
     char *device;
     uint8_t port;        /* 0: any */
     uint8_t sm_priority; /* this node's cluster_node line outranks the key, and is applied here */
+    bool sm_inactive;
+    hazard_set accept_hazards;
 
     struct cluster_nodes cluster_node;
     char *cluster_key_file;

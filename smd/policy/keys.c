@@ -21,6 +21,8 @@ const struct key keys[] = {
     NODE(device, &type_text),
     NODE(port, &type_number, NULL, 0, 254),
     NODE(sm_priority, &type_number, "0", 0, 15),
+    NODE(sm_inactive, &type_bool, "FALSE"),
+    NODE(accept_hazards, &type_hazards),
     NODE(cluster_node, &type_cluster_node),
     NODE(cluster_key_file, &type_path, "/etc/smd/cluster.key"),
     NODE(state_dir, &type_path, "/var/lib/smd"),
@@ -73,6 +75,7 @@ const struct key keys[] = {
     CLUSTER(no_clients_rereg, &type_bool, "FALSE"),
     CLUSTER(max_wire_smps, &type_number, "0", 0, INT32_MAX),
     CLUSTER(transaction_timeout, &type_number, "200", 1, 600000),
+    CLUSTER(long_transaction_timeout, &type_number, "1000", 1, 600000),
     CLUSTER(transaction_retries, &type_number, "3", 0, 255),
 
     CLUSTER(routing_engine, &type_engines),

@@ -40,7 +40,7 @@ extern const struct foreign_key nvidia_keys[];
 
 extern const struct key_type type_number, type_hex, type_secret, type_bool, type_text, type_path,
     type_endpoint, type_cluster_node, type_guids, type_engines, type_enforcement, type_rate_limit,
-    type_fdr10, type_high_limit, type_vlarb, type_sl2vl;
+    type_fdr10, type_high_limit, type_vlarb, type_sl2vl, type_hazards;
 
 #define NODE_NAME_RULE "use up to 63 letters, digits, dots, dashes and underscores"
 bool node_name_is_valid(const char *name);

@@ -86,8 +86,9 @@ struct policy {
     bool sweep_on_trap;
     bool force_heavy_sweep;
     bool no_clients_rereg;
-    uint32_t max_wire_smps;       /* 0: the window adapts */
-    uint32_t transaction_timeout; /* ms */
+    uint32_t max_wire_smps;            /* 0: the window adapts */
+    uint32_t transaction_timeout;      /* ms */
+    uint32_t long_transaction_timeout; /* ms */
     uint32_t transaction_retries;
 
     struct engine_list routing_engine;
