@@ -1,14 +1,12 @@
 #include "smd/control/misfits.h"
 
 #include "smd/control/json.h"
+#include "smd/fabric/lids.h"
+#include "smd/ib/mgid.h"
+#include "smd/policy/unseen.h"
 #include "smd/sa/walker.h"
 
-#define BROADCAST_SIGNATURE 0x401b
-
-enum {
-    MGID_SIGNATURE = IB_FIELD(16, 16),
-    MGID_ADDRESS = IB_FIELD(96, 32),
-};
+#define GUIDS_PER_ROUND 8192
 
 struct tally {
     size_t count;
@@ -16,32 +14,32 @@ struct tally {
 };
 
 struct misfits {
-    const struct policy *to;
+    const struct policy *from, *to;
+    struct guid_list members; /* that `to` lists */
+    size_t looked_up;         /* of those, and then of its roots */
+    struct unseen unseen_members, unseen_roots;
     struct tally misnamed; /* ports that are listed by their node's GUID */
     /* By P_Key: IPoIB's broadcast group if it is new or changes, and the ports too slow for it. */
     const struct policy_group *groups[PKEY_BASE + 1];
     struct tally shut_out[PKEY_BASE + 1];
 };
 
-static bool is_broadcast(const struct policy_group *group)
-{
-    return ib_get(group->mgid, MGID_SIGNATURE) == BROADCAST_SIGNATURE &&
-           ib_get(group->mgid, MGID_ADDRESS) == UINT32_MAX;
-}
-
 struct misfits *misfits_new(const struct policy *from, const struct policy *to)
 {
     struct misfits *misfits = xcalloc(1, sizeof(*misfits));
 
+    misfits->from = from;
     misfits->to = to;
+    misfits->members = policy_listed_guids(to);
     for (size_t i = 0; i < to->partitions.group_count; i++)
-        if (is_broadcast(&to->partitions.groups[i]))
+        if (mgid_is_broadcast(to->partitions.groups[i].mgid))
             misfits->groups[to->partitions.groups[i].pkey & PKEY_BASE] = &to->partitions.groups[i];
     for (size_t i = 0; i < from->partitions.group_count; i++) {
         const struct policy_group *old = &from->partitions.groups[i];
         const struct policy_group **group = &misfits->groups[old->pkey & PKEY_BASE];
 
-        if (*group && is_broadcast(old) && old->rate == (*group)->rate && old->mtu == (*group)->mtu)
+        if (*group && mgid_is_broadcast(old->mgid) && old->rate == (*group)->rate &&
+            old->mtu == (*group)->mtu)
             *group = NULL;
     }
     return misfits;
@@ -51,6 +49,7 @@ void misfits_free(struct misfits *misfits)
 {
     if (!misfits)
         return;
+    free(misfits->members.guids);
     free(misfits->misnamed.example);
     for (size_t i = 0; i < COUNT_OF(misfits->shut_out); i++)
         free(misfits->shut_out[i].example);
@@ -90,6 +89,33 @@ void misfits_consider(struct misfits *misfits, const struct fabric *fabric, cons
     }
 }
 
+/* A port that is absent keeps its LID. A node's GUID among the members has its own warning. */
+static bool was_seen(const struct fabric *fabric, uint64_t guid)
+{
+    return topology_port(fabric->topology, guid) || lids_of(fabric, guid).lid ||
+           topology_node(fabric->topology, guid);
+}
+
+bool misfits_look_up_guids(struct misfits *misfits, const struct fabric *fabric)
+{
+    const struct guid_list *members = &misfits->members, *roots = &misfits->to->root_guids;
+    size_t node_count, count = members->count + roots->count;
+    size_t end = MIN(misfits->looked_up + GUIDS_PER_ROUND, count);
+
+    topology_nodes(fabric->topology, &node_count);
+    if (node_count == 0)
+        return true;
+    for (size_t i = misfits->looked_up; i < end; i++) {
+        bool is_member = i < members->count;
+        uint64_t guid = is_member ? members->guids[i] : roots->guids[i - members->count];
+
+        if (!was_seen(fabric, guid))
+            unseen_add(is_member ? &misfits->unseen_members : &misfits->unseen_roots, guid);
+    }
+    misfits->looked_up = end;
+    return end == count;
+}
+
 /* Takes the line. */
 static void add_line(json_t *lines, char *line)
 {
@@ -102,12 +128,31 @@ static const char *ports_such_as(const struct tally *tally)
     return tally->count == 1 ? "port:" : "ports, such as";
 }
 
+static void add_lines_of_guids(json_t *lines, const struct misfits *misfits)
+{
+    const struct policy *from = misfits->from, *to = misfits->to;
+
+    if (misfits->unseen_members.count)
+        json_array_append_new(
+            lines, json_text(unseen_warning(&misfits->unseen_members, "the partitions list").text));
+    if (misfits->unseen_roots.count)
+        json_array_append_new(
+            lines, json_text(unseen_warning(&misfits->unseen_roots, "the root file lists").text));
+    if (from->names.count && !to->names.count)
+        add_line(lines, xasprintf("the name map has become empty, where the cluster's has %zu",
+                                  from->names.count));
+    if (from->root_guids.count && !to->root_guids.count)
+        add_line(lines, xasprintf("the root file has become empty, where the cluster's has %zu",
+                                  from->root_guids.count));
+}
+
 json_t *misfits_warnings(const struct misfits *misfits)
 {
     const struct partitions *partitions = &misfits->to->partitions;
     const struct tally *tally = &misfits->misnamed;
     json_t *lines = json_array();
 
+    add_lines_of_guids(lines, misfits);
     if (tally->count)
         add_line(lines, xasprintf("the partitions give a node's GUID, which has no effect, for %zu "
                                   "%s %s",

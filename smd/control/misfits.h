@@ -1,4 +1,4 @@
-/* Finds the ports that new partitions would serve badly, for `config diff` to warn of. */
+/* Finds where a new policy does not fit the fabric, for `config diff` to warn of. */
 #pragma once
 
 #include <jansson.h>
@@ -14,6 +14,9 @@ void misfits_free(struct misfits *misfits);
 /* `pkeys` are those that the new policy gives this end port. */
 void misfits_consider(struct misfits *misfits, const struct fabric *fabric, const struct port *port,
                       const struct pkey_set *pkeys);
+
+/* Looks for some more of the GUIDs that the new policy lists. Returns whether that was all. */
+bool misfits_look_up_guids(struct misfits *misfits, const struct fabric *fabric);
 
 /* An array of lines. */
 json_t *misfits_warnings(const struct misfits *misfits);

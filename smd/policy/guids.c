@@ -26,17 +26,27 @@ void guid_list_settle(struct guid_list *list)
     list->count = kept;
 }
 
+/* A failed copy leaves such a file, and it would change what is in force without a word. */
+static void warn_of_empty(struct reader *reader, const char *lack)
+{
+    reader->line = 0;
+    reader_warn(reader, "the file is empty: it has %s", lack);
+}
+
 void root_guids_parse(struct policy *policy, struct reader *reader)
 {
     struct guid_list *list = &policy->root_guids;
     size_t capacity = 0;
 
+    reader->lenient = !reader->origin.stored;
     for (char *line; (line = reader_line(reader));) {
         list->guids = grow(list->guids, &capacity, list->count + 1, sizeof(*list->guids));
         /* A name often follows the GUID. */
         if (read_guid(reader, text_cut(&line, " \t"), &list->guids[list->count]))
             list->count++;
     }
+    if (list->count == 0)
+        warn_of_empty(reader, "no root, so smd chooses them");
     guid_list_settle(list);
     for (size_t i = 0; i < list->count; i++)
         reader_emit(reader, "0x%016" PRIx64 "\n", list->guids[i]);
@@ -72,13 +82,16 @@ void name_map_parse(struct policy *policy, struct reader *reader)
     struct name_map *map = &policy->names;
     size_t count = 0, capacity = 0;
 
+    reader->lenient = !reader->origin.stored;
     for (char *line; (line = reader_line(reader));) {
         map->entries = grow(map->entries, &capacity, count + 1, sizeof(*map->entries));
         if (read_name(reader, line, &map->entries[count]))
             count++;
     }
-    if (count == 0)
+    if (count == 0) {
+        warn_of_empty(reader, "no name, so nodes go by their descriptions");
         return;
+    }
     qsort(map->entries, count, sizeof(*map->entries), compare_names);
     for (size_t i = 0; i < count; i++) {
         struct node_name entry = map->entries[i];

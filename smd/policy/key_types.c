@@ -82,7 +82,8 @@ static bool parse_text(struct reader *reader, const struct key *key, char *text,
 {
     if (*text == '=')
         return reader_fail(reader, "write '%s VALUE', with no '='", key->name);
-    *(char **)field = xstrdup(text);
+    bool is_stdout = strcmp(key->name, "log_file") == 0 && strcmp(text, "-") == 0;
+    *(char **)field = xstrdup(is_stdout ? "stdout" : text);
     return true;
 }
 
@@ -91,7 +92,7 @@ static void print_text(struct reader *writer, UNUSED const struct key *key, cons
     const char *text = *(char *const *)field;
 
     if (text)
-        reader_emit(writer, strchr(text, '#') ? "\"%s\"" : "%s", text);
+        reader_emit(writer, strpbrk(text, "#'") ? "\"%s\"" : "%s", text);
 }
 
 static void reset_text(void *field)

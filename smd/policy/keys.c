@@ -51,6 +51,8 @@ const struct key keys[] = {
     CLUSTER(m_key_protection_level, &type_number, "0", 0, 3),
     CLUSTER(sm_key, &type_secret, "1"),
     CLUSTER(sa_key, &type_secret, "1"),
+    CLUSTER(sa_check_sgid_spoofing, &type_bool, "TRUE"),
+    CLUSTER(sa_pr_full_world_queries_allowed, &type_bool, "TRUE"),
 
     CLUSTER(force_link_speed, &type_number, "15", 0, 15),
     CLUSTER(force_link_speed_ext, &type_number, "31", 0, 31),

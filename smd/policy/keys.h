@@ -26,17 +26,8 @@ struct key {
     uint64_t min, max;
 };
 
-/* A key of another subnet manager, which loads but has no effect. */
-struct foreign_key {
-    const char *name;
-    const char *initial; /* its default there; NULL for 0, FALSE or (null) */
-    const char *advice;  /* may be NULL */
-};
-
-/* Each ends with an entry that has no name. */
+/* Ends with an entry that has no name. */
 extern const struct key keys[];
-extern const struct foreign_key opensm_keys[];
-extern const struct foreign_key nvidia_keys[];
 
 extern const struct key_type type_number, type_hex, type_secret, type_bool, type_text, type_path,
     type_endpoint, type_cluster_node, type_guids, type_engines, type_enforcement, type_rate_limit,

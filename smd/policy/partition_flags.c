@@ -1,5 +1,11 @@
 #include "smd/policy/partition_flags.h"
 
+#include "smd/ib/rate.h"
+#include "smd/policy/spelling.h"
+
+#define RATE_CODE_MIN 2
+#define RATE_CODE_MAX 25
+
 enum flag {
     FLAG_RATE,
     FLAG_MTU,
@@ -27,11 +33,15 @@ const char *membership_name(enum membership membership)
 /* Any start of a word will do: OpenSM's own manual has "limi". */
 bool read_membership(struct reader *reader, const char *text, enum membership *membership)
 {
+    const char *whole = text;
+
     for (int i = 0; *text && membership_names[i]; i++)
         if (strncasecmp(text, membership_names[i], strlen(text)) == 0)
-            text = membership_names[i];
-    int index = read_word(reader, "membership", text, membership_names);
+            whole = membership_names[i];
+    int index = read_word(reader, "membership", whole, membership_names);
     *membership = MEMBER_LIMITED + index;
+    if (*membership > MEMBER_LIMITED)
+        spelling_check_word(reader, text, whole, "as 'limited'");
     return index >= 0;
 }
 
@@ -79,10 +89,12 @@ static void read_flag(struct reader *reader, enum flag flag, const char *value,
     case FLAG_RATE:
         if (read_rate(reader, "rate", value, &flags->group.rate))
             reader_emit(reader, "=%u", flags->group.rate);
+        spelling_check_code(reader, "rate", value, flags->group.rate, RATE_CODE_MIN, RATE_CODE_MAX);
         break;
     case FLAG_MTU:
         if (read_mtu(reader, "mtu", value, &flags->group.mtu))
             reader_emit(reader, "=%u", flags->group.mtu);
+        spelling_check_code(reader, "mtu", value, flags->group.mtu, MTU_256, MTU_4096);
         break;
     default:
         read_numeric_flag(reader, flag, value, flags);
@@ -99,9 +111,12 @@ bool read_partition_flags(struct reader *reader, char *list, bool of_group,
         if (!*name && !value)
             continue;
         int flag = read_word(reader, "flag", name, flag_names);
+        if (flag < 0)
+            break;
+        spelling_check_word(reader, name, flag_names[flag], "ignores it");
         if (of_group && flag >= FLAG_IPOIB)
             reader_fail(reader, "%s is not for groups: move it before the ':'", flag_names[flag]);
-        else if (flag >= 0)
+        else
             read_flag(reader, flag, value ? text_trim(value) : "", flags);
     }
     return !reader->failed;

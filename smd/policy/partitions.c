@@ -75,6 +75,21 @@ bool policy_lists_guid(const struct policy *policy, uint64_t guid)
     return first_rule(&policy->partitions, &(struct partition_rule){.who = WHO_GUID, .guid = guid});
 }
 
+/* The rules are in order of GUID. */
+struct guid_list policy_listed_guids(const struct policy *policy)
+{
+    const struct partitions *partitions = &policy->partitions;
+    struct guid_list list = {xcalloc(partitions->rule_count, sizeof(*list.guids)), 0};
+
+    for (size_t i = 0; i < partitions->rule_count; i++) {
+        const struct partition_rule *rule = &partitions->rules[i];
+
+        if (rule->who == WHO_GUID && (!list.count || list.guids[list.count - 1] != rule->guid))
+            list.guids[list.count++] = rule->guid;
+    }
+    return list;
+}
+
 /* The rule that counts in the port's first partition from `partition` on, or NULL. */
 static const struct partition_rule *next_rule(const struct partitions *partitions,
                                               const struct policy_port *port, uint16_t partition)

@@ -3,6 +3,7 @@
 
 #include "smd/ib/attributes.h"
 #include "smd/ib/mad.h"
+#include "smd/policy/guids.h"
 
 #define PKEY_BASE 0x7fff /* a mask, and the default partition */
 #define PARTITIONS_MAX 4096
@@ -31,6 +32,7 @@ struct partition {
     uint16_t pkey; /* without PKEY_FULL */
     uint8_t sl;    /* for its paths; 0 unless `qos` is on */
     bool ipoib;
+    bool pkey_is_chosen; /* by smd, as the file gives none. Never in a stored policy */
 };
 
 /* A group that outlives its members. Its PacketLifeTime is `subnet_timeout`. */
@@ -64,6 +66,9 @@ const struct partition *policy_partition(const struct policy *policy, uint16_t p
 /* Whether some partition lists this GUID. */
 bool policy_lists_guid(const struct policy *policy, uint64_t guid);
 
+/* The GUIDs that partitions list. The caller frees them. */
+struct guid_list policy_listed_guids(const struct policy *policy);
+
 enum membership policy_membership(const struct policy *policy, const struct policy_port *port,
                                   uint16_t pkey);
 
@@ -79,6 +84,7 @@ void policy_port_pkeys(const struct policy *policy, const struct policy_port *po
 
 /*
  * Turns a port's present table into the wanted one. A P_Key that stays keeps its index, unless
- * `indx0` claims that. Returns how many P_Keys did not fit.
+ * that is 0, which goes to the `indx0` partition or else the default one. Returns how many P_Keys
+ * did not fit.
  */
 size_t pkey_table_lay(uint16_t *table, size_t capacity, const struct pkey_set *set);

@@ -3,9 +3,11 @@
 #include <ctype.h>
 
 #include "smd/ib/mgid.h"
+#include "smd/policy/partition_checks.h"
 #include "smd/policy/partition_flags.h"
 #include "smd/policy/partition_rules.h"
 #include "smd/policy/parts.h"
+#include "smd/policy/spelling.h"
 
 #define GROUPS_MAX 8192
 #define RULES_MAX 1000000
@@ -29,8 +31,8 @@ struct parser {
     struct partitions *partitions;
     bool qos;
     size_t group_capacity, rule_capacity;
-    bool generated[PARTITIONS_MAX]; /* whose P_Key we chose */
     uint16_t last_generated;
+    struct partition_checks *checks;
 
     /* The statement that is open, if any. */
     struct partition *partition;
@@ -152,6 +154,8 @@ static void read_member(struct parser *parser, const char *name, const char *kin
 
         if (keyword == KEYWORD_VIRTUAL_PORTS)
             reader_warn(reader, "ALL_VCAS is not supported: smd has no virtual ports");
+        else if (keyword >= 0)
+            spelling_check_word(reader, name, keywords[keyword], partitions_habits.failure);
         if (keyword < 0 || keyword >= KEYWORD_NONE)
             return;
         rule.who = (uint8_t)keyword;
@@ -193,6 +197,7 @@ static void read_members(struct parser *parser, char *list)
         const char *name = text_cut(&value, "=");
 
         if (value && strcasecmp(name, "mgid") == 0) {
+            spelling_check_word(parser->reader, name, "mgid", partitions_habits.failure);
             read_group(parser, text_trim(value), list);
             return;
         }
@@ -250,7 +255,7 @@ static struct partition *partition_by_name(struct parser *parser, const char *na
 
     struct partition *partition = add_partition(parser, name, parser->last_generated);
     if (partition) {
-        parser->generated[partition - partitions->list] = true;
+        partition->pkey_is_chosen = true;
         reader_warn(parser->reader,
                     "partition %s gets P_Key 0x%04x, which edits above it can change: write it in",
                     partition->name, partition->pkey);
@@ -264,8 +269,7 @@ static struct partition *partition_by_pkey(struct parser *parser, const char *na
 
     if (!partition)
         return add_partition(parser, name, pkey);
-    if (parser->generated[partition - parser->partitions->list] &&
-        strcasecmp(partition->name, name) != 0) {
+    if (partition->pkey_is_chosen && strcasecmp(partition->name, name) != 0) {
         reader_fail(parser->reader, "P_Key 0x%04x was chosen for partition %s: give that its own",
                     pkey, partition->name);
         return NULL;
@@ -293,7 +297,12 @@ static struct partition *read_identity(struct parser *parser, char *number)
         return NULL;
     }
     pkey &= PKEY_BASE;
-    return pkey ? partition_by_pkey(parser, name, (uint16_t)pkey) : partition_by_name(parser, name);
+
+    struct partition *partition =
+        pkey ? partition_by_pkey(parser, name, (uint16_t)pkey) : partition_by_name(parser, name);
+    if (partition)
+        partition_checks_statement(parser->checks, partition, name);
+    return partition;
 }
 
 static void open_statement(struct parser *parser, char *header)
@@ -341,10 +350,13 @@ static void read_piece(struct parser *parser, char *piece)
 
 void partitions_parse(struct policy *policy, struct reader *reader)
 {
-    struct parser parser = {
-        .reader = reader, .partitions = &policy->partitions, .qos = policy->qos};
+    struct parser parser = {.reader = reader,
+                            .partitions = &policy->partitions,
+                            .qos = policy->qos,
+                            .checks = partition_checks_start(policy, reader)};
     size_t statements = 0;
 
+    reader->habits = &partitions_habits;
     add_partition(&parser, "Default", PKEY_BASE);
     add_rule(&parser, (struct partition_rule){.who = WHO_ALL, .membership = MEMBER_LIMITED});
     for (char *line; (line = reader_line(reader));) {
@@ -368,4 +380,5 @@ void partitions_parse(struct policy *policy, struct reader *reader)
                     OPEN_PARTITIONS);
     }
     partition_rules_settle(&policy->partitions);
+    partition_checks_finish(parser.checks);
 }

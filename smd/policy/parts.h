@@ -17,6 +17,11 @@ bool policy_close_settings(struct policy *policy, const struct origin *origin);
 bool policy_parse_part(struct policy *policy, enum policy_part part, const char *text,
                        const struct origin *origin);
 
+/* For a file that exists, after the origin's error has said why it cannot be read. Returns whether
+ * the policy can do without it, in which case that error has become a warning. */
+bool policy_part_unreadable(struct policy *policy, enum policy_part part,
+                            const struct origin *origin);
+
 void partitions_parse(struct policy *policy, struct reader *reader);
 void partitions_free(struct partitions *partitions);
 

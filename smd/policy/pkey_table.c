@@ -84,10 +84,10 @@ size_t pkey_table_lay(uint16_t *table, size_t capacity, const struct pkey_set *s
         bit_set(layout.unplaced, set->pkeys[i]);
     keep_entries(&layout);
 
-    /* IPoIB's parent interface uses index 0, so that is never left empty. */
+    /* IPoIB's parent interface uses index 0, so only `indx0` puts another partition there. */
     if (set->index0)
         put_first(&layout, set->index0);
-    else if ((table[0] & PKEY_BASE) == 0)
+    else if ((table[0] & PKEY_BASE) != (default_pkey & PKEY_BASE))
         put_first(&layout, default_pkey);
 
     /* Without the default partition a port cannot reach the SA. */

@@ -1,5 +1,6 @@
 #include "smd/policy/policy.h"
 
+#include "smd/policy/checks.h"
 #include "smd/policy/parts.h"
 #include "smd/policy/settings.h"
 
@@ -39,7 +40,9 @@ void policy_free(struct policy *policy)
     for (int part = 0; part < PART_COUNT; part++) {
         free(policy->source.text[part]);
         free(policy->missing[part]);
+        free(policy->flaw[part]);
     }
+    mentions_free(&policy->mentions);
     partitions_free(&policy->partitions);
     qos_levels_free(policy->qos_levels);
     name_map_free(&policy->names);
@@ -53,13 +56,17 @@ bool policy_close_settings(struct policy *policy, const struct origin *origin)
     if (policy->master_sm_lid % (1U << policy->lmc) != 0)
         return fail_with(origin->error, "%s: with lmc %u, make master_sm_lid a multiple of %u",
                          origin->name, policy->lmc, 1U << policy->lmc);
+    /* At level 0 a port shows its M_Key to anyone. A stored policy means what it says. */
+    if (policy->m_key && !origin->stored &&
+        !mentions_find(&policy->mentions, "m_key_protection_level"))
+        policy->m_key_protection_level = 1;
     policy->max_op_vls = MIN(policy->max_op_vls, OP_VLS_MAX);
     if (policy->no_partition_enforcement)
         policy->part_enforce = 0;
     if (policy->use_original_extended_sa_rates_only)
         policy->max_rate_enum = MIN(policy->max_rate_enum, ORIGINAL_RATE_MAX);
     policy->source.text[PART_SETTINGS] = settings_text(settings_of(policy), true);
-    return true;
+    return origin->stored || policy_check_settings(policy, origin);
 }
 
 static bool parse_settings(struct policy *policy, const char *text, const struct origin *origin)
@@ -87,6 +94,59 @@ static size_t source_size(const struct policy_source *source)
     return size;
 }
 
+static bool lists_engine(const struct policy *policy, enum routing_engine engine)
+{
+    for (size_t i = 0; i < policy->routing_engine.count; i++)
+        if (policy->routing_engine.engines[i] == engine)
+            return true;
+    return false;
+}
+
+/* Names are only shown, and routes deliver and are free of credit loops with any roots or none. */
+static bool is_harmless(const struct policy *policy, enum policy_part part)
+{
+    return part == PART_NAMES || part == PART_ROOTS ||
+           (part == PART_ROUTES && !lists_engine(policy, ENGINE_FILE));
+}
+
+static void forget_part(struct policy *policy, enum policy_part part)
+{
+    free(policy->source.text[part]);
+    policy->source.text[part] = NULL;
+    if (part == PART_QOS) {
+        qos_levels_free(policy->qos_levels);
+        policy->qos_levels = NULL;
+    } else if (part == PART_NAMES) {
+        name_map_free(&policy->names);
+        policy->names = (struct name_map){0};
+    } else if (part == PART_ROOTS) {
+        free(policy->root_guids.guids);
+        policy->root_guids = (struct guid_list){0};
+    } else if (part == PART_ROUTES) {
+        free(policy->routes.entries);
+        policy->routes = (struct fixed_routes){0};
+    }
+}
+
+/* Turns the origin's error into a warning. */
+static bool leave_out(struct policy *policy, enum policy_part part, const struct origin *origin)
+{
+    char *warning = xasprintf("%s; the file is left out", origin->error->text);
+
+    warnings_add(origin->warnings, warning);
+    free(warning);
+    forget_part(policy, part);
+    policy->missing[part] = xstrdup(origin->name);
+    policy->flaw[part] = xstrdup(origin->error->text);
+    return true;
+}
+
+bool policy_part_unreadable(struct policy *policy, enum policy_part part,
+                            const struct origin *origin)
+{
+    return is_harmless(policy, part) && leave_out(policy, part, origin);
+}
+
 bool policy_parse_part(struct policy *policy, enum policy_part part, const char *text,
                        const struct origin *origin)
 {
@@ -97,6 +157,7 @@ bool policy_parse_part(struct policy *policy, enum policy_part part, const char 
     if (!text && part != PART_PARTITIONS)
         return true;
     reader_start(&reader, origin, text ? text : OPEN_PARTITIONS);
+    reader.dispensable = is_harmless(policy, part);
     parts[part].parse(policy, &reader);
     char *canonical = reader_finish(&reader);
     if (text)
@@ -104,10 +165,11 @@ bool policy_parse_part(struct policy *policy, enum policy_part part, const char 
     else
         free(canonical);
     if (source_size(&policy->source) > POLICY_SIZE_MAX)
-        return fail_with(origin->error,
-                         "%s: with this file, the policy is over its limit of %zu MiB",
-                         origin->name, POLICY_SIZE_MAX >> 20);
-    return !reader.failed;
+        fail_with(origin->error, "%s: with this file, the policy is over its limit of %zu MiB",
+                  origin->name, POLICY_SIZE_MAX >> 20);
+    else if (!reader.failed)
+        return true;
+    return reader.dispensable && !origin->stored && leave_out(policy, part, origin);
 }
 
 static struct policy *parse_source(const char *const *texts, bool stored, struct error *error)
@@ -154,8 +216,10 @@ struct policy *policy_copy(const struct policy *policy)
     struct policy *copy = policy_load(&policy->source, &error);
 
     assert(copy);
-    for (int part = 0; part < PART_COUNT; part++)
+    for (int part = 0; part < PART_COUNT; part++) {
         copy->missing[part] = policy->missing[part] ? xstrdup(policy->missing[part]) : NULL;
+        copy->flaw[part] = policy->flaw[part] ? xstrdup(policy->flaw[part]) : NULL;
+    }
     return copy;
 }
 
@@ -174,6 +238,26 @@ unsigned policy_differences(const struct policy *a, const struct policy *b)
     return differences;
 }
 
+/* Running hosts would find their partition under another P_Key, or another tenant under theirs. */
+static bool keeps_chosen_pkeys(const struct partitions *partitions,
+                               const struct partitions *in_force, struct error *error)
+{
+    for (size_t i = 0; i < partitions->count; i++) {
+        const struct partition *new = &partitions->list[i];
+
+        for (size_t j = 0; new->pkey_is_chosen &&j < in_force->count; j++) {
+            const struct partition *old = &in_force->list[j];
+
+            if (old->pkey != new->pkey && strcmp(old->name, new->name) == 0)
+                return fail_with(error,
+                                 "partition %s names no P_Key, and would move from 0x%04x to "
+                                 "0x%04x: write %s=0x%04x",
+                                 new->name, old->pkey, new->pkey, new->name, old->pkey);
+        }
+    }
+    return true;
+}
+
 bool policy_may_replace(const struct policy *policy, const struct policy *in_force,
                         struct error *error)
 {
@@ -187,9 +271,12 @@ bool policy_may_replace(const struct policy *policy, const struct policy *in_for
                              "%s: the file is missing, but the cluster has partitions: restore it, "
                              "or for an open fabric write '" OPEN_PARTITIONS "' in it",
                              path ? path : "partition_config_file");
+        if (policy->flaw[part])
+            return fail_with(error, "%s; the cluster uses the file, so mend it",
+                             policy->flaw[part]);
         if (path)
             return fail_with(error, "%s: the file is missing, but the cluster uses it: restore it",
                              path);
     }
-    return true;
+    return keeps_chosen_pkeys(&policy->partitions, &in_force->partitions, error);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "smd/policy/guids.h"
+#include "smd/policy/mentions.h"
 #include "smd/policy/partitions.h"
 #include "smd/policy/qos_levels.h"
 #include "smd/policy/qos_tables.h"
@@ -51,7 +52,9 @@ struct engine_list {
 struct policy {
     /* In canonical form: files that differ only in layout and comments give the same source. */
     struct policy_source source;
-    char *missing[PART_COUNT]; /* after config_load(): files that are named but do not exist */
+    /* After config_load(): files that are named but absent or left out, and why for the latter. */
+    char *missing[PART_COUNT], *flaw[PART_COUNT];
+    struct mentions mentions; /* empty in a policy that was stored or copied */
 
     uint64_t subnet_prefix;
     uint8_t lmc;
@@ -63,6 +66,8 @@ struct policy {
     uint8_t m_key_protection_level;
     uint64_t sm_key;
     uint64_t sa_key;
+    bool sa_check_sgid_spoofing;
+    bool sa_pr_full_world_queries_allowed;
 
     /* For these five, 0 leaves the port alone. */
     uint8_t force_link_speed;      /* 15: all supported */
@@ -140,7 +145,10 @@ void policy_free(struct policy *policy);
 /* A bit, 1 << enum policy_part, for each part in which the two differ. */
 unsigned policy_differences(const struct policy *a, const struct policy *b);
 
-/* A file that has gone missing must not take its part of the policy in force with it. */
+/*
+ * A file that has gone missing, or was left out, must not take its part of the policy in force with
+ * it. Nor may a partition that names no P_Key change its own.
+ */
 bool policy_may_replace(const struct policy *policy, const struct policy *in_force,
                         struct error *error);
 

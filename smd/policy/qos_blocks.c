@@ -2,15 +2,22 @@
 #include "smd/policy/qos_parse.h"
 
 /* Letter case counts only where it tells two names apart. */
-static size_t find_named(const void *array, size_t count, size_t size, const char *name)
+static size_t find_named(struct reader *reader, const void *array, size_t count, size_t size,
+                         const char *name)
 {
     size_t found = SIZE_MAX;
 
     for (size_t i = 0; i < count; i++) {
         const char *candidate = *(char *const *)((const char *)array + i * size);
 
-        if (candidate && strcmp(candidate, name) == 0)
+        if (candidate && strcmp(candidate, name) == 0) {
+            if (found != SIZE_MAX)
+                reader_warn_once(reader,
+                                 "smd tells '%s' from an earlier name by its letter case, "
+                                 "but OpenSM takes the earlier one",
+                                 name);
             return i;
+        }
         if (candidate && found == SIZE_MAX && strcasecmp(candidate, name) == 0)
             found = i;
     }
@@ -20,14 +27,18 @@ static size_t find_named(const void *array, size_t count, size_t size, const cha
 static_assert(offsetof(struct port_group, name) == 0 && offsetof(struct qos_level, name) == 0,
               "find_named");
 
-static size_t find_group(const struct qos_levels *qos, const char *name)
+static size_t find_group(const struct parser *parser, const char *name)
 {
-    return find_named(qos->groups, qos->group_count, sizeof(*qos->groups), name);
+    const struct qos_levels *qos = parser->qos;
+
+    return find_named(parser->reader, qos->groups, qos->group_count, sizeof(*qos->groups), name);
 }
 
-size_t qos_find_level(const struct qos_levels *qos, const char *name)
+size_t qos_find_level(const struct parser *parser, const char *name)
 {
-    return find_named(qos->levels, qos->level_count, sizeof(*qos->levels), name);
+    const struct qos_levels *qos = parser->qos;
+
+    return find_named(parser->reader, qos->levels, qos->level_count, sizeof(*qos->levels), name);
 }
 
 struct port_group *qos_add_group(struct qos_levels *qos)
@@ -57,7 +68,7 @@ static char *next_name(struct reader *reader, char **list)
 {
     if (!*list || reader->failed)
         return NULL;
-    char *name = text_unquote(text_cut(list, ","));
+    char *name = text_unquote(text_cut(list, ","), '"');
     if (!*name || strpbrk(name, "\"#") || strlen(name) >= PORT_NAME_SIZE) {
         reader_fail(reader, "bad name '%.64s': use 1 to %d bytes, and no comma, quote or '#'", name,
                     PORT_NAME_SIZE - 1);
@@ -112,10 +123,12 @@ static void read_partition_names(struct parser *parser, char *list, struct port_
             if (strcasecmp(partitions->list[i].name, name) == 0 &&
                 (!found || strcmp(partitions->list[i].name, name) == 0))
                 found = &partitions->list[i];
-        if (found)
-            range_set_add(&group->pkeys, found->pkey, found->pkey);
-        else
+        if (!found) {
             reader_warn(parser->reader, "no partition is named '%s', so it adds no port", name);
+            continue;
+        }
+        range_set_add(&group->pkeys, found->pkey, found->pkey);
+        spelling_check_word(parser->reader, name, found->name, "finds no such partition");
     }
 }
 
@@ -215,7 +228,7 @@ static void read_level_field(struct parser *parser, int field, char *value)
 static void read_group_names(struct parser *parser, char *list, struct range_set *set)
 {
     for (const char *name; (name = next_name(parser->reader, &list));) {
-        size_t index = find_group(parser->qos, name);
+        size_t index = find_group(parser, name);
 
         if (index == SIZE_MAX)
             reader_fail(parser->reader, "no port-group is named '%s'", name);
@@ -232,7 +245,7 @@ static void read_rule_field(struct parser *parser, int field, char *value)
     if (field == RULE_LEVEL) {
         const char *name = only_name(reader, value, rule->level != NO_LEVEL);
 
-        rule->level = name ? qos_find_level(parser->qos, name) : NO_LEVEL;
+        rule->level = name ? qos_find_level(parser, name) : NO_LEVEL;
         if (name && rule->level == NO_LEVEL)
             reader_fail(reader, "no qos-level is named '%s'", name);
     } else if (field == RULE_SOURCE || field == RULE_DESTINATION) {
@@ -281,12 +294,12 @@ void qos_read_block(struct parser *parser, enum section section, const char *ope
     bool named = false;
     char *line;
 
-    if (read_word(reader, "keyword", opening, block->name) < 0)
+    if (qos_read_keyword(reader, "keyword", opening, block->name) < 0)
         return;
     add_block(parser->qos, section);
     reader_emit(reader, "  %s\n", block->name[0]);
     while ((line = qos_next_line(parser, section, at)) && strchr(line, ':')) {
-        int field = read_word(reader, "field", text_cut(&line, ":"), block->fields);
+        int field = qos_read_keyword(reader, "field", text_cut(&line, ":"), block->fields);
 
         if (field <= FIELD_USE)
             continue;
@@ -295,7 +308,7 @@ void qos_read_block(struct parser *parser, enum section section, const char *ope
         block->read_field(parser, field, text_trim(line));
         reader_emit(reader, "\n");
     }
-    if (!line || !qos_is_end_of(line, block->name[0]))
+    if (!line || !qos_is_end_of(reader, line, block->name[0]))
         reader_fail(reader, "expected 'FIELD: VALUE' or 'end-%s'", block->name[0]);
     if (!named)
         reader_fail(reader, "the %s needs '%s:'", block->name[0], block->fields[FIELD_USE + 1]);

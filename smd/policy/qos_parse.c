@@ -9,9 +9,25 @@
 static const char *const section_names[] = {"port-groups", "qos-levels", "qos-match-rules",
                                             "qos-ulps",    "qos-setup",  NULL};
 
-bool qos_is_end_of(const char *line, const char *name)
+bool qos_is_end_of(struct reader *reader, const char *line, const char *name)
 {
-    return strncasecmp(line, "end-", 4) == 0 && strcasecmp(line + 4, name) == 0;
+    char end[32];
+
+    snprintf(end, sizeof(end), "end-%s", name);
+    if (strcasecmp(line, end) != 0)
+        return false;
+    spelling_check_word(reader, line, end, qos_habits.failure);
+    return true;
+}
+
+int qos_read_keyword(struct reader *reader, const char *what, const char *text,
+                     const char *const *words)
+{
+    int index = read_word(reader, what, text, words);
+
+    if (index >= 0)
+        spelling_check_word(reader, text, words[index], qos_habits.failure);
+    return index;
 }
 
 void qos_read_ranges(struct reader *reader, char *list, enum range_kind kind, uint64_t offset,
@@ -82,12 +98,13 @@ static void sort_into_sections(struct parser *parser)
     size_t capacity = 0, at = 0;
 
     for (char *line; (line = reader_line(reader));) {
-        int section = read_word(reader, "section", line, section_names);
+        int section = qos_read_keyword(reader, "section", line, section_names);
         unsigned start = reader->line;
 
         if (section < 0)
             return;
-        while ((line = reader_line(reader)) && !qos_is_end_of(line, section_names[section])) {
+        while ((line = reader_line(reader)) &&
+               !qos_is_end_of(reader, line, section_names[section])) {
             parser->lines =
                 grow(parser->lines, &capacity, parser->line_count + 1, sizeof(*parser->lines));
             parser->lines[parser->line_count++] = (struct line){line, reader->line, section};
@@ -107,17 +124,21 @@ void qos_levels_parse(struct policy *policy, struct reader *reader)
     struct parser parser = {.reader = reader, .policy = policy, .qos = qos};
 
     qos->default_level = NO_LEVEL;
+    reader->habits = &qos_habits;
     sort_into_sections(&parser);
     unsigned last_line = MAX(reader->line, 1);
     for (enum section section = SECTION_GROUPS; section <= SECTION_ULPS; section++)
         read_section(&parser, section);
     free(parser.lines);
 
-    size_t named_default = qos_find_level(qos, "DEFAULT");
+    size_t named_default = qos_find_level(&parser, "DEFAULT");
     if (named_default != NO_LEVEL)
         qos->default_level = named_default;
     reader->line = last_line;
-    if (qos->default_level == NO_LEVEL)
+    reader->dispensable = !reader->failed && qos->level_count == 0 && qos->rule_count == 0;
+    if (reader->dispensable)
+        reader_fail(reader, "there is no rule, not even 'default : 0' in qos-ulps");
+    else if (qos->default_level == NO_LEVEL)
         reader_fail(reader, "no default level: name a qos-level DEFAULT, or add 'default : 0' to "
                             "qos-ulps");
     qos_levels_settle(qos);

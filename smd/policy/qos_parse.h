@@ -3,6 +3,7 @@
 
 #include "smd/policy/parts.h"
 #include "smd/policy/qos_rules.h"
+#include "smd/policy/spelling.h"
 
 #define NO_LEVEL SIZE_MAX
 
@@ -40,7 +41,11 @@ enum range_kind {
 
 /* The section's next line from `at` on. NULL at its end, or after a failure. */
 char *qos_next_line(struct parser *parser, enum section section, size_t *at);
-bool qos_is_end_of(const char *line, const char *name);
+bool qos_is_end_of(struct reader *reader, const char *line, const char *name);
+
+/* As read_word, for the words that OpenSM knows only in small letters. */
+int qos_read_keyword(struct reader *reader, const char *what, const char *text,
+                     const char *const *words);
 
 /* "1, 5-7", added to the set after an offset. */
 void qos_read_ranges(struct reader *reader, char *list, enum range_kind kind, uint64_t offset,
@@ -52,7 +57,7 @@ struct port_group *qos_add_group(struct qos_levels *qos);
 struct qos_level *qos_add_level(struct qos_levels *qos);
 struct qos_rule *qos_add_rule(struct qos_levels *qos);
 /* An index, or NO_LEVEL. */
-size_t qos_find_level(const struct qos_levels *qos, const char *name);
+size_t qos_find_level(const struct parser *parser, const char *name);
 
 void qos_read_block(struct parser *parser, enum section section, const char *opening, size_t *at);
 

@@ -35,7 +35,7 @@ static void read_ulp_criterion(struct parser *parser, enum ulp ulp, char *text,
                                         "port-num",
                                         NULL};
     struct reader *reader = parser->reader;
-    int by = read_word(reader, "criterion", text_cut(&text, " \t"), names);
+    int by = qos_read_keyword(reader, "criterion", text_cut(&text, " \t"), names);
 
     if (by < 0)
         return;
@@ -61,6 +61,9 @@ static void read_ulp_criterion(struct parser *parser, enum ulp ulp, char *text,
         if (by != BY_SOURCE)
             range_set_add(&rule->destinations, group, group);
         rule->either_end = by == BY_EITHER;
+        if (rule->either_end)
+            reader_warn_once(reader, "smd matches source-target-port-guid at either end, but "
+                                     "OpenSM only at both: write a line for each end");
     }
 }
 

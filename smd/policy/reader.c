@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#include "smd/policy/spelling.h"
+
 #define BYTE_ORDER_MARK "\xef\xbb\xbf" /* anywhere, once files have been joined */
 #define NO_BREAK_SPACE "\xc2\xa0"      /* comes with text that is copied from a web page */
 #define WORD_MAX 64
@@ -16,8 +18,13 @@ void warnings_free(struct warnings *warnings)
     *warnings = (struct warnings){0};
 }
 
-static void replace_with_spaces(char *text, const char *unseen)
+/* Returns whether there were any. */
+static bool replace_with_spaces(char *text, const char *unseen)
 {
+    text = strstr(text, unseen);
+    if (!text)
+        return false;
+
     size_t length = strlen(unseen);
     char *out = text;
 
@@ -28,14 +35,13 @@ static void replace_with_spaces(char *text, const char *unseen)
         text += found ? length : 1;
     }
     *out = '\0';
+    return true;
 }
 
 void reader_start(struct reader *reader, const struct origin *origin, const char *text)
 {
     *reader = (struct reader){.origin = *origin, .copy = xstrdup(text)};
     reader->next = reader->copy;
-    replace_with_spaces(reader->copy, BYTE_ORDER_MARK);
-    replace_with_spaces(reader->copy, NO_BREAK_SPACE);
     if (origin->stored)
         reader->canonical = xstrdup(text);
 }
@@ -47,17 +53,6 @@ char *reader_finish(struct reader *reader)
         return reader->canonical ? reader->canonical : xstrdup("");
     free(reader->canonical);
     return NULL;
-}
-
-static char *cut_line(struct reader *reader)
-{
-    char *line = reader->next;
-    char *end = line + strcspn(line, "\r\n");
-
-    reader->next = end + (end[0] != '\0') + (end[0] == '\r' && end[1] == '\n');
-    reader->line++;
-    *end = '\0';
-    return line;
 }
 
 static void cut_comment(char *line)
@@ -73,6 +68,29 @@ static void cut_comment(char *line)
     }
 }
 
+static char *cut_line(struct reader *reader)
+{
+    char *line = reader->next;
+    char *end = line + strcspn(line, "\r\n");
+    bool crlf = end[0] == '\r' && end[1] == '\n';
+    struct raw_line raw = {.ends_in_cr = end[0] == '\r' && !crlf && end[1]};
+
+    reader->next = end + (end[0] != '\0') + crlf;
+    reader->line++;
+    *end = '\0';
+    if (!reader->keep_comments)
+        cut_comment(line);
+    raw.length = strlen(line);
+    raw.ends_in_crlf = crlf && line + raw.length == end;
+    raw.has_unseen = replace_with_spaces(line, BYTE_ORDER_MARK);
+    raw.has_unseen |= replace_with_spaces(line, NO_BREAK_SPACE);
+    line = text_trim(line);
+    raw.is_blank = !*line;
+    if (reader->habits)
+        spelling_check_line(reader, &raw);
+    return line;
+}
+
 static bool has_control_character(const char *line)
 {
     for (; *line; line++)
@@ -86,9 +104,6 @@ char *reader_line(struct reader *reader)
     while (!reader->failed && *reader->next) {
         char *line = cut_line(reader);
 
-        if (!reader->keep_comments)
-            cut_comment(line);
-        line = text_trim(line);
         if (has_control_character(line))
             reader_fail(reader, "the line holds a control character");
         else if (*line)
@@ -97,47 +112,79 @@ char *reader_line(struct reader *reader)
     return NULL;
 }
 
-PRINTF_LIKE(3, 0)
-static void describe(const struct reader *reader, struct error *out, const char *format,
-                     va_list arguments)
+static void locate(const struct reader *reader, struct error *out, const char *text)
 {
-    char text[sizeof(out->text)];
-
-    vsnprintf(text, sizeof(text), format, arguments);
     if (reader->line)
         fail_with(out, "%s:%u: %s", reader->origin.name, reader->line, text);
     else
         fail_with(out, "%s: %s", reader->origin.name, text);
 }
 
+void warnings_add(struct warnings *warnings, const char *line)
+{
+    if (!warnings || warnings->count == WARNINGS_MAX)
+        return;
+    warnings->lines = xreallocarray(warnings->lines, warnings->count + 1, sizeof(char *));
+    warnings->count++;
+    warnings->lines[warnings->count - 1] =
+        xstrdup(warnings->count < WARNINGS_MAX ? line : "further warnings are left out");
+}
+
+static void warn(const struct reader *reader, const char *text)
+{
+    struct error line;
+
+    locate(reader, &line, text);
+    warnings_add(reader->origin.warnings, line.text);
+}
+
 bool reader_fail(struct reader *reader, const char *format, ...)
 {
+    struct error why;
     va_list arguments;
 
     if (reader->failed)
         return false;
-    reader->failed = true;
     va_start(arguments, format);
-    describe(reader, reader->origin.error, format, arguments);
+    vsnprintf(why.text, sizeof(why.text), format, arguments);
     va_end(arguments);
+    if (reader->lenient) {
+        reader_warn(reader, "%s; the line is left out", why.text);
+    } else {
+        reader->failed = true;
+        locate(reader, reader->origin.error, why.text);
+    }
     return false;
 }
 
 void reader_warn(struct reader *reader, const char *format, ...)
 {
-    struct warnings *warnings = reader->origin.warnings;
-    struct error line;
+    struct error why;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(why.text, sizeof(why.text), format, arguments);
+    va_end(arguments);
+    warn(reader, why.text);
+}
+
+void reader_warn_once(struct reader *reader, const char *format, ...)
+{
+    const struct warnings *warnings = reader->origin.warnings;
+    const char *name = reader->origin.name;
+    struct error why;
     va_list arguments;
 
     if (!warnings || warnings->count == WARNINGS_MAX)
         return;
     va_start(arguments, format);
-    describe(reader, &line, format, arguments);
+    vsnprintf(why.text, sizeof(why.text), format, arguments);
     va_end(arguments);
-    warnings->lines = xreallocarray(warnings->lines, warnings->count + 1, sizeof(char *));
-    warnings->count++;
-    warnings->lines[warnings->count - 1] =
-        xstrdup(warnings->count < WARNINGS_MAX ? line.text : "further warnings are left out");
+    for (size_t i = 0; i < warnings->count; i++)
+        if (strncmp(warnings->lines[i], name, strlen(name)) == 0 &&
+            strstr(warnings->lines[i], why.text))
+            return;
+    warn(reader, why.text);
 }
 
 void reader_emit(struct reader *reader, const char *format, ...)
@@ -178,11 +225,11 @@ char *text_trim(char *text)
     return text;
 }
 
-char *text_unquote(char *text)
+char *text_unquote(char *text, char quote)
 {
     size_t length = strlen(text);
 
-    if (length < 2 || text[0] != '"' || text[length - 1] != '"')
+    if (length < 2 || text[0] != quote || text[length - 1] != quote)
         return text;
     text[length - 1] = '\0';
     return text_trim(text + 1);

@@ -6,6 +6,7 @@
 #include "base/base.h"
 
 #define WARNINGS_MAX 500
+#define UNSET "(null)" /* as a value: the default */
 
 /* Lines for the operator, each naming its file and line. Starts as zeros. */
 struct warnings {
@@ -13,6 +14,8 @@ struct warnings {
     size_t count;
 };
 
+/* `warnings` may be NULL. */
+void warnings_add(struct warnings *warnings, const char *line);
 void warnings_free(struct warnings *warnings);
 
 /* Where a text came from, and where messages about it go. */
@@ -27,7 +30,10 @@ struct reader {
     struct origin origin;
     unsigned line;      /* 0: messages name no line */
     bool keep_comments; /* for files that have data in them */
+    bool lenient;       /* a mistake is a warning, and the caller goes on to the next line */
+    bool dispensable;   /* if it fails, the policy can do without the whole file */
     bool failed;
+    const struct line_habits *habits; /* OpenSM's, to warn of what it reads otherwise; or NULL */
 
     char *copy, *next;
     char *canonical;
@@ -45,6 +51,8 @@ char *reader_line(struct reader *reader);
 /* Returns false. Only the first failure is kept. */
 PRINTF_LIKE(2, 3) bool reader_fail(struct reader *reader, const char *format, ...);
 PRINTF_LIKE(2, 3) void reader_warn(struct reader *reader, const char *format, ...);
+/* Not if an earlier line of the file had the same warning. */
+PRINTF_LIKE(2, 3) void reader_warn_once(struct reader *reader, const char *format, ...);
 PRINTF_LIKE(2, 3) void reader_emit(struct reader *reader, const char *format, ...);
 
 /* In these, `what` names the value in a message. */
@@ -60,7 +68,7 @@ int read_word(struct reader *reader, const char *what, const char *text, const c
 /* Decimal, hexadecimal after 0x, or octal after 0. */
 bool text_to_number(const char *text, uint64_t *value);
 char *text_trim(char *text);
-char *text_unquote(char *text);
+char *text_unquote(char *text, char quote);
 
 /* Cuts off the trimmed text before the next delimiter. `*rest` becomes NULL if there is none. */
 char *text_cut(char **rest, const char *delimiters);

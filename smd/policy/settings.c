@@ -1,10 +1,11 @@
 #include "smd/policy/settings.h"
 
 #include <ctype.h>
-#include <libgen.h>
 
-#define UNSET "(null)"
-#define IGNORED_KEYS_MAX 450
+#include "smd/policy/foreign.h"
+#include "smd/policy/spelling.h"
+
+#define UNKNOWN_KEYS_MAX 450
 
 void *settings_field(struct settings settings, const struct key *key)
 {
@@ -87,35 +88,6 @@ char *settings_text(struct settings settings, bool with_secrets)
     return reader_finish(&writer);
 }
 
-/* Whether the value is some spelling of "nothing", such as 0x0000, 0:0 or FALSE. */
-static bool is_off(const char *value)
-{
-    return value[strspn(value, "0xX: \t")] == '\0' || strcasecmp(value, "FALSE") == 0 ||
-           strcasecmp(value, UNSET) == 0;
-}
-
-static bool is_default(const struct foreign_key *key, const char *value)
-{
-    uint64_t given, initial;
-
-    if (!key->initial)
-        return is_off(value);
-    if (text_to_number(value, &given) && text_to_number(key->initial, &initial))
-        return given == initial;
-    /* Where a default file or directory lies depends on who built OpenSM. */
-    char *path = xstrdup(value);
-    bool same = strcasecmp(basename(path), key->initial) == 0 || strcasecmp(value, UNSET) == 0;
-    free(path);
-    return same;
-}
-
-static const struct foreign_key *find_foreign(const struct foreign_key *key, const char *name)
-{
-    while (key->name && strcasecmp(key->name, name) != 0)
-        key++;
-    return key->name ? key : NULL;
-}
-
 /* As `failover_timeout` is of `failover_timeout_ms`. */
 static bool lacks_last_word(const char *name, const char *whole)
 {
@@ -141,63 +113,58 @@ static const char *nearest_key(const char *name)
     return suggestion.best;
 }
 
-static bool warn_of_foreign(struct reader *reader, const struct foreign_key *key, const char *value,
-                            const char *advice)
+/* The value stays out of the messages: it may be a secret. */
+static void report_unknown(struct reader *reader, const char *name)
 {
-    if (is_default(key, value))
-        return false;
-    if (key->advice)
-        advice = key->advice;
-    reader_warn(reader, "%s is not supported%s%s", key->name, advice ? ": " : "",
-                advice ? advice : "");
-    return true;
-}
-
-/* Returns whether it warned. Values stay out of the messages: some are secrets. */
-static bool report_unused(struct reader *reader, const char *name, const char *value)
-{
-    const struct foreign_key *key = find_foreign(opensm_keys, name);
-
-    if (key)
-        return warn_of_foreign(reader, key, value, NULL);
-    /* NVIDIA's releases turn more and more on by default, so off is a default too. */
-    if ((key = find_foreign(nvidia_keys, name)))
-        return !is_off(value) &&
-               warn_of_foreign(reader, key, value, "it belongs to NVIDIA's subnet manager");
-
     const char *nearest = nearest_key(name);
+
     if (nearest)
-        return reader_fail(reader, "unknown key '%s': did you mean '%s'?", name, nearest);
-    reader_warn(reader, "unknown key '%.64s' is ignored", name);
-    return true;
+        reader_fail(reader, "unknown key '%s': did you mean '%s'?", name, nearest);
+    else
+        reader_warn(reader, "unknown key '%.64s' is ignored", name);
 }
 
-static void assign(struct settings settings, struct reader *reader, const struct key *key,
-                   char *value)
+static void parse_value(struct reader *reader, const struct key *key, const char *value,
+                        void *field)
 {
-    void *field = settings_field(settings, key);
-
-    if (!field)
-        return;
     if (strcasecmp(value, UNSET) == 0) {
         restore_default(key, field);
     } else if (*value == '\0') {
         reader_fail(reader, "%s has no value: give one, or %s for the default", key->name, UNSET);
     } else {
+        char *text = xstrdup(value);
+
         if (key->type != &type_cluster_node)
             clear(key, field);
-        key->type->parse(reader, key, value, field);
+        key->type->parse(reader, key, text, field);
+        free(text);
     }
 }
 
-void settings_assign(struct settings settings, struct reader *reader, const char *name, char *value)
+/* Returns whether the key is known, be it another manager's. */
+static bool assign(struct settings settings, struct reader *reader, const char *name,
+                   const char *value)
 {
     const struct key *key = key_find(name);
+    const struct foreign_key *foreign = key ? NULL : foreign_find(name);
+    void *field = key ? settings_field(settings, key) : NULL;
 
-    if (key)
-        assign(settings, reader, key, value);
-    else
-        report_unused(reader, name, value);
+    if (!key && !foreign)
+        return false;
+    if (settings.policy && !reader->origin.stored)
+        mentions_add(&settings.policy->mentions, reader, key ? key->name : foreign->name, value);
+    if (field)
+        parse_value(reader, key, value, field);
+    if (field && !reader->failed)
+        spelling_check_setting(reader, key, name, value, field);
+    return true;
+}
+
+void settings_assign(struct settings settings, struct reader *reader, const char *name,
+                     const char *value)
+{
+    if (!assign(settings, reader, name, value))
+        report_unknown(reader, name);
 }
 
 /* A word that has run into its value is none, and is never shown. */
@@ -217,28 +184,32 @@ static bool is_listed(const char *const *names, size_t count, const char *name)
     return false;
 }
 
+static char *unquote(char *value)
+{
+    return text_unquote(value, *value == '\'' ? '\'' : '"');
+}
+
 void settings_parse(struct settings settings, struct reader *reader)
 {
-    const char *ignored[IGNORED_KEYS_MAX];
-    size_t ignored_count = 0;
+    const char *unknown[UNKNOWN_KEYS_MAX];
+    size_t unknown_count = 0;
 
+    reader->habits = &settings_habits;
     for (char *line; (line = reader_line(reader));) {
-        char *end = line + strlen(line);
         const char *name = text_cut(&line, " \t");
-        char *value = line ? text_unquote(text_trim(line)) : end;
-        const struct key *key = key_find(name);
 
-        if (key) {
-            assign(settings, reader, key, value);
-        } else if (!is_key_name(name)) {
-            reader_fail(reader, "this is not a setting: write 'KEY VALUE', with a space between");
-        } else if (reader->origin.stored || is_listed(ignored, ignored_count, name)) {
+        if (assign(settings, reader, name, line ? unquote(text_trim(line)) : ""))
             continue;
-        } else if (ignored_count == IGNORED_KEYS_MAX) {
+        if (!is_key_name(name)) {
+            reader_fail(reader, "this is not a setting: write 'KEY VALUE', with a space between");
+        } else if (reader->origin.stored || is_listed(unknown, unknown_count, name)) {
+            continue;
+        } else if (unknown_count == UNKNOWN_KEYS_MAX) {
             reader_fail(reader, "over %d keys are unknown: is this the right file?",
-                        IGNORED_KEYS_MAX);
-        } else if (report_unused(reader, name, value)) {
-            ignored[ignored_count++] = name;
+                        UNKNOWN_KEYS_MAX);
+        } else {
+            report_unknown(reader, name);
+            unknown[unknown_count++] = name;
         }
     }
 }

@@ -12,10 +12,10 @@ struct settings {
 void settings_default(struct settings settings);
 void settings_free(struct settings settings);
 
-/* Of two lines with one key the last counts. */
+/* Of two lines with one key the last counts. policy_close_settings judges the foreign keys. */
 void settings_parse(struct settings settings, struct reader *reader);
 void settings_assign(struct settings settings, struct reader *reader, const char *name,
-                     char *value);
+                     const char *value);
 
 /* What is shown in place of M_Key, SM_Key and SA_Key. */
 #define HIDDEN "(hidden)"

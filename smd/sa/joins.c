@@ -22,7 +22,6 @@
 #define LIFETIME_MAX 63
 enum {
     MGID_SUBNET = IB_FIELD(32, 64),
-    MGID_TAIL = IB_FIELD(96, 32),
 };
 
 struct join {

@@ -109,7 +109,7 @@ def test_the_example_sets_nothing_and_every_line_in_it_works(from_deb, tmp_path)
     (tmp_path / "smd.conf").chmod(0o600)
     (tmp_path / "partitions.conf").write_text("Default=0x7fff, ipoib : ALL=full;\n")
     (tmp_path / "qos-policy.conf").write_text("qos-ulps\ndefault : 0\nend-qos-ulps\n")
-    (tmp_path / "ib-node-name-map").touch()
+    (tmp_path / "ib-node-name-map").write_text('0x1 "leaf"\n')
     process.run([from_deb / "bin/smctl", "keygen", tmp_path / "cluster.key"])
     done = process.run([from_deb / "bin/smctl", "config", "check", tmp_path / "smd.conf"])
     assert "warning" not in done.stdout + done.stderr

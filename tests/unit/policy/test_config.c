@@ -144,12 +144,12 @@ static void an_unsupported_key_warns_once_unless_it_has_its_default(void **state
 
 static void nvidias_keys_warn_only_of_what_a_site_chose_or_would_miss(void **state)
 {
-    const struct config *config = files_load(
-        *state, "smd.conf",
-        "hm_num_traps 60\nar_sl_mask 0xffff\nenable_crashd FALSE\nhbf_weights auto\n"
-        "ppcc_algo_dir /opt/ppcc_algo_dir\nhm_ca_noisy_action disable\nvirt_enabled 2\n");
+    const struct config *config =
+        files_load(*state, "smd.conf",
+                   "hm_num_traps 60\nar_sl_mask 0\nenable_crashd FALSE\nhbf_weights auto\n"
+                   "ppcc_algo_dir /opt/ppcc_algo_dir\nhm_num_reboots 3\nvirt_enabled 2\n");
 
-    assert_int_equal(files_warnings(*state, "smd.conf:6: hm_ca_noisy_action is not supported"), 1);
+    assert_int_equal(files_warnings(*state, "smd.conf:6: hm_num_reboots is not supported"), 1);
     assert_int_equal(files_warnings(*state, "smd has no virtual ports"), 1);
     assert_int_equal(config->warnings.count, 2);
 }
@@ -340,9 +340,7 @@ static void files_that_are_not_settings_are_refused(void **state)
     files_refuse(files, NULL, NULL, "save it as UTF-8");
 
     files_refuse(files, "smd.conf", "partition_config_file .", "Is a directory");
-    files_write(files, "smd.conf", "root_guid_file roots");
-    files_refuse(files, "roots", "0x1\n0002c903", "roots:2: bad GUID");
-    files_write(files, "smd.conf", "lfts_file lfts");
+    files_write(files, "smd.conf", "lfts_file lfts\nrouting_engine file");
     files_refuse(files, "lfts", "0x0001 001", "lfts:1: a route comes before");
 }
 
@@ -387,7 +385,7 @@ static void files_from_real_sites_load(void **state)
     load_sample(files, "smd.conf", "opensm-mlnx-fasrc-2024.conf");
     assert_int_equal(files_warnings(files, "unknown key"), 0);
     assert_int_equal(files_warnings(files, "ar_updn is not supported"), 1);
-    assert_int_equal(files_warnings(files, "is not supported"), 13);
+    assert_int_equal(files_warnings(files, "is not supported"), 34);
     assert_int_equal(files->config->sm_priority, 8);
 
     load_sample(files, "smd.conf", "opensm-vlarb-only.conf");

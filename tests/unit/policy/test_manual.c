@@ -1,4 +1,5 @@
 /* Keeps the manual in step with the keys and the parsers. */
+#include "smd/policy/foreign.h"
 #include "smd/policy/settings.h"
 #include "tests/unit/policy/files.h"
 
@@ -38,7 +39,8 @@ static size_t count_names(const char *text)
 static size_t check_row(char *row, enum key_scope scope)
 {
     char *names = text_cut(&row, "|");
-    const char *initial = text_cut(&row, "|");
+    char *defaults = text_cut(&row, "|");
+    const char *initial = text_cut(&defaults, ";");
     size_t count = 0;
 
     for (char *name; (name = text_item(&names)); count++) {
@@ -99,6 +101,17 @@ static void unsupported_keys_are_listed_as_such(void **state UNUSED)
     free(nvidia);
 }
 
+static void refused_keys_are_listed_as_such(void **state UNUSED)
+{
+    char *text = section("## Protections that smd lacks");
+
+    for (const struct foreign_guard *guard = foreign_guards; guard->name; guard++) {
+        assert_names(text, guard->name);
+        assert_non_null(foreign_find(guard->name));
+    }
+    free(text);
+}
+
 static size_t load_examples(struct files *files, const char *page_name, const char *as)
 {
     char *page = source_file(SOURCE_DIR, page_name);
@@ -127,6 +140,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(working_keys_are_listed_with_their_defaults),
         cmocka_unit_test(unsupported_keys_are_listed_as_such),
+        cmocka_unit_test(refused_keys_are_listed_as_such),
         FILES_TEST(the_examples_load_without_a_warning),
     };
 

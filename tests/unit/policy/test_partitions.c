@@ -209,12 +209,63 @@ static void indx0_takes_the_first_entry_and_gives_it_back(void **state)
     assert_laid(state, "1:ALL;", table, 4, "7fff 1 0 0");
 }
 
+static void without_indx0_the_default_partition_returns_to_index_0(void **state)
+{
+    uint16_t table[4] = {0x8002, 1, 0x7fff}, full[2] = {0x8002, 0x7fff};
+
+    assert_laid(state, "1:ALL; 2:ALL=full;", table, 4, "7fff 1 0 8002");
+    assert_laid(state, "1:ALL; 2:ALL=full;", table, 4, "7fff 1 0 8002");
+    assert_laid(state, "2:ALL=full;", full, 2, "7fff 8002");
+}
+
+static void an_edit_may_not_move_a_partition_that_names_no_pkey(void **state)
+{
+    struct policy *in_force = policy_copy(load(state, "red: ALL;"));
+    struct error error;
+
+    assert_true(policy_may_replace(load(state, "red: ALL; blue: ALL;"), in_force, &error));
+    assert_true(policy_may_replace(load(state, "red=7: ALL;"), in_force, &error));
+    assert_false(policy_may_replace(load(state, "blue: ALL; red: ALL;"), in_force, &error));
+    assert_contains(error.text, "would move from 0x0001 to 0x0002: write red=0x0001");
+    policy_free(in_force);
+}
+
+static void two_names_for_one_pkey_get_a_warning(void **state)
+{
+    load(state, "mgmt=0x7fff, ipoib: ALL;\na=0x10: 0x1;\nA=0x10: 0x2;\n0x10: 0x3;");
+    assert_int_equal(files_warnings(*state, ""), 0);
+
+    load(state,
+         "mgmt=0x7fff, ipoib: ALL;\na=0x10: 0x1;\nb=0x8010: 0x2;\nc=0xffff: 0x3;\na=0x11: 0x4;");
+    assert_int_equal(files_warnings(*state, ":3: 'a' and 'b' have the same P_Key, 0x0010"), 1);
+    assert_int_equal(files_warnings(*state, ":4: 'mgmt' and 'c' have the same P_Key, 0x7fff"), 1);
+    assert_int_equal(files_warnings(*state, ":5: 'a' also names P_Key 0x0010, on line 2"), 1);
+}
+
+static void a_partition_that_ipoib_needs_warns_without_its_flag(void **state)
+{
+    static const char *const cases[][2] = {
+        {"\nDefault=0x7fff: ALL=full;", ":2: partition Default lacks the ipoib flag"},
+        {"a=1, ipoib: ALL=full;", "partitions.conf: partition Default lacks the ipoib flag"},
+        {"0x7fff, ipoib: ALL;\na=1, indx0: 0x10;", ":2: partition a lacks the ipoib flag"},
+        {"0x7fff, ipoib: ALL;\na=1:\nmgid=ff12:601b::1\nALL;", ":2: partition a lacks"},
+        {"0x7fff: ALL;\n0x7fff, ipoib: SELF;\na=1: ALL;", NULL},
+        {"0x7fff:\nmgid=ff12:401b::ffff:ffff\nALL;", NULL},
+        {"a=1, ipoib, indx0: ALL_CAS=full;", NULL},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        load(state, cases[i][0]);
+        assert_int_equal(files_warnings(*state, cases[i][1] ? cases[i][1] : ""), !!cases[i][1]);
+    }
+}
+
 static void a_full_table_keeps_the_default_partition(void **state)
 {
     uint16_t table[3] = {1, 2, 1};
 
-    assert_int_equal(assert_laid(state, "1:ALL; 2:ALL; 3:ALL;", table, 3, "1 2 7fff"), 1);
-    assert_int_equal(assert_laid(state, "1:ALL; 2:ALL;", table, 2, "1 7fff"), 1);
+    assert_int_equal(assert_laid(state, "1:ALL; 2:ALL; 3:ALL;", table, 3, "7fff 2 1"), 1);
+    assert_int_equal(assert_laid(state, "1:ALL; 2:ALL;", table, 2, "7fff 2"), 1);
     assert_int_equal(assert_laid(state, "1,indx0:ALL;", table, 1, "7fff"), 1);
 }
 
@@ -233,6 +284,10 @@ int main(void)
         FILES_TEST(partitions_are_limited_in_number),
         FILES_TEST(pkeys_keep_their_indexes_through_edits),
         FILES_TEST(indx0_takes_the_first_entry_and_gives_it_back),
+        FILES_TEST(without_indx0_the_default_partition_returns_to_index_0),
+        FILES_TEST(an_edit_may_not_move_a_partition_that_names_no_pkey),
+        FILES_TEST(two_names_for_one_pkey_get_a_warning),
+        FILES_TEST(a_partition_that_ipoib_needs_warns_without_its_flag),
         FILES_TEST(a_full_table_keeps_the_default_partition),
     };
 

@@ -136,7 +136,7 @@ static void the_file_is_not_read_while_qos_is_off(void **state)
 static void a_damaged_file_is_refused_with_its_line(void **state)
 {
     static const char *const cases[][2] = {
-        {"", "qos-policy.conf:1: no default level"},
+        {"qos-ulps\nsdp: 1\nend-qos-ulps", "qos-policy.conf:3: no default level"},
         {"\nqos-ulps\ndefault: 0\n", ":2: missing 'end-qos-ulps'"},
         {"qos-ulp\n", "did you mean 'qos-ulps'?"},
         {SECTION("qos-ulps", "default: 16\n"), ":2: bad SL '16'"},
