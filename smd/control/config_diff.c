@@ -134,6 +134,12 @@ static json_t *pkeys_only_in(const struct pkey_set *set, const struct pkey_set *
     return list;
 }
 
+/* The default partition comes first in a set. */
+static uint16_t first_pkey(const struct pkey_set *set)
+{
+    return set->index0 ? set->index0 : set->pkeys[0];
+}
+
 /* Returns how much work that was. */
 static size_t add_port(json_t *list, const struct call *call, const struct port *port)
 {
@@ -147,12 +153,12 @@ static size_t add_port(json_t *list, const struct call *call, const struct port 
     policy_port_pkeys(diff->to, &subject, &to);
     misfits_consider(diff->misfits, call->fabric, port, &to);
     json_t *gains = pkeys_only_in(&to, &from), *loses = pkeys_only_in(&from, &to);
-    bool moves = to.index0 && to.index0 != from.index0;
+    bool moves = to.index0 != from.index0 && first_pkey(&to) != first_pkey(&from);
 
     if (json_array_size(gains) || json_array_size(loses) || moves)
         json_array_append_new(
             list, json_pack("{so sO sO so?}", "port", json_port(call->fabric, port), "gains", gains,
-                            "loses", loses, "index0", moves ? json_pkey(to.index0) : NULL));
+                            "loses", loses, "index0", moves ? json_pkey(first_pkey(&to)) : NULL));
     json_decref(gains);
     json_decref(loses);
     return from.count + to.count;
@@ -192,7 +198,8 @@ static void run_diff(struct call *call)
     struct diff *diff = call->state;
 
     if (call->round > 0) {
-        list_ports(call, diff);
+        if (misfits_look_up_guids(diff->misfits, call->fabric))
+            list_ports(call, diff);
         return;
     }
     diff->to = config_take_attached(call);
