@@ -68,6 +68,13 @@ enum {
 
 /* Below, sizes include the padding to eight bytes, and names with _HAS_ number components. */
 
+/* The key that a port refused, in the Notice that the SA forwards. */
+enum {
+    NOTICE_256_M_KEY = IB_FIELD(192, 64),
+    NOTICE_257_KEY = IB_FIELD(128, 32), /* and 258 */
+    NOTICE_259_P_KEY = IB_FIELD(128, 16),
+};
+
 #define CLASS_PORT_INFO_SIZE 72
 enum {
     CPI_BASE_VERSION = IB_FIELD(0, 8),

@@ -5,13 +5,62 @@
 #include "smd/fabric/aliases.h"
 #include "smd/fabric/cluster.h"
 
-struct pkeys pkeys_of(const struct port *port)
-{
-    static const uint16_t at_reset = PKEY_FULL | PKEY_DEFAULT;
+/* OpenSM's default, and the same as its early releases sent it from little-endian hosts. */
+#define SA_KEY_DEFAULT 1
+#define SA_KEY_DEFAULT_SWAPPED (UINT64_C(1) << 56)
 
+struct pkeys pkeys_granted(const struct fabric *fabric, uint64_t port_guid, struct pkey_set *room)
+{
+    const struct port *port = topology_port(fabric->topology, port_guid);
+    struct policy_port subject = {.guid = port_guid,
+                                  .type = port ? port->node->type : NODE_ADAPTER,
+                                  .is_member = cluster_has_port(fabric, port_guid)};
+
+    policy_port_pkeys(fabric->policy, &subject, room);
+    return (struct pkeys){room->pkeys, room->count};
+}
+
+struct pkeys pkeys_of(const struct fabric *fabric, const struct port *port, struct pkey_set *room)
+{
     port = port_end(port);
     return port->pkey_count ? (struct pkeys){port->pkeys, port->pkey_count}
-                            : (struct pkeys){&at_reset, 1};
+                            : pkeys_granted(fabric, port->guid, room);
+}
+
+/* The switch port that checks an end port's P_Keys against a table that we know; or NULL. */
+static const struct port *enforcer_of(const struct port *port)
+{
+    const struct port *peer = port_end(port)->peer;
+
+    if (!peer || port_is_end(peer) || !peer->pkey_count)
+        return NULL;
+    return ib_get(peer->info, PI_ENFORCE_INBOUND) || ib_get(peer->info, PI_ENFORCE_OUTBOUND) ? peer
+                                                                                             : NULL;
+}
+
+/* A full entry lets a limited member through, but a limited entry not a full one. */
+static bool lets_through(const struct port *enforcer, uint16_t pkey)
+{
+    uint16_t entry = pkeys_find((struct pkeys){enforcer->pkeys, enforcer->pkey_count}, pkey);
+
+    return entry & PKEY_FULL || (entry && entry == pkey);
+}
+
+static_assert(PORT_PKEYS_MAX <= COUNT_OF(((struct pkey_set *)0)->pkeys), "room for any table");
+
+struct pkeys pkeys_passed(const struct fabric *fabric, const struct port *port,
+                          struct pkey_set *room)
+{
+    struct pkeys held = pkeys_of(fabric, port, room);
+    const struct port *enforcer = enforcer_of(port);
+    size_t count = 0;
+
+    if (!enforcer)
+        return held;
+    for (size_t i = 0; i < held.count; i++)
+        if (lets_through(enforcer, held.list[i]))
+            room->pkeys[count++] = held.list[i];
+    return (struct pkeys){room->pkeys, count};
 }
 
 uint16_t pkeys_find(struct pkeys pkeys, uint16_t pkey)
@@ -35,14 +84,38 @@ uint16_t pkeys_common(struct pkeys a, struct pkeys b)
     return 0;
 }
 
-bool port_holds(const struct port *port, uint16_t pkey)
+bool port_holds(const struct fabric *fabric, const struct port *port, uint16_t pkey)
 {
-    return pkeys_find(pkeys_of(port), pkey) != 0;
+    struct pkey_set room;
+
+    return pkeys_find(pkeys_of(fabric, port, &room), pkey) != 0;
 }
 
-bool ports_share_pkey(const struct port *a, const struct port *b)
+bool port_can_use(const struct fabric *fabric, const struct port *port, uint16_t pkey)
 {
-    return a == b || port_end(a) == port_end(b) || pkeys_common(pkeys_of(a), pkeys_of(b));
+    struct pkey_set room;
+
+    return pkeys_find(pkeys_passed(fabric, port, &room), pkey) != 0;
+}
+
+bool ports_share_pkey(const struct fabric *fabric, const struct port *a, const struct port *b)
+{
+    struct pkey_set rooms[2];
+
+    return port_end(a) == port_end(b) ||
+           pkeys_common(pkeys_of(fabric, a, &rooms[0]), pkeys_of(fabric, b, &rooms[1]));
+}
+
+bool sa_key_is_secret(const struct policy *policy)
+{
+    return policy->sa_key != SA_KEY_DEFAULT && policy->sa_key != SA_KEY_DEFAULT_SWAPPED;
+}
+
+/* A router passes on the packets of other subnets' ports. */
+bool port_may_send_as(const struct fabric *fabric, const struct port *port, const uint8_t *gid)
+{
+    return gid_is_local(fabric, gid) ? port_by_gid(fabric, gid) == port
+                                     : port->node->type == NODE_ROUTER;
 }
 
 const struct port *port_by_any_guid(const struct fabric *fabric, uint64_t guid)

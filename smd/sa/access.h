@@ -11,8 +11,20 @@ struct pkeys {
     size_t count;
 };
 
-/* Of the port's end port. One whose table was never read holds the default, as it does at reset. */
-struct pkeys pkeys_of(const struct port *port);
+/* Below, `room` is for the result to point into. It needs no initial value. */
+
+/*
+ * What the policy grants the end port with this GUID; one that has left the topology is taken for
+ * an adapter's. The SA asks the policy about P_Keys in no other place.
+ */
+struct pkeys pkeys_granted(const struct fabric *fabric, uint64_t port_guid, struct pkey_set *room);
+
+/* What the port's end port holds. While its table is unknown, that is what it is granted. */
+struct pkeys pkeys_of(const struct fabric *fabric, const struct port *port, struct pkey_set *room);
+
+/* Those of them that the switch port which faces it lets through. */
+struct pkeys pkeys_passed(const struct fabric *fabric, const struct port *port,
+                          struct pkey_set *room);
 
 /* The entry for that partition, the full one if there are both; or 0. */
 uint16_t pkeys_find(struct pkeys pkeys, uint16_t pkey);
@@ -20,8 +32,15 @@ uint16_t pkeys_find(struct pkeys pkeys, uint16_t pkey);
 /* The first entry of `a` with which it can talk to `b`, or 0. */
 uint16_t pkeys_common(struct pkeys a, struct pkeys b);
 
-bool port_holds(const struct port *port, uint16_t pkey);
-bool ports_share_pkey(const struct port *a, const struct port *b);
+bool port_holds(const struct fabric *fabric, const struct port *port, uint16_t pkey);
+bool port_can_use(const struct fabric *fabric, const struct port *port, uint16_t pkey);
+bool ports_share_pkey(const struct fabric *fabric, const struct port *a, const struct port *b);
+
+/* Whether the SA_Key is a secret at all, or the default, which every host knows. */
+bool sa_key_is_secret(const struct policy *policy);
+
+/* Whether a packet from this port may have that source in its GRH. */
+bool port_may_send_as(const struct fabric *fabric, const struct port *port, const uint8_t *gid);
 
 /* The end port with this GUID, or this alias. */
 const struct port *port_by_any_guid(const struct fabric *fabric, uint64_t guid);

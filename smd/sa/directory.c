@@ -8,6 +8,7 @@ static_assert(LID_UNICAST_MAX < 1 << SLOT_BITS, "some slot is always free");
 struct pkey_table {
     struct pkeys pkeys;
     UT_hash_handle hh;
+    uint16_t list[];
 };
 
 /* Entries are made when they are first asked for. */
@@ -67,9 +68,9 @@ static const struct pkeys *share(struct directory *directory, struct pkeys pkeys
     size_t size = pkeys.count * sizeof(*pkeys.list);
     HASH_FIND(hh, directory->tables, pkeys.list, size, table);
     if (!table) {
-        table = xcalloc(1, sizeof(*table));
-        table->pkeys = pkeys;
-        HASH_ADD_KEYPTR(hh, directory->tables, pkeys.list, size, table);
+        table = xcalloc(1, sizeof(*table) + size);
+        table->pkeys = (struct pkeys){memcpy(table->list, pkeys.list, size), pkeys.count};
+        HASH_ADD_KEYPTR(hh, directory->tables, table->list, size, table);
     }
     return &table->pkeys;
 }
@@ -80,10 +81,11 @@ static const struct endpoint *enter(struct directory *directory, uint16_t lid)
     if (!port)
         return NULL;
 
+    struct pkey_set room;
     directory->top_lid = MAX(directory->top_lid, lid);
     directory->by_lid[lid] = (struct endpoint){
         .terminal = terminal_of(port),
-        .pkeys = share(directory, pkeys_of(port)),
+        .pkeys = share(directory, pkeys_passed(directory->fabric, port, &room)),
         .guid = port->guid,
         .lid_count = (uint16_t)(1U << ib_get(port->info, PI_LMC)),
     };

@@ -7,10 +7,10 @@
 #include "smd/sa/access.h"
 #include "smd/sa/walker.h"
 
-/* An end port with a LID. Valid until the topology changes. */
+/* An end port with a LID. Valid until the directory forgets it. */
 struct endpoint {
     struct terminal terminal;
-    const struct pkeys *pkeys; /* shared by all ports with the same table */
+    const struct pkeys *pkeys; /* that it can use; shared by all ports with the same */
     uint64_t guid;
     uint16_t lid_count;
 };
@@ -18,7 +18,7 @@ struct endpoint {
 struct directory *directory_new(const struct fabric *fabric);
 void directory_free(struct directory *directory);
 
-/* To be called when any record of the topology has changed. */
+/* To be called when the topology, the policy or the cluster's ports have changed. */
 void directory_forget(struct directory *directory);
 
 /* By any of its LIDs; and by its GUID or an alias. NULL if there is none. */

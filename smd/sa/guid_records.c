@@ -61,7 +61,7 @@ static uint16_t read_change(struct query *query, struct change *change)
     *change = (struct change){.port = port, .block = (unsigned)ib_get(query->wanted, GIR_BLOCK)};
     if (!port || !query_sees(query, port) || change->block * GUIDS_PER_BLOCK >= guid_capacity(port))
         return SA_NO_RECORDS;
-    if (port != query->requester && !query->trusted)
+    if (port != query->requester && !query->privileged)
         return SA_DENIED;
     if (change->block == 0 && query_names(query, GIR_HAS_FIRST_GUID))
         return SA_INVALID;
@@ -104,10 +104,11 @@ static void announce(const struct query *query, uint16_t trap, const struct port
                      uint64_t alias)
 {
     uint8_t gid[GID_SIZE] = {0};
+    struct pkey_set room;
 
     gid_make(gid, query->fabric->policy->subnet_prefix, alias);
     if (alias)
-        reporter_announce(query->sa->reporter, trap, gid, pkeys_of(port));
+        reporter_announce(query->sa->reporter, trap, gid, pkeys_of(query->fabric, port, &room));
 }
 
 static void replace_alias(const struct query *query, const struct port *port, uint8_t index,

@@ -67,7 +67,7 @@ static bool sees_subject(const struct query *query)
         return true;
 
     const struct port *port = port_by_any_guid(query->fabric, ib_get(gid, GID_GUID));
-    return port && ports_share_pkey(query->requester, port);
+    return port && ports_share_pkey(query->fabric, query->requester, port);
 }
 
 static uint16_t subscribe(struct query *query)

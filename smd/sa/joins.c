@@ -20,9 +20,7 @@
 
 #define MGID_TRANSIENT 1
 #define LIFETIME_MAX 63
-enum {
-    MGID_SUBNET = IB_FIELD(32, 64),
-};
+#define MGID_SUBNET IB_FIELD(32, 64)
 
 struct join {
     struct query *query;
@@ -78,7 +76,8 @@ bool member_wishes_are_valid(const struct query *query)
 bool may_change_member(const struct query *query, const struct member *member)
 {
     return member->port_guid == query->requester->guid ||
-           (member->proxy && port_holds(query->requester, member->group->settings.pkey));
+           (member->proxy &&
+            port_holds(query->fabric, query->requester, member->group->settings.pkey));
 }
 
 /* The name of the first of these components in which the request differs from a group, or NULL. */
@@ -106,7 +105,7 @@ static uint16_t check_request(struct join *join)
         return refuse(join, SA_INVALID_GID, "PortGID %s is of another subnet", gid_text(gid).text);
 
     const struct port *port = port_by_gid(query->fabric, gid);
-    if (!port || !ports_share_pkey(port, query->requester))
+    if (!port || !ports_share_pkey(query->fabric, port, query->requester))
         return refuse(join, SA_INVALID, "PortGID %s is of no port that it can see",
                       gid_text(gid).text);
     join->port = port;
@@ -139,6 +138,25 @@ static void invent_mgid(struct join *join)
     join->settings.request_digest = digest;
 }
 
+/* For a group of IPoIB, whose MGID names its partition. */
+static uint16_t refuse_without_broadcast(const struct join *join, uint16_t status)
+{
+    uint16_t pkey = (uint16_t)ib_get(join->mgid, MGID_PKEY) & PKEY_BASE;
+    const struct partition *partition = policy_partition(join->query->fabric->policy, pkey);
+
+    if (partition && !partition->ipoib)
+        return refuse(
+            join, status,
+            "its partition has no IPoIB broadcast group: partition %s lacks the ipoib flag",
+            partition->name);
+    if (!partition)
+        return refuse(join, status,
+                      "its partition has no IPoIB broadcast group: no partition with the ipoib "
+                      "flag has P_Key 0x%04x",
+                      pkey);
+    return refuse(join, status, "its partition has no IPoIB broadcast group");
+}
+
 static uint16_t check_ipoib_group(const struct join *join)
 {
     uint8_t broadcast[GID_SIZE] = {0};
@@ -152,7 +170,7 @@ static uint16_t check_ipoib_group(const struct join *join)
 
     const struct group *group = groups_find(join->query->fabric, broadcast);
     if (!group)
-        return refuse(join, SA_INVALID, "its partition has no IPoIB broadcast group");
+        return refuse_without_broadcast(join, SA_INVALID);
 
     const char *component = disagreement(join->query, group, SHARED_COMPONENTS);
     return component
@@ -242,6 +260,8 @@ static uint16_t plan_group(struct join *join)
 {
     if (!(join->states & JOIN_SUSTAINS))
         return refuse(join, SA_INVALID, "it does not exist, and only a full member can create it");
+    if (!query_names_all(join->query, CREATE_COMPONENTS) && mgid_is_broadcast(join->mgid))
+        return refuse_without_broadcast(join, SA_TOO_FEW_COMPONENTS);
     if (!query_names_all(join->query, CREATE_COMPONENTS))
         return refuse(join, SA_TOO_FEW_COMPONENTS,
                       "it does not exist, and the join lacks the components to create it");
@@ -284,12 +304,16 @@ static uint16_t refuse_slow_link(const struct join *join, uint8_t rate)
 
 static uint16_t check_port(const struct join *join)
 {
+    const struct fabric *fabric = join->query->fabric;
     const struct port *port = join->port;
     struct capacity link = link_capacity(port);
     uint8_t own_mtu = (uint8_t)ib_get(port->info, PI_MTU_CAP);
 
-    if (!port_holds(port, join->settings.pkey))
-        return refuse(join, SA_INVALID, "the port is not in partition 0x%04x",
+    if (!port_can_use(fabric, port, join->settings.pkey))
+        return refuse(join, SA_INVALID,
+                      port_holds(fabric, port, join->settings.pkey)
+                          ? "its switch port drops the packets of partition 0x%04x"
+                          : "the port is not in partition 0x%04x",
                       join->settings.pkey & PKEY_BASE);
     if (rate_compare(link.rate, join->settings.rate) < 0)
         return refuse_slow_link(join, link.rate);

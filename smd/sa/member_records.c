@@ -25,7 +25,7 @@ static void offer_group(struct query *query, const void *item)
     const struct group *group = item;
     const uint8_t *gid = SA_AT(query->wanted, MC_PORT_GID);
 
-    if (!port_holds(query->requester, group->settings.pkey))
+    if (!port_holds(query->fabric, query->requester, group->settings.pkey))
         return;
     if (query_names(query, MC_HAS_PORT_GID)) {
         const struct member *member = group_member(group, SA_AT(gid, GID_GUID));

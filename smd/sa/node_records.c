@@ -94,7 +94,7 @@ static void offer_port_infos(struct query *query, const struct node *node)
         ib_set(record, PIR_OPTIONS, options);
         memcpy(info, port->info, PORT_INFO_SIZE);
         ib_set(info, PI_M_KEY,
-               query->trusted && port_is_end(port) ? query->fabric->policy->m_key : 0);
+               query->privileged && port_is_end(port) ? query->fabric->policy->m_key : 0);
         if (!(options & PIR_OPTION_EXTENDED) && link_mode_active(&speeds).speed >= SPEED_FDR)
             show_as_qdr(info);
         query_offer(query, record, 0);

@@ -18,13 +18,14 @@ bool path_explain(const struct fabric *fabric, const struct port *source,
                   const struct port *destination, struct path *path, struct error *error)
 {
     static const uint8_t anything[PATH_RECORD_SIZE];
+    struct pkey_set rooms[2];
     struct path_request request = {fabric,
                                    anything,
                                    0,
                                    port_end(source),
                                    port_end(destination),
-                                   pkeys_of(source),
-                                   pkeys_of(destination)};
+                                   pkeys_passed(fabric, source, &rooms[0]),
+                                   pkeys_passed(fabric, destination, &rooms[1])};
 
     *path = (struct path){.slid = port_lid(source), .dlid = port_lid(destination)};
     if (!path->slid || !path->dlid)
@@ -40,6 +41,9 @@ bool path_explain(const struct fabric *fabric, const struct port *source,
     struct path_terms terms;
     const char *why =
         connected ? path_terms_settle(&request, &walk, &terms) : "they are not connected";
+    if (why && connected && !pkeys_common(request.source_pkeys, request.destination_pkeys) &&
+        ports_share_pkey(fabric, source, destination))
+        why = "a switch port drops the P_Keys that they share";
     if (why)
         return fail_with(error, "no path from %s to %s: %s", port_name(fabric->policy, source).text,
                          port_name(fabric->policy, destination).text, why);

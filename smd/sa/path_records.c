@@ -8,6 +8,8 @@
 #define PATH_WORK 4
 #define PATH_COUNT_MAX 127
 #define SERVICE_ID_BITS (SA_BIT(PR_HAS_SERVICE_ID) | SA_BIT(PR_HAS_SERVICE_ID + 1))
+#define END_BITS                                                                                   \
+    (SA_BIT(PR_HAS_SGID) | SA_BIT(PR_HAS_SLID) | SA_BIT(PR_HAS_DGID) | SA_BIT(PR_HAS_DLID))
 #define HOP_LIMIT_MAX 255
 /* Paths whose LIDs have different offsets share links with others, and so are less preferred. */
 #define PREFERENCE_OVERLAPPING 2
@@ -231,7 +233,7 @@ static bool source_is_member(const struct query *query, const struct group *grou
 static uint16_t read_group_path(struct query *query)
 {
     const struct group *group = groups_find(query->fabric, SA_AT(query->wanted, PR_DGID));
-    if (!group || !port_holds(query->requester, group->settings.pkey) ||
+    if (!group || !port_can_use(query->fabric, query->requester, group->settings.pkey) ||
         !source_is_member(query, group))
         return SA_OK;
 
@@ -276,6 +278,15 @@ static uint16_t check_side(const struct query *query, const struct side *side)
     return by_gid == by_lid ? SA_OK : SA_INVALID;
 }
 
+static uint16_t refuse_full_world(struct query *query)
+{
+    log_limited(&query->sa->limit_log, query->now, LEVEL_WARNING,
+                "refused a request from %s: it asks for the paths between all ports, and "
+                "sa_pr_full_world_queries_allowed is FALSE",
+                port_name(query->fabric->policy, query->requester).text);
+    return SA_DENIED;
+}
+
 uint16_t read_paths(struct query *query)
 {
     uint16_t status = check_components(query);
@@ -289,6 +300,8 @@ uint16_t read_paths(struct query *query)
         status = check_side(query, &destination_side);
     if (status != SA_OK)
         return status == SA_NO_RECORDS ? SA_OK : status;
+    if (!(query->mask & END_BITS) && !query->fabric->policy->sa_pr_full_world_queries_allowed)
+        return refuse_full_world(query);
     if (!query_names_all(query, SA_BIT(PR_HAS_SGID) | SA_BIT(PR_HAS_DGID)))
         return scan_pairs(query);
     add_paths(query, listed_end(query, &source_side, 0), listed_end(query, &destination_side, 0));

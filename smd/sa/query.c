@@ -14,6 +14,7 @@ void query_start(struct query *query, struct sa *sa, const struct mad_address *f
     query->fabric = sa->env.fabric;
     query->from = from;
     query->trusted = ib_get(request.data, SA_KEY) != 0;
+    query->privileged = query->trusted && sa_key_is_secret(query->fabric->policy);
     query->request = request;
     query->layout = sa_layout_of(attribute);
     query->method = (uint8_t)ib_get(request.data, MAD_METHOD);
@@ -135,9 +136,11 @@ bool query_is_full(const struct query *query)
 
 bool query_sees(const struct query *query, const struct port *port)
 {
+    struct pkey_set room;
+
     return port->known && port_lid(port) &&
            (port_end(port) == query->requester ||
-            pkeys_common(*query->asker->pkeys, pkeys_of(port)));
+            pkeys_common(*query->asker->pkeys, pkeys_of(query->fabric, port, &room)));
 }
 
 const struct port *query_settle_lid(struct query *query, ib_field field)

@@ -16,7 +16,8 @@ struct query {
     const struct mad_address *from;
     const struct port *requester;
     const struct endpoint *asker; /* the same port, in the directory */
-    bool trusted;
+    bool trusted;                 /* it gave the SA_Key */
+    bool privileged; /* and that is a secret, so it may see keys and act for other ports */
 
     struct bytes request; /* the whole MAD */
     const struct sa_layout *layout;

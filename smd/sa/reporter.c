@@ -109,6 +109,20 @@ void reporter_announce(struct reporter *reporter, uint16_t number, const uint8_t
     post(reporter, notice, pkeys);
 }
 
+/*
+ * A refused M_Key may well be ours, tried at a port that still has an earlier one. No subscriber
+ * gets that, since a subscription outlasts the SA_Key that it was made with.
+ */
+static void hide_refused_key(const struct policy *policy, uint8_t *notice)
+{
+    uint64_t number = ib_get(notice, NOTICE_IS_GENERIC) ? ib_get(notice, NOTICE_NUMBER) : 0;
+
+    if (number == TRAP_BAD_M_KEY)
+        ib_set(notice, NOTICE_256_M_KEY, 0);
+    else if (trap_is_secret((uint16_t)number) && !sa_key_is_secret(policy))
+        ib_set(notice, number == TRAP_BAD_SWITCH_P_KEY ? NOTICE_259_P_KEY : NOTICE_257_KEY, 0);
+}
+
 void reporter_forward(struct reporter *reporter, uint16_t source_lid, const uint8_t *trap)
 {
     const struct port *source = source_lid
@@ -122,11 +136,13 @@ void reporter_forward(struct reporter *reporter, uint16_t source_lid, const uint
     }
 
     uint8_t notice[NOTICE_SIZE] = {0};
+    struct pkey_set room;
     memcpy(notice, trap, IB_FIELD_BYTE(NOTICE_ISSUER_GID));
+    hide_refused_key(reporter->fabric->policy, notice);
     gid_make(SA_AT(notice, NOTICE_ISSUER_GID), reporter->fabric->policy->subnet_prefix,
              source->guid);
     reporter->traps_this_second++;
-    post(reporter, notice, pkeys_of(source));
+    post(reporter, notice, pkeys_of(reporter->fabric, source, &room));
 }
 
 static bool field_covers(const uint8_t *info, ib_field field, uint64_t value)
@@ -166,9 +182,11 @@ static const struct port *recipient(const struct reporter *reporter,
 {
     const struct port *port =
         topology_port(reporter->fabric->topology, ib_get(subscription->key, SUBSCRIPTION_PORT));
+    struct pkey_set room;
 
     if (!port || !port_lid(port) ||
-        !pkeys_common((struct pkeys){notice->pkeys, notice->pkey_count}, pkeys_of(port)))
+        !pkeys_common((struct pkeys){notice->pkeys, notice->pkey_count},
+                      pkeys_of(reporter->fabric, port, &room)))
         return NULL;
     return port;
 }

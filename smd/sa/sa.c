@@ -2,7 +2,6 @@
 #include "smd/sa/sa.h"
 
 #include "smd/fabric/aliases.h"
-#include "smd/fabric/cluster.h"
 #include "smd/fabric/subscriptions.h"
 #include "smd/sa/backlog.h"
 #include "smd/sa/directory.h"
@@ -31,9 +30,9 @@ static void on_change(void *context, enum table_id table, const uint8_t *key UNU
 {
     struct sa *sa = context;
 
-    if (table == TABLE_NODES)
+    if (table == TABLE_NODES || table == TABLE_POLICY || table == TABLE_CLUSTER_NODES)
         directory_forget(sa->directory);
-    else if (table == TABLE_POLICY)
+    if (table == TABLE_POLICY)
         upkeep_policy_changed(sa->upkeep);
 }
 
@@ -209,6 +208,21 @@ static bool has_acceptable_key(struct sa *sa, usec_t now, const uint8_t *mad,
     return false;
 }
 
+/* A virtual function shares its port's LID, so only the GRH says who asks, and where replies go. */
+static bool has_honest_source(struct sa *sa, usec_t now, const struct mad_address *from,
+                              const struct endpoint *requester)
+{
+    const struct fabric *fabric = sa->env.fabric;
+
+    if (!from->has_grh || !fabric->policy->sa_check_sgid_spoofing ||
+        port_may_send_as(fabric, requester->terminal.port, from->gid))
+        return true;
+    log_limited(&sa->spoof_log, now, LEVEL_WARNING,
+                "ignored a request from %s: its source GID is not that port's, but %s",
+                port_name(fabric->policy, requester->terminal.port).text, gid_text(from->gid).text);
+    return false;
+}
+
 void sa_request(struct sa *sa, usec_t now, const struct sa_origin *origin, const uint8_t *mad,
                 size_t size)
 {
@@ -220,7 +234,8 @@ void sa_request(struct sa *sa, usec_t now, const struct sa_origin *origin, const
     sa->statistics.requests++;
     if (size < SA_HEADER_SIZE || !requester || ib_get(mad, MAD_CLASS) != CLASS_SA ||
         ib_get(mad, MAD_METHOD) & METHOD_RESPONSE || (sa_is_write(mad) && !sa->leading) ||
-        !has_acceptable_key(sa, now, mad, requester)) {
+        !has_acceptable_key(sa, now, mad, requester) ||
+        !has_honest_source(sa, now, &origin->address, requester)) {
         sa->statistics.dropped++;
         return;
     }
@@ -251,24 +266,16 @@ static void announce_gids(struct sa *sa, uint64_t port_guid, uint16_t trap, stru
     } while ((alias = aliases_next(fabric, port_guid, alias)));
 }
 
-/* A port that has left the topology is taken for an adapter's, with what the policy gives it. */
 static void announce_port(struct sa *sa, uint64_t port_guid, uint16_t trap)
 {
     const struct fabric *fabric = sa->env.fabric;
     const struct port *port = topology_port(fabric->topology, port_guid);
+    struct pkey_set room;
 
-    if (!subscriptions_may_want(fabric, trap))
-        return;
-    if (port) {
-        announce_gids(sa, port_guid, trap, pkeys_of(port));
-        return;
-    }
-
-    struct policy_port gone = {port_guid, NODE_ADAPTER, cluster_has_port(fabric, port_guid), NULL,
-                               0};
-    struct pkey_set set;
-    policy_port_pkeys(fabric->policy, &gone, &set);
-    announce_gids(sa, port_guid, trap, (struct pkeys){set.pkeys, set.count});
+    if (subscriptions_may_want(fabric, trap))
+        announce_gids(sa, port_guid, trap,
+                      port ? pkeys_of(fabric, port, &room)
+                           : pkeys_granted(fabric, port_guid, &room));
 }
 
 void sa_port_changed(struct sa *sa, uint64_t port_guid, bool in_service)

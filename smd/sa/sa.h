@@ -76,7 +76,7 @@ struct sa_statistics {
     uint64_t requests;
     uint64_t answered; /* with any status */
     uint64_t refused;  /* with a status other than "no records" */
-    uint64_t dropped;  /* past a limit, from an unknown LID, or with a wrong key */
+    uint64_t dropped;  /* past a limit, from an unknown LID, or with a wrong key or GID */
     uint64_t reports;  /* first tries */
     uint64_t reports_unanswered;
     uint64_t latency_buckets[SA_LATENCY_BUCKETS]; /* each answer counts in one */

@@ -9,12 +9,12 @@ static bool sees_service(const struct query *query, const uint8_t *record)
 {
     uint16_t pkey = (uint16_t)ib_get(record, SR_PKEY);
 
-    return !(pkey & PKEY_BASE) || port_holds(query->requester, pkey);
+    return !(pkey & PKEY_BASE) || port_holds(query->fabric, query->requester, pkey);
 }
 
 static void hide_key(const struct query *query, uint8_t *record)
 {
-    if (record && !query->trusted)
+    if (record && !query->privileged)
         memset(SA_AT(record, SR_KEY), 0, SERVICE_SECRET_SIZE);
 }
 
@@ -45,7 +45,7 @@ static bool holds_service_pkey(struct query *query, bool has_pkey)
 {
     if (!has_pkey)
         ib_set(query->wanted, SR_PKEY, PKEY_FULL | PKEY_DEFAULT);
-    return port_holds(query->requester, (uint16_t)ib_get(query->wanted, SR_PKEY));
+    return port_holds(query->fabric, query->requester, (uint16_t)ib_get(query->wanted, SR_PKEY));
 }
 
 /* A service with a ServiceKey is changed only by the port that registered it, or with a key. */
@@ -54,7 +54,7 @@ static bool may_change(const struct query *query, const struct service *service)
     static const uint8_t no_key[SERVICE_SECRET_SIZE];
     const uint8_t *key = SA_AT(service->record, SR_KEY);
 
-    return query->trusted || service->owner == query->requester->guid ||
+    return query->privileged || service->owner == query->requester->guid ||
            memcmp(key, no_key, sizeof(no_key)) == 0 ||
            memcmp(key, SA_AT(query->wanted, SR_KEY), SERVICE_SECRET_SIZE) == 0;
 }
@@ -66,7 +66,7 @@ static bool provider_is_in_partition(const struct query *query)
         return true;
 
     const struct port *port = port_by_any_guid(query->fabric, ib_get(gid, GID_GUID));
-    return port && port_holds(port, (uint16_t)ib_get(query->wanted, SR_PKEY));
+    return port && port_holds(query->fabric, port, (uint16_t)ib_get(query->wanted, SR_PKEY));
 }
 
 uint16_t register_service(struct query *query)

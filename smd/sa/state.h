@@ -32,5 +32,5 @@ struct sa {
 
     struct refusal refusals[REFUSALS_KEPT]; /* a ring */
     size_t next_refusal;
-    struct log_limit refusal_log, limit_log, key_log;
+    struct log_limit refusal_log, limit_log, key_log, spoof_log;
 };

@@ -177,16 +177,17 @@ static void run_pass(struct upkeep *upkeep, struct pass *pass, const struct sort
     }
 }
 
-static bool may_stay(const struct upkeep *upkeep, const struct member *member)
+static bool may_stay(struct upkeep *upkeep, const struct member *member)
 {
-    const struct port *port = topology_port(upkeep->fabric->topology, member->port_guid);
-    char description[NODE_DESCRIPTION_SIZE + 1];
+    struct pkey_set room;
 
-    if (!port || upkeep->policy->disable_multicast)
+    if (!topology_port(upkeep->fabric->topology, member->port_guid) ||
+        upkeep->policy->disable_multicast)
         return false;
 
-    struct policy_port subject = port_for_policy(upkeep->fabric, port, description);
-    return policy_membership(upkeep->policy, &subject, member->group->settings.pkey) != MEMBER_NONE;
+    struct pkeys granted = pkeys_granted(upkeep->fabric, member->port_guid, &room);
+    upkeep->work += granted.count;
+    return pkeys_find(granted, member->group->settings.pkey) != 0;
 }
 
 /* Takes one member a call, since a group may be as large as the fabric. */

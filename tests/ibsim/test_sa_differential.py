@@ -261,6 +261,7 @@ DIFFERENCES = {
     "members": ("ProxyJoin", without((49, 50))),
     "multicast": ("A group with one member", without((10, 12))),
     "pkeys": ("PKeyTableRecord", pkey_blocks),
+    "services": ("A ServiceKey, to the default SA_Key", without((28, 44))),
 }
 SUBJECTS = [*TABLES, "class port info", "the best", "paths", "path rates", "path MTUs",
             "path lifetimes", "paths of Linux", "multipaths", "group paths", "joins",

@@ -44,6 +44,11 @@ void rig_start_plain(void)
     rig_start(small_tree(), (struct rig_policy){0});
 }
 
+void rig_start_with_own_sa_key(void)
+{
+    rig_start(small_tree(), (struct rig_policy){.settings = "sa_key 0x1234"});
+}
+
 void rig_start_partitioned(void)
 {
     struct model *model = small_tree();

@@ -13,6 +13,7 @@
 
 #define SILENCE 0xffff /* in place of a status */
 #define TRUSTED 1      /* the default SA_Key */
+#define OWN_SA_KEY 0x1234
 #define FULL_DEFAULT 0xffff
 #define WISH(selector, code) ((selector) << 6 | (code))
 #define WISH_BITS(component) (SA_BIT(component) | SA_BIT((component) + 1))
@@ -68,6 +69,7 @@ struct model_port *host_port(const struct model *model, size_t n);
 
 void rig_start(struct model *model, struct rig_policy policy);
 void rig_start_plain(void);
+void rig_start_with_own_sa_key(void);
 /* Hosts 0 and 1 are full members of 0x10, 2 and 3 limited ones, and 4 and 5 are in 0x20. */
 void rig_start_partitioned(void);
 int rig_stop(void **state);

@@ -3,8 +3,6 @@
 #include "smd/sa/sa.h"
 #include "tests/unit/sa/rig.h"
 
-#define SA_KEY_SET 0x1234
-
 static void the_sa_key_reveals_m_keys_members_and_pkey_tables(void **state UNUSED)
 {
     rig_start(small_tree(), (struct rig_policy){.settings = "sa_key 0x1234\nm_key 0x77\nsm_key 9"});
@@ -12,7 +10,7 @@ static void the_sa_key_reveals_m_keys_members_and_pkey_tables(void **state UNUSE
     struct question ports = {.attribute = SA_PORT_INFO_RECORD, .mask = SA_BIT(3)};
     struct question members = {.attribute = SA_MEMBER_RECORD};
     struct question pkeys = {.method = METHOD_GET_TABLE, .attribute = SA_PKEY_TABLE_RECORD};
-    struct question managers = {.attribute = SA_SM_INFO_RECORD, .key = SA_KEY_SET};
+    struct question managers = {.attribute = SA_SM_INFO_RECORD, .key = OWN_SA_KEY};
 
     ib_set(ports.record + RECORD_INFO, PI_M_KEY, 0x77);
     assert_int_equal(count_matches(client, ports), 0);
@@ -20,7 +18,7 @@ static void the_sa_key_reveals_m_keys_members_and_pkey_tables(void **state UNUSE
     assert_int_equal(guid_in(row(client, 0), MC_PORT_GID) | got(client, MC_JOIN_STATE), 0);
     assert_int_equal(ask(client, &pkeys), SA_INVALID);
 
-    ports.key = members.key = pkeys.key = SA_KEY_SET;
+    ports.key = members.key = pkeys.key = OWN_SA_KEY;
     assert_int_equal(count_matches(client, ports), bed->model->node_count);
     assert_int_equal(count_matches(client, members), bed->host_count);
     assert_int_equal(got(client, MC_JOIN_STATE), JOIN_FULL);

@@ -50,12 +50,12 @@ static void a_service_is_replaced_found_and_deleted_by_what_a_query_gave(void **
 
 static void a_service_key_is_hidden_and_guards_the_service(void **state UNUSED)
 {
-    rig_start_plain();
+    rig_start_with_own_sa_key();
     struct question keyless = service_question(host(0), 7), keyed = keyless, trusted = keyless;
     ib_field key_start = IB_FIELD(IB_FIELD_OFFSET(SR_KEY), 64);
 
     ib_set(keyed.record, key_start, 0x5ec);
-    trusted.key = TRUSTED;
+    trusted.key = OWN_SA_KEY;
     assert_int_equal(ask(host(0), &keyed), SA_OK);
     assert_int_equal(ask_to(1, METHOD_GET, keyless), SA_OK);
     assert_int_equal(got(host(1), key_start), 0);
@@ -215,7 +215,7 @@ static void subscribers_hear_of_an_alias_as_of_its_port(void **state UNUSED)
 
 static void a_wrong_alias_is_refused(void **state UNUSED)
 {
-    rig_start_plain();
+    rig_start_with_own_sa_key();
     struct question question = alias_question(0, 2, ALIAS + 1);
 
     set_alias(0, 1, ALIAS);
@@ -224,7 +224,7 @@ static void a_wrong_alias_is_refused(void **state UNUSED)
     assert_int_equal(ask_to(0, METHOD_SET, alias_question(0, 0, ALIAS + 1)), SA_INVALID);
     assert_int_equal(ask_to(0, METHOD_SET, alias_question(0, 32, ALIAS + 1)), SA_NO_RECORDS);
     assert_int_equal(ask(host(1), &question), SA_DENIED);
-    question.key = TRUSTED;
+    question.key = OWN_SA_KEY;
     assert_int_equal(ask(host(1), &question), SA_OK);
     question.mask &= ~SA_BIT(GIR_HAS_BLOCK);
     assert_int_equal(ask(host(0), &question), SA_TOO_FEW_COMPONENTS);

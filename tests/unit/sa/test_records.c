@@ -13,7 +13,7 @@ static const uint16_t tables[] = {
 
 static size_t read_table(uint16_t attribute)
 {
-    return count_matches(host(0), (struct question){.attribute = attribute, .key = TRUSTED});
+    return count_matches(host(0), (struct question){.attribute = attribute, .key = OWN_SA_KEY});
 }
 
 static struct model_port *port_of_row(size_t index)
@@ -43,7 +43,8 @@ static struct model *mixed_tree(void)
 
 static void start_with_every_kind_of_record(void)
 {
-    rig_start(mixed_tree(), (struct rig_policy){.settings = "qos TRUE\nqos_sl2vl 3,2,1"});
+    rig_start(mixed_tree(),
+              (struct rig_policy){.settings = "qos TRUE\nqos_sl2vl 3,2,1\nsa_key 0x1234"});
     for (size_t n = 0; n < 3; n++) {
         struct question writes[] = {service_question(host(n), n + 1),
                                     join_question(host(n), n + 1, JOIN_FULL),
@@ -133,7 +134,7 @@ static void check_forwarding(void)
 
 static void check_port_tables(void)
 {
-    struct question question = {.key = TRUSTED, .mask = SA_BIT(RECORD_HAS_LID)};
+    struct question question = {.key = OWN_SA_KEY, .mask = SA_BIT(RECORD_HAS_LID)};
     const struct model_port *port = host(1)->port;
 
     ib_set(question.record, RECORD_LID, model_lid(port));
@@ -204,7 +205,7 @@ static void check_component(const struct sa_layout *layout, size_t component, co
 {
     ib_field field = layout->components[component].field;
     struct question question = {
-        .attribute = layout->attribute, .mask = SA_BIT(component), .key = TRUSTED};
+        .attribute = layout->attribute, .mask = SA_BIT(component), .key = OWN_SA_KEY};
 
     for (size_t example = 0; example < count; example += count / 4 + 1) {
         size_t alike = 0;
@@ -224,7 +225,7 @@ static void every_component_of_every_record_selects(void **state UNUSED)
         const struct sa_layout *layout = sa_layout_of(tables[i]);
         size_t count = read_table(tables[i]);
         uint8_t *all = xmemdup(row(host(0), 0), count * layout->size);
-        struct question get = {.method = METHOD_GET, .attribute = tables[i], .key = TRUSTED};
+        struct question get = {.method = METHOD_GET, .attribute = tables[i], .key = OWN_SA_KEY};
 
         assert_int_equal(ask(host(0), &get), SA_TOO_MANY_RECORDS);
         for (size_t component = 0; component < layout->component_count; component++)
@@ -314,7 +315,7 @@ static void a_long_table_is_whole_and_in_order(void **state UNUSED)
     struct model *model = model_new(1);
 
     model_build_fat_tree(model, 2, 8, 30);
-    rig_start(model, (struct rig_policy){0});
+    rig_start(model, (struct rig_policy){.settings = "sa_key 0x1234"});
     size_t count = read_table(SA_PATH_RECORD);
 
     assert_int_equal(count, model->node_count * model->node_count);

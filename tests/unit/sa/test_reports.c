@@ -39,6 +39,8 @@ static void raise_trap(struct model_port *port, uint16_t number)
     ib_set(notice, NOTICE_NUMBER, number);
     ib_set(notice, NOTICE_ISSUER_LID, model_lid(port));
     ib_set(notice, NOTICE_LID, model_lid(port));
+    if (number >= TRAP_BAD_M_KEY)
+        memset(notice + 16, 0xcc, 16); /* covers the refused key */
     model_send_trap(port, notice);
 }
 
@@ -107,6 +109,30 @@ static void traps_of_bad_keys_go_only_to_the_trusted(void **state UNUSED)
     raise_trap(host(7)->port, TRAP_BAD_P_KEY);
     await_report(host(1), TRAP_BAD_P_KEY);
     assert_throughout(bed, SECOND, host(0)->reports == 0);
+}
+
+static uint64_t key_reported(uint16_t trap, ib_field field)
+{
+    raise_trap(host(7)->port, trap);
+    await_report(host(1), trap);
+    return ib_get(host(1)->notice, field);
+}
+
+static void a_report_shows_a_refused_key_only_under_a_sites_own_sa_key(void **state UNUSED)
+{
+    struct question question = subscription_question(ANY_TRAP);
+
+    rig_start_plain();
+    question.key = TRUSTED;
+    assert_int_equal(ask(host(1), &question), SA_OK);
+    assert_int_equal(key_reported(TRAP_BAD_M_KEY, NOTICE_256_M_KEY), 0);
+    assert_int_equal(key_reported(TRAP_BAD_P_KEY, NOTICE_257_KEY), 0);
+    assert_int_equal(key_reported(TRAP_BAD_Q_KEY, NOTICE_257_KEY), 0);
+    assert_int_equal(key_reported(TRAP_BAD_SWITCH_P_KEY, NOTICE_259_P_KEY), 0);
+
+    rig_apply((struct rig_policy){.settings = "sa_key 0x1234"});
+    assert_int_equal(key_reported(TRAP_BAD_Q_KEY, NOTICE_257_KEY), 0xcccccccc);
+    assert_int_equal(key_reported(TRAP_BAD_M_KEY, NOTICE_256_M_KEY), 0);
 }
 
 static void reports_stay_inside_partitions(void **state UNUSED)
@@ -229,6 +255,7 @@ int main(void)
         RIG_TEST(ports_and_groups_that_come_and_go_are_reported),
         RIG_TEST(a_trap_goes_to_those_whose_subscription_covers_it),
         RIG_TEST(traps_of_bad_keys_go_only_to_the_trusted),
+        RIG_TEST(a_report_shows_a_refused_key_only_under_a_sites_own_sa_key),
         RIG_TEST(reports_stay_inside_partitions),
         RIG_TEST(an_unanswered_report_is_sent_four_times_and_delays_nobody),
         RIG_TEST(a_successor_reports_what_was_not_acknowledged),
