@@ -3,6 +3,9 @@
 #include <getopt.h>
 #include <unistd.h>
 
+#include "smd/ib/mad.h"
+#include "smd/port/umad_choice.h"
+
 /* The flags that stand for no key. */
 enum action {
     SET_KEY,
@@ -13,7 +16,7 @@ enum action {
     ONCE,
     TRIAL,
     JSON,
-    NO_EFFECT,
+    DEBUG_OPTION,
     HELP,
     VERSION,
 };
@@ -41,18 +44,19 @@ static const struct flag table[] = {
      ACTION(CREATE_CONFIG)},
     {0, "--trial", NULL, "write nothing: say what a takeover would change", ACTION(TRIAL)},
     {0, "--json", NULL, "give the trial's report as JSON", ACTION(JSON)},
-    {'g', "--guid", "GUID", "the port to use (default: the first with a link)", KEY("guid"),
-     .hexadecimal = true},
+    {'g', "--guid", "GUID", "the port to use (default: the last used, or the only one)",
+     KEY("guid"), .hexadecimal = true},
     {0, "--device", "NAME", "the device to use, such as mlx5_0", KEY("device")},
     {0, "--port", "NUMBER", "the port of that device", KEY("port")},
     {'p', "--priority", "0..15", "this SM's priority", KEY("sm_priority")},
+    {'I', "--inactive", NULL, "start in the state NotActive", KEY("sm_inactive"), "TRUE"},
+    {'k', "--smkey", "KEY", "the SM_Key", KEY("sm_key"), .hexadecimal = true},
     {0, "--state_dir", "DIR", "where the store is kept", KEY("state_dir")},
     {0, "--control_socket", "PATH", "where smctl connects", KEY("control_socket")},
     {0, "--subnet_prefix", "PREFIX", "the upper half of every GID", KEY("subnet_prefix"),
      .hexadecimal = true},
     {'l', "--lmc", "0..7", "give each port 2^LMC LIDs", KEY("lmc")},
     {'r', "--reassign_lids", NULL, "do not keep the LIDs found", KEY("reassign_lids"), "TRUE"},
-    {'x', "--honor_guid2lid", NULL, "no effect: LIDs are always remembered", ACTION(NO_EFFECT)},
     {'R', "--routing_engine", "LIST", "auto, minhop, updn, ftree or file", KEY("routing_engine")},
     {'a', "--root_guid_file", "FILE", "the roots for updn", KEY("root_guid_file")},
     {'U', "--lfts_file", "FILE", "the tables for the engine `file`", KEY("lfts_file")},
@@ -85,7 +89,9 @@ static const struct flag table[] = {
     {0, "--state-dir", "DIR", KEY("state_dir")}, /* as smctl spells it */
     {'V', "--V", ACTION(VERBOSE)},
     {'N', "--no_part_enforce", KEY("no_partition_enforcement"), "TRUE"},
+    {'d', "--debug", "NUMBER", ACTION(DEBUG_OPTION)},
     /* These get the warning that their keys do. */
+    {'x', "--honor_guid2lid", KEY("honor_guid2lid_file"), "TRUE"},
     {'A', "--ucast_cache", KEY("use_ucast_cache"), "TRUE"},
     {'z', "--connect_roots", KEY("connect_roots"), "TRUE"},
     {'y', "--stay_on_fatal", KEY("exit_on_fatal"), "FALSE"},
@@ -95,8 +101,32 @@ static const struct flag table[] = {
     {'m', "--ids_guid_file", "FILE", KEY("ids_guid_file")},
     {'i', "--ignore_guids", "FILE", KEY("port_prof_ignore_file")},
     {'X', "--guid_routing_order_file", "FILE", KEY("guid_routing_order_file")},
+    {'w', "--hop_weights_file", "FILE", KEY("hop_weights_file")},
+    {'O', "--port_search_ordering_file", "FILE", KEY("port_search_ordering_file")},
+    {0, "--dimn_ports_file", "FILE", KEY("dimn_ports_file")},
+    {'M', "--lid_matrix_file", "FILE", KEY("lid_matrix_dump_file")},
+    {'S', "--sadb_file", "FILE", KEY("sa_db_file")},
+    {'H', "--max_reverse_hops", "COUNT", KEY("max_reverse_hops")},
+    {'C', "--console-port", "PORT", KEY("console_port")},
+    {0, "--port-shifting", KEY("port_shifting"), "TRUE"},
+    {0, "--scatter-ports", "SEED", KEY("scatter_ports")},
+    {0, "--guid_routing_order_no_scatter", KEY("guid_routing_order_no_scatter"), "TRUE"},
+    {0, "--do_mesh_analysis", KEY("do_mesh_analysis"), "TRUE"},
+    {0, "--lash_start_vl", "VL", KEY("lash_start_vl")},
+    {0, "--nue_max_num_vls", "COUNT", KEY("nue_max_num_vls")},
+    {0, "--torus_config", "FILE", KEY("torus_config")},
+    {0, "--congestion_control", KEY("congestion_control"), "TRUE"},
+    {0, "--cc_key", "KEY", KEY("cc_key")},
+    {0, "--perfmgr", KEY("perfmgr"), "TRUE"},
+    {0, "--perfmgr_sweep_time_s", "SECONDS", KEY("perfmgr_sweep_time_s")},
+    {0, "--prefix_routes_file", "FILE", KEY("prefix_routes_file")},
+    {0, "--dump_files_dir", "DIR", KEY("dump_files_dir")},
 };
-static_assert(COUNT_OF(table) <= FLAG_OVERRIDES_MAX, "room for every flag");
+
+/* The keys that -d 0 to -d 3 turn on. */
+static const char *const debug_keys[] = {"ignore_other_sm", "single_thread", "force_log_flush",
+                                         "disable_multicast"};
+static_assert(COUNT_OF(table) + COUNT_OF(debug_keys) <= FLAG_OVERRIDES_MAX, "room for every flag");
 
 /* getopt's code for a flag without a letter is its index, counted from here. */
 #define FIRST_LONG_CODE 256
@@ -129,11 +159,42 @@ static void set_key(struct flags *flags, const struct flag *flag, const char *va
     flags->request.override_count = MAX(flags->request.override_count, i + 1);
 }
 
+static void set_debug_option(struct flags *flags, const struct flag *flag, const char *operand)
+{
+    uint64_t number;
+
+    if (text_to_number(operand, &number) && number < COUNT_OF(debug_keys))
+        set_key(flags, &(struct flag){.name = flag->name, .key = debug_keys[number]}, "TRUE");
+    else
+        log_warning("%s: option %.64s is not supported: use --verbose", flag->name, operand);
+}
+
+/* Two flags take numbers that their keys do not. */
+static void set_key_to_operand(struct flags *flags, const struct flag *flag, const char *operand)
+{
+    char *end;
+    uint64_t number = strtoull(operand, &end, 0);
+    bool is_number = end != operand && !*end;
+
+    if (flag->letter == 't' && is_number && number == 0)
+        log_warning("%s: 0 is no timeout, and is ignored", flag->name);
+    else if (flag->letter == 'n' && is_number && number > INT32_MAX)
+        set_key(flags, flag, "0");
+    else
+        set_key(flags, flag, operand);
+}
+
 static void apply(struct flags *flags, const struct flag *flag, const char *operand)
 {
     switch (flag->action) {
     case SET_KEY:
-        set_key(flags, flag, flag->operand ? operand : flag->value);
+        if (flag->operand)
+            set_key_to_operand(flags, flag, operand);
+        else
+            set_key(flags, flag, flag->value);
+        break;
+    case DEBUG_OPTION:
+        set_debug_option(flags, flag, operand);
         break;
     case CONFIG:
         flags->request.path = operand;
@@ -162,9 +223,39 @@ static void apply(struct flags *flags, const struct flag *flag, const char *oper
     case VERSION:
         flags->version = true;
         break;
-    case NO_EFFECT:
-        break;
     }
+}
+
+static bool asks_for_ports(const struct flags *flags)
+{
+    bool asks = false;
+    uint64_t guid;
+
+    for (size_t i = 0; i < flags->request.override_count; i++) {
+        const struct config_override *override = &flags->overrides[i];
+
+        if (strcmp(override->key, "device") == 0)
+            return false;
+        if (strcmp(override->key, "guid") == 0)
+            asks = text_to_number(override->value, &guid) && guid == 0;
+    }
+    return asks && !flags->create_config && !flags->help && !flags->version;
+}
+
+/* `-g 0` leaves the choice to the operator, unless there is none to make. */
+static bool has_at_most_one_port(struct error *error)
+{
+    size_t count, usable = 0;
+    struct host_port *ports = host_ports_list(&count);
+    char list[sizeof(error->text)] = "";
+
+    for (size_t i = 0; i < count; i++)
+        if (ports[i].infiniband && !ports[i].sm_disabled)
+            snprintf(list + strlen(list), sizeof(list) - strlen(list),
+                     "%s" GUID_FORMAT " (%s port %u)", usable++ ? ", " : "", ports[i].guid,
+                     ports[i].device, ports[i].number);
+    free(ports);
+    return usable <= 1 || fail_with(error, "choose a port, and give its GUID to -g: %s", list);
 }
 
 bool flags_parse(struct flags *flags, int argc, char **argv, struct error *error)
@@ -187,7 +278,8 @@ bool flags_parse(struct flags *flags, int argc, char **argv, struct error *error
     }
     /* OpenSM takes a long flag with one dash too. */
     while ((code = getopt_long_only(argc, argv, letters, options, NULL)) != -1) {
-        const struct flag *flag = flag_with(code);
+        bool is_question = code == '?' && strcmp(argv[optind - 1], "-?") == 0;
+        const struct flag *flag = flag_with(is_question ? 'h' : code);
 
         if (code == ':')
             return fail_with(error, "%s needs a value; see smd --help", argv[optind - 1]);
@@ -197,8 +289,9 @@ bool flags_parse(struct flags *flags, int argc, char **argv, struct error *error
             return fail_with(error, "unknown flag %s; see smd --help", argv[optind - 1]);
         apply(flags, flag, optarg);
     }
-    return optind == argc ||
-           fail_with(error, "unexpected argument %s; see smd --help", argv[optind]);
+    if (optind < argc)
+        return fail_with(error, "unexpected argument %s; see smd --help", argv[optind]);
+    return !asks_for_ports(flags) || has_at_most_one_port(error);
 }
 
 void flags_print_help(FILE *out)

@@ -1,9 +1,9 @@
-/* smd's command line, which takes OpenSM's common flags. */
+/* smd's command line, which takes all of OpenSM's flags. */
 #pragma once
 
 #include "smd/policy/config.h"
 
-#define FLAG_OVERRIDES_MAX 64
+#define FLAG_OVERRIDES_MAX 96
 
 /* It points into itself and into argv, so it stays where flags_parse found it. */
 struct flags {

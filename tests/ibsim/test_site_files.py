@@ -10,6 +10,7 @@ from harness import BIN, Host, Refused, mad, process, tables, wait_until
 
 BOOLEANS = {"TRUE": "FALSE", "FALSE": "TRUE"}
 OTHER_VALUES = {"part_enforce": "in", "console": "local", "routing_engine": "updn", "fdr10": "2"}
+PROTECTIONS = {"babbling_port_policy", "cc_key"}  # which smd lacks, and so refuses
 
 
 def settings_in(text):
@@ -38,6 +39,7 @@ def test_each_of_opensms_keys_changes_a_setting_or_warns_once(tmp_path):
     stock = settings_in((tmp_path / "stock.conf").read_text())
     warnings, before = check(tmp_path / "smd.conf", (tmp_path / "stock.conf").read_text())
     assert len(stock) > 150 and warnings == []
+    stock = {key: value for key, value in stock.items() if key not in PROTECTIONS}
 
     changed = "".join(f"{key} {another_value(key, value)}\n" for key, value in stock.items())
     changed = re.sub(r"^(lfts_file|qos_policy_file|partition_config_file) .*", r"\1 absent",
@@ -70,6 +72,9 @@ FLAGS = [  # OpenSM's two spellings, an operand, and the setting that follows
     ("-e", "--erase_log_file", None, "accum_log_file FALSE"),
     ("-L", "--log_limit", "9", "log_max_size 9"),
     ("-Z", "--part_enforce", "out", "part_enforce out"),
+    ("-I", "--inactive", None, "sm_inactive TRUE"),
+    ("-k", "--smkey", "abc", "sm_key 0x0000000000000abc"),
+    ("-d", "--debug", "3", "disable_multicast TRUE"),
     ("-W", "--allow_both_pkeys", None, "allow_both_pkeys TRUE"),
     ("--subnet_prefix", "--subnet_prefix", "0xfe80000000000003",
      "subnet_prefix 0xfe80000000000003"),
@@ -100,11 +105,37 @@ def test_opensms_flags_set_their_keys(column, others):
     ("--state-dir /none/g", "state_dir /none/g", ""),
     ("-A -R ftree", "routing_engine ftree", "--ucast_cache: use_ucast_cache is not supported"),
     ("-u /none/h -l 1", "lmc 1", "cn_guid_file is not supported"),
+    ("-f -", "log_file stdout", ""),
+    ("-n 4 -n -1", "max_wire_smps 0", ""),
+    ("-t 0", "transaction_timeout 200", "--timeout: 0 is no timeout"),
+    ("-d0 -d3", "disable_multicast TRUE", "--debug: ignore_other_sm is not supported"),
+    ("-d 5 -g 0", "guid 0x0000000000000000", "option 5 is not supported"),
+    ("-Z OFF", "part_enforce off", "OpenSM knows only small letters"),
 ])
 def test_flags_are_read_as_opensm_reads_them(words, setting, warning):
     done = process.run([BIN / "smd", "-F", "/dev/null", "-c", "/dev/stdout", *words.split()])
     assert setting in done.stdout.splitlines()
     assert warning in done.stderr if warning else not done.stderr
+
+
+def test_each_flag_in_opensms_help_sets_a_key_or_warns():
+    def run(*words):
+        return process.run([BIN / "smd", "-F", "/dev/null", "-c", "/dev/stdout", *words])
+
+    usage = process.run(["opensm", "--help"], check=False).stdout
+    operands = {"--part_enforce": "in", "--routing_engine": "updn", "--console": "local"}
+    no_key = {"--version", "--config", "--create-config", "--once", "--verbose", "--V", "--help",
+              "-?", "--prefix_routes_file"}
+    plain, count = run().stdout, 0
+    for line in re.findall(r"^-[-\w?].*", usage, re.M):
+        names = re.findall(r"(?:^|, )(--?[\w?][-\w]*)", line)
+        operand = [operands.get(names[0], "2")] if re.search(r"[<\[]", line) else []
+        for name in names if names and names[0] not in no_key else []:
+            done = run(name, *operand)
+            assert done.stdout != plain or " is not supported" in done.stderr, name
+            count += 1
+    assert count > 90
+    assert run("-?").stdout.startswith("Usage: smd")
 
 
 def test_files_named_by_flags_reach_the_fabric(sim, make_cluster):
