@@ -188,6 +188,15 @@ void store_close(struct store *store)
     free(store);
 }
 
+bool store_exists(const char *directory)
+{
+    char *path = xasprintf("%s/" FILE_NAME, directory);
+    bool exists = access(path, F_OK) == 0;
+
+    free(path);
+    return exists;
+}
+
 bool store_visit(struct store *store, store_visitor *visit, void *context, struct error *error)
 {
     if (!ensure_open(store, error))

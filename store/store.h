@@ -17,6 +17,9 @@ typedef bool store_visitor(void *context, struct bytes key, struct bytes value);
 struct store *store_open(const char *directory, struct error *lost, struct error *error);
 void store_close(struct store *store);
 
+/* Whether the directory holds a store, sound or not. */
+bool store_exists(const char *directory);
+
 /* False, with an error, if reading failed or the visitor stopped it. */
 bool store_visit(struct store *store, store_visitor *visit, void *context, struct error *error);
 
