@@ -104,23 +104,165 @@ static bool explain_absence(const struct host_port *ports, size_t count,
                      wish->device ? wish->device : "this host", list);
 }
 
+/* Whether the port runs an SM itself, and the wish names it or its other side. */
+static bool is_candidate(const struct host_port *ports, size_t count, const struct host_port *port,
+                         const struct port_wish *wish)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ports[i].infiniband && fits(&ports[i], wish) &&
+            side_of(ports, count, &ports[i], false) == port)
+            return true;
+    return false;
+}
+
+static bool is_other(const struct port_memory *memory, uint64_t guid)
+{
+    for (size_t i = 0; i < memory->other_count; i++)
+        if (memory->others[i] == guid)
+            return true;
+    return false;
+}
+
+static bool ask(const struct host_port *candidates, size_t count, const char *why,
+                struct error *error)
+{
+    char list[sizeof(error->text)] = "";
+
+    for (size_t i = 0; i < count; i++)
+        snprintf(list + strlen(list), sizeof(list) - strlen(list),
+                 "%s%s port %u (" GUID_FORMAT "%s)", i ? ", " : "", candidates[i].device,
+                 candidates[i].number, candidates[i].guid,
+                 candidates[i].link_up ? "" : ", no link");
+    return fail_with(error, "%s; say which port to use, with guid, or device and port: %s", why,
+                     list);
+}
+
+static const struct host_port *choose_afresh(const struct host_port *candidates, size_t count,
+                                             struct error *error)
+{
+    const struct host_port *chosen = NULL;
+    size_t linked = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (candidates[i].link_up && !linked++)
+            chosen = &candidates[i];
+    if (linked == 1 || count == 1)
+        return chosen ? chosen : candidates;
+    ask(candidates, count,
+        linked ? "several InfiniBand ports have a link" : "no InfiniBand port has a link yet",
+        error);
+    return NULL;
+}
+
+/* A port that was never seen, in the place of the usual one, is a replaced adapter's. */
+static const struct host_port *find_usual(const struct host_port *candidates, size_t count,
+                                          const struct port_memory *memory)
+{
+    for (size_t i = 0; i < count; i++)
+        if (candidates[i].guid == memory->guid)
+            return &candidates[i];
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(candidates[i].device, memory->device) == 0 &&
+            candidates[i].number == memory->number && !is_other(memory, candidates[i].guid))
+            return &candidates[i];
+    return NULL;
+}
+
+/* Whether the operator has left the choice to what the node remembers. */
+static bool memory_binds(const struct port_wish *wish)
+{
+    const struct port_memory *memory = wish->memory;
+
+    return memory && memory->device[0] && !wish->guid && !(wish->device && wish->number) &&
+           (!wish->device || strcmp(wish->device, memory->device) == 0) &&
+           (!wish->number || wish->number == memory->number);
+}
+
+static const struct host_port *choose_among(const struct host_port *candidates, size_t count,
+                                            const struct port_wish *wish, struct error *error)
+{
+    const struct port_memory *memory = wish->memory;
+    const struct host_port *usual = memory ? find_usual(candidates, count, memory) : NULL;
+    struct error why;
+
+    if (usual || wish->guid)
+        return usual ? usual : candidates;
+    if (!memory_binds(wish))
+        return choose_afresh(candidates, count, error);
+    fail_with(&why, "the port that this node used last is gone: %s port %u (" GUID_FORMAT ")",
+              memory->device, memory->number, memory->guid);
+    ask(candidates, count, why.text, error);
+    return NULL;
+}
+
 bool host_ports_choose(const struct host_port *ports, size_t count, const struct port_wish *wish,
                        struct port_choice *choice, struct error *error)
 {
-    const struct host_port *best = NULL;
+    struct host_port *candidates = xcalloc(count + 1, sizeof(*candidates));
+    const struct host_port *chosen = NULL;
+    size_t found = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        if (!ports[i].infiniband || !fits(&ports[i], wish))
-            continue;
+    for (size_t i = 0; i < count; i++)
+        if (is_candidate(ports, count, &ports[i], wish))
+            candidates[found++] = ports[i];
+    if (found)
+        chosen = choose_among(candidates, found, wish, error);
+    else
+        explain_absence(ports, count, wish, error);
+    if (chosen) {
+        const struct host_port *sa = side_of(ports, count, chosen, true);
 
-        const struct host_port *smp = side_of(ports, count, &ports[i], false);
-        if (smp && (!best || (smp->link_up && !best->link_up)))
-            best = smp;
+        *choice = (struct port_choice){*chosen, sa ? *sa : *chosen};
     }
-    if (!best)
-        return explain_absence(ports, count, wish, error);
+    free(candidates);
+    return chosen != NULL;
+}
 
-    const struct host_port *sa = side_of(ports, count, best, true);
-    *choice = (struct port_choice){*best, sa ? *sa : *best};
-    return true;
+static void add_other(struct port_memory *memory, uint64_t guid)
+{
+    if (guid && guid != memory->guid && !is_other(memory, guid) &&
+        memory->other_count < OTHER_PORTS_MAX)
+        memory->others[memory->other_count++] = guid;
+}
+
+void port_memory_note(struct port_memory *memory, const struct host_port *used,
+                      const struct host_port *ports, size_t count)
+{
+    struct port_memory former = *memory;
+
+    *memory = (struct port_memory){.guid = used->guid, .number = used->number};
+    memcpy(memory->device, used->device, sizeof(memory->device));
+    for (size_t i = 0; i < count; i++)
+        if (ports[i].infiniband && !ports[i].sm_disabled)
+            add_other(memory, ports[i].guid);
+    for (size_t i = 0; i < former.other_count; i++)
+        add_other(memory, former.others[i]);
+}
+
+char *port_memory_text(const struct port_memory *memory)
+{
+    char others[OTHER_PORTS_MAX * sizeof(" 0x0123456789abcdef")] = "", *end = others;
+
+    for (size_t i = 0; i < memory->other_count; i++)
+        end += sprintf(end, " " GUID_FORMAT, memory->others[i]);
+    return xasprintf(GUID_FORMAT " %s %u\nnot%s\n", memory->guid, memory->device, memory->number,
+                     others);
+}
+
+struct port_memory port_memory_parse(const char *text)
+{
+    char *copy = xstrdup(text), *rest = copy, *words[4];
+    struct port_memory memory = {0};
+
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        words[i] = strsep(&rest, " \n");
+    if (texts_equal(words[3], "not")) {
+        memory.guid = strtoull(words[0], NULL, 16);
+        snprintf(memory.device, sizeof(memory.device), "%s", words[1]);
+        memory.number = (uint8_t)strtoul(words[2], NULL, 10);
+        while (rest)
+            add_other(&memory, strtoull(strsep(&rest, " \n"), NULL, 16));
+    }
+    free(copy);
+    return memory;
 }

@@ -25,6 +25,8 @@ static const struct kernel_port host[] = {
     {"smi4", 0x15, "InfiniBand", 1, .link_up = true},
 };
 
+static const struct port_wish usual = {.guid = 0x14};
+
 static struct world {
     struct sm_port *port;
     int wake;
@@ -96,7 +98,6 @@ static void arrive(uint8_t class, size_t size, const ib_user_mad_t *header)
 
 static void chooses_an_infiniband_port_that_can_run_an_sm(void **state UNUSED)
 {
-    assert_int_equal(open_port((struct port_wish){0}), 0x14);
     assert_int_equal(open_port((struct port_wish){.guid = 0x12}), 0x12);
     assert_int_equal(open_port((struct port_wish){.device = "mlx5_10"}), 0x13);
     assert_int_equal(open_port((struct port_wish){.device = "mlx5_3", .number = 2}), 0x14);
@@ -131,13 +132,13 @@ static void a_multi_plane_adapter_has_its_sa_on_the_other_device(void **state UN
 
 static void claims_the_methods_of_an_sm_alone(void **state UNUSED)
 {
-    open_port((struct port_wish){0});
+    open_port(usual);
     assert_int_equal(kernel_agent(CLASS_SMP_LID)->methods, 0x26);
     assert_int_equal(kernel_agent(CLASS_SMP_DIRECTED)->rmpp, 0);
     assert_int_equal(kernel_agent(CLASS_SA)->methods, 0x340006);
     assert_int_equal(kernel_agent(CLASS_SA)->version, 2);
     assert_int_equal(kernel_agent(CLASS_SA)->rmpp, 1);
-    assert_null(sm_port_open(&(struct port_wish){0}, world.wake, &world.error));
+    assert_null(sm_port_open(&usual, world.wake, &world.error));
     assert_non_null(strstr(world.error.text, "another subnet manager is running on mlx5_3 port 2"));
 }
 
@@ -156,7 +157,7 @@ static void a_reply_goes_to_the_whole_address_of_its_request(void **state UNUSED
     uint8_t reply[MAD_SIZE] = {1, CLASS_SA};
 
     memcpy(header.addr.gid, "0123456789abcdef", GID_SIZE);
-    open_port((struct port_wish){0});
+    open_port(usual);
     arrive(CLASS_SA, MAD_SIZE, &header);
     receive_until(1);
     assert_int_equal(world.last.from.lid, 0x1234);
@@ -171,7 +172,7 @@ static void a_table_keeps_its_length_and_is_retried(void **state UNUSED)
     const size_t sizes[] = {SA_HEADER_SIZE, SA_HEADER_SIZE + 64, 100000};
     uint8_t *reply = xcalloc(100000, 1);
 
-    open_port((struct port_wish){0});
+    open_port(usual);
     const struct kernel_sent *sent = kernel_last_sent(CLASS_SA);
     ib_set(reply, MAD_CLASS, CLASS_SA);
     sm_port_send(world.port, &(struct mad_address){0}, reply, SA_HEADER_SIZE, 200);
@@ -192,7 +193,7 @@ static void a_table_keeps_its_length_and_is_retried(void **state UNUSED)
 
 static void large_requests_arrive_whole_and_huge_ones_block_nothing(void **state UNUSED)
 {
-    open_port((struct port_wish){0});
+    open_port(usual);
     arrive(CLASS_SA, 1 << 20, NULL);
     arrive(CLASS_SA, 8000, NULL);
     receive_until(1);
@@ -202,7 +203,7 @@ static void large_requests_arrive_whole_and_huge_ones_block_nothing(void **state
 
 static void a_timeout_is_a_header_and_then_zeros(void **state UNUSED)
 {
-    open_port((struct port_wish){0});
+    open_port(usual);
     arrive(CLASS_SMP_DIRECTED, MAD_SIZE, NULL);
     arrive(CLASS_SMP_DIRECTED, MAD_HEADER_SIZE, &(ib_user_mad_t){.status = ETIMEDOUT});
     receive_until(2);
@@ -213,7 +214,7 @@ static void a_timeout_is_a_header_and_then_zeros(void **state UNUSED)
 
 static void a_flood_of_sa_requests_waits_in_the_kernel_behind_smps(void **state UNUSED)
 {
-    open_port((struct port_wish){0});
+    open_port(usual);
     for (size_t i = 0; i < 20000; i++)
         arrive(CLASS_SA, MAD_SIZE, NULL);
     wait_for_wake();
@@ -239,7 +240,7 @@ static void answer_sa_requests(size_t count)
 
 static void the_owner_lingers_only_amid_a_stream(void **state UNUSED)
 {
-    open_port((struct port_wish){0});
+    open_port(usual);
     answer_sa_requests(1);
     assert_false(sm_port_rest(world.port));
 
@@ -255,7 +256,7 @@ static void the_owner_lingers_only_amid_a_stream(void **state UNUSED)
 
 static void a_removed_device_is_noticed_and_can_be_opened_again(void **state UNUSED)
 {
-    open_port((struct port_wish){0});
+    open_port(usual);
     assert_false(sm_port_has_failed(world.port, &world.error));
     kernel_remove_device();
     while (!sm_port_has_failed(world.port, &world.error))
@@ -283,7 +284,7 @@ static int agent_that_sends(uint8_t method, uint32_t tid)
 
 static void the_elections_polls_cannot_queue_behind_the_sweep(void **state UNUSED)
 {
-    open_port((struct port_wish){0});
+    open_port(usual);
     int sweeps = agent_that_sends(METHOD_GET, WINDOW_TID_LIMIT - 1);
 
     assert_int_not_equal(agent_that_sends(METHOD_GET, WINDOW_TID_LIMIT), sweeps);
