@@ -30,34 +30,16 @@ static int back_up(struct cli *cli)
     return code;
 }
 
-static int restore_into(struct cli *cli, const char *directory)
-{
-    struct error error;
-    size_t records;
-
-    if (!store_restore(directory, cli_text(cli, "file"), cli_flag(cli, "force"), &records, &error))
-        return cli_fail(cli, "%s", error.text);
-    return report(cli, directory, records);
-}
-
 static int restore(struct cli *cli)
 {
     struct error error;
+    size_t records;
+    char *directory = cli_state_dir(cli, &error);
+    bool done = directory && store_restore(directory, cli_text(cli, "file"), cli_flag(cli, "force"),
+                                           &records, &error);
+    int code = done ? report(cli, directory, records) : cli_fail(cli, "%s", error.text);
 
-    if (cli_text(cli, "state-dir"))
-        return restore_into(cli, cli_text(cli, "state-dir"));
-
-    struct config *config = config_load(&(struct config_request){0}, &error);
-    if (!config)
-        return cli_fail(cli, "%s", error.text);
-
-    /* Another socket means another node, whose store the usual file does not describe. */
-    bool same_node = strcmp(cli->socket, CONFIG_DEFAULT_SOCKET) == 0 ||
-                     strcmp(cli->socket, config->control_socket) == 0;
-    int code = same_node
-                   ? restore_into(cli, config->state_dir)
-                   : cli_fail(cli, "--socket does not say where the store is: add --state-dir");
-    config_free(config);
+    free(directory);
     return code;
 }
 

@@ -20,6 +20,8 @@ struct cli {
     bool quiet;              /* failures are not reported */
     json_t *arguments;       /* operands and options by lower-case name: strings, or true */
     struct bytes attachment; /* goes with the next request; borrowed */
+    uint32_t version;        /* the oldest protocol that can carry out the next request; 0: any */
+    struct bytes received;   /* what was attached to a reply */
     int failure;             /* the exit status that the latest failure calls for */
 };
 
@@ -45,6 +47,15 @@ json_t *cli_echo(const struct cli *cli, const char *name);
 
 /* Runs a command in the daemon. On failure it says why, sets `failure`, and returns NULL. */
 json_t *cli_ask(struct cli *cli, const char *command, const json_t *arguments);
+
+/* Whether a daemon is there, even one that may not be asked. */
+bool cli_daemon_listens(const struct cli *cli);
+
+/*
+ * The state directory of a node that is stopped, for the caller to free: --state-dir, or else the
+ * usual configuration's. NULL, with a reason, if that may be another node's.
+ */
+char *cli_state_dir(const struct cli *cli, struct error *error);
 
 /* Prints the result, as JSON or with `show`, and frees it. NULL gives `failure`; else 0. */
 int cli_print(struct cli *cli, json_t *result);

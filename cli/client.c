@@ -37,6 +37,16 @@ static int connect_to(const char *path)
     return -1;
 }
 
+bool cli_daemon_listens(const struct cli *cli)
+{
+    int fd = connect_to(cli->socket);
+
+    if (fd < 0)
+        return errno != ENOENT && errno != ECONNREFUSED;
+    close(fd);
+    return true;
+}
+
 static bool send_all(int fd, const void *data, size_t size)
 {
     for (ssize_t done = 0; size; data = (const char *)data + done, size -= (size_t)done)
@@ -60,6 +70,8 @@ static bool send_request(const struct cli *cli, int fd, const char *command, cha
 
     request.command = (char *)command;
     request.arguments = arguments;
+    request.has_version = cli->version != 0;
+    request.version = cli->version;
     request.has_attachment = cli->attachment.size > 0;
     request.attachment = to_wire(cli->attachment);
 
@@ -132,6 +144,9 @@ static bool collect(struct cli *cli, int fd, json_t *result)
             return false;
         }
         kind = reply->kind;
+        if (reply->attachment.len && !cli->received.data)
+            cli->received = (struct bytes){xmemdup(reply->attachment.data, reply->attachment.len),
+                                           reply->attachment.len};
         if (kind == CONTROL__REPLY__KIND__FAILED) {
             cli_fail(cli, "%s", reply->text);
         } else if (kind == CONTROL__REPLY__KIND__PROGRESS) {

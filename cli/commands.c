@@ -26,6 +26,8 @@
     X(cli_config_check)                                                                            \
     X(cli_config_diff)                                                                             \
     X(cli_config_apply)                                                                            \
+    X(cli_config_pull)                                                                             \
+    X(cli_config_history)                                                                          \
     X(cli_config_rollback)                                                                         \
     X(cli_config_show)                                                                             \
     X(cli_import_opensm)                                                                           \

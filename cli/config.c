@@ -2,21 +2,9 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "cli/config_members.h"
 #include "cli/render.h"
 #include "smd/policy/config.h"
-
-/* Paths and quoted words may hold any bytes. */
-static json_t *json_printable(const char *text)
-{
-    char *copy = xstrdup(text);
-
-    for (char *at = copy; *at; at++)
-        if (*at < ' ' || *at > '~')
-            *at = '?';
-    json_t *string = json_string(copy);
-    free(copy);
-    return string;
-}
 
 static void show_warnings(const json_t *result)
 {
@@ -49,12 +37,11 @@ static json_t *describe(const char *path, const struct config *config)
     json_t *warnings = json_array(), *parts = json_array();
 
     for (size_t i = 0; i < config->warnings.count; i++)
-        json_array_append_new(warnings, json_printable(config->warnings.lines[i]));
+        json_array_append_new(warnings, json_shown(config->warnings.lines[i]));
     for (int part = 0; part < PART_COUNT; part++)
         if (config->policy->source.text[part])
             json_array_append_new(parts, json_string(policy_part_name(part)));
-    return json_pack("{so so so}", "file", json_printable(path), "parts", parts, "warnings",
-                     warnings);
+    return json_pack("{so so so}", "file", json_shown(path), "parts", parts, "warnings", warnings);
 }
 
 static int run_check(struct cli *cli)
@@ -67,6 +54,8 @@ static int run_check(struct cli *cli)
 
     if (!config)
         return cli_fail(cli, "%s", error.text);
+    config_members_check(cli, config);
+
     json_t *result = describe(request.path, config);
     config_free(config);
     return cli_print(cli, result);
@@ -84,8 +73,9 @@ const struct cli_command cli_config_check = {
     .usage = "[FILE] [--node NAME]",
     .summary = "check a configuration and the files that it names",
     .help =
-        "Needs no daemon. FILE defaults to " CONFIG_DEFAULT_PATH ". With --node, that node must\n"
-        "be among the cluster's. Warnings leave the exit status 0.\n\n"
+        "FILE defaults to " CONFIG_DEFAULT_PATH ". With --node, that node must be among the\n"
+        "cluster's. It needs no daemon; if one answers, members of partitions that it has never\n"
+        "seen get a warning. Warnings leave the exit status 0.\n\n"
         "  smctl config check /etc/opensm/opensm.conf\n",
     .run = run_check,
     .show = show_check,
@@ -131,7 +121,8 @@ static void show_diff(const json_t *result)
 
     show_warnings(result);
     if (json_array_size(json_object_get(result, "parts")) == 0) {
-        printf("This node's files match generation %lld.\n", number_of(result, "generation"));
+        printf("An apply would change nothing in generation %lld.\n",
+               number_of(result, "generation"));
         return;
     }
     printf("This node's files differ from generation %lld in: %s.\n",
@@ -149,9 +140,11 @@ static void show_diff(const json_t *result)
 
 const struct cli_command cli_config_diff = {
     .name = "config diff",
+    .usage = "[--force]",
     .summary = "show what applying this node's files would change",
-    .help = "Compares this node's files with the cluster's policy: settings, partitions, groups,\n"
-            "and the P_Keys that each port would gain or lose. Changes nothing.\n\n"
+    .help = "Shows the settings, partitions and groups that config apply would change, and the\n"
+            "P_Keys that each port would gain or lose. Stale files count only with --force.\n"
+            "Changes nothing.\n\n"
             "  smctl config diff\n",
     .show = show_diff,
 };
@@ -168,19 +161,47 @@ static void show_change(const json_t *result)
 
 const struct cli_command cli_config_apply = {
     .name = "config apply",
-    .summary = "make this node's files the cluster's policy",
-    .help = "Returns when the new generation is committed and written to the fabric. A mistake in\n"
-            "any file changes nothing. SIGHUP does the same.\n\n"
-            "  smctl config diff && smctl config apply\n",
+    .usage = "[--force]",
+    .summary = "make the edits in this node's files the cluster's policy",
+    .help =
+        "A file that is merely stale is left out. An edit is refused if another node has changed\n"
+        "the same part meanwhile. --force applies every file as it is, over such changes too.\n"
+        "It returns when the new generation is committed and written to the fabric, and a\n"
+        "refusal changes nothing. SIGHUP and a restart apply edits too.\n\n"
+        "  smctl config diff && smctl config apply\n",
     .show = show_change,
 };
 
+static int run_rollback(struct cli *cli)
+{
+    const char *text = cli_text(cli, "n");
+    char *end;
+
+    if (!text)
+        return cli_print(cli, cli_ask(cli, "config rollback", NULL));
+
+    long long generation = strtoll(text, &end, 10);
+    if (*end || generation < 1) {
+        cli_fail(cli, "N must be a generation's number: see smctl config history");
+        return EXIT_USAGE;
+    }
+
+    json_t *arguments = json_pack("{sI}", "generation", (json_int_t)generation);
+    cli->version = 2; /* an older daemon would go back by one, whatever N is */
+    int status = cli_print(cli, cli_ask(cli, "config rollback", arguments));
+    json_decref(arguments);
+    return status;
+}
+
 const struct cli_command cli_config_rollback = {
     .name = "config rollback",
-    .summary = "go back to the policy before this one",
+    .usage = "[N]",
+    .summary = "go back to generation N, or to the policy before this one",
     .help = "The earlier policy becomes a new generation, so a second rollback undoes the first.\n"
-            "No file changes: correct yours before the next apply or SIGHUP.\n\n"
-            "  smctl config rollback\n",
+            "No file changes: config pull renews yours, and config apply brings them back.\n\n"
+            "  smctl config history\n"
+            "  smctl config rollback 7\n",
+    .run = run_rollback,
     .show = show_change,
 };
 

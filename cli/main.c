@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -5,6 +6,8 @@
 #include "cli/arguments.h"
 #include "cli/render.h"
 #include "smd/policy/config.h"
+
+#define FAILURE_SIZE 4096
 
 static void print_summary(FILE *out, const char *prefix)
 {
@@ -84,17 +87,20 @@ void cli_progress(const char *line)
 
 int cli_fail(struct cli *cli, const char *format, ...)
 {
-    struct error error;
+    char text[FAILURE_SIZE];
     va_list args;
 
     if (cli->quiet)
         return cli->failure = EXIT_FAILURE;
     va_start(args, format);
-    vsnprintf(error.text, sizeof(error.text), format, args);
+    vsnprintf(text, sizeof(text), format, args);
     va_end(args);
-    log_error("smctl: %s", error.text);
+    for (char *at = text; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            *at = '?';
+    fprintf(stderr, "smctl: %s\n", text);
     if (cli->json)
-        cli_print(cli, json_pack("{s:s}", "error", printable(error.text)));
+        cli_print(cli, json_pack("{s:s}", "error", printable(text)));
     return cli->failure = EXIT_FAILURE;
 }
 
@@ -139,6 +145,7 @@ int main(int argc, char **argv)
     int status = run(&cli, argc, argv);
 
     json_decref(cli.arguments);
+    bytes_free(cli.received);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
     log_error("smctl: cannot write the output");

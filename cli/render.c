@@ -235,3 +235,12 @@ void print_rows(const json_t *result, const char *key, const char *headings, con
     }
     grid_print(grid);
 }
+
+json_t *json_shown(const char *text)
+{
+    char *copy = xstrdup(text);
+    json_t *string = json_string(printable(copy));
+
+    free(copy);
+    return string;
+}

@@ -64,19 +64,37 @@ static void show_subnet(const json_t *subnet, bool current)
            count_of(subnet, "links", "link", "links").text);
 }
 
-static void show_policy(const json_t *policy)
+static const char *advice_on(const char *state)
 {
-    const json_t *drift = json_object_get(policy, "drift"), *part;
+    if (strcmp(state, "stale") == 0)
+        return "stale; smctl config pull renews it";
+    if (strcmp(state, "edited") == 0)
+        return "edited, and not applied yet";
+    if (strcmp(state, "conflict") == 0)
+        return "edited, but the cluster's changed too; see smctl config diff";
+    return "never agreed with the cluster's; smctl config apply, or config pull";
+}
+
+static void show_policy(const json_t *status)
+{
+    const json_t *policy = json_object_get(status, "policy"), *item;
     size_t i;
 
     if (number_of(policy, "generation"))
         printf("Policy    generation %lld", number_of(policy, "generation"));
     else
         printf("Policy    none stored yet");
-    json_array_foreach (drift, i, part)
+    json_array_foreach (json_object_get(policy, "drift"), i, item)
         print_in(WARN, "%s%s",
-                 i ? ", " : "; this node's files differ in: ", json_string_value(part));
+                 i ? ", " : "; this node's files differ in: ", json_string_value(item));
     putchar('\n');
+    json_array_foreach (json_object_get(status, "files"), i, item) {
+        printf("File      ");
+        print_in(WARN, "%s: %s\n", text_of(item, "part"), advice_on(text_of(item, "state")));
+    }
+    if (number_of(status, "waiting_lids"))
+        printf("Import    %s for a master\n",
+               count_of(status, "waiting_lids", "LID waits", "LIDs wait").text);
 }
 
 static void show_summary(const json_t *status)
@@ -90,7 +108,7 @@ static void show_summary(const json_t *status)
 
     bool heard = show_master(status);
     show_subnet(json_object_get(status, "subnet"), heard);
-    show_policy(json_object_get(status, "policy"));
+    show_policy(status);
     printf("Failover  ");
     if (flag_of(status, "failover_safe"))
         print_in(GOOD, "safe now\n");

@@ -4,10 +4,13 @@ _smd_offer() {
     mapfile -t COMPREPLY < <(compgen -W "$1" -- "${COMP_WORDS[COMP_CWORD]}")
 }
 
-# _smd_operands COMMAND: the words that may stand for its first operand.
+# _smd_operands COMMAND SMCTL: the words that may stand for its first operand.
 _smd_operands() {
     case $1 in
     drill) echo handover crash freeze ;;
+    'config rollback')
+        "$2" config history 2>/dev/null | awk '$1 ~ /^[0-9]+$/ && $2 != "(not" { print $1 }'
+        ;;
     log-level) echo error warning notice info debug ;;
     'config show') echo settings partitions qos-policy node-names root-guids routes ;;
     status | drain | undrain | handover | safe-to-stop)
@@ -44,7 +47,7 @@ _smctl() {
         elif [[ $usage =~ FILE|PATH|DIR ]]; then
             compopt -o default
         elif [[ -z $operands && $usage != *"[$previous "* ]]; then
-            _smd_offer "$(_smd_operands "$typed")"
+            _smd_offer "$(_smd_operands "$typed" "$program")"
         fi
     elif [[ $current == -* ]]; then
         _smd_offer '--json --socket --help --version'

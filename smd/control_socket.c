@@ -10,6 +10,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "smd/fabric/policy.h"
+
 #define CLIENTS_MAX 64
 #define UNREAD_REPLIES_MAX ((size_t)256 << 20)
 #define READ_SIZE 65536
@@ -23,6 +25,7 @@ struct buffer {
 struct client {
     uint64_t id;
     int fd;
+    uint32_t uid;
     struct buffer in, out;
     size_t sent;
     bool asked;    /* its request is whole */
@@ -75,6 +78,22 @@ static struct client *find(const struct control_socket *server, uint64_t id)
     return client;
 }
 
+static uint32_t user_at(int fd)
+{
+    struct ucred peer;
+
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0
+               ? peer.uid
+               : NO_USER;
+}
+
+uint32_t control_socket_user(const struct control_socket *server, uint64_t id)
+{
+    const struct client *client = find(server, id);
+
+    return client ? client->uid : NO_USER;
+}
+
 static void admit(struct control_socket *server)
 {
     int fd = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -94,6 +113,7 @@ static void admit(struct control_socket *server)
     client = xcalloc(1, sizeof(*client));
     client->id = ++server->last_id;
     client->fd = fd;
+    client->uid = user_at(fd);
     DL_APPEND(server->clients, client);
     server->count++;
     watch(server, EPOLL_CTL_ADD, client);

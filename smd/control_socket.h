@@ -13,5 +13,6 @@ int control_socket_fd(const struct control_socket *server);
 void control_socket_serve(struct control_socket *server, usec_t now);
 
 /* As struct control_env's. */
+uint32_t control_socket_user(const struct control_socket *server, uint64_t id);
 void control_socket_reply(struct control_socket *server, uint64_t id, struct bytes message,
                           bool last);

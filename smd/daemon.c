@@ -71,6 +71,34 @@ static void read_files(void *context, uint64_t call, bool adopt)
     daemon_read_files(context, call, adopt);
 }
 
+static void take_up(void *context, struct config *config)
+{
+    daemon_take_up(context, config);
+}
+
+static void remember(void *context, enum memo memo, struct bytes content)
+{
+    daemon_remember(context, memo, content);
+}
+
+static bool is_remembering(void *context)
+{
+    return ((const struct daemon *)context)->memos_unwritten > 0;
+}
+
+static uint32_t user_of(void *context, uint64_t client)
+{
+    return control_socket_user(((const struct daemon *)context)->control_socket, client);
+}
+
+static int64_t wall_clock_ms(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_REALTIME, &time);
+    return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
 static enum log_level change_log_level(void *context, const enum log_level *level)
 {
     struct daemon *daemon = context;
@@ -92,13 +120,10 @@ static void plan_fault(void *context, enum fault fault, usec_t when, usec_t leng
 static void record_line(void *context, enum log_level level, const char *line)
 {
     struct daemon *daemon = context;
-    struct timespec time;
 
     if (level > LEVEL_NOTICE)
         return;
-    clock_gettime(CLOCK_REALTIME, &time);
-    control_on_log(daemon->control, clock_now(),
-                   (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000, level, line);
+    control_on_log(daemon->control, clock_now(), wall_clock_ms(), level, line);
     eventfd_write(daemon->wake, 1); /* control's step may be over for this turn */
 }
 
@@ -176,7 +201,15 @@ static bool start_control(struct daemon *daemon, struct error *error)
         .mads = {daemon, send_mad},
         .context = daemon,
         .reply = reply_to_client,
+        .user_of = user_of,
+        .wall_clock_ms = wall_clock_ms,
+        .request = &daemon->flags->request,
+        .directory = daemon->directory ? daemon->directory : "/",
+        .owner = geteuid(),
         .read_files = read_files,
+        .take_up = take_up,
+        .remember = remember,
+        .is_remembering = is_remembering,
         .log_level = change_log_level,
         .inject = plan_fault,
     };
@@ -206,27 +239,50 @@ static bool start_metrics(struct daemon *daemon, struct error *error)
            (daemon->metrics = metrics_server_open(address, daemon->manager, error));
 }
 
-bool daemon_open(struct daemon *daemon, const struct flags *flags, struct config *config,
+static void resume_work(struct daemon *daemon, const struct start *start)
+{
+    struct config *config = daemon->config;
+    struct control_start remembered = {
+        .config = config,
+        .fault = start->fault.text[0] ? start->fault.text : NULL,
+        .base = memo_read(config->state_dir, MEMO_BASE),
+        .waiting_lids = memo_read(config->state_dir, MEMO_WAITING_LIDS),
+    };
+
+    for (size_t i = 0; i < config->warnings.count; i++)
+        log_warning("%s", config->warnings.lines[i]);
+    if (!start->guessed || !remembered.fault)
+        daemon_remember_config(daemon, config);
+    control_on_start(daemon->control, clock_now(), &remembered);
+    bytes_free(remembered.base);
+    bytes_free(remembered.waiting_lids);
+}
+
+bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct start *start,
                  struct error *error)
 {
+    struct config *config = start->config;
     struct error lost;
 
-    *daemon =
-        (struct daemon){.flags = flags, .config = config, .reopen_at = NEVER, .fault_at = NEVER};
+    *daemon = (struct daemon){
+        .flags = flags, .config = config, .key = start->key, .reopen_at = NEVER, .fault_at = NEVER};
     if (!catch_signals(daemon, error) ||
         !(daemon->store = store_open(config->state_dir, &lost, error)) ||
-        !start_log(daemon, error) || !start_workers(daemon, error) || !start_manager(daemon, error))
+        !start_log(daemon, error) || !start_workers(daemon, error) ||
+        !start_manager(daemon, error) ||
+        !start_suits(start, manager_fabric(daemon->manager), error))
         return false;
     daemon->state_dir = realpath(config->state_dir, NULL);
+    daemon->directory = getcwd(NULL, 0);
     if (!start_control(daemon, error))
         return false;
     if (lost.text[0])
         manager_store_lost(daemon->manager, lost.text);
-    if (!start_metrics(daemon, error) || !daemon_connect_peers(daemon, config, error) ||
+    if (!start_metrics(daemon, error) ||
+        (start->has_key && !daemon_connect_peers(daemon, config, error)) ||
         !daemon_open_port(daemon, error))
         return false;
-    for (size_t i = 0; i < config->warnings.count; i++)
-        log_warning("%s", config->warnings.lines[i]);
+    resume_work(daemon, start);
     return true;
 }
 
@@ -262,8 +318,9 @@ void daemon_close(struct daemon *daemon)
         worker_free(daemon->workers[i]);
     store_close(daemon->store);
     free(daemon->state_dir);
+    free(daemon->directory);
     log_output_close(daemon->log);
-    if (daemon->reloaded)
-        config_free(daemon->reloaded);
+    config_free(daemon->reloaded);
+    config_free(daemon->adopted);
     config_free(daemon->config);
 }

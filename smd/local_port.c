@@ -1,5 +1,6 @@
 /* Keeps the manager supplied with its port, through removals and resets of the device. */
 #include "smd/daemon.h"
+#include "smd/fabric/cluster.h"
 
 #define REOPEN_INTERVAL SECOND
 
@@ -21,15 +22,43 @@ static void adopt_port(struct daemon *daemon, struct sm_port *port)
     manager_set_port(daemon->manager, &(struct local_port){identity->guid, identity->number}, NULL);
 }
 
+/* Without a memo, as after an upgrade, the cluster's own record of this node's port serves. */
+static struct port_memory recall_port(const struct daemon *daemon)
+{
+    const struct config *config = daemon->config;
+    struct bytes text = memo_read(config->state_dir, MEMO_PORT);
+    struct port_memory memory = port_memory_parse(text.data ? (const char *)text.data : "");
+
+    bytes_free(text);
+    if (!memory.guid)
+        memory.guid = cluster_port_of(manager_fabric(daemon->manager), config->node_name);
+    return memory;
+}
+
+static void remember_port(struct daemon *daemon, struct port_memory *memory)
+{
+    size_t count;
+    struct host_port *ports = host_ports_list(&count);
+
+    port_memory_note(memory, sm_port_identity(daemon->port), ports, count);
+    free(ports);
+
+    char *text = port_memory_text(memory);
+    daemon_remember(daemon, MEMO_PORT, (struct bytes){(const uint8_t *)text, strlen(text)});
+}
+
 bool daemon_open_port(struct daemon *daemon, struct error *error)
 {
     const struct config *config = daemon->config;
-    struct port_wish wish = {config->guid, config->device, config->port};
+    struct port_memory memory = recall_port(daemon);
+    struct port_wish wish = {config->guid, config->device, config->port, &memory};
     struct sm_port *port = sm_port_open(&wish, daemon->wake, error);
 
-    if (port)
-        adopt_port(daemon, port);
-    return port != NULL;
+    if (!port)
+        return false;
+    adopt_port(daemon, port);
+    remember_port(daemon, &memory);
+    return true;
 }
 
 /* By GUID: the device may come back under another name, and another port may be another subnet's.

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "smd/daemon.h"
+#include "smd/fabric/policy.h"
 #include "smd/fault.h"
 
 #define ONCE_CHECK_INTERVAL (10 * MSEC)
@@ -34,13 +35,15 @@ static void begin_to_stop(struct daemon *daemon, usec_t now)
     manager_shut_down(daemon->manager, now);
 }
 
-static void on_signal(struct daemon *daemon, usec_t now, int number)
+static void on_signal(struct daemon *daemon, usec_t now, const struct signalfd_siginfo *signal)
 {
+    int number = (int)signal->ssi_signo;
+
     if (number == SIGUSR1) {
         log_output_reopen(daemon->log);
     } else if (number == SIGHUP) {
         log_info("SIGHUP: reading the configuration again");
-        control_run(daemon->control, now, "config apply");
+        control_on_reload(daemon->control, now, signal->ssi_pid ? signal->ssi_uid : NO_USER);
     } else if (daemon->stopping) {
         log_warning("told again to stop: not waiting for the handover");
         daemon->abandoned = true;
@@ -55,7 +58,7 @@ static void read_signals(struct daemon *daemon, usec_t now)
     struct signalfd_siginfo signal;
 
     while (read(daemon->signals, &signal, sizeof(signal)) == sizeof(signal))
-        on_signal(daemon, now, (int)signal.ssi_signo);
+        on_signal(daemon, now, &signal);
 }
 
 static void collect_jobs(struct daemon *daemon)
@@ -73,7 +76,8 @@ static usec_t stop_when_up(struct daemon *daemon, usec_t now)
     struct manager_status status;
 
     manager_status(daemon->manager, now, &status);
-    if (status.master == status.self && status.subnet_up && !status.busy)
+    if (status.master == status.self && status.subnet_up && !status.busy &&
+        control_is_settled(daemon->control))
         begin_to_stop(daemon, now);
     return now + ONCE_CHECK_INTERVAL;
 }

@@ -25,19 +25,21 @@ static bool create_config(const struct config *config, const char *path, struct 
     return fail_with(error, "cannot write %s: %s", path, strerror(errno));
 }
 
-/* Takes the configuration. */
-static bool serve(const struct flags *flags, struct config *config, struct error *error)
+static bool serve(const struct flags *flags, struct error *error)
 {
     static struct daemon daemon; /* holds the port until the process ends */
-    const char *pid_file = config->pid_file;
+    struct start start;
     int parent = -1;
 
-    if (config->daemon && (parent = background_enter(error)) < 0) {
-        config_free(config);
+    if (!start_read(&start, &flags->request, error))
+        return false;
+    if (start.config->daemon && (parent = background_enter(error)) < 0) {
+        config_free(start.config);
         return false;
     }
 
-    bool started = daemon_open(&daemon, flags, config, error) &&
+    const char *pid_file = start.config->pid_file;
+    bool started = daemon_open(&daemon, flags, &start, error) &&
                    (!pid_file || pid_file_write(pid_file, error));
     if (started) {
         if (parent >= 0)
@@ -63,13 +65,12 @@ static bool run(int argc, char **argv, struct error *error)
             printf("smd " SMD_VERSION "\n");
         return true;
     }
+    if (!flags.create_config)
+        return serve(&flags, error);
 
     struct config *config = config_load(&flags.request, error);
     if (!config)
         return false;
-    if (!flags.create_config)
-        return serve(&flags, config, error);
-
     for (size_t i = 0; i < config->warnings.count; i++)
         log_warning("%s", config->warnings.lines[i]);
 

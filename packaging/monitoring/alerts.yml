@@ -74,7 +74,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The files on {{ $labels.instance }} differ from the policy in force"
-          description: A reload there would apply them. See `smctl config diff`.
+          description: Run `smctl status` there, and then `config pull` or `config apply`.
 
       - alert: SmdAlarm
         expr: max by (cluster, kind) (smd_alarm) > 0

@@ -14,9 +14,19 @@ static void keep_outcome(json_t *outcome, Control__Reply__Kind kind, const char 
         put_text(outcome, "progress", text);
 }
 
-void task_tell(struct task *task, Control__Reply__Kind kind, const char *text)
+static void send_to_client(const struct task *task, const Control__Reply *reply)
 {
     const struct control_env *env = &task->control->env;
+    struct bytes packed = message_pack(&reply->base);
+
+    env->reply(env->context, task->client, packed,
+               reply->kind == CONTROL__REPLY__KIND__DONE ||
+                   reply->kind == CONTROL__REPLY__KIND__FAILED);
+    bytes_free(packed);
+}
+
+void task_tell(struct task *task, Control__Reply__Kind kind, const char *text)
+{
     Control__Reply reply = CONTROL__REPLY__INIT;
 
     reply.kind = kind;
@@ -32,11 +42,7 @@ void task_tell(struct task *task, Control__Reply__Kind kind, const char *text)
         relayed.reply = &reply;
         relay_to(task->call.manager, task->origin, &relayed);
     } else if (task->client) {
-        struct bytes packed = message_pack(&reply.base);
-
-        env->reply(env->context, task->client, packed,
-                   kind == CONTROL__REPLY__KIND__DONE || kind == CONTROL__REPLY__KIND__FAILED);
-        bytes_free(packed);
+        send_to_client(task, &reply);
     } else if (kind == CONTROL__REPLY__KIND__FAILED) {
         log_error("%s: %s", task->command ? task->command->name : "command", text);
     }
@@ -73,9 +79,21 @@ void call_done(struct call *call, json_t *result)
         call->result = result;
         task_enter(task, STAGE_CONCLUDE);
     } else {
-        tell_json(task, CONTROL__REPLY__KIND__DONE, result);
-        task_enter(task, STAGE_OVER);
+        call_finish(call, result);
     }
+}
+
+void call_finish(struct call *call, json_t *result)
+{
+    tell_json((struct task *)call, CONTROL__REPLY__KIND__DONE, result);
+    task_enter((struct task *)call, STAGE_OVER);
+}
+
+void call_restart(struct call *call)
+{
+    json_decref(call->result);
+    call->result = NULL;
+    task_enter((struct task *)call, STAGE_PREPARE);
 }
 
 void call_send_to(struct call *call, const char *node)
@@ -87,14 +105,14 @@ void call_send_to(struct call *call, const char *node)
 void call_fail(struct call *call, const char *format, ...)
 {
     struct task *task = (struct task *)call;
-    struct error error;
+    char text[FAILURE_SIZE];
     va_list args;
 
     va_start(args, format);
-    vsnprintf(error.text, sizeof(error.text), format, args);
+    vsnprintf(text, sizeof(text), format, args);
     va_end(args);
     if (task->stage != STAGE_OVER)
-        task_tell(task, CONTROL__REPLY__KIND__FAILED, error.text);
+        task_tell(task, CONTROL__REPLY__KIND__FAILED, text);
     task_enter(task, STAGE_OVER);
 }
 
@@ -108,6 +126,19 @@ void call_part(struct call *call, json_t *part)
         tell_json(task, CONTROL__REPLY__KIND__PART, part);
     task->sliced = true;
     task->due = call->now;
+}
+
+void call_attach(struct call *call, struct bytes bytes)
+{
+    const struct task *task = (struct task *)call;
+    Control__Reply reply = CONTROL__REPLY__INIT;
+
+    reply.kind = CONTROL__REPLY__KIND__PART;
+    reply.text = "{}";
+    reply.has_attachment = true;
+    reply.attachment = to_wire(bytes);
+    if (task->client)
+        send_to_client(task, &reply);
 }
 
 void call_progress(struct call *call, const char *format, ...)
@@ -135,17 +166,29 @@ bool call_flag(const struct call *call, const char *name)
     return json_is_true(json_object_get(call->arguments, name));
 }
 
-const struct policy *call_read_files(struct call *call, bool adopt, json_t **warnings)
+bool call_try_files(struct call *call, bool adopt, const struct config **config, const char **why)
 {
     struct task *task = (struct task *)call;
     const struct control_env *env = &task->control->env;
 
-    if (!task->files_requested)
+    if (!task->files_requested) {
+        task->files_requested = true;
+        task->adopts_files = adopt;
         env->read_files(env->context, task->id, adopt);
-    task->files_requested = true;
-    if (warnings)
-        *warnings = task->warnings;
-    return task->files;
+    }
+    *config = task->files;
+    *why = task->files_failure;
+    return *config || *why;
+}
+
+const struct config *call_read_files(struct call *call, bool adopt)
+{
+    const struct config *config;
+    const char *why;
+
+    if (call_try_files(call, adopt, &config, &why) && !config)
+        call_fail(call, "%s", why);
+    return config;
 }
 
 bool call_detach(struct call *call, const char *command, uint64_t *id)

@@ -11,12 +11,18 @@
 #include "smd/control/control.h"
 #include "smd/control/json.h"
 #include "smd/control/sightings.h"
+#include "smd/fabric/policy.h"
+
+#define FAILURE_SIZE 4096
 
 struct call {
     const struct control_env *env;
     struct manager *manager;
     struct fabric *fabric;
     const struct sightings *sightings;
+    struct own_files *files;
+    const char *asked; /* the node that was asked */
+    uint32_t uid;      /* of whoever asked it, or NO_USER */
     usec_t now;
     unsigned round; /* 0 the first time that this stage's function is called */
 
@@ -58,11 +64,18 @@ void call_done(struct call *call, json_t *result);
 /* Ends `prepare`, and has `run` called on that node; with NULL, on this one. */
 void call_send_to(struct call *call, const char *node);
 
-/* Ends the call. */
+/* Starts the call again, from `prepare`. Its arguments and its state stay. */
+void call_restart(struct call *call);
+
+/* These end the call, from any stage. The first takes `result`. */
+void call_finish(struct call *call, json_t *result);
 PRINTF_LIKE(2, 3) void call_fail(struct call *call, const char *format, ...);
 
 /* Takes a piece of a long result: an object whose arrays later pieces continue. */
 void call_part(struct call *call, json_t *part);
+
+/* Sends bytes that JSON cannot hold, to a client of this node. */
+void call_attach(struct call *call, struct bytes bytes);
 
 /* Tells the person what is being waited for. A repeat of the last line is not sent. */
 PRINTF_LIKE(2, 3) void call_progress(struct call *call, const char *format, ...);
@@ -72,11 +85,14 @@ const char *call_text(const struct call *call, const char *name);
 bool call_flag(const struct call *call, const char *name);
 
 /*
- * The policy in this node's files, read afresh, with an array of their warnings. Both
- * are borrowed. Returns NULL, and the stage should just return, until they have been read; bad
- * files fail the call. With `adopt` the node also takes up its members, log level and own policy.
+ * This node's files, read afresh once in a call; borrowed. Returns NULL, and the stage should just
+ * return, until they have been read; bad files fail the call. With `adopt` they become the files
+ * that status judges, and bad ones raise an alarm.
  */
-const struct policy *call_read_files(struct call *call, bool adopt, json_t **warnings);
+const struct config *call_read_files(struct call *call, bool adopt);
+
+/* The same, but bad files leave the call running. Returns whether they have been read. */
+bool call_try_files(struct call *call, bool adopt, const struct config **config, const char **why);
 
 /*
  * Starts another command on this node, with this call's arguments, to run on for nobody. There is

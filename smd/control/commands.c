@@ -3,6 +3,9 @@
 #define ALL_COMMANDS(X)                                                                            \
     X(config_apply_command)                                                                        \
     X(config_diff_command)                                                                         \
+    X(config_history_command)                                                                      \
+    X(config_pull_command)                                                                         \
+    X(config_reread_command)                                                                       \
     X(config_rollback_command)                                                                     \
     X(config_show_command)                                                                         \
     X(drain_command)                                                                               \

@@ -1,35 +1,46 @@
-/* config apply and config rollback. */
 #include "smd/control/config.h"
 
 #include "base/log.h"
-#include "smd/fabric/policy.h"
 #include "smd/sweep/sweep.h"
 
-#define CHANGE_TIMEOUT (600 * SECOND)
+void config_attach_plan(struct call *call, const struct config_plan *plan)
+{
+    const struct warnings *own = &plan->config->warnings;
+    json_t *warnings = json_array(), *remarks = plan_remarks(plan);
 
-struct change {
-    struct policy *policy; /* parsed in the first round, and stored in the second */
-    unsigned parts;
-    bool made;
-    uint64_t generation;
-    uint64_t mark;
-};
+    for (size_t i = 0; i < own->count; i++)
+        json_array_append_new(warnings, json_text(own->lines[i]));
+    json_array_extend(warnings, remarks);
+    json_decref(remarks);
+    put(call->arguments, "warnings", warnings);
+    bytes_free(call->attachment);
+    call->attachment = policy_encode(&plan->merged);
+}
 
 void config_attach_files(struct call *call, bool adopt)
 {
-    json_t *warnings;
+    enum insistence insistence = call_flag(call, "force") ? BY_FORCE : AS_ASKED;
+    const struct config *config = call_read_files(call, adopt);
+    struct config_plan plan;
     struct error error;
-    const struct policy *policy = call_read_files(call, adopt, &warnings);
 
-    if (!policy)
+    if (!config)
         return;
-    if (!policy_may_replace(policy, call->fabric->policy, &error)) {
+    plan_make(&plan, call, config, insistence);
+    if (!policy_may_replace(&plan.merged, call->fabric->policy, &error)) {
         call_fail(call, "%s", error.text);
         return;
     }
-    json_object_set(call->arguments, "warnings", warnings);
-    bytes_free(call->attachment);
-    call->attachment = policy_encode(policy);
+    config_attach_plan(call, &plan);
+
+    char *refusal = plan_refusal(&plan, call, insistence);
+    if (refusal) {
+        char *line = xasprintf("an apply would be refused: %s", refusal);
+
+        json_array_append_new(json_object_get(call->arguments, "warnings"), json_text(line));
+        free(line);
+    }
+    free(refusal);
     call_done(call, NULL);
 }
 
@@ -56,98 +67,50 @@ json_t *json_policy_parts(unsigned parts)
     return names;
 }
 
-static void start_change(struct call *call, const char *how)
+static void log_change(const struct fabric *fabric)
 {
-    struct change *change = call->state;
-    const struct policy *policy = change->policy;
+    struct generation row;
 
+    fabric_policy_history(fabric, 0, &row);
+    log_notice("policy generation %" PRIu64 " is in force, by %s on %s%s%s", row.number,
+               row.change->cause, row.change->node, row.change->summary ? ": " : "",
+               row.change->summary ? row.change->summary : "");
+}
+
+void change_start(struct call *call, struct change *change, const struct policy_author *author)
+{
     /* Ports could be left with an M_Key that no node remembers. */
     if (alarm_is_raised(&call->fabric->alarms, "store-failed")) {
         call_fail(call, "the master cannot write its store, so the policy cannot change");
         return;
     }
-    change->parts = policy_differences(call->fabric->policy, policy);
-    change->made = fabric_policy_replace(call->fabric, policy);
+    change->parts = policy_differences(call->fabric->policy, change->policy);
+    change->made = fabric_policy_change(call->fabric, change->policy, author);
     change->generation = fabric_policy_generation(call->fabric);
     if (change->made)
-        log_notice("policy generation %" PRIu64 " is in force, by %s", change->generation, how);
+        log_change(call->fabric);
     change->mark = journal_mark(&call->fabric->journal);
 }
 
-/* Also when nothing changed: the call may repeat one that a failover cut short. */
-static void await_change(struct call *call)
+json_t *change_result(const struct call *call, const struct change *change)
 {
-    const struct change *change = call->state;
+    json_t *warnings = json_object_get(call->arguments, "warnings");
+
+    return json_pack("{sI sb so so}", "generation", (json_int_t)change->generation, "changed",
+                     change->made, "parts", json_policy_parts(change->parts), "warnings",
+                     warnings ? json_incref(warnings) : json_array());
+}
+
+/* Also when nothing changed: the call may repeat one that a failover cut short. */
+void change_await(struct call *call, const struct change *change)
+{
     const struct sweep *sweep = manager_sweep(call->manager);
 
-    if (!journal_committed(&call->fabric->journal, change->mark)) {
+    if (!journal_committed(&call->fabric->journal, change->mark))
         call_progress(call, "committing generation %" PRIu64, change->generation);
-    } else if (sweep && sweep_status(sweep).busy) {
+    else if (sweep && sweep_status(sweep).busy)
         call_progress(call, "generation %" PRIu64 " is committed; writing it to the fabric",
                       change->generation);
-    } else {
-        json_t *warnings = json_object_get(call->arguments, "warnings");
-
-        call_done(call,
-                  json_pack("{sI sb so so}", "generation", (json_int_t)change->generation,
-                            "changed", change->made, "parts", json_policy_parts(change->parts),
-                            "warnings", warnings ? json_incref(warnings) : json_array()));
-    }
-}
-
-static void prepare_apply(struct call *call)
-{
-    config_attach_files(call, true);
-}
-
-static void run_apply(struct call *call)
-{
-    struct change *change = call->state;
-
-    if (call->round == 0)
-        change->policy = config_take_attached(call);
-    else if (call->round == 1)
-        start_change(call, "config apply");
     else
-        await_change(call);
+        call_done(call, change_result(call, change));
 }
-
-static void run_rollback(struct call *call)
-{
-    struct change *change = call->state;
-    struct error error;
-
-    if (call->round == 0) {
-        change->policy = fabric_policy_previous(call->fabric, &error);
-        if (!change->policy)
-            call_fail(call, "%s", error.text);
-    } else if (call->round == 1) {
-        start_change(call, "config rollback");
-    } else {
-        await_change(call);
-    }
-}
-
-static void release_change(void *state)
-{
-    policy_free(((struct change *)state)->policy);
-}
-
-const struct command config_apply_command = {
-    .name = "config apply",
-    .prepare = prepare_apply,
-    .run = run_apply,
-    .on_master = true,
-    .timeout = CHANGE_TIMEOUT,
-    .state_size = sizeof(struct change),
-    .release = release_change,
-};
-
-const struct command config_rollback_command = {
-    .name = "config rollback",
-    .run = run_rollback,
-    .on_master = true,
-    .timeout = CHANGE_TIMEOUT,
-    .state_size = sizeof(struct change),
-    .release = release_change,
-};

@@ -3,11 +3,12 @@
 #include <utlist.h>
 
 #include "base/message.h"
+#include "smd/control/config_import.h"
 #include "smd/control/lookup.h"
 #include "smd/control/task.h"
 #include "smd/fabric/operations.h"
 
-#define CONTROL_VERSION 1
+#define CONTROL_VERSION 2 /* 2: config rollback takes a generation */
 #define ARGUMENTS_SIZE_MAX ((size_t)1 << 20)
 #define DEFAULT_TIMEOUT (10 * SECOND)
 #define ROUND_INTERVAL (2 * MSEC)
@@ -25,22 +26,20 @@ static struct task *find_task(const struct control *control, uint64_t id)
     return task;
 }
 
-void control_on_files(struct control *control, uint64_t call, const struct config *config,
+void control_on_files(struct control *control, uint64_t call, struct config *config,
                       const char *failure)
 {
     struct task *task = find_task(control, call);
 
-    if (!task || task->files)
+    if (!task || task->files || task->files_failure)
         return;
-    if (!config) {
-        call_fail(&task->call, "%s%s%s", task->origin[0] ? control->name : "",
-                  task->origin[0] ? ": " : "", failure);
-        return;
-    }
-    task->files = policy_copy(config->policy);
-    task->warnings = json_array();
-    for (size_t i = 0; i < config->warnings.count; i++)
-        json_array_append_new(task->warnings, json_text(config->warnings.lines[i]));
+    if (task->adopts_files)
+        own_files_on_read(&control->files, config, failure);
+    if (config)
+        task->files = config_hold(config);
+    else
+        task->files_failure = xasprintf("%s%s%s", task->origin[0] ? control->name : "",
+                                        task->origin[0] ? ": " : "", failure);
 }
 
 struct task *task_new(struct control *control, usec_t now)
@@ -53,6 +52,9 @@ struct task *task_new(struct control *control, usec_t now)
     task->call.manager = control->env.manager;
     task->call.fabric = manager_fabric(control->env.manager);
     task->call.sightings = control->sightings;
+    task->call.files = &control->files;
+    task->call.asked = control->name;
+    task->call.uid = NO_USER;
     task->call.now = task->told_at = now;
     DL_APPEND(control->tasks, task);
     control->count++;
@@ -67,14 +69,30 @@ static void free_task(struct control *control, struct task *task)
         control->detached = NULL;
     if (task->call.state && task->command->release)
         task->command->release(task->call.state);
-    if (task->files)
-        policy_free(task->files);
+    chores_on_task_end(control, task);
+    config_free(task->files);
+    free(task->files_failure);
     free(task->call.state);
     bytes_free(task->call.attachment);
     json_decref(task->call.arguments);
     json_decref(task->call.result);
-    json_decref(task->warnings);
     free(task);
+}
+
+void task_begin(struct task *task, const struct command *command)
+{
+    struct call *call = &task->call;
+
+    task->command = command;
+    if (!call->arguments)
+        call->arguments = json_object();
+    if (command->state_size)
+        call->state = xcalloc(1, command->state_size);
+    task->deadline = call->now + (command->timeout ? command->timeout : DEFAULT_TIMEOUT);
+    if (task->origin[0])
+        task_enter(task, STAGE_RUN);
+    else
+        task_enter(task, command->prepare ? STAGE_PREPARE : STAGE_ROUTE);
 }
 
 void task_accept(struct task *task, const Control__Request *request)
@@ -100,14 +118,8 @@ void task_accept(struct task *task, const Control__Request *request)
         if (attached->len)
             call->attachment =
                 (struct bytes){xmemdup(attached->data, attached->len), attached->len};
-        if (task->command->state_size)
-            call->state = xcalloc(1, task->command->state_size);
-        task->deadline =
-            call->now + (task->command->timeout ? task->command->timeout : DEFAULT_TIMEOUT);
-        if (task->origin[0])
-            task_enter(task, STAGE_RUN);
-        else
-            task_enter(task, task->command->prepare ? STAGE_PREPARE : STAGE_ROUTE);
+        task->version = request->version;
+        task_begin(task, task->command);
     }
 }
 
@@ -119,19 +131,13 @@ void control_on_request(struct control *control, usec_t now, uint64_t client, st
     struct task *task = task_new(control, now);
 
     task->client = client;
+    if (control->env.user_of)
+        task->call.uid = control->env.user_of(control->env.context, client);
     if (request)
         task_accept(task, request);
     else
         call_fail(&task->call, "the request is malformed, or too long");
     control__request__free_unpacked(request, NULL);
-}
-
-void control_run(struct control *control, usec_t now, const char *command)
-{
-    Control__Request request = CONTROL__REQUEST__INIT;
-
-    request.command = (char *)command;
-    task_accept(task_new(control, now), &request);
 }
 
 void control_on_hangup(struct control *control, uint64_t client)
@@ -186,12 +192,16 @@ static void on_relayed(void *context, usec_t now, const char *from, struct bytes
 
         task->id = relayed->call;
         snprintf(task->origin, sizeof(task->origin), "%s", from);
+        task->call.asked = task->origin;
+        task->call.uid = relayed->request->has_uid ? relayed->request->uid : NO_USER;
         task_accept(task, relayed->request);
     } else if (relayed && relayed->reply) {
         struct task *task = find_task(control, relayed->call);
 
         if (task && task->stage == STAGE_AWAY)
             accept_reply(task, now, relayed->reply);
+    } else if (relayed && relayed->waiting_lids) {
+        waiting_lids_receive(&control->env, relayed->waiting_lids);
     } else if (relayed) {
         recorder_receive(&control->recorder, relayed);
     }
@@ -208,6 +218,10 @@ static void send_away(struct task *task)
     request.arguments = json_dumps(call->arguments, JSON_COMPACT);
     request.has_attachment = call->attachment.size > 0;
     request.attachment = to_wire(call->attachment);
+    request.has_version = task->version > request.version;
+    request.version = MAX(task->version, request.version);
+    request.has_uid = call->uid != NO_USER;
+    request.uid = call->uid;
     relayed.has_call = true;
     relayed.call = task->id;
     relayed.request = &request;
@@ -307,15 +321,10 @@ static void advance(struct task *task, usec_t now)
         task_tell(task, CONTROL__REPLY__KIND__PROGRESS, "");
 }
 
-static void obey_orders(struct control *control, usec_t now)
+static void obey_orders(struct control *control)
 {
     struct manager *manager = control->env.manager;
-    struct manager_status status;
 
-    if (!control->name[0]) {
-        manager_status(manager, now, &status);
-        memcpy(control->name, status.self->name, sizeof(control->name));
-    }
     if (operations_is_drained(manager_fabric(manager), control->name) != control->drained) {
         control->drained = !control->drained;
         manager_set_drained(manager, control->drained);
@@ -347,21 +356,28 @@ usec_t control_step(struct control *control, usec_t now)
     advance_due(control, now);
 
     usec_t next = recorder_step(&control->recorder, now);
-    obey_orders(control, now);
+    obey_orders(control);
     DL_FOREACH_SAFE (control->tasks, task, following) {
         if (task->stage == STAGE_OVER)
             free_task(control, task);
         else
             next = MIN(next, task->due);
     }
-    return next;
+
+    usec_t chores = chores_step(control, now);
+    return MIN(next, chores);
 }
 
 struct control *control_new(const struct control_env *env)
 {
     struct control *control = xcalloc(1, sizeof(*control));
+    struct manager_status status;
 
+    manager_status(env->manager, 0, &status);
+    memcpy(control->name, status.self->name, sizeof(control->name));
+    fabric_policy_sign(manager_fabric(env->manager), control->name, env->wall_clock_ms);
     control->env = *env;
+    control->files.env = &control->env;
     control->sightings = sightings_new(manager_fabric(env->manager));
     control->recorder.manager = env->manager;
     control->recorder.seed = random_next(&control->env.seed);
@@ -376,6 +392,8 @@ void control_free(struct control *control)
     manager_set_command_handler(control->env.manager, NULL, NULL);
     while (control->tasks)
         free_task(control, control->tasks);
+    fabric_policy_sign(manager_fabric(control->env.manager), NULL, NULL);
+    own_files_clear(&control->files);
     sightings_free(control->sightings);
     json_decref(control->outcome);
     free(control);

@@ -160,7 +160,7 @@ static void cause_fault(struct call *call)
     struct error error;
 
     /* A node whose files have gone bad since it started would not come back from the crash. */
-    if (kind == DRILL_KINDS || (kind == DRILL_CRASH && !call_read_files(call, false, NULL)))
+    if (kind == DRILL_KINDS || (kind == DRILL_CRASH && !call_read_files(call, false)))
         return;
     log_notice("drill: %s of the master, %s", kind_names[kind], status.self->name);
     if (kind != DRILL_HANDOVER) {

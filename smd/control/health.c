@@ -38,6 +38,11 @@ bool master_is_heard(const struct manager_status *status)
     return status->master && (status->master->self || status->master->reachable);
 }
 
+bool self_is_in_touch(const struct manager_status *status)
+{
+    return master_is_heard(status) && status->self->in_sync;
+}
+
 bool failover_is_safe(const struct manager_status *status, struct error *why)
 {
     if (!status->master)

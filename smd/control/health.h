@@ -16,5 +16,8 @@ bool is_led_from_outside(const struct manager_status *status);
 /* Whether there is a master, and this node hears its reports of the subnet. */
 bool master_is_heard(const struct manager_status *status);
 
+/* Whether, moreover, this node holds all that the master has committed. */
+bool self_is_in_touch(const struct manager_status *status);
+
 /* Whether the master could die now, with nothing lost; if not, why. */
 bool failover_is_safe(const struct manager_status *status, struct error *why);

@@ -1,7 +1,9 @@
 /* `smctl status`: the cluster as this node sees it. */
 #include "smd/control/command.h"
 #include "smd/control/health.h"
+#include "smd/control/own_files.h"
 #include "smd/fabric/cluster.h"
+#include "smd/fabric/lids.h"
 #include "smd/fabric/policy.h"
 
 static json_t *describe_node(const struct node_status *node)
@@ -89,6 +91,20 @@ static json_t *describe_policy(const struct fabric *fabric)
     return result;
 }
 
+static json_t *describe_files(const struct own_files *files)
+{
+    json_t *list = json_array();
+
+    for (int part = 0; part < PART_COUNT; part++) {
+        enum file_state state = own_files_state(files, part);
+
+        if (state != FILE_AGREES)
+            json_array_append_new(list, json_pack("{ss ss}", "part", policy_part_name(part),
+                                                  "state", file_state_name(state)));
+    }
+    return list;
+}
+
 static const char *node_problem(const struct node_status *node)
 {
     if (node->key_denied)
@@ -173,6 +189,8 @@ static void run(struct call *call)
     put_text(result, "failover_unsafe_because", safe ? NULL : why.text);
     put(result, "subnet", describe_subnet(call->fabric, &status));
     put(result, "policy", describe_policy(call->fabric));
+    put(result, "files", describe_files(call->files));
+    put_number(result, "waiting_lids", lids_count_waiting(call->fabric));
     put(result, "nodes", nodes);
     put(result, "other_sms", describe_other_sms(call->fabric, &status));
     put(result, "problems", problems);

@@ -1,7 +1,8 @@
-/* A call's passage through its stages. Private to control.c and call.c. */
+/* A call's passage through its stages. Private to control.c, call.c and chores.c. */
 #pragma once
 
 #include "smd/control/command.h"
+#include "smd/control/own_files.h"
 #include "smd/control/recorder.h"
 
 enum stage {
@@ -31,11 +32,19 @@ struct task {
     uint64_t epoch;  /* of the tenure that it runs in */
     usec_t heard_at; /* while away */
 
-    bool files_requested;
-    struct policy *files;
-    json_t *warnings;
+    uint32_t version; /* of the request */
+
+    bool files_requested, adopts_files;
+    struct config *files;
+    char *files_failure;
 
     struct task *prev, *next;
+};
+
+/* A command that the node runs for nobody, again and again until its work is done. */
+struct chore {
+    const struct task *task; /* while it runs */
+    usec_t due, pause;
 };
 
 struct control {
@@ -44,9 +53,11 @@ struct control {
     size_t count;
     const struct task *detached; /* while it runs */
     json_t *outcome;             /* of the latest that was detached */
+    struct own_files files;
+    struct chore applying, importing;
     struct recorder recorder;
     struct sightings *sightings;
-    char name[NODE_NAME_MAX + 1]; /* this node's, from the first step on */
+    char name[NODE_NAME_MAX + 1]; /* this node's */
     bool drained;
 };
 
@@ -54,6 +65,13 @@ struct task *task_new(struct control *control, usec_t now);
 
 /* Starts the task, or fails it. */
 void task_accept(struct task *task, const Control__Request *request);
+
+/* Starts a command of this node's own, which need not be in the list. */
+void task_begin(struct task *task, const struct command *command);
+
+/* chores.c. The step returns when it next needs a call. */
+usec_t chores_step(struct control *control, usec_t now);
+void chores_on_task_end(struct control *control, const struct task *task);
 
 void task_enter(struct task *task, enum stage stage);
 

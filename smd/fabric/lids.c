@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "proto/topology.pb-c.h"
 #include "smd/ib/mad.h"
+#include "smd/policy/reader.h"
 
 struct assignment {
     uint64_t guid;
@@ -16,7 +17,8 @@ struct lids {
     struct assignment *by_guid;
     uint64_t *holders; /* by LID */
     size_t holder_count, holder_capacity;
-    bool overlapping; /* only while records arrive */
+    bool overlapping;     /* only while records arrive */
+    struct lids *waiting; /* this node's own: imported, and not stored yet */
 };
 
 bool lid_range_is_valid(struct lid_range range)
@@ -62,6 +64,16 @@ static void vacate(struct lids *lids, struct assignment *assignment)
     }
 }
 
+static void assign(struct lids *lids, uint64_t guid, struct lid_range range)
+{
+    struct assignment *assignment = xcalloc(1, sizeof(*assignment));
+
+    assignment->guid = guid;
+    assignment->range = range;
+    HASH_ADD(hh, lids->by_guid, guid, sizeof(guid), assignment);
+    occupy(lids, assignment);
+}
+
 static struct lid_range range_of(const ProtobufCMessage *value)
 {
     const State__Lid *record = (const State__Lid *)value;
@@ -81,13 +93,8 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
         return false;
     if (assignment)
         vacate(lids, assignment);
-    if (value) {
-        assignment = xcalloc(1, sizeof(*assignment));
-        assignment->guid = guid;
-        assignment->range = range_of(value);
-        HASH_ADD(hh, lids->by_guid, guid, sizeof(guid), assignment);
-        occupy(lids, assignment);
-    }
+    if (value)
+        assign(lids, guid, range_of(value));
     return true;
 }
 
@@ -103,20 +110,29 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 static void open_lids(struct fabric *fabric)
 {
     fabric->lids = xcalloc(1, sizeof(*fabric->lids));
+    fabric->lids->waiting = xcalloc(1, sizeof(*fabric->lids));
 }
 
-static void close_lids(struct fabric *fabric)
+static void clear(struct lids *lids)
 {
-    struct assignment *assignment = fabric->lids->by_guid;
+    struct assignment *assignment = lids->by_guid;
 
-    HASH_CLEAR(hh, fabric->lids->by_guid);
+    HASH_CLEAR(hh, lids->by_guid);
     while (assignment) {
         struct assignment *next = assignment->hh.next;
 
         free(assignment);
         assignment = next;
     }
-    free(fabric->lids->holders);
+    free(lids->holders);
+    *lids = (struct lids){.waiting = lids->waiting};
+}
+
+static void close_lids(struct fabric *fabric)
+{
+    clear(fabric->lids->waiting);
+    free(fabric->lids->waiting);
+    clear(fabric->lids);
     free(fabric->lids);
 }
 
@@ -169,8 +185,8 @@ void lids_set(struct fabric *fabric, uint64_t port_guid, struct lid_range range)
         fabric_erase(fabric, &lids_table, key);
 }
 
-bool lids_import(struct fabric *fabric, uint64_t port_guid, struct lid_range range,
-                 struct error *error)
+static bool may_import(const struct fabric *fabric, uint64_t port_guid, struct lid_range range,
+                       struct error *error)
 {
     if (port_guid == 0 || !lid_range_is_valid(range))
         return fail_with(error, "LID %u with LMC %u for port " GUID_FORMAT " is not valid",
@@ -184,7 +200,83 @@ bool lids_import(struct fabric *fabric, uint64_t port_guid, struct lid_range ran
     if (!own && rival)
         return fail_with(error, "LID %u stays with port " GUID_FORMAT ", not " GUID_FORMAT,
                          range.lid, rival, port_guid);
-    if (!own)
+    return true;
+}
+
+bool lids_import(struct fabric *fabric, uint64_t port_guid, struct lid_range range,
+                 struct error *error)
+{
+    if (!may_import(fabric, port_guid, range, error))
+        return false;
+    if (!lids_of(fabric, port_guid).lid)
         lids_set(fabric, port_guid, range);
     return true;
+}
+
+static void add_waiting(struct lids *waiting, uint64_t port_guid, struct lid_range range)
+{
+    struct assignment *former = find(waiting, port_guid);
+
+    if (former)
+        vacate(waiting, former);
+    for (unsigned lid = range.lid; lid < MIN(lid_range_end(range), waiting->holder_count); lid++)
+        if (waiting->holders[lid])
+            vacate(waiting, find(waiting, waiting->holders[lid]));
+    assign(waiting, port_guid, range);
+}
+
+enum lid_outcome lids_offer(struct fabric *fabric, struct cached_lid entry, bool wait,
+                            struct error *why)
+{
+    struct lid_range range = {entry.lid, entry.lmc};
+    const struct assignment *waiting = wait ? find(fabric->lids->waiting, entry.guid) : NULL;
+
+    if (!may_import(fabric, entry.guid, range, why))
+        return LID_SKIPPED;
+    if (lids_of(fabric, entry.guid).lid || (waiting && waiting->range.lid == entry.lid))
+        return LID_KNOWN;
+    if (wait)
+        add_waiting(fabric->lids->waiting, entry.guid, range);
+    else
+        lids_set(fabric, entry.guid, range);
+    return LID_IMPORTED;
+}
+
+void lids_add_waiting(struct fabric *fabric, const char *text)
+{
+    struct guid2lid cache;
+    struct error ignored;
+
+    guid2lid_parse("guid2lid", text, &cache, &ignored);
+    for (size_t i = 0; i < cache.count; i++)
+        lids_offer(fabric, cache.entries[i], true, &ignored);
+    free(cache.entries);
+}
+
+size_t lids_count_waiting(const struct fabric *fabric)
+{
+    return HASH_COUNT(fabric->lids->waiting->by_guid);
+}
+
+char *lids_waiting_text(const struct fabric *fabric)
+{
+    struct reader writer = {0};
+
+    for (const struct assignment *each = fabric->lids->waiting->by_guid; each; each = each->hh.next)
+        reader_emit(&writer, GUID_FORMAT " 0x%04x 0x%04x\n", each->guid, each->range.lid,
+                    lid_range_end(each->range) - 1);
+    return reader_finish(&writer);
+}
+
+void lids_import_waiting(struct fabric *fabric)
+{
+    struct error ignored;
+
+    for (const struct assignment *each = fabric->lids->waiting->by_guid; each; each = each->hh.next)
+        lids_import(fabric, each->guid, each->range, &ignored);
+}
+
+void lids_forget_waiting(struct fabric *fabric)
+{
+    clear(fabric->lids->waiting);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "smd/fabric/fabric.h"
+#include "smd/policy/guid2lid.h"
 
 #define LMC_MAX 7
 
@@ -36,5 +37,27 @@ void lids_set(struct fabric *fabric, uint64_t port_guid, struct lid_range range)
  */
 bool lids_import(struct fabric *fabric, uint64_t port_guid, struct lid_range range,
                  struct error *error);
+
+enum lid_outcome {
+    LID_IMPORTED,
+    LID_KNOWN,
+    LID_SKIPPED,
+};
+
+/*
+ * As lids_import; or with `wait`, on any node, it keeps the entry until there is a master. Of two
+ * waiting entries that clash, the later stays.
+ */
+enum lid_outcome lids_offer(struct fabric *fabric, struct cached_lid entry, bool wait,
+                            struct error *why);
+
+/* The LIDs that wait belong to this node. Their text is a guid2lid file, for the caller to free. */
+void lids_add_waiting(struct fabric *fabric, const char *text);
+size_t lids_count_waiting(const struct fabric *fabric);
+char *lids_waiting_text(const struct fabric *fabric);
+void lids_forget_waiting(struct fabric *fabric);
+
+/* On a new master, before it gives out any LID. They go on waiting until they are committed. */
+void lids_import_waiting(struct fabric *fabric);
 
 extern const struct table lids_table;

@@ -1,21 +1,29 @@
 #include "smd/fabric/policy.h"
 
+#include <stdio.h>
 #include <xxhash.h>
 
 #include "base/log.h"
 #include "base/message.h"
-#include "proto/policy.pb-c.h"
+#include "smd/fabric/generations.h"
+#include "smd/policy/changes.h"
 
 #define ANCESTORS_MAX 1024
 #define OLD_M_KEYS_MAX (M_KEYS_MAX - 2)
 #define SEED_GENERATION 1
+#define SUMMARY_SIZE 512
 
-static_assert(POLICY_SIZE_MAX + ANCESTORS_MAX * 16 < RECORD_VALUE_MAX, "a policy is one record");
+static_assert(POLICY_SIZE_MAX + ANCESTORS_MAX * 16 + PATCH_BYTES_MAX +
+                      (EARLIER_MAX + 1) * 2 * SUMMARY_SIZE <
+                  RECORD_VALUE_MAX,
+              "a policy is one record, with those before it");
 
 struct policy_history {
     State__Policy *current, *previous; /* either may be NULL */
     struct policy *policy;             /* parsed from `current` */
     unsigned drift;
+    const char *node;
+    int64_t (*wall_clock_ms)(void);
 };
 
 /* A record that is being made. It borrows its texts. */
@@ -24,21 +32,13 @@ struct draft {
     State__PolicyPart parts[PART_COUNT], *part_list[PART_COUNT];
     uint64_t ancestors[ANCESTORS_MAX];
     uint64_t old_m_keys[OLD_M_KEYS_MAX];
+    State__PolicyChange change;
+    char summary[SUMMARY_SIZE];
 };
-
-static struct policy_source source_of(const State__Policy *record)
-{
-    struct policy_source source = {0};
-
-    for (size_t i = 0; i < record->n_parts; i++)
-        if (record->parts[i]->kind < PART_COUNT)
-            source.text[record->parts[i]->kind] = record->parts[i]->text;
-    return source;
-}
 
 static struct policy *parse_record(const State__Policy *record, struct error *error)
 {
-    struct policy_source source = source_of(record);
+    struct policy_source source = source_of_record(record);
 
     return policy_load(&source, error);
 }
@@ -85,7 +85,7 @@ static bool apply_current(struct fabric *fabric, const uint8_t *key UNUSED,
     fabric_set_own_policy(fabric, fabric->own_policy);
     if (record && history->drift && !drifted)
         log_info("this node's files and flags differ from policy generation %" PRIu64
-                 ", which stays in force: see smctl config diff",
+                 ": see smctl status",
                  record->generation);
     if (record && record->conflict)
         alarm_raise(&fabric->alarms, "policy-conflict", 0,
@@ -225,28 +225,76 @@ struct policy *policy_decode(struct bytes bytes, struct error *error)
     return policy;
 }
 
-bool fabric_policy_replace(struct fabric *fabric, const struct policy *policy)
+static void summarise(struct draft *draft, const struct policy *from, const struct policy *to)
 {
-    const State__Policy *current = fabric->policy_history->current;
+    size_t used = 0;
+
+    draft->change.parts = policy_differences(from, to);
+    for (int part = 0; part < PART_COUNT && used < SUMMARY_SIZE; part++)
+        if (draft->change.parts >> part & 1)
+            used += (size_t)snprintf(
+                draft->summary + used, SUMMARY_SIZE - used, "%s%s: %s", used ? ". " : "",
+                policy_part_name(part),
+                part_changes(part, from->source.text[part], to->source.text[part]).text);
+    draft->change.has_parts = true;
+    draft->change.summary = used ? draft->summary : NULL;
+}
+
+static void sign(struct draft *draft, const struct policy_history *history,
+                 const struct policy_author *author)
+{
+    State__PolicyChange *change = draft->record.change = &draft->change;
+
+    state__policy_change__init(change);
+    change->cause = (char *)author->cause;
+    change->node = (char *)(author->node ? author->node : history->node);
+    change->has_uid = author->uid != NO_USER;
+    change->uid = author->uid;
+    change->has_time_ms = history->wall_clock_ms != NULL;
+    change->time_ms = history->wall_clock_ms ? history->wall_clock_ms() : 0;
+    change->has_restored = author->restores != 0;
+    change->restored = author->restores;
+}
+
+void fabric_policy_sign(struct fabric *fabric, const char *node, int64_t (*wall_clock_ms)(void))
+{
+    fabric->policy_history->node = node;
+    fabric->policy_history->wall_clock_ms = wall_clock_ms;
+}
+
+bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
+                          const struct policy_author *author)
+{
+    const struct policy_history *history = fabric->policy_history;
+    const State__Policy *current = history->current;
     bool differs = !current || policy_differences(fabric->policy, policy);
     struct draft draft;
 
     if (!differs && !current->conflict)
         return false;
     draft_child(&draft, current, &policy->source);
+    sign(&draft, history, author);
     if (current) {
+        summarise(&draft, fabric->policy, policy);
         supersede(&draft, current, fabric->policy->m_key);
         inherit(&draft, current);
         if (differs)
-            fabric_put(fabric, &previous_policy_table, NULL, &current->base);
+            generations_push(fabric, current, history->previous);
     }
     fabric_put(fabric, &policy_table, NULL, &draft.record.base);
     return true;
 }
 
+bool fabric_policy_replace(struct fabric *fabric, const struct policy *policy)
+{
+    return fabric_policy_change(fabric, policy, &(struct policy_author){.uid = NO_USER});
+}
+
 bool fabric_policy_seed(struct fabric *fabric, const struct policy *own)
 {
-    return !fabric->policy_history->current && fabric_policy_replace(fabric, own);
+    struct policy_author author = {.cause = "first start", .uid = NO_USER};
+
+    return !fabric->policy_history->current && fabric_policy_change(fabric, own, &author);
 }
 
 static bool descends_from(const State__Policy *record, const State__Policy *other)
@@ -262,7 +310,8 @@ static bool yields_to(const State__Policy *ours, const State__Policy *theirs)
 {
     return ours->generation == SEED_GENERATION &&
            (theirs->generation > SEED_GENERATION ||
-            (!source_of(ours).text[PART_PARTITIONS] && source_of(theirs).text[PART_PARTITIONS]));
+            (!source_of_record(ours).text[PART_PARTITIONS] &&
+             source_of_record(theirs).text[PART_PARTITIONS]));
 }
 
 static void merge_policies(struct fabric *fabric, const State__Policy *theirs,
@@ -283,7 +332,7 @@ static void merge_policies(struct fabric *fabric, const State__Policy *theirs,
     if (conflict)
         draft.record.has_conflict = draft.record.conflict = true;
     if (conflict || (adopt && differ))
-        fabric_put(fabric, &previous_policy_table, NULL, &loser->base);
+        generations_push(fabric, loser, fabric->policy_history->previous);
     if (adopt && differ)
         log_notice("taking generation %" PRIu64 " of the policy from a returning node",
                    theirs->generation);
@@ -313,6 +362,49 @@ uint64_t fabric_policy_generation(const struct fabric *fabric)
     return current ? current->generation : 0;
 }
 
+uint64_t fabric_policy_id(const struct fabric *fabric)
+{
+    const State__Policy *current = fabric->policy_history->current;
+
+    return current ? current->id : 0;
+}
+
+bool fabric_policy_in_conflict(const struct fabric *fabric)
+{
+    const State__Policy *current = fabric->policy_history->current;
+
+    return current && current->conflict;
+}
+
+bool fabric_policy_history(const struct fabric *fabric, size_t index, struct generation *row)
+{
+    const struct policy_history *history = fabric->policy_history;
+    const State__Policy *record = index ? history->previous : history->current;
+
+    if (!record || index > record->n_earlier + 1)
+        return false;
+    if (index > 1) {
+        const State__EarlierPolicy *earlier = record->earlier[index - 2];
+
+        *row = (struct generation){earlier->generation, earlier->change, earlier->restorable};
+    } else {
+        *row = (struct generation){record->generation, record->change, true};
+    }
+    return true;
+}
+
+bool fabric_policy_undid(const struct fabric *fabric, enum policy_part part, uint64_t generation)
+{
+    struct generation row;
+
+    if (fabric_policy_generation(fabric) < generation) /* as after a restore from a backup */
+        return true;
+    for (size_t i = 0; fabric_policy_history(fabric, i, &row) && row.change; i++)
+        if (row.change->parts >> part & 1)
+            return row.change->restored && row.change->restored < generation;
+    return false;
+}
+
 unsigned fabric_policy_drift(const struct fabric *fabric)
 {
     return fabric->policy_history->drift;
@@ -331,12 +423,18 @@ size_t fabric_m_keys(const struct fabric *fabric, uint64_t m_keys[M_KEYS_MAX])
     return count;
 }
 
-struct policy *fabric_policy_previous(const struct fabric *fabric, struct error *error)
+struct policy *fabric_policy_earlier(const struct fabric *fabric, uint64_t *generation,
+                                     struct error *error)
 {
     const State__Policy *previous = fabric->policy_history->previous;
 
-    if (previous)
-        return parse_record(previous, error);
-    fail_with(error, "there is no earlier policy to go back to");
-    return NULL;
+    if (*generation && *generation == fabric_policy_generation(fabric))
+        return policy_copy(fabric->policy);
+    if (!previous) {
+        fail_with(error, "there is no earlier policy to go back to");
+        return NULL;
+    }
+    if (!*generation)
+        *generation = previous->generation;
+    return generations_restore(previous, *generation, error);
 }

@@ -1,5 +1,6 @@
 /* What the sweep and the SA do when the election starts a tenure, doubts it, or ends it. */
 #include "smd/fabric/cluster.h"
+#include "smd/fabric/lids.h"
 #include "smd/fabric/policy.h"
 #include "smd/manager/internal.h"
 
@@ -73,6 +74,7 @@ static void lead(void *context, const char *reason)
     manager->facts.hosts_moved = false;
 
     fabric_policy_seed(fabric, fabric->own_policy);
+    lids_import_waiting(fabric);
     if (cluster_doubt(fabric))
         log_notice("still in doubt, because %s", cluster_doubt(fabric));
     if (reason)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "smd/policy/checks.h"
 #include "smd/policy/parts.h"
 #include "smd/policy/settings.h"
 
@@ -83,19 +84,39 @@ static void warn_if_keys_show(const struct config *config, struct reader *reader
         reader_warn(reader, "the file holds keys, and every user can read it: run chmod o-r on it");
 }
 
-static bool read_settings(struct config *config, const struct origin *origin, bool required)
+bool config_text_is_blank(const char *text)
+{
+    struct error ignored;
+    struct reader reader;
+
+    reader_start(&reader, &(struct origin){.name = "", .error = &ignored}, text);
+    reader.keep_comments = true;
+
+    bool blank = !reader_line(&reader) && !reader.failed;
+    free(reader_finish(&reader));
+    return blank;
+}
+
+static bool read_main_file(const struct config_request *request, char **text, struct error *error)
+{
+    const char *path = config_request_path(request);
+
+    if (!read_text_file(path, size_limits[PART_SETTINGS], text, error))
+        return false;
+    if (!*text && request->path)
+        return fail_with(error, "%s: %s", path, strerror(ENOENT));
+    if (!*text)
+        *text = xstrdup("");
+    return true;
+}
+
+static bool parse_settings(struct config *config, const struct origin *origin)
 {
     const char *slash = strrchr(origin->name, '/');
     struct reader reader;
-    char *text;
 
-    if (!read_text_file(origin->name, size_limits[PART_SETTINGS], &text, origin->error))
-        return false;
-    if (!text && required)
-        return fail_with(origin->error, "%s: %s", origin->name, strerror(ENOENT));
-    config->blank = !text || !text[0];
-    reader_start(&reader, origin, text ? text : "");
-    free(text);
+    config->blank = config_text_is_blank(config->text);
+    reader_start(&reader, origin, config->text);
     settings_parse((struct settings){config, config->policy}, &reader);
     warn_if_keys_show(config, &reader);
     free(reader_finish(&reader));
@@ -135,7 +156,7 @@ static struct cluster_node *find_node(struct config *config, const char *name, s
     return NULL;
 }
 
-static bool overrides(const struct config_request *request, const char *key)
+bool config_request_overrides(const struct config_request *request, const char *key)
 {
     for (size_t i = 0; i < request->override_count; i++)
         if (strcmp(request->overrides[i].key, key) == 0)
@@ -165,25 +186,37 @@ static bool name_node(struct config *config, const struct config_request *reques
                          "%s: no cluster_node line names this node, %s: add one, or use --node",
                          origin->name, name);
     memcpy(config->node_name, node->name, sizeof(node->name));
-    if (overrides(request, "sm_priority"))
+    if (config_request_overrides(request, "sm_priority"))
         node->priority = config->sm_priority;
     else if (node->priority >= 0)
         config->sm_priority = (uint8_t)node->priority;
     return true;
 }
 
-/* The file that the keys name for a part, or NULL. */
-static const char *part_path(const struct config *config, enum policy_part part)
+const char *config_part_key(enum policy_part part)
 {
-    const char *const paths[PART_COUNT] = {
-        [PART_PARTITIONS] = config->partition_config_file,
-        [PART_QOS] = config->policy->qos ? config->qos_policy_file : NULL,
-        [PART_NAMES] = config->node_name_map_name,
-        [PART_ROOTS] = config->root_guid_file,
-        [PART_ROUTES] = config->lfts_file,
+    static const char *const names[PART_COUNT] = {
+        [PART_PARTITIONS] = "partition_config_file",
+        [PART_QOS] = "qos_policy_file",
+        [PART_NAMES] = "node_name_map_name",
+        [PART_ROOTS] = "root_guid_file",
+        [PART_ROUTES] = "lfts_file",
     };
 
-    return paths[part];
+    return names[part];
+}
+
+const char *config_part_path(const struct config *config, enum policy_part part)
+{
+    if (part == PART_SETTINGS)
+        return config->path;
+    return *(char **)settings_field((struct settings){.config = (struct config *)config},
+                                    key_find(config_part_key(part)));
+}
+
+bool config_uses_part(const struct config *config, enum policy_part part)
+{
+    return config_part_path(config, part) && (part != PART_QOS || config->policy->qos);
 }
 
 /* Stock configurations name these two whether or not they exist. */
@@ -195,12 +228,14 @@ static bool is_usual_name(const char *path)
 
 static bool read_part(struct config *config, enum policy_part part, struct error *error)
 {
-    struct origin origin = {
-        .name = part_path(config, part), .error = error, .warnings = &config->warnings};
+    struct origin origin = {.name = config_uses_part(config, part) ? config_part_path(config, part)
+                                                                   : NULL,
+                            .error = error,
+                            .warnings = &config->warnings};
     char *text = NULL;
 
     if (origin.name && !read_text_file(origin.name, size_limits[part], &text, error))
-        return false;
+        return policy_part_unreadable(config->policy, part, &origin);
     if (origin.name && !text)
         config->policy->missing[part] = xstrdup(origin.name);
     if (origin.name && !text && !is_usual_name(origin.name))
@@ -210,20 +245,27 @@ static bool read_part(struct config *config, enum policy_part part, struct error
     return parsed;
 }
 
-static bool fill(struct config *config, const struct config_request *request, struct error *error)
+static bool fill_keys(struct config *config, const struct config_request *request,
+                      const struct origin *origin)
 {
-    struct origin origin = {.name = request->path ? request->path : CONFIG_DEFAULT_PATH,
-                            .error = error,
-                            .warnings = &config->warnings};
-
-    if (!read_settings(config, &origin, request->path != NULL))
+    if ((!config->text && !read_main_file(request, &config->text, origin->error)) ||
+        !parse_settings(config, origin))
         return false;
     for (size_t i = 0; i < request->override_count; i++)
-        if (!apply_override(config, &request->overrides[i], error))
+        if (!apply_override(config, &request->overrides[i], origin->error))
             return false;
     if (config->guid && config->device)
-        return fail_with(error, "%s: guid and device both name the port: keep one", origin.name);
-    if (!name_node(config, request, &origin) || !policy_close_settings(config->policy, &origin))
+        return fail_with(origin->error, "%s: guid and device both name the port: keep one",
+                         origin->name);
+    return name_node(config, request, origin);
+}
+
+static bool fill(struct config *config, const struct config_request *request, struct error *error)
+{
+    struct origin origin = {.name = config->path, .error = error, .warnings = &config->warnings};
+
+    if (!fill_keys(config, request, &origin) || !policy_close_settings(config->policy, &origin) ||
+        !config_check(config, &origin))
         return false;
     for (int part = PART_SETTINGS + 1; part < PART_COUNT; part++)
         if (!read_part(config, part, error))
@@ -231,33 +273,103 @@ static bool fill(struct config *config, const struct config_request *request, st
     return true;
 }
 
-struct config *config_load(const struct config_request *request, struct error *error)
+const char *config_request_path(const struct config_request *request)
+{
+    return request->path ? request->path : CONFIG_DEFAULT_PATH;
+}
+
+static struct config *config_begin(const struct config_request *request)
 {
     struct config *config = xcalloc(1, sizeof(*config));
 
     settings_default((struct settings){.config = config});
     config->policy = policy_begin();
+    config->path = xstrdup(config_request_path(request));
+    return config_hold(config);
+}
+
+struct config *config_load(const struct config_request *request, struct error *error)
+{
+    struct config *config = config_begin(request);
+
     if (fill(config, request, error))
         return config;
     config_free(config);
     return NULL;
 }
 
+struct config *config_load_node(const struct config_request *request, const char *text,
+                                struct error *error)
+{
+    struct config *config = config_begin(request);
+
+    config->text = text ? xstrdup(text) : NULL;
+    if (!fill_keys(config, request, &(struct origin){.name = config->path, .error = error})) {
+        config_free(config);
+        return NULL;
+    }
+    policy_free(config->policy);
+    config->policy = policy_default();
+    return config;
+}
+
+static bool is_sound(struct config *scratch, const char *line)
+{
+    struct error ignored;
+    struct reader reader;
+
+    reader_start(&reader, &(struct origin){.name = scratch->path, .error = &ignored}, line);
+    settings_parse((struct settings){scratch, scratch->policy}, &reader);
+    free(reader_finish(&reader));
+    return !reader.failed;
+}
+
+char *config_sound_lines(const struct config_request *request)
+{
+    struct config *scratch = config_begin(request);
+    struct reader writer = {0};
+    struct error ignored;
+
+    read_main_file(request, &scratch->text, &ignored);
+    for (char *rest = scratch->text, *line; (line = strsep(&rest, "\r\n"));)
+        if (is_sound(scratch, line))
+            reader_emit(&writer, "%s\n", line);
+    config_free(scratch);
+    return reader_finish(&writer);
+}
+
+struct config *config_hold(struct config *config)
+{
+    config->holders++;
+    return config;
+}
+
 void config_free(struct config *config)
 {
-    if (!config)
+    if (!config || --config->holders > 0)
         return;
     settings_free((struct settings){.config = config});
     policy_free(config->policy);
     warnings_free(&config->warnings);
+    free(config->path);
+    free(config->text);
     free(config);
+}
+
+bool config_refuse_blank(const struct config *config, struct error *error)
+{
+    return fail_with(error,
+                     "%s: the file is empty or gone: for the defaults, leave a comment in it",
+                     config->path);
 }
 
 enum log_level config_log_level(const struct config *config)
 {
     if (config->log_flags & LOG_FLAGS_DEBUG)
         return LEVEL_DEBUG;
-    return config->log_flags & LOG_FLAG_INFO ? LEVEL_INFO : LEVEL_WARNING;
+    if (config->log_flags & LOG_FLAG_INFO)
+        return LEVEL_INFO;
+    return config->log_flags ? LEVEL_WARNING : LEVEL_ERROR;
 }
 
 void config_write(const struct config *config, FILE *out)
@@ -265,7 +377,7 @@ void config_write(const struct config *config, FILE *out)
     char *node = settings_text((struct settings){.config = (struct config *)config}, true);
 
     fprintf(out, "# This node's settings.\n%s\n", node);
-    fprintf(out, "# The cluster's policy. After a change, run: smctl config apply\n%s",
+    fprintf(out, "# The cluster's policy. After a change, reload, or run: smctl config apply\n%s",
             config->policy->source.text[PART_SETTINGS]);
     free(node);
 }

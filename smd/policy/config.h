@@ -10,6 +10,7 @@
 #include "smd/policy/reader.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/smd/smd.conf"
+#define CONFIG_DEFAULT_STATE_DIR "/var/lib/smd"
 #define CONFIG_DEFAULT_SOCKET "/run/smd/control"
 
 struct endpoint {
@@ -32,7 +33,7 @@ struct cluster_nodes {
 struct config {
     char node_name[NODE_NAME_SIZE];
 
-    /* The port: by GUID, or by device and number. With neither, the first InfiniBand port. */
+    /* The port: by GUID, or by device and number. With neither, see host_ports_choose(). */
     uint64_t guid;
     char *device;
     uint8_t port;        /* 0: any */
@@ -63,8 +64,12 @@ struct config {
 
     /* What the files say. The cluster runs on the stored policy, which may differ. */
     struct policy *policy;
-    bool blank;               /* the file is empty, or absent */
     struct warnings warnings; /* for the caller to log or print */
+
+    char *path; /* of the file */
+    char *text; /* all that it held, secrets too */
+    bool blank; /* the file is absent, or holds not even a comment */
+    unsigned holders;
 };
 
 /* A command-line flag, as the key that it stands for: {"-p", "sm_priority", "5"}. */
@@ -89,7 +94,36 @@ struct config_request {
 
 /* Reads the file and those that it names. Returns NULL at the first mistake. */
 struct config *config_load(const struct config_request *request, struct error *error);
+
+/*
+ * Only the node's own keys, with the default policy. `text` stands for the file; with NULL, the
+ * file is read.
+ */
+struct config *config_load_node(const struct config_request *request, const char *text,
+                                struct error *error);
+
+/* The file's lines that have no mistake, for the caller to free. None, if it cannot be read. */
+char *config_sound_lines(const struct config_request *request);
+
+/* A configuration lasts until each hold, and the load, has had its config_free. */
+struct config *config_hold(struct config *config);
 void config_free(struct config *config);
+
+const char *config_request_path(const struct config_request *request);
+bool config_request_overrides(const struct config_request *request, const char *key);
+
+/* The key that names a part's file, and its value or NULL. The settings have no such key. */
+const char *config_part_key(enum policy_part part);
+const char *config_part_path(const struct config *config, enum policy_part part);
+
+/* Whether the file is to be read: it is named, and QoS is on if it is the QoS policy. */
+bool config_uses_part(const struct config *config, enum policy_part part);
+
+/* Whether it holds not even a comment. */
+bool config_text_is_blank(const char *text);
+
+/* The mistake of a file that is blank by accident. Returns false. */
+bool config_refuse_blank(const struct config *config, struct error *error);
 
 enum log_level config_log_level(const struct config *config);
 

@@ -18,6 +18,16 @@ static void note_read(void *wanted, uint64_t call, bool adopt UNUSED)
     *(uint64_t *)wanted = call;
 }
 
+static void drop_memo(void *context UNUSED, enum memo memo UNUSED, struct bytes content)
+{
+    bytes_free(content);
+}
+
+static bool is_never_remembering(void *context UNUSED)
+{
+    return false;
+}
+
 static enum log_level keep_log_level(void *context UNUSED, const enum log_level *level UNUSED)
 {
     return LEVEL_INFO;
@@ -61,6 +71,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .context = &read_for,
         .reply = drop_reply,
         .read_files = note_read,
+        .remember = drop_memo,
+        .is_remembering = is_never_remembering,
     });
 
     control_on_request(control, machine_now(machine), 1, (struct bytes){data, size});

@@ -6,26 +6,11 @@ import pytest
 
 import grants
 from harness import BIN, Host, Refused, mad, process, tables, wait_until
-
-OPEN = "Default=0x7fff, ipoib : ALL=full ;\n"
-
-
-def partition(sim, pkey, *hosts):
-    members = ", ".join(f"{sim.fabric[name].port_guid():#x}" for name in hosts)
-    return f"p{pkey}={pkey}, ipoib, defmember=full : {members} ;\n"
-
-
-def file_of(node):
-    return node.sim.dir / f"{node.name}.partitions"
+from harness.site import OPEN, file_of, give_partitions, partition
 
 
 def start(sim, make_cluster, size, partitions, config=""):
-    """Each node has a partitions file of its own."""
-    cluster = make_cluster(sim, size, config)
-    for node in cluster.nodes:
-        node.config = f"partition_config_file {file_of(node)}"
-        file_of(node).write_text(partitions)
-    return cluster.start()
+    return give_partitions(make_cluster(sim, size, config), partitions).start()
 
 
 def test_a_damaged_file_changes_nothing(sim, make_cluster):
@@ -94,7 +79,8 @@ def test_the_preview_warns_of_ports_that_an_edit_would_fail(sim, make_cluster):
     file_of(node).write_text("Default=0x7fff, ipoib, rate=40G : ALL=full ;\n"
                              f"a=1 : {host.guid:#x}, {sim.fabric['leaf1'].guid:#x}, 0x77 ;\n"
                              f"b=2, ipoib, mtu=4096 : {sim.fabric['host10'].port_guid():#x} ;\n")
-    misnamed, slow, narrow = node.json("config", "diff")["warnings"]
+    unseen, misnamed, slow, narrow = node.json("config", "diff")["warnings"]
+    assert unseen.endswith("never seen on this fabric, perhaps mistyped: 0x0000000000000077")
     assert misnamed.endswith(f'for 1 port: {host.guid:#018x} for "host9" port 1, '
                              f"which is {host.port_guid():#018x}")
     assert slow == ("IPoIB in partition Default needs 40 Gb/s and MTU 2048, which shuts out "

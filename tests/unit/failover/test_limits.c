@@ -85,7 +85,7 @@ static void a_command_that_is_too_new_or_too_large_is_refused(void **state UNUSE
 {
     struct testbed *bed = scene_running(1, "");
 
-    assert_int_equal(ask_status(bed->machines, 2, 0), CONTROL__REPLY__KIND__FAILED);
+    assert_int_equal(ask_status(bed->machines, 99, 0), CONTROL__REPLY__KIND__FAILED);
     assert_int_equal(ask_status(bed->machines, 1, CONTROL_REQUEST_MAX),
                      CONTROL__REPLY__KIND__FAILED);
     assert_int_equal(ask_status(bed->machines, 1, CONTROL_REQUEST_MAX - 64),

@@ -67,7 +67,7 @@ static bool in_conflict(const struct replica *replica)
 static int previous_lmc(const struct replica *replica)
 {
     struct error error;
-    struct policy *policy = fabric_policy_previous(replica->fabric, &error);
+    struct policy *policy = fabric_policy_earlier(replica->fabric, &(uint64_t){0}, &error);
     int lmc = policy ? policy->lmc : -1;
 
     policy_free(policy);

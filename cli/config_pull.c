@@ -1,0 +1,255 @@
+/* smctl config pull. Every file is written in full before the first takes its place. */
+#include <errno.h>
+#include <libgen.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/render.h"
+#include "cli/settings_file.h"
+#include "proto/control.pb-c.h"
+#include "smd/policy/changes.h"
+#include "smd/policy/config.h"
+#include "store/draft.h"
+
+#define FILE_SIZE_MAX ((size_t)32 << 20)
+
+struct renewal {
+    char *path; /* with links followed; NULL if the file stays */
+    bool exists, removed;
+    struct draft draft;
+    char *saved;
+};
+
+struct pull {
+    const Control__Pull *order;
+    char *settings;   /* the configuration file, as it is to be */
+    struct stat like; /* that file, whose mode and owner new ones get */
+    bool has_like, gains_secret;
+    struct renewal renewals[PART_COUNT];
+    struct error error;
+};
+
+static char *locate(const struct pull *pull, const char *path)
+{
+    char *whole = *path == '/' ? xstrdup(path) : xasprintf("%s/%s", pull->order->directory, path);
+    char *real = realpath(whole, NULL);
+
+    if (!real)
+        return whole;
+    free(whole);
+    return real;
+}
+
+static bool holds(const char *path, const char *text)
+{
+    struct error ignored;
+    char *found;
+    bool same = read_text_file(path, FILE_SIZE_MAX, &found, &ignored) && texts_equal(found, text);
+
+    free(found);
+    return same;
+}
+
+/* With no text, the file is to be removed. */
+static bool prepare(struct pull *pull, enum policy_part part, const char *name, const char *text)
+{
+    struct renewal *renewal = &pull->renewals[part];
+    char *path = locate(pull, name);
+    struct stat like = pull->like;
+
+    if (holds(path, text)) {
+        free(path);
+        return true;
+    }
+    *renewal = (struct renewal){.path = path, .exists = stat(path, &like) == 0, .removed = !text};
+    if (renewal->exists && !S_ISREG(like.st_mode))
+        return fail_with(&pull->error, "%s is not a regular file", path);
+    if (part == PART_SETTINGS && pull->gains_secret)
+        like.st_mode &= ~(mode_t)S_IRWXO;
+    return !text ||
+           draft_write(&renewal->draft, path, (struct bytes){(const uint8_t *)text, strlen(text)},
+                       renewal->exists || pull->has_like ? &like : NULL, &pull->error);
+}
+
+/* For a part that the node names no file for: one beside the configuration, under a new key. */
+static bool prepare_new(struct pull *pull, enum policy_part part, const char *text)
+{
+    char *name = xasprintf("%s.conf", policy_part_name(part)), *copy = xstrdup(pull->order->path);
+    char *path = xasprintf("%s/%s", dirname(copy), name);
+    bool prepared = prepare(pull, part, path, text);
+
+    settings_file_set(&pull->settings, config_part_key(part), name);
+    free(path);
+    free(copy);
+    free(name);
+    return prepared;
+}
+
+static bool renew_settings(struct pull *pull, const char *text)
+{
+    struct policy *wanted = policy_of_settings(text, true);
+
+    if (!wanted)
+        return fail_with(&pull->error, "this smctl cannot read the cluster's settings");
+    pull->gains_secret |= settings_file_renew(&pull->settings, wanted);
+    policy_free(wanted);
+    return true;
+}
+
+static bool prepare_part(struct pull *pull, const Control__Pull__File *file)
+{
+    enum policy_part part = file->kind;
+
+    if (file->kind >= PART_COUNT)
+        return fail_with(&pull->error, "the daemon is of a later release than this smctl");
+    if (part == PART_SETTINGS)
+        return renew_settings(pull, file->text);
+    if (!file->path)
+        return !file->text || prepare_new(pull, part, file->text);
+    if (file->text || part == PART_PARTITIONS || part == PART_QOS)
+        return prepare(pull, part, file->path, file->text);
+    /* Other tools may read the file too, so it is the key that goes. */
+    settings_file_set(&pull->settings, config_part_key(part), NULL);
+    return true;
+}
+
+/* If it has lost all that it held, the node's own keys come from the daemon. */
+static void read_settings(struct pull *pull)
+{
+    char *path = locate(pull, pull->order->path);
+    struct error ignored;
+
+    pull->has_like = stat(path, &pull->like) == 0 && S_ISREG(pull->like.st_mode);
+    read_text_file(path, FILE_SIZE_MAX, &pull->settings, &ignored);
+    if (!pull->settings || config_text_is_blank(pull->settings)) {
+        free(pull->settings);
+        pull->settings = xstrdup(pull->order->last_good);
+        pull->gains_secret = strcasestr(pull->settings, "_key") != NULL;
+    }
+    free(path);
+}
+
+static bool prepare_all(struct pull *pull)
+{
+    read_settings(pull);
+    for (size_t i = 0; i < pull->order->n_files; i++)
+        if (!prepare_part(pull, pull->order->files[i]))
+            return false;
+    return !pull->settings[0] || prepare(pull, PART_SETTINGS, pull->order->path, pull->settings);
+}
+
+/* The policy has no comments, so even a stale file holds something that would be lost. */
+static bool save_former(struct renewal *renewal, struct error *error)
+{
+    for (unsigned number = 1; renewal->exists && !renewal->saved; number++) {
+        char *name = xasprintf("%s.before-pull-%u", renewal->path, number);
+
+        if (link(renewal->path, name) == 0) {
+            renewal->saved = name;
+            continue;
+        }
+        bool taken = errno == EEXIST ||
+                     fail_with(error, "cannot keep a copy as %s: %s", name, strerror(errno));
+        free(name);
+        if (!taken)
+            return false;
+    }
+    return true;
+}
+
+static bool install(struct renewal *renewal, struct error *error)
+{
+    if (!renewal->removed)
+        return draft_install(&renewal->draft, error);
+    return unlink(renewal->path) == 0 ||
+           fail_with(error, "cannot remove %s: %s", renewal->path, strerror(errno));
+}
+
+/* The configuration comes last, since it may name a file that is new. */
+static bool install_all(struct pull *pull)
+{
+    for (int part = 0; part < PART_COUNT; part++)
+        if (!save_former(&pull->renewals[part], &pull->error))
+            return false;
+    for (int part = PART_COUNT; part-- > 0;)
+        if (pull->renewals[part].path && !install(&pull->renewals[part], &pull->error))
+            return false;
+    return true;
+}
+
+/* Returns a row for each file that it changed; or NULL, with an error. */
+static json_t *renew_files(const Control__Pull *order, struct error *error)
+{
+    struct pull pull = {.order = order};
+    json_t *rows = prepare_all(&pull) && install_all(&pull) ? json_array() : NULL;
+
+    for (int part = 0; part < PART_COUNT; part++) {
+        struct renewal *renewal = &pull.renewals[part];
+
+        if (rows && renewal->path)
+            json_array_append_new(
+                rows, json_pack("{ss so sb so?}", "part", policy_part_name(part), "file",
+                                json_shown(renewal->path), "removed", renewal->removed, "saved",
+                                renewal->saved ? json_shown(renewal->saved) : NULL));
+        draft_close(&renewal->draft);
+        free(renewal->path);
+        free(renewal->saved);
+    }
+    free(pull.settings);
+    *error = pull.error;
+    return rows;
+}
+
+static int run(struct cli *cli)
+{
+    json_t *result = cli_ask(cli, "config pull", cli->arguments);
+    struct error error = {"the daemon's answer holds no files"};
+
+    if (!result)
+        return cli->failure;
+
+    Control__Pull *order = control__pull__unpack(NULL, cli->received.size, cli->received.data);
+    json_t *files = order ? renew_files(order, &error) : NULL;
+    json_t *reread = files ? cli_ask(cli, "config reread", NULL) : NULL;
+    control__pull__free_unpacked(order, NULL);
+    if (!files)
+        cli_fail(cli, "%s", error.text);
+    json_object_set_new(result, "files", files);
+    if (!reread) {
+        json_decref(result);
+        return cli->failure;
+    }
+    json_decref(reread);
+    return cli_print(cli, result);
+}
+
+static void show(const json_t *result)
+{
+    const json_t *files = json_object_get(result, "files"), *item;
+    size_t i;
+
+    json_array_foreach (files, i, item) {
+        printf("%s %s", flag_of(item, "removed") ? "Removed" : "Renewed", text_of(item, "file"));
+        if (json_is_string(json_object_get(item, "saved")))
+            printf("; what it held is in %s", text_of(item, "saved"));
+        printf(".\n");
+    }
+    json_array_foreach (json_object_get(result, "edited"), i, item)
+        print_in(WARN, "Left alone, since it holds an edit that is not applied yet: %s.\n",
+                 json_string_value(item));
+    if (!json_array_size(json_object_get(result, "edited")))
+        printf("This node's files match generation %lld.\n", number_of(result, "generation"));
+}
+
+const struct cli_command cli_config_pull = {
+    .name = "config pull",
+    .usage = "[--force]",
+    .summary = "renew this node's files from the cluster's policy",
+    .help =
+        "It rewrites the files that are stale, and keeps each as FILE.before-pull-N. In the\n"
+        "configuration only the policy's keys change. A file with an edit that is not applied,\n"
+        "or with a mistake, is renewed only with --force. It needs root.\n\n"
+        "  smctl config pull\n",
+    .run = run,
+    .show = show,
+};

@@ -1,0 +1,248 @@
+/*
+ * config apply, and its like at a start and a reload. The node that is asked judges its files by
+ * its replica. The master accepts the outcome only if the policy is still the one that was judged
+ * by; if it is not, the node judges again. So of two applies at once, neither undoes the other.
+ */
+#include "base/log.h"
+#include "smd/control/config.h"
+#include "smd/control/health.h"
+#include "smd/control/own_files.h"
+
+#define CATCH_UP_PATIENCE (10 * SECOND)
+#define BASE_PATIENCE (2 * SECOND)
+
+struct apply {
+    struct change change; /* on the master */
+
+    struct own_files *files;
+    struct config *sent;
+    uint64_t judged_by, outdated; /* ids of policies */
+    bool waits;
+    usec_t waiting_since;
+};
+
+static bool has_waited(struct call *call, usec_t patience)
+{
+    struct apply *apply = call->state;
+
+    if (!apply->waits)
+        apply->waiting_since = call->now;
+    apply->waits = true;
+    return call->now - apply->waiting_since >= patience;
+}
+
+static void stop_sending(struct apply *apply)
+{
+    if (apply->sent)
+        own_files_sent(apply->files, apply->sent);
+    apply->sent = NULL;
+    apply->waits = false;
+}
+
+static void send_plan(struct call *call, const struct config_plan *plan, const char *cause,
+                      enum insistence insistence)
+{
+    struct apply *apply = call->state;
+
+    config_attach_plan(call, plan);
+    apply->files = call->files;
+    apply->sent = own_files_send(call->files, plan->taken != 0);
+    apply->judged_by = fabric_policy_id(call->fabric);
+    apply->waits = false;
+    put_text(call->arguments, "cause", cause);
+    put(call->arguments, "replaces",
+        insistence == BY_FORCE ? json_null() : json_hex(apply->judged_by));
+    call_done(call, NULL);
+}
+
+/* Fails the call if it returns false. */
+static bool passes(struct call *call, const struct config_plan *plan, enum insistence insistence)
+{
+    char *refusal = plan_refusal(plan, call, insistence);
+
+    /* A clash is no fault of the node, and the operator who asked has now heard of it. */
+    if (!refusal || insistence == AS_EDITED || !plan->clashing)
+        own_files_refuse(call->files, refusal);
+    if (refusal)
+        call_fail(call, "%s", refusal);
+    free(refusal);
+    return !refusal;
+}
+
+static bool is_behind(const struct call *call, const struct manager_status *status)
+{
+    const struct apply *apply = call->state;
+    uint64_t id = fabric_policy_id(call->fabric);
+
+    return !self_is_in_touch(status) || !id || id == apply->outdated;
+}
+
+static void finish_here(struct call *call, const struct config_plan *plan)
+{
+    struct change change = {.generation = fabric_policy_generation(call->fabric)};
+
+    own_files_take_up(call->files, call->files->latest);
+    config_attach_plan(call, plan);
+    json_array_append_new(json_object_get(call->arguments, "warnings"),
+                          json_string("this node hears no master of its cluster, so only the node "
+                                      "itself has taken up its files"));
+    call_finish(call, change_result(call, &change));
+}
+
+static void prepare_asked(struct call *call)
+{
+    enum insistence insistence = call_flag(call, "force") ? BY_FORCE : AS_ASKED;
+    struct manager_status status;
+    struct config_plan plan;
+
+    if (!call_read_files(call, true) || own_files_are_settling(call->files, call->now))
+        return;
+    manager_status(call->manager, call->now, &status);
+    if (insistence != BY_FORCE && master_is_heard(&status) && is_behind(call, &status)) {
+        if (has_waited(call, CATCH_UP_PATIENCE))
+            call_fail(call, "%s is not in sync with the master, so it cannot tell what was edited",
+                      call->asked);
+        else
+            call_progress(call, "waiting for %s to be in sync", call->asked);
+        return;
+    }
+    plan_make(&plan, call, call->files->latest, insistence);
+    if (!passes(call, &plan, insistence))
+        return;
+    if (plan.taken || master_is_heard(&status))
+        send_plan(call, &plan, insistence == BY_FORCE ? "config apply --force" : "config apply",
+                  insistence);
+    else
+        finish_here(call, &plan);
+}
+
+static void log_remarks(const struct config_plan *plan)
+{
+    json_t *remarks = plan_remarks(plan), *line;
+    size_t i;
+
+    json_array_foreach (remarks, i, line)
+        log_warning("%s", json_string_value(line));
+    json_decref(remarks);
+}
+
+/* A node that is behind judges again when it has caught up, but its own keys cannot wait so long.
+ */
+static void prepare_resume(struct call *call)
+{
+    struct own_files *files = call->files;
+    struct manager_status status;
+    struct config_plan plan;
+
+    if (own_files_are_settling(files, call->now))
+        return;
+    if (!files->cause) {
+        call_finish(call, json_object());
+        return;
+    }
+    manager_status(call->manager, call->now, &status);
+    plan_make(&plan, call, files->latest, AS_EDITED);
+
+    bool behind = is_behind(call, &status), sound = passes(call, &plan, AS_EDITED);
+    if (sound && plan.taken && !behind) {
+        log_remarks(&plan);
+        call->uid = files->uid;
+        send_plan(call, &plan, files->cause, AS_EDITED);
+        return;
+    }
+    if (!behind)
+        files->cause = NULL;
+    if (!sound)
+        return;
+    if (!behind)
+        log_remarks(&plan);
+    else if (plan.taken)
+        log_info("the edited policy is applied once this node is in sync with a master");
+    own_files_take_up(files, files->latest);
+    call_finish(call, json_object());
+}
+
+static void prepare_reload(struct call *call)
+{
+    const struct config *config = call_read_files(call, true);
+
+    if (config && config == call->files->latest) {
+        call->files->cause = "reload";
+        call->files->uid = call->uid;
+    }
+    if (config)
+        prepare_resume(call);
+}
+
+/* A request that names no policy to replace is forced, or is an older release's. */
+static bool judged_by_another(const struct call *call)
+{
+    const char *id = call_text(call, "replaces");
+
+    return id && strtoull(id, NULL, 16) != fabric_policy_id(call->fabric);
+}
+
+static void run_apply(struct call *call)
+{
+    struct change *change = &((struct apply *)call->state)->change;
+    const char *given = call_text(call, "cause");
+    char cause[32];
+
+    snprintf(cause, sizeof(cause), "%s", given ? given : "config apply");
+    if (call->round <= 1 && judged_by_another(call)) {
+        call_done(call, json_pack("{sb}", "outdated", true));
+    } else if (call->round == 0) {
+        policy_free(change->policy);
+        change->policy = config_take_attached(call);
+    } else if (call->round == 1) {
+        change_start(
+            call, change,
+            &(struct policy_author){.cause = cause, .node = call->asked, .uid = call->uid});
+    } else {
+        change_await(call, change);
+    }
+}
+
+static void conclude_apply(struct call *call)
+{
+    struct apply *apply = call->state;
+    struct own_files *files = call->files;
+
+    if (json_object_get(call->result, "outdated")) {
+        apply->outdated = apply->judged_by;
+        stop_sending(apply);
+        call_restart(call);
+        return;
+    }
+    if (call->round == 0 && apply->sent == files->latest)
+        files->cause = NULL;
+    if (call->round == 0 && apply->sent == files->sent)
+        own_files_take_up(files, apply->sent);
+    if (call->round == 0)
+        stop_sending(apply);
+
+    /* Without its base on disk, a restart would take the same edit for a new one. */
+    bool stored =
+        !own_files_are_settling(files, call->now) && !call->env->is_remembering(call->env->context);
+    if (stored || has_waited(call, BASE_PATIENCE))
+        call_done(call, json_incref(call->result));
+}
+
+static void release_apply(void *state)
+{
+    struct apply *apply = state;
+
+    stop_sending(apply);
+    policy_free(apply->change.policy);
+}
+
+#define APPLY_COMMAND(preparation)                                                                 \
+    {                                                                                              \
+        .name = "config apply", .prepare = (preparation), .run = run_apply,                        \
+        .conclude = conclude_apply, .on_master = true, .timeout = CHANGE_TIMEOUT,                  \
+        .state_size = sizeof(struct apply), .release = release_apply,                              \
+    }
+
+const struct command config_apply_command = APPLY_COMMAND(prepare_asked);
+const struct command config_reload_command = APPLY_COMMAND(prepare_reload);
+const struct command config_resume_command = APPLY_COMMAND(prepare_resume);
