@@ -138,6 +138,25 @@ def test_each_flag_in_opensms_help_sets_a_key_or_warns():
     assert run("-?").stdout.startswith("Usage: smd")
 
 
+def test_guid_0_lists_the_ports_to_choose_from(tmp_path):
+    if process.run(["unshare", "-rm", "true"], check=False).returncode:
+        pytest.skip("needs a mount namespace")
+    for number in (1, 2):
+        device = tmp_path / f"infiniband/mlx5_{number}"
+        files = {"node_type": "1: CA", "node_guid": "0:0:0:1", "sys_image_guid": "0:0:0:1",
+                 "ports/1/gids/0": f"fe80:0:0:0:0:0:0:{number}", "ports/1/link_layer": "InfiniBand",
+                 **{f"ports/1/{name}": "0" for name in
+                    ("lid_mask_count", "sm_lid", "sm_sl", "lid", "state", "phys_state", "rate",
+                     "cap_mask", "pkeys/0")}}
+        for name, text in files.items():
+            (device / name).parent.mkdir(parents=True, exist_ok=True)
+            (device / name).write_text(f"{text}\n")
+    done = process.run(["unshare", "-rm", "sh", "-ec", 'mount --bind "$0" /sys/class; exec "$@"',
+                        tmp_path, BIN / "smd", "-F", tmp_path / "absent", "-g", "0"], check=False)
+    assert done.returncode == 1
+    assert f"{1:#018x} (mlx5_1 port 1), {2:#018x} (mlx5_2 port 1)" in done.stderr
+
+
 def test_files_named_by_flags_reach_the_fabric(sim, make_cluster):
     node = make_cluster(sim, 1).nodes[0]
     (sim.dir / "p").write_text("Default=0x7fff, ipoib: ALL=full; a=0x21: ALL=full;")
