@@ -86,6 +86,18 @@ def test_check_and_diff_warn_of_slips_in_the_files(sim, make_cluster):
         assert "node_name_map_name: the file is empty" in warnings
 
 
+@pytest.mark.parametrize("key, text, edit, message", [
+    ("qos_policy_file", "qos-ulps\ndefault : 1\nend-qos-ulps\n", "# none\n", "there is no rule"),
+    ("partition_config_file", OPEN + "red : ALL ;", OPEN + "blue : ALL ; red : ALL ;",
+     "would move from 0x0001 to 0x0002")])
+def test_an_edit_that_would_harm_in_silence_is_refused(sim, make_cluster, key, text, edit, message):
+    node = start(sim, make_cluster, "qos TRUE", **{key: text})
+    (sim.dir / key).write_text(edit)
+    done = node.smctl("config", "apply", check=False)
+    assert done.returncode == 1 and message in done.stderr
+    assert node.json("config", "show")["generation"] == 1
+
+
 def test_a_missing_ipoib_flag_is_named_at_the_apply_and_at_the_join(sim, make_cluster):
     node = start(sim, make_cluster, partition_config_file=OPEN)
     (sim.dir / "partition_config_file").write_text("Default=0x7fff : ALL=full ;\n")
