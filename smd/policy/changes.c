@@ -8,6 +8,7 @@
 #include "smd/policy/settings.h"
 
 #define ITEM_SIZE 96
+#define COMPARED_LINES_MAX 50000 /* more would hold up the owner */
 #define COUNT_ROOM sizeof("; and 18446744073709551615 more")
 
 struct summary {
@@ -19,7 +20,7 @@ struct summary {
 struct cursor {
     enum policy_part part;
     const char *text, *next;
-    size_t first, end; /* lines that lie wholly outside these offsets are in both texts */
+    size_t first, end; /* the other text has the same bytes before and after these offsets */
     const char *line, *heading;
     int length, heading_length;
 };
@@ -126,10 +127,17 @@ static bool is_under_heading(const struct cursor *cursor, const char *line)
     return cursor->part == PART_ROUTES ? *line == '0' : *line == ' ';
 }
 
+/* A line of the common end may yet stand under another heading in each text. */
+static bool has_more(const struct cursor *cursor)
+{
+    return *cursor->next && ((size_t)(cursor->next - cursor->text) <= cursor->end ||
+                             is_under_heading(cursor, cursor->next));
+}
+
 /* Moves to the next line that may differ. The line that ends a partition says nothing. */
 static bool advance(struct cursor *cursor)
 {
-    while (*cursor->next && (size_t)(cursor->next - cursor->text) <= cursor->end) {
+    while (has_more(cursor)) {
         const char *start = cursor->next, *end = strchrnul(start, '\n');
 
         cursor->next = end + (*end != '\0');
@@ -160,8 +168,17 @@ static struct tally *tally_of(struct tally *tallies, const struct cursor *cursor
     return tally;
 }
 
+static size_t count_lines(struct cursor cursor)
+{
+    size_t count = 0;
+
+    while (advance(&cursor))
+        count++;
+    return count;
+}
+
 /* `room` has a place for each line. */
-static struct tally *count_lines(struct cursor cursor, struct tally *room)
+static struct tally *tally_lines(struct cursor cursor, struct tally *room)
 {
     struct tally *tallies = NULL;
 
@@ -181,12 +198,9 @@ static struct tally *count_lines(struct cursor cursor, struct tally *room)
 /* Adds the lines under `mine` that `theirs` lacks. */
 static void add_lines(struct summary *summary, char sign, struct cursor mine, struct cursor theirs)
 {
-    size_t count = 0;
+    struct tally *room = xcalloc(count_lines(theirs) + 1, sizeof(*room));
+    struct tally *tallies = tally_lines(theirs, room);
 
-    for (struct cursor counter = theirs; advance(&counter);)
-        count++;
-
-    struct tally *room = xcalloc(count + 1, sizeof(*room)), *tallies = count_lines(theirs, room);
     while (advance(&mine)) {
         struct tally *tally = tally_of(tallies, &mine);
 
@@ -207,7 +221,12 @@ static void add_texts(struct summary *summary, enum policy_part part, const char
                       const char *to)
 {
     struct cursor old = cursor_over(part, from, to), new = cursor_over(part, to, from);
+    size_t span = count_lines(new), old_span = count_lines(old);
 
+    if (MAX(span, old_span) > COMPARED_LINES_MAX) {
+        add_item(summary, "changes across %zu lines, which were %zu", span, old_span);
+        return;
+    }
     add_lines(summary, '+', new, old);
     add_lines(summary, '-', old, new);
 }

@@ -1,3 +1,4 @@
+#include "smd/fabric/generations.h"
 #include "smd/fabric/policy.h"
 #include "tests/unit/policy/files.h"
 
@@ -183,6 +184,105 @@ static void files_read_by_an_empty_node_yield_to_a_returning_policy(void **state
     stop(&empty, &returning);
 }
 
+/* Partitions of that many members, whose GUIDs follow `first`. The caller frees the policy. */
+static struct policy *tenants(unsigned first, unsigned members)
+{
+    struct reader writer = {0};
+
+    reader_emit(&writer, "t=5: 0x1");
+    for (unsigned i = 0; i < members; i++)
+        reader_emit(&writer, ",\n%u", first + i);
+    reader_emit(&writer, ";");
+
+    char *text = reader_finish(&writer);
+    struct policy *policy =
+        policy_from_text(first % 2 ? "lmc 1" : NULL, members ? text : NULL, NULL);
+    free(text);
+    return policy;
+}
+
+static void change_to(struct fabric *fabric, struct policy *policy, uint64_t restores)
+{
+    struct policy_author author = {"test", "a", 7, restores};
+
+    assert_true(fabric_policy_change(fabric, policy, &author));
+    policy_free(policy);
+}
+
+/* Takes the expected policy. Returns false if the generation is not kept. */
+static bool comes_back_as(const struct fabric *fabric, uint64_t generation, struct policy *expected)
+{
+    struct error error;
+    struct policy *policy = fabric_policy_earlier(fabric, &generation, &error);
+    bool kept = policy != NULL;
+
+    if (kept)
+        assert_int_equal(policy_differences(policy, expected), 0);
+    policy_free(policy);
+    policy_free(expected);
+    return kept;
+}
+
+static void each_of_the_last_generations_comes_back_as_it_was(void **state UNUSED)
+{
+    struct policy *own = policy_default();
+    struct fabric *fabric = fabric_new(own);
+    struct generation row;
+
+    for (unsigned number = 1; number <= 100; number++)
+        change_to(fabric, tenants(number + 1, number % 7), 0);
+    for (unsigned number = 1; number <= 101; number++)
+        assert_int_equal(comes_back_as(fabric, number, tenants(number + 1, number % 7)),
+                         number > 100 - (EARLIER_MAX + 2) && number <= 100);
+    assert_true(fabric_policy_history(fabric, EARLIER_MAX + 1, &row));
+    assert_true(row.number == 37 && row.change->uid == 7 && row.restorable);
+    assert_false(fabric_policy_history(fabric, EARLIER_MAX + 2, &row));
+    fabric_free(fabric);
+    policy_free(own);
+}
+
+static void large_changes_push_out_old_texts_but_not_who_made_them(void **state UNUSED)
+{
+    struct policy *own = policy_default();
+    struct fabric *fabric = fabric_new(own);
+    struct generation row;
+
+    for (unsigned number = 1; number <= 6; number++)
+        change_to(fabric, tenants(number << 20, 10000), 0);
+    for (unsigned number = 1; number <= 6; number++) {
+        assert_true(fabric_policy_history(fabric, 6 - number, &row));
+        assert_int_equal(row.restorable, number >= 3);
+        assert_string_equal(row.change->node, "a");
+        assert_int_equal(comes_back_as(fabric, number, tenants(number << 20, 10000)), number >= 3);
+    }
+    assert_contains(row.change->summary, "partitions: +0x0000000000600000=limited in t; ");
+    assert_contains(row.change->summary, " more");
+
+    change_to(fabric, tenants(2, 60000), 0);
+    assert_true(fabric_policy_history(fabric, 0, &row));
+    assert_contains(row.change->summary, "changes across 60000 lines, which were 10000");
+    fabric_free(fabric);
+    policy_free(own);
+}
+
+static void a_rollback_undoes_only_later_files_and_only_until_the_next_edit(void **state UNUSED)
+{
+    struct policy *own = policy_default();
+    struct fabric *fabric = fabric_new(own);
+
+    for (unsigned members = 1; members <= 3; members++)
+        change_to(fabric, tenants(2, members), 0);
+    assert_false(fabric_policy_undid(fabric, PART_PARTITIONS, 2));
+    change_to(fabric, tenants(2, 2), 2);
+    assert_true(fabric_policy_undid(fabric, PART_PARTITIONS, 3));
+    assert_false(fabric_policy_undid(fabric, PART_PARTITIONS, 1));
+    assert_false(fabric_policy_undid(fabric, PART_SETTINGS, 3));
+    change_to(fabric, tenants(2, 4), 0);
+    assert_false(fabric_policy_undid(fabric, PART_PARTITIONS, 3));
+    fabric_free(fabric);
+    policy_free(own);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -192,6 +292,9 @@ int main(void)
         cmocka_unit_test(after_concurrent_edits_the_masters_stays_and_no_m_key_is_lost),
         cmocka_unit_test(the_m_key_in_the_files_is_tried_last),
         cmocka_unit_test(files_read_by_an_empty_node_yield_to_a_returning_policy),
+        cmocka_unit_test(each_of_the_last_generations_comes_back_as_it_was),
+        cmocka_unit_test(large_changes_push_out_old_texts_but_not_who_made_them),
+        cmocka_unit_test(a_rollback_undoes_only_later_files_and_only_until_the_next_edit),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
