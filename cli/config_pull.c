@@ -85,13 +85,34 @@ static bool prepare_new(struct pull *pull, enum policy_part part, const char *te
     return prepared;
 }
 
+static bool is_sound(const struct pull *pull)
+{
+    struct error ignored;
+    struct config *config = config_load_node(&(struct config_request){.path = pull->order->path},
+                                             pull->settings, &ignored);
+    bool sound = config && !config->blank;
+
+    config_free(config);
+    return sound;
+}
+
+/* A file that is blank, or has a mistake in another line, starts again from the last good one. */
 static bool renew_settings(struct pull *pull, const char *text)
 {
     struct policy *wanted = policy_of_settings(text, true);
 
     if (!wanted)
         return fail_with(&pull->error, "this smctl cannot read the cluster's settings");
-    pull->gains_secret |= settings_file_renew(&pull->settings, wanted);
+
+    bool blank = config_text_is_blank(pull->settings);
+    bool secret = settings_file_renew(&pull->settings, wanted);
+    if (blank || !is_sound(pull)) {
+        free(pull->settings);
+        pull->settings = xstrdup(pull->order->last_good);
+        settings_file_renew(&pull->settings, wanted);
+        secret = true;
+    }
+    pull->gains_secret = secret && policy_holds_keys(wanted);
     policy_free(wanted);
     return true;
 }
@@ -113,7 +134,6 @@ static bool prepare_part(struct pull *pull, const Control__Pull__File *file)
     return true;
 }
 
-/* If it has lost all that it held, the node's own keys come from the daemon. */
 static void read_settings(struct pull *pull)
 {
     char *path = locate(pull, pull->order->path);
@@ -121,11 +141,8 @@ static void read_settings(struct pull *pull)
 
     pull->has_like = stat(path, &pull->like) == 0 && S_ISREG(pull->like.st_mode);
     read_text_file(path, FILE_SIZE_MAX, &pull->settings, &ignored);
-    if (!pull->settings || config_text_is_blank(pull->settings)) {
-        free(pull->settings);
-        pull->settings = xstrdup(pull->order->last_good);
-        pull->gains_secret = strcasestr(pull->settings, "_key") != NULL;
-    }
+    if (!pull->settings)
+        pull->settings = xstrdup("");
     free(path);
 }
 

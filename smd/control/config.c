@@ -33,7 +33,7 @@ void config_attach_files(struct call *call, bool adopt)
     }
     config_attach_plan(call, &plan);
 
-    char *refusal = plan_refusal(&plan, call, insistence);
+    char *refusal = plan_refusal(&plan, call);
     if (refusal) {
         char *line = xasprintf("an apply would be refused: %s", refusal);
 

@@ -9,7 +9,6 @@
 #include "smd/control/own_files.h"
 
 #define CATCH_UP_PATIENCE (10 * SECOND)
-#define BASE_PATIENCE (2 * SECOND)
 
 struct apply {
     struct change change; /* on the master */
@@ -17,30 +16,17 @@ struct apply {
     struct own_files *files;
     struct config *sent;
     uint64_t judged_by, outdated; /* ids of policies */
-    bool waits;
-    usec_t waiting_since;
+    usec_t catch_up_by, base_by;  /* 0 until the wait starts */
 };
-
-static bool has_waited(struct call *call, usec_t patience)
-{
-    struct apply *apply = call->state;
-
-    if (!apply->waits)
-        apply->waiting_since = call->now;
-    apply->waits = true;
-    return call->now - apply->waiting_since >= patience;
-}
 
 static void stop_sending(struct apply *apply)
 {
     if (apply->sent)
         own_files_sent(apply->files, apply->sent);
     apply->sent = NULL;
-    apply->waits = false;
 }
 
-static void send_plan(struct call *call, const struct config_plan *plan, const char *cause,
-                      enum insistence insistence)
+static void send_plan(struct call *call, const struct config_plan *plan, const char *cause)
 {
     struct apply *apply = call->state;
 
@@ -48,21 +34,26 @@ static void send_plan(struct call *call, const struct config_plan *plan, const c
     apply->files = call->files;
     apply->sent = own_files_send(call->files, plan->taken != 0);
     apply->judged_by = fabric_policy_id(call->fabric);
-    apply->waits = false;
+    apply->catch_up_by = 0;
     put_text(call->arguments, "cause", cause);
     put(call->arguments, "replaces",
-        insistence == BY_FORCE ? json_null() : json_hex(apply->judged_by));
+        plan->insistence == BY_FORCE ? json_null() : json_hex(apply->judged_by));
     call_done(call, NULL);
 }
 
 /* Fails the call if it returns false. */
-static bool passes(struct call *call, const struct config_plan *plan, enum insistence insistence)
+static bool passes(struct call *call, const struct config_plan *plan)
 {
-    char *refusal = plan_refusal(plan, call, insistence);
+    char *refusal = plan_refusal(plan, call);
+    struct error error;
 
-    /* A clash is no fault of the node, and the operator who asked has now heard of it. */
-    if (!refusal || insistence == AS_EDITED || !plan->clashing)
-        own_files_refuse(call->files, refusal);
+    if (!refusal)
+        own_files_refuse(call->files, NULL);
+    else if (!plan_has_sound_files(plan, call, &error))
+        own_files_refuse(call->files, error.text);
+    else if (plan->insistence == AS_EDITED) /* otherwise an operator hears of it */
+        own_files_refuse(call->files, "one was edited here, but the cluster's part changed too: "
+                                      "'smctl config diff' shows both");
     if (refusal)
         call_fail(call, "%s", refusal);
     free(refusal);
@@ -75,6 +66,19 @@ static bool is_behind(const struct call *call, const struct manager_status *stat
     uint64_t id = fabric_policy_id(call->fabric);
 
     return !self_is_in_touch(status) || !id || id == apply->outdated;
+}
+
+static void await_sync(struct call *call)
+{
+    struct apply *apply = call->state;
+
+    if (!apply->catch_up_by)
+        apply->catch_up_by = call->now + CATCH_UP_PATIENCE;
+    if (call->now < apply->catch_up_by)
+        call_progress(call, "waiting for %s to be in sync", call->asked);
+    else
+        call_fail(call, "%s is not in sync with the master, so it cannot tell what was edited",
+                  call->asked);
 }
 
 static void finish_here(struct call *call, const struct config_plan *plan)
@@ -99,19 +103,14 @@ static void prepare_asked(struct call *call)
         return;
     manager_status(call->manager, call->now, &status);
     if (insistence != BY_FORCE && master_is_heard(&status) && is_behind(call, &status)) {
-        if (has_waited(call, CATCH_UP_PATIENCE))
-            call_fail(call, "%s is not in sync with the master, so it cannot tell what was edited",
-                      call->asked);
-        else
-            call_progress(call, "waiting for %s to be in sync", call->asked);
+        await_sync(call);
         return;
     }
     plan_make(&plan, call, call->files->latest, insistence);
-    if (!passes(call, &plan, insistence))
+    if (!passes(call, &plan))
         return;
     if (plan.taken || master_is_heard(&status))
-        send_plan(call, &plan, insistence == BY_FORCE ? "config apply --force" : "config apply",
-                  insistence);
+        send_plan(call, &plan, insistence == BY_FORCE ? "config apply --force" : "config apply");
     else
         finish_here(call, &plan);
 }
@@ -126,8 +125,27 @@ static void log_remarks(const struct config_plan *plan)
     json_decref(remarks);
 }
 
-/* A node that is behind judges again when it has caught up, but its own keys cannot wait so long.
+/*
+ * A node that is behind takes up its own keys, since they may be what brings it a master, and
+ * judges again when it has caught up.
  */
+static void carry_out(struct call *call, const struct config_plan *plan, bool behind)
+{
+    struct own_files *files = call->files;
+
+    if (!behind)
+        log_remarks(plan);
+    if (plan->taken && !behind) {
+        call->uid = files->uid;
+        send_plan(call, plan, files->cause);
+        return;
+    }
+    if (plan->taken)
+        log_info("the edited policy is applied once this node is in sync with a master");
+    own_files_take_up(files, files->latest);
+    call_finish(call, json_object());
+}
+
 static void prepare_resume(struct call *call)
 {
     struct own_files *files = call->files;
@@ -143,23 +161,11 @@ static void prepare_resume(struct call *call)
     manager_status(call->manager, call->now, &status);
     plan_make(&plan, call, files->latest, AS_EDITED);
 
-    bool behind = is_behind(call, &status), sound = passes(call, &plan, AS_EDITED);
-    if (sound && plan.taken && !behind) {
-        log_remarks(&plan);
-        call->uid = files->uid;
-        send_plan(call, &plan, files->cause, AS_EDITED);
-        return;
-    }
-    if (!behind)
+    bool behind = is_behind(call, &status), sound = passes(call, &plan);
+    if (sound)
+        carry_out(call, &plan, behind);
+    if (!behind && !(sound && plan.taken))
         files->cause = NULL;
-    if (!sound)
-        return;
-    if (!behind)
-        log_remarks(&plan);
-    else if (plan.taken)
-        log_info("the edited policy is applied once this node is in sync with a master");
-    own_files_take_up(files, files->latest);
-    call_finish(call, json_object());
 }
 
 static void prepare_reload(struct call *call)
@@ -203,10 +209,18 @@ static void run_apply(struct call *call)
     }
 }
 
+static void note_acceptance(struct own_files *files, struct apply *apply)
+{
+    if (apply->sent == files->latest)
+        files->cause = NULL;
+    if (apply->sent == files->sent && !files->sent_is_overtaken)
+        own_files_take_up(files, apply->sent);
+    stop_sending(apply);
+}
+
 static void conclude_apply(struct call *call)
 {
     struct apply *apply = call->state;
-    struct own_files *files = call->files;
 
     if (json_object_get(call->result, "outdated")) {
         apply->outdated = apply->judged_by;
@@ -214,17 +228,10 @@ static void conclude_apply(struct call *call)
         call_restart(call);
         return;
     }
-    if (call->round == 0 && apply->sent == files->latest)
-        files->cause = NULL;
-    if (call->round == 0 && apply->sent == files->sent)
-        own_files_take_up(files, apply->sent);
     if (call->round == 0)
-        stop_sending(apply);
+        note_acceptance(call->files, apply);
 
-    /* Without its base on disk, a restart would take the same edit for a new one. */
-    bool stored =
-        !own_files_are_settling(files, call->now) && !call->env->is_remembering(call->env->context);
-    if (stored || has_waited(call, BASE_PATIENCE))
+    if (!own_files_await_base(call->files, call->now, &apply->base_by))
         call_done(call, json_incref(call->result));
 }
 

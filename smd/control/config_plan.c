@@ -37,7 +37,8 @@ static void leave_part(struct policy *merged, const struct policy *cluster, enum
 void plan_make(struct config_plan *plan, const struct call *call, const struct config *config,
                enum insistence insistence)
 {
-    *plan = (struct config_plan){.config = config, .merged = *config->policy};
+    *plan =
+        (struct config_plan){.config = config, .insistence = insistence, .merged = *config->policy};
     for (int part = 0; fabric_policy_generation(call->fabric) && part < PART_COUNT; part++) {
         unsigned *set = set_for(plan, call, part, insistence);
 
@@ -98,25 +99,33 @@ static char *describe_clashes(const struct config_plan *plan, const struct call 
     return reader_finish(&writer);
 }
 
-char *plan_refusal(const struct config_plan *plan, const struct call *call,
-                   enum insistence insistence)
+bool plan_has_sound_files(const struct config_plan *plan, const struct call *call,
+                          struct error *error)
+{
+    if (!policy_may_replace(&plan->merged, call->fabric->policy, error))
+        return false;
+    for (int part = 0; plan->insistence != BY_FORCE && part < PART_COUNT; part++)
+        if (is_emptied(plan, call, part))
+            return fail_with(error,
+                             "%s: the file has become empty: restore it, or if that is meant, run "
+                             "'smctl config apply --force'",
+                             file_of(plan, part));
+    return true;
+}
+
+char *plan_refusal(const struct config_plan *plan, const struct call *call)
 {
     struct error error;
 
-    if (!policy_may_replace(&plan->merged, call->fabric->policy, &error))
+    if (!plan_has_sound_files(plan, call, &error))
         return xstrdup(error.text);
-    for (int part = 0; insistence != BY_FORCE && part < PART_COUNT; part++)
-        if (is_emptied(plan, call, part))
-            return xasprintf("%s: the file has become empty: restore it, or if that is meant, run "
-                             "'smctl config apply --force'",
-                             file_of(plan, part));
     return plan->clashing ? describe_clashes(plan, call) : NULL;
 }
 
 static const char *remark_on(const struct config_plan *plan, enum policy_part part)
 {
     if (plan->stale >> part & 1)
-        return "the file is stale, and is not applied: 'smctl config pull' renews it";
+        return "the file is stale, and is applied only with --force: 'smctl config pull' renews it";
     if (plan->baseless >> part & 1)
         return "the file has never agreed with the cluster's policy, and is not applied: "
                "'smctl config apply' applies it, and 'smctl config pull' replaces it";

@@ -12,6 +12,7 @@ enum insistence {
 /* Each set has a bit for each part. */
 struct config_plan {
     const struct config *config;
+    enum insistence insistence;
     unsigned taken;
     unsigned clashing;
     unsigned stale, baseless; /* these stay as the cluster has them */
@@ -26,9 +27,12 @@ struct config_plan {
 void plan_make(struct config_plan *plan, const struct call *call, const struct config *config,
                enum insistence insistence);
 
-/* Why it must not be carried out, for the caller to free; or NULL. */
-char *plan_refusal(const struct config_plan *plan, const struct call *call,
-                   enum insistence insistence);
+/* Whether no file that it would apply has gone, or become empty. */
+bool plan_has_sound_files(const struct config_plan *plan, const struct call *call,
+                          struct error *error);
+
+/* Why it must not be carried out, for the caller to free: that, or a clash. NULL if it may be. */
+char *plan_refusal(const struct config_plan *plan, const struct call *call);
 
 /* A line for each file that is left out. */
 json_t *plan_remarks(const struct config_plan *plan);

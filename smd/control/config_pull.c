@@ -9,7 +9,6 @@
 #include "smd/policy/settings.h"
 
 #define ALL_PARTS ((1U << PART_COUNT) - 1)
-#define BASE_PATIENCE (2 * SECOND)
 
 struct pull {
     const struct config *config; /* names the files */
@@ -144,19 +143,13 @@ const struct command config_pull_command = {
 /* Applies nothing, and takes up no key: files that now agree become the base. */
 static void run_reread(struct call *call)
 {
-    usec_t *started = call->state;
     struct config_plan plan;
 
-    if (call->round == 0)
-        *started = call->now;
-    if (!call_read_files(call, true))
-        return;
-    if (call->now - *started < BASE_PATIENCE && (own_files_are_settling(call->files, call->now) ||
-                                                 call->env->is_remembering(call->env->context)))
+    if (!call_read_files(call, true) || own_files_await_base(call->files, call->now, call->state))
         return;
     plan_make(&plan, call, call->files->latest, AS_EDITED);
 
-    char *refusal = plan_refusal(&plan, call, AS_EDITED);
+    char *refusal = plan_refusal(&plan, call);
     if (!refusal)
         own_files_refuse(call->files, NULL);
     free(refusal);

@@ -4,6 +4,7 @@
 #include "smd/fabric/policy.h"
 
 #define ALARM_FILES "files-refused"
+#define BASE_PATIENCE (2 * SECOND)
 #define COMMIT_POLL_INTERVAL (2 * MSEC)
 
 /* The alarm's subjects. */
@@ -77,6 +78,7 @@ enum file_state own_files_state(const struct own_files *files, enum policy_part 
 
 void own_files_take_up(struct own_files *files, struct config *config)
 {
+    files->sent_is_overtaken = config != files->sent;
     if (config == files->in_force)
         return;
     keep(&files->in_force, config);
@@ -86,6 +88,7 @@ void own_files_take_up(struct own_files *files, struct config *config)
 struct config *own_files_send(struct own_files *files, bool changes_policy)
 {
     keep(&files->sent, files->latest);
+    files->sent_is_overtaken = false;
     files->senders++;
     files->sent_against = changes_policy ? fabric_policy_id(fabric_of(files)) : 0;
     return config_hold(files->sent);
@@ -186,4 +189,12 @@ bool own_files_are_settling(struct own_files *files, usec_t now)
 {
     return own_files_step(files, now) != NEVER ||
            (files->sent_against && files->sent_against == files->policy_id);
+}
+
+bool own_files_await_base(struct own_files *files, usec_t now, usec_t *deadline)
+{
+    if (!*deadline)
+        *deadline = now + BASE_PATIENCE;
+    return now < *deadline &&
+           (own_files_are_settling(files, now) || files->env->is_remembering(files->env->context));
 }

@@ -13,6 +13,7 @@ struct own_files {
 
     /* The last that went to the master. They may become the base though `latest` has moved on. */
     struct config *sent;
+    bool sent_is_overtaken; /* later files have been taken up */
     unsigned senders;
     uint64_t sent_against; /* the id of the policy that they replace, until their call ends */
 
@@ -42,6 +43,12 @@ void own_files_refuse(struct own_files *files, const char *why);
 
 /* Whether the base is about to change, so that a file cannot be judged yet. */
 bool own_files_are_settling(struct own_files *files, usec_t now);
+
+/*
+ * Whether a command should go on waiting for the base to reach the disk, without which a restart
+ * would take the same edit for a new one. `deadline` starts as 0.
+ */
+bool own_files_await_base(struct own_files *files, usec_t now, usec_t *deadline);
 
 /* Around a call that takes the latest files to the master. The first holds them for the caller. */
 struct config *own_files_send(struct own_files *files, bool changes_policy);

@@ -397,8 +397,6 @@ bool fabric_policy_undid(const struct fabric *fabric, enum policy_part part, uin
 {
     struct generation row;
 
-    if (fabric_policy_generation(fabric) < generation) /* as after a restore from a backup */
-        return true;
     for (size_t i = 0; fabric_policy_history(fabric, i, &row) && row.change; i++)
         if (row.change->parts >> part & 1)
             return row.change->restored && row.change->restored < generation;

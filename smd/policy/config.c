@@ -73,14 +73,18 @@ static void anchor_paths(struct config *config, const char *directory, int lengt
     }
 }
 
+bool policy_holds_keys(const struct policy *policy)
+{
+    return policy->m_key != 0 || policy->sm_key > 1 || policy->sa_key > 1;
+}
+
 static void warn_if_keys_show(const struct config *config, struct reader *reader)
 {
-    const struct policy *policy = config->policy;
     struct stat status;
 
     reader->line = 0;
-    if ((policy->m_key != 0 || policy->sm_key > 1 || policy->sa_key > 1) &&
-        stat(reader->origin.name, &status) == 0 && status.st_mode & S_IROTH)
+    if (policy_holds_keys(config->policy) && stat(reader->origin.name, &status) == 0 &&
+        status.st_mode & S_IROTH)
         reader_warn(reader, "the file holds keys, and every user can read it: run chmod o-r on it");
 }
 

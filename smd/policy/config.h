@@ -125,6 +125,9 @@ bool config_text_is_blank(const char *text);
 /* The mistake of a file that is blank by accident. Returns false. */
 bool config_refuse_blank(const struct config *config, struct error *error);
 
+/* Whether any of M_Key, SM_Key and SA_Key is not what everyone knows. */
+bool policy_holds_keys(const struct policy *policy);
+
 enum log_level config_log_level(const struct config *config);
 
 /* Writes every key that smd acts on, with its value. That includes M_Key, SM_Key and SA_Key. */

@@ -257,12 +257,13 @@ def test_a_restored_backup_outlasts_the_start_and_holds_no_base_or_port(sim, pai
     standby.wait_for_log("never agreed")
     master.wait_for_log("the file is stale")
     assert pkeys(master) == {1} and int(standby.view()["guid"], 16) == standby.guid
-    assert master.json("config", "apply")["changed"]
+    assert master.json("config", "apply", "--force")["changed"]
 
 
 def test_lowering_the_masters_priority_points_to_handover(pair):
     master, standby = pair
-    for node, priority, pointers in (master, 5, 0), (standby, 2, 0), (master, 1, 1), (standby, 9, 1):
+    steps = (master, 5, 0), (standby, 2, 0), (master, 1, 1), (standby, 9, 1)
+    for node, priority, pointers in steps:
         node.config += f"sm_priority {priority}\n"
         node.write_config()
         node.smctl("config", "apply")

@@ -116,7 +116,9 @@ def test_it_mends_a_bad_push(sim, pair):
     assert_in_step(node)
 
     for damage in (lambda: append(node.config_file, "lmc many\n"),
+                   lambda: append(node.config_file, "cluster_nod sm3\n"),
                    lambda: node.config_file.write_text(""),
+                   node.config_file.unlink,
                    lambda: file_of(node).write_text("p1=")):
         damage()
         assert node.smctl("config", "apply", check=False).returncode == 1 and files_alarm(node)
