@@ -105,6 +105,7 @@ static void warn_of_fixed_keys(const struct config *old, const struct config *ne
         {"guid", old->guid == new->guid},
         {"device", texts_equal(old->device, new->device)},
         {"port", old->port == new->port},
+        {"sm_inactive", old->sm_inactive == new->sm_inactive},
         {"state_dir", texts_equal(old->state_dir, new->state_dir)},
         {"control_socket", texts_equal(old->control_socket, new->control_socket)},
         {"cluster_key_file", texts_equal(old->cluster_key_file, new->cluster_key_file)},
