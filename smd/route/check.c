@@ -112,6 +112,15 @@ bool check_survey(const struct net *net, const struct route_tables *tables, stru
     return !verdict->unreachable && !verdict->credit_loop;
 }
 
+bool check_has_credit_loop(const struct net *net, const struct route_tables *tables)
+{
+    struct checking checking = {net, tables, survey_take(net, tables, NULL)};
+    bool found = find_circle(&checking) != NO_CHANNEL;
+
+    survey_free(&checking.survey);
+    return found;
+}
+
 bool route_check(const struct route_graph *graph, const struct route_tables *tables,
                  unsigned threads, struct route_verdict *verdict)
 {

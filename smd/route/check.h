@@ -22,6 +22,9 @@ struct survey;
 bool check_survey(const struct net *net, const struct route_tables *tables, struct survey survey,
                   struct route_verdict *verdict);
 
+/* For tables that may have gaps. */
+bool check_has_credit_loop(const struct net *net, const struct route_tables *tables);
+
 struct route_quality {
     /* Ordered pairs of hosts on the busiest link between switches, a pair counting once a LID. */
     uint64_t busiest_pairs;

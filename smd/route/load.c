@@ -240,6 +240,15 @@ double load_peak(const struct net *net, const uint64_t *load)
     return peak;
 }
 
+double load_busiest(const struct net *net, const struct route_tables *tables)
+{
+    uint64_t *load = load_count(net, tables);
+    double peak = load_peak(net, load);
+
+    free(load);
+    return peak;
+}
+
 struct route_quality route_measure(const struct route_graph *graph,
                                    const struct route_tables *tables, unsigned threads)
 {

@@ -27,3 +27,6 @@ uint64_t *load_count(const struct net *net, const struct route_tables *tables);
 
 /* The highest of pairs times slowness. */
 double load_peak(const struct net *net, const uint64_t *load);
+
+/* The two together. */
+double load_busiest(const struct net *net, const struct route_tables *tables);

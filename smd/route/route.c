@@ -2,8 +2,10 @@
 
 #include <stdio.h>
 
+#include "smd/route/foreign.h"
 #include "smd/route/forest.h"
 #include "smd/route/import.h"
+#include "smd/route/load.h"
 #include "smd/route/memory.h"
 #include "smd/route/order.h"
 #include "smd/route/update.h"
@@ -34,8 +36,11 @@ struct plan {
         AFRESH,
         REPAIR,
         REGAIN, /* links have come */
-        MERGE,  /* the tables were made under other rules */
+        MERGE,  /* the tables were made under another order */
+        ADOPT,  /* they are another manager's */
+        KEEP,   /* they were adopted earlier */
     } update;
+    struct foreign foreign; /* for the last two, and for ROUTE_FILE */
 };
 
 static void warn(struct route_result *result, const char *name, const char *why)
@@ -122,6 +127,10 @@ static void plan_from_memory(const struct computation *computation, struct plan 
     plan->order = xmemdup(memory->order, net->node_count * sizeof *plan->order);
     plan->update = gained_a_way(computation) ? REGAIN : REPAIR;
     plan->most_hosts = MAX(memory->most_hosts, net->host_count);
+    if (computation->options->inherited) {
+        plan->update = KEEP;
+        return;
+    }
     if (!memory->any_gained && count_crowded(net) <= memory->most_crowded &&
         net->host_count <= memory->judged_hosts * MANY_MORE) {
         plan->judged_hosts = memory->judged_hosts;
@@ -156,31 +165,118 @@ static bool make_plan(const struct computation *computation, struct plan *plan, 
         plan_from_memory(computation, plan);
     } else {
         plan->order = best_order(computation, plan);
-        /* Without memory the tables are another manager's: keep what is as good as ours. */
-        bool keep = !memory->order && !options->rebalance && plan->engine != ROUTE_MINHOP;
-        plan->update = keep ? MERGE : AFRESH;
+        plan->update = memory->order || options->rebalance ? AFRESH : ADOPT;
     }
     if (computation->previous_end == 0)
         plan->update = AFRESH;
     return plan->order || fail_with(error, "nothing in root_guid_file is in the fabric");
 }
 
-static bool make_tables(const struct computation *computation, const struct plan *plan,
-                        struct draft *draft, struct error *error)
+static bool forbids_no_turn(const struct plan *plan)
 {
-    if (plan->engine == ROUTE_FILE) {
-        draft->tables = import_tables(draft->net, &computation->options->dump);
-        if (!import_joins_hosts(draft->net, &draft->tables, error))
-            return false;
-        fill_gaps(draft, NULL, NULL);
-    } else if (plan->update == REPAIR) {
-        update_by_repair(draft, computation->memory.bereft, plan->most_hosts);
-    } else if (plan->update != AFRESH) {
-        update_by_merge(draft, computation->memory.gained, plan->update == REGAIN);
-    } else {
-        update_afresh(draft);
+    return plan->engine == ROUTE_MINHOP;
+}
+
+static void build_turns(const struct computation *computation, const struct plan *plan,
+                        const uint32_t *order, struct turns *turns)
+{
+    (forbids_no_turn(plan) ? turns_allow_all : turns_build)(turns, &computation->net, order);
+}
+
+static struct route_tables fresh_tables(const struct computation *computation,
+                                        const struct plan *plan)
+{
+    uint32_t *order = best_order(computation, plan);
+    struct turns turns;
+    struct draft draft = {.net = &computation->net, .shape = &computation->shape, .turns = &turns};
+
+    build_turns(computation, plan, order ? order : plan->order, &turns);
+    update_afresh(&draft);
+    turns_free(&turns);
+    free(order);
+    return draft.tables;
+}
+
+static bool routes_any_host(const struct route_tables *tables)
+{
+    for (size_t i = 0; i < tables->switch_count * tables->lid_count; i++)
+        if (tables->ports[i] != ROUTE_NO_PORT)
+            return true;
+    return false;
+}
+
+/* Finds which of the routes that smd did not choose work, and an order that suits them. */
+static bool study_foreign(const struct computation *computation, struct plan *plan,
+                          struct error *error)
+{
+    const struct net *net = &computation->net;
+    bool from_file = plan->engine == ROUTE_FILE;
+    struct route_tables file =
+        from_file ? import_tables(net, &computation->options->dump) : (struct route_tables){0};
+    bool usable = !from_file || import_joins_hosts(net, &file, error);
+
+    foreign_sift(&plan->foreign, net, from_file ? &file : NULL);
+    free(file.ports);
+    if (plan->update == ADOPT && !routes_any_host(&plan->foreign.carrying))
+        plan->update = AFRESH;
+    if (usable && (from_file || plan->update == ADOPT) && !plan->roots && !forbids_no_turn(plan))
+        foreign_fit_order(&plan->foreign, net, plan->order);
+    return usable;
+}
+
+static void complete_file(const struct plan *plan, struct draft *draft)
+{
+    draft->tables = net_new_tables(draft->net);
+    foreign_impose(draft, &plan->foreign.working);
+    fill_gaps(draft, NULL, NULL);
+    if (!foreign_restore(draft, &plan->foreign.working))
+        foreign_impose(draft, &plan->foreign.working);
+}
+
+/* All that works stays if it can; or else the hosts' routes; or else what obeys the order. */
+static void keep_foreign(const struct computation *computation, const struct plan *plan,
+                         struct draft *draft)
+{
+    update_by_repair(draft, computation->memory.bereft, plan->most_hosts);
+    if (!foreign_restore(draft, &plan->foreign.working))
+        foreign_restore(draft, &plan->foreign.carrying);
+    if (plan->update == KEEP && gained_a_way(computation)) {
+        struct route_tables fresh = fresh_tables(computation, plan);
+
+        foreign_regain(draft, &fresh, computation->memory.gained);
+        free(fresh.ports);
     }
-    return true;
+}
+
+static void make_tables(const struct computation *computation, const struct plan *plan,
+                        struct draft *draft)
+{
+    if (plan->engine == ROUTE_FILE)
+        complete_file(plan, draft);
+    else if (plan->update == ADOPT || plan->update == KEEP)
+        keep_foreign(computation, plan, draft);
+    else if (plan->update == REPAIR)
+        update_by_repair(draft, computation->memory.bereft, plan->most_hosts);
+    else if (plan->update != AFRESH)
+        update_by_merge(draft, computation->memory.gained, plan->update == REGAIN);
+    else
+        update_afresh(draft);
+}
+
+/* Routes that smd might have made itself, as after the loss of its store, become its own. */
+static void judge_adoption(const struct computation *computation, const struct plan *plan)
+{
+    const struct net *net = &computation->net;
+    struct route_result *result = computation->result;
+    struct route_adoption *adoption = &result->adoption;
+    struct route_tables fresh = fresh_tables(computation, plan);
+
+    adoption_describe(adoption, net, &result->tables);
+    adoption->fresh_load = (uint64_t)load_busiest(net, &fresh);
+    result->inherited = plan->engine != ROUTE_FILE &&
+                        (adoption->kept_load > adoption->fresh_load * TOLERATED_IMBALANCE ||
+                         !foreign_obeys(net, &result->tables, plan->order));
+    free(fresh.ports);
 }
 
 /* Leaves the result with what the next computation, and multicast, need. */
@@ -216,27 +312,29 @@ static bool check_draft(const struct computation *computation, struct draft *dra
     return check_survey(net, &draft->tables, draft->survey, &computation->result->verdict);
 }
 
-static bool run_plan(const struct computation *computation, const struct plan *plan,
-                     struct error *error)
+static bool run_plan(const struct computation *computation, struct plan *plan, struct error *error)
 {
-    const struct net *net = &computation->net;
     struct route_result *result = computation->result;
     struct route_verdict *verdict = &result->verdict;
-    bool any_turn = plan->engine == ROUTE_MINHOP || plan->engine == ROUTE_FILE;
+    bool from_file = plan->engine == ROUTE_FILE;
     struct turns turns;
-    struct draft draft = {.net = net, .shape = &computation->shape, .turns = &turns};
+    struct draft draft = {.net = &computation->net, .shape = &computation->shape, .turns = &turns};
 
-    (any_turn ? turns_allow_all : turns_build)(&turns, net, plan->order);
-    bool usable = make_tables(computation, plan, &draft, error);
-    turns_free(&turns);
-    if (usable && !check_draft(computation, &draft) &&
-        (!any_turn || verdict->unreachable || verdict->looping))
-        usable = fail_with(error, "%s", verdict->problem);
-    if (!usable) {
-        free(draft.tables.ports);
+    if ((from_file || plan->update == ADOPT || plan->update == KEEP) &&
+        !study_foreign(computation, plan, error))
         return false;
+    build_turns(computation, plan, plan->order, &turns);
+    make_tables(computation, plan, &draft);
+    turns_free(&turns);
+    if (!check_draft(computation, &draft) &&
+        (!(from_file || forbids_no_turn(plan)) || verdict->unreachable || verdict->looping)) {
+        free(draft.tables.ports);
+        return fail_with(error, "%s", verdict->problem);
     }
     result->tables = draft.tables;
+    result->inherited = plan->update == KEEP;
+    if (plan->update == ADOPT)
+        judge_adoption(computation, plan);
     hand_on(computation, plan);
     return true;
 }
@@ -251,6 +349,7 @@ static void try_engine(const struct computation *computation, enum route_engine 
     result->usable = make_plan(computation, &plan, &error) && run_plan(computation, &plan, &error);
     if (!result->usable)
         warn(result, result->engine, error.text);
+    foreign_free(&plan.foreign);
     free(plan.order);
 }
 

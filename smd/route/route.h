@@ -1,6 +1,7 @@
 /* Unicast routing: a graph in, checked forwarding tables and a safe order of writes out. */
 #pragma once
 
+#include "smd/route/adoption.h"
 #include "smd/route/check.h"
 #include "smd/route/engines.h"
 #include "smd/route/graph.h"
@@ -19,6 +20,7 @@ struct route_options {
      * an unchanged fabric gets the same tables on any node. Damaged memory is ignored.
      */
     struct bytes memory;
+    bool inherited;   /* as the last result said */
     bool rebalance;   /* start afresh, whatever it moves */
     unsigned threads; /* 0 or 1: only the caller's. The result does not depend on it. */
 };
@@ -36,6 +38,11 @@ struct route_result {
 
     const char *engine; /* the one that made the tables; static text */
     char warning[256];  /* why engines named before it were passed over, or empty */
+
+    /* Without memory, the previous tables are another manager's. This tells of them. */
+    struct route_adoption adoption;
+    /* The tables are still largely that manager's, and so are kept although smd's would differ. */
+    bool inherited;
 
     uint8_t *memory; /* opaque and portable, about 14 bytes for each switch: store and replicate */
     size_t memory_size;

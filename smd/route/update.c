@@ -6,7 +6,6 @@
 
 /* Of the load on the busiest link of fresh tables. */
 #define AIMED_AT 1.02
-#define TOLERATED_IMBALANCE 1.05
 #define TOLERATED_TO_SPARE_ROUTES 1.1
 
 void update_afresh(struct draft *draft)
@@ -26,7 +25,7 @@ static void repair(struct draft *draft, const bool *only, uint32_t hosts_expecte
 
 void update_by_repair(struct draft *draft, const bool *suspects, uint32_t hosts_expected)
 {
-    if (memchr(suspects, true, draft->net->node_count))
+    if (suspects && memchr(suspects, true, draft->net->node_count))
         hosts_expected = 0;
     fill_from_previous(draft);
     if (!draft->turns->any_turn)
@@ -97,15 +96,6 @@ static void merge_blocks(void *context, struct share *share)
     free(crosses);
 }
 
-static double peak_of(const struct draft *draft)
-{
-    uint64_t *load = load_count(draft->net, &draft->tables);
-    double peak = load_peak(draft->net, load);
-
-    free(load);
-    return peak;
-}
-
 /* Fresh tables can be unlike the old ones, as when a host is missing. The mix is then uneven. */
 static bool even_out(struct draft *draft, double fresh_peak)
 {
@@ -119,10 +109,10 @@ void update_by_merge(struct draft *draft, const bool *gained, bool spare_routes)
     struct merging merging = {draft, gained};
 
     update_afresh(draft);
-    double fresh_peak = peak_of(draft);
+    double fresh_peak = load_busiest(draft->net, &draft->tables);
     parallel_run(draft->net->threads, draft->net->lid_count / ROUTE_BLOCK, merge_blocks, &merging);
     fill_gaps(draft, NULL, NULL);
-    if (peak_of(draft) > fresh_peak * TOLERATED_IMBALANCE &&
+    if (load_busiest(draft->net, &draft->tables) > fresh_peak * TOLERATED_IMBALANCE &&
         !(spare_routes && even_out(draft, fresh_peak))) {
         /* Computed twice rather than kept, because tables can reach 200 MB. */
         free(draft->tables.ports);

@@ -3,6 +3,9 @@
 
 #include "smd/route/fill.h"
 
+/* Of the load on the busiest link of fresh tables. */
+#define TOLERATED_IMBALANCE 1.05
+
 /* With no regard to the previous tables. */
 void update_afresh(struct draft *draft);
 

@@ -265,8 +265,10 @@ struct route_result graph_reroute(struct test_graph *fabric, const struct route_
         fabric->graph.switches[at].previous = known ? route_table(&last->tables, at) : NULL;
         fabric->graph.switches[at].previous_size = known ? last->tables.lid_count : 0;
     }
-    if (last)
+    if (last) {
         options.memory = (struct bytes){last->memory, last->memory_size};
+        options.inherited = last->inherited;
+    }
     route_compute(&fabric->graph, &options, &result);
     return result;
 }

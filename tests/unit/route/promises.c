@@ -212,11 +212,19 @@ static void replay_writes(const struct route_graph *graph, const struct route_re
     free(writes);
 }
 
+static void assert_no_circles(const struct evidence *evidence, size_t links)
+{
+    uint8_t *visits = xcalloc(links, 1);
+
+    for (size_t link = 0; link < links; link++)
+        assert_no_circle(evidence, link, visits);
+    free(visits);
+}
+
 void assert_sound(const struct route_graph *graph, struct route_result *result)
 {
     size_t links = graph->switch_count * PORTS;
     struct evidence evidence = {graph, label_parts(graph), xcalloc(links, PORTS)};
-    uint8_t *visits = xcalloc(links, 1);
     uint64_t random = result->writes.count;
 
     if (!result->usable)
@@ -224,12 +232,14 @@ void assert_sound(const struct route_graph *graph, struct route_result *result)
     for (size_t i = 0; i < graph->destination_count; i++)
         for (unsigned offset = 0; offset < 1U << graph->destinations[i].lmc; offset++)
             follow_unicast(&evidence, &result->tables, &graph->destinations[i], offset);
+    if (result->inherited) {
+        assert_no_circles(&evidence, links);
+        memset(evidence.waits, 0, links * PORTS);
+    }
     for (unsigned group = 0; group < GROUPS; group++)
         follow_group(&evidence, result->forest, 0xC000 + random_next(&random) % 64, &random);
-    for (size_t link = 0; link < links; link++)
-        assert_no_circle(&evidence, link, visits);
+    assert_no_circles(&evidence, links);
     replay_writes(graph, result, &random);
-    free(visits);
     free(evidence.part);
     free(evidence.waits);
 }

@@ -18,8 +18,8 @@ int walk(const struct route_graph *graph, const struct route_tables *tables, uin
 
 /*
  * Every LID arrives from every connected switch; multicast reaches each receiver once and no one
- * else; unicast and multicast together have no credit loop; and the writes turn the previous tables
- * into the new ones without any new forwarding loop.
+ * else; unicast and multicast together have no credit loop, or with inherited routes each alone;
+ * and the writes turn the previous tables into the new ones without any new forwarding loop.
  */
 void assert_sound(const struct route_graph *graph, struct route_result *result);
 
