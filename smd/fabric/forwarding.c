@@ -181,6 +181,9 @@ static bool apply_routing(struct fabric *fabric, const uint8_t *key UNUSED,
         .home_lid = value->home_lid,
         .credit_loop = value->credit_loop ? xstrdup(value->credit_loop) : NULL,
         .lids_beyond_capacity = value->lids_beyond_capacity,
+        .inherited = value->has_inherited_load,
+        .inherited_load = value->inherited_load,
+        .fresh_load = value->fresh_load,
     };
     if (value->memory.len)
         routing.memory =
@@ -396,5 +399,8 @@ void forwarding_put_routing(struct fabric *fabric, const struct routing *routing
     value.home_lid = routing->home_lid;
     value.credit_loop = (char *)routing->credit_loop;
     value.lids_beyond_capacity = routing->lids_beyond_capacity;
+    value.has_inherited_load = value.has_fresh_load = routing->inherited;
+    value.inherited_load = routing->inherited_load;
+    value.fresh_load = routing->fresh_load;
     fabric_put(fabric, &routing_table, NULL, &value.base);
 }

@@ -82,6 +82,8 @@ struct routing {
     uint16_t moving_lid, home_lid;
     const char *credit_loop; /* NULL if there is none */
     uint32_t lids_beyond_capacity;
+    bool inherited; /* from another manager; and then, as they were at that time: */
+    uint64_t inherited_load, fresh_load;
 };
 
 /* NULL if nothing was routed yet. Valid until the next change. */

@@ -77,6 +77,8 @@ static bool apply_current(struct fabric *fabric, const uint8_t *key UNUSED,
                   error.text);
         return false;
     }
+    if (record)
+        policy_use_found(policy, record->found_partitions);
     keep_record(&history->current, value);
     policy_free(history->policy);
     history->policy = policy;
@@ -93,6 +95,13 @@ static bool apply_current(struct fabric *fabric, const uint8_t *key UNUSED,
                     "it, and 'smctl config rollback' takes the other");
     else
         alarm_clear_kind(&fabric->alarms, "policy-conflict");
+    if (fabric->policy->found_partitions)
+        alarm_raise(&fabric->alarms, "partitions-inherited", 0,
+                    "there is no partitions file, so ports keep the P_Keys that smd found, and new "
+                    "ones get only limited default membership: install the site's file, and run "
+                    "'smctl config apply'");
+    else
+        alarm_clear_kind(&fabric->alarms, "partitions-inherited");
     return true;
 }
 
@@ -191,6 +200,8 @@ static void draft_child(struct draft *draft, const State__Policy *parent,
     draft_from(draft, &(State__Policy)STATE__POLICY__INIT);
     draft->record.generation = parent ? parent->generation + 1 : SEED_GENERATION;
     draft->record.id = parent ? parent->id : 0;
+    draft->record.found_partitions =
+        (char *)found_partitions_beside(source, parent ? parent->found_partitions : NULL);
     draft->record.parts = draft->part_list;
     for (uint32_t kind = 0; kind < PART_COUNT; kind++) {
         State__PolicyPart *part = &draft->parts[kind];
@@ -297,6 +308,14 @@ bool fabric_policy_seed(struct fabric *fabric, const struct policy *own)
     return !fabric->policy_history->current && fabric_policy_change(fabric, own, &author);
 }
 
+void fabric_policy_inherit(struct fabric *fabric, const char *partitions)
+{
+    State__Policy record = *fabric->policy_history->current;
+
+    record.found_partitions = (char *)found_partitions_beside(&fabric->policy->source, partitions);
+    fabric_put(fabric, &policy_table, NULL, &record.base);
+}
+
 static bool descends_from(const State__Policy *record, const State__Policy *other)
 {
     return record->id == other->id || holds(record->ancestors, record->n_ancestors, other->id);
@@ -329,6 +348,8 @@ static void merge_policies(struct fabric *fabric, const State__Policy *theirs,
     supersede(&draft, loser, adopt ? fabric->policy->m_key : their_policy->m_key);
     inherit(&draft, winner);
     inherit(&draft, loser);
+    if (!winner->found_partitions)
+        draft.record.found_partitions = loser->found_partitions;
     if (conflict)
         draft.record.has_conflict = draft.record.conflict = true;
     if (conflict || (adopt && differ))

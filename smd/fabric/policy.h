@@ -69,6 +69,9 @@ struct policy *policy_decode(struct bytes bytes, struct error *error);
 /* Stores `own` if no policy is stored yet, and returns whether it did. */
 bool fabric_policy_seed(struct fabric *fabric, const struct policy *own);
 
+/* Adds to the policy in force the partitions that the fabric showed. It is no new generation. */
+void fabric_policy_inherit(struct fabric *fabric, const char *partitions);
+
 /* Makes `policy` the next generation. Returns false, and writes nothing, if it is in force. */
 bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
                           const struct policy_author *author);

@@ -31,6 +31,7 @@ struct port {
     bool in_service; /* an end port that was announced as usable */
     bool owes_reregistration;
     uint32_t conceded; /* a hash of the fields that it accepted but did not keep, or 0 */
+    uint32_t hazards;  /* a hazard_set: those of the takeover that still stand here */
 
     /* As confirmed in the port. Empty where there is no such table, or it was never read. */
     uint16_t pkey_count;

@@ -25,6 +25,8 @@ static void encode_port(const struct port *port, State__Port *record)
     record->has_owes_reregistration = record->owes_reregistration = port->owes_reregistration;
     record->has_conceded = port->conceded != 0;
     record->conceded = port->conceded;
+    record->has_hazards = port->hazards != 0;
+    record->hazards = port->hazards;
     record->has_qos = port->qos != NULL;
     record->qos = borrow(port->qos, sizeof(*port->qos));
     record->n_guids = port->guid_count;
@@ -123,6 +125,7 @@ static void decode_port(struct topology *topology, struct port *port, const Stat
     port->in_service = record->in_service;
     port->owes_reregistration = record->owes_reregistration;
     port->conceded = record->conceded;
+    port->hazards = record->hazards;
 
     port_forget_tables(port);
     port->pkey_count = (uint16_t)record->pkey_count;

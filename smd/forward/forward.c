@@ -192,6 +192,17 @@ bool forward_is_idle(const struct forward *forward)
            (!forward_is_busy(forward) && multicast_is_idle(&forward->tenure->multicast));
 }
 
+void forward_disown_routes(struct fabric *fabric)
+{
+    if (!forwarding_routing(fabric))
+        return;
+
+    struct routing routing = *forwarding_routing(fabric);
+    routing.graph_hash = 0;
+    routing.memory.size = 0;
+    forwarding_put_routing(fabric, &routing);
+}
+
 uint16_t forward_multicast_top(const struct forward *forward)
 {
     unsigned blocks = forward->tenure ? forward->tenure->multicast.open_blocks : 0;

@@ -9,6 +9,7 @@
 #include "smd/fabric/fabric.h"
 #include "smd/fabric/topology.h"
 #include "smd/port/window.h"
+#include "smd/route/adoption.h"
 
 /* The sweep's side. All of it is valid for the life of the forwarder. */
 struct forward_env {
@@ -27,6 +28,8 @@ struct forward_env {
     void (*switch_failed)(void *context, uint64_t switch_guid);
     /* forward_multicast_top changed: the sweep owns SwitchInfo, and writes it. */
     void (*multicast_top_changed)(void *context);
+    /* The routes that are about to be written take the place of another manager's. */
+    void (*adopted)(void *context, const struct route_adoption *adoption);
 };
 
 struct forward *forward_new(const struct forward_env *env);
@@ -76,6 +79,9 @@ void forward_await_trees(struct forward *forward);
 /* Whether multicast trees are on their way, too. */
 bool forward_is_idle(const struct forward *forward);
 
+/* On the master: another manager has had the fabric, so the next routing adopts what it finds. */
+void forward_disown_routes(struct fabric *fabric);
+
 /* The value for MulticastFDBTop. */
 uint16_t forward_multicast_top(const struct forward *forward);
 
@@ -88,6 +94,7 @@ usec_t forward_step(struct forward *forward, usec_t now);
 /* Since the process started. */
 struct forward_stats {
     uint64_t routings;
+    usec_t routing_time;
     uint64_t lft_blocks_written, mft_blocks_written;
     uint64_t audit_mismatches;
 };

@@ -192,6 +192,7 @@ struct plan *plan_start(struct switches *switches, enum plan_kind kind)
     plan->snapshot = snapshot_hold(switches->snapshot);
     plan->options = engines_copy(fabric->policy);
     plan->options.rebalance = kind == PLAN_REBALANCE;
+    plan->options.inherited = routing && routing->inherited;
     plan->settings_hash = engines_hash(fabric->policy);
     if (routing && routing->memory.size)
         plan->options.memory = (struct bytes){xmemdup(routing->memory.data, routing->memory.size),

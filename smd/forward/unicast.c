@@ -164,8 +164,15 @@ static struct routing describe_routing(const struct plan *plan, const struct rou
         .memory = {result->memory, result->memory_size},
         .credit_loop = result->verdict.credit_loop ? result->verdict.problem : NULL,
         .lids_beyond_capacity = result->verdict.beyond_capacity,
+        .inherited = result->inherited,
+        .inherited_load = result->adoption.kept_load,
+        .fresh_load = result->adoption.fresh_load,
     };
 
+    if (result->inherited && old && !result->adoption.entries) {
+        routing.inherited_load = old->inherited_load;
+        routing.fresh_load = old->fresh_load;
+    }
     if (plan->kind == PLAN_MOVE_LID)
         routing = *old;
     routing.moving_lid = plan->snapshot->moving_lid;
@@ -183,6 +190,7 @@ static void announce(struct unicast *unicast, const struct routing *old)
         for (size_t i = 0; i < LFT_CHUNKS_MAX; i++)
             blocks += __builtin_popcountll(unicast->plan->switches[at].record.unsettled[i]);
     unicast->switches->stats->routings++;
+    unicast->switches->stats->routing_time += took;
     if (old && strcmp(old->engine, result->engine) != 0)
         log_notice("the routing engine changed from %s to %s%s%s", old->engine, result->engine,
                    result->warning[0] ? ": " : "", result->warning);
@@ -191,6 +199,13 @@ static void announce(struct unicast *unicast, const struct routing *old)
     unicast->explained = result->warning[0];
     log_info("routed %zu switches with %s in %" PRId64 " ms: %zu blocks to write",
              unicast->switches->count, result->engine, took / MSEC, blocks);
+}
+
+static void announce_adoption(const struct forward_env *env, const struct route_adoption *adoption)
+{
+    log_notice("of the %zu entries found in forwarding tables, %zu stay and %zu move",
+               adoption->entries, adoption->entries - adoption->moved, adoption->moved);
+    env->adopted(env->context, adoption);
 }
 
 static bool is_in_snapshot(void *snapshot, uint64_t guid)
@@ -239,6 +254,8 @@ static void accept_plan(struct unicast *unicast)
     if (plan->kind != PLAN_MOVE_LID) {
         forget_failure(unicast);
         announce(unicast, forwarding_routing(fabric_of(unicast)));
+        if (plan->result.adoption.entries)
+            announce_adoption(unicast->switches->env, &plan->result.adoption);
         multicast_follow(unicast->multicast, plan->snapshot, plan->result.forest);
         plan->result.forest = NULL;
     }

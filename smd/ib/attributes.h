@@ -16,13 +16,19 @@ enum {
     ATTR_LFT = 0x0019,
     ATTR_MFT = 0x001b,
     ATTR_SM_INFO = 0x0020,
-    ATTR_VENDOR_PORT_INFO = 0xff90, /* Mellanox: the only place where FDR10 shows */
+    ATTR_VENDOR_FIRST = 0xff00,
+    ATTR_ADAPTIVE_ROUTING_INFO = 0xff20, /* NVIDIA's, as are the last two */
+    ATTR_VENDOR_PORT_INFO = 0xff90,      /* Mellanox: the only place where FDR10 shows */
+    ATTR_VIRTUALIZATION_INFO = 0xffb0,
+    ATTR_VPORT_STATE = 0xffb3,
 };
 
 #define NODE_DESCRIPTION_SIZE 64
 #define GUIDS_PER_BLOCK 8
 #define PKEYS_PER_BLOCK 32
+#define PKEY_AT(index) IB_FIELD(16 * (index), 16)
 #define SL_TO_VL_SIZE 8
+#define SL_TO_VL_ALL_ENTRIES 0x20000 /* in the modifier: the optimized form */
 #define VL_DROP 15
 #define LIDS_PER_BLOCK 64
 #define LFT_NO_PORT 0xff
@@ -161,6 +167,7 @@ enum {
 };
 
 enum {
+    CAP2_VIRTUALIZATION = 1 << 2,
     CAP2_WIDTH_2X = 1 << 4,
     CAP2_HDR = 1 << 5,
     CAP2_NDR = 1 << 10,
@@ -174,6 +181,18 @@ enum {
     VPI_FDR10_ENABLED = IB_FIELD(95, 1),
     VPI_FDR10_ACTIVE = IB_FIELD(127, 1),
 };
+
+enum {
+    ARI_ENABLED = IB_FIELD(31, 1),
+};
+
+enum {
+    VI_INDEX_TOP = IB_FIELD(16, 16),
+    VI_ENABLED = IB_FIELD(32, 1),
+};
+
+#define VPORTS_PER_BLOCK 128
+#define VPORT_STATE(index) IB_FIELD(4 * ((index) % VPORTS_PER_BLOCK), 4)
 
 #define SM_INFO_SIZE 21
 enum {

@@ -32,6 +32,7 @@ struct smp_request {
     uint32_t modifier;
     uint64_t m_key;
     uint8_t data[SMP_DATA_SIZE];
+    bool slow; /* a switch may take most of a second over it */
 };
 
 /* Returns false, and changes nothing, if the path is full. */

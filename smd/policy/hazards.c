@@ -13,6 +13,7 @@ const char *const hazard_names[HAZARD_COUNT + 1] = {
     [HAZARD_VIRTUAL_PORTS] = "virtual-ports",
     [HAZARD_M_KEY] = "m-key",
     [HAZARD_PROTECTION_LOSS] = "protection-loss",
+    [HAZARD_TWO_MASTERS] = "two-masters",
 };
 
 static bool parse_hazards(struct reader *reader, const struct key *key, char *text, void *field)

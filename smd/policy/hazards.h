@@ -3,6 +3,7 @@
 
 #include "base/base.h"
 
+/* These numbers are stored. */
 enum hazard {
     HAZARD_PKEY_GAIN,
     HAZARD_PKEY_LOSS,
@@ -14,6 +15,7 @@ enum hazard {
     HAZARD_VIRTUAL_PORTS,
     HAZARD_M_KEY,
     HAZARD_PROTECTION_LOSS,
+    HAZARD_TWO_MASTERS,
     HAZARD_COUNT,
 };
 

@@ -22,6 +22,8 @@ bool policy_parse_part(struct policy *policy, enum policy_part part, const char 
 bool policy_part_unreadable(struct policy *policy, enum policy_part part,
                             const struct origin *origin);
 
+size_t policy_source_size(const struct policy_source *source);
+
 void partitions_parse(struct policy *policy, struct reader *reader);
 void partitions_free(struct partitions *partitions);
 

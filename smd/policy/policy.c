@@ -44,6 +44,7 @@ void policy_free(struct policy *policy)
     }
     mentions_free(&policy->mentions);
     partitions_free(&policy->partitions);
+    free(policy->found_partitions);
     qos_levels_free(policy->qos_levels);
     name_map_free(&policy->names);
     free(policy->root_guids.guids);
@@ -85,7 +86,7 @@ static bool parse_settings(struct policy *policy, const char *text, const struct
     return true;
 }
 
-static size_t source_size(const struct policy_source *source)
+size_t policy_source_size(const struct policy_source *source)
 {
     size_t size = 0;
 
@@ -164,7 +165,7 @@ bool policy_parse_part(struct policy *policy, enum policy_part part, const char 
         policy->source.text[part] = canonical;
     else
         free(canonical);
-    if (source_size(&policy->source) > POLICY_SIZE_MAX)
+    if (policy_source_size(&policy->source) > POLICY_SIZE_MAX)
         fail_with(origin->error, "%s: with this file, the policy is over its limit of %zu MiB",
                   origin->name, POLICY_SIZE_MAX >> 20);
     else if (!reader.failed)
@@ -216,6 +217,7 @@ struct policy *policy_copy(const struct policy *policy)
     struct policy *copy = policy_load(&policy->source, &error);
 
     assert(copy);
+    policy_use_found(copy, policy->found_partitions);
     for (int part = 0; part < PART_COUNT; part++) {
         copy->missing[part] = policy->missing[part] ? xstrdup(policy->missing[part]) : NULL;
         copy->flaw[part] = policy->flaw[part] ? xstrdup(policy->flaw[part]) : NULL;

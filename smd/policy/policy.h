@@ -112,6 +112,7 @@ struct policy {
     bool no_partition_enforcement;
     bool allow_both_pkeys;
     struct partitions partitions;
+    char *found_partitions; /* what they were parsed from, if it was the fabric and not a file */
 
     bool qos; /* if false, no QoS table is written and no level applies */
     struct qos_settings qos_settings;
@@ -139,6 +140,12 @@ struct policy *policy_load(const struct policy_source *source, struct error *err
 
 /* For tests: as strict as files are. Any text may be NULL. Aborts, saying why, on a mistake. */
 struct policy *policy_from_text(const char *settings, const char *partitions, const char *qos);
+
+/* Without a partitions file, takes them from `text`, which may be NULL. */
+void policy_use_found(struct policy *policy, const char *text);
+
+/* `text`; or if a policy has no room for it, partitions in which no port is a full member. */
+const char *found_partitions_beside(const struct policy_source *source, const char *text);
 
 void policy_free(struct policy *policy);
 

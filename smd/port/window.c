@@ -8,17 +8,15 @@
 #define LIMIT_LOW 4
 #define LIMIT_START 16
 #define LIMIT_HIGH 32
-/* The kernel queues an agent's SMPs beyond this. A TID's low bits name one of these slots. */
-#define SLOTS 128
 /*
  * After this part of the timeout a request is overdue: it sits in no VL15 buffer any more, so it
- * stops counting against the adaptive limit. A Get is then sent once more, beside its retries.
+ * stops counting against the adaptive limit. A Get may then be sent once more, beside its retries.
  */
 #define OVERDUE_DIVISOR 8
 #define FULL_LANES 64
 #define FULL_QUEUE 16384
 /* Finished requests are used again: a whole window's are freed at once, which malloc does badly. */
-#define SPARES_MAX SLOTS
+#define SPARES_MAX WINDOW_SLOTS
 
 struct request {
     struct smp_request smp;
@@ -32,6 +30,7 @@ struct request {
     uint32_t try_tid;        /* of the latest try, not counting the early one */
     bool timed_out;          /* the kernel has given that try up, so its TID is free */
     unsigned tries;          /* without the early one */
+    unsigned places;         /* that it takes at its device */
     usec_t due;
     struct request **list;
     struct request *prev, *next;
@@ -41,7 +40,7 @@ struct request {
 struct lane {
     uint64_t device;
     struct request *queue;
-    unsigned on_wire;
+    unsigned places; /* taken at the device */
     uint64_t answers;
     bool ready;
     struct lane *prev, *next;
@@ -59,12 +58,12 @@ struct window {
     unsigned ready_count;
     size_t queued;
 
-    /* On the wire. The first two are in order of `due`. */
-    struct request *prompt, *overdue;
+    /* On the wire. The first three are in order of `due`. */
+    struct request *prompt, *overdue, *slow;
     struct request *failed; /* to be tried again, or given up, at the next step */
     struct request *parked; /* Sets whose retry is held */
     struct request *abandoned;
-    struct request *slots[SLOTS];
+    struct request *slots[WINDOW_SLOTS];
     unsigned on_wire, prompt_count, prompt_unknown;
     unsigned next_slot;
     uint32_t serial;
@@ -102,6 +101,22 @@ void window_configure(struct window *window, struct window_limits limits)
     window->limits.timeout = MAX(limits.timeout, MSEC);
 }
 
+void window_start_at(struct window *window, uint32_t tid)
+{
+    window->serial = tid / WINDOW_SLOTS;
+}
+
+static usec_t timeout_of(const struct window *window, const struct request *request)
+{
+    return MAX(window->limits.timeout, request->smp.slow ? window->limits.long_timeout : 0);
+}
+
+/* What waited behind a slow request would time out, and make its device seem dead. */
+static unsigned places_for(const struct window *window, const struct request *request)
+{
+    return request->smp.slow || window->limits.shared ? DEVICE_LIMIT : 1;
+}
+
 static bool may_send(const struct window *window, const struct lane *lane)
 {
     if (!lane->queue || (window->holding && lane->queue->smp.method == METHOD_SET))
@@ -109,7 +124,7 @@ static bool may_send(const struct window *window, const struct lane *lane)
     /* Probes may all end at one device, so few go at once. */
     if (lane->device == 0)
         return window->prompt_unknown < MAX(window->limit / 4, DEVICE_LIMIT);
-    return lane->on_wire < DEVICE_LIMIT;
+    return lane->places + places_for(window, lane->queue) <= DEVICE_LIMIT;
 }
 
 static void set_ready(struct window *window, struct lane *lane, bool ready)
@@ -128,7 +143,7 @@ static void set_ready(struct window *window, struct lane *lane, bool ready)
 static void review(struct window *window, struct lane *lane)
 {
     set_ready(window, lane, may_send(window, lane));
-    if (!lane->queue && lane->on_wire == 0) {
+    if (!lane->queue && lane->places == 0) {
         assert(window->lanes);
         HASH_DEL(window->lanes, lane);
         free(lane);
@@ -199,9 +214,9 @@ void window_hold_sets(struct window *window, bool hold)
 static void take_off_wire(struct window *window, struct request *request)
 {
     move(window, request, NULL);
-    window->slots[request->tid % SLOTS] = NULL;
+    window->slots[request->tid % WINDOW_SLOTS] = NULL;
     window->on_wire--;
-    request->lane->on_wire--;
+    request->lane->places -= request->places;
 }
 
 /* Takes the head of a list. */
@@ -216,7 +231,7 @@ static struct request *shift(struct request **list)
 
 static void abandon_lane(struct window *window, struct lane *lane)
 {
-    for (unsigned i = 0; i < SLOTS && lane->on_wire > 0; i++) {
+    for (unsigned i = 0; i < WINDOW_SLOTS && lane->places > 0; i++) {
         struct request *request = window->slots[i];
 
         if (request && request->lane == lane) {
@@ -250,14 +265,14 @@ void window_cancel(struct window *window)
 
 static uint32_t new_tid(struct window *window, struct request *request, unsigned slot)
 {
-    request->tid = (++window->serial * SLOTS + slot) % WINDOW_TID_LIMIT;
+    request->tid = (++window->serial * WINDOW_SLOTS + slot) % WINDOW_TID_LIMIT;
     return request->tid;
 }
 
 static void transmit(struct window *window, const struct request *request, uint32_t tid)
 {
     window->stats.sent++;
-    smp_send(&window->sender, &request->smp, tid, (unsigned)(window->limits.timeout / MSEC));
+    smp_send(&window->sender, &request->smp, tid, (unsigned)(timeout_of(window, request) / MSEC));
 }
 
 /*
@@ -278,8 +293,8 @@ static void try_once(struct window *window, struct request *request, unsigned sl
 static bool has_room(const struct window *window)
 {
     if (window->limits.max_outstanding)
-        return window->on_wire < MIN(window->limits.max_outstanding, SLOTS);
-    return window->on_wire < SLOTS && window->prompt_count < window->limit;
+        return window->on_wire < MIN(window->limits.max_outstanding, WINDOW_SLOTS);
+    return window->on_wire < WINDOW_SLOTS && window->prompt_count < window->limit;
 }
 
 static void launch(struct window *window, usec_t now)
@@ -292,11 +307,12 @@ static void launch(struct window *window, usec_t now)
         if (!may_send(window, lane))
             continue;
         while (window->slots[window->next_slot])
-            window->next_slot = (window->next_slot + 1) % SLOTS;
+            window->next_slot = (window->next_slot + 1) % WINDOW_SLOTS;
         window->slots[window->next_slot] = request;
         window->queued--;
         window->on_wire++;
-        lane->on_wire++;
+        request->places = places_for(window, request);
+        lane->places += request->places;
         request->answers_before = lane->answers;
         try_once(window, request, window->next_slot, now);
         request->first_tid = request->tid;
@@ -333,7 +349,7 @@ static void adapt(struct window *window, usec_t now, bool was_dropped)
 static struct request *match(const struct window *window, const uint8_t *mad)
 {
     uint32_t tid = (uint32_t)ib_get(mad, MAD_TID_LOW);
-    struct request *request = window->slots[tid % SLOTS];
+    struct request *request = window->slots[tid % WINDOW_SLOTS];
 
     if (!request || tid >= WINDOW_TID_LIMIT || ib_get(mad, MAD_ATTRIBUTE) != request->smp.attribute)
         return NULL;
@@ -375,15 +391,24 @@ void window_receive(struct window *window, usec_t now, const struct mad_in *mad)
                                .now = now});
 }
 
+/* The first copy may yet be at the device, so the second needs a place of its own there. */
+static bool may_repeat_early(const struct window *window, const struct request *request)
+{
+    return request->smp.method == METHOD_GET && request->tries == 1 &&
+           !window->limits.max_outstanding && window->limits.retries > 0 &&
+           (request->device == 0 || request->lane->places < DEVICE_LIMIT);
+}
+
 static void become_overdue(struct window *window, struct request *request, usec_t now)
 {
     /* Later than the kernel's timer, so that ours decides only if the kernel says nothing. */
-    request->due = now + window->limits.timeout;
-    move(window, request, &window->overdue);
-    if (request->smp.method == METHOD_GET && request->tries == 1 &&
-        !window->limits.max_outstanding && window->limits.retries > 0) {
+    request->due = now + timeout_of(window, request);
+    move(window, request, request->smp.slow ? &window->slow : &window->overdue);
+    if (may_repeat_early(window, request)) {
+        request->places++;
+        request->lane->places++;
         window->stats.retried++;
-        transmit(window, request, new_tid(window, request, request->tid % SLOTS));
+        transmit(window, request, new_tid(window, request, request->tid % WINDOW_SLOTS));
     }
     review(window, request->lane);
 }
@@ -404,24 +429,30 @@ static void retry_or_give_up(struct window *window, struct request *request, use
         move(window, request, &window->parked);
     } else {
         window->stats.retried++;
-        try_once(window, request, request->tid % SLOTS, now);
+        try_once(window, request, request->tid % WINDOW_SLOTS, now);
     }
+}
+
+static usec_t first_due(const struct request *list)
+{
+    return list ? list->due : NEVER;
 }
 
 usec_t window_step(struct window *window, usec_t now)
 {
-    while (window->prompt && window->prompt->due <= now)
+    while (first_due(window->prompt) <= now)
         become_overdue(window, window->prompt, now);
-    while (window->overdue && window->overdue->due <= now)
+    while (first_due(window->overdue) <= now)
         move(window, window->overdue, &window->failed);
+    while (first_due(window->slow) <= now)
+        move(window, window->slow, &window->failed);
     while (window->failed)
         retry_or_give_up(window, shift(&window->failed), now);
     while (window->abandoned)
         finish(window, shift(&window->abandoned),
                (struct smp_result){.outcome = SMP_LOST, .abandoned = true, .now = now});
     launch(window, now);
-    return MIN(window->prompt ? window->prompt->due : NEVER,
-               window->overdue ? window->overdue->due : NEVER);
+    return MIN(first_due(window->prompt), MIN(first_due(window->overdue), first_due(window->slow)));
 }
 
 const struct window_stats *window_stats(const struct window *window)

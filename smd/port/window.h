@@ -9,6 +9,9 @@
 /* The window's TIDs stay below this. The election uses those from here on. */
 #define WINDOW_TID_LIMIT UINT32_C(0x80000000)
 
+/* The kernel queues an agent's SMPs beyond this. A TID's low bits name one of these slots. */
+#define WINDOW_SLOTS 128
+
 enum smp_outcome {
     SMP_ANSWERED,
     SMP_REFUSED, /* a status other than 0: a Set may have applied in part */
@@ -33,15 +36,19 @@ struct window_limits {
     unsigned max_outstanding; /* 0: adapt */
     usec_t timeout;
     unsigned retries;
+    usec_t long_timeout; /* for slow requests */
+    bool shared;         /* another SM is at work, and needs one of each device's two places */
 };
 
 struct window *window_new(struct mad_sender sender);
+/* Before any request: for a window that shares its port with another, which starts at 0. */
+void window_start_at(struct window *window, uint32_t tid);
 void window_free(struct window *window);
 void window_configure(struct window *window, struct window_limits limits);
 
 /*
  * Queues a copy of the request. `device` is the node's GUID, or 0 if it is not known yet. Requests
- * to one device leave in order, but two may be on the wire together.
+ * to one device leave in order, but two may be on the wire together. A slow one goes alone.
  */
 void window_submit(struct window *window, const struct smp_request *request, uint64_t device,
                    smp_callback *callback, void *context, uint64_t tag);

@@ -1,13 +1,20 @@
 /* Gives each end port its LIDs: those it is using, else those it had, else the lowest free ones. */
 #include "smd/sweep/internal.h"
 
-static uint8_t wanted_lmc(const struct device *device)
+uint8_t addresses_policy_lmc(const struct device *device)
 {
     const struct policy *policy = policy_of(device);
 
     if (is_switch(device->end) && (is_base_port0(device->end) || !policy->lmc_esp0))
         return 0;
     return policy->lmc;
+}
+
+static uint8_t wanted_lmc(const struct device *device)
+{
+    return hazard_holds_back(device->end, HAZARD_LID_CHANGE) && port_lid(device->end)
+               ? (uint8_t)ib_get(device->end->info, PI_LMC)
+               : addresses_policy_lmc(device);
 }
 
 static bool may_have(const struct device *device, struct lid_range range)
@@ -17,22 +24,13 @@ static bool may_have(const struct device *device, struct lid_range range)
     return lid_range_is_valid(range) && (reserved < range.lid || reserved >= lid_range_end(range));
 }
 
-/* Whether others may be sending to the LID that it holds. */
-static bool carries_traffic(const struct device *device)
-{
-    FOR_EACH_PORT (port, device)
-        if (port->number > 0 && port->known && port_state(port) == PORT_ACTIVE)
-            return true;
-    return false;
-}
-
 static bool uses_its_lids(const struct sweep *sweep, uint64_t guid)
 {
     const struct port *port = topology_port(sweep->view, guid);
 
     if (guid == sweep->own->end->guid && sweep->fabric->policy->master_sm_lid)
         return true;
-    return port && carries_traffic(device_of(port)) &&
+    return port && device_carries_traffic(device_of(port)) &&
            port_lid(port) == lids_of(sweep->fabric, guid).lid;
 }
 
@@ -42,7 +40,7 @@ static bool may_displace(const struct device *device, struct lid_range range)
         uint64_t holder = lids_holder(device->sweep->fabric, (uint16_t)lid);
 
         if (holder && holder != device->end->guid &&
-            (!carries_traffic(device) || uses_its_lids(device->sweep, holder)))
+            (!device_carries_traffic(device) || uses_its_lids(device->sweep, holder)))
             return false;
     }
     return true;
@@ -79,12 +77,12 @@ void addresses_adopt(struct device *device)
         policy_of(device)->reassign_lids)
         return;
     /* Only a master in doubt thinks the port may know better than its own table. */
-    if (remembered && !(sweep->doubting && carries_traffic(device)))
+    if (remembered && !(sweep->doubting && device_carries_traffic(device)))
         return;
     if (may_displace(device, found)) {
         displace_rivals(device, found);
         lids_set(sweep->fabric, device->end->guid, found);
-    } else if (carries_traffic(device)) {
+    } else if (device_carries_traffic(device)) {
         log_limited(&sweep->trouble_log, sweep->now, LEVEL_NOTICE,
                     "LID clash: %s loses LID %u, which port " GUID_FORMAT " is using",
                     link_name(policy_of(device), device->end).text, found.lid,

@@ -92,11 +92,19 @@ static void submit(struct query query, const struct smp_request *request)
                   copy, 0);
 }
 
+static bool is_slow(const struct port *port, const struct smp_request *request)
+{
+    if (request->attribute == ATTR_SL_TO_VL)
+        return request->modifier & SL_TO_VL_ALL_ENTRIES;
+    return request->attribute == ATTR_PORT_INFO && port->number == 0;
+}
+
 static void ask_device(struct notes *notes, struct smp_request *request, answer_handler *handler)
 {
     struct sweep *sweep = notes->device->sweep;
 
     request->m_key = ask_key(sweep, notes->device);
+    request->slow = is_slow(notes->port, request);
     if (reach_path(notes->device, &request->path))
         submit((struct query){sweep, notes, handler, .to_device = true}, request);
     else

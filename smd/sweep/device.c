@@ -1,4 +1,5 @@
 /* The devices of the view, and what is owed to each. */
+#include "smd/fabric/cluster.h"
 #include "smd/sweep/internal.h"
 
 /* Rounds in a row that may fail before a device is left to the retry timer. */
@@ -24,6 +25,7 @@ void devices_attach(struct sweep *sweep, struct node *node)
             device->end = port;
             device->lids = (struct lid_range){port_lid(port), (uint8_t)ib_get(port->info, PI_LMC)};
             device->m_key = ib_get(port->info, PI_M_KEY);
+            device->vendor_due = port->hazards != 0;
             device_list_add(&sweep->all, device);
         }
         node->notes[i] = (struct notes){.port = port, .device = device};
@@ -100,6 +102,7 @@ static void blank(struct device *device)
     topology_set_guid(sweep->view, port, 0);
     port_forget_tables(port);
     port->in_service = port->owes_reregistration = false;
+    port->hazards = 0;
     *notes_of(port) = (struct notes){.port = port, .device = device};
     *device = (struct device){.sweep = sweep,
                               .end = port,
@@ -148,6 +151,7 @@ void device_mark(struct device *device, unsigned what)
     device->check_due |= on_switch && what & LOOK_CHECK;
     device->switch_stale |= on_switch && what & LOOK_PORTS;
     device->description_stale |= (what & LOOK_DESCRIPTION) != 0;
+    device->vendor_due |= what & LOOK_TABLES && device->end->hazards;
     if (what <= LOOK_CHECK)
         return;
     FOR_EACH_PORT (port, device) {
@@ -216,6 +220,21 @@ bool device_is_known(const struct device *device)
 {
     return device->end->known &&
            (!is_switch(device->end) || ib_get(device->end->node->switch_info, SI_LINEAR_CAP) > 0);
+}
+
+bool device_carries_traffic(const struct device *device)
+{
+    FOR_EACH_PORT (port, device)
+        if (port->number > 0 && port->known && port_state(port) == PORT_ACTIVE)
+            return true;
+    return false;
+}
+
+bool port_is_members(const struct port *port)
+{
+    const struct sweep *sweep = device_of(port)->sweep;
+
+    return port == sweep->own->end || cluster_has_port(sweep->fabric, port->guid);
 }
 
 bool device_is_troubled(const struct device *device)

@@ -69,15 +69,24 @@ bool fdr10_differs(const struct port *port)
            (policy == POLICY_FDR10_ENABLE) != ((port->fdr10 & FDR10_ENABLED) != 0);
 }
 
-/* Once: the link works either way. */
-void fdr10_write(struct notes *notes)
+/* The attribute also holds SHARP's enable bit and masks of SLs, which go back as they were read. */
+static void on_read_to_write(struct notes *notes, const struct smp_result *result)
 {
-    uint8_t data[SMP_DATA_SIZE] = {0};
+    uint8_t data[SMP_DATA_SIZE];
 
-    if (!fdr10_differs(notes->port))
+    if (result->outcome != SMP_ANSWERED)
         return;
-    notes->fdr10_told = policy_of(notes->device)->fdr10;
+    memcpy(data, result->data, sizeof(data));
     ib_set(data, VPI_STATE_CHANGE_ENABLE, 1);
     ib_set(data, VPI_FDR10_ENABLED, notes->fdr10_told == POLICY_FDR10_ENABLE);
     ask_set(notes, ATTR_VENDOR_PORT_INFO, notes->port->number, data, on_answer);
+}
+
+/* Once: the link works either way. */
+void fdr10_write(struct notes *notes)
+{
+    if (!fdr10_differs(notes->port))
+        return;
+    notes->fdr10_told = policy_of(notes->device)->fdr10;
+    ask_get(notes, ATTR_VENDOR_PORT_INFO, notes->port->number, on_read_to_write);
 }

@@ -40,6 +40,9 @@ struct notes {
     uint64_t flapping_peer; /* to name it while the link is down */
     uint8_t flapping_port;
 
+    bool unexamined;            /* for hazards, so all that are not accepted are held back */
+    hazard_set hazards_counted; /* in this tenure */
+
     uint16_t cursor, qos_cursor; /* how far a job of several requests has come */
 };
 
@@ -60,6 +63,7 @@ struct device {
     bool due, queued;
     bool check_due; /* see whether PortStateChange is set */
     bool switch_stale, description_stale;
+    bool vendor_due;
     unsigned asking;       /* requests without a result yet */
     uint32_t confirmed_in; /* the round in which its route was seen to lead to it */
     uint32_t looked_by;    /* a hash of that route */
@@ -129,6 +133,18 @@ struct patrol {
     bool audit_tables; /* of switches too, once those are done */
 };
 
+/* All but `accepted` last for a tenure. */
+struct hazards {
+    hazard_set accepted;
+    bool inheriting;      /* the fabric has never been this cluster's */
+    bool resetting_links; /* an operator has changed the number of VLs */
+    hazard_set released;  /* by a change of policy, for the next round */
+    hazard_set incurred;
+    uint64_t causes[HAZARD_COUNT];
+    struct finding found[HAZARD_COUNT];
+    struct route_adoption adoption;
+};
+
 struct sweep {
     struct sweep_env env;
     struct fabric *fabric;
@@ -155,6 +171,7 @@ struct sweep {
 
     struct round round;
     struct patrol patrol;
+    struct hazards hazards;
 
     /* Owed to the next round, or to the one that is running. */
     bool load, full, replan, rebalance, reroute, quarantines_changed, multicast_top_due;
@@ -233,6 +250,10 @@ void devices_enrol_all(struct sweep *sweep);
 void devices_dismiss_unchanged(struct sweep *sweep);
 /* Enough was read for it to be published. */
 bool device_is_known(const struct device *device);
+/* Whether others may be sending to the LID that it holds. */
+bool device_carries_traffic(const struct device *device);
+/* Whether a member of the cluster manages the fabric through this end port. */
+bool port_is_members(const struct port *port);
 /* It is silent, or has failed too often to be tried again at once. */
 bool device_is_troubled(const struct device *device);
 void device_fail(struct device *device, const char *what);
@@ -302,6 +323,7 @@ bool link_is_usable(const struct port *port);
 
 /* Sorts the round's devices, if several need a LID. */
 void seating_arrange(struct sweep *sweep);
+uint8_t addresses_policy_lmc(const struct device *device);
 void addresses_begin(struct sweep *sweep);
 void addresses_adopt(struct device *device);
 void addresses_assign(struct device *device);
@@ -309,6 +331,8 @@ void addresses_finish(struct sweep *sweep);
 
 /* wanted.c: what the policy asks of a port or a switch. */
 
+void granted_port_info(const struct port *port, uint8_t *wanted);
+/* The same, without what is held back as a hazard. */
 void wanted_port_info(const struct port *port, uint8_t *wanted);
 /* Turns a PortInfo into a Set that changes only what differs from the port's own. */
 void wanted_to_wire(const struct port *port, uint8_t *data);
@@ -341,6 +365,10 @@ void ports_point(struct device *device);
 
 bool switch_differs(const struct device *device);
 void switch_configure(struct device *device);
+/* The table that the policy gives the port, to be freed; NULL if it is not to be written now. */
+uint16_t *pkeys_by_policy(const struct port *port);
+/* Whether a switch port has room for all its host's partitions. */
+bool pkeys_can_be_enforced(const struct port *port);
 bool pkeys_differ(const struct port *port);
 void pkeys_read(struct device *device);
 void pkeys_write(struct notes *notes);
@@ -351,6 +379,27 @@ void guids_write(struct notes *notes);
 void fdr10_read(struct notes *notes);
 bool fdr10_differs(const struct port *port);
 void fdr10_write(struct notes *notes);
+
+/* hazards.c, harm.c, isolation.c and vendor.c: taking over from another manager. */
+
+void hazards_begin_tenure(struct sweep *sweep, bool in_doubt);
+void hazards_follow_policy(struct sweep *sweep);
+/* Before LIDs are given out. */
+void hazards_prepare(struct device *device);
+bool hazard_holds_back(const struct port *port, enum hazard hazard);
+/* `harm` follows the port's name in messages. With NULL, the hazard does not stand there. */
+void hazard_judge(struct port *port, enum hazard hazard, const char *harm);
+/* For harm that cannot be held back. */
+void hazard_incur(struct port *port, enum hazard hazard, const char *harm);
+void hazards_forget(struct port *port);
+void hazards_note_routes(struct sweep *sweep, const struct route_adoption *adoption);
+/* Raises and clears the alarms. */
+void hazards_review(struct sweep *sweep);
+void harm_examine(struct device *device);
+/* Takes what is held back out of a wanted PortInfo. */
+void harm_undo(const struct port *port, uint8_t *wanted);
+void isolation_inherit(struct sweep *sweep);
+void vendor_read(struct device *device);
 
 /* publish.c: between the view and the replica. Those that return bool work in slices. */
 

@@ -72,16 +72,9 @@ static void leave_service(struct port *port)
     free(port->qos);
     port->qos = NULL;
     port->in_service = port->owes_reregistration = false;
+    hazards_forget(port);
     notes->device->dirty = true;
     device_enrol(notes->device);
-}
-
-static bool has_active_link(const struct device *device)
-{
-    FOR_EACH_PORT (port, device)
-        if (port->number > 0 && port_state(port) == PORT_ACTIVE)
-            return true;
-    return false;
 }
 
 static void on_fall(struct port *port)
@@ -92,7 +85,7 @@ static void on_fall(struct port *port)
 
     leave_service(port);
     /* A Set that was repeated across a reboot can hide its other signs. */
-    if (is_switch(port) && !has_active_link(device_of(port)))
+    if (is_switch(port) && !device_carries_traffic(device_of(port)))
         observe_restart(device_of(port));
     if (!peer)
         return;

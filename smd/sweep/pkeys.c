@@ -1,8 +1,5 @@
 /* P_Key tables: of end ports, and of the switch ports that face them and enforce the same keys. */
-#include "smd/fabric/cluster.h"
 #include "smd/sweep/internal.h"
-
-#define PKEY_AT(index) IB_FIELD(16 * (index), 16)
 
 /* The entries that we look after: none for a port between switches. */
 static unsigned capacity_of(const struct port *port)
@@ -80,32 +77,72 @@ void pkeys_read(struct device *device)
     }
 }
 
-/* Returns the wanted table, to be freed, or NULL if it is what the port holds. */
-static uint16_t *wanted_table(const struct port *port)
+/* A switch passes the packets of a limited key by its full one, and has few entries to spare. */
+static void drop_limited_twins(struct pkey_set *set)
+{
+    size_t kept = 1;
+
+    for (size_t i = 1; i < set->count; i++)
+        if ((set->pkeys[i] | PKEY_FULL) != set->pkeys[kept - 1])
+            set->pkeys[kept++] = set->pkeys[i];
+    set->count = kept;
+}
+
+static const struct port *host_of(const struct port *port)
+{
+    return port_is_end(port) ? port : port->peer;
+}
+
+/* Valid until the next call. */
+static const struct pkey_set *granted_set(const struct port *port)
 {
     struct sweep *sweep = device_of(port)->sweep;
+    const struct port *end = host_of(port);
+    struct policy_port who = {
+        .guid = end->guid, .type = end->node->type, .is_member = port_is_members(end)};
+
+    policy_port_pkeys(sweep->fabric->policy, &who, &sweep->pkey_set);
+    if (port != end)
+        drop_limited_twins(&sweep->pkey_set);
+    return &sweep->pkey_set;
+}
+
+bool pkeys_can_be_enforced(const struct port *port)
+{
+    unsigned capacity = capacity_of(port);
+
+    if (capacity >= policy_of(device_of(port))->partitions.count)
+        return true;
+    return capacity > 0 && granted_set(port)->count <= capacity;
+}
+
+uint16_t *pkeys_by_policy(const struct port *port)
+{
+    struct fabric *fabric = device_of(port)->sweep->fabric;
 
     if (port->pkey_count == 0 || notes_of(port)->pkeys_stale || !port_is_ready(port))
         return NULL;
 
-    const struct port *end = port_is_end(port) ? port : port->peer;
-    size_t size = port->pkey_count * sizeof(*port->pkeys);
-    uint16_t *table = xmemdup(port->pkeys, size);
-    struct policy_port who = {
-        .guid = end->guid,
-        .type = end->node->type,
-        .is_member = end == sweep->own->end || cluster_has_port(sweep->fabric, end->guid),
-    };
-    policy_port_pkeys(sweep->fabric->policy, &who, &sweep->pkey_set);
-
-    size_t left_out = pkey_table_lay(table, port->pkey_count, &sweep->pkey_set);
+    uint16_t *table = xmemdup(port->pkeys, port->pkey_count * sizeof(*port->pkeys));
+    size_t left_out = pkey_table_lay(table, port->pkey_count, granted_set(port));
     if (left_out > 0)
-        alarm_raise(&sweep->fabric->alarms, "pkey-capacity", port_subject(port),
-                    "%s holds %u P_Keys; %zu more do not fit",
-                    link_name(sweep->fabric->policy, port).text, port->pkey_count, left_out);
+        alarm_raise(&fabric->alarms, "pkey-capacity", port_subject(port),
+                    "%s holds %u P_Keys; %zu more do not fit%s",
+                    link_name(fabric->policy, port).text, port->pkey_count, left_out,
+                    port_is_end(port) ? "" : ", so it does not enforce partitions");
     else
-        alarm_clear(&sweep->fabric->alarms, "pkey-capacity", port_subject(port));
-    if (memcmp(table, port->pkeys, size) != 0)
+        alarm_clear(&fabric->alarms, "pkey-capacity", port_subject(port));
+    return table;
+}
+
+/* Returns the wanted table, to be freed, or NULL if the port is to keep what it holds. */
+static uint16_t *wanted_table(const struct port *port)
+{
+    uint16_t *table = pkeys_by_policy(port);
+
+    if (table && !hazard_holds_back(host_of(port), HAZARD_PKEY_GAIN) &&
+        !hazard_holds_back(host_of(port), HAZARD_PKEY_LOSS) &&
+        memcmp(table, port->pkeys, port->pkey_count * sizeof(*table)) != 0)
         return table;
     free(table);
     return NULL;

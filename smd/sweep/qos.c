@@ -4,8 +4,6 @@
  */
 #include "smd/sweep/internal.h"
 
-#define SL_TO_VL_ALL_ENTRIES 0x20000
-
 struct part {
     uint16_t attribute;
     uint32_t modifier;
@@ -40,11 +38,20 @@ static void wanted_tables(const struct port *port, struct port_qos *qos)
         arbitration_block(port, i, qos->vl_arbitration[i]);
 }
 
+/* A running port has tables that work, and there may be thousands to read. Hosts move first. */
+static bool can_wait(const struct port *port)
+{
+    const struct sweep *sweep = device_of(port)->sweep;
+
+    return (sweep->doubting || sweep->taking_over) && !port->qos &&
+           port_state(port) == PORT_ACTIVE && device_carries_traffic(device_of(port));
+}
+
 bool qos_differs(const struct port *port)
 {
     struct port_qos wanted;
 
-    if (!policy_of(device_of(port))->qos || !port_is_ready(port))
+    if (!policy_of(device_of(port))->qos || !port_is_ready(port) || can_wait(port))
         return false;
     wanted_tables(port, &wanted);
     return !port->qos || memcmp(&wanted, port->qos, sizeof(wanted)) != 0;
@@ -59,7 +66,7 @@ static bool reads_first(const struct port *port)
 static bool maps_at_once(const struct port *port)
 {
     return is_switch(port) && ib_get(port->node->switch_info, SI_OPTIMIZED_SL_TO_VL) & 1 &&
-           !device_of(port)->no_optimized_mapping && !reads_first(port);
+           !device_of(port)->no_optimized_mapping;
 }
 
 static unsigned part_count(const struct port *port)
@@ -127,6 +134,17 @@ static void on_read(struct notes *notes, const struct smp_result *result)
         on_written(notes, result);
 }
 
+/* The optimized form cannot be read. The last entry port, which others write last, stands for all.
+ */
+static uint32_t modifier_to_read(const struct port *port, const struct part *part)
+{
+    uint32_t last = port->node->port_count;
+
+    if (part->attribute != ATTR_SL_TO_VL || !maps_at_once(port))
+        return part->modifier;
+    return (last - (port->number == last)) << 8 | port->number;
+}
+
 static void go_on(struct notes *notes)
 {
     struct port *port = notes->port;
@@ -143,7 +161,7 @@ static void go_on(struct notes *notes)
         if (part.confirmed)
             continue;
         if (reads_first(port))
-            ask_get(notes, part.attribute, part.modifier, on_read);
+            ask_get(notes, part.attribute, modifier_to_read(port, &part), on_read);
         else
             ask_set(notes, part.attribute, part.modifier, part.data, on_written);
         return;

@@ -162,6 +162,18 @@ static void begin_planning(struct sweep *sweep)
     addresses_begin(sweep);
 }
 
+static void adopt(struct device *device)
+{
+    hazards_prepare(device);
+    addresses_adopt(device);
+}
+
+static void end_adopting(struct sweep *sweep)
+{
+    sweep->hazards.released = 0;
+    seating_arrange(sweep);
+}
+
 static bool lids_may_run_out(const struct sweep *sweep)
 {
     return sweep->all.count << sweep->fabric->policy->lmc > LID_UNICAST_MAX / 2;
@@ -172,6 +184,11 @@ static void assign_if_essential(struct device *device)
 {
     if (is_switch(device->end) || port_capabilities(device->end) & CAP_IS_SM)
         addresses_assign(device);
+}
+
+static bool has_moved_hosts(const struct sweep *sweep)
+{
+    return !sweep->taking_over && !sweep->doubting;
 }
 
 static bool port_has_work(const struct port *port)
@@ -199,6 +216,7 @@ static void plan(struct device *device)
         device->doubts = sweep->doubts + 1;
         end->owes_reregistration = device->dirty = true;
     }
+    device->vendor_due |= sweep->doubting && device_carries_traffic(device);
     device->dirty |= has_work && !device->unsettled;
     device->unsettled |= has_work;
     sweep->round.eventful |= device->dirty || device->unsettled || device->distrusted ||
@@ -307,6 +325,15 @@ static bool has_urgent_work(const struct sweep *sweep)
     return sweep->queue.count > 0 || sweep->full;
 }
 
+/* Only ports that were running have any. */
+static bool has_put_off_work(const struct sweep *sweep)
+{
+    for (size_t i = 0; i < sweep->all.count; i++)
+        if (sweep->all.items[i]->vendor_due)
+            return true;
+    return false;
+}
+
 static void conclude(struct sweep *sweep)
 {
     const struct sweep_hooks *hooks = &sweep->env.hooks;
@@ -314,6 +341,8 @@ static void conclude(struct sweep *sweep)
     for (size_t i = 0; i < sweep->round.devices.count; i++)
         device_judge(sweep->round.devices.items[i]);
     sweep->round.devices.count = 0;
+    if (!sweep->round.routine)
+        hazards_review(sweep);
     sweep->sweeps += sweep->round.eventful;
     sweep->round.eventful = false;
     /* What was put off to let hosts move sooner. */
@@ -324,6 +353,7 @@ static void conclude(struct sweep *sweep)
     if (has_urgent_work(sweep) && ++sweep->round.sequels < SEQUELS_MAX)
         return;
     sweep->round.sequels = 0;
+    sweep->hazards.resetting_links = false;
     if (sweep->owes_subnet_up)
         log_notice("SUBNET UP");
     sweep->owes_subnet_up = false;
@@ -331,7 +361,8 @@ static void conclude(struct sweep *sweep)
     if (sweep->owes_hosts_moved)
         announce_hosts_moved(sweep);
     if (sweep->doubting && !sweep->full) {
-        sweep->doubting = false;
+        sweep->doubting = sweep->hazards.inheriting = false;
+        sweep->replan |= has_put_off_work(sweep);
         hooks->verified(hooks->context);
     }
 }
@@ -344,11 +375,13 @@ const struct phase round_phases[] = {
     {"taking over", may_claim_switches, .visit = claim_switch, .everyone = true},
     {"taking over", may_point_early, .end = check_all_pointed},
     {"discovering", .end = conclude_looking, .reads_only = true},
-    [PHASE_FIRST_PLAN] = {"assigning LIDs", .begin = begin_planning, .visit = addresses_adopt,
-                          .end = seating_arrange},
+    [PHASE_FIRST_PLAN] = {"assigning LIDs", .begin = begin_planning, .visit = adopt,
+                          .end = end_adopting},
     {"assigning LIDs", lids_may_run_out, .visit = assign_if_essential},
     {"assigning LIDs", .visit = addresses_assign, .end = addresses_finish},
-    {"reading P_Keys", .visit = pkeys_read},
+    {"reading P_Keys", .visit = pkeys_read, .end = isolation_inherit},
+    {"looking for hazards", has_moved_hosts, .visit = vendor_read},
+    {"looking for hazards", .visit = harm_examine},
     {"planning", .visit = plan},
     {"publishing", is_eventful, withdraw_begin, .step = withdraw_step},
     {"publishing", is_eventful, .visit = publish_device},

@@ -8,8 +8,8 @@
 #define ROUND_BURST 20
 
 static const char *const alarm_kinds[] = {
-    "port-silent", "port-failing",   "peer-silent",   "duplicate-guid",
-    "quarantine",  "lids-exhausted", "pkey-capacity", "switch-capacity",
+    "port-silent",    "port-failing",  "peer-silent",     "duplicate-guid",  "quarantine",
+    "lids-exhausted", "pkey-capacity", "switch-capacity", "takeover-hazard",
 };
 
 static struct device *switch_of(const struct sweep *sweep, uint64_t guid)
@@ -61,6 +61,11 @@ static void multicast_top_changed(void *context)
     sweep->multicast_top_due = true;
 }
 
+static void adopted(void *context, const struct route_adoption *adoption)
+{
+    hazards_note_routes(context, adoption);
+}
+
 /* What a round has planned on is no longer what is wanted. */
 static void replan(struct sweep *sweep)
 {
@@ -106,6 +111,8 @@ static void on_record(void *context, enum table_id table, const uint8_t *key, bo
     }
     if (sweep->mode != MODE_LEAD)
         return;
+    if (table == TABLE_POLICY)
+        hazards_follow_policy(sweep);
     if (table == TABLE_POLICY || table == TABLE_CLUSTER_NODES)
         replan(sweep);
     else if (table == TABLE_QUARANTINES)
@@ -122,6 +129,7 @@ struct sweep *sweep_new(const struct sweep_env *env)
     sweep->fabric = env->fabric;
     sweep->view = topology_new();
     sweep->window = window_new(env->sender);
+    window_start_at(sweep->window, env->first_tid);
     sweep->surveyed_at = NEVER;
     sweep->forward = forward_new(&(struct forward_env){
         .fabric = env->fabric,
@@ -134,6 +142,7 @@ struct sweep *sweep_new(const struct sweep_env *env)
         .link_usable = link_usable,
         .switch_failed = switch_failed,
         .multicast_top_changed = multicast_top_changed,
+        .adopted = adopted,
     });
     sweep->watcher = (struct fabric_watcher){.context = sweep, .changed = on_record};
     fabric_watch(sweep->fabric, &sweep->watcher);
@@ -215,6 +224,7 @@ void sweep_lead(struct sweep *sweep, bool in_doubt)
 {
     sweep_stop(sweep);
     sweep->mode = MODE_LEAD;
+    hazards_begin_tenure(sweep, in_doubt);
     sweep->starting = sweep->load = sweep->quarantines_changed = sweep->departed = true;
     sweep->owes_hosts_moved = sweep->owes_subnet_up = true;
     sweep->taking_over = sweep->serving = sweep->subnet_up = !in_doubt;
@@ -282,6 +292,23 @@ void sweep_request(struct sweep *sweep, bool rebalance)
         forward_audit(sweep->forward);
 }
 
+void sweep_accept(struct sweep *sweep, hazard_set hazards)
+{
+    if (hazards != sweep->hazards.accepted && sweep->mode == MODE_LEAD)
+        replan(sweep);
+    sweep->hazards.accepted = hazards;
+}
+
+const struct finding *sweep_hazard(const struct sweep *sweep, enum hazard hazard)
+{
+    return &sweep->hazards.found[hazard];
+}
+
+const struct route_adoption *sweep_adoption(const struct sweep *sweep)
+{
+    return &sweep->hazards.adoption;
+}
+
 void sweep_receive(struct sweep *sweep, usec_t now, const struct mad_in *mad)
 {
     sweep->now = now;
@@ -291,6 +318,17 @@ void sweep_receive(struct sweep *sweep, usec_t now, const struct mad_in *mad)
         window_receive(sweep->window, now, mad);
 }
 
+struct window_limits sweep_limits(const struct policy *policy, bool guest)
+{
+    return (struct window_limits){
+        .max_outstanding = guest ? GUEST_SMPS : policy->max_wire_smps,
+        .timeout = policy->transaction_timeout * MSEC,
+        .retries = policy->transaction_retries,
+        .long_timeout = policy->long_transaction_timeout * MSEC,
+        .shared = guest,
+    };
+}
+
 static void follow_policy(struct sweep *sweep)
 {
     const struct policy *policy = sweep->fabric->policy;
@@ -298,9 +336,7 @@ static void follow_policy(struct sweep *sweep)
     if (policy != sweep->policy_seen && sweep->mode == MODE_LEAD && !sweep->starting)
         replan(sweep);
     sweep->policy_seen = policy;
-    window_configure(sweep->window, (struct window_limits){policy->max_wire_smps,
-                                                           policy->transaction_timeout * MSEC,
-                                                           policy->transaction_retries});
+    window_configure(sweep->window, sweep_limits(policy, sweep->env.guest));
 }
 
 static bool has_work(const struct sweep *sweep)

@@ -4,10 +4,12 @@
  */
 #pragma once
 
+#include "base/finding.h"
 #include "base/job.h"
 #include "smd/fabric/fabric.h"
 #include "smd/fabric/topology.h"
 #include "smd/forward/forward.h"
+#include "smd/policy/hazards.h"
 
 /* What the sweep tells the rest of the node. These may call sweep_hold, and no other below. */
 struct sweep_hooks {
@@ -27,13 +29,20 @@ struct sweep_hooks {
     void (*trap)(void *context, uint16_t source_lid, const uint8_t *notice);
 };
 
+#define GUEST_SMPS 8
+
 struct sweep_env {
     struct fabric *fabric;
     struct mad_sender sender;
     struct job_runner jobs;
     struct local_port port;
     struct sweep_hooks hooks;
+    /* For a sweep beside another manager's: it sends few SMPs at once, with TIDs from here on. */
+    bool guest;
+    uint32_t first_tid;
 };
+
+struct window_limits sweep_limits(const struct policy *policy, bool guest);
 
 struct sweep *sweep_new(const struct sweep_env *env);
 void sweep_free(struct sweep *sweep);
@@ -70,6 +79,13 @@ bool sweep_is_serving(const struct sweep *sweep);
 /* An operator asks for a full sweep and an audit of the tables, perhaps with all routes balanced
  * anew. */
 void sweep_request(struct sweep *sweep, bool rebalance);
+
+/* The hazards that are not held back, and raise no alarm. */
+void sweep_accept(struct sweep *sweep, hazard_set hazards);
+
+/* What this tenure has found so far, accepted or not. */
+const struct finding *sweep_hazard(const struct sweep *sweep, enum hazard hazard);
+const struct route_adoption *sweep_adoption(const struct sweep *sweep);
 
 /* Takes the window's answers and failures, and traps. */
 void sweep_receive(struct sweep *sweep, usec_t now, const struct mad_in *mad);

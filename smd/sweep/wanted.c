@@ -4,7 +4,6 @@
  */
 #include <xxhash.h>
 
-#include "smd/fabric/cluster.h"
 #include "smd/sweep/internal.h"
 
 #define MTU_HIGHEST 5
@@ -50,21 +49,21 @@ enum port_kind port_kind_of(const struct port *port)
 }
 
 /*
- * A new MTU or number of VLs takes a link down. For a cluster member's link that would cost the
- * fabric its master, so there it waits until the link goes down by itself.
+ * A new MTU or number of VLs takes a link down, so it waits until the link goes down by itself. An
+ * operator's apply does not wait, except at a member's link, which would cost the fabric its
+ * master.
  */
 static bool must_keep(const struct port *port, ib_field field)
 {
     const struct port *peer = port->peer;
-    const struct sweep *sweep = device_of(port)->sweep;
 
     if (!peer || port_state(port) != PORT_ACTIVE || port_state(peer) != PORT_ACTIVE ||
         ib_get(port->info, field) != ib_get(peer->info, field) || ib_get(port->info, field) == 0)
         return false;
 
     const struct port *host = is_switch(port) ? peer : port;
-    return !is_switch(host) &&
-           (host == sweep->own->end || cluster_has_port(sweep->fabric, host->guid));
+    return field != PI_OPERATIONAL_VLS || !device_of(port)->sweep->hazards.resetting_links ||
+           (!is_switch(host) && port_is_members(host));
 }
 
 static uint8_t negotiate(const struct port *port, ib_field field, ib_field cap, unsigned highest)
@@ -168,7 +167,7 @@ static void want_switch_port(const struct policy *policy, const struct port *por
 {
     const uint8_t *info = port->node->switch_info;
     bool is_leaf = !is_switch(port->peer);
-    bool enforces = is_leaf && ib_get(info, SI_PARTITION_CAP) > 0 && !notes_of(port)->no_pkeys;
+    bool enforces = is_leaf && pkeys_can_be_enforced(port);
 
     ib_set(wanted, PI_HOQ_LIFE,
            is_leaf ? policy->leaf_head_of_queue_lifetime : policy->head_of_queue_lifetime);
@@ -182,7 +181,7 @@ static void want_switch_port(const struct policy *policy, const struct port *por
                ib_get(info, SI_OUTBOUND_ENFORCEMENT_CAP));
 }
 
-void wanted_port_info(const struct port *port, uint8_t *wanted)
+void granted_port_info(const struct port *port, uint8_t *wanted)
 {
     const struct policy *policy = policy_of(device_of(port));
 
@@ -206,6 +205,12 @@ void wanted_port_info(const struct port *port, uint8_t *wanted)
         want_switch_port(policy, port, wanted);
     else if (port->node->type == NODE_ROUTER)
         ib_set(wanted, PI_HOQ_LIFE, policy->leaf_head_of_queue_lifetime);
+}
+
+void wanted_port_info(const struct port *port, uint8_t *wanted)
+{
+    granted_port_info(port, wanted);
+    harm_undo(port, wanted);
 }
 
 void wanted_to_wire(const struct port *port, uint8_t *data)

@@ -128,6 +128,9 @@ static uint16_t serve_attribute(const struct access *access, uint16_t attribute)
         {ATTR_SL_TO_VL, true, false, firmware_sl_to_vl},
         {ATTR_VL_ARBITRATION, true, false, firmware_vl_arbitration},
         {ATTR_VENDOR_PORT_INFO, true, false, firmware_vendor_port_info},
+        {0xff20, false, true, firmware_adaptive_routing},
+        {0xffb0, false, false, firmware_virtualization},
+        {0xffb3, false, false, firmware_vport_states},
     };
     const struct model_node *node = access->entry->node;
 

@@ -102,3 +102,8 @@ uint16_t firmware_pkeys(const struct access *access);
 uint16_t firmware_guids(const struct access *access);
 uint16_t firmware_sl_to_vl(const struct access *access);
 uint16_t firmware_vl_arbitration(const struct access *access);
+
+/* vendor.c */
+uint16_t firmware_adaptive_routing(const struct access *access);
+uint16_t firmware_virtualization(const struct access *access);
+uint16_t firmware_vport_states(const struct access *access);

@@ -24,7 +24,10 @@ struct model_port {
     uint8_t number;
     uint64_t guid; /* end ports only: an adapter's, and a switch's port 0 */
     uint8_t info[PORT_INFO_SIZE];
-    uint8_t fdr10;           /* FDR10_SUPPORTED and so on */
+    uint8_t fdr10;          /* FDR10_SUPPORTED and so on */
+    uint16_t sharp_and_sls; /* stands for all else in the vendor's attribute */
+    uint16_t vport_index;   /* of its one virtual port, or 0 */
+    enum port_state vport_state;
     struct model_port *peer; /* the cable's other end, even while it is cut */
     bool cut;
 
@@ -61,6 +64,8 @@ struct model_node {
     uint16_t *mft; /* [mlid - LID_MULTICAST_MIN][position] */
     size_t mft_size;
 
+    bool adaptive_routing;
+
     /* Firmware that refuses a whole Set for using something that it advertises. */
     bool refuses_multicast_top, refuses_modes, refuses_optimized_mapping;
 
@@ -69,13 +74,14 @@ struct model_node {
     unsigned loss_percent; /* of SMPs addressed to it: half before they act, half after */
     unsigned smp_buffers;  /* more SMPs than this at once are dropped; 2 */
     usec_t smp_time;       /* to serve one; 20 us */
+    usec_t slow_smp_time;  /* on top, for port 0's PortInfo and the optimized SL to VL */
     usec_t busy_until;
     unsigned queued;
     unsigned gets, sets;
 };
 
 /* Zero it at will. Attributes are indexed by MODEL_SLOT. */
-#define MODEL_SLOT(attribute) ((attribute) == ATTR_VENDOR_PORT_INFO ? 0 : (attribute)&0x3f)
+#define MODEL_SLOT(attribute) ((attribute) == ATTR_VENDOR_PORT_INFO ? 0 : MIN(attribute, 0x3f))
 struct model_counters {
     uint64_t gets[64], sets[64];
     uint64_t all_gets, all_sets;
@@ -137,6 +143,7 @@ struct model_node *model_add_switch(struct model *model, uint64_t guid, uint8_t 
 struct model_node *model_add_adapter(struct model *model, uint64_t guid, uint8_t ports);
 /* Gives a switch a port 0 that must be armed and activated, as managed switches have. */
 void model_enhance_port0(struct model_node *node);
+void model_add_vport(struct model_port *port, uint16_t index, enum port_state state);
 /* The link is in Init at once. */
 void model_connect(struct model_port *a, struct model_port *b);
 /* The most that the port supports, with all below it and the capability bits that go with it. */

@@ -218,7 +218,11 @@ uint16_t firmware_vendor_port_info(const struct access *access)
             return model_violation(port->node, "port %u has no FDR10", port->number);
         port->fdr10 = (port->fdr10 & ~FDR10_ENABLED) | (enable ? FDR10_ENABLED : 0);
     }
+    if (access->set)
+        port->sharp_and_sls = (uint16_t)(data[0] << 8 | data[55]);
     memset(data, 0, SMP_DATA_SIZE);
+    data[0] = port->sharp_and_sls >> 8;
+    data[55] = port->sharp_and_sls & 0xff;
     ib_set(data, VPI_FDR10_SUPPORTED, !!(port->fdr10 & FDR10_SUPPORTED));
     ib_set(data, VPI_FDR10_ENABLED, !!(port->fdr10 & FDR10_ENABLED));
     ib_set(data, VPI_FDR10_ACTIVE, !!(port->fdr10 & FDR10_ACTIVE));

@@ -186,6 +186,14 @@ static void arrive_at_device(void *context)
     model_packet_free(node->model, packet);
 }
 
+static bool is_slow(const uint8_t *mad)
+{
+    uint64_t attribute = ib_get(mad, MAD_ATTRIBUTE), modifier = ib_get(mad, MAD_MODIFIER);
+
+    return (attribute == ATTR_PORT_INFO && (modifier & 0xff) == 0) ||
+           (attribute == ATTR_SL_TO_VL && modifier >> 16);
+}
+
 /* VL15 has no credits: what does not fit is dropped. */
 static bool queue_at_device(struct model_packet *packet, usec_t *when)
 {
@@ -199,7 +207,8 @@ static bool queue_at_device(struct model_packet *packet, usec_t *when)
         return false;
     }
     node->queued++;
-    *when = node->busy_until = MAX(*when, node->busy_until) + node->smp_time;
+    *when = node->busy_until = MAX(*when, node->busy_until) + node->smp_time +
+                               (is_slow(packet->data) ? node->slow_smp_time : 0);
     return true;
 }
 

@@ -84,6 +84,10 @@ static uint16_t home_lid(void *rig, uint64_t port_guid)
     return model_port_by_guid(((struct rig *)rig)->model, port_guid)->node->index + 1;
 }
 
+static void ignore_adoption(void *context UNUSED, const struct route_adoption *adoption UNUSED)
+{
+}
+
 static void switch_failed(void *rig, uint64_t guid UNUSED)
 {
     ((struct rig *)rig)->failures++;
@@ -144,6 +148,7 @@ void rig_fail_over(struct rig *rig, size_t host)
         .home_lid = home_lid,
         .switch_failed = switch_failed,
         .multicast_top_changed = write_multicast_top,
+        .adopted = ignore_adoption,
     });
     rig->stop_after_sets = 0;
     forward_start(rig->forward);

@@ -64,7 +64,7 @@ static int tear_down(void **state)
 static int ask(struct bench *bench, struct dr_path path, uint8_t method, uint16_t attribute,
                uint32_t modifier)
 {
-    struct smp_request request = {path, method, attribute, modifier, bench->m_key, {0}};
+    struct smp_request request = {path, method, attribute, modifier, bench->m_key, {0}, false};
 
     memcpy(request.data, bench->data, SMP_DATA_SIZE);
     bench->status = NO_ANSWER;
@@ -146,7 +146,7 @@ static void ports_arm_before_they_activate(void **state)
 static void a_burst_overflows_and_the_kernel_keeps_its_rules(void **state)
 {
     struct bench *bench = *state;
-    struct smp_request request = {first_switch, METHOD_GET, ATTR_NODE_INFO, 0, 0, {0}};
+    struct smp_request request = {first_switch, METHOD_GET, ATTR_NODE_INFO, 0, 0, {0}, false};
 
     for (uint32_t tid = 1; tid <= 5; tid++)
         smp_send(&bench->sender, &request, tid, 10);

@@ -262,14 +262,15 @@ static void hosts_that_swap_cables_are_no_duplicates(void **state)
 }
 
 /*
- * The spine's ports are read late, so the leaf's find is checked by a probe back. That is lost, as
+ * The spine's port is read late, so the leaf's find is checked by a probe back. That is lost, as
  * are its repeats. Only the second probe, which is the spine's own, gets through.
  */
 static enum model_fate cross_the_probes(struct rig *rig, const struct model_smp *smp)
 {
     const struct model_port *link = rig_link(rig, 1, 4);
 
-    if (smp->attribute == ATTR_PORT_INFO && smp->node == link->peer->node && rig->countdown == 0)
+    if (smp->attribute == ATTR_PORT_INFO && smp->node == link->peer->node &&
+        (smp->modifier & 0xff) == link->peer->number && rig->countdown == 0)
         return MODEL_LOSE_REQUEST;
     if (smp->attribute != ATTR_NODE_INFO || smp->entry != link)
         return MODEL_DELIVER;

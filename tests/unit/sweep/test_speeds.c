@@ -169,7 +169,9 @@ static void fdr10_is_read_and_set_through_the_vendor_attribute(void **state)
         rig->model->nodes[i]->device_id = 0x1003;
     }
     rig_bring_up(rig, NULL);
+    rig_host(rig, 1)->peer->sharp_and_sls = 0x4003;
     assert_int_equal(mode_after_retraining(rig, "fdr10 2").speed, SPEED_QDR);
+    assert_int_equal(rig_host(rig, 1)->peer->sharp_and_sls, 0x4003);
     assert_int_equal(mode_after_retraining(rig, "fdr10 1").speed, SPEED_FDR10);
 }
 

@@ -28,7 +28,8 @@ static void on_result(void *context UNUSED, const struct smp_result *result)
 static int set_up(void **state UNUSED)
 {
     wire = (struct wire){.window = window_new((struct mad_sender){NULL, send_mad})};
-    window_configure(wire.window, (struct window_limits){.timeout = TIMEOUT, .retries = 3});
+    window_configure(wire.window, (struct window_limits){
+                                      .timeout = TIMEOUT, .retries = 3, .long_timeout = SECOND});
     return 0;
 }
 
@@ -92,7 +93,8 @@ static void the_limit_grows_to_32_and_halves_on_loss(void **state UNUSED)
 
 static void a_fixed_limit_is_obeyed_even_when_answers_are_late(void **state UNUSED)
 {
-    window_configure(wire.window, (struct window_limits){4, TIMEOUT, 3});
+    window_configure(wire.window, (struct window_limits){
+                                      .max_outstanding = 4, .timeout = TIMEOUT, .retries = 3});
     submit(METHOD_GET, 100, 1);
     assert_int_equal(step_after(0), 4);
     assert_int_equal(step_after(TIMEOUT / 2), 4);
@@ -118,6 +120,39 @@ static void a_held_window_repeats_no_set(void **state UNUSED)
     assert_int_equal(step_after(0), 2);
 }
 
+static void a_repeated_get_takes_one_of_the_two_places(void **state UNUSED)
+{
+    submit(METHOD_GET, 1, 1);
+    assert_int_equal(step_after(0), 1);
+    assert_int_equal(step_after(TIMEOUT / 2), 2);
+    submit(METHOD_GET, 1, 5);
+    assert_int_equal(step_after(0), 2);
+    answer_all();
+    assert_int_equal(step_after(0), 2);
+    assert_int_equal(step_after(TIMEOUT / 2), 2);
+}
+
+static void a_slow_request_goes_alone_and_is_given_the_long_timeout(void **state UNUSED)
+{
+    window_submit(wire.window, &(struct smp_request){.method = METHOD_GET, .slow = true}, 1,
+                  on_result, NULL, 0);
+    submit(METHOD_GET, 1, 1);
+    assert_int_equal(step_after(0), 1);
+    for (usec_t waited = 0; waited < SECOND; waited += TIMEOUT / 8)
+        assert_int_equal(step_after(TIMEOUT / 8), 1);
+    assert_int_equal(step_after(TIMEOUT / 4), 2);
+    assert_int_equal(ib_get(wire.mads[1], MAD_ATTRIBUTE), 0);
+}
+
+static void beside_another_manager_one_request_is_at_a_device(void **state UNUSED)
+{
+    window_configure(wire.window,
+                     (struct window_limits){.timeout = TIMEOUT, .retries = 3, .shared = true});
+    submit(METHOD_GET, 3, 10);
+    assert_int_equal(step_after(0), 3);
+    assert_int_equal(step_after(TIMEOUT / 2), 3);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -128,6 +163,9 @@ int main(void)
         TEST(a_fixed_limit_is_obeyed_even_when_answers_are_late),
         TEST(a_silent_device_costs_the_retries_of_two_requests),
         TEST(a_held_window_repeats_no_set),
+        TEST(a_repeated_get_takes_one_of_the_two_places),
+        TEST(a_slow_request_goes_alone_and_is_given_the_long_timeout),
+        TEST(beside_another_manager_one_request_is_at_a_device),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
