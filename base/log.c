@@ -16,6 +16,7 @@ static void write_to_stderr(void *context UNUSED, enum log_level level UNUSED, c
 static log_sink *current_sink = write_to_stderr;
 static void *current_context;
 static _Atomic enum log_level current_level = LEVEL_INFO;
+static _Thread_local bool thread_muted;
 
 void log_set_sink(log_sink *sink, void *context)
 {
@@ -28,12 +29,17 @@ void log_set_level(enum log_level level)
     current_level = level;
 }
 
+void log_mute(bool muted)
+{
+    thread_muted = muted;
+}
+
 PRINTF_LIKE(3, 0)
 static void emit(enum log_level level, unsigned held_back, const char *format, va_list args)
 {
     char line[LINE_SIZE];
 
-    if (level > current_level)
+    if (level > current_level || thread_muted)
         return;
     vsnprintf(line, sizeof(line), format, args);
     size_t length = strlen(line);

@@ -17,6 +17,9 @@ typedef void log_sink(void *context, enum log_level level, const char *line);
 void log_set_sink(log_sink *sink, void *context);
 void log_set_level(enum log_level level);
 
+/* While muted, this thread logs nothing. */
+void log_mute(bool muted);
+
 PRINTF_LIKE(2, 3) void log_at(enum log_level level, const char *format, ...);
 
 #define log_error(...) log_at(LEVEL_ERROR, __VA_ARGS__)

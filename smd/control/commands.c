@@ -15,6 +15,7 @@
     X(events_command)                                                                              \
     X(explain_command)                                                                             \
     X(groups_command)                                                                              \
+    X(hand_out_command)                                                                            \
     X(handover_command)                                                                            \
     X(import_opensm_command)                                                                       \
     X(lids_command)                                                                                \

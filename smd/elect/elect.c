@@ -12,9 +12,11 @@ struct elect *elect_new(const struct elect_env *env)
     elect->env = *env;
     elect->name_hash = sm_name_hash(env->name);
     elect->own.state = SM_DISCOVERING;
+    elect->own.flags = STANDING_STARTING;
+    elect->disabled = env->disabled;
     elect->survey.started_at = elect->survey.finished_at = elect->chart.drawn_at = LONG_AGO;
     elect->wants_role_until = elect->hold_off_until = elect->announce_until = LONG_AGO;
-    elect->next_trap_at = elect->next_foreign_handover_at = elect->next_misdirection_at = LONG_AGO;
+    elect->next_trap_at = elect->next_misdirection_at = LONG_AGO;
     elect->master_seen_at = elect->next_review = elect->port_down_at = LONG_AGO;
     elect->vacant_since = elect->behind_since = elect->port_down_since = NEVER;
     elect->port_works_since = NEVER;
@@ -207,7 +209,7 @@ static void judge_fitness(struct elect *elect)
     }
 
     elect->unfit_why = elect->facts.stopping ? "it is stopping"
-                       : elect->disabled     ? "it was disabled by SMInfo"
+                       : elect->disabled     ? "it was disabled by SMInfo or sm_inactive"
                        : starting            ? "it is starting"
                                              : fault;
     elect->own.fitness = elect->unfit_why ? FIT_NOT : FIT_LAST_RESORT;
@@ -330,6 +332,16 @@ bool elect_is_at_rest(const struct elect *elect)
 
     return is_leased(elect) && !elect->chart.from_view && !elect->survey.running &&
            elect_leader(elect, &leader) && !(leader->flags & STANDING_BUSY);
+}
+
+bool elect_is_under_foreign(const struct elect *elect)
+{
+    return elect->own.flags & STANDING_UNDER_FOREIGN;
+}
+
+bool elect_succeeds_foreign(const struct elect *elect)
+{
+    return elect->after_foreign;
 }
 
 bool elect_has_successor(const struct elect *elect)

@@ -35,6 +35,7 @@ struct elect_env {
     struct replica *replica;
     struct mad_sender sender;
     struct elect_hooks hooks;
+    bool disabled; /* at first, as if by SMInfo */
 };
 
 /* What the node knows and the election cannot. Filled in before each step. */
@@ -47,6 +48,7 @@ struct elect_facts {
     bool subnet_up;
     bool hosts_moved;
     bool busy;
+    const char *objection; /* to drawing the fabric away from another manager; or NULL */
 };
 
 struct elect *elect_new(const struct elect_env *env);
@@ -76,12 +78,20 @@ const struct peer *elect_leader(const struct elect *elect, const struct standing
 /* Whether it could take over at once from a master that has nothing to do, and needs no survey. */
 bool elect_is_at_rest(const struct elect *elect);
 
+/* Whether it stands by under a manager outside the cluster; and whether that was the last master.
+ */
+bool elect_is_under_foreign(const struct elect *elect);
+bool elect_succeeds_foreign(const struct elect *elect);
+
 /* Whether some other member is master, or could become it. */
 bool elect_has_successor(const struct elect *elect);
 
 /* As manager_hand_over. */
 const char *elect_hand_over(struct elect *elect, const char *node, bool dry_run,
                             struct error *error);
+
+/* As manager_hand_out. */
+bool elect_hand_out(struct elect *elect, uint64_t port_guid, bool dry_run, struct error *error);
 
 /* Fills in all but the takeover's times. The nodes' names and priorities are set already. */
 void elect_status(const struct elect *elect, usec_t now, struct manager_status *status);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "smd/elect/internal.h"
+#include "smd/fabric/cluster.h"
 
 /* Why the standby cannot take over with nothing lost, or NULL. */
 static const char *objection_to(const struct elect *elect, int slot)
@@ -82,6 +83,34 @@ const char *elect_hand_over(struct elect *elect, const char *node, bool dry_run,
     return NULL;
 }
 
+static const char *objection_to_foreign(struct elect *elect, const struct watched_sm *sm)
+{
+    if (!sm || !sm_is_heard(elect, sm))
+        return "no subnet manager answers there";
+    if (member_behind(elect, sm) >= 0)
+        return "it is a member of the cluster, so name the node instead";
+    if (sm_is_ignored(elect, sm))
+        return "its SM_Key differs, or it is not in allowed_sm_guids";
+    return sm->info.state == SM_STANDBY ? NULL : "it is not a standby";
+}
+
+bool elect_hand_out(struct elect *elect, uint64_t port_guid, bool dry_run, struct error *error)
+{
+    if (!elect_takes_writes(elect))
+        return fail_with(error, "%s is not the master, or is handing over", elect->env.name);
+
+    const char *objection = objection_to_foreign(elect, watch_find(&elect->watch, port_guid));
+    if (objection)
+        return fail_with(error, "cannot hand over to port " GUID_FORMAT ": %s", port_guid,
+                         objection);
+    if (dry_run)
+        return true;
+    /* The standbys must know before that manager sees them, or it may hand the fabric back. */
+    cluster_set_handed_to(elect->env.fabric, elect->env.name, port_guid);
+    begin(elect, -1, port_guid, "an operator asked");
+    return true;
+}
+
 static bool is_drained(struct elect *elect)
 {
     struct replica *replica = elect->env.replica;
@@ -113,7 +142,6 @@ static void finish(struct elect *elect)
     } else {
         snprintf(why, sizeof(why), "it handed over to port " GUID_FORMAT ": %s",
                  tenure->foreign_target, tenure->handover_reason);
-        elect->next_foreign_handover_at = elect->now + 10 * elect->timeout;
         master_yield_to(elect, watch_find(&elect->watch, tenure->foreign_target), why);
     }
 }
@@ -137,21 +165,9 @@ static void carry_on(struct elect *elect)
         log_warning("the handover is called off: %s",
                     objection ? objection : "commits did not drain");
         tenure->handing_over = false;
+        cluster_set_handed_to(elect->env.fabric, elect->env.name, 0);
         elect->deadline = elect->now;
     }
-}
-
-static const struct watched_sm *higher_foreign_standby(struct elect *elect)
-{
-    struct sm_info own = own_sm_info(elect);
-    const struct watched_sm *best = NULL;
-
-    FOR_EACH_SM (&elect->watch, sm)
-        if (sm->info.state == SM_STANDBY && sm->probe.asked_at >= elect->tenure.since &&
-            member_behind(elect, sm) < 0 && !sm_is_ignored(elect, sm) && sm_is_heard(elect, sm) &&
-            sm_outranks(&sm->info, best ? &best->info : &own))
-            best = sm;
-    return best;
 }
 
 /* With no standby ready, an unfit master waits a little for one that is catching up. */
@@ -191,10 +207,6 @@ static void consider_leaving(struct elect *elect)
             return;
         }
     }
-
-    const struct watched_sm *foreign = higher_foreign_standby(elect);
-    if (foreign && elect->facts.subnet_up && reached(elect, elect->next_foreign_handover_at))
-        begin(elect, -1, foreign->port_guid, "that subnet manager ranks higher");
 }
 
 void handover_step(struct elect *elect)

@@ -91,7 +91,8 @@ struct elect {
 
     /* While not master. */
     bool disabled;
-    bool invited; /* another SM has handed the fabric to us */
+    bool invited;       /* another SM has handed the fabric to us */
+    bool after_foreign; /* the last master that it saw was outside the cluster */
     usec_t wants_role_until;
     usec_t vacant_since; /* NEVER while there is a master */
     usec_t following_since;
@@ -100,7 +101,6 @@ struct elect {
     usec_t behind_since;
     usec_t master_seen_at;
     usec_t next_trap_at;
-    usec_t next_foreign_handover_at;
     usec_t next_misdirection_at;
     struct farewell farewell;
 

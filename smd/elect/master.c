@@ -31,6 +31,7 @@ void master_begin(struct elect *elect, const char *doubt_reason, const char *why
         elect->fellows[slot].superseded_seen = elect->fellows[slot].standing.superseded;
     set_state(elect, SM_MASTER, "%s", why);
     elect->env.hooks.lead(elect->env.hooks.context, doubt_reason);
+    elect->after_foreign = false;
 }
 
 void master_step_down(struct elect *elect, bool orderly, const char *why)

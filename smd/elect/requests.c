@@ -3,6 +3,8 @@
 #include "smd/fabric/cluster.h"
 #include "smd/fabric/policy.h"
 
+#define SM_KEY_WELL_KNOWN 1
+
 /* SMInfo never reaches the port's own agent, so the M_Key is ours to check. */
 static bool has_m_key(const struct elect *elect, const struct mad_in *mad)
 {
@@ -23,12 +25,23 @@ static bool is_member(const struct elect *elect, const struct sm_info *from)
     return false;
 }
 
-/* `sminfo` sends no SM_Key, and members' keys differ while the policy changes. */
-static bool has_other_sm_key(const struct elect *elect, const struct sm_info *from)
+/*
+ * `sminfo` sends no SM_Key, which will do until the site has one of its own. Members' keys differ
+ * while the policy changes, and they send nothing but Handover.
+ */
+static bool has_sm_key(const struct elect *elect, uint32_t command, const struct sm_info *from)
 {
     uint64_t key = policy_of(elect)->sm_key;
 
-    return key && from->key && from->key != key && !is_member(elect, from);
+    return !key || from->key == key || (!from->key && key == SM_KEY_WELL_KNOWN) ||
+           (command == SM_COMMAND_HANDOVER && is_member(elect, from));
+}
+
+/* A master that hands over stops serving, whatever the answer, so one that is starting accepts. */
+static bool can_take_over(const struct elect *elect)
+{
+    return elect->own.fitness != FIT_NOT ||
+           (elect->own.flags & STANDING_STARTING && !elect->disabled && !elect->facts.stopping);
 }
 
 static void take_handover(struct elect *elect, const struct sm_info *from)
@@ -44,20 +57,16 @@ static void take_handover(struct elect *elect, const struct sm_info *from)
         if (!from_member)
             elect->wants_role_until = elect->now + 4 * elect->timeout;
     } else if (!from_member) {
-        elect->invited = elect->own.fitness != FIT_NOT;
+        elect->invited = can_take_over(elect);
     }
 }
 
 /* Returns false if the command does not fit the sender's state or ours. */
 static bool obey(struct elect *elect, uint32_t command, const struct sm_info *from)
 {
-    const struct guid_list *allowed = &policy_of(elect)->allowed_sm_guids;
     bool master = elect_is_master(elect);
 
-    if (allowed->count && !guid_list_has(allowed, from->port_guid) &&
-        !cluster_has_port(elect->env.fabric, from->port_guid))
-        return false;
-    if (has_other_sm_key(elect, from))
+    if (!cluster_allows(elect->env.fabric, from->port_guid) || !has_sm_key(elect, command, from))
         return false;
     if (from->state != (command == SM_COMMAND_ACKNOWLEDGE ? SM_STANDBY : SM_MASTER))
         return false;
@@ -65,7 +74,7 @@ static bool obey(struct elect *elect, uint32_t command, const struct sm_info *fr
     switch (command) {
     case SM_COMMAND_HANDOVER:
         take_handover(elect, from);
-        return master || elect->own.fitness != FIT_NOT;
+        return master || can_take_over(elect);
     case SM_COMMAND_ACKNOWLEDGE:
         return true;
     case SM_COMMAND_DISABLE:
@@ -90,6 +99,13 @@ static bool obey(struct elect *elect, uint32_t command, const struct sm_info *fr
     default:
         return false;
     }
+}
+
+/* Another master hands the fabric to the best manager that it sees, unless that is NotActive. */
+static bool must_hide(const struct elect *elect)
+{
+    return !elect_is_master(elect) && !elect_leader(elect, NULL) &&
+           (elect->own.flags & STANDING_STARTING || elect->facts.objection);
 }
 
 void elect_on_request(struct elect *elect, usec_t now, const struct mad_in *mad)
@@ -118,6 +134,8 @@ void elect_on_request(struct elect *elect, usec_t now, const struct mad_in *mad)
         own.key = 0;
     if (!from.name_hash)
         own.name_hash = 0;
+    if (!is_member(elect, &from) && must_hide(elect))
+        own.state = SM_INACTIVE;
     sm_info_write(data, &own);
     smp_reply(&elect->env.sender, mad, status, data);
 }

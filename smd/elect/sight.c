@@ -55,14 +55,6 @@ void chart_update(struct elect *elect, bool force)
     chart->drawn_at = elect->now;
 }
 
-static bool is_allowed(const struct elect *elect, uint64_t port_guid)
-{
-    const struct guid_list *allowed = &policy_of(elect)->allowed_sm_guids;
-
-    return allowed->count == 0 || guid_list_has(allowed, port_guid) ||
-           cluster_has_port(elect->env.fabric, port_guid);
-}
-
 /*
  * Anyone can forge SMInfo's mark, so it is not enough to get past allowed_sm_guids. A port that
  * answers without it is another SM's, whichever member may have used that port before.
@@ -76,7 +68,7 @@ int member_behind(const struct elect *elect, const struct watched_sm *sm)
         bool same_port = fellow->standing.port_guid == sm->port_guid;
 
         if (answered ? sm->info.name_hash == fellow->name_hash &&
-                           (same_port || is_allowed(elect, sm->port_guid))
+                           (same_port || cluster_allows(elect->env.fabric, sm->port_guid))
                      : same_port)
             return slot;
     }
@@ -85,10 +77,8 @@ int member_behind(const struct elect *elect, const struct watched_sm *sm)
 
 bool sm_is_ignored(const struct elect *elect, const struct watched_sm *sm)
 {
-    uint64_t key = policy_of(elect)->sm_key;
-
     return member_behind(elect, sm) < 0 &&
-           ((key && sm->info.key != key) || !is_allowed(elect, sm->port_guid));
+           !cluster_obeys(elect->env.fabric, sm->port_guid, sm->info.key);
 }
 
 static const struct peer *refusing_peer(const struct elect *elect, const struct watched_sm *sm)

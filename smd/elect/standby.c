@@ -58,7 +58,7 @@ static void follow_leader(struct elect *elect, int leader)
         replica_follow(replica, elect->now, (size_t)leader);
         elect->fellows[leader].followed = peer_at(elect, leader)->leads;
         elect->following_since = elect->now;
-        elect->invited = false;
+        elect->invited = elect->after_foreign = false;
         elect->hold_off_until = LONG_AGO; /* the master that we waited for has come */
     }
 
@@ -70,12 +70,18 @@ static void follow_leader(struct elect *elect, int leader)
     }
 }
 
+/* To lead beside a master that it would ignore is a hazard too. */
+static bool is_heeded(const struct elect *elect, const struct watched_sm *sm)
+{
+    return elect->facts.objection || !sm_is_ignored(elect, sm);
+}
+
 static struct watched_sm *master_in_sight(struct elect *elect)
 {
     struct watched_sm *foreign = NULL;
 
     FOR_EACH_SM (&elect->watch, sm) {
-        if (!sm_is_master(elect, sm) || sm_is_ignored(elect, sm))
+        if (!sm_is_master(elect, sm) || !is_heeded(elect, sm))
             continue;
         if (member_behind(elect, sm) >= 0)
             return sm;
@@ -116,14 +122,17 @@ static bool has_surveyed(struct elect *elect, usec_t since, usec_t age)
 static void stand_by_under_foreign(struct elect *elect, const struct watched_sm *sm)
 {
     struct sm_info own = own_sm_info(elect);
+    const char *objection = elect->facts.objection;
 
     elect->own.flags |= STANDING_UNDER_FOREIGN;
-    set_state(elect, SM_STANDBY, "the master is another subnet manager, at port " GUID_FORMAT,
-              sm->port_guid);
+    elect->after_foreign = true;
+    set_state(elect, SM_STANDBY,
+              "the master is another subnet manager, at port " GUID_FORMAT "%s%s", sm->port_guid,
+              objection ? "; " : "", objection ? objection : "");
     /* It may change anything, so our state no longer counts as complete. */
     if (replica_master(elect->env.replica) >= 0 && !elect_leader(elect, NULL))
         replica_leave(elect->env.replica);
-    if (sm_outranks(&own, &sm->info) && reached(elect, elect->next_trap_at)) {
+    if (!objection && sm_outranks(&own, &sm->info) && reached(elect, elect->next_trap_at)) {
         watch_send_priority_trap(&elect->watch);
         elect->next_trap_at = elect->now + 10 * SECOND;
     }
@@ -228,6 +237,15 @@ static struct betters find_betters(struct elect *elect, bool split)
     return betters;
 }
 
+/* A newcomer to a managed fabric cannot tell who is master there until each manager has answered.
+ */
+static bool may_be_master(const struct elect *elect, const struct watched_sm *sm)
+{
+    return sm->info.state == SM_MASTER ||
+           (sm->probe.answered_at == LONG_AGO && elect->facts.objection &&
+            ib_get(elect->watch.port_info, PI_SM_LID));
+}
+
 /*
  * OpenSM answers no SMInfo while it routes. As long as its port is there and still shows IsSM, it
  * gets the time that it would give another master.
@@ -238,9 +256,9 @@ static const struct watched_sm *busy_foreign_master(struct elect *elect)
     usec_t patience = (usec_t)policy->sminfo_polling_timeout * MSEC * policy->polling_retry_number;
 
     FOR_EACH_SM (&elect->watch, sm)
-        if (sm->info.state == SM_MASTER && member_behind(elect, sm) < 0 &&
-            !sm_is_ignored(elect, sm) && !sm->probe.refused && sm->probe.undeliverable < 2 &&
-            !reached(elect, sm->probe.answered_at + patience))
+        if (may_be_master(elect, sm) && member_behind(elect, sm) < 0 && is_heeded(elect, sm) &&
+            !sm->probe.refused && sm->probe.undeliverable < 2 &&
+            !reached(elect, MAX(sm->probe.answered_at, sm->found_at) + patience))
             return sm;
     return NULL;
 }
@@ -308,7 +326,7 @@ static void fill_vacancy(struct elect *elect, bool split)
     }
 
     const struct watched_sm *busy = busy_foreign_master(elect);
-    if (busy)
+    if (busy && (busy->info.state == SM_MASTER || sms_are_settled(elect)))
         stand_by_under_foreign(elect, busy);
     /* The silence may be our own cable's. */
     else if (sms_are_settled(elect) &&
@@ -326,10 +344,12 @@ void standby_step(struct elect *elect)
     if (elect->own.fitness == FIT_NOT) {
         stop_survey(elect);
         elect->vacant_since = NEVER;
+        elect->invited &= (elect->own.flags & STANDING_STARTING) != 0;
         return;
     }
     if (elect->invited) {
         stop_survey(elect);
+        elect->after_foreign = true;
         master_begin(elect, "another subnet manager had the fabric",
                      "another subnet manager handed over");
         return;

@@ -73,8 +73,10 @@ static struct watched_sm *adopt_port(struct watch *watch, usec_t now,
         sm = free_slot(watch);
         if (!sm)
             return NULL;
-        *sm = (struct watched_sm){
-            .port_guid = port->guid, .probe = new_probe(now), .commanded_at = LONG_AGO};
+        *sm = (struct watched_sm){.port_guid = port->guid,
+                                  .probe = new_probe(now),
+                                  .found_at = now,
+                                  .commanded_at = LONG_AGO};
     }
     sm->probe.paths[0] = path;
     sm->probe.path_count = 1 + topology_find_path(topology, own, port, &path, &sm->probe.paths[1]);

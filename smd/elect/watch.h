@@ -37,6 +37,7 @@ struct watched_sm {
     uint64_t port_guid; /* 0: a free slot */
     struct probe probe;
     struct sm_info info; /* as last answered */
+    usec_t found_at;
     usec_t commanded_at; /* when it last answered a Set */
     bool was_silent;     /* judged so since that answer */
 };

@@ -3,10 +3,11 @@
 #include <utlist.h>
 
 #include "proto/cluster.pb-c.h"
+#include "smd/policy/policy.h"
 
 struct cluster_node {
     char name[NODE_NAME_SIZE];
-    uint64_t port_guid;
+    uint64_t port_guid, handed_to;
     struct cluster_node *next;
 };
 
@@ -44,6 +45,7 @@ static bool apply_node(struct fabric *fabric, const uint8_t *key, const Protobuf
         node = xcalloc(1, sizeof(*node));
         memcpy(node->name, key, NODE_NAME_SIZE);
         node->port_guid = ((const State__ClusterNode *)value)->port_guid;
+        node->handed_to = ((const State__ClusterNode *)value)->handed_to;
         LL_INSERT_INORDER(cluster->nodes, node, by_name);
     }
     return true;
@@ -113,17 +115,61 @@ const char *cluster_name_at(const struct fabric *fabric, size_t index)
     return node ? node->name : NULL;
 }
 
-void cluster_set_port(struct fabric *fabric, const char *name, uint64_t port_guid)
+static void put_node(struct fabric *fabric, const char *name, uint64_t port_guid,
+                     uint64_t handed_to)
 {
     State__ClusterNode record = STATE__CLUSTER_NODE__INIT;
     uint8_t key[NODE_NAME_SIZE] = {0};
 
     memcpy(key, name, strnlen(name, sizeof(key) - 1));
     record.port_guid = port_guid;
+    record.has_handed_to = handed_to != 0;
+    record.handed_to = handed_to;
     if (port_guid)
         fabric_put(fabric, &cluster_nodes_table, key, &record.base);
     else
         fabric_erase(fabric, &cluster_nodes_table, key);
+}
+
+void cluster_set_port(struct fabric *fabric, const char *name, uint64_t port_guid)
+{
+    put_node(fabric, name, port_guid, 0);
+}
+
+static const struct cluster_node *giver(const struct fabric *fabric)
+{
+    const struct cluster_node *node = fabric->cluster->nodes;
+
+    while (node && !node->handed_to)
+        node = node->next;
+    return node;
+}
+
+uint64_t cluster_handed_to(const struct fabric *fabric)
+{
+    return giver(fabric) ? giver(fabric)->handed_to : 0;
+}
+
+void cluster_set_handed_to(struct fabric *fabric, const char *master, uint64_t port_guid)
+{
+    for (const struct cluster_node *node; (node = giver(fabric));)
+        put_node(fabric, node->name, node->port_guid, 0);
+    if (port_guid)
+        put_node(fabric, master, cluster_port_of(fabric, master), port_guid);
+}
+
+bool cluster_allows(const struct fabric *fabric, uint64_t port_guid)
+{
+    const struct guid_list *allowed = &fabric->policy->allowed_sm_guids;
+
+    return allowed->count == 0 || guid_list_has(allowed, port_guid) ||
+           cluster_has_port(fabric, port_guid);
+}
+
+bool cluster_obeys(const struct fabric *fabric, uint64_t port_guid, uint64_t sm_key)
+{
+    return (!fabric->policy->sm_key || sm_key == fabric->policy->sm_key) &&
+           cluster_allows(fabric, port_guid);
 }
 
 const char *cluster_doubt(const struct fabric *fabric)

@@ -16,6 +16,16 @@ const char *cluster_name_at(const struct fabric *fabric, size_t index);
 /* On the master. Port 0 forgets the member. */
 void cluster_set_port(struct fabric *fabric, const char *name, uint64_t port_guid);
 
+/* The port outside the cluster that an operator gave the fabric to, or 0. */
+uint64_t cluster_handed_to(const struct fabric *fabric);
+/* On the master, whose port must be on record. 0 forgets it. */
+void cluster_set_handed_to(struct fabric *fabric, const char *master, uint64_t port_guid);
+
+/* Whether a manager at that port may be heeded at all, by allowed_sm_guids. */
+bool cluster_allows(const struct fabric *fabric, uint64_t port_guid);
+/* Whether it is, given the SM_Key that it shows. */
+bool cluster_obeys(const struct fabric *fabric, uint64_t port_guid, uint64_t sm_key);
+
 /* Why promises may have been lost, or NULL. It lasts until a sweep has verified the fabric. */
 const char *cluster_doubt(const struct fabric *fabric);
 void cluster_set_doubt(struct fabric *fabric, const char *reason);

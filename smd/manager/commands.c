@@ -44,6 +44,13 @@ const char *manager_hand_over(struct manager *manager, usec_t now, const char *n
     return elect_hand_over(manager->elect, node, dry_run, error);
 }
 
+bool manager_hand_out(struct manager *manager, usec_t now, uint64_t port_guid, bool dry_run,
+                      struct error *error)
+{
+    manager_wake(manager, now);
+    return elect_hand_out(manager->elect, port_guid, dry_run, error);
+}
+
 void manager_set_drained(struct manager *manager, bool drained)
 {
     manager->facts.drained = drained;

@@ -5,6 +5,7 @@
 #include "smd/elect/elect.h"
 #include "smd/manager/manager.h"
 #include "smd/policy/policy.h"
+#include "smd/rehearsal/rehearsal.h"
 #include "smd/sa/sa.h"
 #include "smd/sweep/sweep.h"
 
@@ -26,6 +27,16 @@ struct sa_front {
     struct log_limit complaints;
 };
 
+struct caution {
+    struct rehearsal *rehearsal; /* while one runs */
+    unsigned rehearsals;
+    usec_t started_at, next_at;
+    bool judged; /* and then: */
+    hazard_set hazards;
+    struct finding found[HAZARD_COUNT];
+    bool alarmed;
+};
+
 struct manager {
     struct manager_io io;
     char name[NODE_NAME_MAX + 1];
@@ -43,8 +54,10 @@ struct manager {
     struct elect_facts facts;
 
     /* These exist while there is a port. */
+    struct local_port port;
     struct sweep *sweep;
     struct sa *sa;
+    struct caution caution;
 
     bool parts_were_told; /* of something, since their step: they need another */
     struct sa_front front;
@@ -76,6 +89,12 @@ struct elect_hooks tenure_elect_hooks(struct manager *manager);
 struct sweep_hooks tenure_sweep_hooks(struct manager *manager);
 void tenure_doubt(struct manager *manager, const char *reason);
 void tenure_step(struct manager *manager);
+
+/* caution.c */
+/* What a rehearsal found no longer holds. */
+void caution_forget(struct manager *manager);
+void caution_receive(struct manager *manager, const struct mad_in *mad);
+usec_t caution_step(struct manager *manager);
 
 /* front.c */
 void front_init(struct sa_front *front);

@@ -104,6 +104,7 @@ struct manager *manager_new(const struct manager_settings *settings, const struc
         .replica = manager->replica,
         .sender = io->mads,
         .hooks = tenure_elect_hooks(manager),
+        .disabled = settings->inactive,
     });
     manager->accepted_hazards = settings->accepted_hazards;
     manager->next_chunk_request = LONG_AGO;
@@ -117,6 +118,7 @@ void manager_free(struct manager *manager)
 {
     if (!manager)
         return;
+    caution_forget(manager);
     if (manager->sweep) {
         sweep_free(manager->sweep);
         sa_free(manager->sa);
@@ -161,6 +163,7 @@ static size_t list_managers(void *context, struct sa_manager *list, size_t max)
 void manager_set_port(struct manager *manager, const struct local_port *port, const char *why)
 {
     elect_set_port(manager->elect, port, why);
+    caution_forget(manager);
     if (manager->sweep) {
         sweep_free(manager->sweep);
         sa_free(manager->sa);
@@ -169,6 +172,7 @@ void manager_set_port(struct manager *manager, const struct local_port *port, co
     }
     if (!port)
         return;
+    manager->port = *port;
     manager->sweep = sweep_new(&(struct sweep_env){
         .fabric = manager->fabric,
         .sender = manager->io.mads,
@@ -176,6 +180,7 @@ void manager_set_port(struct manager *manager, const struct local_port *port, co
         .port = *port,
         .hooks = tenure_sweep_hooks(manager),
     });
+    sweep_accept(manager->sweep, manager->accepted_hazards);
     manager->sa = sa_new(&(struct sa_env){
         .fabric = manager->fabric,
         .port = *port,
@@ -215,11 +220,14 @@ void manager_set_members(struct manager *manager, const struct manager_member *m
 void manager_accept_hazards(struct manager *manager, hazard_set hazards)
 {
     manager->accepted_hazards = hazards;
+    if (manager->sweep)
+        sweep_accept(manager->sweep, hazards);
 }
 
 void manager_set_own_policy(struct manager *manager, const struct policy *policy)
 {
     fabric_set_own_policy(manager->fabric, policy);
+    caution_forget(manager);
 }
 
 void manager_wake(struct manager *manager, usec_t now)
@@ -235,10 +243,12 @@ static void on_smp(struct manager *manager, const struct mad_in *mad)
     bool is_request = method == METHOD_GET || method == METHOD_SET;
 
     if (mad->failed ? is_request : method == METHOD_GET_RESPONSE) {
-        if (directed && ib_get(mad->data, MAD_TID_LOW) >= WINDOW_TID_LIMIT)
+        if (directed && ib_get(mad->data, MAD_TID_LOW) >= WINDOW_TID_LIMIT) {
             elect_on_answer(manager->elect, manager->now, mad);
-        else if (directed)
+        } else if (directed) {
+            caution_receive(manager, mad);
             sweep_receive(manager->sweep, manager->now, mad);
+        }
     } else if (mad->failed) {
         return; /* an answer of ours: the other side will ask again */
     } else if (is_request && ib_get(mad->data, MAD_ATTRIBUTE) == ATTR_SM_INFO) {
@@ -341,6 +351,7 @@ usec_t manager_step(struct manager *manager, usec_t now)
         sooner(&deadline, sa_step(manager->sa, now));
         sooner(&deadline, sweep_step(manager->sweep, now));
     }
+    sooner(&deadline, caution_step(manager));
     gather_facts(manager);
     sooner(&deadline, elect_step(manager->elect, now, &manager->facts));
     tenure_step(manager);

@@ -88,6 +88,13 @@ bool manager_may_write(const struct manager *manager);
 const char *manager_hand_over(struct manager *manager, usec_t now, const char *node, bool dry_run,
                               struct error *error);
 
+/*
+ * On the master: likewise, to the standby at a port outside the cluster. No member takes the fabric
+ * back while that manager lives.
+ */
+bool manager_hand_out(struct manager *manager, usec_t now, uint64_t port_guid, bool dry_run,
+                      struct error *error);
+
 /* A drained node follows, but does not stand while another can; a drained master hands over. */
 void manager_set_drained(struct manager *manager, bool drained);
 

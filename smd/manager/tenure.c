@@ -75,6 +75,9 @@ static void lead(void *context, const char *reason)
 
     fabric_policy_seed(fabric, fabric->own_policy);
     lids_import_waiting(fabric);
+    cluster_set_handed_to(fabric, manager->name, 0);
+    if (elect_succeeds_foreign(manager->elect))
+        forward_disown_routes(fabric);
     if (cluster_doubt(fabric))
         log_notice("still in doubt, because %s", cluster_doubt(fabric));
     if (reason)

@@ -301,6 +301,7 @@ void machine_start(struct machine *machine)
             .members = members,
             .member_count = list_members(machine, members),
             .policy = machine->policy,
+            .inactive = machine->inactive,
             .seed = testbed_random(bed, UINT64_MAX),
         },
         &(struct manager_io){

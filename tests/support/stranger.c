@@ -20,6 +20,8 @@ static void receive(void *context, const struct mad_in *mad)
     if (method == METHOD_TRAP && ib_get(notice, NOTICE_NUMBER) == TRAP_LOCAL_CHANGE &&
         ib_get(notice, NOTICE_144_FLAGS) & CHANGED_SM_PRIORITY)
         stranger->priority_traps++;
+    if (method == METHOD_GET_RESPONSE && ib_get(mad->data, MAD_ATTRIBUTE) == ATTR_SM_INFO)
+        stranger->state_heard = ib_get(notice, SMI_STATE);
     if (stranger->silent || mad->failed || ib_get(mad->data, MAD_ATTRIBUTE) != ATTR_SM_INFO ||
         method > METHOD_SET || ib_get(mad->data, MAD_CLASS) == CLASS_SA)
         return;
@@ -48,14 +50,25 @@ void stranger_stop(struct stranger *stranger)
     stranger->agent = NULL;
 }
 
-void stranger_command(struct stranger *stranger, const struct model_port *to, uint32_t command)
+static void send_sm_info(struct stranger *stranger, const struct model_port *to, uint8_t method,
+                         uint32_t command)
 {
     struct mad_sender sender = model_sender(stranger->agent);
-    uint8_t mad[MAD_SIZE] = {1, CLASS_SMP_LID, 1, METHOD_SET};
+    uint8_t mad[MAD_SIZE] = {1, CLASS_SMP_LID, 1, method};
 
     ib_set(mad, MAD_TID, ++stranger->tid);
     ib_set(mad, MAD_ATTRIBUTE, ATTR_SM_INFO);
     ib_set(mad, MAD_MODIFIER, command);
     describe(stranger, mad + SMP_DATA_OFFSET);
     sender.send(sender.context, &(struct mad_address){.lid = model_lid(to)}, mad, MAD_SIZE, 100);
+}
+
+void stranger_ask(struct stranger *stranger, const struct model_port *to)
+{
+    send_sm_info(stranger, to, METHOD_GET, 0);
+}
+
+void stranger_command(struct stranger *stranger, const struct model_port *to, uint32_t command)
+{
+    send_sm_info(stranger, to, METHOD_SET, command);
 }

@@ -55,6 +55,7 @@ struct machine {
     uint8_t priority; /* falls with the index */
     unsigned members; /* a bit for each machine in its configuration; see machine_set_members */
     unsigned key;     /* machines whose keys differ cannot connect */
+    bool inactive;
     struct policy *policy;
     usec_t clock_offset;
     int clock_drift_ppm;

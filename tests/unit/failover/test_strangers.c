@@ -1,4 +1,5 @@
 /* Subnet managers from outside the cluster. */
+#include "smd/fabric/cluster.h"
 #include "tests/support/stranger.h"
 #include "tests/unit/failover/scene.h"
 
@@ -16,19 +17,54 @@ static bool is_named(const struct machine *machine, const struct stranger *stran
            status->foreign[0].ignored == ignored && status->self->alarms > 0;
 }
 
-static void a_higher_ranked_sm_is_handed_the_fabric_until_it_dies(void **state UNUSED)
+static void hand_out(struct testbed *bed, struct stranger *stranger)
+{
+    struct machine *master = testbed_master(bed);
+    struct error error;
+
+    assert_within(bed, 15 * SECOND, master->status.foreign_count == 1 && !master->status.busy);
+    assert_true(manager_hand_out(machine_enter(master), machine_now(master), stranger->port->guid,
+                                 false, &error));
+    assert_within(bed, T, stranger->handovers > 0 && !testbed_master(bed));
+}
+
+static void a_higher_ranked_sm_gets_the_fabric_only_by_the_operators_word(void **state UNUSED)
 {
     struct testbed *bed = scene_running(2, "");
     struct stranger stranger = stray(bed, 1);
 
     stranger_start(&stranger);
-    assert_within(bed, 15 * SECOND, stranger.handovers > 0 && !testbed_master(bed));
+    assert_throughout(bed, 30 * SECOND, machine_is_master(bed->machines) && !stranger.handovers);
+    hand_out(bed, &stranger);
     assert_throughout(bed, 15 * SECOND, !testbed_master(bed));
     assert_holds(bed, is_named(bed->machines, &stranger, false));
     stranger_stop(&stranger);
     assert_within(bed, T, testbed_master(bed));
     assert_holds(bed, testbed_master(bed)->status.in_doubt);
     assert_settles(bed);
+    testbed_free(bed);
+}
+
+static void no_member_draws_back_a_fabric_that_was_given_away(void **state UNUSED)
+{
+    struct testbed *bed = scene_running(2, "");
+    struct stranger stranger = stray(bed, 1);
+
+    stranger.priority = 0;
+    stranger_start(&stranger);
+    hand_out(bed, &stranger);
+    machine_kill(bed->machines + 1);
+    machine_start(bed->machines + 1);
+    for (size_t i = 0; i < 2; i++) {
+        ib_set(bed->machines[i].port->info, PI_SM_LID, model_lid(stranger.port));
+        assert_throughout(bed, 15 * SECOND, !testbed_master(bed) && !stranger.priority_traps);
+        stranger.state_heard = SM_STANDBY;
+        stranger_ask(&stranger, bed->machines[i].port);
+        assert_within(bed, MSEC, stranger.state_heard == SM_INACTIVE);
+    }
+    stranger_stop(&stranger);
+    assert_settles(bed);
+    assert_int_equal(cluster_handed_to(machine_fabric(bed->machines)), 0);
     testbed_free(bed);
 }
 
@@ -64,7 +100,7 @@ static void a_silent_sm_gets_the_time_that_it_would_give_another(void **state UN
     struct stranger stranger = stray(bed, 1);
 
     stranger_start(&stranger);
-    assert_within(bed, 15 * SECOND, stranger.handovers > 0 && !testbed_master(bed));
+    hand_out(bed, &stranger);
     testbed_run(bed, 4 * T);
     stranger.silent = true;
     assert_throughout(bed, 6 * SECOND - T, !testbed_master(bed));
@@ -140,6 +176,26 @@ static void a_command_with_another_key_is_refused_and_one_with_none_is_obeyed(vo
     testbed_free(bed);
 }
 
+static void a_sites_own_sm_key_is_required_on_commands(void **state UNUSED)
+{
+    struct testbed *bed = scene_running(2, "sm_key 0x77");
+    struct machine *a = bed->machines, *b = a + 1;
+    struct stranger tool = stray(bed, 0);
+
+    tool.state = SM_MASTER;
+    stranger_start_as_tool(&tool);
+    for (tool.key = 0; tool.key <= 1; tool.key++) {
+        stranger_command(&tool, b->port, SM_COMMAND_DISABLE);
+        stranger_command(&tool, b->port, SM_COMMAND_HANDOVER);
+        assert_throughout(bed, T, machine_is_master(a) && b->status.self->state == SM_STANDBY);
+    }
+    tool.key = 0x77;
+    stranger_command(&tool, b->port, SM_COMMAND_DISABLE);
+    assert_within(bed, T, b->status.self->state == SM_INACTIVE);
+    stranger_stop(&tool);
+    testbed_free(bed);
+}
+
 static void expect_ignored(const char *settings, uint64_t key)
 {
     struct testbed *bed = scene_running(2, settings);
@@ -196,7 +252,9 @@ static void sminfo_sets_may_come_in_any_order_and_any_state(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_higher_ranked_sm_is_handed_the_fabric_until_it_dies),
+        cmocka_unit_test(a_higher_ranked_sm_gets_the_fabric_only_by_the_operators_word),
+        cmocka_unit_test(no_member_draws_back_a_fabric_that_was_given_away),
+        cmocka_unit_test(a_sites_own_sm_key_is_required_on_commands),
         cmocka_unit_test(smd_stands_by_under_a_master_and_asks_for_the_role_by_trap_144),
         cmocka_unit_test(a_silent_sm_gets_the_time_that_it_would_give_another),
         cmocka_unit_test(the_role_does_not_bounce_by_way_of_an_sm_between_two_members),

@@ -1,0 +1,30 @@
+/* Asks the running SA for a sample of paths, one at a time, and holds smd's answers beside its. */
+#pragma once
+
+#include "smd/rehearsal/path_sample.h"
+#include "smd/rehearsal/rehearsal.h"
+
+/* Starts as zeros. */
+struct comparison {
+    struct path_sample sample;
+    size_t same, unanswered;
+    struct finding differences;
+    uint64_t kinds_compared; /* a bit for each of the sample's */
+
+    /* The rest is its own. */
+    struct rehearsal *rehearsal;
+    struct mad_sender sender;
+    struct mad_address sa;
+    size_t next;
+    unsigned tries, silences; /* of this query; and queries in a row */
+    uint32_t tid;
+    usec_t due;
+};
+
+/* The rehearsal must be over. */
+void comparison_start(struct comparison *comparison, struct rehearsal *rehearsal,
+                      struct mad_sender sender, uint64_t port_guid);
+void comparison_receive(struct comparison *comparison, usec_t now, const struct mad_in *mad);
+
+/* Returns NEVER once it has ended. */
+usec_t comparison_step(struct comparison *comparison, usec_t now);
