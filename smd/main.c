@@ -6,6 +6,7 @@
 #include "smd/background.h"
 #include "smd/daemon.h"
 #include "smd/fault.h"
+#include "smd/trial.h"
 
 /* Privately, since it holds the keys. */
 static bool create_config(const struct config *config, const char *path, struct error *error)
@@ -52,12 +53,32 @@ static bool serve(const struct flags *flags, struct error *error)
     return started;
 }
 
+/* The report says why a trial that ran has failed, so then there is no error text. */
+static bool try_out(const struct flags *flags, struct error *error)
+{
+    struct config *config = config_load(&flags->request, error);
+    bool safe = false;
+
+    if (!config)
+        return false;
+    for (size_t i = 0; i < config->warnings.count; i++)
+        log_warning("%s", config->warnings.lines[i]);
+    if (trial_run(config, flags->json, &safe, error))
+        error->text[0] = '\0';
+    config_free(config);
+    return safe;
+}
+
 static bool run(int argc, char **argv, struct error *error)
 {
     struct flags flags;
 
     if (!flags_parse(&flags, argc, argv, error))
         return false;
+    if (flags.json && !flags.trial)
+        return fail_with(error, "--json goes with --trial");
+    if (flags.trial && !flags.help && !flags.version)
+        return try_out(&flags, error);
     if (flags.help || flags.version) {
         if (flags.help)
             flags_print_help(stdout);
@@ -86,6 +107,7 @@ int main(int argc, char **argv)
     fault_stay_dead();
     if (run(argc, argv, &error))
         return EXIT_SUCCESS;
-    log_error("smd: %s", error.text);
+    if (error.text[0])
+        log_error("smd: %s", error.text);
     return EXIT_FAILURE;
 }

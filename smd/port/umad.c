@@ -25,6 +25,7 @@ struct sm_port {
     struct port_choice choice;
     struct agent *agents[AGENT_COUNT];
     int issm;
+    bool reads_only;
     struct log_limit send_errors;
 };
 
@@ -42,7 +43,7 @@ static bool open_agents(struct sm_port *port, int wake, struct error *error)
 {
     for (size_t i = 0; i < AGENT_COUNT; i++) {
         port->agents[i] = agent_open(i == AGENT_SA ? &port->choice.sa : &port->choice.smp,
-                                     classes[i], wake, error);
+                                     classes[i], !port->reads_only, wake, error);
         if (!port->agents[i])
             return false;
     }
@@ -65,17 +66,30 @@ static bool claim_issm(struct sm_port *port, struct error *error)
     return fail_with(error, "cannot open %s: %s", path, strerror(errno));
 }
 
-struct sm_port *sm_port_open(const struct port_wish *wish, int wake, struct error *error)
+static struct sm_port *open_port(const struct port_wish *wish, bool reads_only, int wake,
+                                 struct error *error)
 {
     struct sm_port *port = xcalloc(1, sizeof(*port));
 
     port->issm = -1;
+    port->reads_only = reads_only;
     umad_init();
     /* IsSM invites requests, so it is set last and cleared first. */
-    if (choose(port, wish, error) && open_agents(port, wake, error) && claim_issm(port, error))
+    if (choose(port, wish, error) && open_agents(port, wake, error) &&
+        (reads_only || claim_issm(port, error)))
         return port;
     sm_port_close(port);
     return NULL;
+}
+
+struct sm_port *sm_port_open(const struct port_wish *wish, int wake, struct error *error)
+{
+    return open_port(wish, false, wake, error);
+}
+
+struct sm_port *sm_port_open_to_read(const struct port_wish *wish, int wake, struct error *error)
+{
+    return open_port(wish, true, wake, error);
 }
 
 void sm_port_stop(struct sm_port *port)
@@ -104,6 +118,8 @@ const struct host_port *sm_port_identity(const struct sm_port *port)
 void sm_port_send(struct sm_port *port, const struct mad_address *to, const uint8_t *mad,
                   size_t size, unsigned timeout_ms)
 {
+    assert(!port->reads_only || ib_get(mad, MAD_METHOD) == METHOD_GET);
+
     uint8_t class = (uint8_t)ib_get(mad, MAD_CLASS);
     const uint8_t *found = memchr(classes, class, AGENT_COUNT);
     int cause =

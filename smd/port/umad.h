@@ -5,6 +5,8 @@
 
 /* Opening and closing may block. The eventfd `wake` is raised when there is work for the owner. */
 struct sm_port *sm_port_open(const struct port_wish *wish, int wake, struct error *error);
+/* Beside whatever manager runs there: it takes no issm, hears only answers, and sends only Gets. */
+struct sm_port *sm_port_open_to_read(const struct port_wish *wish, int wake, struct error *error);
 void sm_port_close(struct sm_port *port);
 
 /* In place of closing, before exit: clears IsSM and ends the threads, but still takes late MADs. */

@@ -29,6 +29,7 @@ static_assert(sizeof(ib_user_mad_t) == 64, "the kernel's header");
 
 struct agent {
     uint8_t class;
+    bool serves;
     int fd;
     int id;
     int polls_id; /* see sender_of */
@@ -206,7 +207,7 @@ int agent_send(struct agent *agent, const struct mad_address *to, const uint8_t 
     return cause;
 }
 
-static int register_class(int fd, uint8_t class)
+static int register_class(int fd, uint8_t class, bool serves)
 {
     static const uint8_t smp_methods[] = {METHOD_GET, METHOD_SET, METHOD_TRAP, 0};
     static const uint8_t sa_methods[] = {METHOD_GET,       METHOD_SET,    METHOD_GET_TABLE,
@@ -216,12 +217,12 @@ static int register_class(int fd, uint8_t class)
 
     for (const uint8_t *method = sa ? sa_methods : smp_methods; *method; method++)
         mask[*method / LONG_BITS] |= 1UL << *method % LONG_BITS;
-    return umad_register(fd, class, sa ? 2 : 1, sa ? 1 : 0, (long *)mask);
+    return umad_register(fd, class, sa ? 2 : 1, sa ? 1 : 0, serves ? (long *)mask : NULL);
 }
 
 static bool start(struct agent *agent, const struct host_port *port, struct error *error)
 {
-    agent->id = register_class(agent->fd, agent->class);
+    agent->id = register_class(agent->fd, agent->class, agent->serves);
     if (agent->id < 0 && errno == EINVAL)
         return fail_with(error, "another subnet manager is running on %s port %u", port->device,
                          port->number);
@@ -236,7 +237,8 @@ static bool start(struct agent *agent, const struct host_port *port, struct erro
                                agent->class, port->device, port->number, strerror(cause));
 }
 
-struct agent *agent_open(const struct host_port *port, uint8_t class, int wake, struct error *error)
+struct agent *agent_open(const struct host_port *port, uint8_t class, bool serves, int wake,
+                         struct error *error)
 {
     errno = 0;
     int fd = umad_open_port(port->device, port->number);
@@ -252,6 +254,7 @@ struct agent *agent_open(const struct host_port *port, uint8_t class, int wake, 
 
     struct agent *agent = xcalloc(1, sizeof(*agent));
     agent->class = class;
+    agent->serves = serves;
     agent->fd = fd;
     agent->wake = wake;
     agent->watching = true;

@@ -12,8 +12,9 @@
 
 typedef void mad_handler(void *context, const struct mad_in *mad);
 
-/* The eventfd `wake` is raised when the thread sees something to read. */
-struct agent *agent_open(const struct host_port *port, uint8_t class, int wake,
+/* The eventfd `wake` is raised when the thread sees something to read. Unless it `serves`, it hears
+ * only the answers to its own requests. */
+struct agent *agent_open(const struct host_port *port, uint8_t class, bool serves, int wake,
                          struct error *error);
 
 /* The end comes in three steps, so that a port's agents wait together and vanish together. */
