@@ -102,10 +102,12 @@ static void print_paths(const json_t *paths)
         number_of(paths, "same"), number_of(different, "count"), number_of(paths, "unanswered"));
     print_examples(different);
     json_array_foreach (json_object_get(paths, "link_kinds"), i, kind)
-        printf("  %lld links %s at %s, MTU %lld: %s\n", number_of(kind, "links"),
+        printf("  Links %s at %s, MTU %lld (%lld): %s\n",
                flag_of(kind, "between_switches") ? "between switches" : "of adapters",
-               text_of(kind, "link"), number_of(kind, "mtu"),
-               flag_of(kind, "compared") ? "compared" : "NOT compared");
+               text_of(kind, "link"), number_of(kind, "mtu"), number_of(kind, "links"),
+               flag_of(kind, "compared") ? "compared"
+               : flag_of(kind, "routed") ? "NOT compared"
+                                         : "no route uses them");
 }
 
 static void print_alarms(const json_t *alarms)

@@ -133,6 +133,7 @@ static json_t *json_paths(const struct comparison *comparison)
         put_number(row, "mtu", 128U << kind->mtu);
         put_flag(row, "between_switches", kind->between_switches);
         put_number(row, "links", kind->links);
+        put_flag(row, "routed", kind->routed);
         put_flag(row, "compared", comparison->kinds_compared >> i & 1);
         json_array_append_new(kinds, row);
     }

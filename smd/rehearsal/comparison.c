@@ -49,7 +49,7 @@ void comparison_start(struct comparison *comparison, struct rehearsal *rehearsal
         comparison->silences = SILENCES_MAX;
 }
 
-/* As Linux asks: by GID, for one reversible path. */
+/* As Linux asks: by GID, for one reversible path in a given partition. */
 static void make_request(const struct comparison *comparison, uint8_t *mad)
 {
     const struct sampled_path *path = &comparison->sample.paths[comparison->next];
@@ -66,9 +66,10 @@ static void make_request(const struct comparison *comparison, uint8_t *mad)
     ib_set(mad, MAD_ATTRIBUTE, SA_PATH_RECORD);
     ib_set(mad, SA_COMPONENTS,
            SA_BIT(PR_HAS_DGID) | SA_BIT(PR_HAS_SGID) | SA_BIT(PR_HAS_REVERSIBLE) |
-               SA_BIT(PR_HAS_PATH_COUNT));
+               SA_BIT(PR_HAS_PATH_COUNT) | SA_BIT(PR_HAS_PKEY));
     gid_make(SA_AT(record, PR_SGID), prefix, path->from->guid);
     gid_make(SA_AT(record, PR_DGID), prefix, path->to->guid);
+    ib_set(record, PR_PKEY, path->pkey | PKEY_FULL);
     ib_set(record, PR_REVERSIBLE, 1);
     ib_set(record, PR_PATH_COUNT, 1);
 }

@@ -68,20 +68,24 @@ static uint64_t kinds_crossed(const struct choosing *choosing, const struct port
     return kinds;
 }
 
-static bool share_a_partition(const struct choosing *choosing, const struct port *a,
-                              const struct port *b)
+static struct pkeys held_by(const struct choosing *choosing, const struct port *port,
+                            struct pkey_set *room)
 {
-    const struct port *other = a == choosing->asker ? b : a;
-    struct pkey_set room;
+    return port == choosing->asker ? choosing->pkeys : pkeys_of(choosing->fabric, port, room);
+}
 
-    if (a != choosing->asker && b != choosing->asker)
-        return ports_share_pkey(choosing->fabric, a, b);
-    return a == b || pkeys_common(choosing->pkeys, pkeys_of(choosing->fabric, other, &room));
+/* A P_Key with which the two can talk, or 0. */
+static uint16_t shared_pkey(const struct choosing *choosing, const struct port *a,
+                            const struct port *b)
+{
+    struct pkey_set a_room, b_room;
+
+    return pkeys_common(held_by(choosing, a, &a_room), held_by(choosing, b, &b_room));
 }
 
 static bool is_visible(const struct choosing *choosing, const struct port *port)
 {
-    return share_a_partition(choosing, choosing->asker, port);
+    return port == choosing->asker || shared_pkey(choosing, choosing->asker, port);
 }
 
 /* The last places are kept for paths that cross something new. */
@@ -89,10 +93,10 @@ static void consider(struct choosing *choosing, const struct port *from, const s
 {
     struct path_sample *sample = choosing->sample;
     uint64_t kinds = kinds_crossed(choosing, from, to);
+    uint16_t pkey = shared_pkey(choosing, from, to);
     size_t alike = 0;
 
-    if (!kinds || !is_visible(choosing, from) || !is_visible(choosing, to) ||
-        !share_a_partition(choosing, from, to))
+    if (!kinds || !pkey || !is_visible(choosing, from) || !is_visible(choosing, to))
         return;
     for (size_t i = 0; i < sample->path_count; i++) {
         if (sample->paths[i].from == from && sample->paths[i].to == to)
@@ -101,15 +105,28 @@ static void consider(struct choosing *choosing, const struct port *from, const s
     }
     if (kinds & ~choosing->covered ||
         (alike < PATHS_PER_MIX && sample->path_count < PATH_SAMPLE_MAX - LINK_KINDS_MAX)) {
-        sample->paths[sample->path_count++] = (struct sampled_path){from, to, kinds};
+        sample->paths[sample->path_count++] = (struct sampled_path){from, to, pkey, kinds};
         choosing->covered |= kinds;
     }
 }
 
+static bool is_routed(const struct fabric *fabric, const struct port *port)
+{
+    const struct lft *table = forwarding_table(fabric, port->node->guid);
+
+    return port->node->type != NODE_SWITCH ||
+           (table->lid_count && memchr(table->ports, port->number, table->lid_count));
+}
+
 static void list_port(struct choosing *choosing, const struct port *port)
 {
-    if (port->peer && first_end(port) == port)
-        choosing->sample->kinds[kind_of(choosing->sample, port)].links++;
+    if (port->peer) {
+        struct link_kind *kind =
+            &choosing->sample->kinds[kind_of(choosing->sample, first_end(port))];
+
+        kind->links += first_end(port) == port;
+        kind->routed = kind->routed || is_routed(choosing->fabric, port);
+    }
     if (!port->known || !port->in_service || port->node->type == NODE_SWITCH ||
         !is_visible(choosing, port))
         return;

@@ -10,6 +10,7 @@ struct link_kind {
     struct link_mode mode;
     uint8_t mtu;
     bool between_switches;
+    bool routed; /* some route uses one, as none does a cable from a switch to itself */
     size_t links;
 };
 
@@ -18,6 +19,7 @@ struct path_sample {
     size_t kind_count;
     struct sampled_path {
         const struct port *from, *to;
+        uint16_t pkey;
         uint64_t kinds; /* a bit for each that it crosses */
     } paths[PATH_SAMPLE_MAX];
     size_t path_count;
