@@ -64,6 +64,19 @@ static void show_subnet(const json_t *subnet, bool current)
            count_of(subnet, "links", "link", "links").text);
 }
 
+static void show_inherited_routes(const json_t *routes)
+{
+    long long now = number_of(routes, "busiest"), then = number_of(routes, "busiest_after_reroute");
+
+    if (!json_is_object(routes))
+        return;
+    printf("Routes    kept from the previous manager; smctl reroute would ");
+    if (then < now)
+        printf("take the busiest link from %lld pairs of hosts to %lld\n", now, then);
+    else
+        printf("not relieve the busiest link\n");
+}
+
 static const char *advice_on(const char *state)
 {
     if (strcmp(state, "stale") == 0)
@@ -108,6 +121,7 @@ static void show_summary(const json_t *status)
 
     bool heard = show_master(status);
     show_subnet(json_object_get(status, "subnet"), heard);
+    show_inherited_routes(json_object_get(json_object_get(status, "subnet"), "inherited_routes"));
     show_policy(status);
     printf("Failover  ");
     if (flag_of(status, "failover_safe"))

@@ -56,9 +56,12 @@ static bool serve(const struct flags *flags, struct error *error)
 /* The report says why a trial that ran has failed, so then there is no error text. */
 static bool try_out(const struct flags *flags, struct error *error)
 {
-    struct config *config = config_load(&flags->request, error);
+    struct config_request request = flags->request;
     bool safe = false;
 
+    request.host_name = NULL; /* any host will do, also one that no cluster_node line names */
+
+    struct config *config = config_load(&request, error);
     if (!config)
         return false;
     for (size_t i = 0; i < config->warnings.count; i++)
@@ -75,10 +78,6 @@ static bool run(int argc, char **argv, struct error *error)
 
     if (!flags_parse(&flags, argc, argv, error))
         return false;
-    if (flags.json && !flags.trial)
-        return fail_with(error, "--json goes with --trial");
-    if (flags.trial && !flags.help && !flags.version)
-        return try_out(&flags, error);
     if (flags.help || flags.version) {
         if (flags.help)
             flags_print_help(stdout);
@@ -86,6 +85,10 @@ static bool run(int argc, char **argv, struct error *error)
             printf("smd " SMD_VERSION "\n");
         return true;
     }
+    if (flags.trial)
+        return try_out(&flags, error);
+    if (flags.json)
+        return fail_with(error, "--json goes with --trial");
     if (!flags.create_config)
         return serve(&flags, error);
 

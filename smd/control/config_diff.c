@@ -13,7 +13,9 @@
 
 struct diff {
     struct policy *from, *to;
+    bool partitions_differ;
     struct misfits *misfits;
+    size_t links_reset;
     uint64_t last_guid; /* of the nodes done so far */
 };
 
@@ -140,16 +142,39 @@ static uint16_t first_pkey(const struct pkey_set *set)
     return set->index0 ? set->index0 : set->pkeys[0];
 }
 
+/* A change of the partitions also ends what a takeover has held back. */
+static void present_pkeys(const struct diff *diff, const struct port *port,
+                          const struct policy_port *subject, struct pkey_set *set)
+{
+    policy_port_pkeys(diff->from, subject, set);
+    if (!diff->partitions_differ || !port_keeps_found_pkeys(port))
+        return;
+    set->count = 0;
+    set->index0 = port->pkeys[0];
+    for (size_t i = 0; i < port->pkey_count; i++)
+        if (port->pkeys[i] & PKEY_BASE)
+            set->pkeys[set->count++] = port->pkeys[i];
+}
+
+static bool would_be_reset(const struct diff *diff, const struct port *port, bool is_member)
+{
+    return diff->to->max_op_vls != diff->from->max_op_vls && port->number > 0 && !is_member &&
+           port_state(port) == PORT_ACTIVE &&
+           link_common_cap(port, PI_VL_CAP, diff->to->max_op_vls) !=
+               ib_get(port->info, PI_OPERATIONAL_VLS);
+}
+
 /* Returns how much work that was. */
 static size_t add_port(json_t *list, const struct call *call, const struct port *port)
 {
-    const struct diff *diff = call->state;
+    struct diff *diff = call->state;
     struct policy_port subject = {.guid = port->guid,
                                   .type = port->node->type,
                                   .is_member = cluster_has_port(call->fabric, port->guid)};
     struct pkey_set from, to;
 
-    policy_port_pkeys(diff->from, &subject, &from);
+    diff->links_reset += would_be_reset(diff, port, subject.is_member);
+    present_pkeys(diff, port, &subject, &from);
     policy_port_pkeys(diff->to, &subject, &to);
     misfits_consider(diff->misfits, call->fabric, port, &to);
     json_t *gains = pkeys_only_in(&to, &from), *loses = pkeys_only_in(&from, &to);
@@ -184,7 +209,8 @@ static void list_ports(struct call *call, struct diff *diff)
     if (at < count)
         call_part(call, json_pack("{so}", "ports", ports));
     else
-        call_done(call, json_pack("{so so}", "ports", ports, "warnings",
+        call_done(call, json_pack("{so sI so}", "ports", ports, "links_reset",
+                                  (json_int_t)diff->links_reset, "warnings",
                                   misfits_warnings(diff->misfits)));
 }
 
@@ -206,6 +232,8 @@ static void run_diff(struct call *call)
     if (!diff->to)
         return;
     diff->from = policy_copy(call->fabric->policy);
+    policy_use_found(diff->to, diff->from->found_partitions);
+    diff->partitions_differ = policy_differences(diff->from, diff->to) >> PART_PARTITIONS & 1;
     diff->misfits = misfits_new(diff->from, diff->to);
     call_part(call, summary(call, diff));
 }

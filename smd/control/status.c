@@ -3,6 +3,7 @@
 #include "smd/control/health.h"
 #include "smd/control/own_files.h"
 #include "smd/fabric/cluster.h"
+#include "smd/fabric/forwarding.h"
 #include "smd/fabric/lids.h"
 #include "smd/fabric/policy.h"
 
@@ -58,6 +59,14 @@ static json_t *describe_alarms(const struct alarms *alarms)
     return list;
 }
 
+static json_t *describe_inherited_routes(const struct routing *routing)
+{
+    if (!routing || !routing->inherited)
+        return json_null();
+    return json_pack("{sI sI}", "busiest", (json_int_t)routing->inherited_load,
+                     "busiest_after_reroute", (json_int_t)routing->fresh_load);
+}
+
 static json_t *describe_subnet(const struct fabric *fabric, const struct manager_status *status)
 {
     size_t count, switches = 0, link_ends = 0;
@@ -76,6 +85,7 @@ static json_t *describe_subnet(const struct fabric *fabric, const struct manager
     put_number(result, "switches", switches);
     put_number(result, "adapters", count - switches);
     put_number(result, "links", link_ends / 2);
+    put(result, "inherited_routes", describe_inherited_routes(forwarding_routing(fabric)));
     return result;
 }
 

@@ -342,6 +342,7 @@ static void merge_policies(struct fabric *fabric, const State__Policy *theirs,
     bool differ = policy_differences(fabric->policy, their_policy) != 0;
     bool conflict = differ && !ours_descends && !theirs_descends;
     const State__Policy *winner = adopt ? theirs : ours, *loser = adopt ? ours : theirs;
+    struct policy_source source = source_of_record(winner);
     struct draft draft;
 
     draft_from(&draft, winner);
@@ -349,7 +350,8 @@ static void merge_policies(struct fabric *fabric, const State__Policy *theirs,
     inherit(&draft, winner);
     inherit(&draft, loser);
     if (!winner->found_partitions)
-        draft.record.found_partitions = loser->found_partitions;
+        draft.record.found_partitions =
+            (char *)found_partitions_beside(&source, loser->found_partitions);
     if (conflict)
         draft.record.has_conflict = draft.record.conflict = true;
     if (conflict || (adopt && differ))

@@ -2,6 +2,7 @@
 
 #include "base/compare.h"
 #include "smd/fabric/topology_index.h"
+#include "smd/policy/hazards.h"
 
 /* What is worked out when it is first asked for, which readers may do too. */
 struct derived {
@@ -329,6 +330,20 @@ struct speed_source port_speed_source(const struct port *port)
             has_second_mask ? (uint16_t)ib_get(port_end(port)->info, PI_CAPABILITIES2) : 0,
         .fdr10 = port->fdr10,
     };
+}
+
+uint8_t link_common_cap(const struct port *port, ib_field cap, unsigned highest)
+{
+    uint64_t value = MIN(ib_get(port->info, cap), highest);
+
+    if (port->peer)
+        value = MIN(value, ib_get(port->peer->info, cap));
+    return (uint8_t)MAX(value, 1);
+}
+
+bool port_keeps_found_pkeys(const struct port *port)
+{
+    return port->pkey_count && port->hazards & (1U << HAZARD_PKEY_GAIN | 1U << HAZARD_PKEY_LOSS);
 }
 
 uint16_t port_default_pkey_index(const struct port *port)

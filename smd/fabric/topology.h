@@ -122,6 +122,12 @@ static inline uint64_t port_subject(const struct port *port)
 
 struct speed_source port_speed_source(const struct port *port);
 
+/* What a link's two ends can both do, of the MTU or the VLs, up to `highest`. */
+uint8_t link_common_cap(const struct port *port, ib_field cap, unsigned highest);
+
+/* Whether the port keeps another manager's P_Keys, which the policy would harm. */
+bool port_keeps_found_pkeys(const struct port *port);
+
 /* Where a manager's port holds the default partition's full P_Key. 0 for NULL, or if unknown. */
 uint16_t port_default_pkey_index(const struct port *port);
 

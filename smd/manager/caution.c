@@ -42,12 +42,11 @@ static void pass_on_knowledge(const struct manager *manager, struct fabric *copy
     for (size_t i = 0; i < status.node_count; i++)
         if (status.nodes[i].port_guid)
             cluster_set_port(copy, status.nodes[i].name, status.nodes[i].port_guid);
-    for (uint16_t lid = 1; lid <= LID_UNICAST_MAX; lid++) {
-        uint64_t guid = lids_holder(manager->fabric, lid);
 
-        if (guid && lids_of(manager->fabric, guid).lid == lid)
-            lids_set(copy, guid, lids_of(manager->fabric, guid));
-    }
+    char *lids = lids_waiting_text(manager->fabric);
+    if (lids)
+        lids_add_waiting(copy, lids);
+    free(lids);
 }
 
 static void start_rehearsal(struct manager *manager)

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "smd/fabric/cluster.h"
+#include "smd/fabric/lids.h"
 #include "smd/fabric/policy.h"
 #include "smd/sa/sa.h"
 
@@ -124,6 +125,7 @@ struct fabric *rehearsal_fabric(const struct rehearsal *rehearsal)
 static void begin(struct rehearsal *rehearsal)
 {
     fabric_policy_seed(rehearsal->fabric, rehearsal->policy);
+    lids_import_waiting(rehearsal->fabric);
     sweep_accept(rehearsal->sweep, EVERY_HAZARD);
     sweep_lead(rehearsal->sweep, true);
     sa_lead(rehearsal->sa);

@@ -16,6 +16,8 @@ struct pkeys pkeys_granted(const struct fabric *fabric, uint64_t port_guid, stru
                                   .type = port ? port->node->type : NODE_ADAPTER,
                                   .is_member = cluster_has_port(fabric, port_guid)};
 
+    if (port && port_keeps_found_pkeys(port))
+        return (struct pkeys){port->pkeys, port->pkey_count};
     policy_port_pkeys(fabric->policy, &subject, room);
     return (struct pkeys){room->pkeys, room->count};
 }

@@ -68,14 +68,8 @@ static bool must_keep(const struct port *port, ib_field field)
 
 static uint8_t negotiate(const struct port *port, ib_field field, ib_field cap, unsigned highest)
 {
-    uint64_t value = MIN(ib_get(port->info, cap), highest);
-
-    if (port->peer)
-        value = MIN(value, ib_get(port->peer->info, cap));
-    value = MAX(value, 1);
-    if (value != ib_get(port->info, field) && must_keep(port, field))
-        value = ib_get(port->info, field);
-    return (uint8_t)value;
+    return must_keep(port, field) ? (uint8_t)ib_get(port->info, field)
+                                  : link_common_cap(port, cap, highest);
 }
 
 uint8_t wanted_vls(const struct port *port)

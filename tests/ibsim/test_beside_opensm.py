@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import OpenSM, tables, wait_until
+from harness import OpenSM, mad, tables, wait_until
 
 QUICK = "sminfo_polling_timeout 500\npolling_retry_number 4"
 
@@ -44,11 +44,33 @@ def test_opensm_hands_a_live_fabric_over_and_takes_it_back(sim, make_cluster):
     assert tables.lids(sim) == lids
 
 
-def test_a_higher_ranked_opensm_is_handed_the_fabric(sim, cluster):
-    lids = tables.lids(sim)
+def test_a_higher_ranked_opensm_stays_a_standby(sim, cluster):
+    master = cluster.master()
     opensm = OpenSM(sim, "host8", QUICK, "-p", 15)
-    wait_for_states(sim, {opensm: "master", **dict.fromkeys(cluster.nodes, "standby")})
+    wait_until(lambda: "standby" in [sm["role"] for sm in master.status()["other_sms"]], "OpenSM")
+    polls = sim.traffic().gets[mad.SM_INFO]
+    wait_until(lambda: sim.traffic().gets[mad.SM_INFO] > polls + 100, "many more polls")
+    assert not sim.traffic().sets[mad.SM_INFO]
+    wait_for_states(sim, {opensm: "standby", master: "master"})
+
+
+@pytest.mark.parametrize("priority", [1, 15])
+def test_opensm_gets_the_fabric_by_the_operators_word_and_keeps_it(sim, make_cluster, priority):
+    cluster = make_cluster(sim, 2, "sm_priority 8").start()
+    lids, master, (standby,) = tables.lids(sim), cluster.master(), cluster.standbys()
+    opensm = OpenSM(sim, "host8", QUICK, "-p", priority)
+    for wrong, why in ((0x1234, "no subnet manager"), (standby.guid, "a member"), ("x", "GUID")):
+        assert why in master.smctl("handover", "--to", wrong, check=False).stderr
+    wait_until(lambda: not standby.smctl("handover", "--to", hex(opensm.guid), "--dry-run",
+                                         check=False).returncode, "OpenSM to stand by")
+    assert standby.json("handover", "--to", hex(opensm.guid))["from"] == master.name
+    opensm.wait_up()
     wait_pointed_at(sim, opensm)
+    wait_for_states(sim, {opensm: "master", **dict.fromkeys(cluster.nodes, "inactive")})
+    assert tables.lids(sim) == lids
+
+    opensm.kill()
+    wait_pointed_at(sim, cluster.wait_settled())
     assert tables.lids(sim) == lids
 
 
