@@ -5,9 +5,11 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "smd/fabric/lids.h"
 #include "smd/port/umad.h"
 #include "smd/trial_report.h"
 #include "smd/worker.h"
+#include "store/memo.h"
 
 struct trial {
     int wake;
@@ -97,6 +99,11 @@ static bool open_trial(struct trial *trial, const struct config *config, struct 
         .jobs = worker_runner(trial->worker),
         .port = {identity->guid, identity->number},
     });
+
+    struct bytes imported = memo_read(config->state_dir, MEMO_WAITING_LIDS);
+    if (imported.data)
+        lids_add_waiting(rehearsal_fabric(trial->rehearsal), (const char *)imported.data);
+    bytes_free(imported);
     return true;
 }
 

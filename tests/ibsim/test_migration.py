@@ -56,6 +56,9 @@ def test_the_guide_moves_a_live_fabric_to_smd_and_back(sim, make_cluster):
     lids, pkeys = tables.lids(sim), grants.pkeys(sim)
     switch_off("host6")
 
+    (name, command), = next(guide)
+    assert "Verdict: no hazard" in console.run(name, command).stdout
+
     for name, command in next(guide):
         done = console.run(name, command)
         if "config check" in command:
@@ -70,9 +73,8 @@ def test_the_guide_moves_a_live_fabric_to_smd_and_back(sim, make_cluster):
     leads(mgmt2)
 
     for name, command in next(guide):
-        if "smctl" in command:
-            cluster.wait_settled()
         if "status" in command:
+            cluster.wait_settled()
             wait_until(lambda: console.run(name, command, check=False).returncode == 0, "health")
         else:
             console.run(name, command)
@@ -92,8 +94,8 @@ def test_the_guide_moves_a_live_fabric_to_smd_and_back(sim, make_cluster):
     cluster.wait_settled()
     (console.root("mgmt1") / "var/cache/opensm/guid2lid").unlink()
     for name, command in next(guide):
-        if command == "sminfo":
-            wait_until(lambda: re.search("priority 15 state 3 SMINFO_MASTER",
+        if "status" in command:
+            wait_until(lambda: re.search(f"{mgmt1.guid:#018x}.*standby",
                                          console.run(name, command, check=False).stdout), command)
         else:
             console.run(name, command)

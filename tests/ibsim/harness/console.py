@@ -18,6 +18,8 @@ PROMPT = re.compile(r"^(mgmt\d)# (.*)$", re.M)
 SYSTEM_PATH = re.compile(r"(?:\b(mgmt\d):|(?<![\w.]))(/(?:etc|var|run|root)\b)")
 FOLDERS = ("etc/smd", "etc/opensm", "var/cache/opensm", "var/lib", "var/log", "run", "root")
 
+MGMT1_GUID = "0x0002c90300000041"
+
 Step = tuple[str, str]  # the node, and the command
 
 
@@ -53,6 +55,7 @@ class Console:
     def localise(self, name: str, text: str) -> str:
         """Text with the paths and addresses that it has in this test."""
         text = SYSTEM_PATH.sub(lambda found: f"{self.root(found[1] or name)}{found[2]}", text)
+        text = text.replace(MGMT1_GUID, hex(self.nodes["mgmt1"].guid))
         return re.sub(r"10\.0\.0\.(\d):7471", lambda found: self.nodes[f"mgmt{found[1]}"].address,
                       text)
 
@@ -65,7 +68,7 @@ class Console:
                           for key, value in self.sim.environment(node.host).items())
         self.sim.release_dead_clients()
         script = (f'smctl() {{ {shlex.quote(str(BIN))}/smctl --socket {node.socket} "$@"; }}\n'
-                  f'sminfo() {{ env {fabric} sminfo "$@"; }}\n'
+                  f'smd() {{ env {fabric} {shlex.quote(str(BIN))}/smd "$@"; }}\n'
                   'scp() { cp "$@"; }\n' + self.localise(name, command))
         return process.run(["bash", "-o", "pipefail", "-c", script], cwd=self.root(name) / "root",
                            check=check)
