@@ -28,18 +28,14 @@ static void count_row(struct route_adoption *adoption, const struct net *net,
 }
 
 void adoption_describe(struct route_adoption *adoption, const struct net *net,
-                       const struct route_tables *tables)
+                       const struct foreign *found, const struct route_tables *tables)
 {
-    struct foreign found;
-
-    foreign_sift(&found, net, NULL);
     *adoption = (struct route_adoption){
-        .credit_loop = check_has_credit_loop(net, &found.working),
-        .host_credit_loop = check_has_credit_loop(net, &found.carrying),
-        .found_load = (uint64_t)load_busiest(net, &found.carrying),
+        .credit_loop = check_has_credit_loop(net, &found->working),
+        .host_credit_loop = check_has_credit_loop(net, &found->carrying),
+        .found_load = (uint64_t)load_busiest(net, &found->carrying),
         .kept_load = (uint64_t)load_busiest(net, tables),
     };
     for (uint32_t node = 0; node < net->node_count; node++)
-        count_row(adoption, net, &found, tables, node);
-    foreign_free(&found);
+        count_row(adoption, net, found, tables, node);
 }

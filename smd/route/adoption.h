@@ -21,9 +21,10 @@ struct route_adoption {
     uint64_t found_load, kept_load, fresh_load;
 };
 
+struct foreign;
 struct net;
 struct route_tables;
 
-/* Compares the graph's previous tables with `tables`. Fills in all but `fresh_load`. */
+/* Compares the routes `found` with `tables`. Fills in all but `fresh_load`. */
 void adoption_describe(struct route_adoption *adoption, const struct net *net,
-                       const struct route_tables *tables);
+                       const struct foreign *found, const struct route_tables *tables);

@@ -165,15 +165,17 @@ void fill_from_previous(struct draft *draft)
     parallel_run(draft->net->threads, draft->net->node_count, copy_rows, draft);
 }
 
-static void condemn_turn(const struct draft *draft, const struct channel *first,
-                         const struct channel *second, bool *damaged)
+/* The LIDs that cross the channel, and go on by a port in `forbidden`. */
+static void condemn_lids(const struct draft *draft, const struct channel *channel,
+                         const uint64_t *forbidden, bool *damaged)
 {
     const struct net *net = draft->net;
-    const uint8_t *first_row = net_row(net, &draft->tables, first->from);
-    const uint8_t *second_row = net_row(net, &draft->tables, second->from);
+    const uint8_t *first_row = net_row(net, &draft->tables, channel->from);
+    const uint8_t *second_row = net_row(net, &draft->tables, channel->to);
 
     for (size_t lid = 0; lid < net->lid_count; lid++)
-        damaged[lid] |= first_row[lid] == first->port && second_row[lid] == second->port;
+        if (first_row[lid] == channel->port)
+            damaged[lid] |= bit_test(forbidden, second_row[lid]);
 }
 
 static void condemn_turns(const struct draft *draft, const bool *only, bool *damaged)
@@ -184,14 +186,15 @@ static void condemn_turns(const struct draft *draft, const bool *only, bool *dam
     for (uint32_t c = 0; c < net->channel_count; c++) {
         const struct channel *channel = &net->channels[c];
         const uint32_t *first = &turns->first_way[(size_t)channel->to * STAGE_COUNT];
+        uint64_t forbidden[PORT_WORDS] = {0};
 
         if (only && !only[channel->from])
             continue;
-        for (uint32_t i = first[0]; i < first[turns->stage[c]]; i++) {
-            struct way way = turns->ways[i];
-            if (bit_test(draft->survey.onward[c], way.port))
-                condemn_turn(draft, channel, &net->channels[way.channel], damaged);
-        }
+        for (uint32_t i = first[0]; i < first[turns->stage[c]]; i++)
+            if (bit_test(draft->survey.onward[c], turns->ways[i].port))
+                bit_set(forbidden, turns->ways[i].port);
+        if (BITS_ANY(forbidden))
+            condemn_lids(draft, channel, forbidden, damaged);
     }
 }
 

@@ -173,7 +173,9 @@ static void follow_siblings(const struct net *net, struct route_tables *tables,
 static bool offer(struct draft *draft, struct route_tables tables)
 {
     struct route_verdict verdict;
+    /* The first test is much the quicker at saying no. */
     bool sound =
+        !check_has_credit_loop(draft->net, &tables) &&
         check_survey(draft->net, &tables, survey_take(draft->net, &tables, NULL), &verdict);
 
     free(sound ? draft->tables.ports : tables.ports);

@@ -264,14 +264,18 @@ static void make_tables(const struct computation *computation, const struct plan
 }
 
 /* Routes that smd might have made itself, as after the loss of its store, become its own. */
-static void judge_adoption(const struct computation *computation, const struct plan *plan)
+static void judge_adoption(const struct computation *computation, struct plan *plan)
 {
     const struct net *net = &computation->net;
     struct route_result *result = computation->result;
     struct route_adoption *adoption = &result->adoption;
     struct route_tables fresh = fresh_tables(computation, plan);
 
-    adoption_describe(adoption, net, &result->tables);
+    if (plan->engine == ROUTE_FILE) {
+        foreign_free(&plan->foreign);
+        foreign_sift(&plan->foreign, net, NULL);
+    }
+    adoption_describe(adoption, net, &plan->foreign, &result->tables);
     adoption->fresh_load = (uint64_t)load_busiest(net, &fresh);
     result->inherited = plan->engine != ROUTE_FILE &&
                         (adoption->kept_load > adoption->fresh_load * TOLERATED_IMBALANCE ||

@@ -29,7 +29,7 @@ struct sweep_hooks {
     void (*trap)(void *context, uint16_t source_lid, const uint8_t *notice);
 };
 
-#define GUEST_SMPS 8
+#define GUEST_SMPS 16
 
 struct sweep_env {
     struct fabric *fabric;
