@@ -23,13 +23,15 @@ static bool start_listing(struct call *call, struct listing *listing)
         call_fail(call, "%s", error.text);
         return false;
     }
-    if (!policy->source.text[part]) {
+    const char *text = part == PART_PARTITIONS && policy->found_partitions
+                           ? policy->found_partitions
+                           : policy->source.text[part];
+    if (!text) {
         call_fail(call, "the cluster's policy has no file of %s", names[part]);
         return false;
     }
-    listing->text = listing->rest = part == PART_SETTINGS
-                                        ? settings_text(settings_of(policy), false)
-                                        : xstrdup(policy->source.text[part]);
+    listing->text = listing->rest =
+        part == PART_SETTINGS ? settings_text(settings_of(policy), false) : xstrdup(text);
     call_part(call, json_pack("{sI ss s[]}", "generation",
                               (json_int_t)fabric_policy_generation(call->fabric), "part",
                               names[part], "lines"));

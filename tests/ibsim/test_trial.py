@@ -186,6 +186,7 @@ def test_isolation_outlasts_a_takeover_without_the_partitions_file(sim, make_clu
     cluster.start()
     assert grants.pkey_tables(sim) == before and grants.paths(sim, ["host2"], queries) == paths
     assert list(alarms(node)) == ["partitions-inherited"]
+    assert "0x0021" in node.smctl("config", "show", "partitions").stdout
 
     cluster.config += f"\n{config}"
     node.write_config()
