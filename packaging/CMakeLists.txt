@@ -33,3 +33,4 @@ endforeach()
 install(FILES smd.conf logrotate.conf monitoring/alerts.yml monitoring/dashboard.json
         DESTINATION ${data}/smd)
 install(DIRECTORY ${docs}/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-
 import live_site
 from harness import Cluster, Fabric, OpenSM, Simulator, dump, generate
 from harness.cluster import SUBNET_UP
