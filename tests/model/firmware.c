@@ -158,6 +158,12 @@ static void count(struct model_node *node, const struct model_smp *smp)
     }
 }
 
+void model_fail_sets(struct model_node *node, uint16_t attribute, enum model_sets how)
+{
+    node->faulty_attribute = attribute;
+    node->faulty_sets = how;
+}
+
 void firmware_serve(struct model_packet *packet, bool answer)
 {
     uint8_t *mad = packet->data;
@@ -190,9 +196,19 @@ void firmware_serve(struct model_packet *packet, bool answer)
         return;
     }
     count(end->node, &smp);
+    enum model_sets how = access.set && smp.attribute == end->node->faulty_attribute
+                              ? end->node->faulty_sets
+                              : MODEL_TAKES_SETS;
+    if (how == MODEL_DROPS_SETS)
+        return;
+    if (how != MODEL_TAKES_SETS) {
+        access.set = false;
+        if (smp.attribute == ATTR_SL_TO_VL)
+            access.modifier &= 0xffff; /* the optimized forms cannot be read */
+    }
     uint16_t status = serve_attribute(&access, smp.attribute);
     if (answer)
-        model_wire_answer(packet, status);
+        model_wire_answer(packet, how == MODEL_REFUSES_SETS ? STATUS_BAD_FIELD : status);
     if (access.set && !status && model->after_set)
         model->after_set(model->hook_context, &smp);
 }

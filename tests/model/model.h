@@ -45,6 +45,14 @@ struct model_port {
     struct model_port_timers *timers;
 };
 
+/* What a device does with the Sets of one attribute. Only the first changes anything. */
+enum model_sets {
+    MODEL_TAKES_SETS,
+    MODEL_DROPS_SETS,   /* no answer */
+    MODEL_REFUSES_SETS, /* an answer with a status, and what it holds */
+    MODEL_IGNORES_SETS, /* the same answer, but with no status */
+};
+
 struct model_node {
     struct model *model;
     size_t index;
@@ -68,6 +76,9 @@ struct model_node {
 
     /* Firmware that refuses a whole Set for using something that it advertises. */
     bool refuses_multicast_top, refuses_modes, refuses_optimized_mapping;
+
+    uint16_t faulty_attribute; /* see model_fail_sets */
+    enum model_sets faulty_sets;
 
     bool off;              /* see model_power */
     bool silent;           /* forwards, but answers nothing */
@@ -202,6 +213,11 @@ void model_disconnect(struct model_port *port);
 /* A node that is switched off loses its links and everything that it was told. */
 void model_power(struct model_node *node, bool on);
 void model_reboot(struct model_node *node);
+/*
+ * The node fails every Set of the attribute, and serves all else, until this is called again or
+ * with MODEL_TAKES_SETS. A reboot does not mend it.
+ */
+void model_fail_sets(struct model_node *node, uint16_t attribute, enum model_sets how);
 /* Changes the GUIDs of a node and its ports, to those of another for example. */
 void model_set_guid(struct model_node *node, uint64_t guid);
 /* Sends a trap, with 64 bytes of Notice, from an end port. It repeats until repressed. */

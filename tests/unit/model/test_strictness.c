@@ -271,6 +271,22 @@ static void a_real_dump_loads(void **state UNUSED)
     model_free(model);
 }
 
+static void a_switch_can_fail_the_sets_of_one_attribute(void **state)
+{
+    static const int statuses[] = {[MODEL_DROPS_SETS] = NO_ANSWER,
+                                   [MODEL_REFUSES_SETS] = STATUS_BAD_FIELD,
+                                   [MODEL_IGNORES_SETS] = 0};
+    struct bench *bench = *state;
+
+    for (int how = MODEL_IGNORES_SETS; how >= MODEL_TAKES_SETS; how--) {
+        model_fail_sets(model_switch(bench->model, 0), ATTR_LFT, how);
+        memset(bench->data, 2, SMP_DATA_SIZE);
+        assert_int_equal(ask(bench, first_switch, METHOD_SET, ATTR_LFT, 0), statuses[how]);
+        assert_int_equal(ask(bench, first_switch, METHOD_GET, ATTR_LFT, 0), 0);
+        assert_int_equal(bench->data[1] == 2, how == MODEL_TAKES_SETS);
+    }
+}
+
 #define ON_RING(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -281,6 +297,7 @@ int main(void)
         ON_RING(a_burst_overflows_and_the_kernel_keeps_its_rules),
         ON_RING(an_m_key_protects_until_its_lease_ends),
         ON_RING(an_ndr_switch_withholds_speeds_without_bit_31),
+        ON_RING(a_switch_can_fail_the_sets_of_one_attribute),
         ON_RING(a_trap_repeats_until_repressed),
         ON_RING(judges_find_dead_ends_and_loops),
         ON_RING(a_host_keeps_its_cached_sm_lid_until_told_to_reregister),
