@@ -18,6 +18,11 @@ struct journal {
     uint64_t (*mark)(void *context);
     /* Whether all up to the mark is on disk at the master and at every in-sync standby. */
     bool (*committed)(void *context, uint64_t mark);
+    /*
+     * On the master: whether every in-sync standby has applied it, on disk or not. That is enough
+     * for what only tells a successor what to check, since any other successor checks everything.
+     */
+    bool (*replicated)(void *context, uint64_t mark);
 };
 
 static inline uint64_t journal_mark(const struct journal *journal)
@@ -28,4 +33,9 @@ static inline uint64_t journal_mark(const struct journal *journal)
 static inline bool journal_committed(const struct journal *journal, uint64_t mark)
 {
     return journal->committed(journal->context, mark);
+}
+
+static inline bool journal_replicated(const struct journal *journal, uint64_t mark)
+{
+    return journal->replicated(journal->context, mark);
 }

@@ -9,6 +9,14 @@
 
 #define RETRY_INTERVAL (5 * SECOND)
 #define STUCK_AFTER (10 * SECOND)
+#define PROOF_INTERVAL (2 * SECOND)
+
+/* One hiccup is no reason to move the master, unless it is a long one. */
+#define SLOW_WRITE SECOND
+#define SLOW_WRITES_IN_A_ROW 2
+#define VERY_SLOW_WRITE (3 * SECOND)
+#define QUICK_WRITES_IN_A_ROW 3
+#define BYTES_PER_SECOND_MIN ((uint64_t)8 << 20)
 
 static const struct bytes progress_key = {(const uint8_t *)"\0progress", 9};
 static const struct bytes history_key = {(const uint8_t *)"\0history", 8};
@@ -77,6 +85,17 @@ static struct batch *everything(struct replica *replica)
     return batch;
 }
 
+static void write_batch(struct replica *replica, usec_t now, struct batch *batch)
+{
+    uint64_t size = 0;
+
+    for (size_t i = 0; i < batch->count; i++)
+        size += batch->changes[i].value.size;
+    replica->disk.writing = true;
+    replica->disk.writing_since = now + (usec_t)(size * SECOND / BYTES_PER_SECOND_MIN);
+    replica->hooks.write(replica->hooks.context, batch);
+}
+
 static void start_writing(struct replica *replica, usec_t now, struct batch *batch)
 {
     struct disk *disk = &replica->disk;
@@ -91,11 +110,31 @@ static void start_writing(struct replica *replica, usec_t now, struct batch *bat
                 &progress_message(&progress, &replica->history, replica->records.digest)->base);
     disk->pending = NULL;
     disk->history_changed = false;
-    disk->writing = true;
-    disk->writing_since = now;
     disk->writing_up_to = replica->history.last.sequence;
     disk->writing_everything = batch->replace;
-    replica->hooks.write(replica->hooks.context, batch);
+    write_batch(replica, now, batch);
+}
+
+static void call_slow(struct replica *replica)
+{
+    replica->disk.slow = true;
+    alarm_raise(replica->settings.alarms, "store-slow", 0,
+                "the store's disk takes over a second to sync, so this node ranks last");
+}
+
+static void note_duration(struct replica *replica, usec_t took)
+{
+    struct disk *disk = &replica->disk;
+    bool slow = took > SLOW_WRITE;
+
+    disk->slow_writes = slow ? disk->slow_writes + 1 : 0;
+    disk->quick_writes = slow ? 0 : MIN(disk->quick_writes + 1, QUICK_WRITES_IN_A_ROW);
+    if (disk->slow_writes >= SLOW_WRITES_IN_A_ROW)
+        call_slow(replica);
+    if (disk->slow && disk->quick_writes == QUICK_WRITES_IN_A_ROW) {
+        disk->slow = false;
+        alarm_clear(replica->settings.alarms, "store-slow", 0);
+    }
 }
 
 void disk_flush(struct replica *replica, usec_t now)
@@ -103,6 +142,8 @@ void disk_flush(struct replica *replica, usec_t now)
     struct disk *disk = &replica->disk;
 
     if (disk->writing) {
+        if (now - disk->writing_since > VERY_SLOW_WRITE && !disk->slow)
+            call_slow(replica);
         if (now - disk->writing_since > STUCK_AFTER && (!disk->failed || disk->writing_everything))
             give_up(replica, now, "a write has hung for ten seconds");
     } else if (disk->failed) {
@@ -110,6 +151,9 @@ void disk_flush(struct replica *replica, usec_t now)
             start_writing(replica, now, everything(replica));
     } else if (disk->pending) {
         start_writing(replica, now, disk->pending);
+    } else if (now >= disk->proof_at) {
+        /* An empty batch is synced like any other, and so shows that the disk still works. */
+        write_batch(replica, now, batch_new());
     }
 }
 
@@ -122,6 +166,8 @@ void replica_on_written(struct replica *replica, usec_t now, const char *failure
         give_up(replica, now, failure);
         return;
     }
+    note_duration(replica, now - disk->writing_since);
+    disk->proof_at = now + (disk->slow_writes == 1 ? 0 : PROOF_INTERVAL);
     if (disk->writing_everything) {
         disk->failed = disk->writing_everything = false;
         alarm_clear(replica->settings.alarms, "store-failed", 0);
@@ -134,6 +180,11 @@ void replica_on_written(struct replica *replica, usec_t now, const char *failure
 bool replica_disk_failed(const struct replica *replica)
 {
     return replica->disk.failed;
+}
+
+bool replica_disk_is_slow(const struct replica *replica)
+{
+    return replica->disk.slow;
 }
 
 bool replica_disk_is_idle(const struct replica *replica)
@@ -151,7 +202,7 @@ static bool load_progress(struct replica *replica, struct bytes value)
     replica->history.last =
         (struct position){progress->position->epoch, progress->position->sequence};
     replica->history.dropped_at = progress->dropped_at;
-    replica->disk.durable = progress->position->sequence;
+    replica->disk.durable = replica->disk.writing_up_to = progress->position->sequence;
     wire__progress__free_unpacked(progress, NULL);
     return known;
 }

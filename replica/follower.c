@@ -194,6 +194,7 @@ void follower_on_delta(struct replica *replica, usec_t now, struct bytes packed)
             follower->progress_at = now;
         else
             reject(replica, now, "a delta");
+        master_of(replica)->heartbeat_due = true; /* routes wait to hear of it */
     } else if (follower->streaming && delta->position->sequence > last.sequence) {
         start_session(replica, now);
     }

@@ -55,6 +55,7 @@ struct grant {
     bool waited_for;
     bool granted;
     usec_t wait_until;
+    uint64_t applied;
     uint64_t durable;
     uint64_t owed; /* what it should have on disk soon after `owed_since` */
     usec_t owed_since;
@@ -80,6 +81,7 @@ struct leader {
     usec_t strangers_until;      /* nodes that are not our members may hold leases until then */
     usec_t removed_until;        /* so may a member that was removed, from us */
     uint64_t longer_leases_from; /* the delta that raised the timeout */
+    uint64_t replicated;         /* applied at every standby that is waited for */
     bool commits_held;
     bool from_memory;
 
@@ -115,12 +117,15 @@ struct disk {
     struct batch *pending;
     bool history_changed;
     bool writing;
-    usec_t writing_since;
+    usec_t writing_since; /* later by what a large batch may take */
     uint64_t writing_up_to;
     bool writing_everything;
     uint64_t durable;
     bool failed;
     usec_t retry_at;
+    usec_t proof_at; /* when a disk with nothing to write must next show that it works */
+    bool slow;
+    unsigned slow_writes, quick_writes; /* in a row */
 };
 
 struct replica {

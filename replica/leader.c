@@ -97,9 +97,17 @@ static bool journal_is_committed(void *context, uint64_t mark)
     return !replica->leader.commits_held && mark <= replica->committed;
 }
 
+static bool journal_is_replicated(void *context, uint64_t mark)
+{
+    const struct leader *leader = &((struct replica *)context)->leader;
+
+    return !leader->commits_held && mark <= leader->replicated;
+}
+
 struct journal replica_journal(struct replica *replica)
 {
-    return (struct journal){replica, journal_write, journal_take_mark, journal_is_committed};
+    return (struct journal){replica, journal_write, journal_take_mark, journal_is_committed,
+                            journal_is_replicated};
 }
 
 static uint64_t next_epoch(struct replica *replica)
@@ -215,6 +223,7 @@ static void note_progress(struct replica *replica, usec_t now, struct member *me
         return;
     feed->acknowledged = MAX(feed->acknowledged, applied);
     feed->sent = MAX(feed->sent, applied);
+    member->grant.applied = MAX(member->grant.applied, applied);
     note_durable(replica, now, &member->grant, follow->durable);
 }
 
@@ -236,6 +245,7 @@ void leader_on_follow(struct replica *replica, usec_t now, struct member *member
         member->feed.confirmed = false;
         if (!follow->history || !feed_start(replica, member, heartbeat))
             return;
+        grant->applied = MIN(grant->applied, member->feed.sent);
         grant->durable = MIN(grant->durable, member->feed.sent);
         grant->owed = replica->history.last.sequence;
         grant->owed_since = now;
@@ -257,8 +267,8 @@ static bool may_grant(struct replica *replica, usec_t now, const struct member *
     return grant->waited_for && !grant->slow && member->feed.confirmed &&
            replica->committed >= replica->leader.longer_leases_from &&
            grant->durable >= replica->leader.first_sequence &&
-           grant->durable >= replica->committed && !replica->leader.commits_held &&
-           !behind_barrier(replica, now);
+           grant->applied >= replica->leader.replicated && grant->durable >= replica->committed &&
+           !replica->leader.commits_held && !behind_barrier(replica, now);
 }
 
 /* `lead->sent` is the caller's storage, and is set to NULL unless deltas are streaming. */
@@ -287,13 +297,31 @@ void leader_describe(struct replica *replica, usec_t now, struct member *member,
     }
 }
 
+/* Whether the standbys that are waited for are the only nodes that can hold a lease. */
+static bool knows_all_leases(struct replica *replica, usec_t now)
+{
+    return !replica->leader.commits_held && !behind_barrier(replica, now) &&
+           now >= replica->leader.removed_until;
+}
+
+static void advance_replicated(struct replica *replica, usec_t now)
+{
+    uint64_t applied = replica->history.last.sequence;
+
+    FOR_EACH_MEMBER (replica, member)
+        if (member->grant.waited_for)
+            applied = MIN(applied, member->grant.applied);
+    if (knows_all_leases(replica, now) && applied >= replica->leader.first_sequence)
+        replica->leader.replicated = MAX(replica->leader.replicated, applied);
+}
+
 static void advance_commit(struct replica *replica, usec_t now)
 {
     bool from_memory = replica->disk.failed && replica->leader.from_memory;
     uint64_t safe = from_memory ? replica->history.last.sequence : replica->disk.durable;
 
-    if (replica->leader.commits_held || behind_barrier(replica, now) ||
-        now < replica->leader.removed_until || safe < replica->history.dropped_at)
+    advance_replicated(replica, now);
+    if (!knows_all_leases(replica, now) || safe < replica->history.dropped_at)
         return;
     FOR_EACH_MEMBER (replica, member)
         if (member->grant.waited_for)
@@ -330,10 +358,10 @@ usec_t leader_deadline(struct replica *replica, usec_t now)
     const struct leader *leader = &replica->leader;
     usec_t deadline = NEVER;
 
-    /* Without a disk, no completion will wake us to commit. */
-    uint64_t committed = replica->committed;
+    /* Without a disk or a standby, nothing will wake us to go on. */
+    uint64_t committed = replica->committed, replicated = leader->replicated;
     advance_commit(replica, now);
-    if (replica->committed != committed)
+    if (replica->committed != committed || leader->replicated != replicated)
         return now;
 
     if (now < leader->barrier_until)

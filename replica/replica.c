@@ -12,7 +12,7 @@ struct replica *replica_new(const struct replica_settings *settings,
     replica->random = settings->seed;
     replica->incarnation = random_next(&replica->random) | 1;
     replica->timeout = settings->timeout;
-    replica->next_heartbeat = replica->leases_until = LONG_AGO;
+    replica->next_heartbeat = replica->leases_until = replica->disk.proof_at = LONG_AGO;
     follower_end(replica);
     return replica;
 }

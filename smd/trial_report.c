@@ -24,8 +24,7 @@ static const char *const advice[HAZARD_COUNT] = {
     [HAZARD_LID_CHANGE] = "Keep the present lmc, and leave reassign_lids and master_sm_lid off.",
     [HAZARD_PREFIX_CHANGE] = "Keep the present subnet_prefix.",
     [HAZARD_LINK_RESET] = "Reset these links at a quiet time.",
-    [HAZARD_ROUTE_CHANGE] = "Take over at a quiet time, or have the present manager route "
-                            "without credit loops first.",
+    [HAZARD_ROUTE_CHANGE] = "Take over at a quiet time, or first rid the routes of credit loops.",
     [HAZARD_ADAPTIVE_ROUTING] = "Have the present manager turn adaptive routing off.",
     [HAZARD_VIRTUAL_PORTS] = "Stay with the present manager while virtual functions are in use.",
     [HAZARD_M_KEY] = "Keep the present m_key, or mend the node that is silent.",

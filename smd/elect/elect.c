@@ -114,6 +114,7 @@ void elect_wake(struct elect *elect, usec_t now)
                 gap / MSEC);
     replica_excuse_silence(elect->env.replica, gap);
     watch_restart(&elect->watch, now);
+    elect->polled_at += gap;
     if (elect_is_master(elect))
         master_on_stall(elect);
     else
@@ -164,65 +165,6 @@ static void read_heartbeats(struct elect *elect)
         fellow->answered_at =
             MAX(fellow->leads_since, sm ? sm->probe.answered_at : fellow->answered_at);
     }
-}
-
-static bool is_starting(const struct elect *elect)
-{
-    return elect->has_port && elect->watch.neighbour.answered_at == LONG_AGO;
-}
-
-/*
- * A master is slower to give up than a standby is to abstain. While it brings the fabric up, a
- * change of MTU or VLs may take its own link down for some seconds.
- */
-static const char *port_trouble(struct elect *elect)
-{
-    const struct watch *watch = &elect->watch;
-    usec_t timeout = elect->timeout;
-    bool down = elect->has_port && elect->port.number && watch->local.answered_at != LONG_AGO &&
-                ib_get(watch->port_info, PI_STATE) == PORT_DOWN;
-
-    elect->port_down_since = down ? MIN(elect->port_down_since, elect->now) : NEVER;
-    if (down)
-        elect->port_down_at = watch->local.answered_at;
-    if (!elect_is_master(elect))
-        return port_fault(elect, 0, timeout);
-    if (port_fault(elect, 0, timeout / 2))
-        elect->own.flags |= STANDING_PORT_TROUBLE;
-    return elect->facts.subnet_up || elect->facts.hosts_moved
-               ? port_fault(elect, timeout / 2, 4 * timeout)
-               : port_fault(elect, 20 * timeout, 20 * timeout);
-}
-
-static void judge_fitness(struct elect *elect)
-{
-    const char *fault = port_trouble(elect);
-    bool starting = !fault && is_starting(elect);
-
-    /* Silence that was our own port's fault says nothing of the others. */
-    if (!fault && elect->port_works_since == NEVER) {
-        elect->port_works_since = elect->now;
-        FOR_EACH_SM (&elect->watch, sm)
-            sm->probe.since = sm->probe.next_at = elect->now;
-    } else if (fault) {
-        elect->port_works_since = NEVER;
-    }
-
-    elect->unfit_why = elect->facts.stopping ? "it is stopping"
-                       : elect->disabled     ? "it was disabled by SMInfo or sm_inactive"
-                       : starting            ? "it is starting"
-                                             : fault;
-    elect->own.fitness = elect->unfit_why ? FIT_NOT : FIT_LAST_RESORT;
-    if (starting)
-        elect->own.flags |= STANDING_STARTING;
-    if (elect->unfit_why)
-        return;
-    elect->unfit_why = replica_disk_failed(elect->env.replica) ? "its store has failed"
-                       : elect->facts.store_lost               ? "its store was lost"
-                       : elect->facts.drained                  ? "it is drained"
-                                                               : NULL;
-    if (!elect->unfit_why)
-        elect->own.fitness = FIT_FULLY;
 }
 
 static uint32_t flag_if(bool condition, uint32_t flag)
@@ -276,7 +218,7 @@ static void decide(struct elect *elect)
         master_step(elect);
     if (!elect_is_master(elect) && elect->own.fitness == FIT_NOT)
         set_state(elect, elect->own.flags & STANDING_STARTING ? SM_DISCOVERING : SM_INACTIVE, "%s",
-                  elect->unfit_why);
+                  elect->own.unfit);
 }
 
 usec_t elect_step(struct elect *elect, usec_t now, const struct elect_facts *facts)

@@ -44,6 +44,7 @@ struct elect_facts {
     bool drained;
     bool stopping;
     bool store_lost;
+    bool log_stalled;
     bool has_tables;
     bool subnet_up;
     bool hosts_moved;

@@ -74,7 +74,7 @@ const char *elect_hand_over(struct elect *elect, const char *node, bool dry_run,
     else if (objection_to(elect, slot))
         fail_with(error, "%s cannot take over: %s", node, objection_to(elect, slot));
     else if (elect->fellows[slot].standing.fitness != FIT_FULLY)
-        fail_with(error, "%s cannot take over: it is drained", node);
+        fail_with(error, "%s cannot take over: %s", node, elect->fellows[slot].standing.unfit);
     else {
         if (!dry_run)
             begin(elect, slot, 0, "an operator asked");
@@ -119,7 +119,7 @@ static bool is_drained(struct elect *elect)
 
     if (slot >= 0 && !replica_peer_has_everything(replica, (size_t)slot))
         return false;
-    if (replica_disk_failed(replica))
+    if (replica_disk_failed(replica) || (slot >= 0 && replica_disk_is_slow(replica)))
         return true;
     /* Under a stream of reads the SA is never empty. What it drops, hosts send again. */
     return journal_committed(&journal, journal_mark(&journal)) &&
@@ -175,9 +175,8 @@ static void leave_unfit(struct elect *elect)
 {
     struct tenure_state *tenure = &elect->tenure;
     int slot = best_standby(elect, FIT_LAST_RESORT);
-    char why[sizeof(elect->own.why)];
+    const char *why = elect->own.unfit;
 
-    snprintf(why, sizeof(why), "%s", elect->unfit_why);
     tenure->unfit_since = MIN(tenure->unfit_since, elect->now);
     if (reached(elect, tenure->unfit_since + 8 * elect->timeout) ||
         (slot < 0 && !(elect->facts.stopping && elect_has_successor(elect))))
@@ -196,7 +195,7 @@ static void consider_leaving(struct elect *elect)
     }
     elect->tenure.unfit_since = NEVER;
     if (elect->own.fitness == FIT_LAST_RESORT && slot >= 0) {
-        begin(elect, slot, 0, elect->unfit_why);
+        begin(elect, slot, 0, elect->own.unfit);
         return;
     }
     FOR_EACH_PEER (elect, each) {

@@ -80,10 +80,10 @@ struct elect {
     usec_t port_down_since;
     usec_t port_down_at; /* the last time that it was seen so */
     usec_t port_works_since;
+    usec_t polled_at; /* by an smd; or the last time that no poll could be expected */
 
     struct standing own;
     struct standing announced;
-    const char *unfit_why; /* unless it is fully fit */
     struct fellow fellows[CLUSTER_NODES_MAX];
     uint32_t activity;
     usec_t next_review;
@@ -144,6 +144,10 @@ static inline bool reached(struct elect *elect, usec_t time)
 /* elect.c */
 PRINTF_LIKE(3, 4) void set_state(struct elect *elect, enum sm_state state, const char *why, ...);
 struct sm_info own_sm_info(const struct elect *elect);
+
+/* fitness.c */
+void judge_fitness(struct elect *elect);
+bool is_unheard(const struct elect *elect);
 
 /* sight.c: what the polls and the heartbeats add up to */
 void chart_update(struct elect *elect, bool force);

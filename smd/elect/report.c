@@ -29,6 +29,7 @@ static void describe(struct node_status *node, const struct standing *standing)
     static_assert(sizeof(node->why) == sizeof(standing->why), "it is copied whole");
     memcpy(node->why, standing->why, sizeof(node->why));
     node->eligible = standing->fitness == FIT_FULLY;
+    node->unfit = standing->unfit[0] ? standing->unfit : NULL;
     node->drained = standing->flags & STANDING_DRAINED;
     node->in_sync = standing->state == SM_MASTER || (standing->flags & STANDING_IN_SYNC);
     node->priority = standing->priority;
@@ -190,6 +191,12 @@ static void review_self(struct elect *elect)
         alarm_raise(alarms, "no-port", 0, "this node cannot be elected: %s", fault);
     else
         alarm_clear(alarms, "no-port", 0);
+
+    if (!fault && is_unheard(elect))
+        alarm_raise(alarms, "port-unheard", 0,
+                    "no poll of the master's reaches this node's port, so it ranks last");
+    else
+        alarm_clear(alarms, "port-unheard", 0);
 
     elect->behind_since = behind ? MIN(elect->behind_since, elect->now) : NEVER;
     if (behind && elect->now - elect->behind_since > 6 * elect->timeout)

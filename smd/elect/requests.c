@@ -134,6 +134,8 @@ void elect_on_request(struct elect *elect, usec_t now, const struct mad_in *mad)
         own.key = 0;
     if (!from.name_hash)
         own.name_hash = 0;
+    if (from.name_hash)
+        elect->polled_at = now;
     if (!is_member(elect, &from) && must_hide(elect))
         own.state = SM_INACTIVE;
     sm_info_write(data, &own);

@@ -10,7 +10,8 @@ bool standing_equal(const struct standing *a, const struct standing *b)
     return a->port_guid == b->port_guid && a->superseded == b->superseded && a->since == b->since &&
            a->state == b->state && a->fitness == b->fitness && a->flags == b->flags &&
            a->alarms == b->alarms && a->lid == b->lid && a->priority == b->priority &&
-           strcmp(a->offer_to, b->offer_to) == 0 && strcmp(a->why, b->why) == 0;
+           strcmp(a->offer_to, b->offer_to) == 0 && strcmp(a->why, b->why) == 0 &&
+           strcmp(a->unfit, b->unfit) == 0;
 }
 
 struct bytes standing_pack(const struct standing *standing)
@@ -28,6 +29,7 @@ struct bytes standing_pack(const struct standing *standing)
     message.superseded = standing->superseded;
     message.offer_to = (char *)standing->offer_to;
     message.why = (char *)standing->why;
+    message.unfit = standing->unfit[0] ? (char *)standing->unfit : NULL;
     return message_pack(&message.base);
 }
 
@@ -57,5 +59,8 @@ void standing_unpack(struct standing *standing, struct bytes packed)
     standing->superseded = message->superseded;
     copy_printable(standing->offer_to, sizeof(standing->offer_to), message->offer_to);
     copy_printable(standing->why, sizeof(standing->why), message->why);
+    if (standing->fitness != FIT_FULLY)
+        copy_printable(standing->unfit, sizeof(standing->unfit),
+                       message->unfit ? message->unfit : "it ranks last");
     wire__standing__free_unpacked(message, NULL);
 }

@@ -6,7 +6,7 @@
 
 enum fitness {
     FIT_NOT = 0,         /* no working port, disabled, or stopping */
-    FIT_LAST_RESORT = 1, /* drained, or its store has failed or was lost */
+    FIT_LAST_RESORT = 1, /* drained, or its store, log or port does not work as it should */
     FIT_FULLY = 2,
 };
 
@@ -37,6 +37,7 @@ struct standing {
     uint8_t priority;
     char offer_to[NODE_NAME_MAX + 1]; /* for a short while, the node that it handed over to */
     char why[128];
+    char unfit[128]; /* why it is not fully fit */
 };
 
 bool standing_equal(const struct standing *a, const struct standing *b);

@@ -12,8 +12,9 @@ struct node_status {
     bool reachable; /* over the management network; if not, the rest is what was last known */
     bool key_denied;
     enum sm_state state;
-    char why[128]; /* why it leads, or why it does not */
-    bool eligible; /* it has a working port and store, and is neither drained nor stopping */
+    char why[128];     /* why it leads, or why it does not */
+    bool eligible;     /* its port, store and log work, and it is neither drained nor stopping */
+    const char *unfit; /* why it is not, or NULL; valid until the manager's next step */
     bool drained;
     bool in_sync; /* a master, or a standby with a lease and all forwarding tables */
     uint8_t priority;

@@ -34,8 +34,8 @@ struct fabric *fabric_new(const struct policy *own_policy)
     struct fabric *fabric = xcalloc(1, sizeof(*fabric));
 
     fabric->policy = fabric->own_policy = own_policy;
-    fabric->journal =
-        (struct journal){fabric, write_unreplicated, mark_unreplicated, committed_unreplicated};
+    fabric->journal = (struct journal){fabric, write_unreplicated, mark_unreplicated,
+                                       committed_unreplicated, committed_unreplicated};
     for (const struct table *const *table = all_tables; *table; table++)
         if ((*table)->open)
             (*table)->open(fabric);

@@ -224,7 +224,7 @@ static void publish_trees(struct multicast *multicast)
     }
     free(cut);
     multicast->mark = journal_mark(&fabric->journal);
-    multicast->phase = MULTICAST_COMMITTING;
+    multicast->phase = MULTICAST_REPLICATING;
 }
 
 /* MulticastFDBTop rises only over blocks that have been cleared of stale entries. */
@@ -281,8 +281,8 @@ usec_t multicast_step(struct multicast *multicast)
     }
     if (multicast->phase == MULTICAST_READING && mft_pass_read(&multicast->pass))
         publish_trees(multicast);
-    if (multicast->phase == MULTICAST_COMMITTING &&
-        journal_committed(&fabric_of(multicast)->journal, multicast->mark)) {
+    if (multicast->phase == MULTICAST_REPLICATING &&
+        journal_replicated(&fabric_of(multicast)->journal, multicast->mark)) {
         mft_pass_start_writing(&multicast->pass);
         multicast->phase = MULTICAST_WRITING;
     }

@@ -60,15 +60,15 @@ static void settle(struct unicast *unicast)
     switches_review(unicast->switches);
 }
 
-static void await_commit(struct unicast *unicast, enum unicast_phase phase)
+static void await_standbys(struct unicast *unicast, enum unicast_phase phase)
 {
     unicast->mark = journal_mark(&fabric_of(unicast)->journal);
     unicast->phase = phase;
 }
 
-static bool is_committed(const struct unicast *unicast)
+static bool is_replicated(const struct unicast *unicast)
 {
-    return journal_committed(&fabric_of(unicast)->journal, unicast->mark);
+    return journal_replicated(&fabric_of(unicast)->journal, unicast->mark);
 }
 
 static void finish_writing(struct unicast *unicast)
@@ -78,7 +78,7 @@ static void finish_writing(struct unicast *unicast)
         return;
     }
     log_unsettled(unicast->switches);
-    await_commit(unicast, UNICAST_COMMITTING_CUTS);
+    await_standbys(unicast, UNICAST_REPLICATING_CUTS);
 }
 
 static void start_plan(struct unicast *unicast, enum plan_kind kind)
@@ -173,7 +173,7 @@ static struct routing describe_routing(const struct plan *plan, const struct rou
         routing.inherited_load = old->inherited_load;
         routing.fresh_load = old->fresh_load;
     }
-    if (plan->kind == PLAN_MOVE_LID)
+    if (old && plan->kind == PLAN_MOVE_LID)
         routing = *old;
     routing.moving_lid = plan->snapshot->moving_lid;
     routing.home_lid = plan->snapshot->home.lid;
@@ -230,7 +230,7 @@ static void publish(struct unicast *unicast)
     routing = *forwarding_routing(fabric);
     routing.graph_hash = graph_hash;
     forwarding_put_routing(fabric, &routing);
-    await_commit(unicast, UNICAST_COMMITTING);
+    await_standbys(unicast, UNICAST_REPLICATING);
 }
 
 static void reject_plan(struct unicast *unicast)
@@ -265,7 +265,7 @@ static void accept_plan(struct unicast *unicast)
 /* Returns whether a round of cuts has just ended. */
 static bool cutting_step(struct unicast *unicast)
 {
-    if (unicast->phase == UNICAST_COMMITTING_CUTS && is_committed(unicast)) {
+    if (unicast->phase == UNICAST_REPLICATING_CUTS && is_replicated(unicast)) {
         loops_start_cutting(&unicast->loops);
         unicast->phase = UNICAST_CUTTING;
     }
@@ -285,7 +285,7 @@ void unicast_step(struct unicast *unicast)
         decide(unicast);
     if (unicast->phase == UNICAST_PLANNING && unicast->plan->finished)
         (unicast->plan->result.usable ? accept_plan : reject_plan)(unicast);
-    if (unicast->phase == UNICAST_COMMITTING && is_committed(unicast)) {
+    if (unicast->phase == UNICAST_REPLICATING && is_replicated(unicast)) {
         rollout_start(&unicast->rollout, unicast->switches, unicast->plan);
         unicast->phase = UNICAST_WRITING;
     }

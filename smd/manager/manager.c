@@ -141,6 +141,11 @@ void manager_store_lost(struct manager *manager, const char *why)
     alarm_raise(&manager->fabric->alarms, "store-lost", 0, "%s", why);
 }
 
+void manager_set_log_stalled(struct manager *manager, bool stalled)
+{
+    manager->facts.log_stalled = stalled;
+}
+
 static size_t list_managers(void *context, struct sa_manager *list, size_t max)
 {
     struct manager *manager = context;

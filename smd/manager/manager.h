@@ -48,6 +48,9 @@ bool manager_load(struct manager *manager, struct bytes key, struct bytes value)
 /* Before the first step: the store was damaged and set aside, so any other node ranks higher. */
 void manager_store_lost(struct manager *manager, const char *why);
 
+/* While its log takes no lines, a standby ranks last. A master stays. */
+void manager_set_log_stalled(struct manager *manager, bool stalled);
+
 /* The port is open, with issm held; or, with NULL and a reason, there is none. */
 void manager_set_port(struct manager *manager, const struct local_port *port, const char *why);
 

@@ -108,6 +108,17 @@ enum copy_state {
     COPY_FOLLOWING, /* it lacks only the nodes in `guids` */
 };
 
+/* What a round has published, and must wait for before it writes. */
+struct intent {
+    uint64_t mark;
+    bool promised;         /* a record that ports get to see has changed since `promise_mark` */
+    uint64_t promise_mark; /* it must be on disk */
+    uint64_t put_off_mark; /* of the first round that was broken off while it waited; or 0 */
+    usec_t late_at;
+    bool moves_lids;    /* of ports in service */
+    bool routing_ahead; /* of the commit, and so of the links that it will bring up */
+};
+
 struct round {
     const struct phase *phase; /* NULL between rounds */
     bool begun;
@@ -118,7 +129,7 @@ struct round {
     bool routine;  /* started by a timer, and nothing was found so far */
     bool eventful; /* there is something to publish or to write */
     bool outdated; /* what is wanted changed: it ends as soon as it can, and is run again */
-    uint64_t mark;
+    struct intent intent;
     unsigned sequels;  /* rounds in a row that left work for the next */
     usec_t allowed_at; /* a leaky bucket, against storms */
 };

@@ -126,7 +126,8 @@ void isolation_inherit(struct sweep *sweep)
     for (size_t i = 0; i < sweep->all.count; i++)
         if (table_was_given(sweep->all.items[i]))
             add_holdings(&holdings, sweep->all.items[i]->end);
-    qsort(holdings.list, holdings.count, sizeof(*holdings.list), by_statement);
+    if (holdings.count)
+        qsort(holdings.list, holdings.count, sizeof(*holdings.list), by_statement);
 
     char *text = write_partitions(&holdings);
     fabric_policy_inherit(sweep->fabric, text);

@@ -159,6 +159,7 @@ static void begin_planning(struct sweep *sweep)
     sweep->round.eventful |= sweep->reroute || sweep->departed || sweep->owes_subnet_up ||
                              sweep->doubting || sweep->rebalance;
     sweep->replan = sweep->reroute = sweep->multicast_top_due = false;
+    sweep->round.intent.moves_lids = sweep->round.intent.routing_ahead = false;
     addresses_begin(sweep);
 }
 
@@ -216,6 +217,7 @@ static void plan(struct device *device)
         device->doubts = sweep->doubts + 1;
         end->owes_reregistration = device->dirty = true;
     }
+    sweep->round.intent.moves_lids |= end->in_service && port_lid(end) != device->lids.lid;
     device->vendor_due |= sweep->doubting && device_carries_traffic(device);
     device->dirty |= has_work && !device->unsettled;
     device->unsettled |= has_work;
@@ -226,18 +228,6 @@ static void plan(struct device *device)
 static bool is_eventful(const struct sweep *sweep)
 {
     return sweep->round.eventful;
-}
-
-static void mark_intent(struct sweep *sweep)
-{
-    sweep->serving = true;
-    sweep->round.routine = false;
-    sweep->round.mark = journal_mark(&sweep->fabric->journal);
-}
-
-static bool is_committed(struct sweep *sweep)
-{
-    return journal_committed(&sweep->fabric->journal, sweep->round.mark);
 }
 
 /* Writing. */
@@ -256,6 +246,12 @@ static void begin_routing(struct sweep *sweep)
     forward_begin_preparing(sweep->forward);
 }
 
+static void begin_routing_ahead(struct sweep *sweep)
+{
+    sweep->round.intent.routing_ahead = true;
+    begin_routing(sweep);
+}
+
 static bool prepare_routing(struct sweep *sweep)
 {
     return forward_prepare(sweep->forward);
@@ -266,7 +262,7 @@ static void route(struct sweep *sweep)
     if (sweep->distrust_all)
         forward_distrust(sweep->forward, 0);
     forward_route(sweep->forward, sweep->rebalance);
-    sweep->distrust_all = sweep->rebalance = false;
+    sweep->distrust_all = sweep->rebalance = sweep->round.intent.routing_ahead = false;
 }
 
 static void write_tables(struct device *device)
@@ -320,11 +316,6 @@ static void settle(struct device *device)
     publish_device(device);
 }
 
-static bool has_urgent_work(const struct sweep *sweep)
-{
-    return sweep->queue.count > 0 || sweep->full;
-}
-
 /* Only ports that were running have any. */
 static bool has_put_off_work(const struct sweep *sweep)
 {
@@ -350,7 +341,7 @@ static void conclude(struct sweep *sweep)
     sweep->taking_over = false;
 
     /* Devices that get another try are waited for, but a fabric that never rests is not. */
-    if (has_urgent_work(sweep) && ++sweep->round.sequels < SEQUELS_MAX)
+    if (round_has_sequel(sweep) && ++sweep->round.sequels < SEQUELS_MAX)
         return;
     sweep->round.sequels = 0;
     sweep->hazards.resetting_links = false;
@@ -385,7 +376,10 @@ const struct phase round_phases[] = {
     {"planning", .visit = plan},
     {"publishing", is_eventful, withdraw_begin, .step = withdraw_step},
     {"publishing", is_eventful, .visit = publish_device},
-    {"committing", is_eventful, mark_intent, .step = is_committed, .waits = true},
+    {"committing", is_eventful, intent_mark, .step = intent_is_safe_or_late, .waits = true},
+    {"routing", intent_lets_routes_go_ahead, begin_routing_ahead, distrust, prepare_routing,
+     .end = route},
+    {"committing", is_eventful, .step = intent_await, .waits = true},
     {"configuring switches", is_eventful, .visit = switch_configure},
     {"addressing ports", is_eventful, .visit = ports_configure_end},
     {"routing", is_eventful, begin_routing, distrust, prepare_routing, .end = route},

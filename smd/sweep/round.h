@@ -22,3 +22,14 @@ enum {
 
 extern const struct phase round_phases[];
 extern const size_t round_phase_count;
+
+static inline bool round_has_sequel(const struct sweep *sweep)
+{
+    return sweep->queue.count > 0 || sweep->full;
+}
+
+/* intent.c */
+void intent_mark(struct sweep *sweep);
+bool intent_is_safe_or_late(struct sweep *sweep);
+bool intent_lets_routes_go_ahead(const struct sweep *sweep);
+bool intent_await(struct sweep *sweep);

@@ -35,6 +35,8 @@ static bool link_usable(void *context, const struct port *published)
     const struct sweep *sweep = context;
     const struct node *node = topology_node(sweep->view, published->node->guid);
 
+    if (sweep->round.intent.routing_ahead && port_state(published) != PORT_ACTIVE)
+        return false;
     return node && published->number <= node->port_count &&
            link_is_usable(&node->ports[published->number]);
 }
@@ -111,6 +113,8 @@ static void on_record(void *context, enum table_id table, const uint8_t *key, bo
     }
     if (sweep->mode != MODE_LEAD)
         return;
+    sweep->round.intent.promised |= table == TABLE_LIDS || table == TABLE_POLICY ||
+                                    table == TABLE_ALIASES || table == TABLE_QUARANTINES;
     if (table == TABLE_POLICY)
         hazards_follow_policy(sweep);
     if (table == TABLE_POLICY || table == TABLE_CLUSTER_NODES)
@@ -175,6 +179,7 @@ void sweep_stop(struct sweep *sweep)
         alarm_clear_kind(&sweep->fabric->alarms, alarm_kinds[i]);
     sweep->mode = MODE_STOPPED;
     sweep->round.phase = NULL;
+    sweep->round.intent = (struct intent){.promised = true}; /* a predecessor may have, too */
     sweep->round.eventful = sweep->round.routine = sweep->round.outdated = false;
     sweep->forwarding = sweep->serving = sweep->subnet_up = sweep->starting = false;
     sweep->replan = sweep->rebalance = sweep->reroute = sweep->routes_changed = false;
@@ -379,7 +384,9 @@ static usec_t step_rounds(struct sweep *sweep)
         next = start_round(sweep);
     if (!sweep->round.phase)
         return next;
-    return round_step(sweep) || !sweep->round.phase ? sweep->now : NEVER;
+    if (round_step(sweep) || !sweep->round.phase)
+        return sweep->now;
+    return sweep->round.intent.late_at > sweep->now ? sweep->round.intent.late_at : NEVER;
 }
 
 usec_t sweep_step(struct sweep *sweep, usec_t now)

@@ -226,7 +226,7 @@ int main(void)
                  2 * T + DISCOVERY, true),
         TAKEOVER("a full disk", fill_disk, .most = ROUND_TRIPS),
         TAKEOVER("a failed sync", fail_sync, .most = ROUND_TRIPS),
-        TAKEOVER("a hung disk", hang_disk, 10 * SECOND, 10 * SECOND + POLL + ROUND_TRIPS),
+        TAKEOVER("a hung disk", hang_disk, 3 * SECOND, 3 * SECOND + POLL + ROUND_TRIPS),
         TAKEOVER("a blackout", black_out_and_start_one, 3 * T, 3 * T + DISCOVERY, true),
         WRITE("a standby's SIGTERM", stop_standby, .most = ROUND_TRIPS),
         WRITE("a standby's crash", kill_standby, 2 * T, 22 * T / 10 + ROUND_TRIPS),

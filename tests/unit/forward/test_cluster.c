@@ -141,6 +141,8 @@ static void multicast_top_rises_with_the_groups_under_any_master(void **state)
     for (uint32_t address = 100; address < 125; address++)
         solicit(bed, bed->hosts[address - 100], address);
     assert_settles(bed);
+    for (size_t i = 0; i < bed->machine_count; i++)
+        bed->machines[i].disk.latency = 1; /* trees wait for no disk, and would be ahead of it */
     solicit(bed, bed->hosts[0], 125);
     assert_tops(bed, 3);
     bed_fail_over(bed);

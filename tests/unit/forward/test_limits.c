@@ -11,10 +11,11 @@ static struct model *fat_tree(unsigned spines, unsigned leaves, unsigned hosts_p
     return model;
 }
 
+/* An empty batch only shows that the disk works. */
 static bool nobody_writes(const struct testbed *bed)
 {
     for (size_t i = 0; i < bed->machine_count; i++)
-        if (bed->machines[i].disk.writing)
+        if (bed->machines[i].disk.writing && bed->machines[i].disk.writing->count > 0)
             return false;
     return true;
 }
