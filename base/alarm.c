@@ -2,54 +2,85 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <uthash.h>
 
 #include "base/log.h"
 
-static struct alarm *find(struct alarms *alarms, const char *kind, uint64_t subject)
+/* When a whole kind ends at once, the alarms past this many share one line of the log. */
+#define ENDINGS_LOGGED_MAX 64
+
+struct alarm_entry {
+    uint64_t subject;
+    size_t position; /* in the list */
+    UT_hash_handle hh;
+};
+
+static struct alarm_group *find_group(const struct alarms *alarms, const char *kind)
 {
-    for (size_t i = 0; i < alarms->count; i++)
-        if (alarms->list[i].subject == subject && strcmp(alarms->list[i].kind, kind) == 0)
-            return &alarms->list[i];
+    for (size_t i = 0; i < alarms->group_count; i++)
+        if (strcmp(alarms->groups[i].kind, kind) == 0)
+            return &alarms->groups[i];
     return NULL;
 }
 
-static size_t count_kind(const struct alarms *alarms, const char *kind)
+static struct alarm_entry *find_entry(const struct alarm_group *group, uint64_t subject)
 {
-    size_t count = 0;
+    struct alarm_entry *entry = NULL;
 
-    for (size_t i = 0; i < alarms->count; i++)
-        count += strcmp(alarms->list[i].kind, kind) == 0;
-    return count;
+    if (group)
+        HASH_FIND(hh, group->index, &subject, sizeof(subject), entry);
+    return entry;
 }
 
-/* A flood of one kind must not hide another kind, so it is the flood that gives way. */
-static struct alarm *make_room(struct alarms *alarms, const char *kind)
+static struct alarm_entry *add(struct alarms *alarms, const char *kind, uint64_t subject)
 {
-    if (alarms->count < ALARMS_MAX)
-        return &alarms->list[alarms->count++];
+    struct alarm_group *group = find_group(alarms, kind);
+    struct alarm_entry *entry = xcalloc(1, sizeof(*entry));
 
-    struct alarm *victim = NULL;
-    size_t most = count_kind(alarms, kind) + 1;
-    for (size_t i = 0; i < alarms->count; i++) {
-        size_t count = count_kind(alarms, alarms->list[i].kind);
-        if (count > most) {
-            most = count;
-            victim = &alarms->list[i];
-        }
+    if (!group) {
+        alarms->groups =
+            grow(alarms->groups, &alarms->group_capacity, alarms->group_count + 1, sizeof(*group));
+        group = &alarms->groups[alarms->group_count++];
+        *group = (struct alarm_group){.kind = kind};
     }
-    return victim;
+    entry->subject = subject;
+    entry->position = alarms->count++;
+    HASH_ADD(hh, group->index, subject, sizeof(subject), entry);
+    group->count++;
+    alarms->list = grow(alarms->list, &alarms->capacity, alarms->count, sizeof(*alarms->list));
+    alarms->list[entry->position] = (struct alarm){kind, subject, .entry = entry};
+    return entry;
+}
+
+static void forget(struct alarms *alarms, struct alarm_group *group, struct alarm_entry *entry)
+{
+    struct alarm *place = &alarms->list[entry->position];
+
+    *place = alarms->list[--alarms->count];
+    place->entry->position = entry->position;
+    HASH_DEL(group->index, entry);
+    group->count--;
+    free(entry);
+}
+
+void alarms_free(struct alarms *alarms)
+{
+    for (size_t i = 0; i < alarms->group_count; i++)
+        HASH_CLEAR(hh, alarms->groups[i].index);
+    for (size_t i = 0; i < alarms->count; i++)
+        free(alarms->list[i].entry);
+    free(alarms->list);
+    free(alarms->groups);
+    *alarms = (struct alarms){0};
 }
 
 void alarm_raise(struct alarms *alarms, const char *kind, uint64_t subject, const char *format, ...)
 {
-    struct alarm *known = find(alarms, kind, subject);
-    struct alarm *alarm = known ? known : make_room(alarms, kind);
+    const struct alarm_entry *known = find_entry(find_group(alarms, kind), subject);
+    size_t position = (known ? known : add(alarms, kind, subject))->position;
+    struct alarm *alarm = &alarms->list[position];
     va_list args;
 
-    if (!alarm)
-        return;
-    alarm->kind = kind;
-    alarm->subject = subject;
     va_start(args, format);
     vsnprintf(alarm->text, sizeof(alarm->text), format, args);
     va_end(args);
@@ -57,32 +88,58 @@ void alarm_raise(struct alarms *alarms, const char *kind, uint64_t subject, cons
         log_warning("alarm %s: %s", kind, alarm->text);
 }
 
-static void drop(struct alarms *alarms, struct alarm *alarm)
+static void log_ending(const struct alarms *alarms, const char *kind, const char *text)
 {
     if (alarms->passing_on)
-        log_info("alarm %s is left to the next master: %s", alarm->kind, alarm->text);
+        log_info("alarm %s is left to the next master: %s", kind, text);
     else
-        log_notice("alarm %s is over: %s", alarm->kind, alarm->text);
-    alarms->count--;
-    memmove(alarm, alarm + 1, (size_t)(alarms->list + alarms->count - alarm) * sizeof(*alarm));
+        log_notice("alarm %s is over: %s", kind, text);
 }
 
 void alarm_clear(struct alarms *alarms, const char *kind, uint64_t subject)
 {
-    struct alarm *alarm = find(alarms, kind, subject);
+    struct alarm_group *group = find_group(alarms, kind);
+    struct alarm_entry *entry = find_entry(group, subject);
 
-    if (alarm)
-        drop(alarms, alarm);
+    if (!entry)
+        return;
+    log_ending(alarms, kind, alarms->list[entry->position].text);
+    forget(alarms, group, entry);
 }
 
 void alarm_clear_kind(struct alarms *alarms, const char *kind)
 {
-    for (size_t i = alarms->count; i-- > 0;)
-        if (strcmp(alarms->list[i].kind, kind) == 0)
-            drop(alarms, &alarms->list[i]);
+    struct alarm_group *group = find_group(alarms, kind);
+    char rest[48];
+
+    for (size_t i = 0; group && group->index && i < ENDINGS_LOGGED_MAX; i++)
+        alarm_clear(alarms, kind, group->index->subject);
+    if (!group || !group->count)
+        return;
+    snprintf(rest, sizeof(rest), "%zu more of this kind", group->count);
+    log_ending(alarms, kind, rest);
+    while (group->index)
+        forget(alarms, group, group->index);
+}
+
+static const struct alarm *alarm_of(const struct alarms *alarms, const struct alarm_entry *entry)
+{
+    return entry ? &alarms->list[entry->position] : NULL;
+}
+
+const struct alarm *alarm_first(const struct alarms *alarms, const char *kind)
+{
+    const struct alarm_group *group = find_group(alarms, kind);
+
+    return alarm_of(alarms, group ? group->index : NULL);
+}
+
+const struct alarm *alarm_next(const struct alarms *alarms, const struct alarm *alarm)
+{
+    return alarm_of(alarms, alarm->entry->hh.next);
 }
 
 bool alarm_is_raised(const struct alarms *alarms, const char *kind)
 {
-    return count_kind(alarms, kind) > 0;
+    return alarm_first(alarms, kind) != NULL;
 }

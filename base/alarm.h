@@ -3,20 +3,31 @@
 
 #include "base/base.h"
 
-#define ALARMS_MAX 64
-
 struct alarm {
     const char *kind; /* a string literal that scripts may rely on, such as "store-failed" */
     uint64_t subject; /* tells alarms of one kind apart: a GUID, say, or 0 */
     char text[256];
+    struct alarm_entry *entry; /* in its group's index */
 };
 
-/* Starts as zeros. When it is full, a new alarm replaces one of the commonest kind. */
+/* The alarms of one kind. */
+struct alarm_group {
+    const char *kind;
+    size_t count; /* may be 0 */
+    struct alarm_entry *index;
+};
+
+/* Starts as zeros. Clearing an alarm moves the last one of the list into its place. */
 struct alarms {
-    struct alarm list[ALARMS_MAX];
-    size_t count;
+    struct alarm *list;
+    size_t count, capacity;
+    struct alarm_group *groups;
+    size_t group_count, group_capacity;
     bool passing_on; /* while a master steps down: what it clears is not over */
 };
+
+/* Forgets them all, and logs nothing. */
+void alarms_free(struct alarms *alarms);
 
 PRINTF_LIKE(4, 5)
 void alarm_raise(struct alarms *alarms, const char *kind, uint64_t subject, const char *format,
@@ -24,3 +35,7 @@ void alarm_raise(struct alarms *alarms, const char *kind, uint64_t subject, cons
 void alarm_clear(struct alarms *alarms, const char *kind, uint64_t subject);
 void alarm_clear_kind(struct alarms *alarms, const char *kind);
 bool alarm_is_raised(const struct alarms *alarms, const char *kind);
+
+/* The alarms of one kind, oldest first. Raising or clearing any alarm outdates the pointer. */
+const struct alarm *alarm_first(const struct alarms *alarms, const char *kind);
+const struct alarm *alarm_next(const struct alarms *alarms, const struct alarm *alarm);

@@ -4,6 +4,7 @@
 #include "cli/render.h"
 
 #define WATCH_INTERVAL_S 1
+#define ALARMS_SHOWN_MAX 5 /* of one kind on one node */
 
 static int exit_status(const json_t *status)
 {
@@ -143,6 +144,8 @@ static const char *note_on(const json_t *node)
         return "";
     if (flag_of(node, "drained"))
         return "drained";
+    if (json_is_string(json_object_get(node, "unfit")))
+        return text_of(node, "unfit");
     if (flag_of(node, "in_sync") && flag_of(node, "eligible"))
         return "";
     return text_of(node, "why");
@@ -180,6 +183,56 @@ static void show_other_sm(const json_t *sm)
            number_of(sm, "priority"), flag_of(sm, "ignored") ? ", ignored" : "");
 }
 
+static bool are_alike(const json_t *a, const json_t *b)
+{
+    return b && strcmp(text_of(a, "kind"), text_of(b, "kind")) == 0 &&
+           strcmp(text_of(a, "node"), text_of(b, "node")) == 0;
+}
+
+static void show_alarm(const json_t *alarm, const char *text)
+{
+    print_in(BAD, "Alarm");
+    printf("     ");
+    if (json_object_get(alarm, "node"))
+        printf("on %s: ", text_of(alarm, "node"));
+    printf("%s [%s]\n", text, text_of(alarm, "kind"));
+}
+
+/* `listed` is how many like this alarm the list holds, which may be fewer than there are. */
+static void show_rest_of_kind(const json_t *status, const json_t *alarm, long long listed)
+{
+    const json_t *counts =
+        json_object_get(alarm, "node")
+            ? json_object_get(json_object_get(status, "peer_alarm_counts"), text_of(alarm, "node"))
+            : json_object_get(status, "alarm_counts");
+    long long total = MAX(listed, number_of(counts, text_of(alarm, "kind")));
+    char text[96];
+
+    snprintf(text, sizeof(text), "and %lld more of this kind, %lld in all",
+             total - ALARMS_SHOWN_MAX, total);
+    if (total > ALARMS_SHOWN_MAX)
+        show_alarm(alarm, text);
+}
+
+/* The daemon lists the alarms of one kind together. */
+static void show_alarms(const json_t *status, const char *key)
+{
+    const json_t *list = json_object_get(status, key), *alarm;
+    long long alike = 0;
+    size_t i;
+
+    json_array_foreach (list, i, alarm) {
+        if (++alike <= ALARMS_SHOWN_MAX &&
+            !(json_object_get(alarm, "node") &&
+              find_row(status, "alarms", "text", text_of(alarm, "text"))))
+            show_alarm(alarm, text_of(alarm, "text"));
+        if (!are_alike(alarm, json_array_get(list, i + 1))) {
+            show_rest_of_kind(status, alarm, alike);
+            alike = 0;
+        }
+    }
+}
+
 static void show_findings(const json_t *status)
 {
     const json_t *item;
@@ -193,17 +246,8 @@ static void show_findings(const json_t *status)
         print_in(WARN, "Problem");
         printf("   %s\n", json_string_value(item));
     }
-    json_array_foreach (json_object_get(status, "alarms"), i, item) {
-        print_in(BAD, "Alarm");
-        printf("     %s [%s]\n", text_of(item, "text"), text_of(item, "kind"));
-    }
-    json_array_foreach (json_object_get(status, "peer_alarms"), i, item) {
-        if (find_row(status, "alarms", "text", text_of(item, "text")))
-            continue;
-        print_in(BAD, "Alarm");
-        printf("     on %s: %s [%s]\n", text_of(item, "node"), text_of(item, "text"),
-               text_of(item, "kind"));
-    }
+    show_alarms(status, "alarms");
+    show_alarms(status, "peer_alarms");
 }
 
 static void show(const json_t *status)
@@ -214,7 +258,7 @@ static void show(const json_t *status)
     show_findings(status);
 }
 
-static void fetch_alarms(struct cli *cli, const char *node, json_t *list)
+static void fetch_alarms(struct cli *cli, const char *node, json_t *list, json_t *counts)
 {
     json_t *arguments = json_pack("{s:s}", "node", node), *alarm;
     size_t i;
@@ -226,6 +270,7 @@ static void fetch_alarms(struct cli *cli, const char *node, json_t *list)
         json_object_update(alarm, arguments);
         json_array_append(list, alarm);
     }
+    json_object_set(counts, node, json_object_get(theirs, "alarm_counts"));
     json_decref(theirs);
     json_decref(arguments);
 }
@@ -233,15 +278,16 @@ static void fetch_alarms(struct cli *cli, const char *node, json_t *list)
 /* Most alarms are raised on the master, and the operator may be on any node. */
 static void add_peer_alarms(struct cli *cli, json_t *status)
 {
-    json_t *list = json_array();
+    json_t *list = json_array(), *counts = json_object();
     const json_t *node;
     size_t i;
 
     json_array_foreach (json_object_get(status, "nodes"), i, node)
         if (number_of(node, "alarms") &&
             strcmp(text_of(node, "name"), text_of(status, "node")) != 0)
-            fetch_alarms(cli, text_of(node, "name"), list);
+            fetch_alarms(cli, text_of(node, "name"), list, counts);
     json_object_set_new(status, "peer_alarms", list);
+    json_object_set_new(status, "peer_alarm_counts", counts);
 }
 
 static int show_once(struct cli *cli)

@@ -83,18 +83,9 @@ static void write_alarms(FILE *out, const struct alarms *alarms)
 {
     gauge(out, "alarms", "Alarms raised on this node.", (double)alarms->count);
     declare(out, "gauge", "alarm", "Alarms raised on this node, by kind.");
-    for (size_t i = 0; i < alarms->count; i++) {
-        size_t earlier = 0, alike = 0;
-
-        for (size_t j = 0; j < alarms->count; j++) {
-            bool same = strcmp(alarms->list[i].kind, alarms->list[j].kind) == 0;
-
-            alike += same;
-            earlier += same && j < i;
-        }
-        if (!earlier)
-            sample(out, "alarm", "kind", alarms->list[i].kind, (double)alike);
-    }
+    for (size_t i = 0; i < alarms->group_count; i++)
+        if (alarms->groups[i].count)
+            sample(out, "alarm", "kind", alarms->groups[i].kind, (double)alarms->groups[i].count);
 }
 
 static void write_sweeps(FILE *out, const struct sweep *sweep)

@@ -7,6 +7,9 @@
 #include "smd/fabric/lids.h"
 #include "smd/fabric/policy.h"
 
+/* Of each kind, so that status stays one short turn. The counts cover them all. */
+#define ALARMS_LISTED_MAX 1000
+
 static json_t *describe_node(const struct node_status *node)
 {
     json_t *result = json_object();
@@ -20,6 +23,7 @@ static json_t *describe_node(const struct node_status *node)
     put_number(result, "lag", node->lag);
     put_text(result, "why", node->why);
     put_flag(result, "eligible", node->eligible);
+    put_text(result, "unfit", node->unfit);
     put_flag(result, "drained", node->drained);
     put_number(result, "priority", node->priority);
     put(result, "guid", node->port_guid ? json_hex(node->port_guid) : json_null());
@@ -49,14 +53,28 @@ static json_t *describe_other_sms(const struct fabric *fabric, const struct mana
     return list;
 }
 
-static json_t *describe_alarms(const struct alarms *alarms)
+static void list_alarms(json_t *list, const struct alarms *alarms, const char *kind)
 {
-    json_t *list = json_array();
+    const struct alarm *alarm = alarm_first(alarms, kind);
 
-    for (size_t i = 0; i < alarms->count; i++)
-        json_array_append_new(list, json_pack("{s:s, s:o}", "kind", alarms->list[i].kind, "text",
-                                              json_text(alarms->list[i].text)));
-    return list;
+    for (size_t i = 0; alarm && i < ALARMS_LISTED_MAX; i++, alarm = alarm_next(alarms, alarm))
+        json_array_append_new(
+            list, json_pack("{s:s, s:o}", "kind", kind, "text", json_text(alarm->text)));
+}
+
+static void put_alarms(json_t *result, const struct alarms *alarms)
+{
+    json_t *list = json_array(), *counts = json_object();
+
+    for (size_t i = 0; i < alarms->group_count; i++) {
+        const struct alarm_group *group = &alarms->groups[i];
+
+        list_alarms(list, alarms, group->kind);
+        if (group->count)
+            put_number(counts, group->kind, group->count);
+    }
+    put(result, "alarms", list);
+    put(result, "alarm_counts", counts);
 }
 
 static json_t *describe_inherited_routes(const struct routing *routing)
@@ -204,7 +222,7 @@ static void run(struct call *call)
     put(result, "nodes", nodes);
     put(result, "other_sms", describe_other_sms(call->fabric, &status));
     put(result, "problems", problems);
-    put(result, "alarms", describe_alarms(&call->fabric->alarms));
+    put_alarms(result, &call->fabric->alarms);
     put(result, "takeover", status.takeovers ? describe_takeover(&status, call->now) : json_null());
     call_done(call, result);
 }
