@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "base/activity.h"
 #include "base/message.h"
 #include "smd/control/config_import.h"
 #include "smd/control/lookup.h"
@@ -299,6 +300,7 @@ static void advance(struct task *task, usec_t now)
 {
     struct call *call = &task->call;
 
+    ACTIVITY("the command", .command = task->command->name);
     call->now = now;
     task->due = now + ROUND_INTERVAL;
     if (task->stage == STAGE_PREPARE)
@@ -354,6 +356,7 @@ usec_t control_step(struct control *control, usec_t now)
     struct task *task, *following;
 
     advance_due(control, now);
+    ACTIVITY("the upkeep of commands, files and events");
 
     usec_t next = recorder_step(&control->recorder, now);
     obey_orders(control);
