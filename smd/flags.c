@@ -285,8 +285,9 @@ bool flags_parse(struct flags *flags, int argc, char **argv, struct error *error
             return fail_with(error, "%s needs a value; see smd --help", argv[optind - 1]);
         if (!flag && optopt && !flag_with(optopt))
             return fail_with(error, "unknown flag -%c; see smd --help", optopt);
-        if (!flag)
-            return fail_with(error, "unknown flag %s; see smd --help", argv[optind - 1]);
+        if (!flag) /* its value may be a key */
+            return fail_with(error, "unknown flag %.*s; see smd --help",
+                             (int)strcspn(argv[optind - 1], "="), argv[optind - 1]);
         apply(flags, flag, optarg);
     }
     if (optind < argc)
