@@ -1,12 +1,13 @@
 """smd processes on one simulator."""
 
+import contextlib
 import itertools
 import json
 import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,8 @@ class Node:
         self.state_dir = self.sim.dir / f"{name}.state"
         self.socket = self.sim.dir / f"{name}.sock"
         self._process: Process | None = None
+        self._log_pipe = self.sim.dir / f"{name}.pipe"
+        self._log_reader: Process | None = None
 
     def __repr__(self) -> str:
         return self.name
@@ -67,6 +70,28 @@ class Node:
         words = [self.smd, "-F", self.config_file, "--node", self.name, *flags]
         self._process = self.sim.spawn(self.name, words, self.host, self.env, prefix=self.prefix)
         return self
+
+    def pipe_log(self) -> None:
+        """From its next start, the node logs through a pipe, which `log_stalled` can fill."""
+        os.mkfifo(self._log_pipe)
+        self._log_reader = self.sim.spawn(self.name, ["sh", "-c", f"exec cat <>{self._log_pipe}"],
+                                          self.host, {"LD_PRELOAD": ""})
+        self.prefix = [*self.prefix, "sh", "-c", f'exec "$@" 2>{self._log_pipe}', "sh"]
+
+    @contextlib.contextmanager
+    def log_stalled(self) -> Iterator[None]:
+        """The pipe is full and nobody reads it, also across a kill and a start of the node."""
+        assert self._log_reader, f"{self.name} does not log through a pipe"
+        with open(os.open(self._log_pipe, os.O_WRONLY), "wb", buffering=0) as pipe:
+            self._log_reader.signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, self._log_reader.pid, os.WSTOPPED)
+            os.set_blocking(pipe.fileno(), False)
+            while pipe.write(b"\n".rjust(4096)):
+                pass
+        try:
+            yield
+        finally:
+            self._log_reader.signal(signal.SIGCONT)
 
     def kill(self) -> None:
         self.process.kill()
