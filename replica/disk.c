@@ -118,6 +118,7 @@ static void start_writing(struct replica *replica, usec_t now, struct batch *bat
 static void call_slow(struct replica *replica)
 {
     replica->disk.slow = true;
+    replica->disk.quick_writes = 0;
     alarm_raise(replica->settings.alarms, "store-slow", 0,
                 "the store's disk takes over a second to sync, so this node ranks last");
 }
@@ -142,7 +143,7 @@ void disk_flush(struct replica *replica, usec_t now)
     struct disk *disk = &replica->disk;
 
     if (disk->writing) {
-        if (now - disk->writing_since > VERY_SLOW_WRITE && !disk->slow)
+        if (now - disk->writing_since > VERY_SLOW_WRITE && (!disk->slow || disk->quick_writes))
             call_slow(replica);
         if (now - disk->writing_since > STUCK_AFTER && (!disk->failed || disk->writing_everything))
             give_up(replica, now, "a write has hung for ten seconds");
@@ -185,6 +186,11 @@ bool replica_disk_failed(const struct replica *replica)
 bool replica_disk_is_slow(const struct replica *replica)
 {
     return replica->disk.slow;
+}
+
+bool replica_disk_is_recovering(const struct replica *replica)
+{
+    return replica->disk.quick_writes > 0;
 }
 
 bool replica_disk_is_idle(const struct replica *replica)

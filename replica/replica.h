@@ -91,6 +91,7 @@ struct position replica_position(const struct replica *replica);
 uint64_t replica_digest(const struct replica *replica);
 bool replica_disk_failed(const struct replica *replica);
 bool replica_disk_is_slow(const struct replica *replica);
+bool replica_disk_is_recovering(const struct replica *replica); /* slow, but not its last write */
 bool replica_disk_is_idle(const struct replica *replica);
 
 /* Roles. Each of these ends the one before, and with it any lease that we hold. */

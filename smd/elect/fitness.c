@@ -46,20 +46,23 @@ bool is_unheard(const struct elect *elect)
     return elect->now - elect->polled_at > 4 * elect->timeout;
 }
 
-/* A stalled log harms no host, so it is not worth a handover, which every host notices. */
+/* Every host notices a handover, so a master passes over what does no harm to any host now. */
 static const char *weakness(const struct elect *elect)
 {
+    bool is_master = elect_is_master(elect);
+
     if (replica_disk_failed(elect->env.replica))
         return "its store has failed";
     if (elect->facts.store_lost)
         return "its store was lost";
     if (elect->facts.drained)
         return "it is drained";
-    if (replica_disk_is_slow(elect->env.replica))
+    if (replica_disk_is_slow(elect->env.replica) &&
+        !(is_master && replica_disk_is_recovering(elect->env.replica)))
         return "its disk is slow";
     if (is_unheard(elect))
         return "the master's polls do not reach its port";
-    return elect->facts.log_stalled && !elect_is_master(elect) ? "its log is stalled" : NULL;
+    return elect->facts.log_stalled && !is_master ? "its log is stalled" : NULL;
 }
 
 void judge_fitness(struct elect *elect)

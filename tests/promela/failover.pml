@@ -4,6 +4,8 @@
  * at any point. Promises do not interact, so one stands for all.
  *
  * Checked: a new master holds the promise if it was ever acknowledged, or is in doubt.
+ * With ROUTES, what stands for all is the mark that a table is about to change, and writing the
+ * table takes the place of acknowledging. That waits for the standbys' memory, and for no disk.
  * Each WAIVE_ macro removes one rule, and must make that check fail.
  */
 #define NODES 3
@@ -59,16 +61,24 @@ byte i = NODES, j = NODES; /* as every loop leaves them, so that they add no sta
 #define past_barrier(m) (node[m].barrier == 0)
 #endif
 
+#ifdef ROUTES
+#define kept(n) (node[n].memory & PROMISE)
+#define keeps_this_tenure(s) true
+#else
+#define kept(n) node[n].disk
+#define keeps_this_tenure(s) node[s].stored
+#endif
+
 #ifdef WAIVE_COMMIT_WAIT
 #define safe_at(s, m) true
 #else
-#define safe_at(s, m) (node[m].wait[s] == 0 || fed_by(s, m) && node[s].stored && node[s].disk)
+#define safe_at(s, m) (node[m].wait[s] == 0 || fed_by(s, m) && keeps_this_tenure(s) && kept(s))
 #endif
 
 #ifdef WAIVE_CATCH_UP
 #define caught_up(s, m) true
 #else
-#define caught_up(s, m) (node[s].stored && node[s].disk == (node[m].memory & PROMISE))
+#define caught_up(s, m) (keeps_this_tenure(s) && kept(s) == (node[m].memory & PROMISE))
 #endif
 
 #define lower(x) x = (x > 0 -> x - 1 : 0)
@@ -133,7 +143,7 @@ inline take_over(n) {
     :: d_step { runs(n) && !node[n].master && no_master && (n != 2 || tenures > 0) -> \
                 take_over(n) } \
     :: d_step { serves(n) && pointed_at == n -> node[n].memory = node[n].memory | PROMISE } \
-    :: d_step { serves(n) && node[n].disk & node[n].memory & PROMISE && past_barrier(n) && \
+    :: d_step { serves(n) && kept(n) & node[n].memory & PROMISE && past_barrier(n) && \
                 safe_at(0, n) && safe_at(1, n) && safe_at(2, n) -> acknowledged = 1 } \
     /* The doubt ends when every host has reregistered. */ \
     :: d_step { serves(n) && pointed_at == n && node[n].memory & DOUBT -> \

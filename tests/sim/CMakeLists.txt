@@ -42,3 +42,8 @@ without_rule(lease "promise lost" smd/elect/standby.c
              "\"it took over without a lease\"" "master >= 0 ? NULL : \"it had no master\"")
 without_rule(barrier "promise lost" replica/leader.c
              "behind_barrier(replica, now)" "false")
+without_rule(replication_wait "write unknown" replica/leader.c
+             "MIN(applied, member->grant.applied)" "MIN(applied, UINT64_MAX)"
+             "grant->applied >= replica->leader.replicated" "true")
+without_rule(early_routes "repair waited" replica/leader.c
+             "mark <= leader->replicated" "journal_is_committed(context, mark)")

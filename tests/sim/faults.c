@@ -225,12 +225,58 @@ void skew_network(struct testbed *bed, uint64_t *dice)
             bed->machines[from].connections[to].delay = 120 * MSEC >> roll(dice, 10);
 }
 
+static void set_sync_time(struct machine *machine, usec_t latency)
+{
+    machine->disk.latency = latency;
+    machine->bed->stores_failed |= latency > 5 * SECOND; /* ten seconds count as a failure */
+    testbed_note(machine->bed, "the disk of %s takes %" PRId64 " us", machine->name, latency);
+}
+
 static void slow_disk(struct testbed *bed, uint64_t *dice)
 {
     struct machine *machine = any_machine(bed, dice);
 
-    machine->disk.latency = 2 * MSEC << roll(dice, 10);
-    testbed_note(bed, "the disk of %s takes %" PRId64 " us", machine->name, machine->disk.latency);
+    set_sync_time(machine, 2 * MSEC << roll(dice, 10));
+}
+
+void slow_all_disks(struct testbed *bed, usec_t latency)
+{
+    for (size_t i = 0; i < bed->machine_count; i++)
+        set_sync_time(&bed->machines[i], latency);
+}
+
+/* For long enough that the nodes notice. */
+static void sync_for_seconds(struct testbed *bed, uint64_t *dice)
+{
+    usec_t latency = SECOND << roll(dice, 4);
+
+    if (roll(dice, 3))
+        set_sync_time(victim(bed, dice), latency);
+    else
+        slow_all_disks(bed, latency);
+    testbed_run(bed, (usec_t)roll(dice, 6 * SECOND));
+}
+
+static void stall_logs(struct testbed *bed, uint64_t *dice)
+{
+    for (size_t i = 0; i < bed->machine_count; i++)
+        machine_stall_log(&bed->machines[i], roll(dice, 3));
+}
+
+/* The operator adds a new key and then drops the old one, but may miss a node each time. */
+static void change_cluster_key(struct testbed *bed, uint64_t *dice)
+{
+    unsigned new = 1U << roll(dice, 3);
+
+    for (unsigned pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < bed->machine_count; i++) {
+            struct machine *machine = &bed->machines[i];
+
+            if (roll(dice, 8))
+                machine_set_keys(machine, pass ? new : machine->keys | new);
+            testbed_run(bed, 400 * MSEC >> roll(dice, 10));
+        }
+    }
 }
 
 static void fail_disk(struct testbed *bed, uint64_t *dice)
@@ -421,23 +467,44 @@ static void mend_fabric(struct testbed *bed, uint64_t *dice UNUSED)
 }
 
 const struct fault faults[] = {
-    {OF_CLUSTER, 6, kill_process},    {OF_CLUSTER, 3, kill_two_masters},
-    {OF_CLUSTER, 3, restart_process}, {OF_CLUSTER, 2, stop_process},
-    {OF_CLUSTER, 3, freeze_process},  {OF_CLUSTER, 3, stall_process},
-    {OF_CLUSTER, 3, cut_power},       {OF_CLUSTER, 1, black_out},
-    {OF_CLUSTER, 8, revive},          {OF_CLUSTER, 4, hand_over},
-    {OF_CLUSTER, 1, drain},           {OF_CLUSTER, 4, cut_network},
-    {OF_CLUSTER, 3, isolate},         {OF_CLUSTER, 3, mend_network},
-    {OF_CLUSTER, 2, degrade_network}, {OF_CLUSTER, 2, skew_network},
-    {OF_CLUSTER, 2, slow_disk},       {OF_CLUSTER, 2, fail_disk},
-    {OF_CLUSTER, 1, lose_store},      {OF_CLUSTER, 2, change_members},
-    {OF_CLUSTER, 2, change_policy},   {OF_FABRIC, 3, cut_link},
-    {OF_FABRIC, 2, unplug_machine},   {OF_FABRIC, 4, split_fabric},
-    {OF_FABRIC, 5, mend_fabric},      {OF_FABRIC, 1, flap_link},
-    {OF_FABRIC, 2, reboot_switch},    {OF_FABRIC, 2, switch_off},
-    {OF_FABRIC, 1, reboot_host},      {OF_FABRIC, 2, add_host},
-    {OF_FABRIC, 2, move_cable},       {OF_FABRIC, 1, add_cable},
-    {OF_FABRIC, 1, start_stranger},   {OF_FABRIC, 1, silence_node},
+    {OF_CLUSTER, 6, kill_process},
+    {OF_CLUSTER, 3, kill_two_masters},
+    {OF_CLUSTER, 3, restart_process},
+    {OF_CLUSTER, 2, stop_process},
+    {OF_CLUSTER, 3, freeze_process},
+    {OF_CLUSTER, 3, stall_process},
+    {OF_CLUSTER, 3, cut_power},
+    {OF_CLUSTER, 1, black_out},
+    {OF_CLUSTER, 8, revive},
+    {OF_CLUSTER, 4, hand_over},
+    {OF_CLUSTER, 1, drain},
+    {OF_CLUSTER, 4, cut_network},
+    {OF_CLUSTER, 3, isolate},
+    {OF_CLUSTER, 3, mend_network},
+    {OF_CLUSTER, 2, degrade_network},
+    {OF_CLUSTER, 2, skew_network},
+    {OF_CLUSTER, 2, slow_disk},
+    {OF_CLUSTER, 2, fail_disk},
+    {OF_CLUSTER, 1, lose_store},
+    {OF_CLUSTER, 2, change_members},
+    {OF_CLUSTER, 2, change_policy},
+    {OF_FABRIC, 3, cut_link},
+    {OF_FABRIC, 2, unplug_machine},
+    {OF_FABRIC, 4, split_fabric},
+    {OF_FABRIC, 5, mend_fabric},
+    {OF_FABRIC, 1, flap_link},
+    {OF_FABRIC, 2, reboot_switch},
+    {OF_FABRIC, 2, switch_off},
+    {OF_FABRIC, 1, reboot_host},
+    {OF_FABRIC, 2, add_host},
+    {OF_FABRIC, 2, move_cable},
+    {OF_FABRIC, 1, add_cable},
+    {OF_FABRIC, 1, start_stranger},
+    {OF_FABRIC, 1, silence_node},
     {OF_FABRIC, 1, lose_smps},
+
+    {OF_CLUSTER, 2, sync_for_seconds},
+    {OF_CLUSTER, 1, stall_logs},
+    {OF_CLUSTER, 1, change_cluster_key},
 };
 const size_t fault_count = COUNT_OF(faults);

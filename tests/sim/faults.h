@@ -24,5 +24,8 @@ void make_request(struct testbed *bed, uint64_t *dice);
 /* Delays each connection by up to a quarter of the timeout, so that news arrives out of order. */
 void skew_network(struct testbed *bed, uint64_t *dice);
 
+/* Every disk takes that long for a sync, or up to twice that. */
+void slow_all_disks(struct testbed *bed, usec_t latency);
+
 /* Runs until a new master leads, or for three times the timeout. */
 void await_takeover(struct testbed *bed);

@@ -7,8 +7,10 @@
 static void quieten_fabric(struct testbed *bed)
 {
     bed->model->loss_percent = 0;
-    for (size_t i = 0; i < bed->model->node_count; i++)
+    for (size_t i = 0; i < bed->model->node_count; i++) {
         bed->model->nodes[i]->silent = false;
+        model_fail_sets(bed->model->nodes[i], 0, MODEL_TAKES_SETS);
+    }
 }
 
 void heal_fabric(struct testbed *bed)
@@ -42,6 +44,8 @@ void heal_cluster(struct testbed *bed)
         for (size_t to = 0; to < bed->machine_count; to++)
             machine->connections[to].delay = 0;
         machine_thaw(machine);
+        machine_stall_log(machine, false);
+        machine_set_keys(machine, bed->machines[0].keys);
         machine_set_members(machine, (1U << bed->machine_count) - 1);
         machine_start(machine);
     }

@@ -150,6 +150,53 @@ static void hand_over_cleanly(struct testbed *bed, uint64_t *dice)
         testbed_break(bed, "handover went astray: from %s to %s", from->name, to->name);
 }
 
+static struct model_port *cut_a_spare_link(struct testbed *bed, uint64_t *dice)
+{
+    struct model_node *node = testbed_master(bed)->port->peer->node;
+    unsigned first = roll(dice, node->port_count);
+
+    for (unsigned i = 0; i < node->port_count; i++) {
+        struct model_port *port = &node->ports[1 + (first + i) % node->port_count];
+
+        if (port->peer && port->peer->node->type == NODE_SWITCH && port->peer->node != node) {
+            model_cut(port);
+            return model_same_subnet(node->ports, port->peer->node->ports) ? port : NULL;
+        }
+    }
+    return NULL;
+}
+
+/* With no other fault, routes are mended before any disk has finished a sync. */
+static void repair_despite_disks(struct testbed *bed, uint64_t *dice)
+{
+    struct machine *master = testbed_master(bed);
+    struct error why;
+
+    slow_all_disks(bed, 9 * SECOND);
+    make_request(bed, dice);
+    testbed_run(bed, any_scale(dice, 2 * SECOND, 6));
+    if (!cut_a_spare_link(bed, dice))
+        return;
+    testbed_run(bed, 4 * SECOND);
+    if (!model_judge_reachable(master->port, &why))
+        testbed_break(bed, "repair waited: %s", why.text);
+}
+
+/* With no other fault, the master stays, and no standby loses its lease. */
+static void change_key_cleanly(struct testbed *bed, uint64_t *dice)
+{
+    unsigned takeovers = ledger_totals(bed).takeovers;
+
+    for (size_t step = 0; step < 2 * bed->machine_count; step++) {
+        machine_set_keys(&bed->machines[step % bed->machine_count],
+                         step < bed->machine_count ? 3 : 2);
+        make_request(bed, dice);
+        testbed_run(bed, 300 * MSEC);
+    }
+    if (ledger_totals(bed).takeovers != takeovers || testbed_logged(bed, "out of sync"))
+        testbed_break(bed, "sync lost: to a change of the cluster key");
+}
+
 static bool start_cluster(struct testbed *bed, uint64_t *dice, struct error *why)
 {
     size_t first = roll(dice, bed->machine_count);
@@ -162,8 +209,14 @@ static bool start_cluster(struct testbed *bed, uint64_t *dice, struct error *why
         return true;
     if (!testbed_settle(bed, PATIENCE, why))
         return false;
-    if (roll(dice, 8) == 0)
+
+    unsigned opening = roll(dice, 32);
+    if (opening < 4)
         hand_over_cleanly(bed, dice);
+    else if (opening < 6)
+        repair_despite_disks(bed, dice);
+    else if (opening < 7)
+        change_key_cleanly(bed, dice);
     return true;
 }
 
@@ -224,7 +277,7 @@ struct outcome schedule_run(const struct schedule *schedule)
     uint64_t kinds = choose_kinds(&dice);
 
     bed->context = &(struct stranger){0};
-    bed->watches_multicast = true;
+    bed->watches_multicast = bed->watches_tables = true;
     outcome.failed = !start_cluster(bed, &dice, &outcome.why);
     for (unsigned i = 0; i < outcome.faults && !outcome.failed && !bed->broken; i++)
         play_round(bed, kinds, random_next(&dice), schedule->skipped >> i & 1);

@@ -4,6 +4,7 @@
 #include "smd/fabric/lids.h"
 #include "smd/fabric/services.h"
 #include "tests/model/judge.h"
+#include "tests/support/table_ledger.h"
 
 #define POSITIONS 1024
 
@@ -36,6 +37,7 @@ struct ledger {
     bool muddled;   /* there were two masters, or one that took over in doubt */
     uint16_t *lids; /* the first that each node of the model was given */
     size_t lid_count;
+    struct table_ledger tables;
     struct ledger_totals totals;
 };
 
@@ -159,6 +161,8 @@ static void after_set(void *context, const struct model_smp *smp)
 
     if (is_port_info && ib_get(smp->data, PI_LID))
         note_lid(bed, model_end_port(&smp->node->ports[1]));
+    if (bed->watches_tables && smp->attribute == ATTR_LFT)
+        table_ledger_note(&bed->ledger->tables, smp);
     if (bed->watches_multicast && (is_port_info || smp->attribute == ATTR_MFT) &&
         smp->node->type == NODE_SWITCH)
         look_for_multicast_loops(bed);
@@ -176,6 +180,8 @@ static void judge_takeover(struct machine *machine)
     ledger->totals.sure_takeovers += ledger->had_master && sure;
     ledger->muddled |= ledger->had_master && !sure;
     ledger->had_master = true;
+    if (sure && !ledger->forked_until)
+        table_ledger_judge(&ledger->tables, machine);
     for (size_t i = ledger->count; i-- > 0;) {
         struct promise *promise = &ledger->promises[i];
 
@@ -262,6 +268,7 @@ void ledger_close(struct testbed *bed)
 {
     free(bed->ledger->promises);
     free(bed->ledger->lids);
+    free(bed->ledger->tables.blocks);
     free(bed->ledger);
 }
 

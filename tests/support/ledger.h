@@ -1,6 +1,7 @@
 /*
  * What hosts were promised, and the checks that hold at every moment:
  *  - a new master holds every promise that its predecessors acknowledged, or is in doubt;
+ *  - likewise, it knows of every write to a forwarding table;
  *  - two nodes at one log position have one digest;
  *  - while one master has surely followed another, no LID changes and no multicast packet circles.
  */

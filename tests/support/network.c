@@ -62,6 +62,13 @@ static bool is_refused(const struct connection *connection)
            (is_audible(connection) && !connection->to->manager);
 }
 
+static void close_connection(struct connection *connection)
+{
+    connection->up = connection->refused = false;
+    inputs_free(&connection->queue);
+    tell(connection, LINK_CLOSED);
+}
+
 static usec_t watch_open(struct connection *connection)
 {
     usec_t now = clock_of(connection)->now;
@@ -73,9 +80,7 @@ static usec_t watch_open(struct connection *connection)
         connection->stalled_since = now;
     if (is_refused(connection) || (connection->orphaned && is_audible(connection)) ||
         (stalled && now >= connection->stalled_since + STALL_LIMIT)) {
-        connection->up = connection->refused = false;
-        inputs_free(&connection->queue);
-        tell(connection, LINK_CLOSED);
+        close_connection(connection);
         return testbed_after(connection->from->bed, RECONNECT_TIME);
     }
     return stalled ? connection->stalled_since + STALL_LIMIT : NEVER;
@@ -89,7 +94,7 @@ static void try_to_connect(struct connection *connection)
             tell(connection, LINK_REFUSED);
         connection->refused = true;
     } else if (is_audible(connection) && !connection->to->frozen) {
-        connection->up = connection->from->key == connection->to->key;
+        connection->up = connection->from->keys & connection->to->keys;
         connection->orphaned = connection->refused = false;
         connection->stalled_since = 0;
         tell(connection, connection->up ? LINK_UP : LINK_DENIED);
@@ -148,6 +153,23 @@ void network_changed(struct machine *machine)
         reconsider(out);
         reconsider(in);
     }
+}
+
+void machine_set_keys(struct machine *machine, unsigned keys)
+{
+    if (machine->frozen || machine->keys == keys)
+        return;
+    testbed_note(machine->bed, "%s is given the keys 0x%x", machine->name, keys);
+    machine->keys = keys;
+    for (size_t i = 0; i < machine->bed->machine_count; i++) {
+        struct connection *out = &machine->connections[i];
+
+        if (out->up)
+            close_connection(out);
+        if (reverse(out)->up)
+            close_connection(reverse(out));
+    }
+    network_changed(machine);
 }
 
 void network_send(void *machine, const char *peer, struct bytes message)

@@ -95,6 +95,7 @@ struct testbed *testbed_new(struct model *model, size_t machines, const char *se
             .port = model_host_port(model, i),
             .priority = TOP_PRIORITY - i,
             .members = (1U << machines) - 1,
+            .keys = 1,
             .policy = policy_from_text(settings, NULL, NULL),
         };
         machine_init(&bed->machines[i]);
@@ -160,6 +161,15 @@ uint64_t testbed_random(struct testbed *bed, uint64_t limit)
 usec_t testbed_after(struct testbed *bed, usec_t least)
 {
     return testbed_now(bed) + least + (usec_t)testbed_random(bed, least + 1);
+}
+
+void machine_stall_log(struct machine *machine, bool stalled)
+{
+    if (!machine->manager)
+        return;
+    if (stalled)
+        testbed_note(machine->bed, "the log of %s stalls", machine->name);
+    manager_set_log_stalled(machine_enter(machine), stalled);
 }
 
 struct machine *testbed_master(struct testbed *bed)

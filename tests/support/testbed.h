@@ -54,7 +54,7 @@ struct machine {
     /* Read at each start. */
     uint8_t priority; /* falls with the index */
     unsigned members; /* a bit for each machine in its configuration; see machine_set_members */
-    unsigned key;     /* machines whose keys differ cannot connect */
+    unsigned keys;    /* a bit for each cluster key; see machine_set_keys */
     bool inactive;
     struct policy *policy;
     usec_t clock_offset;
@@ -87,6 +87,7 @@ struct testbed {
     unsigned network_loss_percent;
     usec_t job_time;        /* 1 ms */
     bool watches_multicast; /* for loops after every write, which is slow on a large fabric */
+    bool watches_tables;    /* for writes that a successor does not know of; likewise */
 
     /* The first broken invariant. Running stops there. */
     bool broken;
@@ -147,6 +148,10 @@ void machine_thaw(struct machine *machine);
 void machine_lose_store(struct machine *machine);
 /* As editing the configuration and sending SIGHUP. */
 void machine_set_members(struct machine *machine, unsigned members);
+/* Likewise. Its connections are made anew, and only to machines that share one of these keys. */
+void machine_set_keys(struct machine *machine, unsigned keys);
+/* The process's log takes no lines, or does again. */
+void machine_stall_log(struct machine *machine, bool stalled);
 /* `to` may be NULL. Returns whether the handover began. */
 bool machine_hand_over(struct machine *machine, const struct machine *to);
 

@@ -7,7 +7,7 @@
 
 static bool can_talk(const struct machine *from, const struct machine *to)
 {
-    return from->members >> to->index & 1 && from->key == to->key &&
+    return from->members >> to->index & 1 && from->keys & to->keys &&
            from->connections[to->index].fault == NETWORK_SOUND;
 }
 

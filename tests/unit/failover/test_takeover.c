@@ -112,7 +112,7 @@ static void a_standby_with_the_wrong_key_is_reported_and_passed_over(void **stat
     struct machine *a = bed->machines, *b = a + 1, *c = a + 2;
 
     machine_kill(b);
-    b->key = 1;
+    b->keys = 2;
     machine_start(b);
     assert_throughout(bed, 5 * SECOND, !machine_is_master(b));
     assert_holds(bed, a->status.nodes[1].key_denied && !a->status.nodes[1].in_sync);
