@@ -134,7 +134,7 @@ static void list_slice(struct call *call, const char *key, bool (*step)(struct c
     json_t *rows = json_array();
     bool more = true;
 
-    for (size_t i = 0; more && i < ROWS_PER_SLICE; i++)
+    for (struct slice slice = {0}; more && part_has_room(rows, &slice);)
         more = step(call, rows);
     send_rows(call, key, rows, !more);
 }

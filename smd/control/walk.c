@@ -15,17 +15,21 @@ static size_t first_from(struct node *const *nodes, size_t count, uint64_t guid)
     return low;
 }
 
+bool part_has_room(const json_t *rows, struct slice *slice)
+{
+    return json_array_size(rows) < ROWS_PER_SLICE && slice_has_time(slice);
+}
+
 bool walk_nodes(struct call *call, struct walk *walk, const char *key, node_visitor *visit)
 {
-    size_t count, ports = 0;
+    struct slice slice = {0};
+    size_t count;
     struct node *const *nodes = topology_nodes(call->fabric->topology, &count);
     size_t i = first_from(nodes, count, walk->next_guid);
     json_t *rows = json_array();
 
-    for (; i < count && ports < ROWS_PER_SLICE; i++) {
+    for (; i < count && part_has_room(rows, &slice); i++)
         visit(call, nodes[i], rows);
-        ports += nodes[i]->port_count + 1U;
-    }
     call_part(call, key ? json_pack("{s:O}", key, rows) : json_object());
     json_decref(rows);
     if (i < count)

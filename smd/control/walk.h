@@ -1,15 +1,19 @@
 /* Lists that cover the whole fabric, made a slice at a time so that the owner never stalls. */
 #pragma once
 
+#include "base/slice.h"
 #include "smd/control/command.h"
 
-#define ROWS_PER_SLICE 128
+#define ROWS_PER_SLICE 128 /* bounds the size of a reply */
 #define WALK_TIMEOUT (120 * SECOND)
 
 /* Starts as zeros. It goes by GUID, so it survives changes to the topology between slices. */
 struct walk {
     uint64_t next_guid;
 };
+
+/* Whether a part that has these rows may take more. */
+bool part_has_room(const json_t *rows, struct slice *slice);
 
 typedef void node_visitor(struct call *call, const struct node *node, json_t *rows);
 

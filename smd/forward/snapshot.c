@@ -1,10 +1,9 @@
 #include "smd/forward/snapshot.h"
 
+#include "base/slice.h"
 #include "smd/fabric/hosts.h"
 #include "smd/fabric/trees.h"
 #include "smd/policy/policy.h"
-
-#define PORTS_PER_SLICE 8192
 
 static unsigned blocks_for(size_t entries, unsigned block_size)
 {
@@ -178,7 +177,8 @@ void draft_discard(struct draft *draft)
 bool draft_extend(struct draft *draft, const struct forward_env *env)
 {
     const struct topology *topology = env->fabric->topology;
-    size_t count, work = 0;
+    struct slice slice = {0};
+    size_t count;
     struct node *const *nodes = topology_nodes(topology, &count);
 
     if (!draft->snapshot || draft->version != topology_version(topology)) {
@@ -189,17 +189,16 @@ bool draft_extend(struct draft *draft, const struct forward_env *env)
     }
 
     struct snapshot *snapshot = draft->snapshot;
-    for (; draft->nodes_done < count && work < PORTS_PER_SLICE; work++) {
+    while (draft->nodes_done < count && slice_has_time(&slice)) {
         const struct node *node = nodes[draft->nodes_done++];
 
         if (node->type == NODE_SWITCH)
             add_switch(snapshot, env->fabric->policy, node);
     }
-    while (draft->switches_done < snapshot->graph.switch_count && work < PORTS_PER_SLICE) {
+    while (draft->switches_done < snapshot->graph.switch_count && slice_has_time(&slice)) {
         uint32_t at = draft->switches_done++;
 
         add_ports(snapshot, env, at, topology_node(topology, snapshot->graph.switches[at].guid));
-        work += snapshot->graph.switches[at].port_count;
     }
     return draft->nodes_done == count && draft->switches_done == snapshot->graph.switch_count;
 }

@@ -1,6 +1,7 @@
 #include "smd/policy/partition_checks.h"
 
 #include "smd/ib/mgid.h"
+#include "smd/policy/name_index.h"
 #include "smd/policy/partition_rules.h"
 
 /* What is known of one partition. */
@@ -13,6 +14,7 @@ struct facts {
 struct partition_checks {
     const struct policy *policy;
     struct reader *reader;
+    struct name_index names;
     struct facts of[PARTITIONS_MAX]; /* by index */
 };
 
@@ -30,14 +32,12 @@ struct partition_checks *partition_checks_start(const struct policy *policy, str
 static void check_name_is_new(const struct partition_checks *checks, const char *name)
 {
     const struct partitions *partitions = &checks->policy->partitions;
+    size_t other = name_index_find(&checks->names, name).exact;
 
-    for (size_t i = 0; i < partitions->count; i++)
-        if (checks->of[i].name && strcmp(checks->of[i].name, name) == 0) {
-            reader_warn_once(checks->reader,
-                             "'%s' also names P_Key 0x%04x, on line %u: they stay two partitions",
-                             name, partitions->list[i].pkey, checks->of[i].line);
-            return;
-        }
+    if (other != NOT_NAMED)
+        reader_warn_once(checks->reader,
+                         "'%s' also names P_Key 0x%04x, on line %u: they stay two partitions", name,
+                         partitions->list[other].pkey, checks->of[other].line);
 }
 
 void partition_checks_statement(struct partition_checks *checks, const struct partition *partition,
@@ -52,6 +52,7 @@ void partition_checks_statement(struct partition_checks *checks, const struct pa
     if (*name && !facts->name) {
         check_name_is_new(checks, name);
         facts->name = name;
+        name_index_add(&checks->names, name, (size_t)(facts - checks->of));
     } else if (*name && strcasecmp(facts->name, name) != 0) {
         reader_warn_once(checks->reader,
                          "'%s' and '%s' have the same P_Key, 0x%04x, whose top bit does not count: "
@@ -109,7 +110,10 @@ static void check_broadcast_groups(struct partition_checks *checks)
 
 void partition_checks_finish(struct partition_checks *checks)
 {
-    if (checks && !checks->reader->failed && !checks->policy->disable_multicast)
+    if (!checks)
+        return;
+    if (!checks->reader->failed && !checks->policy->disable_multicast)
         check_broadcast_groups(checks);
+    name_index_clear(&checks->names);
     free(checks);
 }

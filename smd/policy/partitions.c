@@ -40,14 +40,41 @@ void partitions_free(struct partitions *partitions)
     free(partitions->list);
     free(partitions->groups);
     free(partitions->rules);
+    free(partitions->places);
+    free(partitions->by_mgid);
 }
 
 const struct partition *policy_partition(const struct policy *policy, uint16_t pkey)
 {
-    for (size_t i = 0; i < policy->partitions.count; i++)
-        if (policy->partitions.list[i].pkey == (pkey & PKEY_BASE))
-            return &policy->partitions.list[i];
-    return NULL;
+    uint16_t place = policy->partitions.places[pkey & PKEY_BASE];
+
+    return place ? &policy->partitions.list[place - 1] : NULL;
+}
+
+size_t partitions_seek_group(const struct partitions *partitions, const uint8_t *mgid)
+{
+    size_t low = 0, high = partitions->group_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (memcmp(partitions->groups[partitions->by_mgid[middle]].mgid, mgid, GID_SIZE) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct policy_group *policy_group(const struct policy *policy, const uint8_t *mgid)
+{
+    const struct partitions *partitions = &policy->partitions;
+    size_t place = partitions_seek_group(partitions, mgid);
+    if (place == partitions->group_count)
+        return NULL;
+
+    const struct policy_group *group = &partitions->groups[partitions->by_mgid[place]];
+    return memcmp(group->mgid, mgid, GID_SIZE) == 0 ? group : NULL;
 }
 
 /* The first rule for a subject, in this partition or a later one. */
@@ -90,9 +117,14 @@ struct guid_list policy_listed_guids(const struct policy *policy)
     return list;
 }
 
-/* The rule that counts in the port's first partition from `partition` on, or NULL. */
-static const struct partition_rule *next_rule(const struct partitions *partitions,
-                                              const struct policy_port *port, uint16_t partition)
+/* A port's rules are four runs, one for each way to name it, and each is in order of partition. */
+struct runs {
+    const struct partition_rule *next[4], *end;
+    size_t count; /* of those that have rules left */
+};
+
+static struct runs runs_from(const struct partitions *partitions, const struct policy_port *port,
+                             uint16_t partition)
 {
     const struct partition_rule subjects[] = {
         {.partition = partition, .who = WHO_ALL},
@@ -100,14 +132,36 @@ static const struct partition_rule *next_rule(const struct partitions *partition
         {.partition = partition, .who = WHO_GUID, .guid = port->guid},
         {.partition = partition, .who = WHO_SELF},
     };
-    const struct partition_rule *best = NULL;
+    struct runs runs = {.end = partitions->rules + partitions->rule_count};
 
     for (size_t i = 0; i < COUNT_OF(subjects) - !port->is_member; i++) {
-        const struct partition_rule *rule = first_rule(partitions, &subjects[i]);
+        runs.next[runs.count] = first_rule(partitions, &subjects[i]);
+        runs.count += runs.next[runs.count] != NULL;
+    }
+    return runs;
+}
 
-        if (rule && (!best || rule->partition < best->partition ||
-                     (rule->partition == best->partition && rule->order > best->order)))
+/* The rule that counts in the port's next partition, or NULL. */
+static const struct partition_rule *next_rule(struct runs *runs)
+{
+    const struct partition_rule *best = NULL;
+
+    for (size_t i = 0; i < runs->count; i++) {
+        const struct partition_rule *rule = runs->next[i];
+
+        if (!best || rule->partition < best->partition ||
+            (rule->partition == best->partition && rule->order > best->order))
             best = rule;
+    }
+    for (size_t i = runs->count; i-- > 0;) {
+        const struct partition_rule *rule = runs->next[i];
+
+        if (rule->partition != best->partition)
+            continue;
+        if (rule + 1 < runs->end && rule[1].who == rule->who && rule[1].guid == rule->guid)
+            runs->next[i]++;
+        else
+            runs->next[i] = runs->next[--runs->count];
     }
     return best;
 }
@@ -131,7 +185,8 @@ enum membership policy_membership(const struct policy *policy, const struct poli
     if (!partition)
         return MEMBER_NONE;
     uint16_t index = (uint16_t)(partition - policy->partitions.list);
-    const struct partition_rule *rule = next_rule(&policy->partitions, port, index);
+    struct runs runs = runs_from(&policy->partitions, port, index);
+    const struct partition_rule *rule = next_rule(&runs);
     return rule && rule->partition == index ? granted(policy, port, rule) : MEMBER_NONE;
 }
 
@@ -139,12 +194,12 @@ void policy_port_pkeys(const struct policy *policy, const struct policy_port *po
                        struct pkey_set *set)
 {
     const struct partitions *partitions = &policy->partitions;
+    struct runs runs = runs_from(partitions, port, DEFAULT_PARTITION);
     uint32_t index0_order = 0;
 
     set->count = 0;
     set->index0 = 0;
-    for (const struct partition_rule *rule = next_rule(partitions, port, DEFAULT_PARTITION); rule;
-         rule = next_rule(partitions, port, rule->partition + 1)) {
+    for (const struct partition_rule *rule; (rule = next_rule(&runs));) {
         enum membership membership = granted(policy, port, rule);
         uint16_t base = partitions->list[rule->partition].pkey;
         uint16_t pkey = membership == MEMBER_LIMITED ? base : base | PKEY_FULL;

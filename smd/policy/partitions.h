@@ -58,10 +58,15 @@ struct partitions {
     /* For the functions below. */
     struct partition_rule *rules;
     size_t rule_count;
+    uint16_t *places;  /* by P_Key: its index in `list` plus 1, or 0 */
+    uint16_t *by_mgid; /* the indexes of `groups`, in order of MGID */
 };
 
 /* Ignores PKEY_FULL. NULL if there is none. */
 const struct partition *policy_partition(const struct policy *policy, uint16_t pkey);
+
+/* NULL if there is none. */
+const struct policy_group *policy_group(const struct policy *policy, const uint8_t *mgid);
 
 /* Whether some partition lists this GUID. */
 bool policy_lists_guid(const struct policy *policy, uint64_t guid);

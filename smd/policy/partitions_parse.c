@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "smd/ib/mgid.h"
+#include "smd/policy/name_index.h"
 #include "smd/policy/partition_checks.h"
 #include "smd/policy/partition_flags.h"
 #include "smd/policy/partition_rules.h"
@@ -28,9 +29,11 @@ static const uint8_t broadcast_mgid[16] = {0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, 0
 
 struct parser {
     struct reader *reader;
+    const struct policy *policy;
     struct partitions *partitions;
+    struct name_index names;
     bool qos;
-    size_t group_capacity, rule_capacity;
+    size_t group_capacity, order_capacity, rule_capacity;
     uint16_t last_generated;
     struct partition_checks *checks;
 
@@ -44,13 +47,11 @@ struct parser {
 static void add_group(struct parser *parser, const struct policy_group *group)
 {
     struct partitions *partitions = parser->partitions;
+    const struct policy_group *first = policy_group(parser->policy, group->mgid);
 
-    for (size_t i = 0; i < partitions->group_count; i++) {
-        const struct policy_group *first = &partitions->groups[i];
+    if (first) {
         char mgid[INET6_ADDRSTRLEN];
 
-        if (memcmp(first->mgid, group->mgid, sizeof(group->mgid)) != 0)
-            continue;
         if (memcmp(first, group, sizeof(*group)) != 0)
             reader_warn(parser->reader, "group %s is defined above with other flags, which stay",
                         inet_ntop(AF_INET6, group->mgid, mgid, sizeof(mgid)));
@@ -60,6 +61,12 @@ static void add_group(struct parser *parser, const struct policy_group *group)
         reader_fail(parser->reader, "more than %d groups", GROUPS_MAX);
         return;
     }
+
+    size_t count = partitions->group_count, place = partitions_seek_group(partitions, group->mgid);
+    uint16_t *order = grow(partitions->by_mgid, &parser->order_capacity, count + 1, sizeof(*order));
+    memmove(order + place + 1, order + place, (count - place) * sizeof(*order));
+    order[place] = (uint16_t)count;
+    partitions->by_mgid = order;
     partitions->groups = grow(partitions->groups, &parser->group_capacity,
                               partitions->group_count + 1, sizeof(*group));
     partitions->groups[partitions->group_count++] = *group;
@@ -208,10 +215,7 @@ static void read_members(struct parser *parser, char *list)
 
 static struct partition *find_pkey(const struct partitions *partitions, uint16_t pkey)
 {
-    for (size_t i = 0; i < partitions->count; i++)
-        if (partitions->list[i].pkey == pkey)
-            return &partitions->list[i];
-    return NULL;
+    return partitions->places[pkey] ? &partitions->list[partitions->places[pkey] - 1] : NULL;
 }
 
 static struct partition *add_partition(struct parser *parser, const char *name, uint16_t pkey)
@@ -230,21 +234,21 @@ static struct partition *add_partition(struct parser *parser, const char *name, 
         snprintf(partition->name, sizeof(partition->name), "%s", name);
     else
         snprintf(partition->name, sizeof(partition->name), "%04x", pkey);
+    partitions->places[pkey] = (uint16_t)partitions->count;
+    name_index_add(&parser->names, partition->name, partitions->count - 1);
     return partition;
 }
 
 static struct partition *partition_by_name(struct parser *parser, const char *name)
 {
     struct partitions *partitions = parser->partitions;
-    const struct partition *similar = NULL;
+    struct named named = name_index_find(&parser->names, name);
 
-    for (size_t i = 0; i < partitions->count; i++) {
-        if (strcmp(partitions->list[i].name, name) == 0)
-            return &partitions->list[i];
-        if (strcasecmp(partitions->list[i].name, name) == 0)
-            similar = &partitions->list[i];
-    }
-    if (similar) {
+    if (named.exact != NOT_NAMED)
+        return &partitions->list[named.exact];
+    if (named.last_similar != NOT_NAMED) {
+        const struct partition *similar = &partitions->list[named.last_similar];
+
         reader_fail(parser->reader, "is '%s' the partition '%s'? Give its P_Key: %s=0x%04x", name,
                     similar->name, name, similar->pkey);
         return NULL;
@@ -351,12 +355,14 @@ static void read_piece(struct parser *parser, char *piece)
 void partitions_parse(struct policy *policy, struct reader *reader)
 {
     struct parser parser = {.reader = reader,
+                            .policy = policy,
                             .partitions = &policy->partitions,
                             .qos = policy->qos,
                             .checks = partition_checks_start(policy, reader)};
     size_t statements = 0;
 
     reader->habits = &partitions_habits;
+    policy->partitions.places = xcalloc(PKEY_BASE + 1, sizeof(*policy->partitions.places));
     add_partition(&parser, "Default", PKEY_BASE);
     add_rule(&parser, (struct partition_rule){.who = WHO_ALL, .membership = MEMBER_LIMITED});
     for (char *line; (line = reader_line(reader));) {
@@ -379,6 +385,7 @@ void partitions_parse(struct policy *policy, struct reader *reader)
         reader_fail(reader, "the file defines no partition: for an open fabric, write '%s'",
                     OPEN_PARTITIONS);
     }
+    name_index_clear(&parser.names);
     partition_rules_settle(&policy->partitions);
     partition_checks_finish(parser.checks);
 }

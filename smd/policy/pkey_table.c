@@ -9,6 +9,7 @@
 struct layout {
     uint16_t *table;
     size_t capacity;
+    size_t next_free, next_vacated; /* no such entry comes before these */
     uint64_t unplaced[PKEY_VALUES / 64];
 };
 
@@ -20,10 +21,8 @@ static bool take_unplaced(struct layout *layout, uint16_t pkey)
     return was;
 }
 
-static size_t find(const struct layout *layout, uint16_t value)
+static size_t find(const struct layout *layout, uint16_t value, size_t index)
 {
-    size_t index = 0;
-
     while (index < layout->capacity && layout->table[index] != value)
         index++;
     return index;
@@ -49,7 +48,7 @@ static void keep_entries(struct layout *layout)
 
 static void put_first(struct layout *layout, uint16_t pkey)
 {
-    size_t index = find(layout, pkey);
+    size_t index = find(layout, pkey, 0);
 
     if (index == 0)
         return;
@@ -63,10 +62,10 @@ static void put_first(struct layout *layout, uint16_t pkey)
 /* A vacated index comes last: its queue pairs would find themselves in another partition. */
 static bool place(struct layout *layout, uint16_t pkey)
 {
-    size_t index = find(layout, 0);
+    size_t index = layout->next_free = find(layout, 0, layout->next_free);
 
     if (index == layout->capacity)
-        index = find(layout, VACATED);
+        index = layout->next_vacated = find(layout, VACATED, layout->next_vacated);
     if (index == layout->capacity)
         return false;
     layout->table[index] = pkey;

@@ -1,6 +1,7 @@
 #include "smd/policy/policy.h"
 
 #include "smd/policy/checks.h"
+#include "smd/policy/name_index.h"
 #include "smd/policy/parts.h"
 #include "smd/policy/settings.h"
 
@@ -244,20 +245,25 @@ unsigned policy_differences(const struct policy *a, const struct policy *b)
 static bool keeps_chosen_pkeys(const struct partitions *partitions,
                                const struct partitions *in_force, struct error *error)
 {
-    for (size_t i = 0; i < partitions->count; i++) {
-        const struct partition *new = &partitions->list[i];
+    struct name_index chosen = {0};
+    bool kept = true;
 
-        for (size_t j = 0; new->pkey_is_chosen &&j < in_force->count; j++) {
-            const struct partition *old = &in_force->list[j];
+    for (size_t i = 0; i < partitions->count; i++)
+        if (partitions->list[i].pkey_is_chosen)
+            name_index_add(&chosen, partitions->list[i].name, i);
+    for (size_t i = 0; kept && i < in_force->count; i++) {
+        const struct partition *old = &in_force->list[i];
+        size_t new = name_index_find(&chosen, old->name).exact;
 
-            if (old->pkey != new->pkey && strcmp(old->name, new->name) == 0)
-                return fail_with(error,
-                                 "partition %s names no P_Key, and would move from 0x%04x to "
-                                 "0x%04x: write %s=0x%04x",
-                                 new->name, old->pkey, new->pkey, new->name, old->pkey);
-        }
+        if (new != NOT_NAMED && partitions->list[new].pkey != old->pkey)
+            kept =
+                fail_with(error,
+                          "partition %s names no P_Key, and would move from 0x%04x to "
+                          "0x%04x: write %s=0x%04x",
+                          old->name, old->pkey, partitions->list[new].pkey, old->name, old->pkey);
     }
-    return true;
+    name_index_clear(&chosen);
+    return kept;
 }
 
 bool policy_may_replace(const struct policy *policy, const struct policy *in_force,

@@ -2,43 +2,23 @@
 #include "smd/policy/qos_parse.h"
 
 /* Letter case counts only where it tells two names apart. */
-static size_t find_named(struct reader *reader, const void *array, size_t count, size_t size,
-                         const char *name)
+static size_t find_named(struct reader *reader, const struct name_index *index, const char *name)
 {
-    size_t found = SIZE_MAX;
+    struct named named = name_index_find(index, name);
 
-    for (size_t i = 0; i < count; i++) {
-        const char *candidate = *(char *const *)((const char *)array + i * size);
-
-        if (candidate && strcmp(candidate, name) == 0) {
-            if (found != SIZE_MAX)
-                reader_warn_once(reader,
-                                 "smd tells '%s' from an earlier name by its letter case, "
-                                 "but OpenSM takes the earlier one",
-                                 name);
-            return i;
-        }
-        if (candidate && found == SIZE_MAX && strcasecmp(candidate, name) == 0)
-            found = i;
-    }
-    return found;
-}
-
-static_assert(offsetof(struct port_group, name) == 0 && offsetof(struct qos_level, name) == 0,
-              "find_named");
-
-static size_t find_group(const struct parser *parser, const char *name)
-{
-    const struct qos_levels *qos = parser->qos;
-
-    return find_named(parser->reader, qos->groups, qos->group_count, sizeof(*qos->groups), name);
+    if (named.exact == NOT_NAMED)
+        return named.first_similar;
+    if (named.exact != named.first_similar)
+        reader_warn_once(reader,
+                         "smd tells '%s' from an earlier name by its letter case, "
+                         "but OpenSM takes the earlier one",
+                         name);
+    return named.exact;
 }
 
 size_t qos_find_level(const struct parser *parser, const char *name)
 {
-    const struct qos_levels *qos = parser->qos;
-
-    return find_named(parser->reader, qos->levels, qos->level_count, sizeof(*qos->levels), name);
+    return find_named(parser->reader, &parser->level_names, name);
 }
 
 struct port_group *qos_add_group(struct qos_levels *qos)
@@ -88,12 +68,15 @@ static const char *only_name(struct reader *reader, char *value, bool is_set)
     return NULL;
 }
 
-static void read_own_name(struct reader *reader, char *value, char **field)
+static void read_own_name(struct reader *reader, char *value, char **field,
+                          struct name_index *index, size_t number)
 {
     const char *name = only_name(reader, value, *field != NULL);
 
-    if (name)
-        *field = xstrdup(name);
+    if (!name)
+        return;
+    *field = xstrdup(name);
+    name_index_add(index, name, number);
 }
 
 static void read_port_names(struct reader *reader, char *list, struct port_group *group)
@@ -117,16 +100,15 @@ static void read_partition_names(struct parser *parser, char *list, struct port_
     const struct partitions *partitions = &parser->policy->partitions;
 
     for (const char *name; (name = next_name(parser->reader, &list));) {
-        const struct partition *found = NULL;
+        struct named named = name_index_find(&parser->partition_names, name);
+        size_t index = named.exact == NOT_NAMED ? named.last_similar : named.exact;
 
-        for (size_t i = partitions->count; i-- > 0;)
-            if (strcasecmp(partitions->list[i].name, name) == 0 &&
-                (!found || strcmp(partitions->list[i].name, name) == 0))
-                found = &partitions->list[i];
-        if (!found) {
+        if (index == NOT_NAMED) {
             reader_warn(parser->reader, "no partition is named '%s', so it adds no port", name);
             continue;
         }
+
+        const struct partition *found = &partitions->list[index];
         range_set_add(&group->pkeys, found->pkey, found->pkey);
         spelling_check_word(parser->reader, name, found->name, "finds no such partition");
     }
@@ -177,7 +159,8 @@ static void read_group_field(struct parser *parser, int field, char *value)
     struct port_group *group = &parser->qos->groups[parser->qos->group_count - 1];
 
     if (field == GROUP_NAME)
-        read_own_name(parser->reader, value, &group->name);
+        read_own_name(parser->reader, value, &group->name, &parser->group_names,
+                      parser->qos->group_count - 1);
     else if (field == GROUP_GUIDS)
         qos_read_ranges(parser->reader, value, OF_GUIDS, 0, &group->guids);
     else if (field == GROUP_PORT_NAMES)
@@ -207,7 +190,8 @@ static void read_level_field(struct parser *parser, int field, char *value)
     uint8_t code;
 
     if (field == LEVEL_NAME) {
-        read_own_name(reader, value, &level->name);
+        read_own_name(reader, value, &level->name, &parser->level_names,
+                      parser->qos->level_count - 1);
     } else if (field == LEVEL_SL && read_number(reader, "sl", value, 0, 15, &number)) {
         set_limit(reader, &level->sl, number);
     } else if (field == LEVEL_MTU && read_mtu(reader, "mtu-limit", value, &code)) {
@@ -228,9 +212,9 @@ static void read_level_field(struct parser *parser, int field, char *value)
 static void read_group_names(struct parser *parser, char *list, struct range_set *set)
 {
     for (const char *name; (name = next_name(parser->reader, &list));) {
-        size_t index = find_group(parser, name);
+        size_t index = find_named(parser->reader, &parser->group_names, name);
 
-        if (index == SIZE_MAX)
+        if (index == NOT_NAMED)
             reader_fail(parser->reader, "no port-group is named '%s'", name);
         else
             range_set_add(set, index, index);

@@ -35,6 +35,12 @@ struct qos_query {
     uint16_t pkey;
 };
 
-/* NULL if no level applies, as is always so when `policy->qos_levels` is NULL. */
+/*
+ * NULL if no level applies, as is always so when `policy->qos_levels` is NULL. The policy remembers
+ * what it looks up for this, so only one thread may ask.
+ */
 const struct qos_level *policy_qos_level(const struct policy *policy,
                                          const struct qos_query *query);
+
+/* How many entries of its indexes the policy has looked at so far, to find levels. */
+uint64_t policy_qos_effort(const struct policy *policy);

@@ -4,8 +4,6 @@
  */
 #include "smd/policy/qos_parse.h"
 
-#define ENTRIES_MAX 4096 /* in each section */
-
 static const char *const section_names[] = {"port-groups", "qos-levels", "qos-match-rules",
                                             "qos-ulps",    "qos-setup",  NULL};
 
@@ -81,8 +79,8 @@ static void read_section(struct parser *parser, enum section section)
 
     reader_emit(parser->reader, "%s\n", section_names[section]);
     for (char *line; (line = qos_next_line(parser, section, &at));) {
-        if (++count > ENTRIES_MAX)
-            reader_fail(parser->reader, "more than %d entries in %s", ENTRIES_MAX,
+        if (++count > QOS_ENTRIES_MAX)
+            reader_fail(parser->reader, "more than %d entries in %s", QOS_ENTRIES_MAX,
                         section_names[section]);
         else if (section == SECTION_ULPS)
             qos_read_ulp(parser, line);
@@ -125,6 +123,8 @@ void qos_levels_parse(struct policy *policy, struct reader *reader)
 
     qos->default_level = NO_LEVEL;
     reader->habits = &qos_habits;
+    for (size_t i = 0; i < policy->partitions.count; i++)
+        name_index_add(&parser.partition_names, policy->partitions.list[i].name, i);
     sort_into_sections(&parser);
     unsigned last_line = MAX(reader->line, 1);
     for (enum section section = SECTION_GROUPS; section <= SECTION_ULPS; section++)
@@ -132,6 +132,9 @@ void qos_levels_parse(struct policy *policy, struct reader *reader)
     free(parser.lines);
 
     size_t named_default = qos_find_level(&parser, "DEFAULT");
+    name_index_clear(&parser.partition_names);
+    name_index_clear(&parser.group_names);
+    name_index_clear(&parser.level_names);
     if (named_default != NO_LEVEL)
         qos->default_level = named_default;
     reader->line = last_line;

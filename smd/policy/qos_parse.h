@@ -1,11 +1,12 @@
 /* What the parts of the parser of qos-policy.conf share. */
 #pragma once
 
+#include "smd/policy/name_index.h"
 #include "smd/policy/parts.h"
 #include "smd/policy/qos_rules.h"
 #include "smd/policy/spelling.h"
 
-#define NO_LEVEL SIZE_MAX
+#define NO_LEVEL NOT_NAMED
 
 enum section {
     SECTION_GROUPS,
@@ -27,6 +28,7 @@ struct parser {
     struct qos_levels *qos;
     struct line *lines;
     size_t line_count;
+    struct name_index partition_names, group_names, level_names;
 };
 
 enum range_kind {

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include "base/bits.h"
 #include "smd/fabric/aliases.h"
 #include "smd/fabric/cluster.h"
 
@@ -41,9 +42,9 @@ static const struct port *enforcer_of(const struct port *port)
 }
 
 /* A full entry lets a limited member through, but a limited entry not a full one. */
-static bool lets_through(const struct port *enforcer, uint16_t pkey)
+static bool lets_through(const struct pkey_map *enforced, uint16_t pkey)
 {
-    uint16_t entry = pkeys_find((struct pkeys){enforcer->pkeys, enforcer->pkey_count}, pkey);
+    uint16_t entry = pkey_map_find(enforced, pkey);
 
     return entry & PKEY_FULL || (entry && entry == pkey);
 }
@@ -55,12 +56,14 @@ struct pkeys pkeys_passed(const struct fabric *fabric, const struct port *port,
 {
     struct pkeys held = pkeys_of(fabric, port, room);
     const struct port *enforcer = enforcer_of(port);
+    struct pkey_map enforced;
     size_t count = 0;
 
     if (!enforcer)
         return held;
+    pkey_map_fill(&enforced, (struct pkeys){enforcer->pkeys, enforcer->pkey_count});
     for (size_t i = 0; i < held.count; i++)
-        if (lets_through(enforcer, held.list[i]))
+        if (lets_through(&enforced, held.list[i]))
             room->pkeys[count++] = held.list[i];
     return (struct pkeys){room->pkeys, count};
 }
@@ -75,11 +78,31 @@ uint16_t pkeys_find(struct pkeys pkeys, uint16_t pkey)
     return found;
 }
 
+void pkey_map_fill(struct pkey_map *map, struct pkeys pkeys)
+{
+    memset(map, 0, sizeof(*map));
+    for (size_t i = 0; i < pkeys.count; i++)
+        if (pkeys.list[i] & PKEY_BASE)
+            bit_set(map->held, pkeys.list[i]);
+}
+
+uint16_t pkey_map_find(const struct pkey_map *map, uint16_t pkey)
+{
+    if (bit_test(map->held, pkey | PKEY_FULL))
+        return pkey | PKEY_FULL;
+    return bit_test(map->held, pkey & PKEY_BASE) ? pkey & PKEY_BASE : 0;
+}
+
 uint16_t pkeys_common(struct pkeys a, struct pkeys b)
 {
-    for (size_t i = 0; i < a.count; i++) {
-        uint16_t theirs = pkeys_find(b, a.list[i]);
+    struct pkey_map map;
 
+    for (size_t i = 0; i < a.count; i++) {
+        if (i == PKEY_SEARCHES_MAX)
+            pkey_map_fill(&map, b);
+
+        uint16_t theirs =
+            i < PKEY_SEARCHES_MAX ? pkeys_find(b, a.list[i]) : pkey_map_find(&map, a.list[i]);
         if (theirs && pkeys_match(a.list[i], theirs))
             return a.list[i];
     }

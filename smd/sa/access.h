@@ -29,6 +29,17 @@ struct pkeys pkeys_passed(const struct fabric *fabric, const struct port *port,
 /* The entry for that partition, the full one if there are both; or 0. */
 uint16_t pkeys_find(struct pkeys pkeys, uint16_t pkey);
 
+/* A table in a form that takes no search, since one may have thousands of entries. */
+struct pkey_map {
+    uint64_t held[(UINT16_MAX + 1) / 64];
+};
+
+/* One of the first entries usually serves, so a map is made only after this many searches. */
+#define PKEY_SEARCHES_MAX 4
+
+void pkey_map_fill(struct pkey_map *map, struct pkeys pkeys);
+uint16_t pkey_map_find(const struct pkey_map *map, uint16_t pkey); /* as pkeys_find */
+
 /* The first entry of `a` with which it can talk to `b`, or 0. */
 uint16_t pkeys_common(struct pkeys a, struct pkeys b);
 

@@ -73,7 +73,6 @@ void bottlenecks_survey(struct bottlenecks *bottlenecks, struct crossings *cross
     for (unsigned number = 1; number <= at->port_count; number++)
         if (exit_of(crossings, at, number)->next)
             survey_exit(bottlenecks, &at->exits[number]);
-    crossings->effort += at->port_count;
     if (at->node->unsettled)
         bottlenecks->unsettled = at->node;
     bottlenecks->switches++;
@@ -97,7 +96,6 @@ static uint64_t marks_behind(struct crossings *crossings, struct crossing *start
         if (++count > MARKS)
             return UINT64_MAX;
         marks |= UINT64_C(1) << bottlenecks_mark(at->node);
-        crossings->effort++;
         for (unsigned number = 1; number <= at->port_count; number++) {
             struct crossing *peer = at->exits[number].next;
             const struct exit *exit = peer ? exit_toward(crossings, peer, lid) : NULL;

@@ -34,7 +34,6 @@ struct crossings {
     const struct fabric *fabric;
     struct guid_index index;
     uint64_t searches;
-    size_t effort;
 };
 
 void crossings_forget(struct crossings *crossings);

@@ -23,7 +23,6 @@ static void offer_subscription(struct query *query, const void *item)
     ib_set(info, II_RESPONSE_TIME, subscription->response_time);
     if (!query->trusted)
         ib_set(info, II_QPN, 0);
-    query->work += 8;
     query_offer(query, record, 0);
 }
 

@@ -132,14 +132,16 @@ static bool keep_named_group(struct sa *sa, const struct policy_group *named)
     return settings.mlid != 0;
 }
 
-static void release_unnamed_groups(struct sa *sa, const struct sorted *named)
+static void release_unnamed_groups(struct sa *sa)
 {
+    const struct policy *policy = sa->env.fabric->policy;
     const struct sorted *groups = groups_all(sa->env.fabric);
 
     for (size_t i = groups->count; i-- > 0;) {
         struct group group = *(const struct group *)groups->items[i];
 
-        if (!group.settings.permanent || sorted_find(named, group.mgid, GID_SIZE))
+        if (!group.settings.permanent ||
+            (!policy->disable_multicast && policy_group(policy, group.mgid)))
             continue;
         group.settings.permanent = false;
         groups_put(sa->env.fabric, group.mgid, &group.settings);
@@ -152,16 +154,10 @@ bool multicast_follow_policy(struct sa *sa)
     struct fabric *fabric = sa->env.fabric;
     const struct partitions *partitions = &fabric->policy->partitions;
     size_t count = fabric->policy->disable_multicast ? 0 : partitions->group_count, left_out = 0;
-    struct sorted named = {0};
 
+    release_unnamed_groups(sa);
     for (size_t i = 0; i < count; i++)
-        if (!sorted_find(&named, partitions->groups[i].mgid, GID_SIZE))
-            sorted_insert(&named, partitions->groups[i].mgid, GID_SIZE);
-    release_unnamed_groups(sa, &named);
-    for (size_t i = 0; i < count; i++)
-        if (sorted_find(&named, partitions->groups[i].mgid, GID_SIZE) == partitions->groups[i].mgid)
-            left_out += !keep_named_group(sa, &partitions->groups[i]);
-    free(named.items);
+        left_out += !keep_named_group(sa, &partitions->groups[i]);
 
     if (left_out)
         alarm_raise(&fabric->alarms, "mlids-exhausted", 0,

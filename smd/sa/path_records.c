@@ -5,7 +5,6 @@
 #include "smd/sa/quotas.h"
 #include "smd/sa/terms.h"
 
-#define PATH_WORK 4
 #define PATH_COUNT_MAX 127
 #define SERVICE_ID_BITS (SA_BIT(PR_HAS_SERVICE_ID) | SA_BIT(PR_HAS_SERVICE_ID + 1))
 #define END_BITS                                                                                   \
@@ -69,7 +68,7 @@ static void echo_labels(const struct query *query, uint8_t *record)
 }
 
 /* Adds the path between the nth pair of LIDs, if there is one. Equal offsets come first. */
-static bool add_path(struct query *query, const struct end *source, const struct end *destination,
+static void add_path(struct query *query, const struct end *source, const struct end *destination,
                      unsigned n)
 {
     struct terminal from = source->at->terminal, to = destination->at->terminal;
@@ -83,10 +82,9 @@ static bool add_path(struct query *query, const struct end *source, const struct
 
     from.lid = (uint16_t)(source->first_lid + row);
     to.lid = (uint16_t)(destination->first_lid + column);
-    bool connected = walker_walk(query->sa->walker, &from, &to, &walk, NULL);
-    query->work += PATH_WORK + walker_take_effort(query->sa->walker);
-    if (!connected || path_terms_settle(&request, &walk, &terms))
-        return false;
+    if (!walker_walk(query->sa->walker, &from, &to, &walk, NULL) ||
+        path_terms_settle(&request, &walk, &terms))
+        return;
 
     uint8_t *record = query_append(query);
     bool raw = query_names(query, PR_HAS_RAW) && ib_get(query->wanted, PR_RAW);
@@ -103,7 +101,6 @@ static bool add_path(struct query *query, const struct end *source, const struct
     wish_grant(record, PR_RATE, terms.rate);
     wish_grant(record, PR_LIFETIME, terms.lifetime);
     ib_set(record, PR_PREFERENCE, row == column ? 0 : PREFERENCE_OVERLAPPING);
-    return true;
 }
 
 static unsigned lid_pairs(const struct end *source, const struct end *destination)
@@ -111,38 +108,50 @@ static unsigned lid_pairs(const struct end *source, const struct end *destinatio
     return (unsigned)source->lid_count * destination->lid_count;
 }
 
-static void add_paths(struct query *query, struct end source, struct end destination)
+/* Returns false if it has paused, which takes several LIDs at an end. */
+static bool add_paths(struct query *query, struct end source, struct end destination)
 {
-    unsigned left = UINT32_MAX;
+    struct path_cursor *cursor = &query->cursor.paths;
+    unsigned first = cursor->lid_pair;
+    size_t most = SIZE_MAX;
 
     if (query->method == METHOD_GET)
-        left = 1;
+        most = 1;
     else if (query_names(query, PR_HAS_PATH_COUNT))
-        left = (unsigned)ib_get(query->wanted, PR_PATH_COUNT);
-    for (unsigned n = 0; left > 0 && n < lid_pairs(&source, &destination); n++)
-        left -= add_path(query, &source, &destination, n);
+        most = (size_t)ib_get(query->wanted, PR_PATH_COUNT);
+    while (query->record_count - cursor->found_before < most &&
+           cursor->lid_pair < lid_pairs(&source, &destination)) {
+        if (cursor->lid_pair > first && !slice_has_time(query->slice))
+            return false;
+        add_path(query, &source, &destination, cursor->lid_pair++);
+    }
+    cursor->lid_pair = 0;
+    cursor->found_before = query->record_count;
+    return true;
 }
 
-/* A growing list of GUIDs. */
-struct guids {
-    uint64_t *list;
-    size_t count, capacity;
-};
-
-static void push(struct guids *guids, uint64_t guid)
+static void list_guid(struct query *query, uint64_t guid)
 {
-    guids->list = grow(guids->list, &guids->capacity, guids->count + 1, sizeof(guid));
-    guids->list[guids->count++] = guid;
+    struct path_cursor *cursor = &query->cursor.paths;
+
+    cursor->guids = grow(cursor->guids, &cursor->capacity, cursor->count + 1, sizeof(guid));
+    cursor->guids[cursor->count++] = guid;
 }
 
-static void list_port(const struct query *query, const struct port *port, struct guids *guids)
+static void list_port(struct query *query, const struct port *port)
 {
     if (!port || !port_is_end(port) || !query_sees(query, port))
         return;
-    push(guids, port->guid);
+    list_guid(query, port->guid);
     for (const struct alias *alias = NULL;
          (alias = aliases_next(query->fabric, port->guid, alias));)
-        push(guids, alias->guid);
+        list_guid(query, alias->guid);
+}
+
+static void list_node(struct query *query, const struct node *node)
+{
+    for (unsigned i = 0; i <= (node->type == NODE_SWITCH ? 0 : node->port_count); i++)
+        list_port(query, &node->ports[i]);
 }
 
 static const struct port *port_at_lid(const struct query *query, const struct side *side)
@@ -151,24 +160,34 @@ static const struct port *port_at_lid(const struct query *query, const struct si
                                 (uint16_t)ib_get(query->wanted, side->lid));
 }
 
-static void list_side(struct query *query, const struct side *side, struct guids *guids)
+static uint16_t list_side(struct query *query, const struct side *side)
 {
     const uint8_t *gid = SA_AT(query->wanted, side->gid);
-    size_t count;
-    struct node *const *nodes = topology_nodes(query->fabric->topology, &count);
 
     if (query_names(query, side->has_gid)) {
         if (gid_is_local(query->fabric, gid))
-            push(guids, ib_get(gid, GID_GUID));
-    } else if (query_names(query, side->has_lid)) {
-        list_port(query, port_at_lid(query, side), guids);
-    } else {
-        for (size_t i = 0; i < count; i++)
-            for (unsigned j = 0; j <= (nodes[i]->type == NODE_SWITCH ? 0 : nodes[i]->port_count);
-                 j++)
-                list_port(query, &nodes[i]->ports[j], guids);
-        query->work += count;
+            list_guid(query, ib_get(gid, GID_GUID));
+        return SA_OK;
     }
+    if (!query_names(query, side->has_lid))
+        return query_walk_nodes(query, list_node);
+    list_port(query, port_at_lid(query, side));
+    return SA_OK;
+}
+
+/* Returns false if it has paused. */
+static bool list_sides(struct query *query)
+{
+    struct path_cursor *cursor = &query->cursor.paths;
+
+    for (; cursor->sides_listed < 2; cursor->sides_listed++) {
+        if (list_side(query, cursor->sides_listed ? &destination_side : &source_side) != SA_OK)
+            return false;
+        if (cursor->sides_listed == 0)
+            cursor->source_count = cursor->count;
+        query->cursor.started = false;
+    }
+    return true;
 }
 
 static struct end listed_end(const struct query *query, const struct side *side, size_t index)
@@ -177,7 +196,7 @@ static struct end listed_end(const struct query *query, const struct side *side,
         return end_at_gid(query, side, SA_AT(query->wanted, side->gid));
 
     struct end end =
-        end_of(query, side, query->fabric->policy->subnet_prefix, query->cursor.guids[index]);
+        end_of(query, side, query->fabric->policy->subnet_prefix, query->cursor.paths.guids[index]);
     /* The LID may have passed to another port while the query was paused. */
     if (end.at && query_names(query, side->has_lid) &&
         end.at->terminal.port != port_at_lid(query, side))
@@ -187,30 +206,23 @@ static struct end listed_end(const struct query *query, const struct side *side,
 
 static uint16_t scan_pairs(struct query *query)
 {
-    if (!query->cursor.started) {
-        struct guids guids = {0};
+    struct path_cursor *cursor = &query->cursor.paths;
 
-        list_side(query, &source_side, &guids);
-        query->cursor.source_count = guids.count;
-        list_side(query, &destination_side, &guids);
-        query->cursor.destination_count = guids.count - query->cursor.source_count;
-        query->cursor.guids = guids.list;
-        query->cursor.pair = 0;
-        query->cursor.started = true;
-    }
+    if (!list_sides(query))
+        return QUERY_PAUSED;
 
-    size_t sources = query->cursor.source_count;
-    uint64_t pairs = (uint64_t)sources * query->cursor.destination_count;
+    size_t sources = cursor->source_count;
+    uint64_t pairs = (uint64_t)sources * (cursor->count - sources);
     uint64_t most = TABLE_BYTES_MAX / PATH_RECORD_SIZE;
     if (pairs > most && query->method != METHOD_GET)
         return query_over_limit(query, "paths for one table");
-    for (; query->cursor.pair < MIN(pairs, most); query->cursor.pair++) {
+    for (; cursor->pair < MIN(pairs, most); cursor->pair++) {
         if (query->overflowed || (query->method == METHOD_GET && query->record_count))
             break;
-        if (query->work++ >= query->allowance)
+        if (!slice_has_time(query->slice) ||
+            !add_paths(query, listed_end(query, &source_side, cursor->pair % sources),
+                       listed_end(query, &destination_side, sources + cursor->pair / sources)))
             return QUERY_PAUSED;
-        add_paths(query, listed_end(query, &source_side, query->cursor.pair % sources),
-                  listed_end(query, &destination_side, sources + query->cursor.pair / sources));
     }
     return SA_OK;
 }
@@ -304,8 +316,10 @@ uint16_t read_paths(struct query *query)
         return refuse_full_world(query);
     if (!query_names_all(query, SA_BIT(PR_HAS_SGID) | SA_BIT(PR_HAS_DGID)))
         return scan_pairs(query);
-    add_paths(query, listed_end(query, &source_side, 0), listed_end(query, &destination_side, 0));
-    return SA_OK;
+    return add_paths(query, listed_end(query, &source_side, 0),
+                     listed_end(query, &destination_side, 0))
+               ? SA_OK
+               : QUERY_PAUSED;
 }
 
 /* Rewrites the request as the PathRecord query that asks the same of every pair. */
@@ -326,35 +340,43 @@ static void restate_multipath(struct query *query)
  * Every pair gives its best path before any gives its second, and consecutive pairs differ at both
  * ends, so that a short answer holds the most independent paths.
  */
-static void spread_paths(struct query *query, const struct end *sources, size_t source_count,
-                         const struct end *destinations, size_t destination_count)
+static uint16_t spread_paths(struct query *query, const struct end *sources, size_t source_count,
+                             const struct end *destinations, size_t destination_count)
 {
     size_t most = query_names(query, PR_HAS_PATH_COUNT)
                       ? (size_t)ib_get(query->wanted, PR_PATH_COUNT)
                       : PATH_COUNT_MAX;
-    size_t found_before = SIZE_MAX;
+    struct path_cursor *cursor = &query->cursor.paths;
 
-    for (unsigned n = 0; query->record_count != found_before; n++) {
-        found_before = query->record_count;
-        for (size_t i = 0; i < source_count * destination_count && query->record_count < most;
-             i++) {
-            const struct end *source = &sources[i % source_count];
-            const struct end *destination =
-                &destinations[(i % source_count + i / source_count) % destination_count];
+    for (;; cursor->lid_pair++) {
+        for (; cursor->pair < source_count * destination_count && query->record_count < most;
+             cursor->pair++) {
+            size_t row = cursor->pair % source_count, column = row + cursor->pair / source_count;
+            const struct end *source = &sources[row];
+            const struct end *destination = &destinations[column % destination_count];
 
-            if (n < lid_pairs(source, destination))
-                add_path(query, source, destination, n);
+            if (!slice_has_time(query->slice))
+                return QUERY_PAUSED;
+            if (cursor->lid_pair < lid_pairs(source, destination))
+                add_path(query, source, destination, cursor->lid_pair);
         }
+        if (query->record_count == cursor->found_before)
+            return SA_OK;
+        cursor->found_before = query->record_count;
+        cursor->pair = 0;
     }
 }
 
 uint16_t read_multipaths(struct query *query)
 {
+    const uint8_t *record = query->request.data + SA_HEADER_SIZE;
+
+    query->mask = ib_get(query->request.data, SA_COMPONENTS); /* restated, if it has paused */
     if (!query_names_all(query, SA_BIT(MPR_HAS_SGID_COUNT) | SA_BIT(MPR_HAS_DGID_COUNT)))
         return SA_TOO_FEW_COMPONENTS;
 
-    size_t sources = (size_t)ib_get(query->wanted, MPR_SGID_COUNT);
-    size_t destinations = (size_t)ib_get(query->wanted, MPR_DGID_COUNT);
+    size_t sources = (size_t)ib_get(record, MPR_SGID_COUNT);
+    size_t destinations = (size_t)ib_get(record, MPR_DGID_COUNT);
     size_t start = SA_HEADER_SIZE + MULTIPATH_RECORD_SIZE;
     if (sources > MULTIPATH_GIDS_MAX || destinations > MULTIPATH_GIDS_MAX)
         return query_over_limit(query, "GIDs in a MultiPathRecord");
@@ -375,6 +397,5 @@ uint16_t read_multipaths(struct query *query)
             return SA_INVALID_GID;
         ends[i] = end_at_gid(query, &source_side, gid);
     }
-    spread_paths(query, ends, sources, ends + sources, destinations);
-    return SA_OK;
+    return spread_paths(query, ends, sources, ends + sources, destinations);
 }

@@ -27,7 +27,7 @@ void query_start(struct query *query, struct sa *sa, const struct mad_address *f
     }
     query->needs_receipt = query->overflowed = false;
     query->cursor.started = false;
-    query->cursor.guids = NULL;
+    query->cursor.paths = (struct path_cursor){0};
     query->record_size = attribute == SA_MULTIPATH_RECORD ? PATH_RECORD_SIZE
                          : query->layout                  ? query->layout->size
                                                           : 0;
@@ -38,7 +38,7 @@ void query_start(struct query *query, struct sa *sa, const struct mad_address *f
 
 void query_end(struct query *query)
 {
-    free(query->cursor.guids);
+    free(query->cursor.paths.guids);
     free(query->large);
 }
 
@@ -122,7 +122,6 @@ uint8_t *query_offer(struct query *query, const uint8_t *record, uint64_t ignore
 {
     bool subsets = ib_get(query->request.data, MAD_MODIFIER) & PIR_MATCH_SUBSET;
 
-    query->work++;
     if (query_is_full(query) ||
         sa_mismatch(query->layout, query->mask & ~ignored, query->wanted, record, subsets))
         return NULL;
@@ -168,26 +167,29 @@ static size_t first_node_above(struct node *const *nodes, size_t count, uint64_t
     return low;
 }
 
-uint16_t query_scan_nodes(struct query *query, void (*visit)(struct query *, const struct node *))
+uint16_t query_walk_nodes(struct query *query, void (*visit)(struct query *, const struct node *))
 {
-    if (query_names(query, RECORD_HAS_LID)) {
-        const struct port *port = query_settle_lid(query, RECORD_LID);
-
-        if (port)
-            visit(query, port->node);
-        return SA_OK;
-    }
-
     size_t count;
     struct node *const *nodes = topology_nodes(query->fabric->topology, &count);
     size_t i = query->cursor.started ? first_node_above(nodes, count, query->cursor.node_guid) : 0;
     for (; i < count && !query_is_full(query); i++) {
-        if (query->work++ >= query->allowance)
+        if (!slice_has_time(query->slice))
             return QUERY_PAUSED;
         visit(query, nodes[i]);
         query->cursor.started = true;
         query->cursor.node_guid = nodes[i]->guid;
     }
+    return SA_OK;
+}
+
+uint16_t query_scan_nodes(struct query *query, void (*visit)(struct query *, const struct node *))
+{
+    if (!query_names(query, RECORD_HAS_LID))
+        return query_walk_nodes(query, visit);
+
+    const struct port *port = query_settle_lid(query, RECORD_LID);
+    if (port)
+        visit(query, port->node);
     return SA_OK;
 }
 
@@ -200,7 +202,7 @@ uint16_t query_scan_list(struct query *query, const struct sorted *list, size_t 
     if (query->cursor.started)
         i = sorted_seek(list, query->cursor.key, key_size);
     for (; i < list->count && !query_is_full(query); i++) {
-        if (query->work++ >= query->allowance) {
+        if (!slice_has_time(query->slice)) {
             query->cursor.started = true;
             memcpy(query->cursor.key, list->items[i], key_size);
             return QUERY_PAUSED;

@@ -1,12 +1,13 @@
 /* One request while it is being answered, and the answer as it grows. */
 #pragma once
 
+#include "base/slice.h"
 #include "smd/fabric/sorted.h"
 #include "smd/ib/sa_match.h"
 #include "smd/sa/directory.h"
 #include "smd/sa/state.h"
 
-/* Not a status: the handler has used up its allowance, and goes on if it is called again. */
+/* Not a status: the handler has used up its slice, and goes on if it is called again. */
 #define QUERY_PAUSED 0xffff
 
 struct query {
@@ -26,16 +27,22 @@ struct query {
     uint8_t wanted[SA_DATA_SIZE]; /* a copy of the request's record, which a handler may adjust */
     bool needs_receipt;           /* the write would fail if it were repeated */
 
-    /* In records considered, or the like. */
-    size_t work, allowance;
+    struct slice *slice;
+    size_t work;
 
     /* Where a paused query goes on. It holds keys, since the fabric may change meanwhile. */
     struct {
         bool started;
         uint8_t key[64];
         uint64_t node_guid;
-        uint64_t *guids; /* of the sources and then the destinations of paths */
-        size_t source_count, destination_count, pair;
+        struct path_cursor {
+            uint64_t *guids; /* of the sources and then the destinations */
+            size_t count, capacity, source_count;
+            unsigned sides_listed;
+            size_t pair;
+            unsigned lid_pair;
+            size_t found_before; /* that pair; in a MultiPathRecord, that pair of LIDs */
+        } paths;
     } cursor;
 
     size_t record_size, record_count;
@@ -80,6 +87,9 @@ uint8_t *query_offer(struct query *query, const uint8_t *record, uint64_t ignore
 
 /* Whether further records would change nothing. */
 bool query_is_full(const struct query *query);
+
+/* Visits every node. */
+uint16_t query_walk_nodes(struct query *query, void (*visit)(struct query *, const struct node *));
 
 /* Visits the nodes that the query can concern, given a record that starts with a LID. */
 uint16_t query_scan_nodes(struct query *query, void (*visit)(struct query *, const struct node *));

@@ -12,13 +12,10 @@
 #include "smd/sa/walker.h"
 
 /*
- * Work is counted in records considered, which take about 100 ns each. New requests, queued ones,
- * held replies and the long query each get WORK_PER_STEP, so none can starve the others.
+ * New requests, queued ones, held replies and the long query each get a slice in every step, so
+ * none can starve the others. A query that needs more than this is a long one.
  */
-#define WORK_PER_STEP 32768
-#define WORK_PER_TURN 1024 /* a query that needs more is a long one */
-#define REPLY_WORK 64
-#define WRITE_WORK 64
+#define QUICK_QUERY 250
 
 #define REQUEST_SIZE_MAX                                                                           \
     (SA_HEADER_SIZE + MULTIPATH_RECORD_SIZE + 2 * MULTIPATH_GIDS_MAX * GID_SIZE)
@@ -113,8 +110,7 @@ const struct sa_statistics *sa_statistics(const struct sa *sa)
     return &sa->statistics;
 }
 
-static size_t send_reply(struct sa *sa, usec_t now, const struct request *request,
-                         struct bytes reply)
+static void send_reply(struct sa *sa, usec_t now, const struct request *request, struct bytes reply)
 {
     struct sa_statistics *statistics = &sa->statistics;
     uint64_t status = ib_get(reply.data, MAD_STATUS);
@@ -128,7 +124,6 @@ static size_t send_reply(struct sa *sa, usec_t now, const struct request *reques
     statistics->answered++;
     statistics->refused += status != SA_OK && status != SA_NO_RECORDS;
     sa->env.reply(sa->env.context, request->origin, reply.data, reply.size);
-    return REPLY_WORK + reply.size / MAD_SIZE;
 }
 
 static void conclude(struct sa *sa, const struct request *request, struct query *query,
@@ -150,18 +145,17 @@ static void conclude(struct sa *sa, const struct request *request, struct query 
             return;
         }
     }
-    query->work += send_reply(sa, query->now, request, reply);
+    send_reply(sa, query->now, request, reply);
 }
 
 /* Runs a query for a while. Returns false if it has more to do. */
 static bool advance(struct sa *sa, usec_t now, const struct request *request,
-                    const struct endpoint *requester, struct query *query, size_t allowance)
+                    const struct endpoint *requester, struct query *query, struct slice *slice)
 {
     bool is_write = sa_is_write(request->mad.data);
 
     query->now = now;
-    query->work = is_write ? WRITE_WORK : 1;
-    query->allowance = allowance;
+    query->slice = slice;
     if (!requester || now - request->arrived > REQUEST_AGE_MAX ||
         (is_write && !backlog_can_hold(sa->backlog, request->client, MAD_SIZE))) {
         sa->statistics.dropped++;
@@ -182,17 +176,16 @@ static const struct endpoint *requester_of(const struct sa *sa, const struct sa_
 }
 
 /* A long query starts again when its time comes, so that only one holds a large answer. */
-static size_t serve(struct sa *sa, usec_t now, const struct request *request,
-                    const struct endpoint *requester)
+static void serve(struct sa *sa, usec_t now, const struct request *request,
+                  const struct endpoint *requester)
 {
     struct query query;
 
     query_start(&query, sa, &request->origin->address, request->mad);
-    if (!advance(sa, now, request, requester, &query, WORK_PER_TURN) &&
+    if (!advance(sa, now, request, requester, &query, &(struct slice){.length = QUICK_QUERY}) &&
         !backlog_add_scan(sa->backlog, request))
         sa->statistics.dropped++;
     query_end(&query);
-    return query.work;
 }
 
 static bool has_acceptable_key(struct sa *sa, usec_t now, const uint8_t *mad,
@@ -242,8 +235,8 @@ void sa_request(struct sa *sa, usec_t now, const struct sa_origin *origin, const
 
     struct request request = {
         origin, requester->terminal.lid, now, {mad, MIN(size, REQUEST_SIZE_MAX)}};
-    if (sa->work_done < WORK_PER_STEP && !backlog_has_queue(sa->backlog, request.client))
-        sa->work_done += serve(sa, now, &request, requester);
+    if (!backlog_has_queue(sa->backlog, request.client) && slice_has_time(&sa->intake))
+        serve(sa, now, &request, requester);
     else if (!backlog_queue(sa->backlog, &request))
         sa->statistics.dropped++;
 }
@@ -297,59 +290,61 @@ void sa_trap(struct sa *sa, uint16_t source_lid, const uint8_t *notice)
 
 static bool serve_queues(struct sa *sa, usec_t now)
 {
-    for (size_t work = 0; work < WORK_PER_STEP;) {
+    struct slice slice = {0};
+
+    while (!backlog_is_empty(sa->backlog) && slice_has_time(&slice)) {
         struct parcel *parcel = backlog_take_queued(sa->backlog);
         if (!parcel)
             return false;
 
         struct request request = request_in(parcel);
-        work += serve(sa, now, &request, requester_of(sa, request.origin));
+        serve(sa, now, &request, requester_of(sa, request.origin));
         free(parcel);
     }
-    return true;
+    return slice.over;
 }
 
 static bool serve_scans(struct sa *sa, usec_t now)
 {
-    for (size_t work = 0; work < WORK_PER_STEP;) {
-        const struct parcel *parcel = backlog_first_scan(sa->backlog);
-        if (!parcel)
-            return false;
+    struct slice slice = {0};
 
+    for (const struct parcel *parcel; (parcel = backlog_first_scan(sa->backlog));) {
         struct request request = request_in(parcel);
+
         if (!sa->scan) {
             sa->scan = xcalloc(1, sizeof(*sa->scan));
             query_start(sa->scan, sa, &request.origin->address, request.mad);
         }
-        if (!advance(sa, now, &request, requester_of(sa, request.origin), sa->scan,
-                     WORK_PER_STEP - work))
+        if (!advance(sa, now, &request, requester_of(sa, request.origin), sa->scan, &slice))
             return true;
-        work += sa->scan->work;
         end_scan(sa);
+        if (!slice_has_time(&slice))
+            return true;
     }
-    return true;
+    return false;
 }
 
 static bool release_replies(struct sa *sa, usec_t now)
 {
-    for (size_t work = 0; work < WORK_PER_STEP;) {
-        const struct parcel *first = backlog_first_held(sa->backlog);
-        if (!first || !journal_committed(&sa->env.fabric->journal, first->mark))
-            return false;
+    struct slice slice = {0};
+    const struct parcel *first;
 
+    while ((first = backlog_first_held(sa->backlog)) &&
+           journal_committed(&sa->env.fabric->journal, first->mark) && slice_has_time(&slice)) {
         struct parcel *parcel = backlog_take_held(sa->backlog);
         struct request held = request_in(parcel);
-        work += send_reply(sa, now, &held, held.mad);
+
+        send_reply(sa, now, &held, held.mad);
         free(parcel);
     }
-    return true;
+    return slice.over;
 }
 
 usec_t sa_step(struct sa *sa, usec_t now)
 {
     bool busy = serve_queues(sa, now);
 
-    sa->work_done = 0;
+    sa->intake = (struct slice){0};
     busy |= serve_scans(sa, now);
     busy |= release_replies(sa, now);
 

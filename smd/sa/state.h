@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "base/slice.h"
 #include "smd/sa/sa.h"
 
 #define REFUSALS_KEPT 256
@@ -23,8 +24,8 @@ struct sa {
     struct reporter *reporter;
     struct upkeep *upkeep;
 
-    size_t work_done;   /* on new requests, since the last step */
-    struct query *scan; /* the long query under way */
+    struct slice intake; /* for new requests, since the last step */
+    struct query *scan;  /* the long query under way */
 
     /* How many MLIDs every switch has room for, as of a topology version. */
     unsigned mlid_count;

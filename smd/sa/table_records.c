@@ -50,7 +50,6 @@ static void offer_mft(struct query *query, const struct node *node)
             ib_set(record, MFTR_POSITION, position);
             trees_block(query->fabric, node->guid, block, position,
                         SA_AT(record, RECORD_BLOCK_DATA));
-            query->work += MLIDS_PER_BLOCK / 4;
             query_offer(query, record, 0);
         }
 }

@@ -35,16 +35,37 @@ static const struct qos_level *level_of(const struct path_request *request)
     return level ? level : &no_level;
 }
 
-static bool pkey_serves(const struct path_request *request, const struct qos_level *level,
-                        uint16_t pkey)
+/* Given the two ends' entries for one partition. */
+static bool entries_serve(const struct path_request *request, const struct qos_level *level,
+                          uint16_t ours, uint16_t theirs)
 {
-    uint16_t ours = pkeys_find(request->source_pkeys, pkey);
-    uint16_t theirs = pkeys_find(request->destination_pkeys, pkey);
-
     /* A limited member can talk to no other, but it can to itself. */
     return ours && theirs &&
            (pkeys_match(ours, theirs) || request->source == request->destination) &&
-           (!level->pkeys.count || range_set_has(&level->pkeys, pkey & PKEY_BASE));
+           (!level->pkeys.count || range_set_has(&level->pkeys, ours & PKEY_BASE));
+}
+
+static bool pkey_serves(const struct path_request *request, const struct qos_level *level,
+                        uint16_t pkey)
+{
+    return entries_serve(request, level, pkeys_find(request->source_pkeys, pkey),
+                         pkeys_find(request->destination_pkeys, pkey));
+}
+
+static uint16_t choose_among_many(const struct path_request *request, const struct qos_level *level)
+{
+    struct pkeys held = request->source_pkeys;
+    struct pkey_map source, destination;
+
+    pkey_map_fill(&source, held);
+    pkey_map_fill(&destination, request->destination_pkeys);
+    for (size_t i = 0; i < held.count; i++) {
+        uint16_t ours = pkey_map_find(&source, held.list[i]);
+
+        if (entries_serve(request, level, ours, pkey_map_find(&destination, ours)))
+            return ours;
+    }
+    return 0;
 }
 
 static uint16_t choose_pkey(const struct path_request *request, const struct qos_level *level)
@@ -56,10 +77,10 @@ static uint16_t choose_pkey(const struct path_request *request, const struct qos
     }
 
     struct pkeys held = request->source_pkeys;
-    for (size_t i = 0; i < held.count; i++)
+    for (size_t i = 0; i < MIN(held.count, PKEY_SEARCHES_MAX); i++)
         if (pkey_serves(request, level, held.list[i]))
             return pkeys_find(held, held.list[i]);
-    return 0;
+    return held.count > PKEY_SEARCHES_MAX ? choose_among_many(request, level) : 0;
 }
 
 static bool port_drops(const struct port *port, uint8_t sl)

@@ -2,13 +2,12 @@
 
 #include <uthash.h>
 
+#include "base/slice.h"
 #include "smd/fabric/services.h"
 #include "smd/fabric/subscriptions.h"
 #include "smd/sa/access.h"
 #include "smd/sa/multicast.h"
 
-#define WORK_PER_STEP 16384 /* in records looked at */
-#define WRITE_WORK 32
 /* Leases are whole seconds, and finding those that have ended takes a pass over all services. */
 #define LEASE_GRAIN (100 * MSEC)
 #define ALL_JOIN_STATES 0xf
@@ -29,7 +28,7 @@ struct upkeep {
     struct sa *sa;
     struct fabric *fabric;
     usec_t now;
-    size_t work;
+    struct slice slice;
 
     const struct policy *policy; /* that the groups follow; NULL if they may not */
     bool lacks_mlids;            /* for some of its groups */
@@ -106,7 +105,6 @@ void upkeep_port_left(struct upkeep *upkeep, uint64_t port_guid)
 static void wrote(struct upkeep *upkeep)
 {
     journal_mark(&upkeep->fabric->journal);
-    upkeep->work += WRITE_WORK;
 }
 
 static void finish_departure(struct upkeep *upkeep, struct departure *departure)
@@ -122,7 +120,6 @@ static void finish_departure(struct upkeep *upkeep, struct departure *departure)
         multicast_leave(upkeep->sa, member, ALL_JOIN_STATES);
         wrote(upkeep);
     }
-    upkeep->work++;
     HASH_DEL(upkeep->departures, departure);
     free(departure);
 }
@@ -155,7 +152,7 @@ void upkeep_settle(struct upkeep *upkeep, uint64_t port_guid)
 
 static bool has_time(struct upkeep *upkeep)
 {
-    return upkeep->work++ < WORK_PER_STEP;
+    return slice_has_time(&upkeep->slice);
 }
 
 /* `visit` gets the item and a copy of its key. It returns false to be given the item again. */
@@ -186,7 +183,6 @@ static bool may_stay(struct upkeep *upkeep, const struct member *member)
         return false;
 
     struct pkeys granted = pkeys_granted(upkeep->fabric, member->port_guid, &room);
-    upkeep->work += granted.count;
     return pkeys_find(granted, member->group->settings.pkey) != 0;
 }
 
@@ -261,7 +257,7 @@ static void keep_leases(struct upkeep *upkeep)
 usec_t upkeep_step(struct upkeep *upkeep, usec_t now)
 {
     upkeep->now = now;
-    upkeep->work = 0;
+    upkeep->slice = (struct slice){0};
     count_new_leases(upkeep);
     if (!upkeep->sa->leading)
         return NEVER;
@@ -275,5 +271,5 @@ usec_t upkeep_step(struct upkeep *upkeep, usec_t now)
     run_pass(upkeep, &upkeep->members, groups_all(upkeep->fabric), GID_SIZE, check_member);
     run_pass(upkeep, &upkeep->subscriptions, subscriptions_all(upkeep->fabric),
              SUBSCRIPTION_KEY_SIZE, check_subscription);
-    return upkeep->work > WORK_PER_STEP ? now : upkeep->leases_due;
+    return upkeep->slice.over ? now : upkeep->leases_due;
 }

@@ -86,7 +86,6 @@ static bool follow_topology(struct crossings *crossings, struct leg *leg)
     last->queue_next = NULL;
     for (struct crossing *at = leg->to; at && leg->from->reached_in != search;
          at = at->queue_next) {
-        crossings->effort++;
         for (unsigned number = 1; number <= at->port_count; number++) {
             struct crossing *next = exit_of(crossings, at, number)->next;
 
@@ -167,12 +166,4 @@ bool walker_walk(struct walker *walker, const struct terminal *source,
         return walk_both_ways(walker, source, destination, walk, trace);
     walk->back = walk->out;
     return true;
-}
-
-size_t walker_take_effort(struct walker *walker)
-{
-    size_t effort = walker->crossings.effort;
-
-    walker->crossings.effort = 0;
-    return effort;
 }

@@ -32,6 +32,3 @@ void walker_free(struct walker *walker);
  */
 bool walker_walk(struct walker *walker, const struct terminal *source,
                  const struct terminal *destination, struct walk *walk, struct path *trace);
-
-/* How much it has searched and surveyed since the last call. */
-size_t walker_take_effort(struct walker *walker);

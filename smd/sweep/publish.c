@@ -1,7 +1,6 @@
 /* Between the view and the replica: loads the one from the other, and publishes what differs. */
+#include "base/slice.h"
 #include "smd/sweep/internal.h"
-
-#define PORTS_PER_STEP 16384
 
 /* The published nodes that the view lacks. By GUID, since the replica may change between slices. */
 static void list_missing(struct sweep *sweep)
@@ -18,14 +17,12 @@ static void list_missing(struct sweep *sweep)
 
 static bool for_listed(struct sweep *sweep, void (*action)(struct sweep *, const struct node *))
 {
-    for (unsigned work = 0; sweep->guid_count > 0 && work < PORTS_PER_STEP; work += 8) {
+    for (struct slice slice = {0}; sweep->guid_count > 0 && slice_has_time(&slice);) {
         const struct node *node =
             topology_node(sweep->fabric->topology, sweep->guids[--sweep->guid_count]);
 
-        if (node) {
-            work += node->port_count;
+        if (node)
             action(sweep, node);
-        }
     }
     return sweep->guid_count == 0;
 }

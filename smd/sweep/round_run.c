@@ -1,8 +1,7 @@
 /* Takes a round through its phases, a slice at a time. */
 #include "smd/sweep/round.h"
 
-/* In ports, with eight more for each device: a few milliseconds. */
-#define WORK_PER_STEP 8192
+#include "base/slice.h"
 
 static void enter(struct sweep *sweep, const struct phase *phase)
 {
@@ -60,26 +59,24 @@ static void look_ahead(const struct device_list *list, size_t at)
     prefetch(notes_of(list->items[at + 2]->end), sizeof(struct notes));
 }
 
-static enum progress visit_devices(struct sweep *sweep, const struct phase *phase, unsigned *work)
+static enum progress visit_devices(struct sweep *sweep, const struct phase *phase,
+                                   struct slice *slice)
 {
     const struct device_list *list = phase->everyone ? &sweep->all : &sweep->round.devices;
 
     while (sweep->round.cursor < list->count) {
         if (sweep->queries && window_is_full(sweep->window))
             return PHASE_WAITING;
-        if (*work >= WORK_PER_STEP)
+        if (!slice_has_time(slice))
             return PHASE_YIELDING;
 
         look_ahead(list, sweep->round.cursor);
-
-        struct device *device = list->items[sweep->round.cursor++];
-        *work += 8 + (unsigned)(device_ports_end(device) - device->end);
-        phase->visit(device);
+        phase->visit(list->items[sweep->round.cursor++]);
     }
     return PHASE_DONE;
 }
 
-static enum progress run_phase(struct sweep *sweep, const struct phase *phase, unsigned *work)
+static enum progress run_phase(struct sweep *sweep, const struct phase *phase, struct slice *slice)
 {
     struct round *round = &sweep->round;
 
@@ -91,7 +88,7 @@ static enum progress run_phase(struct sweep *sweep, const struct phase *phase, u
         phase->begin(sweep);
     round->begun = true;
 
-    enum progress progress = phase->visit ? visit_devices(sweep, phase, work) : PHASE_DONE;
+    enum progress progress = phase->visit ? visit_devices(sweep, phase, slice) : PHASE_DONE;
     if (progress != PHASE_DONE)
         return progress;
     if (phase->step && !phase->step(sweep))
@@ -99,10 +96,8 @@ static enum progress run_phase(struct sweep *sweep, const struct phase *phase, u
                                                                                : PHASE_YIELDING;
     if (sweep->queries)
         return PHASE_WAITING;
-    if (phase->end) {
+    if (phase->end)
         phase->end(sweep);
-        *work += (unsigned)sweep->all.count; /* it may have gone through them all */
-    }
     return PHASE_DONE;
 }
 
@@ -115,7 +110,7 @@ static bool must_break_off(const struct sweep *sweep)
 
 bool round_step(struct sweep *sweep)
 {
-    unsigned work = 0;
+    struct slice slice = {0};
 
     while (sweep->round.phase) {
         const struct phase *phase = sweep->round.phase;
@@ -127,12 +122,12 @@ bool round_step(struct sweep *sweep)
                 return false;
             break_off(sweep);
         } else {
-            enum progress progress = run_phase(sweep, phase, &work);
+            enum progress progress = run_phase(sweep, phase, &slice);
 
             if (progress != PHASE_DONE)
                 return progress == PHASE_YIELDING;
             enter(sweep, phase + 1);
-            if (work >= WORK_PER_STEP)
+            if (!slice_has_time(&slice))
                 return true;
         }
     }

@@ -3,6 +3,7 @@
 
 #include "tests/support/internal.h"
 #include "tests/support/ledger.h"
+#include "tests/support/pace.h"
 
 #define SPINS_MAX 200000
 
@@ -264,6 +265,7 @@ void machine_init(struct machine *machine)
     machine->disk.timer = (struct fake_timer){.fire = finish_write, .context = machine};
     machine->disk.latency = 500;
     network_init(machine);
+    pace_set(PACE_USUAL);
 }
 
 static size_t list_members(const struct machine *machine, struct manager_member *members)

@@ -1,6 +1,7 @@
 /* Trust, malformed requests, and the limits that keep one host from harming the others. */
 #include "smd/sa/quotas.h"
 #include "smd/sa/sa.h"
+#include "tests/support/pace.h"
 #include "tests/unit/sa/rig.h"
 
 static void the_sa_key_reveals_m_keys_members_and_pkey_tables(void **state UNUSED)
@@ -177,6 +178,7 @@ static void a_flood_from_one_port_is_cut_and_waits_behind_the_others(void **stat
     open_bare();
     struct question path = path_question(host(0), host(1)->port, IPOIB_PATH);
 
+    pace_set(SLICE_LENGTH * 1000 / QUEUED_PER_PORT_MAX); /* no slice empties a full queue */
     flood(0, &path, 5000);
     unsigned at_once = bare.replies[0];
     assert_int_equal(sa_statistics(bare.sa)->dropped, 5000 - at_once - QUEUED_PER_PORT_MAX);
