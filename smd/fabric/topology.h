@@ -16,6 +16,16 @@ struct port_qos {
     uint8_t vl_arbitration[VL_ARBITRATION_BLOCKS][SMP_DATA_SIZE]; /* [0] is block 1 */
 };
 
+/* What a port would not take, and so lacks. A switch's own tables count as its port 0's. */
+enum refused_table {
+    REFUSED_SL_TO_VL = 1,
+    REFUSED_VL_ARBITRATION = 2,
+    REFUSED_GUIDS = 4,
+    REFUSED_LFT = 8,
+    REFUSED_MFT = 16,
+    REFUSED_SWITCH_INFO = 32,
+};
+
 struct port {
     struct node *node;
     struct port *peer; /* NULL without a link */
@@ -28,6 +38,7 @@ struct port {
      */
     uint8_t info[PORT_INFO_SIZE];
     uint8_t fdr10;
+    uint8_t refused; /* a set of enum refused_table */
     bool in_service; /* an end port that was announced as usable */
     bool owes_reregistration;
     uint32_t conceded; /* a hash of the fields that it accepted but did not keep, or 0 */

@@ -27,6 +27,8 @@ static void encode_port(const struct port *port, State__Port *record)
     record->conceded = port->conceded;
     record->has_hazards = port->hazards != 0;
     record->hazards = port->hazards;
+    record->has_refused = port->refused != 0;
+    record->refused = port->refused;
     record->has_qos = port->qos != NULL;
     record->qos = borrow(port->qos, sizeof(*port->qos));
     record->n_guids = port->guid_count;
@@ -126,6 +128,7 @@ static void decode_port(struct topology *topology, struct port *port, const Stat
     port->owes_reregistration = record->owes_reregistration;
     port->conceded = record->conceded;
     port->hazards = record->hazards;
+    port->refused = (uint8_t)record->refused;
 
     port_forget_tables(port);
     port->pkey_count = (uint16_t)record->pkey_count;

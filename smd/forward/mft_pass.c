@@ -219,7 +219,7 @@ static bool next_contents(const struct mft_pass *pass, const struct mft_block *b
 
     uint16_t links = link_mask(pass, at, position);
     for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++) {
-        uint16_t barred = pass->frozen[block->number] >> i & 1 ? links : 0;
+        uint16_t barred = (pass->frozen[block->number] & block->fed) >> i & 1 ? links : 0;
         uint16_t mask = want->masks[i] & (have->masks[i] | (pass->adding ? ~barred : 0));
 
         ib_set(data, MFT_ENTRY(i), mask);
@@ -271,8 +271,31 @@ static uint32_t leftover_links(const struct mft_pass *pass, const struct mft_blo
     return mlids;
 }
 
+/* MLIDs that some neighbour sends to the switch, or is about to. */
+static uint32_t fed_by_neighbours(const struct mft_pass *pass, const struct mft_block *block,
+                                  uint32_t at)
+{
+    const struct route_switch *here = &pass->snapshot->graph.switches[at];
+    uint32_t mlids = 0;
+
+    for (unsigned port = 1; port <= here->port_count; port++) {
+        const struct route_link *link = &here->links[port];
+        if (link->peer == ROUTE_NO_SWITCH)
+            continue;
+        if (block->unread[link->peer])
+            return UINT32_MAX;
+
+        size_t row = row_at(pass, link->peer, link->peer_port / PORTS_PER_POSITION);
+        unsigned bit = 1U << link->peer_port % PORTS_PER_POSITION;
+        for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++)
+            if ((block->have[row].masks[i] | block->want[row].masks[i]) & bit)
+                mlids |= 1U << i;
+    }
+    return mlids;
+}
+
 /* A link left from an old forest could close a loop with those of a new one. */
-static void freeze_unsafe_trees(struct mft_pass *pass, const struct mft_block *block)
+static void freeze_unsafe_trees(struct mft_pass *pass, struct mft_block *block)
 {
     uint32_t leftover = 0;
 
@@ -282,6 +305,7 @@ static void freeze_unsafe_trees(struct mft_pass *pass, const struct mft_block *b
         if (!state || !state->troubled || is_right(pass, block, at))
             continue;
         leftover |= leftover_links(pass, block, at);
+        block->fed |= fed_by_neighbours(pass, block, at);
         if (block->unread[at])
             leftover |= pass->leftover[block->number];
     }

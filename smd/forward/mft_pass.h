@@ -15,6 +15,7 @@ struct mft_row {
 struct mft_block {
     unsigned number;
     uint32_t stale; /* MLIDs whose trees are to be cut anew */
+    uint32_t fed;   /* MLIDs that enter a switch that failed: no other can loop through it */
     bool new_forest;
     struct mft_row *have, *want; /* [switch][position] */
     uint16_t *unread;            /* [switch]: a bit for each position */
