@@ -170,7 +170,7 @@ static void a_master_stays_when_all_disks_recover_together(void **state)
 {
     struct testbed *bed = scene_running(3, *state);
 
-    set_latency(bed, 3 * SECOND);
+    set_latency(bed, 1100 * MSEC);
     testbed_run(bed, 30 * SECOND);
     struct machine *master = testbed_master(bed);
     assert_holds(bed, master && has_alarm(master, "store-slow") && !is_safe(master));
