@@ -5,6 +5,8 @@
 #include "smd/elect/internal.h"
 #include "smd/fabric/cluster.h"
 
+#define SM_PRIORITY_TOP 15
+
 struct elect *elect_new(const struct elect_env *env)
 {
     struct elect *elect = xcalloc(1, sizeof(*elect));
@@ -67,6 +69,8 @@ static uint8_t advertised_priority(const struct elect *elect)
 
     if (!elect_is_master(elect))
         return priority;
+    if (elect->tenure.defending)
+        return SM_PRIORITY_TOP;
     FOR_EACH_PEER (elect, slot)
         if (peer_at(elect, slot)->alive)
             priority = MAX(priority, elect->fellows[slot].standing.priority);

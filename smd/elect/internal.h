@@ -49,6 +49,7 @@ struct tenure_state {
 
     usec_t unfit_since;
     usec_t rival_since; /* NEVER without one */
+    bool defending;     /* against a rival outside the cluster, with the highest priority */
     usec_t misdirected_since;
 };
 

@@ -151,12 +151,39 @@ static void log_rival(const struct elect *elect, const struct watched_sm *rival,
                rank);
 }
 
+static bool most_ports_point_here(const struct elect *elect)
+{
+    uint64_t own_lid = ib_get(elect->watch.port_info, PI_LID);
+    size_t count, ours = 0, theirs = 0;
+    struct node *const *nodes =
+        topology_nodes(elect->env.hooks.view(elect->env.hooks.context), &count);
+
+    for (size_t i = 0; i < count; i++)
+        for (const struct port *port = nodes[i]->ports;
+             port <= &nodes[i]->ports[nodes[i]->port_count]; port++)
+            if (port->known && port_is_end(port) && ib_get(port->info, PI_SM_LID))
+                ++*(port->in_service && ib_get(port->info, PI_SM_LID) == own_lid ? &ours : &theirs);
+    return ours > theirs;
+}
+
+/* A manager that was started by mistake on a detached leaf must not win the fabric by its rank. */
+static void consider_defending(struct elect *elect, const struct watched_sm *rival)
+{
+    struct tenure_state *tenure = &elect->tenure;
+
+    if (!rival)
+        tenure->defending = false;
+    else if (!tenure->defending && member_behind(elect, rival) < 0 && beats_us(elect, rival))
+        tenure->defending = most_ports_point_here(elect);
+}
+
 /* The winner verifies the fabric after the loser has stopped writing to it. */
 static void face_rivals(struct elect *elect)
 {
     struct tenure_state *tenure = &elect->tenure;
     const struct watched_sm *rival = find_rival(elect);
 
+    consider_defending(elect, rival);
     if (rival && beats_us(elect, rival)) {
         log_rival(elect, rival, "higher");
         master_yield_to(elect, rival, "it met a master that ranks higher");
