@@ -2,6 +2,8 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 smd_library(tests/model ib)
 smd_library(tests/support control model PkgConfig::CMOCKA m)
+# Every test slices its work by the clock of tests/support/pace.c, so that its runs repeat.
+target_link_options(support INTERFACE -Wl,--undefined=pace_set)
 
 # Each tests/unit/AREA/test_NAME.c is a cmocka program, AREA_NAME. The area's other C files are
 # its fixtures.

@@ -163,20 +163,31 @@ static void review_peer(struct elect *elect, int slot)
         alarm_clear(alarms, "fabric-split", (uint64_t)slot);
 }
 
+static bool is_a_member(struct elect *elect, uint64_t slot)
+{
+    return peer_at(elect, (int)slot);
+}
+
+static bool is_another_sm(struct elect *elect, uint64_t port_guid)
+{
+    const struct watched_sm *sm = watch_find(&elect->watch, port_guid);
+
+    return sm && is_foreign(elect, sm);
+}
+
 /* Alarms about members and SMs that are gone have nobody left to clear them. */
-static void clear_orphans(struct elect *elect)
+static void clear_orphans(struct elect *elect, const char *kind,
+                          bool (*exists)(struct elect *elect, uint64_t subject))
 {
     struct alarms *alarms = &elect->env.fabric->alarms;
 
-    for (size_t i = alarms->count; i-- > 0;) {
-        const struct alarm *alarm = &alarms->list[i];
-        const struct watched_sm *sm = watch_find(&elect->watch, alarm->subject);
-        bool of_peer =
-            !strcmp(alarm->kind, "node-unreachable") || !strcmp(alarm->kind, "fabric-split");
-
-        if ((of_peer && !peer_at(elect, (int)alarm->subject)) ||
-            (!strcmp(alarm->kind, "other-sm") && (!sm || !is_foreign(elect, sm))))
-            alarm_clear(alarms, alarm->kind, alarm->subject);
+    for (const struct alarm *alarm = alarm_first(alarms, kind); alarm;) {
+        if (exists(elect, alarm->subject)) {
+            alarm = alarm_next(alarms, alarm);
+        } else {
+            alarm_clear(alarms, kind, alarm->subject);
+            alarm = alarm_first(alarms, kind);
+        }
     }
 }
 
@@ -219,5 +230,7 @@ void review_alarms(struct elect *elect)
                         sm_is_ignored(elect, sm)
                             ? "; it is ignored, as its SM_Key differs or its GUID is not allowed"
                             : "");
-    clear_orphans(elect);
+    clear_orphans(elect, "node-unreachable", is_a_member);
+    clear_orphans(elect, "fabric-split", is_a_member);
+    clear_orphans(elect, "other-sm", is_another_sm);
 }

@@ -49,6 +49,7 @@ void fabric_free(struct fabric *fabric)
     for (const struct table *const *table = all_tables; *table; table++)
         if ((*table)->close)
             (*table)->close(fabric);
+    alarms_free(&fabric->alarms);
     free(fabric);
 }
 

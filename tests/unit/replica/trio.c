@@ -74,6 +74,7 @@ static void merge(void *context, struct bytes key, struct bytes value)
 static void stop(struct trio_node *node)
 {
     replica_free(node->replica);
+    alarms_free(&node->alarms);
     batch_free(node->writing);
     record_set_clear(&node->state);
     node->writing = NULL;
