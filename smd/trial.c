@@ -16,8 +16,6 @@ struct trial {
     struct worker *worker;
     struct sm_port *port;
     struct rehearsal *rehearsal;
-    struct comparison comparison;
-    bool comparing;
 };
 
 static void send_mad(void *context, const struct mad_address *to, const uint8_t *mad, size_t size,
@@ -28,29 +26,7 @@ static void send_mad(void *context, const struct mad_address *to, const uint8_t 
 
 static void deliver(void *context, const struct mad_in *mad)
 {
-    struct trial *trial = context;
-
-    if (ib_get(mad->data, MAD_CLASS) == CLASS_SA)
-        comparison_receive(&trial->comparison, clock_now(), mad);
-    else
-        rehearsal_receive(trial->rehearsal, clock_now(), mad);
-}
-
-/* Returns NEVER once all is done. */
-static usec_t step(struct trial *trial)
-{
-    usec_t now = clock_now();
-
-    if (trial->comparing)
-        return comparison_step(&trial->comparison, now);
-
-    usec_t due = rehearsal_step(trial->rehearsal, now);
-    if (!rehearsal_results(trial->rehearsal))
-        return MIN(due, now + SECOND);
-    comparison_start(&trial->comparison, trial->rehearsal, (struct mad_sender){trial, send_mad},
-                     sm_port_identity(trial->port)->guid);
-    trial->comparing = true;
-    return now;
+    rehearsal_receive(((struct trial *)context)->rehearsal, clock_now(), mad);
 }
 
 static void wait_until(struct trial *trial, usec_t due)
@@ -71,11 +47,11 @@ static bool rehearse(struct trial *trial, struct error *error)
 
         worker_collect(trial->worker);
 
-        usec_t due = step(trial);
-        if (due == NEVER)
+        usec_t now = clock_now(), due = rehearsal_step(trial->rehearsal, now);
+        if (rehearsal_results(trial->rehearsal))
             return true;
         if (!more)
-            wait_until(trial, due);
+            wait_until(trial, MIN(due, now + SECOND));
     }
     return false;
 }
@@ -124,8 +100,7 @@ static void close_trial(struct trial *trial)
 
 static bool report(const struct trial *trial, const struct config *config, usec_t took, bool json)
 {
-    json_t *result = trial_report(config, sm_port_identity(trial->port), trial->rehearsal,
-                                  &trial->comparison, took);
+    json_t *result = trial_report(config, sm_port_identity(trial->port), trial->rehearsal, took);
     bool safe = json_is_true(json_object_get(result, "safe"));
 
     if (json) {

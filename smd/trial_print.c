@@ -110,6 +110,15 @@ static void print_paths(const json_t *paths)
                                          : "no route uses them");
 }
 
+static void print_groups(const json_t *groups)
+{
+    const json_t *different = json_object_get(groups, "different");
+
+    printf("IPoIB broadcast groups of this port's partitions: %lld compared, %lld different\n",
+           number_of(groups, "compared"), number_of(different, "count"));
+    print_examples(different);
+}
+
 static void print_alarms(const json_t *alarms)
 {
     size_t count = json_array_size(alarms);
@@ -153,6 +162,11 @@ static void print_verdict(const json_t *report)
     if (number_of(different, "count"))
         printf("smd would answer %lld of the sampled paths differently: see above.\n",
                number_of(different, "count"));
+    if (number_of(json_object_get(json_object_get(report, "groups"), "different"), "count"))
+        printf("IPoIB broadcast groups would change: see above.\n");
+    if (flag_of(report, "has_store"))
+        printf("This node has a store. Unless that is removed, smd starts from the policy stored\n"
+               "there, which this trial has not judged, and looks for no hazard itself.\n");
     if (json_array_size(json_object_get(report, "alarms")))
         printf("smd would raise alarms: see above.\n");
     if (flag_of(report, "examined"))
@@ -174,6 +188,7 @@ void trial_print(const json_t *report)
         print_changes(report);
         print_routes(json_object_get(report, "routes"));
         print_paths(json_object_get(report, "paths"));
+        print_groups(json_object_get(report, "groups"));
         print_alarms(json_object_get(report, "alarms"));
     }
     print_hazards(json_object_get(report, "hazards"));

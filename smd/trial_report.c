@@ -2,6 +2,7 @@
 
 #include "smd/control/health.h"
 #include "smd/control/json.h"
+#include "store/store.h"
 
 static const char *const change_names[CHANGE_COUNT] = {
     [CHANGE_LID_GIVEN] = "lids-given",
@@ -30,6 +31,8 @@ static const char *const advice[HAZARD_COUNT] = {
     [HAZARD_M_KEY] = "Keep the present m_key, or mend the node that is silent.",
     [HAZARD_PROTECTION_LOSS] = "Keep the present m_key_protection_level and part_enforce.",
     [HAZARD_TWO_MASTERS] = "Keep the present sm_key, and allow that manager's GUID.",
+    [HAZARD_UNREAD] = "Mend these devices, or run the trial again.",
+    [HAZARD_GROUP_CHANGE] = "Give each partition its present ipoib, mtu, rate, sl and Q_Key.",
 };
 
 static json_t *json_finding(const char *name, const struct finding *finding)
@@ -182,11 +185,11 @@ static usec_t takeover_time(const struct policy *policy, const struct rehearsal_
 }
 
 json_t *trial_report(const struct config *config, const struct host_port *port,
-                     const struct rehearsal *rehearsal, const struct comparison *comparison,
-                     usec_t took)
+                     const struct rehearsal *rehearsal, usec_t took)
 {
     const struct rehearsal_results *results = rehearsal_results(rehearsal);
     const struct fabric *fabric = rehearsal_fabric(rehearsal);
+    const struct comparison *comparison = results->comparison;
     json_t *report = json_object();
 
     put_text(report, "version", SMD_VERSION);
@@ -196,6 +199,7 @@ json_t *trial_report(const struct config *config, const struct host_port *port,
     put(report, "port",
         json_pack("{so si so}", "device", json_text(port->device), "number", port->number, "guid",
                   json_hex(port->guid)));
+    put_flag(report, "has_store", store_exists(config->state_dir));
     put(report, "duration_ms", json_duration(took));
     if (results->blind)
         return report;
@@ -204,6 +208,9 @@ json_t *trial_report(const struct config *config, const struct host_port *port,
     put_forecast(report, &results->seen->forecast);
     put(report, "routes", json_routes(&results->adoption));
     put(report, "paths", json_paths(comparison));
+    put(report, "groups",
+        json_pack("{sI so}", "compared", (json_int_t)comparison->groups_compared, "different",
+                  json_finding(NULL, &comparison->group_changes)));
     put(report, "devices", json_devices(&results->seen->latencies));
     put(report, "alarms", json_alarms(&fabric->alarms));
     put(report, "takeover_ms", json_duration(takeover_time(config->policy, results)));

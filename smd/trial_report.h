@@ -9,8 +9,7 @@
 
 /* It holds no M_Key, SM_Key or SA_Key. */
 json_t *trial_report(const struct config *config, const struct host_port *port,
-                     const struct rehearsal *rehearsal, const struct comparison *comparison,
-                     usec_t took);
+                     const struct rehearsal *rehearsal, usec_t took);
 
 /* trial_print.c: the same for a person, on standard output. */
 void trial_print(const json_t *report);

@@ -1,6 +1,7 @@
 /* Builds a node's parts, hands each event to the part that it concerns, and steps them in order. */
 #include <stdio.h>
 
+#include "base/activity.h"
 #include "smd/fabric/forwarding.h"
 #include "smd/fabric/policy.h"
 #include "smd/manager/internal.h"
@@ -271,6 +272,8 @@ static void on_sa_mad(struct manager *manager, const struct mad_in *mad)
 
     if (method == (mad->failed ? METHOD_REPORT : METHOD_REPORT | METHOD_RESPONSE))
         sa_response(manager->sa, manager->now, mad);
+    else if (method == (mad->failed ? METHOD_GET : METHOD_GET_RESPONSE))
+        caution_receive(manager, mad);
     else if (!mad->failed && !(method & METHOD_RESPONSE))
         front_on_request(manager, mad);
 }
@@ -353,10 +356,13 @@ usec_t manager_step(struct manager *manager, usec_t now)
 
     /* Committed replies leave first: the election may be about to end the tenure. */
     if (manager->sweep) {
+        ACTIVITY("the SA");
         sooner(&deadline, sa_step(manager->sa, now));
+        ACTIVITY("the sweep");
         sooner(&deadline, sweep_step(manager->sweep, now));
     }
     sooner(&deadline, caution_step(manager));
+    ACTIVITY("the election");
     gather_facts(manager);
     sooner(&deadline, elect_step(manager->elect, now, &manager->facts));
     tenure_step(manager);
@@ -366,6 +372,7 @@ usec_t manager_step(struct manager *manager, usec_t now)
     if (manager->sweep && elect_is_at_rest(manager->elect) && !sweep_get_ready(manager->sweep))
         deadline = now;
 
+    ACTIVITY("replication");
     sooner(&deadline, chunks_step(manager));
     sooner(&deadline, step_shutdown(manager));
     sooner(&deadline, replica_flush(manager->replica, now));

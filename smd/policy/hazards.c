@@ -14,6 +14,8 @@ const char *const hazard_names[HAZARD_COUNT + 1] = {
     [HAZARD_M_KEY] = "m-key",
     [HAZARD_PROTECTION_LOSS] = "protection-loss",
     [HAZARD_TWO_MASTERS] = "two-masters",
+    [HAZARD_UNREAD] = "unread",
+    [HAZARD_GROUP_CHANGE] = "group-change",
 };
 
 static bool parse_hazards(struct reader *reader, const struct key *key, char *text, void *field)

@@ -1,5 +1,7 @@
 #include "smd/rehearsal/comparison.h"
 
+#include "smd/rehearsal/broadcast.h"
+
 #define TIMEOUT (500 * MSEC)
 #define TRIES 2
 #define SILENCES_MAX 2 /* and then there is taken to be no SA */
@@ -30,14 +32,16 @@ static uint16_t default_pkey_index(const uint16_t *pkeys)
 }
 
 void comparison_start(struct comparison *comparison, struct rehearsal *rehearsal,
-                      struct mad_sender sender, uint64_t port_guid)
+                      const struct rehearsal_env *env, const struct shadow_results *seen)
 {
-    const struct shadow_results *seen = rehearsal_results(rehearsal)->seen;
     const struct fabric *fabric = rehearsal_fabric(rehearsal);
-    const struct port *own = topology_port(fabric->topology, port_guid);
+    const struct port *own = topology_port(fabric->topology, env->port.guid);
 
     comparison->rehearsal = rehearsal;
-    comparison->sender = sender;
+    comparison->seen = seen;
+    comparison->own = own;
+    comparison->sender = env->sender;
+    comparison->tid = env->first_tid;
     comparison->sa = (struct mad_address){.qpn = 1,
                                           .lid = (uint16_t)ib_get(seen->own_info, PI_SM_LID),
                                           .sl = (uint8_t)ib_get(seen->own_info, PI_SM_SL),
@@ -49,20 +53,18 @@ void comparison_start(struct comparison *comparison, struct rehearsal *rehearsal
         comparison->silences = SILENCES_MAX;
 }
 
+static bool is_at_a_group(const struct comparison *comparison)
+{
+    return comparison->next_pkey < OWN_PKEYS_MAX;
+}
+
 /* As Linux asks: by GID, for one reversible path in a given partition. */
-static void make_request(const struct comparison *comparison, uint8_t *mad)
+static void ask_for_path(const struct comparison *comparison, uint8_t *mad)
 {
     const struct sampled_path *path = &comparison->sample.paths[comparison->next];
-    const struct shadow_results *seen = rehearsal_results(comparison->rehearsal)->seen;
-    uint64_t prefix = ib_get(seen->own_info, PI_GID_PREFIX);
+    uint64_t prefix = ib_get(comparison->seen->own_info, PI_GID_PREFIX);
     uint8_t *record = mad + SA_HEADER_SIZE;
 
-    memset(mad, 0, MAD_SIZE);
-    ib_set(mad, MAD_BASE_VERSION, 1);
-    ib_set(mad, MAD_CLASS, CLASS_SA);
-    ib_set(mad, MAD_CLASS_VERSION, SA_CLASS_VERSION);
-    ib_set(mad, MAD_METHOD, METHOD_GET);
-    ib_set(mad, MAD_TID, comparison->tid);
     ib_set(mad, MAD_ATTRIBUTE, SA_PATH_RECORD);
     ib_set(mad, SA_COMPONENTS,
            SA_BIT(PR_HAS_DGID) | SA_BIT(PR_HAS_SGID) | SA_BIT(PR_HAS_REVERSIBLE) |
@@ -72,6 +74,29 @@ static void make_request(const struct comparison *comparison, uint8_t *mad)
     ib_set(record, PR_PKEY, path->pkey | PKEY_FULL);
     ib_set(record, PR_REVERSIBLE, 1);
     ib_set(record, PR_PATH_COUNT, 1);
+}
+
+/* To lose a partition altogether is another hazard. */
+static bool stays_in(const struct port *own, uint16_t pkey)
+{
+    for (size_t i = 0; own && pkey & PKEY_BASE && i < own->pkey_count; i++)
+        if (!((own->pkeys[i] ^ pkey) & PKEY_BASE))
+            return true;
+    return false;
+}
+
+static void make_request(const struct comparison *comparison, uint8_t *mad)
+{
+    memset(mad, 0, MAD_SIZE);
+    ib_set(mad, MAD_BASE_VERSION, 1);
+    ib_set(mad, MAD_CLASS, CLASS_SA);
+    ib_set(mad, MAD_CLASS_VERSION, SA_CLASS_VERSION);
+    ib_set(mad, MAD_METHOD, METHOD_GET);
+    ib_set(mad, MAD_TID, comparison->tid);
+    if (is_at_a_group(comparison))
+        broadcast_ask(mad, comparison->seen->own_pkeys[comparison->next_pkey]);
+    else
+        ask_for_path(comparison, mad);
 }
 
 /* A limited member is told the P_Key with either top bit, and it means the same partition. */
@@ -93,7 +118,7 @@ static bool agree(const uint8_t *theirs, const uint8_t *ours, struct error *how)
     return true;
 }
 
-static void compare(struct comparison *comparison, usec_t now, const uint8_t *theirs)
+static void compare_path(struct comparison *comparison, usec_t now, const uint8_t *theirs)
 {
     const struct sampled_path *path = &comparison->sample.paths[comparison->next];
     const struct policy *policy = rehearsal_fabric(comparison->rehearsal)->policy;
@@ -109,9 +134,19 @@ static void compare(struct comparison *comparison, usec_t now, const uint8_t *th
                     port_name(policy, path->to).text, how.text);
 }
 
+static void compare_group(struct comparison *comparison, const uint8_t *theirs)
+{
+    struct error how;
+
+    comparison->groups_compared += ib_get(theirs, MAD_STATUS) == SA_OK;
+    if (!broadcast_is_kept(rehearsal_fabric(comparison->rehearsal), theirs, &how))
+        finding_add(&comparison->group_changes, "the broadcast group of partition 0x%04x %s",
+                    comparison->seen->own_pkeys[comparison->next_pkey] & PKEY_BASE, how.text);
+}
+
 static void go_on(struct comparison *comparison)
 {
-    comparison->next++;
+    ++*(is_at_a_group(comparison) ? &comparison->next_pkey : &comparison->next);
     comparison->tries = 0;
     comparison->due = 0;
 }
@@ -123,7 +158,10 @@ void comparison_receive(struct comparison *comparison, usec_t now, const struct 
     if (mad->failed || ib_get(mad->data, MAD_STATUS) == STATUS_BAD_ATTRIBUTE) {
         comparison->due = now; /* the second is a kernel's answer, where no SA runs */
     } else if (ib_get(mad->data, MAD_STATUS) != STATUS_BUSY) {
-        compare(comparison, now, mad->data);
+        if (is_at_a_group(comparison))
+            compare_group(comparison, mad->data);
+        else
+            compare_path(comparison, now, mad->data);
         comparison->silences = 0;
         go_on(comparison);
     }
@@ -139,7 +177,11 @@ usec_t comparison_step(struct comparison *comparison, usec_t now)
         comparison->silences++;
         go_on(comparison);
     }
-    if (comparison->next == comparison->sample.path_count || comparison->silences == SILENCES_MAX) {
+    while (is_at_a_group(comparison) &&
+           !stays_in(comparison->own, comparison->seen->own_pkeys[comparison->next_pkey]))
+        comparison->next_pkey++;
+    if ((!is_at_a_group(comparison) && comparison->next == comparison->sample.path_count) ||
+        comparison->silences == SILENCES_MAX) {
         comparison->unanswered =
             comparison->sample.path_count - comparison->same - comparison->differences.count;
         return NEVER;

@@ -1,4 +1,7 @@
-/* Asks the running SA for a sample of paths, one at a time, and holds smd's answers beside its. */
+/*
+ * Asks the running SA for broadcast groups and a sample of paths, one at a time, and holds smd's
+ * answers beside its.
+ */
 #pragma once
 
 #include "smd/rehearsal/path_sample.h"
@@ -10,20 +13,25 @@ struct comparison {
     size_t same, unanswered;
     struct finding differences;
     uint64_t kinds_compared; /* a bit for each of the sample's */
+    size_t groups_compared;
+    struct finding group_changes;
 
     /* The rest is its own. */
     struct rehearsal *rehearsal;
+    const struct shadow_results *seen;
+    const struct port *own; /* as smd would leave it */
     struct mad_sender sender;
     struct mad_address sa;
+    size_t next_pkey; /* of this port's, since an SA tells only of those partitions */
     size_t next;
     unsigned tries, silences; /* of this query; and queries in a row */
     uint32_t tid;
     usec_t due;
 };
 
-/* The rehearsal must be over. */
+/* The rehearsal's sweep must be over. */
 void comparison_start(struct comparison *comparison, struct rehearsal *rehearsal,
-                      struct mad_sender sender, uint64_t port_guid);
+                      const struct rehearsal_env *env, const struct shadow_results *seen);
 void comparison_receive(struct comparison *comparison, usec_t now, const struct mad_in *mad);
 
 /* Returns NEVER once it has ended. */

@@ -1,13 +1,15 @@
 #include "smd/rehearsal/rehearsal.h"
 
+#include "base/bits.h"
 #include "base/log.h"
+#include "base/slice.h"
 #include "smd/fabric/cluster.h"
+#include "smd/fabric/forwarding.h"
 #include "smd/fabric/lids.h"
 #include "smd/fabric/policy.h"
+#include "smd/rehearsal/comparison.h"
 #include "smd/sa/sa.h"
 
-/* Made-up answers come at once, and this many windows of them take a few milliseconds. */
-#define TURNS_PER_STEP 64
 #define EVERY_HAZARD ((1U << HAZARD_COUNT) - 1)
 
 struct rehearsal {
@@ -25,10 +27,12 @@ struct rehearsal {
         STAGE_SWEEPING,
         STAGE_VERIFIED, /* and doing what it put off */
         STAGE_ASKING_MANAGERS,
+        STAGE_ASKING_SA,
         STAGE_OVER,
     } stage;
     size_t managers_asked;
     uint8_t *sa_answer; /* where the SA's next answer goes */
+    struct comparison comparison;
     struct rehearsal_results results;
 };
 
@@ -99,6 +103,7 @@ struct rehearsal *rehearsal_new(const struct rehearsal_env *env)
     window_start_at(rehearsal->window, env->first_tid);
     window_configure(rehearsal->window, sweep_limits(env->policy, true));
     rehearsal->results.seen = shadow_results(rehearsal->shadow);
+    rehearsal->results.comparison = &rehearsal->comparison;
     return rehearsal;
 }
 
@@ -181,10 +186,30 @@ static void ask_managers(struct rehearsal *rehearsal)
                 ask_manager(rehearsal, port);
 }
 
+/* What the shadow could read, it has pretended to write. */
+static void find_unread_tables(const struct fabric *fabric, struct finding *finding)
+{
+    size_t count;
+    struct node *const *nodes = topology_nodes(fabric->topology, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct lft_record *record = forwarding_record(fabric, nodes[i]->guid);
+
+        if (record && BITS_ANY(record->unsettled))
+            finding_add(finding, "the forwarding table of \"%s\" cannot be read",
+                        node_label(fabric->policy, nodes[i]).text);
+    }
+}
+
 static void end(struct rehearsal *rehearsal)
 {
     struct rehearsal_results *results = &rehearsal->results;
 
+    results->hazard[HAZARD_UNREAD] = *sweep_hazard(rehearsal->sweep, HAZARD_UNREAD);
+    find_unread_tables(rehearsal->fabric, &results->hazard[HAZARD_UNREAD]);
+    /* With no file, to keep the isolation comes first, and its groups can only be guessed. */
+    if (!rehearsal->fabric->policy->found_partitions)
+        results->hazard[HAZARD_GROUP_CHANGE] = rehearsal->comparison.group_changes;
     for (int hazard = 0; hazard < HAZARD_COUNT; hazard++) {
         if (!results->hazard[hazard].count)
             results->hazard[hazard] = *sweep_hazard(rehearsal->sweep, hazard);
@@ -228,8 +253,18 @@ static usec_t take_turn(struct rehearsal *rehearsal)
     if (rehearsal->stage == STAGE_OVER)
         return NEVER;
 
-    usec_t due = window_step(rehearsal->window, rehearsal->now);
-    if (!rehearsal->managers_asked)
+    if (rehearsal->stage == STAGE_ASKING_MANAGERS) {
+        usec_t due = window_step(rehearsal->window, rehearsal->now);
+
+        if (rehearsal->managers_asked)
+            return due;
+        comparison_start(&rehearsal->comparison, rehearsal, &rehearsal->env,
+                         rehearsal->results.seen);
+        rehearsal->stage = STAGE_ASKING_SA;
+    }
+
+    usec_t due = comparison_step(&rehearsal->comparison, rehearsal->now);
+    if (due == NEVER)
         end(rehearsal);
     return due;
 }
@@ -242,7 +277,7 @@ usec_t rehearsal_step(struct rehearsal *rehearsal, usec_t now)
     rehearsal->now = now;
     log_mute(true);
     shadow_step(rehearsal->shadow, now);
-    for (unsigned turn = 0; turn < TURNS_PER_STEP; turn++) {
+    for (struct slice slice = {0}; slice_has_time(&slice);) {
         due = take_turn(rehearsal);
         if (!shadow_step(rehearsal->shadow, now))
             break;
@@ -256,8 +291,10 @@ void rehearsal_receive(struct rehearsal *rehearsal, usec_t now, const struct mad
 {
     rehearsal->now = now;
     log_mute(true);
-    if (rehearsal->stage != STAGE_OVER)
+    if (ib_get(mad->data, MAD_CLASS) != CLASS_SA && rehearsal->stage < STAGE_ASKING_SA)
         shadow_receive(rehearsal->shadow, now, mad);
+    else if (ib_get(mad->data, MAD_CLASS) == CLASS_SA && rehearsal->stage == STAGE_ASKING_SA)
+        comparison_receive(&rehearsal->comparison, now, mad);
     log_mute(false);
 }
 

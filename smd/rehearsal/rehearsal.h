@@ -35,6 +35,7 @@ struct rehearsal_results {
     struct found_manager managers[REHEARSAL_MANAGERS_MAX];
     size_t manager_count;
     const struct shadow_results *seen;
+    const struct comparison *comparison;
 };
 
 struct rehearsal *rehearsal_new(const struct rehearsal_env *env);
@@ -44,13 +45,13 @@ void rehearsal_free(struct rehearsal *rehearsal);
  */
 struct fabric *rehearsal_fabric(const struct rehearsal *rehearsal);
 
-/* Takes the answer to a directed-route request, or its failure. */
+/* Takes the answer to a directed-route or an SA request, or its failure. */
 void rehearsal_receive(struct rehearsal *rehearsal, usec_t now, const struct mad_in *mad);
 usec_t rehearsal_step(struct rehearsal *rehearsal, usec_t now);
 
 /* NULL until it is over. */
 const struct rehearsal_results *rehearsal_results(const struct rehearsal *rehearsal);
 
-/* Once it is over: what smd's SA would answer this port. Returns false for silence. */
+/* Once its sweep is over: what smd's SA would answer this port. Returns false for silence. */
 bool rehearsal_ask_sa(struct rehearsal *rehearsal, usec_t now, const uint8_t *request,
                       uint8_t answer[MAD_SIZE]);

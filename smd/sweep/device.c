@@ -264,7 +264,9 @@ static void report(struct device *device)
 
     if (device->silent)
         alarm_raise(&fabric->alarms, "port-silent", port_subject(device->end),
-                    "%s does not answer; it keeps its LID and routes", place.text);
+                    "%s does not answer; %s", place.text,
+                    device_is_known(device) ? "it keeps its LID and routes"
+                                            : "it has no routes until it does");
     else
         alarm_raise(&fabric->alarms, "port-failing", port_subject(device->end),
                     "%s keeps losing or refusing %s", place.text, device->failed_at);

@@ -1,12 +1,13 @@
 /* Compares what a running port holds with what the policy would give it, and names the harm. */
 #include <stdio.h>
+#include <xxhash.h>
 
 #include "base/bits.h"
 #include "smd/fabric/policy.h"
 #include "smd/sweep/internal.h"
 
 /* Each check returns the harm, in words that follow the port's name, or NULL. */
-typedef char harm_text[128];
+typedef char harm_text[512];
 
 #define HARM(text, ...) (snprintf(text, sizeof(harm_text), __VA_ARGS__), text)
 
@@ -72,13 +73,24 @@ static const char *pkey_loss(const struct port *port, const uint16_t *granted, h
     return NULL;
 }
 
+/* An operator who changes this port's partitions means it. An edit elsewhere says nothing of it. */
+static bool grant_has_changed(const struct port *port, const uint16_t *granted)
+{
+    struct notes *notes = notes_of(port);
+    uint64_t before = notes->grant_hash;
+
+    notes->grant_hash = XXH3_64bits(granted, port->pkey_count * sizeof(*granted));
+    return before && before != notes->grant_hash && !notes->unexamined;
+}
+
 static void examine_pkeys(struct port *port)
 {
     uint16_t *granted = port_is_end(port) && !port_is_members(port) ? pkeys_by_policy(port) : NULL;
     harm_text text;
+    bool counts = granted && !grant_has_changed(port, granted);
 
-    judge(port, HAZARD_PKEY_GAIN, granted ? pkey_gain(port, granted, text) : NULL);
-    judge(port, HAZARD_PKEY_LOSS, granted ? pkey_loss(port, granted, text) : NULL);
+    judge(port, HAZARD_PKEY_GAIN, counts ? pkey_gain(port, granted, text) : NULL);
+    judge(port, HAZARD_PKEY_LOSS, counts ? pkey_loss(port, granted, text) : NULL);
     free(granted);
 }
 
@@ -152,12 +164,30 @@ static void examine_address(struct port *port, const uint8_t *wanted)
           lmc != held_lmc ? HARM(text, "goes from LMC %u to %u", held_lmc, lmc) : NULL);
 }
 
+static bool is_read(const struct port *port)
+{
+    return port_is_ready(port) && !(port->pkey_count && notes_of(port)->pkeys_stale);
+}
+
+static const char *unread(const struct port *port, harm_text text)
+{
+    if (port->peer && !device_is_known(device_of(port->peer)))
+        return HARM(text, "leads to %s, which runs but answers only in part",
+                    port_name(policy_of(device_of(port)), port->peer).text);
+    return is_read(port) ? NULL : "cannot be read in full, so what smd would change is unknown";
+}
+
 static void examine(struct port *port)
 {
     uint8_t wanted[PORT_INFO_SIZE];
+    harm_text text;
 
     judge(port, HAZARD_M_KEY, m_key_harm(port));
-    if (!port_is_ready(port) || (port->pkey_count && notes_of(port)->pkeys_stale))
+    if (notes_of(port)->unresolved && notes_of(port)->unexamined)
+        hazard_mark(port, HAZARD_UNREAD);
+    else
+        judge(port, HAZARD_UNREAD, unread(port, text));
+    if (!is_read(port))
         return;
     granted_port_info(port, wanted);
     examine_pkeys(port);

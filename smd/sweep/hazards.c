@@ -1,10 +1,8 @@
 /*
  * The hazards of a first tenure. A running port keeps what the policy would harm, until the
- * operator accepts that hazard or changes that part of the policy, or the port goes down. Such a
+ * operator accepts that hazard or changes what the policy asks of it, or the port goes down. Such a
  * hazard *stands*, and is published with the port. What cannot wait is done, and reported.
  */
-#include <xxhash.h>
-
 #include "smd/fabric/forwarding.h"
 #include "smd/sweep/internal.h"
 
@@ -14,7 +12,7 @@ bool hazard_holds_back(const struct port *port, enum hazard hazard)
 {
     hazard_set held = port->hazards;
 
-    if (notes_of(port)->unexamined)
+    if (notes_of(port)->unexamined || held >> HAZARD_UNREAD & 1)
         held |= ~device_of(port)->sweep->hazards.accepted;
     return held >> hazard & 1;
 }
@@ -23,7 +21,8 @@ static void set_standing(struct port *port, hazard_set standing)
 {
     struct device *device = device_of(port);
 
-    standing &= ~device->sweep->hazards.accepted;
+    /* Whoever accepts that a port cannot be read has not accepted what it may turn out to hold. */
+    standing &= ~device->sweep->hazards.accepted | 1U << HAZARD_UNREAD;
     if (standing == port->hazards)
         return;
     port->hazards = standing;
@@ -47,6 +46,11 @@ void hazard_judge(struct port *port, enum hazard hazard, const char *harm)
     if (harm)
         count(port, hazard, harm);
     set_standing(port, (port->hazards & ~(1U << hazard)) | (hazard_set)(harm != NULL) << hazard);
+}
+
+void hazard_mark(struct port *port, enum hazard hazard)
+{
+    set_standing(port, port->hazards | 1U << hazard);
 }
 
 void hazard_incur(struct port *port, enum hazard hazard, const char *harm)
@@ -80,15 +84,10 @@ void hazards_note_routes(struct sweep *sweep, const struct route_adoption *adopt
     sweep->hazards.incurred |= (hazard_set)(finding->count > 0) << HAZARD_ROUTE_CHANGE;
 }
 
-/* Stands for the part of the policy that causes the hazard. */
+/* Stands for the part of the policy that causes the hazard. P_Keys are each port's own matter. */
 static uint64_t cause_of(const struct policy *policy, enum hazard hazard)
 {
-    const char *partitions = policy->source.text[PART_PARTITIONS];
-
     switch (hazard) {
-    case HAZARD_PKEY_GAIN:
-    case HAZARD_PKEY_LOSS:
-        return partitions ? XXH3_64bits(partitions, strlen(partitions)) : 0;
     case HAZARD_LID_CHANGE:
         return policy->lmc << 1 | policy->lmc_esp0;
     case HAZARD_LINK_RESET:
@@ -131,15 +130,38 @@ void hazards_follow_policy(struct sweep *sweep)
     sweep->hazards.resetting_links |= changed >> HAZARD_LINK_RESET & 1;
 }
 
+static bool any_is_unread(struct sweep *sweep)
+{
+    struct hazards *hazards = &sweep->hazards;
+
+    if (hazards->unread_round == sweep->round.number)
+        return hazards->any_unread;
+    hazards->unread_round = sweep->round.number;
+    hazards->any_unread = false;
+    for (size_t i = 0; i < sweep->all.count; i++)
+        FOR_EACH_PORT (port, sweep->all.items[i])
+            hazards->any_unread |= port->hazards >> HAZARD_UNREAD & 1;
+    return hazards->any_unread;
+}
+
+/* A device that runs with no LID of ours was out of sight when the fabric was taken over. */
+static bool is_inherited(const struct device *device)
+{
+    struct sweep *sweep = device->sweep;
+
+    return sweep->hazards.inheriting ||
+           (!lids_of(sweep->fabric, device->end->guid).lid && any_is_unread(sweep));
+}
+
 void hazards_prepare(struct device *device)
 {
     struct hazards *hazards = &device->sweep->hazards;
-    bool running = device_carries_traffic(device);
+    bool running = device_carries_traffic(device), inherited = running && is_inherited(device);
 
     FOR_EACH_PORT (port, device) {
         if (!running || (!port_is_end(port) && port_state(port) != PORT_ACTIVE))
             hazards_forget(port);
-        else if (hazards->inheriting)
+        else if (inherited || port->hazards >> HAZARD_UNREAD & 1)
             notes_of(port)->unexamined = true;
         set_standing(port, port->hazards & ~hazards->released);
     }
@@ -171,7 +193,8 @@ void hazards_review(struct sweep *sweep)
             for (int hazard = 0; port->hazards >> hazard && hazard < HAZARD_COUNT; hazard++)
                 standing[hazard] += port->hazards >> hazard & 1;
     for (int hazard = 0; hazard < HAZARD_COUNT; hazard++) {
-        if (standing[hazard] || (hazards->incurred & ~hazards->accepted) >> hazard & 1)
+        if (hazards->found[hazard].count && !(hazards->accepted >> hazard & 1) &&
+            (standing[hazard] || hazards->incurred >> hazard & 1))
             raise_alarm(sweep, hazard, standing[hazard]);
         else
             alarm_clear(&sweep->fabric->alarms, ALARM_HAZARD, hazard);

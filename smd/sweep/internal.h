@@ -42,6 +42,7 @@ struct notes {
 
     bool unexamined;            /* for hazards, so all that are not accepted are held back */
     hazard_set hazards_counted; /* in this tenure */
+    uint64_t grant_hash;        /* of the P_Keys that it was last found to be granted, or 0 */
 
     uint16_t cursor, qos_cursor; /* how far a job of several requests has come */
 };
@@ -151,6 +152,8 @@ struct hazards {
     bool resetting_links; /* an operator has changed the number of VLs */
     hazard_set released;  /* by a change of policy, for the next round */
     hazard_set incurred;
+    bool any_unread; /* as of this round: */
+    uint32_t unread_round;
     uint64_t causes[HAZARD_COUNT];
     struct finding found[HAZARD_COUNT];
     struct route_adoption adoption;
@@ -400,6 +403,8 @@ void hazards_prepare(struct device *device);
 bool hazard_holds_back(const struct port *port, enum hazard hazard);
 /* `harm` follows the port's name in messages. With NULL, the hazard does not stand there. */
 void hazard_judge(struct port *port, enum hazard hazard, const char *harm);
+/* It stands, but is counted under another name. */
+void hazard_mark(struct port *port, enum hazard hazard);
 /* For harm that cannot be held back. */
 void hazard_incur(struct port *port, enum hazard hazard, const char *harm);
 void hazards_forget(struct port *port);

@@ -1,5 +1,5 @@
 /*
- * A first tenure with no partitions file, on a fabric whose P_Key tables show isolation: the tables
+ * A cluster with no partitions file finds that another manager has isolated ports: the P_Key tables
  * are written down as partitions, so that they stay, and the SA and returning hosts follow them.
  */
 #include <stdio.h>
@@ -49,10 +49,22 @@ static bool table_was_given(const struct device *device)
            (device_carries_traffic(device) || holds_a_tenants_key(device->end));
 }
 
+/* Tables that this cluster wrote, under a file that it has since dropped, are not to be kept. */
+static bool is_anothers_work(const struct device *device)
+{
+    const struct port *end = device->end;
+    const struct port *left = topology_port(device->sweep->fabric->topology, end->guid);
+
+    return device->sweep->hazards.inheriting ||
+           (left && !left->node->unsettled && left->pkey_count == end->pkey_count &&
+            memcmp(left->pkeys, end->pkeys, end->pkey_count * sizeof(*end->pkeys)) != 0);
+}
+
 static bool shows_isolation(const struct device *device)
 {
     return !is_switch(device->end) && table_was_given(device) &&
-           (holds_a_tenants_key(device->end) || !holds(device->end, OPEN_PKEY));
+           (holds_a_tenants_key(device->end) || !holds(device->end, OPEN_PKEY)) &&
+           is_anothers_work(device);
 }
 
 static void add_holdings(struct holdings *holdings, const struct port *end)
@@ -116,8 +128,8 @@ void isolation_inherit(struct sweep *sweep)
     struct holdings holdings = {0};
     bool isolated = false;
 
-    if (!sweep->hazards.inheriting || policy->source.text[PART_PARTITIONS] ||
-        policy->found_partitions || !fabric_policy_generation(sweep->fabric))
+    if (!sweep->doubting || policy->source.text[PART_PARTITIONS] || policy->found_partitions ||
+        !fabric_policy_generation(sweep->fabric))
         return;
     for (size_t i = 0; i < sweep->all.count; i++)
         isolated |= shows_isolation(sweep->all.items[i]);

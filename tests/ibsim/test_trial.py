@@ -222,3 +222,53 @@ def test_status_says_what_a_reroute_would_gain(make_sim, make_cluster):
     assert "smctl reroute" in node.smctl("status", check=False).stdout
     node.smctl("reroute")
     assert node.status()["subnet"]["inherited_routes"] is None
+
+
+@pytest.mark.parametrize("device, attribute", [
+    ("host3", 0x15), ("host3", 0x16), ("leaf3", 0x12), ("leaf3", 0x19)])
+def test_what_cannot_be_read_is_not_called_safe(sim, device, attribute):
+    OpenSM(sim, "host8", QUIET).wait_up()
+    sim.console(f'Error "{device}" 100 {attribute}')
+    report = trial(sim, "host1")
+    assert not report["safe"] and "unread" in hazards(report)
+    assert device in json.dumps(report["hazards"])
+
+
+@pytest.mark.parametrize("theirs, ours, words", [
+    ("ipoib, mtu=3", "ipoib", "from mtu=3 to 4"), ("ipoib, rate=2", "ipoib", "from rate=2 to 3"),
+    ("ipoib, Q_Key=0x1234", "ipoib", "another Q_Key"), ("ipoib", "defmember=full", "is lost")])
+def test_another_broadcast_group_is_a_hazard(sim, make_cluster, theirs, ours, words):
+    same = partitions(sim, f"Default=0x7fff, {theirs} : ALL=full ;", "theirs")
+    other = partitions(sim, f"Default=0x7fff, {ours} : ALL=full ;", "ours")
+    OpenSM(sim, "host8", f"{same}\n{QUIET}", "-p", 1).wait_up()
+    report = trial(sim, "host1", same)
+    assert report["safe"] and report["groups"]["compared"] == 1
+    assert hazards(trial(sim, "host1", other)) == {"group-change": 1}
+
+    node, = make_cluster(sim, 1, f"{other}\nsm_priority 8").nodes
+    node.start()
+    assert words in wait_until(lambda: alarms(node).get("takeover-blocked"), "the alarm")
+
+
+def test_a_cluster_that_returns_keeps_the_isolation_that_came_meanwhile(sim, make_cluster):
+    cluster = make_cluster(sim, 1).start()
+    cluster.master().stop()
+    OpenSM(sim, cluster.nodes[0].host, tenants(sim)).wait_up().kill()
+    before = grants.pkey_tables(sim)
+    assert list(alarms(cluster.start().master())) == ["partitions-inherited"]
+    assert grants.pkey_tables(sim) == before
+
+
+def test_a_stray_master_on_a_detached_leaf_does_not_win_the_fabric(sim, make_cluster):
+    node = make_cluster(sim, 1, tenants(sim)).start().master()
+    before = grants.pkey_tables(sim)
+    uplinks = [port for port, link in sim.fabric["leaf3"].links.items()
+               if sim.fabric[link.peer].is_switch]
+    for port in uplinks:
+        sim.unlink("leaf3", port)
+    OpenSM(sim, "host3", "", "-p", 1).wait_up()
+    for port in uplinks:
+        sim.relink("leaf3", port)
+    node.wait_for_log("is master too")
+    wait_until(lambda: grants.pkey_tables(sim) == before, "the leaf to be isolated again")
+    assert node.role() == "master" and "ranks higher" not in node.log()

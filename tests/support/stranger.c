@@ -1,5 +1,7 @@
 #include "tests/support/stranger.h"
 
+#include "smd/ib/sa_wire.h"
+
 static void describe(const struct stranger *stranger, uint8_t *data)
 {
     ib_set(data, SMI_GUID, stranger->port->guid);
@@ -7,6 +9,16 @@ static void describe(const struct stranger *stranger, uint8_t *data)
     ib_set(data, SMI_ACTIVITY, model_now(stranger->port->node->model) / MSEC);
     ib_set(data, SMI_PRIORITY, stranger->priority);
     ib_set(data, SMI_STATE, stranger->state);
+}
+
+static void answer_with_no_records(struct mad_sender sender, const struct mad_in *request)
+{
+    _Alignas(8) uint8_t mad[MAD_SIZE];
+
+    memcpy(mad, request->data, MAD_SIZE);
+    ib_set(mad, MAD_METHOD, METHOD_GET_RESPONSE);
+    ib_set(mad, MAD_STATUS, SA_NO_RECORDS);
+    sender.send(sender.context, &request->from, mad, MAD_SIZE, 0);
 }
 
 static void receive(void *context, const struct mad_in *mad)
@@ -22,8 +34,13 @@ static void receive(void *context, const struct mad_in *mad)
         stranger->priority_traps++;
     if (method == METHOD_GET_RESPONSE && ib_get(mad->data, MAD_ATTRIBUTE) == ATTR_SM_INFO)
         stranger->state_heard = ib_get(notice, SMI_STATE);
-    if (stranger->silent || mad->failed || ib_get(mad->data, MAD_ATTRIBUTE) != ATTR_SM_INFO ||
-        method > METHOD_SET || ib_get(mad->data, MAD_CLASS) == CLASS_SA)
+    if (stranger->silent || mad->failed || method > METHOD_SET)
+        return;
+    if (ib_get(mad->data, MAD_CLASS) == CLASS_SA && method == METHOD_GET &&
+        stranger->state == SM_MASTER)
+        answer_with_no_records(sender, mad);
+    if (ib_get(mad->data, MAD_CLASS) == CLASS_SA ||
+        ib_get(mad->data, MAD_ATTRIBUTE) != ATTR_SM_INFO)
         return;
     if (method == METHOD_SET && ib_get(mad->data, MAD_MODIFIER) == SM_COMMAND_HANDOVER) {
         stranger->handovers++;

@@ -115,10 +115,58 @@ static void a_file_that_would_erase_isolation_waits_for_the_operator(void **stat
     assert_int_equal(model_pkey(rig_host(rig, TENANT), 0), 0x8021);
     assert_false(alarm_says(rig, "pkey-gain"));
 
+    rig_apply(rig, NULL, OPEN " unrelated=0x24: ;");
+    rig_settle(rig);
+    assert_int_equal(model_pkey(rig_host(rig, TENANT), 0), 0x8021);
+
     rig_apply(rig, NULL, OPEN " green=0x23: ALL_CAS;");
     rig_settle(rig);
     assert_int_equal(model_pkey(rig_host(rig, TENANT), 0), 0xffff);
     assert_int_equal(rig->fabric->alarms.count, 0);
+}
+
+static uint16_t lost_attribute;
+
+static enum model_fate lose_at_tenant(void *context, const struct model_smp *smp)
+{
+    const struct rig *rig = context;
+
+    return smp->node == rig_host(rig, TENANT)->node && smp->attribute == lost_attribute
+               ? MODEL_LOSE_REQUEST
+               : MODEL_DELIVER;
+}
+
+static void expect_late_port_to_keep_its_keys(struct rig *rig, uint16_t attribute, const char *file)
+{
+    run_site(rig, NULL, true);
+    lost_attribute = attribute;
+    rig->model->before_smp = lose_at_tenant;
+    rig->model->hook_context = rig;
+    take_over(rig, NULL, file);
+    assert_true(alarm_says(rig, attribute == ATTR_NODE_INFO ? "m-key (1)" : "unread ("));
+
+    rig_lead(rig, rig_host(rig, 1), false);
+    rig->model->before_smp = NULL;
+    sweep_request(rig->sweep, false);
+    rig_settle(rig);
+    assert_int_equal(model_pkey(rig_host(rig, TENANT), 0), 0x8021);
+    assert_int_equal(model_pkey(rig_host(rig, TENANT)->peer, 0), 0x8021);
+    assert_true(alarm_says(rig, "pkey-loss") && !alarm_says(rig, "unread ("));
+}
+
+static void a_port_that_was_silent_at_the_takeover_is_examined_later(void **state)
+{
+    expect_late_port_to_keep_its_keys(*state, ATTR_NODE_INFO, NULL);
+}
+
+static void so_is_one_that_withheld_its_port_info(void **state)
+{
+    expect_late_port_to_keep_its_keys(*state, ATTR_PORT_INFO, NULL);
+}
+
+static void so_is_one_that_withheld_its_pkeys(void **state)
+{
+    expect_late_port_to_keep_its_keys(*state, ATTR_PKEY_TABLE, OPEN);
 }
 
 static void the_sites_own_file_is_no_hazard(void **state)
@@ -369,6 +417,9 @@ int main(void)
         RIG_TEST(without_a_file_isolation_stays_and_new_ports_are_limited),
         RIG_TEST(an_open_fabric_stays_open_to_new_ports),
         RIG_TEST(a_file_that_would_erase_isolation_waits_for_the_operator),
+        RIG_TEST(a_port_that_was_silent_at_the_takeover_is_examined_later),
+        RIG_TEST(so_is_one_that_withheld_its_port_info),
+        RIG_TEST(so_is_one_that_withheld_its_pkeys),
         RIG_TEST(the_sites_own_file_is_no_hazard),
         RIG_TEST(a_running_link_keeps_its_vls_until_it_goes_down),
         RIG_TEST(a_link_whose_ends_disagree_is_reset_only_once_that_is_accepted),
