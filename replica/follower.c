@@ -1,7 +1,48 @@
 /* A standby's side: its session with the master, and its lease. */
+#include <utlist.h>
+
+#include "base/activity.h"
 #include "replica/internal.h"
 
 #define LEASE_MAX (3600 * SECOND)
+
+/* The master's window bounds how many of these there are. */
+struct waiting_delta {
+    Wire__Delta *delta;
+    struct bytes packed;
+    size_t prepared; /* of its changes */
+    struct waiting_delta *prev, *next;
+};
+
+static void free_waiting(struct waiting_delta *waiting)
+{
+    wire__delta__free_unpacked(waiting->delta, NULL);
+    bytes_free(waiting->packed);
+    free(waiting);
+}
+
+static struct waiting_delta *take_waiting(struct follower *follower)
+{
+    struct waiting_delta *first = follower->waiting;
+
+    DL_DELETE(follower->waiting, first);
+    return first;
+}
+
+static void drop_input(struct follower *follower)
+{
+    record_set_clear(&follower->staged);
+    while (follower->waiting)
+        free_waiting(take_waiting(follower));
+}
+
+void follower_free(struct follower *follower)
+{
+    drop_input(follower);
+    installation_free(follower->installation);
+}
+
+static void work_off(struct replica *replica, usec_t now);
 
 static struct member *master_of(struct replica *replica)
 {
@@ -17,7 +58,7 @@ static void start_session(struct replica *replica, usec_t now)
     follower->answered = follower->streaming = follower->merge_sent = false;
     follower->progress_at = now;
     follower->parts = 0;
-    record_set_clear(&follower->staged);
+    drop_input(follower);
     master_of(replica)->heartbeat_due = true;
 }
 
@@ -25,7 +66,10 @@ void follower_end(struct replica *replica)
 {
     struct follower *follower = &replica->follower;
 
-    record_set_clear(&follower->staged);
+    /* No other role may begin with part of a snapshot. */
+    if (follower->installation)
+        installation_advance(replica, follower->installation, NULL);
+    follower_free(follower);
     *follower = (struct follower){
         .master = -1,
         .session = follower->session,
@@ -58,6 +102,7 @@ void follower_update(struct replica *replica, usec_t now)
         if (!decline)
             start_session(replica, now);
     }
+    work_off(replica, now);
     if (!follower->streaming && now - follower->progress_at > 6 * replica->timeout)
         start_session(replica, now);
 }
@@ -69,7 +114,7 @@ void follower_describe(struct replica *replica, usec_t now, Wire__Follow *follow
 
     follow->epoch = follower->epoch;
     follow->session = follower->session;
-    if (!follower->answered && now >= follower->paused_until)
+    if (!follower->answered && !follower->installation && now >= follower->paused_until)
         follow->history = history_message(&replica->history);
     follow->has_wants_snapshot = follow->wants_snapshot = follower->rejections > 0;
     follow->has_parts = follower->parts > 0;
@@ -140,7 +185,7 @@ void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat
         return;
     }
     follower->waited_for = lead->waited_for;
-    if (lead->session != follower->session)
+    if (lead->session != follower->session || follower->installation)
         return;
 
     follower->answered = true;
@@ -148,6 +193,12 @@ void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat
         offer_for_merge(replica, lead->merge_after);
     if (!lead->sent)
         return;
+    /* Until the deltas that wait are applied, nothing shows whether one was lost. */
+    if (follower->waiting) {
+        if (follower->streaming && lead->has_lease_us)
+            take_lease(replica, now, lead);
+        return;
+    }
     if (lead->sent->sequence > replica->history.last.sequence ||
         lead->sent->epoch != history_epoch_at(&replica->history, lead->sent->sequence)) {
         start_session(replica, now);
@@ -176,12 +227,52 @@ static void reject(struct replica *replica, usec_t now, const char *what)
     start_session(replica, now);
 }
 
+static bool is_next(const struct replica *replica, const Wire__Delta *delta)
+{
+    struct position last = replica->history.last;
+
+    return delta->previous_epoch == last.epoch && delta->position->sequence == last.sequence + 1;
+}
+
+/* Returns false if the first delta must go on waiting. */
+static bool take_delta(struct replica *replica, usec_t now)
+{
+    struct follower *follower = &replica->follower;
+    struct waiting_delta *first = follower->waiting;
+    const Wire__Delta *delta = first->delta;
+
+    if (is_next(replica, delta)) {
+        follower->progress_at = now;
+        first->prepared = install_prepare(replica, delta, first->prepared);
+        if (first->prepared < delta->n_changes)
+            return false;
+    }
+    take_waiting(follower);
+    if (is_next(replica, delta)) {
+        if (!install_delta(replica, delta, first->packed))
+            reject(replica, now, "a delta");
+        master_of(replica)->heartbeat_due = true; /* routes wait to hear of it */
+    } else if (follower->streaming && delta->position->sequence > replica->history.last.sequence) {
+        start_session(replica, now);
+    }
+    free_waiting(first);
+    return true;
+}
+
+static void take_deltas(struct replica *replica, usec_t now)
+{
+    struct follower *follower = &replica->follower;
+
+    while (follower->waiting && !follower->installation && slice_has_time(&follower->slice) &&
+           take_delta(replica, now))
+        ;
+}
+
 void follower_on_delta(struct replica *replica, usec_t now, struct bytes packed)
 {
     struct follower *follower = &replica->follower;
-    struct position last = replica->history.last;
 
-    if (follower->rejections > 0)
+    if (follower->rejections > 0 && !follower->installation)
         return;
 
     Wire__Delta *delta = wire__delta__unpack(NULL, packed.size, packed.data);
@@ -189,33 +280,61 @@ void follower_on_delta(struct replica *replica, usec_t now, struct bytes packed)
         reject(replica, now, "a delta");
         return;
     }
-    if (delta->previous_epoch == last.epoch && delta->position->sequence == last.sequence + 1) {
-        if (install_delta(replica, delta, packed))
-            follower->progress_at = now;
-        else
-            reject(replica, now, "a delta");
-        master_of(replica)->heartbeat_due = true; /* routes wait to hear of it */
-    } else if (follower->streaming && delta->position->sequence > last.sequence) {
-        start_session(replica, now);
-    }
-    wire__delta__free_unpacked(delta, NULL);
+
+    struct waiting_delta *waiting = xcalloc(1, sizeof(*waiting));
+    waiting->delta = delta;
+    waiting->packed = (struct bytes){xmemdup(packed.data, packed.size), packed.size};
+    DL_APPEND(follower->waiting, waiting);
+    take_deltas(replica, now);
 }
 
-static void finish_snapshot(struct replica *replica, usec_t now, const Wire__Part *last)
+static void go_on_installing(struct replica *replica, usec_t now)
 {
     struct follower *follower = &replica->follower;
 
-    if (!install_snapshot(replica, &follower->staged, last)) {
+    ACTIVITY("installing a snapshot");
+    enum installation_state state =
+        installation_advance(replica, follower->installation, &follower->slice);
+
+    follower->progress_at = now;
+    if (state == INSTALLATION_RUNS)
+        return;
+    installation_free(follower->installation);
+    follower->installation = NULL;
+    if (state == INSTALLATION_UNDONE) {
         reject(replica, now, "a snapshot");
         return;
     }
-    log_info("installed a snapshot of %zu records from %s", record_set_count(&follower->staged),
+    log_info("installed a snapshot of %zu records from %s", record_set_count(&replica->records),
              master_of(replica)->peer.name);
-    record_set_clear(&follower->staged);
     follower->parts = 0;
     follower->rejections = 0;
     alarm_clear(replica->settings.alarms, "replica-rejected", 0);
-    begin_streaming(replica);
+    if (follower->answered)
+        begin_streaming(replica);
+    else /* the session began meanwhile, and has not said where we stand */
+        start_session(replica, now);
+}
+
+static void work_off(struct replica *replica, usec_t now)
+{
+    if (replica->follower.installation)
+        go_on_installing(replica, now);
+    take_deltas(replica, now);
+}
+
+bool follower_end_turn(struct replica *replica)
+{
+    struct follower *follower = &replica->follower;
+    bool has_more = follower->slice.over;
+
+    follower->slice = (struct slice){0};
+    return has_more;
+}
+
+bool replica_is_installing(const struct replica *replica)
+{
+    return replica->follower.installation != NULL;
 }
 
 void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part *part)
@@ -224,10 +343,12 @@ void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part 
 
     if (part->epoch != follower->epoch || part->session != follower->session)
         return;
-    if (part->index != follower->parts) {
+    if (part->index != follower->parts || follower->installation) {
         start_session(replica, now);
         return;
     }
+    while (follower->waiting) /* the snapshot has overtaken them */
+        free_waiting(take_waiting(follower));
     follower->answered = true;
     follower->streaming = false;
     follower->progress_at = now;
@@ -237,8 +358,13 @@ void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part 
         struct change change = change_from_wire(part->changes[i], part->changes[i]->sequence);
         record_set_put(&follower->staged, change.key, change.value, change.sequence);
     }
-    if (part->last)
-        finish_snapshot(replica, now, part);
+    if (!part->last)
+        return;
+    follower->installation = installation_new(&follower->staged, part);
+    if (follower->installation)
+        go_on_installing(replica, now);
+    else
+        reject(replica, now, "a snapshot");
 }
 
 int replica_master(const struct replica *replica)

@@ -1,9 +1,20 @@
-/* Applies what a master sent: all of it, or none. */
+/* Applies a delta: all of it, or none. */
 #include "replica/internal.h"
+
+bool change_is_valid(const struct change *change)
+{
+    return key_is_valid(change->key) && change->value.size <= RECORD_VALUE_MAX;
+}
+
+bool change_is_prepared(struct replica *replica, const struct change *change)
+{
+    return !replica->hooks.prepare || !change_is_valid(change) ||
+           replica->hooks.prepare(replica->hooks.context, change->key, change->value);
+}
 
 static bool apply(struct replica *replica, const struct change *change)
 {
-    if (!key_is_valid(change->key) || change->value.size > RECORD_VALUE_MAX)
+    if (!change_is_valid(change))
         return false;
     if (!record_set_has(&replica->records, change->key, change->value) &&
         !replica->hooks.apply(replica->hooks.context, change->key, change->value))
@@ -65,45 +76,13 @@ bool install_delta(struct replica *replica, const Wire__Delta *delta, struct byt
     return true;
 }
 
-/* What turns our records into `wanted`. The keys of erasures point into our own records. */
-static struct change *difference(const struct record_set *ours, const struct record_set *wanted,
-                                 size_t *count)
+size_t install_prepare(struct replica *replica, const Wire__Delta *delta, size_t prepared)
 {
-    struct change *changes =
-        xcalloc(record_set_count(ours) + record_set_count(wanted), sizeof(*changes));
+    for (; prepared < delta->n_changes; prepared++) {
+        struct change change = change_from_wire(delta->changes[prepared], 0);
 
-    *count = 0;
-    for (const struct record *record = ours->first; record; record = record->hh.next)
-        if (!record_set_find(wanted, record->key))
-            changes[(*count)++] = (struct change){.key = record->key};
-    for (const struct record *record = wanted->first; record; record = record->hh.next) {
-        const struct record *own = record_set_find(ours, record->key);
-        if (!own || own->hash != record->hash || own->sequence != record->sequence)
-            changes[(*count)++] = (struct change){record->key, record->value, record->sequence};
+        if (!change_is_prepared(replica, &change))
+            break;
     }
-    return changes;
-}
-
-bool install_snapshot(struct replica *replica, const struct record_set *records,
-                      const Wire__Part *last)
-{
-    struct history history = {0};
-    size_t count;
-    struct change *changes = difference(&replica->records, records, &count);
-    bool whole = history_read(&history, last->history, last->progress) &&
-                 last->progress->format <= RECORD_FORMAT &&
-                 apply_all(replica, changes, count, last->progress->digest);
-
-    free(changes);
-    if (!whole) {
-        history_clear(&history);
-        return false;
-    }
-    history_clear(&replica->history);
-    replica->history = history;
-    replica->committed = 0;
-    delta_log_clear(&replica->log);
-    disk_replace_history(replica);
-    replica->hooks.replaced(replica->hooks.context);
-    return true;
+    return prepared;
 }

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/message.h"
+#include "base/slice.h"
 #include "replica/delta_log.h"
 #include "replica/record_set.h"
 #include "replica/replica.h"
@@ -102,6 +103,9 @@ struct follower {
     usec_t progress_at;
     struct record_set staged;
     uint32_t parts;
+    struct installation *installation;
+    struct waiting_delta *waiting; /* received, and not yet applied */
+    struct slice slice;            /* for both, in this turn */
 
     usec_t lease_end;
     usec_t lease_length;
@@ -224,14 +228,35 @@ void feed_on_merge(struct replica *replica, struct member *member, const Wire__P
 void feed_flush(struct replica *replica, struct member *member);
 
 /* follower.c */
+void follower_free(struct follower *follower);
 void follower_end(struct replica *replica);
+bool follower_end_turn(struct replica *replica); /* whether it needs another at once */
 void follower_update(struct replica *replica, usec_t now);
 void follower_describe(struct replica *replica, usec_t now, Wire__Follow *follow);
 void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat *heartbeat);
 void follower_on_delta(struct replica *replica, usec_t now, struct bytes packed);
 void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part *part);
 
-/* install.c: each applies everything, or changes nothing and returns false */
+/* install.c */
+bool change_is_valid(const struct change *change);
+bool change_is_prepared(struct replica *replica, const struct change *change);
+/* Takes and returns the number of the delta's changes that are prepared. */
+size_t install_prepare(struct replica *replica, const Wire__Delta *delta, size_t prepared);
+/* Applies everything, or changes nothing and returns false. */
 bool install_delta(struct replica *replica, const Wire__Delta *delta, struct bytes packed);
-bool install_snapshot(struct replica *replica, const struct record_set *records,
-                      const Wire__Part *last);
+
+/* installation.c */
+enum installation_state {
+    INSTALLATION_RUNS,
+    INSTALLATION_WHOLE,
+    INSTALLATION_UNDONE,
+};
+/* Takes the records. NULL if they are not those that the last part describes. */
+struct installation *installation_new(struct record_set *records, const Wire__Part *last);
+/* Without a slice, it runs to its end. */
+enum installation_state installation_advance(struct replica *replica,
+                                             struct installation *installation,
+                                             struct slice *slice);
+/* Whether the store's next batch holds part of a snapshot, and so must not be written yet. */
+bool installation_holds_disk(const struct installation *installation);
+void installation_free(struct installation *installation);

@@ -25,7 +25,7 @@ void replica_free(struct replica *replica)
         member_clear(member);
     batch_free(replica->leader.open);
     batch_free(replica->disk.pending);
-    record_set_clear(&replica->follower.staged);
+    follower_free(&replica->follower);
     record_set_clear(&replica->records);
     history_clear(&replica->history);
     delta_log_clear(&replica->log);
@@ -144,13 +144,14 @@ void replica_update(struct replica *replica, usec_t now)
 usec_t replica_flush(struct replica *replica, usec_t now)
 {
     leader_seal(replica);
-    disk_flush(replica, now);
+    if (!installation_holds_disk(replica->follower.installation))
+        disk_flush(replica, now);
     heartbeats_flush(replica, now);
     FOR_EACH_MEMBER (replica, member)
         feed_flush(replica, member);
     delta_log_trim(&replica->log, replica->committed);
 
-    usec_t deadline = replica->next_heartbeat;
+    usec_t deadline = follower_end_turn(replica) ? now : replica->next_heartbeat;
     FOR_EACH_MEMBER (replica, member)
         if (member->peer.alive)
             deadline = MIN(deadline, member->peer.heard_at + replica->timeout);

@@ -26,6 +26,8 @@ struct replica_hooks {
     void (*merge)(void *context, struct bytes key, struct bytes value);
     void (*parcel)(void *context, usec_t now, const char *from, unsigned channel,
                    struct bytes content);
+    /* Optional. Whether `apply` would be brief; if not, it is asked again at each update. */
+    bool (*prepare)(void *context, struct bytes key, struct bytes value);
 };
 
 struct replica_settings {
@@ -107,6 +109,8 @@ bool replica_peer_has_lease(const struct replica *replica, size_t slot, usec_t n
 bool replica_peer_has_everything(const struct replica *replica, size_t slot);
 
 /* As standby: */
+/* While true, `apply` has had only part of a snapshot: neither answer from the state nor lead. */
+bool replica_is_installing(const struct replica *replica);
 int replica_master(const struct replica *replica); /* its slot, or -1 */
 uint64_t replica_master_epoch(const struct replica *replica);
 usec_t replica_lease_end(const struct replica *replica);

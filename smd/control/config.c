@@ -44,17 +44,38 @@ void config_attach_files(struct call *call, bool adopt)
     call_done(call, NULL);
 }
 
-struct policy *config_take_attached(struct call *call)
+bool candidate_await(struct call *call, struct candidate *candidate)
 {
     struct error error;
-    struct policy *policy = policy_decode(call->attachment, &error);
 
+    if (candidate->policy || !parsing_is_over(candidate->parsing))
+        return candidate->policy != NULL;
+    candidate->policy = parsing_result(candidate->parsing, &error);
+    if (!candidate->policy)
+        call_fail(call, "%s", error.text);
+    return candidate->policy != NULL;
+}
+
+bool candidate_await_attached(struct call *call, struct candidate *candidate)
+{
+    struct error error;
+
+    if (!candidate->parsing)
+        candidate->parsing = policy_decode(call->fabric, call->attachment, &error);
+    if (candidate->parsing && !candidate_await(call, candidate))
+        return false;
     /* The node that read the files may have been behind. */
-    if (policy && policy_may_replace(policy, call->fabric->policy, &error))
-        return policy;
-    policy_free(policy);
+    if (candidate->policy && policy_may_replace(candidate->policy, call->fabric->policy, &error))
+        return true;
     call_fail(call, "%s", error.text);
-    return NULL;
+    return false;
+}
+
+void candidate_clear(struct candidate *candidate)
+{
+    parsing_free(candidate->parsing);
+    policy_free(candidate->policy);
+    *candidate = (struct candidate){0};
 }
 
 json_t *json_policy_parts(unsigned parts)
@@ -84,8 +105,9 @@ void change_start(struct call *call, struct change *change, const struct policy_
         call_fail(call, "the master cannot write its store, so the policy cannot change");
         return;
     }
-    change->parts = policy_differences(call->fabric->policy, change->policy);
-    change->made = fabric_policy_change(call->fabric, change->policy, author);
+    change->started = true;
+    change->parts = policy_differences(call->fabric->policy, change->candidate.policy);
+    change->made = fabric_policy_change(call->fabric, change->candidate.policy, author);
     change->generation = fabric_policy_generation(call->fabric);
     if (change->made)
         log_change(call->fabric);

@@ -11,12 +11,24 @@ void config_attach_files(struct call *call, bool adopt);
 /* Attaches the plan's policy. The argument `warnings` gets the files' own, and the plan's. */
 void config_attach_plan(struct call *call, const struct config_plan *plan);
 
-/* The attached policy, for policy_free(). Fails the call if it could not replace the cluster's. */
-struct policy *config_take_attached(struct call *call);
+/* A policy that a call is having parsed, which may take rounds. Starts as zeros. */
+struct candidate {
+    struct parsing *parsing;
+    struct policy *policy;
+};
+
+/*
+ * Returns whether the candidate has its policy: that which is being parsed, or else the attached
+ * one. Fails the call if it is damaged, or if the attached one could not replace the cluster's.
+ */
+bool candidate_await(struct call *call, struct candidate *candidate);
+bool candidate_await_attached(struct call *call, struct candidate *candidate);
+void candidate_clear(struct candidate *candidate);
 
 /* A new generation on the master. Starts as zeros. */
 struct change {
-    struct policy *policy; /* parsed in one round, and stored in the next */
+    struct candidate candidate;
+    bool started;
     unsigned parts;
     bool made;
     uint64_t generation;

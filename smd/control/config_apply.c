@@ -195,18 +195,18 @@ static void run_apply(struct call *call)
     char cause[32];
 
     snprintf(cause, sizeof(cause), "%s", given ? given : "config apply");
-    if (call->round <= 1 && judged_by_another(call)) {
+    if (call->round == 0) {
+        candidate_clear(&change->candidate);
+        change->started = false;
+    }
+    if (change->started)
+        change_await(call, change);
+    else if (judged_by_another(call))
         call_done(call, json_pack("{sb}", "outdated", true));
-    } else if (call->round == 0) {
-        policy_free(change->policy);
-        change->policy = config_take_attached(call);
-    } else if (call->round == 1) {
+    else if (candidate_await_attached(call, &change->candidate))
         change_start(
             call, change,
             &(struct policy_author){.cause = cause, .node = call->asked, .uid = call->uid});
-    } else {
-        change_await(call, change);
-    }
 }
 
 static void note_acceptance(struct own_files *files, struct apply *apply)
@@ -240,7 +240,7 @@ static void release_apply(void *state)
     struct apply *apply = state;
 
     stop_sending(apply);
-    policy_free(apply->change.policy);
+    candidate_clear(&apply->change.candidate);
 }
 
 #define APPLY_COMMAND(preparation)                                                                 \

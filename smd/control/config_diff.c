@@ -5,18 +5,19 @@
 #include "base/bits.h"
 #include "smd/control/config.h"
 #include "smd/control/misfits.h"
+#include "smd/control/walk.h"
 #include "smd/fabric/cluster.h"
 #include "smd/fabric/policy.h"
 #include "smd/policy/settings.h"
 
-#define WORK_PER_ROUND 2000 /* ports, and P_Keys listed */
-
 struct diff {
-    struct policy *from, *to;
+    struct candidate candidate;
+    struct policy *from; /* NULL until the candidate is parsed */
+    const struct policy *to;
     bool partitions_differ;
     struct misfits *misfits;
     size_t links_reset;
-    uint64_t last_guid; /* of the nodes done so far */
+    struct walk walk;
 };
 
 /* The first pattern that fits a key says where it is written. Other keys stay in the manager. */
@@ -81,14 +82,6 @@ static void add_partitions(json_t *list, const struct policy *policy, const stru
     }
 }
 
-static const struct policy_group *find_group(const struct policy *policy, const uint8_t *mgid)
-{
-    for (size_t i = 0; i < policy->partitions.group_count; i++)
-        if (memcmp(policy->partitions.groups[i].mgid, mgid, 16) == 0)
-            return &policy->partitions.groups[i];
-    return NULL;
-}
-
 static_assert(sizeof(struct policy_group) == 32, "no padding, for memcmp");
 
 /* Lists those of `policy` that `other` lacks, and with `altered` also those that differ there. */
@@ -97,7 +90,7 @@ static void add_groups(json_t *list, const struct policy *policy, const struct p
 {
     for (size_t i = 0; i < policy->partitions.group_count; i++) {
         const struct policy_group *group = &policy->partitions.groups[i];
-        const struct policy_group *twin = find_group(other, group->mgid);
+        const struct policy_group *twin = policy_group(other, group->mgid);
         char mgid[INET6_ADDRSTRLEN];
 
         if (twin && (!altered || memcmp(group, twin, sizeof(*group)) == 0))
@@ -164,8 +157,7 @@ static bool would_be_reset(const struct diff *diff, const struct port *port, boo
                ib_get(port->info, PI_OPERATIONAL_VLS);
 }
 
-/* Returns how much work that was. */
-static size_t add_port(json_t *list, const struct call *call, const struct port *port)
+static void add_port(json_t *list, const struct call *call, const struct port *port)
 {
     struct diff *diff = call->state;
     struct policy_port subject = {.guid = port->guid,
@@ -186,25 +178,24 @@ static size_t add_port(json_t *list, const struct call *call, const struct port 
                             "loses", loses, "index0", moves ? json_pkey(first_pkey(&to)) : NULL));
     json_decref(gains);
     json_decref(loses);
-    return from.count + to.count;
 }
 
 static void list_ports(struct call *call, struct diff *diff)
 {
-    size_t count, at = 0, work = 0;
+    struct slice slice = {0};
+    size_t count;
     struct node *const *nodes = topology_nodes(call->fabric->topology, &count);
+    size_t at = walk_resume(&diff->walk, nodes, count);
     json_t *ports = json_array();
 
-    while (at < count && nodes[at]->guid <= diff->last_guid)
-        at++;
-    for (; at < count && work < WORK_PER_ROUND; at++) {
+    for (; at < count && part_has_room(ports, &slice); at++) {
         for (unsigned number = 0; number <= nodes[at]->port_count; number++) {
             const struct port *port = &nodes[at]->ports[number];
 
             if (port->known && port_is_end(port))
-                work += add_port(ports, call, port);
+                add_port(ports, call, port);
         }
-        diff->last_guid = nodes[at]->guid;
+        diff->walk.next_guid = nodes[at]->guid + 1;
     }
     if (at < count)
         call_part(call, json_pack("{so}", "ports", ports));
@@ -223,16 +214,15 @@ static void run_diff(struct call *call)
 {
     struct diff *diff = call->state;
 
-    if (call->round > 0) {
+    if (diff->from) {
         if (misfits_look_up_guids(diff->misfits, call->fabric))
             list_ports(call, diff);
         return;
     }
-    diff->to = config_take_attached(call);
-    if (!diff->to)
+    if (!candidate_await_attached(call, &diff->candidate))
         return;
-    diff->from = policy_copy(call->fabric->policy);
-    policy_use_found(diff->to, diff->from->found_partitions);
+    diff->to = diff->candidate.policy;
+    diff->from = policy_hold(call->fabric->policy);
     diff->partitions_differ = policy_differences(diff->from, diff->to) >> PART_PARTITIONS & 1;
     diff->misfits = misfits_new(diff->from, diff->to);
     call_part(call, summary(call, diff));
@@ -244,14 +234,14 @@ static void release_diff(void *state)
 
     misfits_free(diff->misfits);
     policy_free(diff->from);
-    policy_free(diff->to);
+    candidate_clear(&diff->candidate);
 }
 
 const struct command config_diff_command = {
     .name = "config diff",
     .prepare = prepare_diff,
     .run = run_diff,
-    .timeout = 60 * SECOND,
+    .timeout = CHANGE_TIMEOUT,
     .state_size = sizeof(struct diff),
     .release = release_diff,
 };

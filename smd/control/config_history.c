@@ -54,8 +54,9 @@ static void find_earlier(struct call *call, struct rollback *rollback)
     }
     rollback->generation = (uint64_t)json_integer_value(wanted);
     rollback->replaces = fabric_policy_id(call->fabric);
-    rollback->change.policy = fabric_policy_earlier(call->fabric, &rollback->generation, &error);
-    if (!rollback->change.policy)
+    rollback->change.candidate.parsing =
+        fabric_policy_earlier(call->fabric, &rollback->generation, &error);
+    if (!rollback->change.candidate.parsing)
         call_fail(call, "%s", error.text);
 }
 
@@ -66,17 +67,17 @@ static void run_rollback(struct call *call)
 
     if (call->round == 0)
         find_earlier(call, rollback);
-    else if (call->round > 1)
+    else if (rollback->change.started)
         change_await(call, &rollback->change);
-    else if (rollback->replaces == fabric_policy_id(call->fabric))
-        change_start(call, &rollback->change, &author);
-    else
+    else if (rollback->replaces != fabric_policy_id(call->fabric))
         call_fail(call, "the policy changed meanwhile: see smctl config history");
+    else if (candidate_await(call, &rollback->change.candidate))
+        change_start(call, &rollback->change, &author);
 }
 
 static void release_rollback(void *state)
 {
-    policy_free(((struct rollback *)state)->change.policy);
+    candidate_clear(&((struct rollback *)state)->change.candidate);
 }
 
 const struct command config_rollback_command = {

@@ -355,6 +355,8 @@ usec_t control_step(struct control *control, usec_t now)
 {
     struct task *task, *following;
 
+    if (manager_is_installing(control->env.manager))
+        return now + ROUND_INTERVAL; /* commands wait until the state is whole */
     advance_due(control, now);
     ACTIVITY("the upkeep of commands, files and events");
 

@@ -1,13 +1,13 @@
 #include "smd/control/walk.h"
 
-static size_t first_from(struct node *const *nodes, size_t count, uint64_t guid)
+size_t walk_resume(const struct walk *walk, struct node *const *nodes, size_t count)
 {
     size_t low = 0, high = count;
 
     while (low < high) {
         size_t middle = (low + high) / 2;
 
-        if (nodes[middle]->guid < guid)
+        if (nodes[middle]->guid < walk->next_guid)
             low = middle + 1;
         else
             high = middle;
@@ -25,7 +25,7 @@ bool walk_nodes(struct call *call, struct walk *walk, const char *key, node_visi
     struct slice slice = {0};
     size_t count;
     struct node *const *nodes = topology_nodes(call->fabric->topology, &count);
-    size_t i = first_from(nodes, count, walk->next_guid);
+    size_t i = walk_resume(walk, nodes, count);
     json_t *rows = json_array();
 
     for (; i < count && part_has_room(rows, &slice); i++)

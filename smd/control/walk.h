@@ -12,6 +12,9 @@ struct walk {
     uint64_t next_guid;
 };
 
+/* The index of the next node to visit, in the result of topology_nodes(). */
+size_t walk_resume(const struct walk *walk, struct node *const *nodes, size_t count);
+
 /* Whether a part that has these rows may take more. */
 bool part_has_room(const json_t *rows, struct slice *slice);
 

@@ -216,6 +216,8 @@ static void announce(struct elect *elect)
 static void decide(struct elect *elect)
 {
     judge_fitness(elect);
+    if (elect->facts.installing)
+        return;
     if (!elect_is_master(elect))
         standby_step(elect);
     if (elect_is_master(elect))

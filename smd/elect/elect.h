@@ -44,6 +44,7 @@ struct elect_facts {
     bool drained;
     bool stopping;
     bool store_lost;
+    bool installing; /* the replica holds part of a snapshot, so nothing may be decided */
     bool log_stalled;
     bool has_tables;
     bool subnet_up;

@@ -99,6 +99,13 @@ bool fabric_apply(struct fabric *fabric, struct bytes key, struct bytes value)
     return applied;
 }
 
+bool fabric_prepare(struct fabric *fabric, struct bytes key, struct bytes value)
+{
+    const struct table *table = table_of(key);
+
+    return !table || !table->prepare || !value.data || table->prepare(fabric, value);
+}
+
 bool fabric_merges(struct bytes key)
 {
     const struct table *table = table_of(key);

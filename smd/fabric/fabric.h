@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/alarm.h"
+#include "base/job.h"
 #include "base/journal.h"
 #include "smd/fabric/records.h"
 
@@ -37,6 +38,7 @@ struct fabric {
     /* The rest belongs to this node. */
     const struct policy *own_policy;
     struct journal journal;
+    struct job_runner jobs; /* without one, large policies are parsed in place */
     struct alarms alarms;
     struct fabric_watcher *watchers;
 };
@@ -52,6 +54,9 @@ void fabric_erase(struct fabric *fabric, const struct table *table, const uint8_
 
 /* Applies a whole key and its encoded value. False if it is malformed, or of an unknown table. */
 bool fabric_apply(struct fabric *fabric, struct bytes key, struct bytes value);
+
+/* Whether fabric_apply would be brief. If not, a job has started; ask again once it has ended. */
+bool fabric_prepare(struct fabric *fabric, struct bytes key, struct bytes value);
 
 /* Offers a diverged node's record to its table. */
 void fabric_merge(struct fabric *fabric, struct bytes key, struct bytes value);

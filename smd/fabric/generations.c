@@ -102,26 +102,21 @@ static bool step_back(struct policy_source *source, const State__EarlierPolicy *
     return earlier->restorable;
 }
 
-struct policy *generations_restore(const State__Policy *previous, uint64_t generation,
-                                   struct error *error)
+bool generations_restore(const State__Policy *previous, uint64_t generation,
+                         struct policy_source *source, struct error *error)
 {
-    struct policy_source source = source_of_record(previous);
+    struct policy_source latest = source_of_record(previous);
     uint64_t reached = previous->generation;
-    struct policy *policy = NULL;
 
-    for (size_t kind = 0; kind < PART_COUNT; kind++)
-        source.text[kind] = source.text[kind] ? xstrdup(source.text[kind]) : NULL;
+    *source = policy_source_copy(&latest);
     for (size_t i = 0; reached != generation && i < previous->n_earlier; i++) {
-        if (!step_back(&source, previous->earlier[i]))
+        if (!step_back(source, previous->earlier[i]))
             break;
         reached = previous->earlier[i]->generation;
     }
     if (reached == generation)
-        policy = policy_load(&source, error);
-    else
-        fail_with(error, "generation %" PRIu64 " is not kept: see smctl config history",
-                  generation);
-    for (size_t kind = 0; kind < PART_COUNT; kind++)
-        free(source.text[kind]);
-    return policy;
+        return true;
+    policy_source_free(source);
+    return fail_with(error, "generation %" PRIu64 " is not kept: see smctl config history",
+                     generation);
 }

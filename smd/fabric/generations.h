@@ -18,6 +18,6 @@ struct policy_source source_of_record(const State__Policy *record);
 void generations_push(struct fabric *fabric, const State__Policy *record,
                       const State__Policy *previous);
 
-/* For policy_free(); or NULL, with a reason. */
-struct policy *generations_restore(const State__Policy *previous, uint64_t generation,
-                                   struct error *error);
+/* Gives a source for policy_source_free(), unless the generation is not kept. */
+bool generations_restore(const State__Policy *previous, uint64_t generation,
+                         struct policy_source *source, struct error *error);

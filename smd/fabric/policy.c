@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <xxhash.h>
 
+#include "base/activity.h"
 #include "base/log.h"
 #include "base/message.h"
 #include "smd/fabric/generations.h"
@@ -22,6 +23,12 @@ struct policy_history {
     State__Policy *current, *previous; /* either may be NULL */
     struct policy *policy;             /* parsed from `current` */
     unsigned drift;
+
+    /* A large record is parsed before it is applied. */
+    struct parsing *parsing;      /* of one from the master */
+    uint64_t parsing_hash;        /* of that record */
+    const struct policy *offered; /* while the master writes one */
+
     const char *node;
     int64_t (*wall_clock_ms)(void);
 };
@@ -36,11 +43,64 @@ struct draft {
     char summary[SUMMARY_SIZE];
 };
 
-static struct policy *parse_record(const State__Policy *record, struct error *error)
+/* A policy that is at hand, for policy_free(); or NULL. */
+static struct policy *parsed_already(const struct policy_history *history,
+                                     const struct policy_source *source, const char *found)
+{
+    struct error ignored;
+    struct policy *prepared = history->parsing && parsing_is_over(history->parsing)
+                                  ? parsing_result(history->parsing, &ignored)
+                                  : NULL;
+    const struct policy *candidates[] = {prepared, history->offered, history->policy};
+    struct policy *policy = NULL;
+
+    for (size_t i = 0; !policy && i < COUNT_OF(candidates); i++)
+        if (candidates[i] && policy_comes_from(candidates[i], source, found))
+            policy = policy_hold(candidates[i]);
+    policy_free(prepared);
+    return policy;
+}
+
+static struct policy *parse_record(const struct fabric *fabric, const State__Policy *record,
+                                   struct error *error)
 {
     struct policy_source source = source_of_record(record);
+    const char *found = record->found_partitions;
+    struct policy *policy = parsing_is_brief(&source, found)
+                                ? NULL
+                                : parsed_already(fabric->policy_history, &source, found);
 
-    return policy_load(&source, error);
+    ACTIVITY("taking up a policy");
+    if (!policy && (policy = policy_load(&source, error)))
+        policy_use_found(policy, found);
+    return policy;
+}
+
+static void forget_parsing(struct policy_history *history)
+{
+    parsing_free(history->parsing);
+    history->parsing = NULL;
+}
+
+static bool prepare_current(struct fabric *fabric, struct bytes value)
+{
+    struct policy_history *history = fabric->policy_history;
+
+    if (history->parsing && !parsing_is_over(history->parsing))
+        return false;
+
+    uint64_t hash = XXH3_64bits(value.data, value.size);
+    if (history->parsing && hash == history->parsing_hash)
+        return true;
+
+    State__Policy *record = state__policy__unpack(NULL, value.size, value.data);
+    struct policy_source source = record ? source_of_record(record) : (struct policy_source){0};
+    forget_parsing(history);
+    history->parsing_hash = hash;
+    if (record && !parsing_is_brief(&source, record->found_partitions))
+        history->parsing = parsing_start(&fabric->jobs, &source, record->found_partitions);
+    state__policy__free_unpacked(record, NULL);
+    return !history->parsing || parsing_is_over(history->parsing);
 }
 
 static void keep_record(State__Policy **kept, const ProtobufCMessage *value)
@@ -70,15 +130,14 @@ static bool apply_current(struct fabric *fabric, const uint8_t *key UNUSED,
     struct policy_history *history = fabric->policy_history;
     const State__Policy *record = (const State__Policy *)value;
     struct error error;
-    struct policy *policy = record ? parse_record(record, &error) : NULL;
+    struct policy *policy = record ? parse_record(fabric, record, &error) : NULL;
 
+    forget_parsing(history);
     if (record && !policy) {
         log_error("cannot read generation %" PRIu64 " of the policy: %s", record->generation,
                   error.text);
         return false;
     }
-    if (record)
-        policy_use_found(policy, record->found_partitions);
     keep_record(&history->current, value);
     policy_free(history->policy);
     history->policy = policy;
@@ -121,6 +180,7 @@ static void close_history(struct fabric *fabric)
 {
     struct policy_history *history = fabric->policy_history;
 
+    forget_parsing(history);
     keep_record(&history->current, NULL);
     keep_record(&history->previous, NULL);
     policy_free(history->policy);
@@ -136,6 +196,7 @@ const struct table policy_table = {
     .open = open_history,
     .close = close_history,
     .apply = apply_current,
+    .prepare = prepare_current,
     .merge = merge_current,
 };
 
@@ -225,15 +286,29 @@ struct bytes policy_encode(const struct policy *policy)
     return message_pack(&draft.record.base);
 }
 
-struct policy *policy_decode(struct bytes bytes, struct error *error)
+static struct parsing *parse_as_next(const struct fabric *fabric,
+                                     const struct policy_source *source)
+{
+    const State__Policy *current = fabric->policy_history->current;
+
+    return parsing_start(
+        &fabric->jobs, source,
+        found_partitions_beside(source, current ? current->found_partitions : NULL));
+}
+
+struct parsing *policy_decode(const struct fabric *fabric, struct bytes bytes, struct error *error)
 {
     State__Policy *record = state__policy__unpack(NULL, bytes.size, bytes.data);
-    struct policy *policy = record ? parse_record(record, error) : NULL;
 
-    if (!record)
+    if (!record) {
         fail_with(error, "the request holds no policy");
+        return NULL;
+    }
+
+    struct policy_source source = source_of_record(record);
+    struct parsing *parsing = parse_as_next(fabric, &source);
     state__policy__free_unpacked(record, NULL);
-    return policy;
+    return parsing;
 }
 
 static void summarise(struct draft *draft, const struct policy *from, const struct policy *to)
@@ -276,7 +351,7 @@ void fabric_policy_sign(struct fabric *fabric, const char *node, int64_t (*wall_
 bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
                           const struct policy_author *author)
 {
-    const struct policy_history *history = fabric->policy_history;
+    struct policy_history *history = fabric->policy_history;
     const State__Policy *current = history->current;
     bool differs = !current || policy_differences(fabric->policy, policy);
     struct draft draft;
@@ -292,7 +367,9 @@ bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
         if (differs)
             generations_push(fabric, current, history->previous);
     }
+    history->offered = policy;
     fabric_put(fabric, &policy_table, NULL, &draft.record.base);
+    history->offered = NULL;
     return true;
 }
 
@@ -367,14 +444,16 @@ static void merge_current(struct fabric *fabric, const uint8_t *key UNUSED,
 {
     const State__Policy *theirs = (const State__Policy *)value;
     struct error error;
-    struct policy *policy = parse_record(theirs, &error);
+    struct policy *policy = parse_record(fabric, theirs, &error);
 
+    fabric->policy_history->offered = policy;
     if (!policy)
         log_error("cannot read a returning node's policy: %s", error.text);
     else if (fabric->policy_history->current)
         merge_policies(fabric, theirs, policy);
     else
         fabric_put(fabric, &policy_table, NULL, value);
+    fabric->policy_history->offered = NULL;
     policy_free(policy);
 }
 
@@ -444,18 +523,24 @@ size_t fabric_m_keys(const struct fabric *fabric, uint64_t m_keys[M_KEYS_MAX])
     return count;
 }
 
-struct policy *fabric_policy_earlier(const struct fabric *fabric, uint64_t *generation,
-                                     struct error *error)
+struct parsing *fabric_policy_earlier(const struct fabric *fabric, uint64_t *generation,
+                                      struct error *error)
 {
     const State__Policy *previous = fabric->policy_history->previous;
+    struct policy_source source;
 
     if (*generation && *generation == fabric_policy_generation(fabric))
-        return policy_copy(fabric->policy);
+        return parse_as_next(fabric, &fabric->policy->source);
     if (!previous) {
         fail_with(error, "there is no earlier policy to go back to");
         return NULL;
     }
     if (!*generation)
         *generation = previous->generation;
-    return generations_restore(previous, *generation, error);
+    if (!generations_restore(previous, *generation, &source, error))
+        return NULL;
+
+    struct parsing *parsing = parse_as_next(fabric, &source);
+    policy_source_free(&source);
+    return parsing;
 }

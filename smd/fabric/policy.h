@@ -6,6 +6,7 @@
 
 #include "proto/policy.pb-c.h"
 #include "smd/fabric/fabric.h"
+#include "smd/fabric/parsing.h"
 #include "smd/policy/policy.h"
 
 #define M_KEYS_MAX 16
@@ -51,18 +52,19 @@ void fabric_set_own_policy(struct fabric *fabric, const struct policy *own);
 size_t fabric_m_keys(const struct fabric *fabric, uint64_t m_keys[M_KEYS_MAX]);
 
 /*
- * What a rollback would bring back, for policy_free(); or NULL, with a reason. Generation 0 means
+ * Starts to parse what a rollback would bring back; or NULL, with a reason. Generation 0 means
  * the one before the policy in force, and is replaced with its number.
  */
-struct policy *fabric_policy_earlier(const struct fabric *fabric, uint64_t *generation,
-                                     struct error *error);
+struct parsing *fabric_policy_earlier(const struct fabric *fabric, uint64_t *generation,
+                                      struct error *error);
 
 /* What new generations are stamped with: this node's name, which is borrowed, and the time. */
 void fabric_policy_sign(struct fabric *fabric, const char *node, int64_t (*wall_clock_ms)(void));
 
-/* A policy on its way to the master. The caller frees the bytes, and the policy. */
+/* A policy on its way to the master. The caller frees the bytes, and the parsing. */
 struct bytes policy_encode(const struct policy *policy);
-struct policy *policy_decode(struct bytes bytes, struct error *error);
+/* As the next generation would have it, with any inherited partitions. NULL, with a reason. */
+struct parsing *policy_decode(const struct fabric *fabric, struct bytes bytes, struct error *error);
 
 /* The rest is for the master. */
 

@@ -59,6 +59,12 @@ struct table {
     bool (*apply)(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value);
 
     /*
+     * Does beside the owner's thread what would make `apply` long. Returns whether that is done,
+     * and is asked again until it is. Optional, and `apply` must work without it.
+     */
+    bool (*prepare)(struct fabric *fabric, struct bytes value);
+
+    /*
      * On the master: a returning node wrote this record after their histories parted. Keep what
      * should be kept, with fabric_put. Optional; without it the record is dropped.
      */

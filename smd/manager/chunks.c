@@ -79,7 +79,7 @@ usec_t chunks_step(struct manager *manager)
     const struct peer *leader = elect_leader(manager->elect, NULL);
     struct chunk_id ids[BATCH_CHUNKS];
 
-    if (!leader || manager->facts.has_tables)
+    if (!leader || manager->facts.has_tables || manager->facts.installing)
         return NEVER;
     if (manager->now >= manager->next_chunk_request) {
         size_t missing = forwarding_missing(manager->fabric, ids, BATCH_CHUNKS);

@@ -32,6 +32,11 @@ struct sa *manager_sa(const struct manager *manager)
     return manager->sa;
 }
 
+bool manager_is_installing(const struct manager *manager)
+{
+    return replica_is_installing(manager->replica);
+}
+
 bool manager_may_write(const struct manager *manager)
 {
     return elect_takes_writes(manager->elect);

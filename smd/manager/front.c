@@ -169,7 +169,7 @@ void front_on_request(struct manager *manager, const struct mad_in *mad)
                    (manager->now < front->reads_until && manager->fabric->policy->standby_sa);
 
     front->last_request_at = manager->now;
-    if (!master && !standby)
+    if ((!master && !standby) || manager_is_installing(manager))
         return;
     if (sa_is_write(mad->data))
         take_write(manager, &origin, 0, (struct bytes){mad->data, mad->size});

@@ -26,6 +26,11 @@ static bool apply(void *context, struct bytes key, struct bytes value)
     return fabric_apply(((struct manager *)context)->fabric, key, value);
 }
 
+static bool prepare(void *context, struct bytes key, struct bytes value)
+{
+    return fabric_prepare(((struct manager *)context)->fabric, key, value);
+}
+
 static void replaced(void *context)
 {
     struct manager *manager = context;
@@ -74,6 +79,7 @@ static struct replica *new_replica(struct manager *manager, const struct manager
         .send = send_to_peer,
         .write = write_batch,
         .apply = apply,
+        .prepare = prepare,
         .replaced = replaced,
         .merges = merges,
         .diverged = diverged,
@@ -97,6 +103,7 @@ struct manager *manager_new(const struct manager_settings *settings, const struc
     manager->io = *io;
     snprintf(manager->name, sizeof(manager->name), "%s", settings->name);
     manager->fabric = fabric_new(settings->policy);
+    manager->fabric->jobs = io->jobs;
     manager->replica = new_replica(manager, settings);
     manager->fabric->journal = replica_journal(manager->replica);
     manager->elect = elect_new(&(struct elect_env){
@@ -317,7 +324,8 @@ static void gather_facts(struct manager *manager)
 
     facts->subnet_up = sweep.subnet_up;
     facts->busy = sweep.busy;
-    facts->has_tables = forwarding_missing(manager->fabric, NULL, 0) == 0;
+    facts->installing = manager_is_installing(manager);
+    facts->has_tables = !facts->installing && forwarding_missing(manager->fabric, NULL, 0) == 0;
     if (facts->store_lost && manager->now < replica_lease_end(manager->replica)) {
         facts->store_lost = false;
         alarm_clear(&manager->fabric->alarms, "store-lost", 0);
@@ -355,7 +363,7 @@ usec_t manager_step(struct manager *manager, usec_t now)
     replica_update(manager->replica, now);
 
     /* Committed replies leave first: the election may be about to end the tenure. */
-    if (manager->sweep) {
+    if (manager->sweep && !manager_is_installing(manager)) {
         ACTIVITY("the SA");
         sooner(&deadline, sa_step(manager->sa, now));
         ACTIVITY("the sweep");
@@ -369,7 +377,8 @@ usec_t manager_step(struct manager *manager, usec_t now)
     if (front_step(manager) || manager->parts_were_told)
         deadline = now;
     manager->parts_were_told = false;
-    if (manager->sweep && elect_is_at_rest(manager->elect) && !sweep_get_ready(manager->sweep))
+    if (manager->sweep && !manager->facts.installing && elect_is_at_rest(manager->elect) &&
+        !sweep_get_ready(manager->sweep))
         deadline = now;
 
     ACTIVITY("replication");

@@ -80,6 +80,9 @@ struct fabric *manager_fabric(const struct manager *manager);
 struct sweep *manager_sweep(const struct manager *manager); /* NULL without a port */
 struct sa *manager_sa(const struct manager *manager);       /* likewise */
 
+/* While true, the fabric is part of one state and part of another: answer nothing from it. */
+bool manager_is_installing(const struct manager *manager);
+
 /* Whether this node is master, and may call fabric_put now. */
 bool manager_may_write(const struct manager *manager);
 

@@ -28,6 +28,15 @@ void policy_use_found(struct policy *policy, const char *text)
     policy->found_partitions = xstrdup(text);
 }
 
+bool policy_comes_from(const struct policy *policy, const struct policy_source *source,
+                       const char *found)
+{
+    for (int part = 0; part < PART_COUNT; part++)
+        if (!texts_equal(policy->source.text[part], source->text[part]))
+            return false;
+    return source->text[PART_PARTITIONS] || texts_equal(policy->found_partitions, found);
+}
+
 const char *found_partitions_beside(const struct policy_source *source, const char *text)
 {
     return text && policy_source_size(source) + strlen(text) > POLICY_SIZE_MAX ? CLOSED_PARTITIONS

@@ -33,13 +33,37 @@ struct policy *policy_begin(void)
     return policy;
 }
 
+struct policy_source policy_source_copy(const struct policy_source *source)
+{
+    struct policy_source copy;
+
+    for (int part = 0; part < PART_COUNT; part++)
+        copy.text[part] = source->text[part] ? xstrdup(source->text[part]) : NULL;
+    return copy;
+}
+
+void policy_source_free(struct policy_source *source)
+{
+    for (int part = 0; part < PART_COUNT; part++)
+        free(source->text[part]);
+    *source = (struct policy_source){0};
+}
+
+struct policy *policy_hold(const struct policy *policy)
+{
+    struct policy *held = (struct policy *)policy;
+
+    held->other_holders++;
+    return held;
+}
+
 void policy_free(struct policy *policy)
 {
-    if (!policy)
+    if (!policy || policy->other_holders-- > 0)
         return;
+    policy_source_free(&policy->source);
     settings_free((struct settings){.policy = policy});
     for (int part = 0; part < PART_COUNT; part++) {
-        free(policy->source.text[part]);
         free(policy->missing[part]);
         free(policy->flaw[part]);
     }

@@ -27,6 +27,9 @@ struct policy_source {
     char *text[PART_COUNT]; /* NULL: there is no such file */
 };
 
+struct policy_source policy_source_copy(const struct policy_source *source);
+void policy_source_free(struct policy_source *source);
+
 enum {
     ENFORCE_INBOUND = 1,
     ENFORCE_OUTBOUND = 2
@@ -50,6 +53,8 @@ struct engine_list {
 /* Fields are named as their keys, and hold wire values in host byte order. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): a node has two or three */
 struct policy {
+    unsigned other_holders; /* see policy_hold() */
+
     /* In canonical form: files that differ only in layout and comments give the same source. */
     struct policy_source source;
     /* After config_load(): files that are named but absent or left out, and why for the latter. */
@@ -131,6 +136,8 @@ struct policy {
 /* Each returns a policy for policy_free(). */
 struct policy *policy_default(void);
 struct policy *policy_copy(const struct policy *policy);
+/* The same policy, which then takes one more policy_free(). Its holders must share a thread. */
+struct policy *policy_hold(const struct policy *policy);
 
 /*
  * Loads a source that was stored or replicated. Settings that this release does not know stay in
@@ -146,6 +153,10 @@ void policy_use_found(struct policy *policy, const char *text);
 
 /* `text`; or if a policy has no room for it, partitions in which no port is a full member. */
 const char *found_partitions_beside(const struct policy_source *source, const char *text);
+
+/* Whether policy_load and policy_use_found would make the same policy of these. */
+bool policy_comes_from(const struct policy *policy, const struct policy_source *source,
+                       const char *found);
 
 void policy_free(struct policy *policy);
 

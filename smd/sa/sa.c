@@ -1,5 +1,6 @@
 /* Takes requests in, shares the time between them, and lets replies out. */
 #include "smd/sa/sa.h"
+#include "base/activity.h"
 
 #include "smd/fabric/aliases.h"
 #include "smd/fabric/subscriptions.h"
@@ -154,6 +155,8 @@ static bool advance(struct sa *sa, usec_t now, const struct request *request,
 {
     bool is_write = sa_is_write(request->mad.data);
 
+    ACTIVITY("an SA request", .attribute = (uint16_t)ib_get(request->mad.data, MAD_ATTRIBUTE),
+             .lid = request->client);
     query->now = now;
     query->slice = slice;
     if (!requester || now - request->arrived > REQUEST_AGE_MAX ||
@@ -346,6 +349,7 @@ usec_t sa_step(struct sa *sa, usec_t now)
 
     sa->intake = (struct slice){0};
     busy |= serve_scans(sa, now);
+    ACTIVITY("the upkeep of the SA");
     busy |= release_replies(sa, now);
 
     usec_t upkeep_due = upkeep_step(sa->upkeep, now);

@@ -65,10 +65,19 @@ static bool in_conflict(const struct replica *replica)
     return alarm_is_raised(&replica->fabric->alarms, "policy-conflict");
 }
 
-static int previous_lmc(const struct replica *replica)
+static struct policy *earlier(const struct fabric *fabric, uint64_t generation)
 {
     struct error error;
-    struct policy *policy = fabric_policy_earlier(replica->fabric, &(uint64_t){0}, &error);
+    struct parsing *parsing = fabric_policy_earlier(fabric, &generation, &error);
+    struct policy *policy = parsing ? parsing_result(parsing, &error) : NULL;
+
+    parsing_free(parsing);
+    return policy;
+}
+
+static int previous_lmc(const struct replica *replica)
+{
+    struct policy *policy = earlier(replica->fabric, 0);
     int lmc = policy ? policy->lmc : -1;
 
     policy_free(policy);
@@ -212,8 +221,7 @@ static void change_to(struct fabric *fabric, struct policy *policy, uint64_t res
 /* Takes the expected policy. Returns false if the generation is not kept. */
 static bool comes_back_as(const struct fabric *fabric, uint64_t generation, struct policy *expected)
 {
-    struct error error;
-    struct policy *policy = fabric_policy_earlier(fabric, &generation, &error);
+    struct policy *policy = earlier(fabric, generation);
     bool kept = policy != NULL;
 
     if (kept)

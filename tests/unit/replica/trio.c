@@ -84,7 +84,7 @@ void trio_restart(struct trio *trio, int index)
 {
     struct trio_node *node = &trio->nodes[index];
     struct replica_hooks hooks = {node,   post,     write_batch, apply, replaced,
-                                  merges, diverged, merge,       NULL};
+                                  merges, diverged, merge,       NULL,  NULL};
     struct replica_settings settings = {
         .name = names[index], .seed = ++trio->seed, .timeout = TIMEOUT, .alarms = &node->alarms};
 

@@ -1,0 +1,174 @@
+/*
+ * Installs a snapshot, a slice at a time, whole or not at all. Until the last moment the replica's
+ * own records and history are the old ones: they are what heartbeats describe, and what a record
+ * that is not understood brings back.
+ */
+#include "replica/internal.h"
+
+enum stage {
+    STAGE_FIND_ERASED,
+    STAGE_FIND_WRITTEN,
+    STAGE_APPLY,
+    STAGE_STORE,
+    STAGE_UNDO,
+    STAGE_WHOLE,
+    STAGE_UNDONE,
+};
+
+struct installation {
+    struct record_set records;
+    struct history history;
+
+    enum stage stage;
+    bool begun;
+    const struct record *next; /* to compare */
+    struct change *changes;    /* they point into the two sets of records */
+    size_t count, capacity;
+    size_t applied, stored;
+};
+
+struct installation *installation_new(struct record_set *records, const Wire__Part *last)
+{
+    struct installation *installation = xcalloc(1, sizeof(*installation));
+
+    installation->records = *records;
+    *records = (struct record_set){0};
+    if (history_read(&installation->history, last->history, last->progress) &&
+        last->progress->format <= RECORD_FORMAT &&
+        last->progress->digest == installation->records.digest)
+        return installation;
+    installation_free(installation);
+    return NULL;
+}
+
+void installation_free(struct installation *installation)
+{
+    if (!installation)
+        return;
+    record_set_clear(&installation->records);
+    history_clear(&installation->history);
+    free(installation->changes);
+    free(installation);
+}
+
+static void add_change(struct installation *installation, struct change change)
+{
+    installation->changes = grow(installation->changes, &installation->capacity,
+                                 installation->count + 1, sizeof(change));
+    installation->changes[installation->count++] = change;
+}
+
+static void find_erased(struct installation *installation)
+{
+    const struct record *record = installation->next;
+
+    if (!record) {
+        installation->stage = STAGE_FIND_WRITTEN;
+        installation->next = installation->records.first;
+        return;
+    }
+    if (!record_set_find(&installation->records, record->key))
+        add_change(installation, (struct change){.key = record->key});
+    installation->next = record->hh.next;
+}
+
+static void find_written(const struct replica *replica, struct installation *installation)
+{
+    const struct record *record = installation->next;
+
+    if (!record) {
+        installation->stage = STAGE_APPLY;
+        return;
+    }
+
+    const struct record *own = record_set_find(&replica->records, record->key);
+    if (!own || own->hash != record->hash || own->sequence != record->sequence)
+        add_change(installation, (struct change){record->key, record->value, record->sequence});
+    installation->next = record->hh.next;
+}
+
+/* Returns false if the change is being prepared. */
+static bool apply_next(struct replica *replica, struct installation *installation, bool may_wait)
+{
+    if (installation->applied == installation->count) {
+        installation->stage = STAGE_STORE;
+        return true;
+    }
+
+    const struct change *change = &installation->changes[installation->applied];
+    bool is_news = !record_set_has(&replica->records, change->key, change->value);
+    if (is_news && may_wait && !change_is_prepared(replica, change))
+        return false;
+    if (change_is_valid(change) &&
+        (!is_news || replica->hooks.apply(replica->hooks.context, change->key, change->value)))
+        installation->applied++;
+    else
+        installation->stage = STAGE_UNDO;
+    return true;
+}
+
+static void undo_last(struct replica *replica, struct installation *installation)
+{
+    if (installation->applied == 0) {
+        installation->stage = STAGE_UNDONE;
+        return;
+    }
+
+    struct bytes key = installation->changes[--installation->applied].key;
+    const struct record *old = record_set_find(&replica->records, key);
+    bool applied =
+        replica->hooks.apply(replica->hooks.context, key, old ? old->value : (struct bytes){0});
+    assert(applied);
+}
+
+/* The installation is left with the old records and history, to free. */
+static void take_over(struct replica *replica, struct installation *installation)
+{
+    struct record_set old_records = replica->records;
+    struct history old_history = replica->history;
+
+    replica->records = installation->records;
+    replica->history = installation->history;
+    installation->records = old_records;
+    installation->history = old_history;
+    installation->stage = STAGE_WHOLE;
+    replica->committed = 0;
+    delta_log_clear(&replica->log);
+    disk_replace_history(replica);
+    replica->hooks.replaced(replica->hooks.context);
+}
+
+/* Returns false if it must wait. */
+static bool do_piece(struct replica *replica, struct installation *installation, bool may_wait)
+{
+    if (installation->stage == STAGE_FIND_ERASED)
+        find_erased(installation);
+    else if (installation->stage == STAGE_FIND_WRITTEN)
+        find_written(replica, installation);
+    else if (installation->stage == STAGE_APPLY)
+        return apply_next(replica, installation, may_wait);
+    else if (installation->stage == STAGE_UNDO)
+        undo_last(replica, installation);
+    else if (installation->stored < installation->count)
+        disk_note(replica, &installation->changes[installation->stored++]);
+    else
+        take_over(replica, installation);
+    return true;
+}
+
+enum installation_state installation_advance(struct replica *replica,
+                                             struct installation *installation, struct slice *slice)
+{
+    if (!installation->begun)
+        installation->next = replica->records.first;
+    installation->begun = true;
+    while (installation->stage < STAGE_WHOLE)
+        if ((slice && !slice_has_time(slice)) || !do_piece(replica, installation, slice != NULL))
+            return INSTALLATION_RUNS;
+    return installation->stage == STAGE_WHOLE ? INSTALLATION_WHOLE : INSTALLATION_UNDONE;
+}
+
+bool installation_holds_disk(const struct installation *installation)
+{
+    return installation && installation->stage == STAGE_STORE;
+}
