@@ -5,6 +5,7 @@
 #include "tests/model/judge.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/heal.h"
+#include "tests/support/pace.h"
 #include "tests/support/stranger.h"
 #include "tests/support/verdict.h"
 
@@ -56,6 +57,8 @@ static struct testbed *build_testbed(uint64_t seed, uint64_t *dice)
                  machines, bed->host_count, moving_lid ? "a moving" : "no moving",
                  keyed ? "an" : "no", lmc, model->nodes[0]->smp_time);
     free(settings);
+    /* Slow pieces stand in for a large state: all sliced work pauses, and faults meet it. */
+    pace_set(seed % 4 ? PACE_USUAL : 700000);
     bed->job_time = 100 << roll(dice, 10);
     int drift = roll(dice, 4) ? 500 : 45000; /* ppm: a poor crystal, or all that leases allow */
     for (size_t i = 0; i < machines; i++) {
