@@ -4,6 +4,7 @@ target_link_libraries(bench PUBLIC support)
 foreach(call new load step on_mad on_peer_message on_written)
   target_link_options(bench INTERFACE -Wl,--wrap=manager_${call})
 endforeach()
+target_link_options(bench INTERFACE -Wl,--wrap=control_step)
 
 foreach(name cluster joins paths)
   add_executable(bench_${name} ${name}.c)
@@ -11,6 +12,9 @@ foreach(name cluster joins paths)
   add_test(NAME bench_${name} COMMAND bench_${name} 8)
 endforeach()
 target_sources(bench_joins PRIVATE real_io.c ${PROJECT_SOURCE_DIR}/smd/worker.c)
+
+add_executable(bench_stalls stalls.c operator.c)
+target_link_libraries(bench_stalls bench)
 
 add_executable(route_bench routes.c)
 target_link_libraries(route_bench support)

@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 
+#include "base/slice.h"
 #include "tests/model/build.h"
 #include "tests/model/judge.h"
 
@@ -128,6 +129,7 @@ struct bench bench_new(int argc, char **argv, io_adapter *adapt)
         .switches = 5 * radix * radix / 4,
         .advance = advance,
     };
+    slice_set_clock(NULL);
     meter_attach(bench.bed, adapt);
     stop_recording_promises(bench.bed);
     return bench;

@@ -1,5 +1,7 @@
 #include "tests/bench/meter.h"
 
+#include "smd/control/control.h"
+
 /*
  * The thread's processor clock costs a system call, which is more than most calls take. So calls
  * are timed by the wall clock, and only from a long one is the time taken off that it did not run.
@@ -102,6 +104,7 @@ METERED(manager_step);
 METERED(manager_on_mad);
 METERED(manager_on_peer_message);
 METERED(manager_on_written);
+METERED(control_step);
 
 struct manager *metered_manager_new(const struct manager_settings *settings,
                                     const struct manager_io *io)
@@ -158,6 +161,15 @@ void metered_manager_on_written(struct manager *manager, usec_t now, const char 
 
     real_manager_on_written(manager, now, failure);
     charge(started);
+}
+
+usec_t metered_control_step(struct control *control, usec_t now)
+{
+    double started = start();
+    usec_t next = real_control_step(control, now);
+
+    charge(started);
+    return next;
 }
 
 void meter_attach(struct testbed *bed, io_adapter *adapt)

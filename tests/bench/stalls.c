@@ -1,0 +1,255 @@
+/*
+ * The longest turn of the owner's thread, and the most memory, under the worst inputs that are
+ * within the limits. The managers are real; fabric, network, disks and clock are models.
+ *
+ *     bench_stalls RADIX      radix 20 has 2,000 hosts, and 36 has 11,664
+ */
+#include <malloc.h>
+#include <stdio.h>
+
+#include "smd/ib/sa_wire.h"
+#include "smd/sa/sa.h"
+#include "tests/bench/operator.h"
+#include "tests/support/tenants.h"
+
+#define SETTINGS "qos TRUE\n"
+#define TENANTS (PARTITIONS_MAX - 1)
+#define MEMBERS_IN_LARGEST 225000 /* which brings the policy close to POLICY_SIZE_MAX */
+#define OWN_TID UINT64_C(0x5741115)
+#define TRUSTED 1
+#define MLIDS (LID_MULTICAST_MAX - LID_MULTICAST_MIN + 1)
+
+static struct {
+    struct mad_sender model;
+    unsigned answers;
+} asked;
+
+static double memory_before;
+
+/* In MiB: VmRSS, or its peak, VmHWM. */
+static double resident(const char *field)
+{
+    FILE *status = fopen("/proc/self/status", "r");
+    char line[256];
+    double kib = 0;
+
+    require(status != NULL, "cannot read /proc/self/status");
+    while (fgets(line, sizeof(line), status))
+        if (strncmp(line, field, strlen(field)) == 0)
+            kib = strtod(line + strlen(field) + 1, NULL);
+    fclose(status);
+    return kib / 1024;
+}
+
+static void begin(struct bench *bench)
+{
+    FILE *peak = fopen("/proc/self/clear_refs", "w");
+
+    malloc_trim(0);
+    require(peak && fputs("5", peak) >= 0 && fclose(peak) == 0, "cannot reset the peak of memory");
+    memory_before = resident("VmRSS");
+    bench_begin(bench);
+}
+
+static void finish(struct bench *bench, const char *work)
+{
+    double standby = 0;
+
+    bench_run_until(bench, bench_is_calm);
+    for (size_t i = 0; i < NODES; i++)
+        if (i != bench->master->index)
+            standby = MAX(standby, meter_read(&bench->bed->machines[i]).stall);
+
+    struct reading master = meter_read(bench->master);
+    double peak = resident("VmHWM");
+    printf("  %-26s %10.1f %10.1f %10.3f %10.0f %10.0f\n", work, master.stall * 1000,
+           standby * 1000, master.owner, peak, MAX(peak - memory_before, 0));
+    fflush(stdout);
+    begin(bench);
+}
+
+static void send_mad(void *context, const struct mad_address *to, const uint8_t *mad, size_t size,
+                     unsigned timeout_ms)
+{
+    if (ib_get(mad, MAD_CLASS) == CLASS_SA && ib_get(mad, MAD_TID) == OWN_TID)
+        asked.answers++;
+    else
+        asked.model.send(context, to, mad, size, timeout_ms);
+}
+
+static void keep_own_answers(struct machine *machine UNUSED, struct manager_io *io)
+{
+    asked.model = io->mads;
+    io->mads.send = send_mad;
+}
+
+static bool is_answered(struct bench *bench UNUSED)
+{
+    return asked.answers == NODES;
+}
+
+/* One host asks every node for a table. */
+static void ask_for_table(struct bench *bench, const char *name, uint16_t attribute, uint64_t mask)
+{
+    _Alignas(8) uint8_t mad[MAD_SIZE] = {1, CLASS_SA, SA_CLASS_VERSION, METHOD_GET_TABLE};
+    uint16_t lid = model_lid(bench->bed->hosts[0]->port);
+    struct mad_in request = {.data = mad, .size = MAD_SIZE, .from = {.lid = lid, .qpn = 1}};
+
+    ib_set(mad, MAD_TID, OWN_TID);
+    ib_set(mad, MAD_ATTRIBUTE, attribute);
+    ib_set(mad, SA_KEY, TRUSTED);
+    ib_set(mad, SA_COMPONENTS, mask);
+    if (mask)
+        ib_set(mad + SA_HEADER_SIZE, PR_SLID, lid);
+    asked.answers = 0;
+    for (struct machine *node = bench->bed->machines; node < bench->bed->machines + NODES; node++)
+        manager_on_mad(machine_enter(node), machine_now(node), &request);
+    bench_run_until(bench, is_answered);
+    finish(bench, name);
+}
+
+static void ask_for_paths(struct bench *bench)
+{
+    ask_for_table(bench, "SA paths from one host", SA_PATH_RECORD, SA_BIT(PR_HAS_SLID));
+    ask_for_table(bench, "SA paths between all", SA_PATH_RECORD, 0);
+}
+
+static void ask_for_tables(struct bench *bench)
+{
+    static const struct {
+        const char *name;
+        uint16_t attribute;
+    } tables[] = {
+        {"SA nodes", SA_NODE_RECORD},
+        {"SA ports", SA_PORT_INFO_RECORD},
+        {"SA switches", SA_SWITCH_INFO_RECORD},
+        {"SA managers", SA_SM_INFO_RECORD},
+        {"SA links", SA_LINK_RECORD},
+        {"SA LFTs", SA_LFT_RECORD},
+        {"SA MFTs", SA_MFT_RECORD},
+        {"SA P_Key tables", SA_PKEY_TABLE_RECORD},
+        {"SA SL2VL tables", SA_SL_TO_VL_RECORD},
+        {"SA VL arbitration", SA_VL_ARBITRATION_RECORD},
+        {"SA GUIDs", SA_GUID_INFO_RECORD},
+        {"SA members", SA_MEMBER_RECORD},
+        {"SA services", SA_SERVICE_RECORD},
+        {"SA subscriptions", SA_INFORM_INFO_RECORD},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        ask_for_table(bench, tables[i].name, tables[i].attribute, 0);
+}
+
+static void run_lists(struct bench *bench)
+{
+    static const char *const commands[] = {
+        "status",      "nodes",          "ports",          "links",    "lids",
+        "partitions",  "services",       "groups",         "topology", "events",
+        "config show", "config history", "quarantine list"};
+
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        operator_run(bench, NULL, commands[i], "{}");
+        finish(bench, commands[i]);
+    }
+    operator_run(bench, NULL, "groups", "{\"members\": true}");
+    finish(bench, "groups --members");
+}
+
+static void register_hosts(struct bench *bench)
+{
+    for (size_t i = 0; i < bench->bed->host_count; i++) {
+        host_join(bench->bed->hosts[i], 1);
+        host_register(bench->bed->hosts[i], 0);
+        host_subscribe(bench->bed->hosts[i]);
+        bench_run_for(bench, MSEC / 10);
+    }
+    finish(bench, "hosts register");
+}
+
+static void replace_nodes(struct bench *bench)
+{
+    struct machine *standby = bench_standby(bench), *master = bench->master;
+
+    machine_kill(standby);
+    fake_disk_erase(&standby->disk);
+    machine_start(standby);
+    begin(bench);
+    finish(bench, "snapshot");
+    machine_kill(master);
+    begin(bench);
+    finish(bench, "takeover");
+    machine_start(master);
+    begin(bench);
+    finish(bench, "the old master returns");
+}
+
+/* Takes the text. */
+static struct policy *policy_with(char *partitions)
+{
+    char *qos = tenants_qos(TENANTS);
+    struct policy *policy = policy_from_text(SETTINGS, partitions, qos);
+
+    free(partitions);
+    free(qos);
+    return policy;
+}
+
+/* Lists each host once, and then GUIDs that no port has. */
+static struct policy *policy_listing(const struct testbed *bed, size_t count)
+{
+    uint64_t *guids = xcalloc(count, sizeof(*guids)), seed = 1;
+
+    for (size_t i = 0; i < count; i++)
+        guids[i] = i < bed->host_count ? bed->hosts[i]->port->guid : random_next(&seed);
+
+    struct policy *policy = policy_with(tenants_partitions(TENANTS, guids, count));
+    free(guids);
+    return policy;
+}
+
+/* Takes the policy. */
+static void change_to(struct bench *bench, struct policy *policy, const char *title)
+{
+    printf("%s\n", title);
+    begin(bench);
+    operator_run(bench, policy, "config diff", "{\"force\": true}");
+    finish(bench, "config diff");
+    operator_run(bench, policy, "config apply", "{\"force\": true}");
+    finish(bench, "config apply");
+    policy_free(policy);
+    ask_for_paths(bench);
+    replace_nodes(bench);
+}
+
+int main(int argc, char **argv)
+{
+    struct bench bench = bench_new(argc, argv, keep_own_answers);
+    struct testbed *bed = bench.bed;
+
+    for (size_t i = 0; i < bench.switches; i++)
+        ib_set(model_switch(bed->model, i)->switch_info, SI_MULTICAST_CAP, MLIDS);
+    for (size_t i = 0; i < NODES; i++) {
+        policy_free(bed->machines[i].policy);
+        bed->machines[i].policy = policy_listing(bed, bed->host_count);
+    }
+    printf("%zu hosts, %zu switches, %d partitions and as many QoS rules. The longest turn, the\n"
+           "master's whole time, and the memory of all three nodes and the model.\n\n",
+           bench.hosts, bench.switches, PARTITIONS_MAX);
+    printf("  %-26s %10s %10s %10s %10s %10s\n", "", "master ms", "standby ms", "master s",
+           "peak MiB", "added MiB");
+    printf("Each host in one tenant\n");
+    testbed_start_all(bed);
+    begin(&bench);
+    finish(&bench, "bring-up");
+    register_hosts(&bench);
+    ask_for_paths(&bench);
+    ask_for_tables(&bench);
+    run_lists(&bench);
+    replace_nodes(&bench);
+    change_to(&bench, policy_listing(bed, MEMBERS_IN_LARGEST), "The largest policy");
+    operator_run(&bench, NULL, "config rollback", "{}");
+    finish(&bench, "config rollback");
+    change_to(&bench, policy_with(tenants_open_partitions(TENANTS)), "ALL=full in every partition");
+    testbed_free(bed);
+    return 0;
+}
