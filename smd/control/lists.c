@@ -54,6 +54,8 @@ const struct command ports_command = {
 
 struct holders {
     struct walk walk;
+    size_t listed;               /* partitions */
+    struct policy *policy;       /* that they are of; NULL until the walk is over */
     uint32_t of[UINT16_MAX + 1]; /* by P_Key, as confirmed in the ports */
 };
 
@@ -68,15 +70,19 @@ static void count_holders(struct call *call, const struct node *node, json_t *ro
 
 static void run_partitions(struct call *call)
 {
-    const struct partitions *partitions = &call->fabric->policy->partitions;
     struct holders *holders = call->state;
 
-    if (!walk_nodes(call, &holders->walk, NULL, count_holders))
+    if (!holders->policy) {
+        if (walk_nodes(call, &holders->walk, NULL, count_holders))
+            holders->policy = policy_hold(call->fabric->policy);
         return;
+    }
 
+    const struct partitions *partitions = &holders->policy->partitions;
+    struct slice slice = {0};
     json_t *rows = json_array();
-    for (size_t i = 0; i < partitions->count; i++) {
-        const struct partition *partition = &partitions->list[i];
+    while (holders->listed < partitions->count && part_has_room(rows, &slice)) {
+        const struct partition *partition = &partitions->list[holders->listed++];
         json_t *row = json_object();
 
         put_text(row, "name", partition->name);
@@ -87,7 +93,12 @@ static void run_partitions(struct call *call)
         put_number(row, "limited", holders->of[partition->pkey]);
         add_row(call, rows, row);
     }
-    call_done(call, json_pack("{s:o}", "partitions", rows));
+    send_rows(call, "partitions", rows, holders->listed == partitions->count);
+}
+
+static void release_holders(void *state)
+{
+    policy_free(((struct holders *)state)->policy);
 }
 
 const struct command partitions_command = {
@@ -95,5 +106,6 @@ const struct command partitions_command = {
     .run = run_partitions,
     .timeout = WALK_TIMEOUT,
     .state_size = sizeof(struct holders),
+    .release = release_holders,
     .reads_replica = true,
 };

@@ -33,7 +33,10 @@ static void add_patch(struct patching *patching, uint32_t kind, const char *from
     patch->has_head = patch->has_tail = true;
     patch->head = (uint32_t)ends.head;
     patch->tail = (uint32_t)ends.tail;
-    patch->text = xasprintf("%.*s", (int)(strlen(to) - ends.head - ends.tail), to + ends.head);
+
+    /* One that is too long to be kept need only show that it is. */
+    size_t length = MIN(strlen(to) - ends.head - ends.tail, PATCH_BYTES_MAX);
+    patch->text = xasprintf("%.*s", (int)length, to + ends.head);
 }
 
 static void make_patches(struct patching *patching, const State__Policy *later,

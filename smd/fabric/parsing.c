@@ -1,5 +1,6 @@
 #include "smd/fabric/parsing.h"
 
+#include "smd/policy/changes.h"
 #include "smd/policy/parts.h"
 
 #define BRIEF_SIZE_MAX ((size_t)64 << 10)
@@ -11,6 +12,8 @@ struct parsing {
     /* The job's, until it is over. */
     struct policy_source source;
     char *found;
+    struct policy *replaced; /* only read there */
+    uint64_t replaced_id;
     struct policy *policy;
     struct error error;
 };
@@ -27,6 +30,12 @@ static void parse(struct job *job)
     parsing->policy = policy_load(&parsing->source, &parsing->error);
     if (parsing->policy)
         policy_use_found(parsing->policy, parsing->found);
+    if (parsing->policy && parsing->replaced) {
+        struct policy_summary summary = policy_summarise(parsing->replaced, parsing->policy);
+
+        parsing->policy->summary = xmemdup(&summary, sizeof(summary));
+        parsing->policy->summary_since = parsing->replaced_id;
+    }
     policy_source_free(&parsing->source);
     free(parsing->found);
 }
@@ -36,19 +45,23 @@ static void end(struct job *job)
     struct parsing *parsing = (struct parsing *)job;
 
     parsing->over = true;
+    policy_free(parsing->replaced);
     if (parsing->abandoned)
         parsing_free(parsing);
 }
 
-struct parsing *parsing_start(const struct job_runner *jobs, const struct policy_source *source,
-                              const char *found)
+struct parsing *parsing_start(const struct job_runner *jobs, const struct parsing_order *order)
 {
     struct parsing *parsing = xcalloc(1, sizeof(*parsing));
+    bool brief = parsing_is_brief(&order->source, order->found) &&
+                 (!order->replaced || parsing_is_brief(&order->replaced->source, NULL));
 
     parsing->job = (struct job){parse, end};
-    parsing->source = policy_source_copy(source);
-    parsing->found = found ? xstrdup(found) : NULL;
-    if (jobs->start && !parsing_is_brief(source, found)) {
+    parsing->source = policy_source_copy(&order->source);
+    parsing->found = order->found ? xstrdup(order->found) : NULL;
+    parsing->replaced = order->replaced ? policy_hold(order->replaced) : NULL;
+    parsing->replaced_id = order->replaced_id;
+    if (jobs->start && !brief) {
         jobs->start(jobs->context, &parsing->job);
     } else {
         parse(&parsing->job);

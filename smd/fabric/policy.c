@@ -1,6 +1,5 @@
 #include "smd/fabric/policy.h"
 
-#include <stdio.h>
 #include <xxhash.h>
 
 #include "base/activity.h"
@@ -12,7 +11,6 @@
 #define ANCESTORS_MAX 1024
 #define OLD_M_KEYS_MAX (M_KEYS_MAX - 2)
 #define SEED_GENERATION 1
-#define SUMMARY_SIZE 512
 
 static_assert(POLICY_SIZE_MAX + ANCESTORS_MAX * 16 + PATCH_BYTES_MAX +
                       (EARLIER_MAX + 1) * 2 * SUMMARY_SIZE <
@@ -40,7 +38,7 @@ struct draft {
     uint64_t ancestors[ANCESTORS_MAX];
     uint64_t old_m_keys[OLD_M_KEYS_MAX];
     State__PolicyChange change;
-    char summary[SUMMARY_SIZE];
+    struct policy_summary summary;
 };
 
 /* A policy that is at hand, for policy_free(); or NULL. */
@@ -98,7 +96,9 @@ static bool prepare_current(struct fabric *fabric, struct bytes value)
     forget_parsing(history);
     history->parsing_hash = hash;
     if (record && !parsing_is_brief(&source, record->found_partitions))
-        history->parsing = parsing_start(&fabric->jobs, &source, record->found_partitions);
+        history->parsing = parsing_start(
+            &fabric->jobs,
+            &(struct parsing_order){.source = source, .found = record->found_partitions});
     state__policy__free_unpacked(record, NULL);
     return !history->parsing || parsing_is_over(history->parsing);
 }
@@ -106,13 +106,7 @@ static bool prepare_current(struct fabric *fabric, struct bytes value)
 static void keep_record(State__Policy **kept, const ProtobufCMessage *value)
 {
     state__policy__free_unpacked(*kept, NULL);
-    *kept = NULL;
-    if (!value)
-        return;
-    struct bytes packed = message_pack(value);
-    *kept = state__policy__unpack(NULL, packed.size, packed.data);
-    assert(*kept);
-    bytes_free(packed);
+    *kept = value ? record_take(value) : NULL;
 }
 
 void fabric_set_own_policy(struct fabric *fabric, const struct policy *own)
@@ -139,6 +133,7 @@ static bool apply_current(struct fabric *fabric, const uint8_t *key UNUSED,
         return false;
     }
     keep_record(&history->current, value);
+    record = history->current;
     policy_free(history->policy);
     history->policy = policy;
 
@@ -291,9 +286,13 @@ static struct parsing *parse_as_next(const struct fabric *fabric,
 {
     const State__Policy *current = fabric->policy_history->current;
 
-    return parsing_start(
-        &fabric->jobs, source,
-        found_partitions_beside(source, current ? current->found_partitions : NULL));
+    return parsing_start(&fabric->jobs, &(struct parsing_order){
+                                            .source = *source,
+                                            .found = found_partitions_beside(
+                                                source, current ? current->found_partitions : NULL),
+                                            .replaced = fabric->policy_history->policy,
+                                            .replaced_id = fabric_policy_id(fabric),
+                                        });
 }
 
 struct parsing *policy_decode(const struct fabric *fabric, struct bytes bytes, struct error *error)
@@ -311,19 +310,15 @@ struct parsing *policy_decode(const struct fabric *fabric, struct bytes bytes, s
     return parsing;
 }
 
-static void summarise(struct draft *draft, const struct policy *from, const struct policy *to)
+static void summarise(struct draft *draft, const struct fabric *fabric, const struct policy *to)
 {
-    size_t used = 0;
-
-    draft->change.parts = policy_differences(from, to);
-    for (int part = 0; part < PART_COUNT && used < SUMMARY_SIZE; part++)
-        if (draft->change.parts >> part & 1)
-            used += (size_t)snprintf(
-                draft->summary + used, SUMMARY_SIZE - used, "%s%s: %s", used ? ". " : "",
-                policy_part_name(part),
-                part_changes(part, from->source.text[part], to->source.text[part]).text);
+    if (to->summary && to->summary_since == fabric_policy_id(fabric))
+        draft->summary = *to->summary;
+    else
+        draft->summary = policy_summarise(fabric->policy, to);
     draft->change.has_parts = true;
-    draft->change.summary = used ? draft->summary : NULL;
+    draft->change.parts = draft->summary.parts;
+    draft->change.summary = draft->summary.parts ? draft->summary.text : NULL;
 }
 
 static void sign(struct draft *draft, const struct policy_history *history,
@@ -361,7 +356,7 @@ bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
     draft_child(&draft, current, &policy->source);
     sign(&draft, history, author);
     if (current) {
-        summarise(&draft, fabric->policy, policy);
+        summarise(&draft, fabric, policy);
         supersede(&draft, current, fabric->policy->m_key);
         inherit(&draft, current);
         if (differs)

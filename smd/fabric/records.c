@@ -39,3 +39,12 @@ const struct table *const all_tables[] = {
     &receipts_table,
     NULL,
 };
+
+void *record_take(const ProtobufCMessage *value)
+{
+    const ProtobufCMessageDescriptor *type = value->descriptor;
+    void *taken = xmemdup(value, type->sizeof_message);
+
+    protobuf_c_message_init(type, (ProtobufCMessage *)value);
+    return taken;
+}

@@ -54,7 +54,8 @@ struct table {
     /*
      * The only way in which that part changes. `value` is NULL for an erasure. The result must
      * depend on the set of records alone, never on the order in which they came, within or between
-     * tables. A value is input from a peer or a disk: refuse a malformed one, changing nothing.
+     * tables. A value is input from a peer or a disk: refuse a malformed one, changing nothing. It
+     * may keep the value, with record_take().
      */
     bool (*apply)(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value);
 
@@ -70,6 +71,9 @@ struct table {
      */
     void (*merge)(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *theirs);
 };
+
+/* Moves a value that `apply` was given into a message that the caller frees, without a copy. */
+void *record_take(const ProtobufCMessage *value);
 
 /* Ends with NULL. */
 extern const struct table *const all_tables[];

@@ -8,6 +8,7 @@
 #include "smd/policy/settings.h"
 
 #define ITEM_SIZE 96
+#define STRIDE 1024              /* bytes that are compared at once */
 #define COMPARED_LINES_MAX 50000 /* more would hold up the owner */
 #define COUNT_ROOM sizeof("; and 18446744073709551615 more")
 
@@ -60,8 +61,13 @@ struct common_ends common_ends_of(const char *a, const char *b)
     size_t a_size = strlen(a), b_size = strlen(b), most = MIN(a_size, b_size);
     struct common_ends ends = {0};
 
+    while (ends.head + STRIDE <= most && memcmp(a + ends.head, b + ends.head, STRIDE) == 0)
+        ends.head += STRIDE;
     while (ends.head < most && a[ends.head] == b[ends.head])
         ends.head++;
+    while (ends.head + ends.tail + STRIDE <= most &&
+           memcmp(a + a_size - ends.tail - STRIDE, b + b_size - ends.tail - STRIDE, STRIDE) == 0)
+        ends.tail += STRIDE;
     while (ends.head + ends.tail < most && a[a_size - 1 - ends.tail] == b[b_size - 1 - ends.tail])
         ends.tail++;
     return ends;
@@ -246,4 +252,18 @@ struct change_line part_changes(enum policy_part part, const char *from, const c
     if (summary.left_out)
         sprintf(summary.line.text + summary.used, "; and %zu more", summary.left_out);
     return summary.line;
+}
+
+struct policy_summary policy_summarise(const struct policy *from, const struct policy *to)
+{
+    struct policy_summary summary = {.parts = policy_differences(from, to)};
+    size_t used = 0;
+
+    for (int part = 0; part < PART_COUNT && used < SUMMARY_SIZE; part++)
+        if (summary.parts >> part & 1)
+            used += (size_t)snprintf(
+                summary.text + used, SUMMARY_SIZE - used, "%s%s: %s", used ? ". " : "",
+                policy_part_name(part),
+                part_changes(part, from->source.text[part], to->source.text[part]).text);
+    return summary;
 }

@@ -25,3 +25,13 @@ struct change_line {
 };
 
 struct change_line part_changes(enum policy_part part, const char *from, const char *to);
+
+#define SUMMARY_SIZE 512
+
+struct policy_summary {
+    unsigned parts; /* as policy_differences() gives them */
+    char text[SUMMARY_SIZE];
+};
+
+/* The changes of all parts, in one line. */
+struct policy_summary policy_summarise(const struct policy *from, const struct policy *to);

@@ -67,6 +67,7 @@ void policy_free(struct policy *policy)
         free(policy->missing[part]);
         free(policy->flaw[part]);
     }
+    free(policy->summary);
     mentions_free(&policy->mentions);
     partitions_free(&policy->partitions);
     free(policy->found_partitions);

@@ -59,6 +59,9 @@ struct policy {
     struct policy_source source;
     /* After config_load(): files that are named but absent or left out, and why for the latter. */
     char *missing[PART_COUNT], *flaw[PART_COUNT];
+    /* In one that is to replace another: what it changes, and the id of that other. Or NULL. */
+    struct policy_summary *summary;
+    uint64_t summary_since;
     struct mentions mentions; /* empty in a policy that was stored or copied */
 
     uint64_t subnet_prefix;

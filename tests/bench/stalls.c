@@ -208,15 +208,22 @@ static struct policy *policy_listing(const struct testbed *bed, size_t count)
 }
 
 /* Takes the policy. */
+static void apply(struct bench *bench, struct policy *policy, const char *work)
+{
+    begin(bench);
+    operator_run(bench, policy, "config apply", "{\"force\": true}");
+    finish(bench, work);
+    policy_free(policy);
+}
+
+/* Takes the policy. */
 static void change_to(struct bench *bench, struct policy *policy, const char *title)
 {
     printf("%s\n", title);
     begin(bench);
     operator_run(bench, policy, "config diff", "{\"force\": true}");
     finish(bench, "config diff");
-    operator_run(bench, policy, "config apply", "{\"force\": true}");
-    finish(bench, "config apply");
-    policy_free(policy);
+    apply(bench, policy, "config apply");
     ask_for_paths(bench);
     replace_nodes(bench);
 }
@@ -247,6 +254,7 @@ int main(int argc, char **argv)
     run_lists(&bench);
     replace_nodes(&bench);
     change_to(&bench, policy_listing(bed, MEMBERS_IN_LARGEST), "The largest policy");
+    apply(&bench, policy_listing(bed, MEMBERS_IN_LARGEST + 1), "apply one more member");
     operator_run(&bench, NULL, "config rollback", "{}");
     finish(&bench, "config rollback");
     change_to(&bench, policy_with(tenants_open_partitions(TENANTS)), "ALL=full in every partition");
