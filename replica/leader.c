@@ -377,6 +377,16 @@ uint64_t replica_epoch(const struct replica *replica)
     return replica->leader.epoch;
 }
 
+void replica_await_strangers(struct replica *replica)
+{
+    replica->leader.strangers_until = replica->leader.barrier_until;
+}
+
+bool replica_awaits_strangers(const struct replica *replica, usec_t now)
+{
+    return now < MAX(replica->leader.strangers_until, replica->leader.removed_until);
+}
+
 void replica_hold_commits(struct replica *replica, bool hold)
 {
     replica->leader.commits_held = hold && replica->leader.epoch;

@@ -103,6 +103,8 @@ void replica_leave(struct replica *replica);
 
 /* As master: */
 uint64_t replica_epoch(const struct replica *replica); /* 0 if it does not lead */
+void replica_await_strangers(struct replica *replica); /* a former member may hold a lease */
+bool replica_awaits_strangers(const struct replica *replica, usec_t now);
 void replica_hold_commits(struct replica *replica, bool hold);
 void replica_serve_from_memory(struct replica *replica, bool allowed); /* if the disk has failed */
 bool replica_peer_has_lease(const struct replica *replica, size_t slot, usec_t now);

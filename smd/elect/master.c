@@ -9,9 +9,22 @@ static void doubt(struct elect *elect, const char *reason)
     elect->env.hooks.doubt(elect->env.hooks.context, reason);
 }
 
+/* A node that the records name, and the configuration no longer does; or NULL. */
+static const char *former_member(const struct elect *elect)
+{
+    const char *name;
+
+    for (size_t i = 0; (name = cluster_name_at(elect->env.fabric, i)); i++)
+        if (strcmp(name, elect->env.name) != 0 && replica_slot_of(elect->env.replica, name) < 0)
+            break;
+    return name;
+}
+
 void master_begin(struct elect *elect, const char *doubt_reason, const char *why)
 {
     replica_lead(elect->env.replica, elect->now, is_leased(elect));
+    if (former_member(elect))
+        replica_await_strangers(elect->env.replica);
     elect->tenure = (struct tenure_state){
         .since = elect->now,
         .far_end = elect->watch.far_end,
@@ -234,14 +247,11 @@ static void notice_misdirection(struct elect *elect)
 static void record_ports(struct elect *elect)
 {
     struct fabric *fabric = elect->env.fabric;
-    const char *name;
+    const char *name = former_member(elect);
 
-    for (size_t i = 0; (name = cluster_name_at(fabric, i)); i++) {
-        if (strcmp(name, elect->env.name) != 0 && replica_slot_of(elect->env.replica, name) < 0) {
-            cluster_set_port(fabric, name, 0);
-            break;
-        }
-    }
+    /* Until its lease has run out, its record tells a restarted master to wait for that. */
+    if (name && !replica_awaits_strangers(elect->env.replica, elect->now))
+        cluster_set_port(fabric, name, 0);
     if (cluster_port_of(fabric, elect->env.name) != elect->port.guid)
         cluster_set_port(fabric, elect->env.name, elect->port.guid);
     FOR_EACH_PEER (elect, slot) {

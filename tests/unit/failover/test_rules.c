@@ -128,6 +128,23 @@ static void a_successor_waits_out_the_lease_of_a_member_that_was_removed(void **
     testbed_free(bed);
 }
 
+static void so_does_a_master_that_restarts_without_that_member(void **state UNUSED)
+{
+    struct testbed *bed = scene_running(2, "");
+    struct machine *a = bed->machines, *b = a + 1;
+    struct host *host = bed->hosts[0];
+    usec_t killed_at = testbed_now(bed);
+
+    machine_freeze(b);
+    machine_kill(a);
+    machine_set_members(a, 0x1);
+    machine_start(a);
+    host_register(host, 2);
+    assert_within(bed, 20 * T, host->services[2].registered);
+    assert_holds(bed, testbed_now(bed) > killed_at + 2 * T);
+    testbed_free(bed);
+}
+
 static void a_brief_stall_changes_nothing(void **state)
 {
     struct testbed *bed = scene_running(3, *state);
@@ -352,6 +369,7 @@ int main(void)
         cmocka_unit_test(a_lease_does_not_survive_a_restart),
         cmocka_unit_test(a_successor_promises_nothing_while_an_unheard_member_has_a_lease),
         cmocka_unit_test(a_successor_waits_out_the_lease_of_a_member_that_was_removed),
+        cmocka_unit_test(so_does_a_master_that_restarts_without_that_member),
         IN_BOTH_MODES(a_brief_stall_changes_nothing),
         IN_BOTH_MODES(a_thawed_master_writes_nothing_and_its_successor_verifies),
         IN_BOTH_MODES(doubt_is_inherited_until_every_host_has_reregistered),
