@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #define FIRST_MAP_SIZE ((size_t)16 << 20)
+#define COPY_BATCH_BYTES ((size_t)4 << 20)
 
 static MDB_val to_val(struct bytes bytes)
 {
@@ -232,6 +233,53 @@ int database_visit(const struct database *database, store_visitor *visit, void *
         mdb_cursor_close(cursor);
     }
     mdb_txn_abort(txn);
+    return code;
+}
+
+struct copier {
+    struct database database;
+    struct batch *batch;
+    size_t bytes;
+};
+
+static int write_copied(struct copier *copier)
+{
+    int code = database_write(&copier->database, copier->batch);
+
+    batch_free(copier->batch);
+    copier->batch = batch_new();
+    copier->bytes = 0;
+    return code;
+}
+
+static bool copy_record(void *context, struct bytes key, struct bytes value)
+{
+    struct copier *copier = context;
+
+    batch_add(copier->batch, key, value, (struct bytes){0});
+    copier->bytes += key.size + value.size;
+    return copier->bytes < COPY_BATCH_BYTES || write_copied(copier) == 0;
+}
+
+int database_copy(const char *from, const char *to)
+{
+    struct database source = {0};
+    struct copier copier = {.batch = batch_new()};
+    int code = database_open(&source, from, MDB_RDONLY | MDB_NOLOCK);
+
+    if (!code)
+        code = database_create(to);
+    if (!code)
+        code = database_open(&copier.database, to, MDB_NOLOCK | MDB_NOSYNC);
+    if (!code)
+        code = database_visit(&source, copy_record, &copier);
+    if (!code)
+        code = write_copied(&copier);
+    if (!code)
+        code = mdb_env_sync(copier.database.env, true);
+    batch_free(copier.batch);
+    database_close(&copier.database);
+    database_close(&source);
     return code;
 }
 

@@ -31,4 +31,7 @@ int database_write(const struct database *database, const struct batch *batch);
 /* The checksum is compared after the last record. */
 int database_visit(const struct database *database, store_visitor *visit, void *context);
 
+/* Writes the records of the file `from`, which nothing may be writing, to the new file `to`. */
+int database_copy(const char *from, const char *to);
+
 const char *database_strerror(int code);

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,86 +15,101 @@
 /* Damage can also send LMDB round a loop. A sound store needs far less than this. */
 #define CPU_SECONDS_MAX 30
 
-#define BATCH_BYTES ((size_t)4 << 20)
+/* How damage can end a reader. Other signals say nothing of the file. */
+static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGXCPU};
 
 /* Shared with the child. */
 struct finding {
     int code;
-    bool copied;
     uint64_t format;
 };
-
-struct copier {
-    struct database database;
-    struct batch *batch;
-    size_t bytes;
-    int code;
-};
-
-static void write_batch(struct copier *copier)
-{
-    if (!copier->code)
-        copier->code = database_write(&copier->database, copier->batch);
-    batch_free(copier->batch);
-    copier->batch = batch_new();
-    copier->bytes = 0;
-}
-
-static bool copy_record(void *context, struct bytes key, struct bytes value)
-{
-    struct copier *copier = context;
-
-    batch_add(copier->batch, key, value, (struct bytes){0});
-    copier->bytes += key.size + value.size;
-    if (copier->bytes >= BATCH_BYTES)
-        write_batch(copier);
-    return true;
-}
 
 static bool skip_record(void *context UNUSED, struct bytes key UNUSED, struct bytes value UNUSED)
 {
     return true;
 }
 
-static int copy_records(const struct database *database, const char *copy)
+/* LMDB maps as many pages as the file claims, so a damaged claim looks like a want of memory. */
+static bool claims_too_many_pages(const char *path, off_t size)
 {
-    struct copier copier = {.batch = batch_new(), .code = database_create(copy)};
+    /* The head of each of the first two pages, as in LMDB's mdb.c. */
+    struct {
+        size_t page_number;
+        uint16_t page_header[4];
+        uint32_t magic, version;
+        size_t address, map_size;
+        struct {
+            uint32_t page_size;
+            uint16_t flags, depth;
+            size_t counts_and_root[5];
+        } trees[2];
+        size_t last_page;
+    } root;
+    int fd = open(path, O_RDONLY);
 
-    if (!copier.code)
-        copier.code = database_open(&copier.database, copy, MDB_NOLOCK | MDB_NOSYNC);
-
-    int code = database_visit(database, copy_record, &copier);
-    write_batch(&copier);
-    batch_free(copier.batch);
-    if (code || copier.code)
-        return code ? code : copier.code;
-    return mdb_env_sync(copier.database.env, true);
+    for (off_t page = 0, offset = 0; page < 2; page++, offset += root.trees[0].page_size) {
+        if (pread(fd, &root, sizeof(root), offset) != sizeof(root))
+            return false;
+        if (!root.trees[0].page_size || root.last_page / 2 > (size_t)size / root.trees[0].page_size)
+            return true;
+    }
+    return false;
 }
 
 /* In the child, whose exit releases everything. */
-static void examine(const char *path, const char *copy, struct finding *finding)
+static void examine(const char *path, struct finding *finding)
 {
     struct database database = {0};
-    int code = database_open(&database, path, MDB_RDONLY | MDB_NOLOCK);
+    struct stat file;
+    int code = stat(path, &file) < 0 ? errno : file.st_size ? 0 : MDB_INVALID;
 
+    if (!code && (code = database_open(&database, path, MDB_RDONLY | MDB_NOLOCK)) == ENOMEM &&
+        claims_too_many_pages(path, file.st_size))
+        code = MDB_CORRUPTED;
     if (!code)
         code = database_visit(&database, skip_record, NULL);
-    if (!code && copy)
-        finding->copied = copy_records(&database, copy) == 0;
     finding->format = database.format;
     finding->code = code;
 }
 
 static void prepare_to_crash(void)
 {
-    const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGXCPU};
-
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        signal(signals[i], SIG_DFL);
+    for (size_t i = 0; i < COUNT_OF(crashes); i++)
+        signal(crashes[i], SIG_DFL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS_MAX, CPU_SECONDS_MAX + 1});
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* it shares the parent's lock on the directory */
     dup2(open("/dev/null", O_WRONLY), STDERR_FILENO); /* LMDB's assertions print there */
+}
+
+static bool is_crash(int signal)
+{
+    for (size_t i = 0; i < COUNT_OF(crashes); i++)
+        if (signal == crashes[i])
+            return true;
+    return false;
+}
+
+static bool means_damage(int code)
+{
+    switch (code) {
+    case DATABASE_BAD_CHECKSUM:
+    case EIO:    /* a sector that cannot be read */
+    case EINVAL: /* a page size or an offset that cannot be */
+    case MDB_BAD_TXN:
+    case MDB_BAD_VALSIZE:
+    case MDB_CORRUPTED:
+    case MDB_CURSOR_FULL:
+    case MDB_INCOMPATIBLE:
+    case MDB_INVALID:
+    case MDB_MAP_RESIZED:
+    case MDB_NOTFOUND:
+    case MDB_PAGE_NOTFOUND:
+    case MDB_PANIC:
+        return true;
+    default:
+        return false;
+    }
 }
 
 static enum verdict judge(int status, const struct finding *finding, struct error *why)
@@ -101,26 +117,21 @@ static enum verdict judge(int status, const struct finding *finding, struct erro
     int code = finding->code;
 
     if (WIFSIGNALED(status)) {
-        int cause = WTERMSIG(status);
-
-        fail_with(why, "reading it ended in: %s", strsignal(cause));
-        /* Those three come from an operator or the OOM killer, and say nothing of the file. */
-        return cause == SIGKILL || cause == SIGTERM || cause == SIGINT ? STORE_UNUSABLE
-                                                                       : STORE_DAMAGED;
+        fail_with(why, "reading it ended in: %s", strsignal(WTERMSIG(status)));
+        return is_crash(WTERMSIG(status)) ? STORE_DAMAGED : STORE_UNUSABLE;
     }
     if (!code)
-        return finding->copied ? STORE_COPIED : STORE_SOUND;
+        return STORE_SOUND;
     if (code == DATABASE_NEWER) {
         fail_with(why, "it has format %" PRIu64 ", from a newer smd; this release reads up to %d",
                   finding->format, STORE_FORMAT);
         return STORE_UNUSABLE;
     }
     fail_with(why, "%s", database_strerror(code));
-    return code == EACCES || code == EPERM || code == EMFILE || code == ENFILE ? STORE_UNUSABLE
-                                                                               : STORE_DAMAGED;
+    return means_damage(code) ? STORE_DAMAGED : STORE_UNUSABLE;
 }
 
-enum verdict store_inspect(const char *path, const char *copy, struct error *why)
+enum verdict store_inspect(const char *path, struct error *why)
 {
     struct finding *finding =
         mmap(NULL, sizeof(*finding), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -131,7 +142,7 @@ enum verdict store_inspect(const char *path, const char *copy, struct error *why
     if (child == 0) {
         prepare_to_crash();
         finding->code = MDB_PANIC; /* stands if the examination never returns */
-        examine(path, copy, finding);
+        examine(path, finding);
         _exit(0);
     }
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)

@@ -7,17 +7,29 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "store/database.h"
 #include "store/inspect.h"
+#include "store/medium.h"
 
 #define FILE_NAME "store.mdb"
 #define READER_TABLE FILE_NAME "-lock"
 #define READER_TABLE_SIZE 8192
 #define LOCK_PATIENCE (300 * MSEC)
 
+enum condition {
+    ABSENT, /* there was no file, and the first write makes one */
+    FOUND,  /* checked, and the first write renews it */
+    READY,
+    ASTRAY, /* the file does not hold what went before, so only all the records will do */
+};
+
 struct store {
+    char *directory_path, *path, *draft;
     int directory; /* holds the lock */
-    char *path;
+    enum condition condition;
+    struct stat file;    /* as this process left it */
+    struct error astray; /* why */
     struct database database;
 };
 
@@ -34,90 +46,145 @@ static bool take_lock(int directory)
     return true;
 }
 
-static bool lock_directory(struct store *store, const char *directory, struct error *error)
+static bool is_same_file(const struct stat *a, const struct stat *b)
 {
-    if (mkdir(directory, 0700) < 0 && errno != EEXIST)
-        return fail_with(error, "cannot create the state directory %s: %s", directory,
-                         strerror(errno));
-    store->directory = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (store->directory < 0 || faccessat(AT_FDCWD, directory, W_OK, AT_EACCESS) < 0)
-        return fail_with(error, "cannot write to the state directory %s: %s", directory,
-                         strerror(errno));
-    if (take_lock(store->directory))
-        return true;
-    if (errno == EWOULDBLOCK)
-        return fail_with(error, "the state directory %s is in use by another smd", directory);
-    return fail_with(error, "cannot lock the state directory %s: %s", directory, strerror(errno));
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool holds_directory(const struct store *store)
+{
+    struct stat held, named;
+
+    return store->directory >= 0 && fstat(store->directory, &held) == 0 &&
+           stat(store->directory_path, &named) == 0 && is_same_file(&held, &named);
+}
+
+static void release_directory(struct store *store)
+{
+    if (store->directory >= 0)
+        close(store->directory);
+    store->directory = -1;
+}
+
+/* Returns 0, or errno with an error. EWOULDBLOCK means that another smd has it. */
+static int lock_directory(struct store *store, struct error *error)
+{
+    const char *path = store->directory_path, *action = "create";
+
+    if (holds_directory(store))
+        return 0;
+    release_directory(store);
+    if (mkdir(path, 0700) == 0 || errno == EEXIST) {
+        store->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        action = store->directory < 0 ? "open" : "lock";
+        if (store->directory >= 0 && take_lock(store->directory))
+            return 0;
+    }
+
+    int cause = errno;
+    release_directory(store);
+    if (cause == EWOULDBLOCK)
+        fail_with(error, "the state directory %s is in use by another smd", path);
+    else
+        fail_with(error, "cannot %s the state directory %s: %s", action, path, strerror(cause));
+    return cause;
+}
+
+/* An overwrite in place keeps the inode, but not the time. */
+static bool is_as_left(const struct store *store)
+{
+    const struct stat *left = &store->file;
+    struct stat file;
+
+    if (stat(store->path, &file) < 0)
+        return store->condition == ABSENT && errno == ENOENT && holds_directory(store);
+    return store->condition != ABSENT && is_same_file(&file, left) &&
+           file.st_size == left->st_size && file.st_mtim.tv_sec == left->st_mtim.tv_sec &&
+           file.st_mtim.tv_nsec == left->st_mtim.tv_nsec && holds_directory(store);
+}
+
+static void check_file(struct store *store)
+{
+    if (store->condition == ASTRAY || is_as_left(store))
+        return;
+    database_close(&store->database);
+    store->condition = ASTRAY;
+    fail_with(&store->astray, "%s was %s while smd ran", store->path,
+              access(store->path, F_OK) < 0 ? "deleted" : "replaced");
+}
+
+static bool fail_to(const struct store *store, const char *action, int code, struct error *error)
+{
+    if (code == EIO) /* which is also LMDB's word for a write that was cut short */
+        code = medium_write_fault(store->draft, store->file.st_size);
+    return fail_with(error, "cannot %s %s: %s%s", action, store->path,
+                     code == ENOSPC ? "the disk is full: " : "", database_strerror(code));
 }
 
 /* A file gets the name only when it is whole, so an empty one is damage and not a fresh start. */
-static int install(const struct store *store, const char *draft)
+static int install_draft(struct store *store)
 {
-    if (rename(draft, store->path) < 0 || fsync(store->directory) < 0)
+    if (rename(store->draft, store->path) < 0 || stat(store->path, &store->file) < 0)
         return errno;
     unlinkat(store->directory, READER_TABLE, 0); /* it describes the former file */
-    return 0;
+    store->condition = READY;
+    if (fsync(store->directory) == 0)
+        return 0;
+    store->condition = FOUND;
+    return errno;
 }
 
-static bool create_file(const struct store *store, const char *draft, struct error *error)
-{
-    unlink(draft);
-
-    int code = database_create(draft);
-    if (!code)
-        code = install(store, draft);
-    return !code || fail_with(error, "cannot create %s: %s", store->path, database_strerror(code));
-}
-
-static bool set_aside(const struct store *store, const char *why, struct error *lost,
-                      struct error *error)
+/* Returns the file's new name, for the caller to free; or NULL, with errno. */
+static char *set_aside(const struct store *store, const char *reason)
 {
     char *aside = NULL;
     unsigned number = 0;
 
     do {
         free(aside);
-        aside = xasprintf("%s.damaged-%u", store->path, ++number);
+        aside = xasprintf("%s.%s-%u", store->path, reason, ++number);
     } while (access(aside, F_OK) == 0);
-
-    bool moved = rename(store->path, aside) == 0;
-    if (moved)
-        fail_with(lost, "the store was damaged (%s), and was set aside as %s", why, aside);
-    else
-        fail_with(error, "%s is damaged (%s), and cannot be set aside: %s", store->path, why,
-                  strerror(errno));
+    if (rename(store->path, aside) == 0)
+        return aside;
     free(aside);
-    return moved;
+    return NULL;
 }
 
-static bool renew_file(const struct store *store, const char *draft, struct error *lost,
-                       struct error *error)
+/* A file that smd did not write may be the better one, such as a backup or a disk mounted late. */
+static bool start_afresh(struct store *store, struct error *error)
 {
-    struct error why;
+    if (lock_directory(store, error))
+        return false;
 
-    switch (store_inspect(store->path, draft, &why)) {
-    case STORE_COPIED:
-        return install(store, draft) == 0 ||
-               fail_with(error, "cannot replace %s: %s", store->path, strerror(errno));
-    case STORE_SOUND:
-        return true;
-    case STORE_DAMAGED:
-        return set_aside(store, why.text, lost, error) && create_file(store, draft, error);
-    default:
-        return fail_with(error, "cannot use %s: %s", store->path, why.text);
+    char *aside = set_aside(store, "replaced");
+    if (!aside && errno != ENOENT)
+        return fail_to(store, "set aside", errno, error);
+    log_warning("the store is being written anew, from memory%s%s",
+                aside ? "; the file that was in its place is now " : "", aside ? aside : "");
+    free(aside);
+    store->condition = ABSENT;
+    return true;
+}
+
+/*
+ * The checksum vouches only for records. Damage to the pages round them may show no sooner than at
+ * a later write, and a copy has none. Without room for a copy, the old file stays in use.
+ */
+static bool renew_file(struct store *store, struct error *error)
+{
+    bool found = store->condition == FOUND;
+
+    unlink(store->draft);
+
+    int code = found ? database_copy(store->path, store->draft) : database_create(store->draft);
+    if (!code) {
+        code = install_draft(store);
+    } else if (found) {
+        code = 0;
+        store->condition = READY;
     }
-}
-
-static bool ensure_sound_file(const struct store *store, struct error *lost, struct error *error)
-{
-    char *draft = xasprintf("%s.new", store->path);
-    bool absent = access(store->path, F_OK) < 0 && errno == ENOENT;
-
-    unlink(draft);
-    bool sound = absent ? create_file(store, draft, error) : renew_file(store, draft, lost, error);
-    unlink(draft);
-    free(draft);
-    return sound;
+    unlink(store->draft);
+    return !code || fail_to(store, "create", code, error);
 }
 
 /* LMDB maps its table of readers as a sparse file, which on a full disk would mean SIGBUS. */
@@ -134,13 +201,28 @@ static int reserve_reader_table(const struct store *store)
 
 static bool ensure_open(struct store *store, struct error *error)
 {
+    if (store->condition == ASTRAY)
+        return fail_with(error, "%s", store->astray.text);
+    if (store->condition != READY && !renew_file(store, error))
+        return false;
     if (store->database.env)
         return true;
 
     int code = chmod(store->path, 0600) < 0 ? errno : reserve_reader_table(store);
     if (!code)
         code = database_open(&store->database, store->path, 0);
-    return !code || fail_with(error, "cannot open %s: %s", store->path, database_strerror(code));
+    return !code || fail_to(store, "open", code, error);
+}
+
+static int visit_file(const char *path, unsigned flags, store_visitor *visit, void *context)
+{
+    struct database database = {0};
+    int code = access(path, R_OK) < 0 ? errno : database_open(&database, path, MDB_RDONLY | flags);
+
+    if (!code)
+        code = database_visit(&database, visit, context);
+    database_close(&database);
+    return code;
 }
 
 static bool stop_at_once(void *context UNUSED, struct bytes key UNUSED, struct bytes value UNUSED)
@@ -149,30 +231,85 @@ static bool stop_at_once(void *context UNUSED, struct bytes key UNUSED, struct b
 }
 
 /* The start that set a store aside may have ended before anything was refilled, or even said. */
-static void recall_loss(const struct store *store, struct error *lost)
+static void recall_loss(struct store *store, struct error *lost)
 {
     char *aside = xasprintf("%s.damaged-1", store->path);
+    struct error ignored;
 
     if (!lost->text[0] && access(aside, F_OK) == 0 &&
-        database_visit(&store->database, stop_at_once, NULL) == 0)
+        store_visit(store, stop_at_once, NULL, &ignored))
         fail_with(lost,
                   "the store is still empty after it was damaged, and set aside as %s.damaged-*",
                   store->path);
     free(aside);
 }
 
-struct store *store_open(const char *directory, struct error *lost, struct error *error)
+static void set_damage_aside(struct store *store, const char *why, struct error *lost)
+{
+    char *aside = set_aside(store, "damaged");
+
+    if (aside) {
+        fail_with(lost, "the store was damaged (%s), and was set aside as %s", why, aside);
+        store->condition = ABSENT;
+    } else {
+        fail_with(&store->astray, "%s is damaged (%s), and cannot be set aside: %s", store->path,
+                  why, strerror(errno));
+    }
+    free(aside);
+}
+
+/* False for a file that may be sound, but that this process cannot use. */
+static bool find_file(struct store *store, struct error *lost, struct error *error)
+{
+    struct error why;
+
+    if (stat(store->path, &store->file) < 0 || access(store->path, R_OK) < 0) {
+        if (errno == ENOENT)
+            store->condition = ABSENT;
+        else
+            fail_with(&store->astray, "cannot read %s: %s", store->path, strerror(errno));
+        return true;
+    }
+
+    enum verdict verdict = store_inspect(store->path, &why);
+    if (verdict == STORE_SOUND)
+        store->condition = FOUND;
+    else if (verdict == STORE_DAMAGED)
+        set_damage_aside(store, why.text, lost);
+    return verdict != STORE_UNUSABLE ||
+           fail_with(error, "cannot use %s: %s", store->path, why.text);
+}
+
+struct store *store_attach(const char *directory, struct error *lost, struct error *error)
 {
     struct store *store = xcalloc(1, sizeof(*store));
 
     lost->text[0] = '\0';
     store->directory = -1;
+    store->condition = ASTRAY;
+    store->directory_path = xstrdup(directory);
     store->path = xasprintf("%s/" FILE_NAME, directory);
-    if (lock_directory(store, directory, error) && ensure_sound_file(store, lost, error) &&
-        ensure_open(store, error)) {
-        recall_loss(store, lost);
-        return store;
+    store->draft = xasprintf("%s.new", store->path);
+
+    int cause = lock_directory(store, &store->astray);
+    if (cause == EWOULDBLOCK)
+        *error = store->astray;
+    if (cause == EWOULDBLOCK || (!cause && !find_file(store, lost, error))) {
+        store_close(store);
+        return NULL;
     }
+    if (store->condition == ASTRAY)
+        fail_with(lost, "this node started without its store: %s", store->astray.text);
+    recall_loss(store, lost);
+    return store;
+}
+
+struct store *store_open(const char *directory, struct error *lost, struct error *error)
+{
+    struct store *store = store_attach(directory, lost, error);
+
+    if (!store || ensure_open(store, error))
+        return store;
     store_close(store);
     return NULL;
 }
@@ -182,10 +319,16 @@ void store_close(struct store *store)
     if (!store)
         return;
     database_close(&store->database);
-    if (store->directory >= 0)
-        close(store->directory);
+    release_directory(store);
+    free(store->directory_path);
     free(store->path);
+    free(store->draft);
     free(store);
+}
+
+const char *store_unsafe_medium(const struct store *store)
+{
+    return store->directory < 0 ? NULL : medium_hazard(store->directory);
 }
 
 bool store_exists(const char *directory)
@@ -199,26 +342,39 @@ bool store_exists(const char *directory)
 
 bool store_visit(struct store *store, store_visitor *visit, void *context, struct error *error)
 {
-    if (!ensure_open(store, error))
-        return false;
+    if (store->condition == ABSENT || store->condition == ASTRAY)
+        return true;
+    database_close(&store->database); /* LMDB allows a process one handle on a file */
 
-    int code = database_visit(&store->database, visit, context);
-    /* Unmapping gives back the memory of the pages just read. The next use opens it again. */
-    database_close(&store->database);
+    int code = visit_file(store->path, MDB_NOLOCK, visit, context);
     return !code || fail_with(error, "cannot read %s: %s", store->path, database_strerror(code));
+}
+
+/* By the descriptor, since the name may have come to mean another file during the write. */
+static void note_file(struct store *store)
+{
+    int fd;
+
+    if (mdb_env_get_fd(store->database.env, &fd) == 0)
+        fstat(fd, &store->file);
 }
 
 bool store_write(struct store *store, const struct batch *batch, struct error *error)
 {
-    if (!ensure_open(store, error))
+    check_file(store);
+    if ((store->condition == ASTRAY && batch->replace && !start_afresh(store, error)) ||
+        !ensure_open(store, error))
         return false;
 
     int code = database_write(&store->database, batch);
-    if (!code)
-        return true;
-    /* After some failures LMDB refuses all further work until it is opened again. */
-    database_close(&store->database);
-    return fail_with(error, "cannot write %s: %s", store->path, database_strerror(code));
+    note_file(store);
+    if (code) {
+        /* After some failures LMDB refuses all further work until it is opened again. */
+        database_close(&store->database);
+        return fail_to(store, "write", code, error);
+    }
+    check_file(store);
+    return store->condition != ASTRAY || fail_with(error, "%s", store->astray.text);
 }
 
 /* A daemon checked its store when it started. Any other may be damaged enough to crash LMDB. */
@@ -227,7 +383,7 @@ static bool check_if_idle(const char *directory, const char *path, struct error 
     int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool idle = fd >= 0 && access(path, R_OK) == 0 && flock(fd, LOCK_SH | LOCK_NB) == 0;
     struct error why;
-    enum verdict verdict = idle ? store_inspect(path, NULL, &why) : STORE_SOUND;
+    enum verdict verdict = idle ? store_inspect(path, &why) : STORE_SOUND;
 
     if (fd >= 0)
         close(fd);
@@ -238,12 +394,8 @@ static bool check_if_idle(const char *directory, const char *path, struct error 
 
 static bool read_file(const char *path, store_visitor *visit, void *context, struct error *error)
 {
-    struct database database = {0};
-    int code = access(path, R_OK) < 0 ? errno : database_open(&database, path, MDB_RDONLY);
+    int code = visit_file(path, 0, visit, context);
 
-    if (!code)
-        code = database_visit(&database, visit, context);
-    database_close(&database);
     return !code || fail_with(error, "cannot read %s: %s", path, database_strerror(code));
 }
 

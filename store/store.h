@@ -9,11 +9,15 @@
 typedef bool store_visitor(void *context, struct bytes key, struct bytes value);
 
 /*
- * Locks the directory, creating it if need be, and checks every record. A damaged store is set
- * aside for an empty one, and `lost` says so until that has records; otherwise the text is empty.
- * It forks, so call it before starting threads. Returns NULL, with an error, if the directory
- * cannot be used.
+ * Locks the directory, creating it if need be, and checks every record. It syncs nothing, and it
+ * forks, so call it before starting threads. `lost` says why the store is empty if it was damaged,
+ * until it has records again, or if it is out of reach; otherwise the text is empty. Returns NULL,
+ * with an error, if another smd has the directory, or this process cannot use a file that may be
+ * sound.
  */
+struct store *store_attach(const char *directory, struct error *lost, struct error *error);
+
+/* Likewise, but it also fails unless the store can be written now. */
 struct store *store_open(const char *directory, struct error *lost, struct error *error);
 void store_close(struct store *store);
 
@@ -23,7 +27,13 @@ bool store_exists(const char *directory);
 /* False, with an error, if reading failed or the visitor stopped it. */
 bool store_visit(struct store *store, store_visitor *visit, void *context, struct error *error);
 
-/* Returns once the batch is on disk. After a failure all of it is there, or none. */
+/* What is wrong with the directory's file system, to follow "is on"; or NULL. */
+const char *store_unsafe_medium(const struct store *store);
+
+/*
+ * Returns once the batch is on disk. After a failure all of it is there, or none. If the file was
+ * deleted, replaced or out of reach, every batch fails until one with `replace` makes a new file.
+ */
 bool store_write(struct store *store, const struct batch *batch, struct error *error);
 
 /* Like store_visit, for one moment of a store that another process may be writing. */
