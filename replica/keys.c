@@ -32,18 +32,26 @@ bool cluster_key_generate(const char *path, struct error *error)
     return written;
 }
 
+static bool parse_pair(const char *text, struct key_pair *pair)
+{
+    char public_text[Z85_LENGTH + 1];
+
+    return strlen(text) == Z85_LENGTH && zmq_z85_decode(pair->secret_half, text) &&
+           zmq_curve_public(public_text, text) == 0 &&
+           zmq_z85_decode(pair->public_half, public_text);
+}
+
 static bool parse(char *text, struct cluster_key *key)
 {
-    char public_text[Z85_LENGTH + 1], *rest;
+    char *rest;
 
     if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         text += strlen(BYTE_ORDER_MARK);
-
-    const char *secret_text = strtok_r(text, BLANKS, &rest);
-    return secret_text && strlen(secret_text) == Z85_LENGTH && !strtok_r(NULL, BLANKS, &rest) &&
-           zmq_z85_decode(key->secret_half, secret_text) &&
-           zmq_curve_public(public_text, secret_text) == 0 &&
-           zmq_z85_decode(key->public_half, public_text);
+    *key = (struct cluster_key){0};
+    for (char *word = strtok_r(text, BLANKS, &rest); word; word = strtok_r(NULL, BLANKS, &rest))
+        if (key->count == CLUSTER_KEY_PAIRS_MAX || !parse_pair(word, &key->pairs[key->count++]))
+            return false;
+    return key->count > 0;
 }
 
 bool cluster_key_load(const char *path, struct cluster_key *key, struct error *error)
@@ -64,5 +72,6 @@ bool cluster_key_load(const char *path, struct cluster_key *key, struct error *e
     if (status.st_mode & (S_IROTH | S_IWOTH))
         return fail_with(error, "the cluster key %s is open to every user; run chmod 600 on it",
                          path);
-    return parse(text, key) || fail_with(error, "%s is not a key from `smctl keygen`", path);
+    return parse(text, key) ||
+           fail_with(error, "%s is not a key from `smctl keygen`, nor two of them", path);
 }

@@ -1,12 +1,13 @@
 /*
  * The network between nodes: ZeroMQ with CURVE. A node receives on one socket, and sends on a
- * connection of its own to each peer. Only transport_new blocks.
+ * connection of its own to each peer. Only the lookup of this node's own name blocks.
  */
 #pragma once
 
 #include "base/job.h"
 #include "replica/keys.h"
 #include "replica/link.h"
+#include "replica/transport_address.h"
 
 struct transport_node {
     const char *name;
@@ -22,12 +23,24 @@ struct transport_env {
     void (*on_link)(void *context, usec_t now, const char *peer, enum link_event event);
 };
 
+/* May block. */
+bool transport_find_self(const struct transport_node *self, struct address *address,
+                         struct error *error);
+
 /* Listens at this node's own address. Returns NULL, with an error, if it cannot. */
+struct transport *transport_new_at(const struct address *address, const struct cluster_key *key,
+                                   const struct transport_env *env, struct error *error);
+
+/* Both of those. */
 struct transport *transport_new(const struct transport_node *self, const struct cluster_key *key,
                                 const struct transport_env *env, struct error *error);
 void transport_free(struct transport *transport);
 
-/* The other nodes. Connections to those that have not changed stay up. */
+/* Members stay connected if they share a pair. Holders of a pair that is gone are cut off. */
+void transport_set_key(struct transport *transport, const struct cluster_key *key);
+
+/* The other nodes, from whose addresses alone connections are accepted. Connections to those that
+ * have not changed stay up. */
 void transport_set_peers(struct transport *transport, const struct transport_node *peers,
                          size_t count);
 

@@ -18,7 +18,14 @@ struct address_text {
 /* May block. `family` may be AF_UNSPEC. Returns 0, or a code for gai_strerror. */
 int address_resolve(const char *host, uint16_t port, int family, struct address *address);
 
+/* Never blocks. False if `host` is a name. */
+bool address_parse(const char *host, uint16_t port, int family, struct address *address);
+
+/* Returns a listening socket that does not block, or -1 with errno. */
+int address_listen(const struct address *address);
+
 /* "10.0.0.1:7000" or "[::1]:7000". */
 struct address_text address_text(const struct address *address);
 struct address address_without_port(const struct address *address);
+bool address_same_host(const struct address *a, const struct address *b);
 bool address_is_loopback(const struct address *address);

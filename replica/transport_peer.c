@@ -14,6 +14,7 @@
 #define PROBE_TIMEOUT (300 * MSEC)
 #define GREETING_TIMEOUT (2 * SECOND)
 #define LOOKUP_INTERVAL (10 * SECOND)
+#define LOOKUP_RETRY_INTERVAL (2 * SECOND)
 #define COMPLAINT_INTERVAL (60 * SECOND)
 #define QUEUED_BYTES_MAX (4 * PEER_MESSAGE_MAX)
 #define QUEUED_MESSAGES_MAX 65536
@@ -63,7 +64,7 @@ static void run_lookup(struct job *job)
 
 static void adopt_lookup(struct peer *peer, const struct lookup *lookup)
 {
-    peer->next_lookup = lookup->started + LOOKUP_INTERVAL;
+    peer->next_lookup = lookup->started + (lookup->code ? LOOKUP_RETRY_INTERVAL : LOOKUP_INTERVAL);
     if (lookup->code) {
         if (may_complain(peer, lookup->started))
             log_warning("cannot find the address of node %s, %s: %s", peer->name, peer->host,
@@ -73,6 +74,7 @@ static void adopt_lookup(struct peer *peer, const struct lookup *lookup)
     if (!peer->address.size)
         peer_hurry(peer);
     peer->address = lookup->address;
+    peer->network->addresses_changed = true;
     if (address_is_loopback(&peer->network->self) && !address_is_loopback(&peer->address) &&
         may_complain(peer, lookup->started))
         log_warning("node %s cannot reach this one, whose host means the loopback address %s; "
@@ -104,7 +106,11 @@ static void start_lookup(struct peer *peer, usec_t now)
     lookup->family = peer->network->self.storage.ss_family;
     lookup->started = now;
     peer->next_lookup = NEVER;
-    runner->start(runner->context, &lookup->job);
+    /* A plain address must not wait behind a name that DNS does not answer for. */
+    if (address_parse(lookup->host, lookup->port, lookup->family, &lookup->address))
+        finish_lookup(&lookup->job);
+    else
+        runner->start(runner->context, &lookup->job);
 }
 
 static void hang_up(struct peer *peer)
@@ -115,12 +121,41 @@ static void hang_up(struct peer *peer)
     watched_close(&peer->dealer, peer->network);
 }
 
+/* What is still queued gets a moment to leave. */
+static void close_gently(struct peer *peer, struct watched_socket *connection)
+{
+    if (connection->socket)
+        socket_set(connection->socket, ZMQ_LINGER, LAST_WORDS_MS);
+    watched_close(connection, peer->network);
+}
+
+static void end_former(struct peer *peer, usec_t now)
+{
+    if (!peer->former.socket)
+        return;
+    watched_close(&peer->former, peer->network);
+    report(peer, now, LINK_CLOSED);
+}
+
 static void try_later(struct peer *peer, usec_t now)
 {
     hang_up(peer);
     peer->state = PEER_WAITING;
     peer->deadline = now + peer->pause;
     peer->pause = MIN(MAX(2 * peer->pause, PAUSE_MIN), PAUSE_MAX);
+}
+
+/* During a change either end may know either pair, so each greeting that is cut tries another. */
+static void set_keys(const struct peer *peer)
+{
+    const struct cluster_key *key = &peer->network->key;
+    const struct key_pair *theirs = &key->pairs[peer->key_choice % key->count];
+    const struct key_pair *ours = &key->pairs[peer->key_choice / key->count % key->count];
+    void *socket = peer->dealer.socket;
+
+    zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, theirs->public_half, CLUSTER_KEY_SIZE);
+    zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, ours->public_half, CLUSTER_KEY_SIZE);
+    zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, ours->secret_half, CLUSTER_KEY_SIZE);
 }
 
 static void start_greeting(struct peer *peer, usec_t now)
@@ -138,9 +173,7 @@ static void start_greeting(struct peer *peer, usec_t now)
     void *socket = peer->dealer.socket;
     socket_set(socket, ZMQ_RECONNECT_IVL, -1);
     socket_set(socket, ZMQ_SNDHWM, QUEUED_MESSAGES_MAX);
-    zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, network->key.public_half, CLUSTER_KEY_SIZE);
-    zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, network->key.public_half, CLUSTER_KEY_SIZE);
-    zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, network->key.secret_half, CLUSTER_KEY_SIZE);
+    set_keys(peer);
 
     char *endpoint =
         xasprintf("tcp://%s;%s", address_text(&source).text, address_text(&peer->address).text);
@@ -154,10 +187,12 @@ static void end_probe(struct peer *peer, usec_t now, int outcome)
         start_greeting(peer, now);
         return;
     }
-    peer->greetings_cut = 0;
+    peer->greetings_cut = peer->key_choice = 0;
     try_later(peer, now);
-    if (outcome == ECONNREFUSED)
+    if (outcome == ECONNREFUSED) {
+        end_former(peer, now);
         report(peer, now, LINK_REFUSED);
+    }
 }
 
 static int connect_probe(struct peer *peer)
@@ -203,13 +238,18 @@ static void check_probe(struct peer *peer, usec_t now)
 
 static void greeting_was_cut(struct peer *peer, usec_t now)
 {
-    if (++peer->greetings_cut < GREETINGS_CUT_MAX) {
+    size_t pairs = peer->network->key.count;
+
+    peer->key_choice++;
+    if (++peer->greetings_cut < GREETINGS_CUT_MAX + pairs * pairs - 1) {
         try_later(peer, now);
         return;
     }
     if (may_complain(peer, now))
-        log_warning("node %s at %s breaks off the handshake: its cluster key differs from ours",
+        log_warning("node %s at %s breaks off the handshake: its cluster key differs from ours, or "
+                    "it does not know this node's address",
                     peer->name, address_text(&peer->address).text);
+    end_former(peer, now);
     peer->pause = PAUSE_DENIED;
     try_later(peer, now);
     report(peer, now, LINK_DENIED);
@@ -221,9 +261,12 @@ static void on_event(struct peer *peer, usec_t now, uint16_t event)
         peer->state = PEER_UP;
         peer->deadline = NEVER;
         peer->pause = 0;
-        peer->greetings_cut = 0;
+        peer->greetings_cut = peer->key_choice = 0;
         peer->next_complaint = 0;
-        report(peer, now, LINK_UP);
+        if (peer->former.socket)
+            close_gently(peer, &peer->former);
+        else
+            report(peer, now, LINK_UP);
     } else if (peer->state == PEER_UP) {
         try_later(peer, now);
         report(peer, now, LINK_CLOSED);
@@ -239,6 +282,8 @@ void peer_step(struct peer *peer, usec_t now)
     uint16_t event;
     uint32_t value;
 
+    if (watched_next_event(&peer->former, &event, &value))
+        end_former(peer, now);
     if (peer->state == PEER_WAITING && now >= peer->deadline)
         start_probe(peer, now);
     if (peer->state == PEER_PROBING)
@@ -257,8 +302,9 @@ void peer_start(struct peer *peer, struct network *network, const struct transpo
     snprintf(peer->host, sizeof(peer->host), "%s", node->host);
     peer->port = node->port;
     peer->address.size = 0;
+    address_parse(node->host, node->port, network->self.storage.ss_family, &peer->address);
     peer->probe = -1;
-    peer->greetings_cut = 0;
+    peer->greetings_cut = peer->key_choice = 0;
     peer->deadline = peer->pause = peer->next_lookup = peer->next_complaint = 0;
 }
 
@@ -268,9 +314,22 @@ void peer_stop(struct peer *peer)
         return;
     /* A node that stops has just released its lease, and the master should hear of it. */
     if (peer->state == PEER_UP)
-        socket_set(peer->dealer.socket, ZMQ_LINGER, LAST_WORDS_MS);
+        close_gently(peer, &peer->dealer);
+    close_gently(peer, &peer->former);
     hang_up(peer);
     peer->state = PEER_UNUSED;
+}
+
+void peer_renew(struct peer *peer)
+{
+    if (peer->state == PEER_UNUSED)
+        return;
+    if (peer->state == PEER_UP) {
+        peer->former = peer->dealer;
+        peer->dealer = (struct watched_socket){0};
+    }
+    peer->pause = peer->greetings_cut = peer->key_choice = 0;
+    try_later(peer, 0);
 }
 
 void peer_hurry(struct peer *peer)
@@ -290,9 +349,10 @@ static void free_parcel(void *data UNUSED, void *hint)
 
 void peer_send(struct peer *peer, struct bytes message)
 {
+    void *socket = peer->state == PEER_UP ? peer->dealer.socket : peer->former.socket;
     zmq_msg_t frame;
 
-    if (peer->state != PEER_UP || peer->queued + message.size > QUEUED_BYTES_MAX)
+    if (!socket || peer->queued + message.size > QUEUED_BYTES_MAX)
         return;
 
     struct parcel *parcel = xreallocarray(NULL, 1, sizeof(*parcel) + message.size);
@@ -302,6 +362,6 @@ void peer_send(struct peer *peer, struct bytes message)
     peer->queued += message.size;
     if (zmq_msg_init_data(&frame, parcel->data, parcel->size, free_parcel, parcel) < 0)
         free_parcel(NULL, parcel);
-    else if (zmq_msg_send(&frame, peer->dealer.socket, ZMQ_DONTWAIT) < 0)
+    else if (zmq_msg_send(&frame, socket, ZMQ_DONTWAIT) < 0)
         zmq_msg_close(&frame);
 }

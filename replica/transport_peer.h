@@ -32,13 +32,18 @@ struct peer {
 
     int probe;
     struct watched_socket dealer;
-    unsigned greetings_cut; /* in a row */
-    _Atomic size_t queued;  /* bytes that ZeroMQ still holds */
+    struct watched_socket former; /* in use until one that has the new key replaces it */
+    unsigned key_choice;          /* which pairs the next greeting tries */
+    unsigned greetings_cut;       /* in a row */
+    _Atomic size_t queued;        /* bytes that ZeroMQ still holds */
     usec_t next_complaint;
 };
 
 void peer_start(struct peer *peer, struct network *network, const struct transport_node *node);
 void peer_stop(struct peer *peer);
+
+/* After a change of key: connects anew, and only then ends the present connection. */
+void peer_renew(struct peer *peer);
 
 /* Cuts short the wait for the next attempt. */
 void peer_hurry(struct peer *peer);

@@ -4,11 +4,6 @@
 #include <sys/epoll.h>
 #include <zmq.h>
 
-/*
- * The kernel ends a connection that has had no answer for this long. Left alone it would back off
- * for minutes, and stay silent long after the network had healed.
- */
-#define UNANSWERED_MS 1500
 #define CURVE_OVERHEAD 33
 
 void socket_set(void *socket, int option, int value)

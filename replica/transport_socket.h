@@ -4,6 +4,12 @@
 #include "replica/transport.h"
 #include "replica/transport_address.h"
 
+/*
+ * The kernel ends a connection that has had no answer for this long. Left alone it would back off
+ * for minutes, and stay silent long after the network had healed.
+ */
+#define UNANSWERED_MS 1500
+
 struct network {
     void *zmq;
     int epoll;
@@ -11,6 +17,7 @@ struct network {
     struct address self;
     struct transport_env env;
     uint64_t monitors_made;
+    bool addresses_changed; /* of the peers, since the gate was told */
 };
 
 /* A ZeroMQ socket, and another on which it reports. Starts as zeros. */

@@ -252,13 +252,15 @@ static void a_wrong_key_gets_nothing_and_both_sides_say_why(void **state UNUSED)
 static void the_public_half_of_the_key_is_not_enough(void **state UNUSED)
 {
     void *context = zmq_ctx_new(), *socket = zmq_socket(context, ZMQ_DEALER);
-    char *endpoint = xasprintf("tcp://%s:%u", world.host, a->node.port);
+    char *endpoint = xasprintf("tcp://%s:0;%s:%u", world.host, world.host, a->node.port);
 
     start(a, &world.key, b);
     zmq_setsockopt(socket, ZMQ_LINGER, &(int){0}, sizeof(int));
-    zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, world.key.public_half, CLUSTER_KEY_SIZE);
-    zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, world.other_key.public_half, CLUSTER_KEY_SIZE);
-    zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, world.other_key.secret_half, CLUSTER_KEY_SIZE);
+    zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, world.key.pairs[0].public_half, CLUSTER_KEY_SIZE);
+    zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, world.other_key.pairs[0].public_half,
+                   CLUSTER_KEY_SIZE);
+    zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, world.other_key.pairs[0].secret_half,
+                   CLUSTER_KEY_SIZE);
     assert_int_equal(zmq_connect(socket, endpoint), 0);
     assert_int_equal(zmq_send(socket, "hello", 5, 0), 5);
     WAIT_FOR(strstr(world.log, "its cluster key differs"));
@@ -289,6 +291,41 @@ static void members_change_without_disturbing_the_rest(void **state UNUSED)
     assert_int_equal(seen(a, c, LINK_UP), 1);
 }
 
+static void exchange_messages(void)
+{
+    size_t at_a = a->messages, at_b = b->messages;
+
+    /* For longer than the new connections take, with no message lost on the way. */
+    for (size_t i = 1; i <= 300; i++) {
+        send_size(a, b, 1);
+        send_size(b, a, 1);
+        WAIT_FOR(a->messages == at_a + i && b->messages == at_b + i);
+        usleep(200);
+    }
+}
+
+static void a_key_changes_in_three_steps_with_no_break(void **state UNUSED)
+{
+    const struct key_pair old = world.key.pairs[0], new = world.other_key.pairs[0];
+    const struct cluster_key steps[] = {{{old, new}, 2}, {{new, old}, 2}, {{new}, 1}};
+
+    connect_pair();
+    for (size_t i = 0; i < 2 * COUNT_OF(steps); i++) {
+        transport_set_key(world.ends[i % 2].transport, &steps[i / 2]);
+        exchange_messages();
+    }
+    assert_int_equal(seen(a, b, LINK_CLOSED) + seen(b, a, LINK_CLOSED), 0);
+}
+
+static void a_pair_that_is_given_up_ends_its_connections(void **state UNUSED)
+{
+    connect_pair();
+    transport_set_key(a->transport, &world.other_key);
+    send_size(b, a, 1);
+    WAIT_FOR(seen(b, a, LINK_DENIED) && seen(a, b, LINK_DENIED));
+    assert_int_equal(a->messages, 0);
+}
+
 static void an_address_in_use_is_an_error(void **state UNUSED)
 {
     struct error error;
@@ -314,7 +351,7 @@ static void a_key_file_survives_editors_but_not_damage(void **state UNUSED)
     struct error error;
     char text[41];
 
-    zmq_z85_encode(text, world.key.secret_half, CLUSTER_KEY_SIZE);
+    zmq_z85_encode(text, world.key.pairs[0].secret_half, CLUSTER_KEY_SIZE);
     assert_false(cluster_key_generate(world.key_path, &error));
     assert_true(loads_as("", text, "", &error));
     assert_true(loads_as("\xef\xbb\xbf\r\n\t", text, " \r\n\r\n", &error));
@@ -341,6 +378,8 @@ int main(void)
         TEST(a_wrong_key_gets_nothing_and_both_sides_say_why),
         TEST(the_public_half_of_the_key_is_not_enough),
         TEST(members_change_without_disturbing_the_rest),
+        TEST(a_key_changes_in_three_steps_with_no_break),
+        TEST(a_pair_that_is_given_up_ends_its_connections),
         TEST(an_address_in_use_is_an_error),
         TEST(a_key_file_survives_editors_but_not_damage),
     };
