@@ -122,10 +122,10 @@ static void read_listener_events(struct transport *transport, usec_t now)
 
     while (watched_next_event(&transport->router, &event, &cause)) {
         if (event == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL) {
-            complain_of_stranger(transport, now,
-                                 cause == ZMQ_PROTOCOL_ERROR_ZMTP_CRYPTOGRAPHIC
-                                     ? "its cluster key differs from ours"
-                                     : "it is not from an smd node");
+            if (cause != ZMQ_PROTOCOL_ERROR_ZMTP_CRYPTOGRAPHIC)
+                complain_of_stranger(transport, now, "it is not from an smd node");
+            else if (transport->network.key.count == 1) /* or it may be trying our second pair */
+                complain_of_stranger(transport, now, "its cluster key differs from ours");
             continue;
         }
         /* A member has come up, and it is most likely one that we are waiting to try again. */

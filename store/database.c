@@ -1,6 +1,8 @@
 #include "store/database.h"
 
 #include <endian.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <xxhash.h>
 
 #define FIRST_MAP_SIZE ((size_t)16 << 20)
@@ -201,6 +203,33 @@ int database_write(const struct database *database, const struct batch *batch)
     }
 }
 
+static _Thread_local sigjmp_buf *escape;
+
+static void on_bus_error(int number)
+{
+    if (escape)
+        siglongjmp(*escape, 1);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+int database_write_guarded(struct database *database, const struct batch *batch)
+{
+    sigjmp_buf landing;
+
+    signal(SIGBUS, on_bus_error);
+    if (sigsetjmp(landing, true)) {
+        escape = NULL;
+        database->env = NULL; /* it holds a lock, so closing it is not safe */
+        return DATABASE_UNREADABLE;
+    }
+    escape = &landing;
+
+    int code = database_write(database, batch);
+    escape = NULL;
+    return code;
+}
+
 static int walk(MDB_cursor *cursor, uint64_t checksum, store_visitor *visit, void *context)
 {
     MDB_val key, value;
@@ -290,6 +319,8 @@ const char *database_strerror(int code)
         return "it was written by a newer release of smd";
     case DATABASE_BAD_CHECKSUM:
         return "its records do not match their checksum";
+    case DATABASE_UNREADABLE:
+        return "it was cut short while smd ran, or the disk cannot read it";
     case DATABASE_STOPPED:
         return "it holds a record that this release cannot use";
     default:

@@ -10,6 +10,7 @@ enum {
     DATABASE_NEWER = -1,
     DATABASE_BAD_CHECKSUM = -2,
     DATABASE_STOPPED = -3,
+    DATABASE_UNREADABLE = -4,
 };
 
 struct database {
@@ -27,6 +28,9 @@ int database_open(struct database *database, const char *path, unsigned flags);
 void database_close(struct database *database);
 
 int database_write(const struct database *database, const struct batch *batch);
+
+/* LMDB reads through a map, so a page that is gone means SIGBUS. This then gives the file up. */
+int database_write_guarded(struct database *database, const struct batch *batch);
 
 /* The checksum is compared after the last record. */
 int database_visit(const struct database *database, store_visitor *visit, void *context);

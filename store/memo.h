@@ -11,6 +11,7 @@ enum memo {
     MEMO_CONFIG,       /* the configuration file that it last took up */
     MEMO_PORT,         /* the port that it last used */
     MEMO_WAITING_LIDS, /* imported while there was no master */
+    MEMO_COUNT,
 };
 
 /*

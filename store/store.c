@@ -366,7 +366,12 @@ bool store_write(struct store *store, const struct batch *batch, struct error *e
         !ensure_open(store, error))
         return false;
 
-    int code = database_write(&store->database, batch);
+    int code = database_write_guarded(&store->database, batch);
+    if (code == DATABASE_UNREADABLE) {
+        store->condition = ASTRAY;
+        fail_to(store, "write", code, &store->astray);
+        return fail_with(error, "%s", store->astray.text);
+    }
     note_file(store);
     if (code) {
         /* After some failures LMDB refuses all further work until it is opened again. */

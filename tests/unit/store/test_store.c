@@ -147,6 +147,7 @@ static void a_full_disk_is_reported_and_loses_nothing(void **state)
     bool written = write_records(scratch, 5000, 100, 2);
     setrlimit(RLIMIT_FSIZE, &usual);
     assert_false(written);
+    assert_mentions(&scratch->error, strerror(EFBIG));
     assert_true(reopen(scratch));
     assert_contents(scratch, 50, 1);
     assert_true(write_records(scratch, 5000, 100, 3));
@@ -224,6 +225,37 @@ static void a_file_cut_short_is_set_aside(void **state)
         assert_true(reopen(scratch));
         assert_set_aside(scratch, i + 1);
     }
+}
+
+/* The version follows LMDB's magic number, in the first page. */
+static void a_store_of_another_lmdb_is_left_alone(void **state)
+{
+    struct scratch *scratch = *state;
+    const long version = sizeof(size_t) + 12;
+
+    assert_true(write_records(scratch, 10, 10, 1));
+    close_store(scratch);
+    flip_byte(scratch->file, version, 2);
+    assert_false(reopen(scratch));
+    assert_mentions(&scratch->error, "MDB_VERSION_MISMATCH");
+    flip_byte(scratch->file, version, 2);
+    assert_true(reopen(scratch));
+    assert_contents(scratch, 10, 1);
+}
+
+static void a_root_that_claims_more_than_all_memory_is_damage(void **state)
+{
+    struct scratch *scratch = *state;
+    const long last_page = 136;
+
+    if (sizeof(size_t) != 8)
+        skip();
+    assert_true(write_records(scratch, 10, 10, 1));
+    close_store(scratch);
+    for (long root = 0; root < 2; root++)
+        flip_byte(scratch->file, root * sysconf(_SC_PAGESIZE) + last_page + 5, 0x40);
+    assert_true(reopen(scratch));
+    assert_set_aside(scratch, 1);
 }
 
 static void a_loss_is_reported_at_every_start_until_the_store_is_refilled(void **state)
@@ -315,6 +347,8 @@ int main(void)
         SCRATCH_TEST(a_full_disk_is_reported_and_loses_nothing),
         SCRATCH_TEST(holds_all_that_was_acknowledged_after_a_kill),
         SCRATCH_TEST(a_file_cut_short_is_set_aside),
+        SCRATCH_TEST(a_store_of_another_lmdb_is_left_alone),
+        SCRATCH_TEST(a_root_that_claims_more_than_all_memory_is_damage),
         SCRATCH_TEST(a_loss_is_reported_at_every_start_until_the_store_is_refilled),
         SCRATCH_TEST(a_changed_value_is_always_noticed),
         SCRATCH_TEST(damage_to_a_page_is_noticed_or_harmless),
