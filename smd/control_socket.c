@@ -2,18 +2,16 @@
 
 #include <endian.h>
 #include <errno.h>
-#include <libgen.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "smd/fabric/policy.h"
 
 #define CLIENTS_MAX 64
-#define UNREAD_REPLIES_MAX ((size_t)256 << 20)
+#define BUFFERED_MAX ((size_t)256 << 20) /* for all clients together */
+#define STALLED_AFTER (10 * SECOND)
 #define READ_SIZE 65536
 #define SIZE_BYTES sizeof(uint32_t)
 
@@ -28,15 +26,15 @@ struct client {
     uint32_t uid;
     struct buffer in, out;
     size_t sent;
-    bool asked;    /* its request is whole */
-    bool answered; /* `out` holds the last reply */
+    usec_t awaited_since; /* to finish its request, or to read more; NEVER if neither is due */
+    bool asked;           /* its request is whole */
+    bool answered;        /* `out` holds the last reply */
     struct client *prev, *next;
 };
 
 struct control_socket {
     struct control *control;
-    char *path; /* set once it is ours to remove */
-    int listener;
+    int listener; /* or -1 */
     int epoll;
     uint64_t last_id;
     struct client *clients; /* oldest first */
@@ -94,7 +92,18 @@ uint32_t control_socket_user(const struct control_socket *server, uint64_t id)
     return client ? client->uid : NO_USER;
 }
 
-static void admit(struct control_socket *server)
+/* The client that has kept us waiting longest, or NULL if all are waiting for us. */
+static struct client *slowest(const struct control_socket *server)
+{
+    struct client *found = NULL;
+
+    for (struct client *client = server->clients; client; client = client->next)
+        if (client->awaited_since < (found ? found->awaited_since : NEVER))
+            found = client;
+    return found;
+}
+
+static void admit(struct control_socket *server, usec_t now)
 {
     int fd = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     struct client *client;
@@ -102,9 +111,8 @@ static void admit(struct control_socket *server)
     if (fd < 0)
         return;
     if (server->count == CLIENTS_MAX) {
-        /* Connections that never ask must not lock the operator out. */
-        DL_SEARCH_SCALAR(server->clients, client, asked, false);
-        if (!client) {
+        /* Connections that never ask, or never read, must not lock the operator out. */
+        if (!(client = slowest(server))) {
             close(fd);
             return;
         }
@@ -113,6 +121,7 @@ static void admit(struct control_socket *server)
     client = xcalloc(1, sizeof(*client));
     client->id = ++server->last_id;
     client->fd = fd;
+    client->awaited_since = now;
     client->uid = user_at(fd);
     DL_APPEND(server->clients, client);
     server->count++;
@@ -137,8 +146,10 @@ static bool receive(struct control_socket *server, struct client *client, usec_t
         return false;
     if (in->size - SIZE_BYTES >= size) {
         client->asked = true;
+        client->awaited_since = NEVER;
         control_on_request(server->control, now, client->id,
                            (struct bytes){in->data + SIZE_BYTES, size});
+        in->size = 0;
     }
     return true;
 }
@@ -152,6 +163,7 @@ static bool transmit(const struct control_socket *server, struct client *client)
     if (sent < 0)
         return errno == EAGAIN;
     client->sent += (size_t)sent;
+    client->awaited_since = client->sent < out->size ? clock_now() : NEVER;
     if (client->sent < out->size)
         return true;
     client->sent = out->size = 0;
@@ -159,7 +171,7 @@ static bool transmit(const struct control_socket *server, struct client *client)
     return !client->answered;
 }
 
-void control_socket_serve(struct control_socket *server, usec_t now)
+static void serve(struct control_socket *server, usec_t now)
 {
     struct epoll_event events[16];
     int count = epoll_wait(server->epoll, events, COUNT_OF(events), 0);
@@ -168,11 +180,32 @@ void control_socket_serve(struct control_socket *server, usec_t now)
         struct client *client = find(server, events[i].data.u64);
 
         if (!events[i].data.u64)
-            admit(server);
+            admit(server, now);
         else if (client && (((events[i].events & ~EPOLLOUT) && !receive(server, client, now)) ||
                             (client->out.size && !transmit(server, client))))
             drop(server, client);
     }
+}
+
+static size_t buffered(const struct control_socket *server)
+{
+    size_t total = 0;
+
+    for (const struct client *client = server->clients; client; client = client->next)
+        total += client->in.size + client->out.size;
+    return total;
+}
+
+usec_t control_socket_step(struct control_socket *server, usec_t now, bool readable)
+{
+    struct client *client;
+
+    if (readable)
+        serve(server, now);
+    while ((client = slowest(server)) &&
+           (now >= client->awaited_since + STALLED_AFTER || buffered(server) > BUFFERED_MAX))
+        drop(server, client);
+    return client ? client->awaited_since + STALLED_AFTER : NEVER;
 }
 
 void control_socket_reply(struct control_socket *server, uint64_t id, struct bytes message,
@@ -183,10 +216,9 @@ void control_socket_reply(struct control_socket *server, uint64_t id, struct byt
 
     if (!client)
         return;
-    if (client->out.size > UNREAD_REPLIES_MAX) {
-        shutdown(client->fd, SHUT_RDWR);
-        return;
-    }
+    if (!client->out.size)
+        client->awaited_since = clock_now();
+
     uint8_t *end = make_room(&client->out, SIZE_BYTES + message.size);
     memcpy(mempcpy(end, &size, SIZE_BYTES), message.data, message.size);
     client->out.size += SIZE_BYTES + message.size;
@@ -194,61 +226,22 @@ void control_socket_reply(struct control_socket *server, uint64_t id, struct byt
     watch(server, EPOLL_CTL_MOD, client);
 }
 
-/* A socket that nobody listens at was left by a daemon that died. */
-static bool clear_path(const struct sockaddr_un *address, struct error *error)
+void control_socket_listen(struct control_socket *server, int listener)
 {
-    const char *path = address->sun_path;
-    struct stat file;
-
-    if (lstat(path, &file) < 0)
-        return true;
-    if (!S_ISSOCK(file.st_mode))
-        return fail_with(error, "the control socket's path, %s, is taken by another file", path);
-
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    int cause = connect(fd, (const struct sockaddr *)address, sizeof(*address)) < 0 ? errno : 0;
-    close(fd);
-    if (!cause || cause == EAGAIN)
-        return fail_with(error, "the control socket %s is in use by another smd", path);
-    if (cause == ECONNREFUSED)
-        unlink(path);
-    return true;
+    if (server->listener >= 0)
+        close(server->listener);
+    server->listener = listener;
+    epoll_ctl(server->epoll, EPOLL_CTL_ADD, listener, &(struct epoll_event){.events = EPOLLIN});
 }
 
-static bool start_listening(struct control_socket *server, const char *path, struct error *error)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-
-    if (strlen(path) >= sizeof(address.sun_path))
-        return fail_with(error, "the control socket's path is over %zu characters: %s",
-                         sizeof(address.sun_path) - 1, path);
-    memcpy(address.sun_path, path, strlen(path));
-    mkdir(dirname(strdupa(path)), 0755);
-    if (!clear_path(&address, error))
-        return false;
-
-    /* Nobody can connect before listen, by when the mode is right. */
-    if (bind(server->listener, (const struct sockaddr *)&address, sizeof(address)) == 0)
-        server->path = xstrdup(path);
-    if (!server->path || chmod(path, 0660) < 0 || listen(server->listener, CLIENTS_MAX) < 0 ||
-        epoll_ctl(server->epoll, EPOLL_CTL_ADD, server->listener,
-                  &(struct epoll_event){.events = EPOLLIN}) < 0)
-        return fail_with(error, "cannot create the control socket %s: %s", path, strerror(errno));
-    return true;
-}
-
-struct control_socket *control_socket_open(const char *path, struct control *control,
-                                           struct error *error)
+struct control_socket *control_socket_open(struct control *control)
 {
     struct control_socket *server = xcalloc(1, sizeof(*server));
 
     server->control = control;
-    server->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    server->listener = -1;
     server->epoll = epoll_create1(EPOLL_CLOEXEC);
-    if (start_listening(server, path, error))
-        return server;
-    control_socket_close(server);
-    return NULL;
+    return server;
 }
 
 void control_socket_close(struct control_socket *server)
@@ -260,11 +253,9 @@ void control_socket_close(struct control_socket *server)
             transmit(server, server->clients);
         drop(server, server->clients);
     }
-    if (server->path)
-        unlink(server->path);
-    close(server->listener);
+    if (server->listener >= 0)
+        close(server->listener);
     close(server->epoll);
-    free(server->path);
     free(server);
 }
 

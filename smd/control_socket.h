@@ -3,14 +3,17 @@
 
 #include "smd/control/control.h"
 
-/* Returns NULL, with an error, if the path cannot be used or another daemon answers there. */
-struct control_socket *control_socket_open(const char *path, struct control *control,
-                                           struct error *error);
+struct control_socket *control_socket_open(struct control *control);
 void control_socket_close(struct control_socket *server);
 
-/* Readable when control_socket_serve has work. */
+/* Takes the listening socket, in place of any earlier one. */
+void control_socket_listen(struct control_socket *server, int listener);
+
+/* Readable when control_socket_step has work. */
 int control_socket_fd(const struct control_socket *server);
-void control_socket_serve(struct control_socket *server, usec_t now);
+
+/* Returns when it next needs a call, readable or not. */
+usec_t control_socket_step(struct control_socket *server, usec_t now, bool readable);
 
 /* As struct control_env's. */
 uint32_t control_socket_user(const struct control_socket *server, uint64_t id);

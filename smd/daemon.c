@@ -8,11 +8,15 @@
 #include <time.h>
 #include <unistd.h>
 
+/* Then the process exits with the jobs unfinished, so that no disk or lookup can hold its port. */
+#define CLOSING_PATIENCE (3 * SECOND)
+
 struct write_job {
     struct job job;
     struct daemon *daemon;
     struct batch *batch;
-    bool written;
+    bool written, replaced;
+    const char *unsafe_medium;
     struct error error;
 };
 
@@ -21,13 +25,32 @@ static void run_write(struct job *job)
     struct write_job *write = (struct write_job *)job;
 
     write->written = store_write(write->daemon->store, write->batch, &write->error);
+    write->replaced = write->written && write->batch->replace;
+    write->unsafe_medium = store_unsafe_medium(write->daemon->store);
     batch_free(write->batch);
+}
+
+struct alarms *daemon_alarms(const struct daemon *daemon)
+{
+    return &manager_fabric(daemon->manager)->alarms;
+}
+
+static void review_medium(const struct daemon *daemon, const char *unsafe)
+{
+    if (unsafe)
+        alarm_raise(daemon_alarms(daemon), "store-unsafe", 0, "the state directory %s is on %s",
+                    daemon->state_dir, unsafe);
+    else
+        alarm_clear(daemon_alarms(daemon), "store-unsafe", 0);
 }
 
 static void finish_write(struct job *job)
 {
     struct write_job *write = (struct write_job *)job;
 
+    if (write->replaced) /* the memos may have been lost with the store */
+        write->daemon->memos_due = 0;
+    review_medium(write->daemon, write->unsafe_medium);
     manager_on_written(write->daemon->manager, clock_now(),
                        write->written ? NULL : write->error.text);
     free(write);
@@ -151,13 +174,15 @@ static bool catch_signals(struct daemon *daemon, struct error *error)
 
 static bool start_workers(struct daemon *daemon, struct error *error)
 {
-    static const char *const names[WORKER_COUNT] = {"smd disk", "smd routes", "smd errands"};
+    static const char *const names[WORKER_FIRST_DUTY] = {
+        "smd disk", "smd routes", "smd files", "smd memos", "smd names", "smd port", "smd systemd"};
 
     daemon->wake = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     if (daemon->wake < 0)
         return fail_with(error, "cannot create an eventfd: %s", strerror(errno));
     for (size_t i = 0; i < WORKER_COUNT; i++)
-        if (!(daemon->workers[i] = worker_new(names[i], daemon->wake, error)))
+        if (!(daemon->workers[i] =
+                  worker_new(i < WORKER_FIRST_DUTY ? names[i] : "smd duty", daemon->wake, error)))
             return false;
     return true;
 }
@@ -218,9 +243,14 @@ static bool start_control(struct daemon *daemon, struct error *error)
         return false;
     daemon->control = control_new(&env);
     log_output_tap(daemon->log, record_line, daemon);
-    daemon->control_socket =
-        control_socket_open(daemon->config->control_socket, daemon->control, error);
-    return daemon->control_socket != NULL;
+    daemon->control_socket = control_socket_open(daemon->control);
+
+    /* Any other failure is left to the duty that keeps the socket there. */
+    enum listening outcome =
+        control_listener_open(&daemon->listener, daemon->config->control_socket, error);
+    if (outcome == LISTENING)
+        control_socket_listen(daemon->control_socket, daemon->listener.fd);
+    return outcome != LISTENING_TAKEN;
 }
 
 static bool start_log(struct daemon *daemon, struct error *error)
@@ -229,14 +259,6 @@ static bool start_log(struct daemon *daemon, struct error *error)
     if (daemon->log)
         daemon_set_log_level(daemon, daemon->config);
     return daemon->log != NULL;
-}
-
-static bool start_metrics(struct daemon *daemon, struct error *error)
-{
-    const struct endpoint *address = &daemon->config->metrics_listen;
-
-    return !address->port ||
-           (daemon->metrics = metrics_server_open(address, daemon->manager, error));
 }
 
 static void resume_work(struct daemon *daemon, const struct start *start)
@@ -249,13 +271,13 @@ static void resume_work(struct daemon *daemon, const struct start *start)
         .waiting_lids = memo_read(config->state_dir, MEMO_WAITING_LIDS),
     };
 
+    daemon->memos[MEMO_BASE] = remembered.base;
+    daemon->memos[MEMO_WAITING_LIDS] = remembered.waiting_lids;
     for (size_t i = 0; i < config->warnings.count; i++)
         log_warning("%s", config->warnings.lines[i]);
     if (!start->guessed || !remembered.fault)
         daemon_remember_config(daemon, config);
     control_on_start(daemon->control, clock_now(), &remembered);
-    bytes_free(remembered.base);
-    bytes_free(remembered.waiting_lids);
 }
 
 bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct start *start,
@@ -264,45 +286,66 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
     struct config *config = start->config;
     struct error lost;
 
-    *daemon = (struct daemon){
-        .flags = flags, .config = config, .key = start->key, .reopen_at = NEVER, .fault_at = NEVER};
+    *daemon = (struct daemon){.flags = flags,
+                              .config = config,
+                              .listener.fd = -1,
+                              .memos_due = NEVER,
+                              .reopen_at = NEVER,
+                              .fault_at = NEVER};
     if (!catch_signals(daemon, error) ||
-        !(daemon->store = store_open(config->state_dir, &lost, error)) ||
+        !(daemon->store = store_attach(config->state_dir, &lost, error)) ||
         !start_log(daemon, error) || !start_workers(daemon, error) ||
         !start_manager(daemon, error) ||
         !start_suits(start, manager_fabric(daemon->manager), error))
         return false;
     daemon->state_dir = realpath(config->state_dir, NULL);
+    if (!daemon->state_dir)
+        daemon->state_dir = xstrdup(config->state_dir);
     daemon->directory = getcwd(NULL, 0);
-    if (!start_control(daemon, error))
+    if (!start_control(daemon, error) || !daemon_open_port(daemon, error))
         return false;
     if (lost.text[0])
         manager_store_lost(daemon->manager, lost.text);
-    if (!start_metrics(daemon, error) ||
-        (start->has_key && !daemon_connect_peers(daemon, config, error)) ||
-        !daemon_open_port(daemon, error))
-        return false;
+    review_medium(daemon, store_unsafe_medium(daemon->store));
     resume_work(daemon, start);
+    daemon_start_duties(daemon);
     return true;
 }
 
 /* A job's end may start another, on any worker. */
-static void finish_jobs(struct daemon *daemon)
+bool daemon_await_workers(struct daemon *daemon, size_t first, usec_t patience)
 {
-    for (bool busy = true; busy;) {
-        busy = false;
-        for (size_t i = 0; i < WORKER_COUNT && daemon->workers[i]; i++)
+    for (usec_t deadline = clock_now() + patience; clock_now() < deadline; usleep(MSEC)) {
+        bool busy = false;
+
+        for (size_t i = first; i < WORKER_COUNT && daemon->workers[i]; i++)
             worker_collect(daemon->workers[i]);
-        for (size_t i = 0; i < WORKER_COUNT && daemon->workers[i]; i++)
+        for (size_t i = first; i < WORKER_COUNT && daemon->workers[i]; i++)
             busy |= !worker_is_idle(daemon->workers[i]);
-        if (busy)
-            usleep(MSEC);
+        if (!busy)
+            return true;
     }
+    return false;
+}
+
+static void remove_files(const struct daemon *daemon)
+{
+    if (control_listener_is_at(&daemon->listener, daemon->config->control_socket))
+        unlink(daemon->config->control_socket);
+    if (daemon->has_pid_file)
+        unlink(daemon->config->pid_file);
 }
 
 void daemon_close(struct daemon *daemon)
 {
-    finish_jobs(daemon);
+    bool finished = daemon_await_workers(daemon, 0, CLOSING_PATIENCE);
+
+    remove_files(daemon);
+    if (!finished) {
+        log_warning("exiting, though a disk or a lookup has yet to answer");
+        log_writer_flush(log_output_writer(daemon->log), SECOND);
+        _exit(EXIT_SUCCESS);
+    }
     if (daemon->port)
         sm_port_stop(daemon->port);
     transport_free(daemon->transport);
@@ -317,6 +360,9 @@ void daemon_close(struct daemon *daemon)
     for (size_t i = 0; i < WORKER_COUNT; i++)
         worker_free(daemon->workers[i]);
     store_close(daemon->store);
+    for (size_t i = 0; i < MEMO_COUNT; i++)
+        bytes_free(daemon->memos[i]);
+    free(daemon->duties);
     free(daemon->state_dir);
     free(daemon->directory);
     log_output_close(daemon->log);

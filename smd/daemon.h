@@ -2,21 +2,29 @@
 #pragma once
 
 #include "replica/transport.h"
+#include "smd/control/metrics.h"
+#include "smd/control_listener.h"
 #include "smd/control_socket.h"
 #include "smd/flags.h"
 #include "smd/log_output.h"
 #include "smd/metrics_server.h"
 #include "smd/port/umad.h"
 #include "smd/start.h"
+#include "smd/turn_meter.h"
 #include "smd/worker.h"
 #include "store/store.h"
 
-/* Apart, so that none of the three kinds of waiting delays another. */
+/* Apart, so that one kind of waiting never delays another. */
 enum {
     WORKER_DISK,
     WORKER_ROUTES,
-    WORKER_ERRANDS, /* files, host names and devices */
-    WORKER_COUNT,
+    WORKER_FILES, /* of the configuration */
+    WORKER_MEMOS,
+    WORKER_NAMES, /* of peers */
+    WORKER_PORT,
+    WORKER_SYSTEMD,
+    WORKER_FIRST_DUTY,
+    WORKER_COUNT = WORKER_FIRST_DUTY + 4,
 };
 
 struct daemon {
@@ -24,21 +32,29 @@ struct daemon {
     struct config *config;   /* as at start-up */
     struct config *reloaded; /* the latest since whose node keys were taken up, or NULL */
     struct config *adopted;  /* the latest since that was read without a mistake, or NULL */
-    struct cluster_key key;  /* as last read */
+    struct cluster_key key;  /* as a reload last read it */
 
     int wake; /* an eventfd, for the other threads */
     int signals;
     struct worker *workers[WORKER_COUNT];
     struct log_output *log;
+    usec_t log_review_due;
+    unsigned log_faults; /* reviews in a row that found one */
+    struct turn_meter turns;
     struct store *store;
-    char *state_dir; /* absolute */
-    char *directory; /* the working one */
+    char *state_dir;                /* absolute */
+    char *directory;                /* the working one */
+    struct bytes memos[MEMO_COUNT]; /* as they should be on disk; no data if unknown */
     unsigned memos_unwritten;
+    usec_t memos_due; /* to be written again */
     struct manager *manager;
-    struct transport *transport; /* NULL on a single node */
+    struct transport *transport; /* NULL on a single node, or until it can listen */
     struct control *control;
     struct control_socket *control_socket;
-    struct metrics_server *metrics; /* NULL if it is off */
+    struct metrics_server *metrics; /* NULL if it is off, or until it can listen */
+    struct control_listener listener;
+    struct duty *duties;
+    bool has_pid_file;
 
     struct sm_port *port; /* NULL while it is lost */
     uint64_t port_guid;
@@ -57,6 +73,16 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
                  struct error *error);
 void daemon_close(struct daemon *daemon);
 
+struct alarms *daemon_alarms(const struct daemon *daemon);
+
+/* Finishes the jobs of the workers from `first` on. False if some outlast the patience. */
+bool daemon_await_workers(struct daemon *daemon, size_t first, usec_t patience);
+
+/* duties.c. A review follows a change of configuration. */
+void daemon_start_duties(struct daemon *daemon);
+void daemon_review_duties(struct daemon *daemon);
+usec_t daemon_step_duties(struct daemon *daemon, usec_t now);
+
 /* loop.c. Returns when the manager has stopped. */
 void daemon_run(struct daemon *daemon);
 
@@ -64,13 +90,19 @@ void daemon_run(struct daemon *daemon);
 bool daemon_open_port(struct daemon *daemon, struct error *error);
 usec_t daemon_serve_port(struct daemon *daemon, usec_t now);
 
-/* memos.c. The first takes the bytes. A failure goes to the log. */
+/* memos.c. The first takes the bytes. A failure costs an alarm and a retry. */
 void daemon_remember(struct daemon *daemon, enum memo memo, struct bytes content);
 void daemon_remember_config(struct daemon *daemon, const struct config *config);
+usec_t daemon_step_memos(struct daemon *daemon, usec_t now);
 
 /* settings.c: what a reload may change. */
 size_t daemon_members(const struct config *config, struct manager_member *members);
-bool daemon_connect_peers(struct daemon *daemon, const struct config *config, struct error *error);
+struct config *daemon_config(const struct daemon *daemon); /* whose node keys are in force */
+const struct cluster_node *config_own_node(const struct config *config); /* or NULL */
+bool config_find_own_address(const struct config *config, struct address *address,
+                             struct error *error); /* may block */
+bool daemon_listen_for_peers(struct daemon *daemon, const struct address *address,
+                             const struct cluster_key *key, struct error *error);
 void daemon_set_log_level(const struct daemon *daemon, const struct config *config);
 
 /* As struct control_env's. */

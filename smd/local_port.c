@@ -95,7 +95,7 @@ static void start_reopen(struct daemon *daemon)
     reopen->port = daemon->port;
     daemon->port = NULL;
     daemon->reopen_at = NEVER;
-    worker_start(daemon->workers[WORKER_ERRANDS], &reopen->job);
+    worker_start(daemon->workers[WORKER_PORT], &reopen->job);
 }
 
 struct delivery {
@@ -107,6 +107,8 @@ static void deliver(void *context, const struct mad_in *mad)
 {
     const struct delivery *delivery = context;
 
+    ACTIVITY("receiving a MAD", .attribute = (uint16_t)ib_get(mad->data, MAD_ATTRIBUTE),
+             .lid = mad->from.lid);
     if (!control_on_mad(delivery->daemon->control, delivery->now, mad))
         manager_on_mad(delivery->daemon->manager, delivery->now, mad);
 }

@@ -1,9 +1,9 @@
-/* Where log lines go: the journal, a stream or a file. */
+/* The daemon's log: filters lines by level, folds repeats, and queues the rest for the writer. */
 #pragma once
 
-#include "smd/policy/config.h"
+#include "smd/log_writer.h"
 
-/* Becomes the log's sink. Call both while there is one thread. */
+/* Becomes the log's sink. Call both while no other thread logs. */
 struct log_output *log_output_open(const struct config *config, struct error *error);
 void log_output_close(struct log_output *output);
 
@@ -14,8 +14,7 @@ enum log_level log_output_level(const struct log_output *output);
 /* The tap sees the lines that the calling thread logs, from now on. It must not log. */
 void log_output_tap(struct log_output *output, log_sink *tap, void *context);
 
-/* After the file was rotated. If that fails, the old one stays in use. */
-void log_output_reopen(struct log_output *output);
+struct log_writer *log_output_writer(const struct log_output *output);
 
 /* Says how often the last line was repeated, when that is due. Returns when it next may be. */
 usec_t log_output_step(struct log_output *output, usec_t now);

@@ -11,6 +11,10 @@
 #include "smd/fault.h"
 
 #define ONCE_CHECK_INTERVAL (10 * MSEC)
+#define LOG_REVIEW_INTERVAL (500 * MSEC)
+/* One fault alone may only mean that the whole process did not run for a while. */
+#define LOG_FAULTS_IN_A_ROW 2
+#define DRILL_LOG_PATIENCE (20 * MSEC)
 /* Amid a stream of MADs, the other descriptors are polled no more often than this. */
 #define STREAM_POLL_INTERVAL 200
 
@@ -28,10 +32,33 @@ struct watchdog {
     usec_t due;
 };
 
+struct notice {
+    struct job job;
+    const char *state;
+};
+
+static void send_notice(struct job *job)
+{
+    sd_notify(0, ((struct notice *)job)->state);
+}
+
+static void free_notice(struct job *job)
+{
+    free(job);
+}
+
+/* sd_notify blocks while systemd's queue is full. */
+static void tell_systemd(const struct daemon *daemon, const char *state)
+{
+    struct notice notice = {{send_notice, free_notice}, state};
+
+    worker_start(daemon->workers[WORKER_SYSTEMD], xmemdup(&notice, sizeof(notice)));
+}
+
 static void begin_to_stop(struct daemon *daemon, usec_t now)
 {
     daemon->stopping = true;
-    sd_notify(0, "STOPPING=1");
+    tell_systemd(daemon, "STOPPING=1");
     manager_shut_down(daemon->manager, now);
 }
 
@@ -40,7 +67,7 @@ static void on_signal(struct daemon *daemon, usec_t now, const struct signalfd_s
     int number = (int)signal->ssi_signo;
 
     if (number == SIGUSR1) {
-        log_output_reopen(daemon->log);
+        log_writer_reopen(log_output_writer(daemon->log));
     } else if (number == SIGHUP) {
         log_info("SIGHUP: reading the configuration again");
         control_on_reload(daemon->control, now, signal->ssi_pid ? signal->ssi_uid : NO_USER);
@@ -83,10 +110,11 @@ static usec_t stop_when_up(struct daemon *daemon, usec_t now)
 }
 
 /* From this thread, so that systemd restarts a node whose owner is stuck. */
-static usec_t feed_watchdog(struct watchdog *watchdog, usec_t now)
+static usec_t feed_watchdog(const struct daemon *daemon, struct watchdog *watchdog, usec_t now)
 {
     if (now >= watchdog->due) {
-        sd_notify(0, "WATCHDOG=1");
+        if (worker_is_idle(daemon->workers[WORKER_SYSTEMD]))
+            tell_systemd(daemon, "WATCHDOG=1");
         watchdog->due = now + watchdog->interval;
     }
     return watchdog->due;
@@ -97,6 +125,7 @@ static usec_t suffer_drill(struct daemon *daemon, usec_t now)
     if (now < daemon->fault_at)
         return daemon->fault_at;
     daemon->fault_at = NEVER;
+    log_writer_flush(log_output_writer(daemon->log), DRILL_LOG_PATIENCE);
     if (daemon->fault == FAULT_FREEZE)
         fault_freeze(daemon->fault_length);
     else if (!daemon->stopping)
@@ -104,32 +133,69 @@ static usec_t suffer_drill(struct daemon *daemon, usec_t now)
     return now;
 }
 
+static usec_t review_log(struct daemon *daemon, usec_t now)
+{
+    struct error why;
+
+    if (now < daemon->log_review_due)
+        return daemon->log_review_due;
+    if (log_writer_works(log_output_writer(daemon->log), now, &why))
+        daemon->log_faults = 0;
+    else if (daemon->log_faults < LOG_FAULTS_IN_A_ROW)
+        daemon->log_faults++;
+
+    bool stalled = daemon->log_faults == LOG_FAULTS_IN_A_ROW;
+    if (stalled)
+        alarm_raise(daemon_alarms(daemon), "log-stalled", 0, "the log does not work: %s", why.text);
+    else
+        alarm_clear(daemon_alarms(daemon), "log-stalled", 0);
+    manager_set_log_stalled(daemon->manager, stalled);
+    return daemon->log_review_due = next_multiple(now, LOG_REVIEW_INTERVAL);
+}
+
 static usec_t sooner(usec_t a, usec_t b)
 {
     return MIN(a, b);
 }
 
+static usec_t look_after_process(struct daemon *daemon, const struct pollfd *polled)
+{
+    ACTIVITY("taking a worker's result");
+    if (polled[POLL_WAKE].revents)
+        collect_jobs(daemon);
+    ACTIVITY("the upkeep of the process");
+    if (polled[POLL_SIGNALS].revents)
+        read_signals(daemon, clock_now());
+
+    usec_t now = clock_now();
+    usec_t next = sooner(daemon_step_duties(daemon, now), daemon_step_memos(daemon, now));
+    return sooner(next, review_log(daemon, now));
+}
+
 /* Returns when the next turn is due. */
 static usec_t take_turn(struct daemon *daemon, const struct pollfd *polled)
 {
-    if (polled[POLL_WAKE].revents)
-        collect_jobs(daemon);
-    if (polled[POLL_SIGNALS].revents)
-        read_signals(daemon, clock_now());
-    if (polled[POLL_CONTROL].revents)
-        control_socket_serve(daemon->control_socket, clock_now());
+    usec_t next = look_after_process(daemon, polled);
 
-    usec_t next = daemon_serve_port(daemon, clock_now());
+    ACTIVITY("serving the control socket");
+    next = sooner(next, control_socket_step(daemon->control_socket, clock_now(),
+                                            polled[POLL_CONTROL].revents));
+    next = sooner(next, daemon_serve_port(daemon, clock_now()));
+    ACTIVITY("receiving from other nodes");
     if (daemon->transport)
         next = sooner(
             next, transport_step(daemon->transport, clock_now(), polled[POLL_TRANSPORT].revents));
+    ACTIVITY("serving metrics");
     if (daemon->metrics)
         next = sooner(
             next, metrics_server_step(daemon->metrics, clock_now(), polled[POLL_METRICS].revents));
     if (daemon->flags->once && !daemon->stopping)
         next = sooner(next, stop_when_up(daemon, clock_now()));
     next = sooner(next, control_step(daemon->control, clock_now()));
-    return sooner(next, manager_step(daemon->manager, clock_now()));
+    ACTIVITY("the manager's step");
+    next = sooner(next, manager_step(daemon->manager, clock_now()));
+    turn_meter_end_turn(&daemon->turns);
+    return next;
 }
 
 static void wait_for_events(const struct daemon *daemon, struct pollfd *polled, usec_t delay)
@@ -156,8 +222,9 @@ void daemon_run(struct daemon *daemon)
     uint64_t limit;
 
     if (sd_watchdog_enabled(0, &limit) > 0)
-        watchdog = (struct watchdog){.interval = (usec_t)limit / 4};
-    sd_notify(0, "READY=1");
+        watchdog = (struct watchdog){(usec_t)limit / 4, clock_now() + (usec_t)limit / 4};
+    tell_systemd(daemon, "READY=1");
+    turn_meter_start(&daemon->turns);
     for (;;) {
         usec_t next = take_turn(daemon, polled);
         usec_t now = clock_now();
@@ -165,7 +232,7 @@ void daemon_run(struct daemon *daemon)
         if (daemon->abandoned || (daemon->stopping && manager_has_stopped(daemon->manager)))
             break;
         next = sooner(next, suffer_drill(daemon, now));
-        next = sooner(next, feed_watchdog(&watchdog, now));
+        next = sooner(next, feed_watchdog(daemon, &watchdog, now));
         next = sooner(next, log_output_step(daemon->log, now));
 
         bool streaming = next > now && daemon->port && sm_port_rest(daemon->port);

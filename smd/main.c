@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -7,6 +8,8 @@
 #include "smd/daemon.h"
 #include "smd/fault.h"
 #include "smd/trial.h"
+
+#define LAST_LINE_PATIENCE_MS 1000
 
 /* Privately, since it holds the keys. */
 static bool create_config(const struct config *config, const char *path, struct error *error)
@@ -39,15 +42,11 @@ static bool serve(const struct flags *flags, struct error *error)
         return false;
     }
 
-    const char *pid_file = start.config->pid_file;
-    bool started = daemon_open(&daemon, flags, &start, error) &&
-                   (!pid_file || pid_file_write(pid_file, error));
+    bool started = daemon_open(&daemon, flags, &start, error);
     if (started) {
         if (parent >= 0)
             background_ready(parent);
         daemon_run(&daemon);
-        if (pid_file)
-            unlink(pid_file);
     }
     daemon_close(&daemon);
     return started;
@@ -110,7 +109,9 @@ int main(int argc, char **argv)
     fault_stay_dead();
     if (run(argc, argv, &error))
         return EXIT_SUCCESS;
-    if (error.text[0])
+    /* A stalled log must not keep a failed start from ending, and so from being tried again. */
+    if (error.text[0] &&
+        poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, LAST_LINE_PATIENCE_MS) > 0)
         log_error("smd: %s", error.text);
     return EXIT_FAILURE;
 }

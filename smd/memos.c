@@ -3,6 +3,8 @@
 
 #include "smd/daemon.h"
 
+#define RETRY_INTERVAL (5 * SECOND)
+
 struct memo_job {
     struct job job;
     struct daemon *daemon;
@@ -13,22 +15,34 @@ struct memo_job {
     struct error error;
 };
 
+static bool is_copy(const struct memo_job *write)
+{
+    return write->directory != write->daemon->config->state_dir;
+}
+
 static void run_write(struct job *job)
 {
     struct memo_job *write = (struct memo_job *)job;
-    bool is_copy = write->directory != write->daemon->config->state_dir;
 
-    write->written = (is_copy && access(write->directory, W_OK) < 0) ||
+    write->written = (is_copy(write) && access(write->directory, W_OK) < 0) ||
                      memo_write(write->directory, write->memo, write->content, &write->error);
 }
 
 static void finish_write(struct job *job)
 {
     struct memo_job *write = (struct memo_job *)job;
+    struct daemon *daemon = write->daemon;
 
-    if (!write->written)
-        log_warning("%s", write->error.text);
-    write->daemon->memos_unwritten--;
+    if (is_copy(write)) {
+        if (!write->written)
+            log_warning("%s", write->error.text);
+    } else if (write->written) {
+        alarm_clear(daemon_alarms(daemon), "memo-failed", write->memo);
+    } else {
+        alarm_raise(daemon_alarms(daemon), "memo-failed", write->memo, "%s", write->error.text);
+        daemon->memos_due = clock_now() + RETRY_INTERVAL;
+    }
+    daemon->memos_unwritten--;
     bytes_free(write->content);
     free(write);
 }
@@ -44,12 +58,29 @@ static void start_write(struct daemon *daemon, const char *directory, enum memo 
                                .memo = memo,
                                .content = content};
     daemon->memos_unwritten++;
-    worker_start(daemon->workers[WORKER_ERRANDS], &write->job);
+    worker_start(daemon->workers[WORKER_MEMOS], &write->job);
+}
+
+static struct bytes copy_of(struct bytes content)
+{
+    return (struct bytes){xmemdup(content.data, content.size), content.size};
 }
 
 void daemon_remember(struct daemon *daemon, enum memo memo, struct bytes content)
 {
+    bytes_free(daemon->memos[memo]);
+    daemon->memos[memo] = copy_of(content);
     start_write(daemon, daemon->config->state_dir, memo, content);
+}
+
+usec_t daemon_step_memos(struct daemon *daemon, usec_t now)
+{
+    if (now < daemon->memos_due)
+        return daemon->memos_due;
+    for (enum memo memo = 0; memo < MEMO_COUNT; memo++)
+        if (daemon->memos[memo].data)
+            start_write(daemon, daemon->config->state_dir, memo, copy_of(daemon->memos[memo]));
+    return daemon->memos_due = NEVER;
 }
 
 void daemon_remember_config(struct daemon *daemon, const struct config *config)

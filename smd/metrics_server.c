@@ -2,19 +2,31 @@
 
 #include <errno.h>
 #include <microhttpd.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+#include <utlist.h>
 
-#include "replica/transport_address.h"
-#include "smd/control/metrics.h"
-
+/* The oldest connection gives way to a new one, so those that stall cannot keep a scraper out. */
 #define CONNECTIONS_MAX 32
-#define IDLE_TIMEOUT_S 10
+#define CONNECTION_LIFE (10 * SECOND)
+#define ACCEPTS_AT_ONCE 8
 
 /* A page serves for this many times what it took to make, so that no scraper can hog the owner. */
 #define PAGE_LIFE_FACTOR 20
 
+struct visitor {
+    int fd; /* -1 once it has been dismissed */
+    usec_t deadline;
+    struct visitor *prev, *next;
+};
+
 struct metrics_server {
     struct MHD_Daemon *http;
-    const struct manager *manager;
+    int listener, epoll;
+    struct visitor *visitors; /* oldest first */
+    size_t count;
+    page_writer *write_page;
+    void *context;
     usec_t due;
     char *page;
     size_t page_size;
@@ -31,7 +43,7 @@ static void refresh_page(struct metrics_server *server)
 
     FILE *out = open_memstream(&server->page, &server->page_size);
     assert(out);
-    metrics_write(out, server->manager, started);
+    server->write_page(server->context, out);
     fclose(out);
     server->page_expires = started + PAGE_LIFE_FACTOR * (clock_now() - started);
 }
@@ -44,6 +56,7 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned statu
 
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
                             "text/plain; version=0.0.4; charset=utf-8");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
 
     enum MHD_Result result = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
@@ -64,31 +77,71 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
     return respond(connection, MHD_HTTP_OK, server->page, server->page_size);
 }
 
-struct metrics_server *metrics_server_open(const struct endpoint *address,
-                                           const struct manager *manager, struct error *error)
+static void strike_off(struct metrics_server *server, struct visitor *visitor)
 {
-    struct address resolved;
-    int code = address_resolve(address->host, address->port, AF_UNSPEC, &resolved);
+    DL_DELETE(server->visitors, visitor);
+    server->count--;
+    visitor->fd = -1;
+}
 
-    if (code) {
-        fail_with(error, "cannot find the address for metrics, %s: %s", address->host,
-                  gai_strerror(code));
-        return NULL;
+/* The library closes the descriptor when it sees the end of the stream. */
+static void dismiss_oldest(struct metrics_server *server)
+{
+    shutdown(server->visitors->fd, SHUT_RDWR);
+    strike_off(server, server->visitors);
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **own,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct metrics_server *server = context;
+    struct visitor *visitor = *own;
+
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *own = visitor = xcalloc(1, sizeof(*visitor));
+        visitor->fd =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        visitor->deadline = clock_now() + CONNECTION_LIFE;
+        DL_APPEND(server->visitors, visitor);
+        server->count++;
+        return;
     }
+    if (visitor->fd >= 0)
+        strike_off(server, visitor);
+    free(visitor);
+}
 
-    struct metrics_server *server = xcalloc(1, sizeof(*server));
-    unsigned flags = MHD_USE_EPOLL | (resolved.storage.ss_family == AF_INET6 ? MHD_USE_IPv6 : 0);
-    server->manager = manager;
+static bool watch(const struct metrics_server *server, int fd)
+{
+    return epoll_ctl(server->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) ==
+           0;
+}
+
+static bool start_http(struct metrics_server *server)
+{
     server->http =
-        MHD_start_daemon(flags, address->port, NULL, NULL, answer, server, MHD_OPTION_SOCK_ADDR,
-                         &resolved.storage, MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
-                         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, MHD_OPTION_END);
-    if (server->http)
+        MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL, answer, server,
+                         MHD_OPTION_CONNECTION_LIMIT, 2 * CONNECTIONS_MAX,
+                         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_END);
+    return server->http && watch(server, server->listener) &&
+           watch(server, MHD_get_daemon_info(server->http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+}
+
+struct metrics_server *metrics_server_open(const struct address *address, page_writer *write_page,
+                                           void *context, struct error *error)
+{
+    struct metrics_server *server = xcalloc(1, sizeof(*server));
+
+    server->write_page = write_page;
+    server->context = context;
+    server->epoll = epoll_create1(EPOLL_CLOEXEC);
+    server->listener = address_listen(address);
+    if (server->listener >= 0 && start_http(server))
         return server;
-    code = errno;
-    fail_with(error, "cannot serve metrics at %s: %s", address_text(&resolved).text,
-              strerror(code));
-    free(server);
+
+    int cause = errno;
+    fail_with(error, "cannot serve metrics at %s: %s", address_text(address).text, strerror(cause));
+    metrics_server_close(server);
     return NULL;
 }
 
@@ -96,25 +149,46 @@ void metrics_server_close(struct metrics_server *server)
 {
     if (!server)
         return;
-    MHD_stop_daemon(server->http);
+    if (server->http)
+        MHD_stop_daemon(server->http);
+    close(server->listener);
+    close(server->epoll);
     free(server->page);
     free(server);
 }
 
 int metrics_server_fd(const struct metrics_server *server)
 {
-    return MHD_get_daemon_info(server->http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    return server->epoll;
+}
+
+static void admit(struct metrics_server *server)
+{
+    for (unsigned i = 0; i < ACCEPTS_AT_ONCE; i++) {
+        struct address from = {.size = sizeof(from.storage)};
+        int fd = accept4(server->listener, (struct sockaddr *)&from.storage, &from.size,
+                         SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+        if (fd < 0)
+            return;
+        if (server->count >= CONNECTIONS_MAX)
+            dismiss_oldest(server);
+        MHD_add_connection(server->http, fd, (struct sockaddr *)&from.storage, from.size);
+    }
 }
 
 usec_t metrics_server_step(struct metrics_server *server, usec_t now, bool readable)
 {
     MHD_UNSIGNED_LONG_LONG wait_ms;
 
-    if (readable || now >= server->due) {
-        MHD_run(server->http);
-        server->due = MHD_get_timeout(server->http, &wait_ms) == MHD_YES
-                          ? now + (usec_t)wait_ms * MSEC
-                          : NEVER;
-    }
+    if (!readable && now < server->due)
+        return server->due;
+    admit(server);
+    while (server->visitors && now >= server->visitors->deadline)
+        dismiss_oldest(server);
+    MHD_run(server->http);
+    server->due = server->visitors ? server->visitors->deadline : NEVER;
+    if (MHD_get_timeout(server->http, &wait_ms) == MHD_YES)
+        server->due = MIN(server->due, now + (usec_t)wait_ms * MSEC);
     return server->due;
 }

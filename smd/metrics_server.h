@@ -1,11 +1,14 @@
 /* Serves /metrics over HTTP, from the owner's thread. */
 #pragma once
 
-#include "smd/manager/manager.h"
-#include "smd/policy/config.h"
+#include <stdio.h>
 
-struct metrics_server *metrics_server_open(const struct endpoint *address,
-                                           const struct manager *manager, struct error *error);
+#include "replica/transport_address.h"
+
+typedef void page_writer(void *context, FILE *out);
+
+struct metrics_server *metrics_server_open(const struct address *address, page_writer *write_page,
+                                           void *context, struct error *error);
 void metrics_server_close(struct metrics_server *server);
 
 /* Readable when metrics_server_step has work. */

@@ -1,4 +1,7 @@
 /* The node's own settings that a reload may change, and the reload itself. */
+#include <errno.h>
+#include <unistd.h>
+
 #include "smd/daemon.h"
 
 struct read_job {
@@ -6,17 +9,18 @@ struct read_job {
     struct daemon *daemon;
     uint64_t call;
     bool adopt;
+    bool is_alone; /* so far, with no network for a cluster */
     struct config *config;
     struct cluster_key key;
     struct error error;
 };
 
-static const struct config *in_force(const struct daemon *daemon)
+struct config *daemon_config(const struct daemon *daemon)
 {
     return daemon->reloaded ? daemon->reloaded : daemon->config;
 }
 
-static const struct cluster_node *own_cluster_node(const struct config *config)
+const struct cluster_node *config_own_node(const struct config *config)
 {
     for (size_t i = 0; i < config->cluster_node.count; i++)
         if (strcmp(config->cluster_node.list[i].name, config->node_name) == 0)
@@ -50,28 +54,21 @@ static void on_link(void *context, usec_t now, const char *peer, enum link_event
     manager_on_link(daemon->manager, now, peer, event);
 }
 
-static struct transport *listen_for_peers(struct daemon *daemon, const struct cluster_node *own,
-                                          struct error *error)
+bool config_find_own_address(const struct config *config, struct address *address,
+                             struct error *error)
 {
+    const struct cluster_node *own = config_own_node(config);
     struct transport_node self = {own->name, own->address.host, own->address.port};
-    struct transport_env env = {
-        .lookups = worker_runner(daemon->workers[WORKER_ERRANDS]),
-        .context = daemon,
-        .on_message = on_peer_message,
-        .on_link = on_link,
-    };
 
-    return transport_new(&self, &daemon->key, &env, error);
+    return transport_find_self(&self, address, error);
 }
 
-bool daemon_connect_peers(struct daemon *daemon, const struct config *config, struct error *error)
+static void set_peers(struct transport *transport, const struct config *config)
 {
-    const struct cluster_node *own = own_cluster_node(config);
+    const struct cluster_node *own = config_own_node(config);
     struct transport_node peers[CLUSTER_NODES_MAX];
     size_t count = 0;
 
-    if (own && !daemon->transport && !(daemon->transport = listen_for_peers(daemon, own, error)))
-        return false;
     for (size_t i = 0; i < config->cluster_node.count; i++) {
         const struct cluster_node *node = &config->cluster_node.list[i];
 
@@ -79,9 +76,23 @@ bool daemon_connect_peers(struct daemon *daemon, const struct config *config, st
             peers[count++] =
                 (struct transport_node){node->name, node->address.host, node->address.port};
     }
+    transport_set_peers(transport, peers, count);
+}
+
+bool daemon_listen_for_peers(struct daemon *daemon, const struct address *address,
+                             const struct cluster_key *key, struct error *error)
+{
+    struct transport_env env = {
+        .lookups = worker_runner(daemon->workers[WORKER_NAMES]),
+        .context = daemon,
+        .on_message = on_peer_message,
+        .on_link = on_link,
+    };
+
+    daemon->transport = transport_new_at(address, key, &env, error);
     if (daemon->transport)
-        transport_set_peers(daemon->transport, peers, count);
-    return true;
+        set_peers(daemon->transport, daemon_config(daemon));
+    return daemon->transport != NULL;
 }
 
 void daemon_set_log_level(const struct daemon *daemon, const struct config *config)
@@ -95,9 +106,10 @@ static bool same_endpoint(const struct endpoint *a, const struct endpoint *b)
     return a->port == b->port && strcmp(a->host, b->host) == 0;
 }
 
-static void warn_of_fixed_keys(const struct config *old, const struct config *new)
+static void warn_of_fixed_keys(const struct daemon *daemon, const struct config *new)
 {
-    const struct cluster_node *was = own_cluster_node(old), *is = own_cluster_node(new);
+    const struct config *old = daemon->config;
+    const struct cluster_node *was = config_own_node(old), *is = config_own_node(new);
     const struct {
         const char *key;
         bool same;
@@ -108,10 +120,10 @@ static void warn_of_fixed_keys(const struct config *old, const struct config *ne
         {"sm_inactive", old->sm_inactive == new->sm_inactive},
         {"state_dir", texts_equal(old->state_dir, new->state_dir)},
         {"control_socket", texts_equal(old->control_socket, new->control_socket)},
-        {"cluster_key_file", texts_equal(old->cluster_key_file, new->cluster_key_file)},
         {"log_file", texts_equal(old->log_file, new->log_file)},
         {"metrics_listen", same_endpoint(&old->metrics_listen, &new->metrics_listen)},
-        {"this node's address", !was || !is || same_endpoint(&was->address, &is->address)},
+        {"this node's address",
+         !daemon->transport || !was || !is || same_endpoint(&was->address, &is->address)},
     };
 
     for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -139,7 +151,8 @@ static void point_to_handover(const struct daemon *daemon, const struct config *
     manager_status(daemon->manager, clock_now(), &status);
     for (size_t i = 0; status.master && i < status.node_count; i++) {
         const struct node_status *node = &status.nodes[i];
-        int was = priority_of(in_force(daemon), node->name), is = priority_of(config, node->name);
+        int was = priority_of(daemon_config(daemon), node->name),
+            is = priority_of(config, node->name);
 
         demoted |=
             node == status.master ? is >= 0 && is < was : is > was && is > status.master->priority;
@@ -153,14 +166,13 @@ static void point_to_handover(const struct daemon *daemon, const struct config *
 void daemon_take_up(struct daemon *daemon, struct config *config)
 {
     struct manager_member members[CLUSTER_NODES_MAX];
-    struct error error;
 
-    if (!daemon_connect_peers(daemon, config, &error)) {
-        log_error("%s", error.text);
-        return;
-    }
+    if (daemon->transport && config_own_node(config) && daemon->key.count)
+        transport_set_key(daemon->transport, &daemon->key);
+    if (daemon->transport)
+        set_peers(daemon->transport, config);
     daemon_set_log_level(daemon, config);
-    warn_of_fixed_keys(daemon->config, config);
+    warn_of_fixed_keys(daemon, config);
     point_to_handover(daemon, config);
     manager_set_members(daemon->manager, members, daemon_members(config, members));
     manager_accept_hazards(daemon->manager, config->accept_hazards);
@@ -169,16 +181,37 @@ void daemon_take_up(struct daemon *daemon, struct config *config)
     daemon_remember_config(daemon, config);
     config_free(daemon->reloaded);
     daemon->reloaded = config_hold(config);
+    daemon_review_duties(daemon);
 }
 
-/* The key is read too, so that files which pass here would also start the daemon. */
+/* A lone node must not take on members that it could not hear. */
+static bool could_listen(const struct config *config, struct error *error)
+{
+    struct address address;
+
+    if (!config_find_own_address(config, &address, error))
+        return false;
+
+    int fd = address_listen(&address), cause = errno;
+    if (fd < 0)
+        return fail_with(error, "cannot listen for the cluster at %s: %s",
+                         address_text(&address).text, strerror(cause));
+    close(fd);
+    return true;
+}
+
+static bool could_join(struct read_job *read)
+{
+    return cluster_key_load(read->config->cluster_key_file, &read->key, &read->error) &&
+           (!read->adopt || !read->is_alone || could_listen(read->config, &read->error));
+}
+
 static void run_read(struct job *job)
 {
     struct read_job *read = (struct read_job *)job;
 
     read->config = config_load(&read->daemon->flags->request, &read->error);
-    if (read->config && read->config->cluster_node.count &&
-        !cluster_key_load(read->config->cluster_key_file, &read->key, &read->error)) {
+    if (read->config && config_own_node(read->config) && !could_join(read)) {
         config_free(read->config);
         read->config = NULL;
     }
@@ -188,32 +221,17 @@ static void run_read(struct job *job)
 static bool was_not_emptied(const struct daemon *daemon, const struct config *config,
                             struct error *error)
 {
-    return !config->blank || in_force(daemon)->blank || config_refuse_blank(config, error);
-}
-
-/* Finds what would fail in daemon_take_up, which comes when the policy has changed already. */
-static bool could_take_up(struct daemon *daemon, const struct config *config, struct error *error)
-{
-    const struct cluster_node *own = own_cluster_node(config);
-
-    if (strcmp(config->node_name, daemon->config->node_name) != 0)
-        return fail_with(error, "this node would be renamed from %s to %s, which needs a restart",
-                         daemon->config->node_name, config->node_name);
-    if (!own || daemon->transport)
-        return true;
-
-    struct transport *trial = listen_for_peers(daemon, own, error);
-    bool listens = trial != NULL;
-    transport_free(trial);
-    return listens;
+    return !config->blank || daemon_config(daemon)->blank || config_refuse_blank(config, error);
 }
 
 static bool adopt_files(struct daemon *daemon, struct read_job *read)
 {
-    if (read->config->cluster_node.count)
+    if (strcmp(read->config->node_name, daemon->config->node_name) != 0)
+        return fail_with(&read->error,
+                         "this node would be renamed from %s to %s, which needs a restart",
+                         daemon->config->node_name, read->config->node_name);
+    if (config_own_node(read->config))
         daemon->key = read->key;
-    if (!could_take_up(daemon, read->config, &read->error))
-        return false;
     manager_set_own_policy(daemon->manager, read->config->policy);
     config_free(daemon->adopted);
     daemon->adopted = config_hold(read->config);
@@ -238,5 +256,6 @@ void daemon_read_files(struct daemon *daemon, uint64_t call, bool adopt)
 
     *read = (struct read_job){
         .job = {run_read, finish_read}, .daemon = daemon, .call = call, .adopt = adopt};
-    worker_start(daemon->workers[WORKER_ERRANDS], &read->job);
+    read->is_alone = !daemon->transport && !config_own_node(daemon_config(daemon));
+    worker_start(daemon->workers[WORKER_FILES], &read->job);
 }

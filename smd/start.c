@@ -79,17 +79,6 @@ static void read_faulty(struct start *start, const struct config_request *reques
     free(sound_lines);
 }
 
-/* Without it the node is cut off from the others' network, but they still meet on the fabric. */
-static void read_key(struct start *start)
-{
-    struct error why;
-
-    start->has_key = start->config->cluster_node.count &&
-                     cluster_key_load(start->config->cluster_key_file, &start->key, &why);
-    if (start->config->cluster_node.count && !start->has_key && !start->fault.text[0])
-        start->fault = why;
-}
-
 bool start_read(struct start *start, const struct config_request *request, struct error *error)
 {
     *start = (struct start){0};
@@ -100,8 +89,6 @@ bool start_read(struct start *start, const struct config_request *request, struc
     } else if (start->config->blank) {
         read_blank(start, request);
     }
-    if (start->config)
-        read_key(start);
     if (!start->fault.text[0] || (start->config && store_exists(start->config->state_dir)))
         return true;
     config_free(start->config);

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "replica/keys.h"
 #include "smd/fabric/fabric.h"
 #include "smd/policy/config.h"
 
@@ -12,8 +11,6 @@ struct start {
     struct config *config;
     struct error fault; /* why the files are refused; empty if they are not */
     bool guessed;       /* the node keys are from a bad or blank file, with none to recall */
-    bool has_key;
-    struct cluster_key key;
 };
 
 /* On success the caller frees the configuration. */

@@ -86,6 +86,13 @@ groups:
 
   - name: smd-fabric
     rules:
+      - alert: SmdLongTurns
+        expr: increase(smd_long_turns_total[15m]) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is often too busy to answer"
+          description: Its log names the cause, in lines with "a turn took".
+
       - alert: SmdSmpLoss
         expr: rate(smd_smps_lost_total[10m]) / rate(smd_smps_sent_total[10m]) > 0.05
         for: 15m

@@ -209,7 +209,18 @@ static void write_promises(FILE *out, const struct fabric *fabric)
           fabric_policy_drift(fabric) != 0);
 }
 
-void metrics_write(FILE *out, const struct manager *manager, usec_t now)
+static void write_process(FILE *out, const struct process_figures *process)
+{
+    gauge(out, "longest_turn_seconds", "The most processor time that one turn has taken.",
+          seconds(process->longest_turn));
+    counter(out, "long_turns_total", "Turns that took over 50 ms of processor time.",
+            process->long_turns);
+    counter(out, "log_lines_dropped_total", "Lines that the log could not take.",
+            process->log_lines_dropped);
+}
+
+void metrics_write(FILE *out, const struct manager *manager, const struct process_figures *process,
+                   usec_t now)
 {
     const struct fabric *fabric = manager_fabric(manager);
     struct manager_status status;
@@ -218,6 +229,7 @@ void metrics_write(FILE *out, const struct manager *manager, usec_t now)
     write_role(out, &status);
     write_takeovers(out, &status);
     write_alarms(out, &fabric->alarms);
+    write_process(out, process);
     if (manager_sweep(manager))
         write_sweeps(out, manager_sweep(manager));
     if (manager_sa(manager))

@@ -5,4 +5,12 @@
 
 #include "smd/manager/manager.h"
 
-void metrics_write(FILE *out, const struct manager *manager, usec_t now);
+/* What only the daemon knows. */
+struct process_figures {
+    usec_t longest_turn;
+    uint64_t long_turns;
+    uint64_t log_lines_dropped;
+};
+
+void metrics_write(FILE *out, const struct manager *manager, const struct process_figures *process,
+                   usec_t now);

@@ -37,7 +37,7 @@ def test_short_and_long_flags_set_the_same_keys(tmp_path):
 
 @pytest.mark.parametrize("flags, complaint", [
     ("-p 16", "--priority"), ("-p", "needs a value"), ("-jQ", "-j"), ("-Qj", "-j"),
-    ("--bogus", "--bogus"), ("--qos=1", "--qos"), ("stray", "stray"),
+    ("--bogus=secret", "--bogus;"), ("--qos=1", "--qos"), ("stray", "stray"),
     ("-F /dev/null -c /nonexistent/x", "/nonexistent/x"),
 ])
 def test_a_bad_flag_gets_one_line(tmp_path, flags, complaint):

@@ -32,18 +32,8 @@ def test_a_name_that_is_no_member(node):
     assert "nobody" in refusal(node, "--node", "nobody")
 
 
-def test_a_missing_key(node):
-    node.key_file = node.sim.dir / "absent.key"
-    assert "absent.key" in refusal(node)
-
-
 def test_a_port_that_does_not_exist(node):
     assert "1234" in refusal(node, "-g", "0x1234")
-
-
-def test_a_state_directory_that_cannot_be_written(node):
-    node.state_dir = node.key_file / "state"  # below a file, which stops root too
-    assert str(node.state_dir) in refusal(node)
 
 
 def test_a_second_daemon_on_one_state_directory(sim, make_cluster):
@@ -51,6 +41,14 @@ def test_a_second_daemon_on_one_state_directory(sim, make_cluster):
     first.start().cluster.master()
     second.state_dir = first.state_dir
     assert str(first.state_dir) in refusal(second)
+    assert first.role() == "master"
+
+
+def test_a_second_daemon_on_one_control_socket(sim, make_cluster):
+    first, second = make_cluster(sim, 2).nodes
+    first.start().cluster.master()
+    second.socket = first.socket
+    assert str(first.socket) in refusal(second)
     assert first.role() == "master"
 
 

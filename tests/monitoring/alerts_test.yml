@@ -115,6 +115,8 @@ tests:
       - {series: 'smd_smps_lost_total{instance="good"}', values: 0+40x30}
       - {series: 'smd_smps_sent_total{instance="idle"}', values: 5x30}
       - {series: 'smd_smps_lost_total{instance="idle"}', values: 5x30}
+      - {series: 'smd_long_turns_total{instance="bad"}', values: 0+1x30}
+      - {series: 'smd_long_turns_total{instance="good"}', values: 50x30}
       - {series: 'smd_sa_dropped_total{instance="bad"}', values: 0+90x30}
       - {series: 'smd_sa_dropped_total{instance="good"}', values: 0+30x30}
       - {series: 'smd_sa_latency_seconds_bucket{instance="bad", le="0.1"}', values: 0+980x30}
@@ -132,6 +134,7 @@ tests:
         eval_time: 25m
         exp_samples:
           - {labels: '{alertname="SmdSmpLoss", instance="bad"}', value: 1}
+          - {labels: '{alertname="SmdLongTurns", instance="bad"}', value: 1}
           - {labels: '{alertname="SmdSaSlow", instance="bad"}', value: 1}
           - {labels: '{alertname="SmdSaDropping", instance="bad"}', value: 1}
           - {labels: '{alertname="SmdMlidsRunningOut", cluster="full"}', value: 1}
