@@ -121,7 +121,8 @@ static void send_deltas(struct replica *replica, struct member *member)
 
     while (feed->sent < replica->history.last.sequence &&
            feed->sent - feed->acknowledged < DELTAS_IN_FLIGHT &&
-           delta_log_bytes(&replica->log, feed->acknowledged, feed->sent) < DELTA_BYTES_IN_FLIGHT) {
+           delta_log_bytes(&replica->log, feed->acknowledged, feed->sent) < DELTA_BYTES_IN_FLIGHT &&
+           slice_has_time(&replica->slice)) {
         const struct logged_delta *delta = delta_log_at(&replica->log, feed->sent + 1);
         Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
 
@@ -144,7 +145,8 @@ void feed_flush(struct replica *replica, struct member *member)
     if (feed->phase == FEED_MERGED && replica->committed >= feed->merge_mark)
         start_snapshot(replica, member);
     while (feed->phase == FEED_SNAPSHOT &&
-           feed->snapshot.parts < (uint64_t)feed->parts_received + PARTS_IN_FLIGHT)
+           feed->snapshot.parts < (uint64_t)feed->parts_received + PARTS_IN_FLIGHT &&
+           slice_has_time(&replica->slice))
         send_snapshot_part(replica, member);
     if (feed->phase == FEED_STREAM)
         send_deltas(replica, member);

@@ -263,7 +263,7 @@ static void take_deltas(struct replica *replica, usec_t now)
 {
     struct follower *follower = &replica->follower;
 
-    while (follower->waiting && !follower->installation && slice_has_time(&follower->slice) &&
+    while (follower->waiting && !follower->installation && slice_has_time(&replica->slice) &&
            take_delta(replica, now))
         ;
 }
@@ -294,7 +294,7 @@ static void go_on_installing(struct replica *replica, usec_t now)
 
     ACTIVITY("installing a snapshot");
     enum installation_state state =
-        installation_advance(replica, follower->installation, &follower->slice);
+        installation_advance(replica, follower->installation, &replica->slice);
 
     follower->progress_at = now;
     if (state == INSTALLATION_RUNS)
@@ -321,15 +321,6 @@ static void work_off(struct replica *replica, usec_t now)
     if (replica->follower.installation)
         go_on_installing(replica, now);
     take_deltas(replica, now);
-}
-
-bool follower_end_turn(struct replica *replica)
-{
-    struct follower *follower = &replica->follower;
-    bool has_more = follower->slice.over;
-
-    follower->slice = (struct slice){0};
-    return has_more;
 }
 
 bool replica_is_installing(const struct replica *replica)

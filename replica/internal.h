@@ -105,7 +105,6 @@ struct follower {
     uint32_t parts;
     struct installation *installation;
     struct waiting_delta *waiting; /* received, and not yet applied */
-    struct slice slice;            /* for both, in this turn */
 
     usec_t lease_end;
     usec_t lease_length;
@@ -142,6 +141,7 @@ struct replica {
     usec_t next_heartbeat;
     struct bytes note;
     struct log_limit complaints;
+    struct slice slice; /* of this turn, for sending or applying deltas and snapshots */
 
     /* These survive a crash. */
     struct record_set records;
@@ -230,7 +230,6 @@ void feed_flush(struct replica *replica, struct member *member);
 /* follower.c */
 void follower_free(struct follower *follower);
 void follower_end(struct replica *replica);
-bool follower_end_turn(struct replica *replica); /* whether it needs another at once */
 void follower_update(struct replica *replica, usec_t now);
 void follower_describe(struct replica *replica, usec_t now, Wire__Follow *follow);
 void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat *heartbeat);

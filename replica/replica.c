@@ -151,7 +151,8 @@ usec_t replica_flush(struct replica *replica, usec_t now)
         feed_flush(replica, member);
     delta_log_trim(&replica->log, replica->committed);
 
-    usec_t deadline = follower_end_turn(replica) ? now : replica->next_heartbeat;
+    usec_t deadline = replica->slice.over ? now : replica->next_heartbeat;
+    replica->slice = (struct slice){0};
     FOR_EACH_MEMBER (replica, member)
         if (member->peer.alive)
             deadline = MIN(deadline, member->peer.heard_at + replica->timeout);

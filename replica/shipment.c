@@ -1,7 +1,8 @@
-/* Cuts records into parts small enough that heartbeats pass between them. */
+/* Cuts records into parts small enough that heartbeats pass between them, and that all of
+ * those in flight can be taken in within a turn. */
 #include "replica/internal.h"
 
-#define PART_SIZE ((size_t)256 << 10)
+#define PART_SIZE ((size_t)64 << 10)
 
 void shipment_gather(struct shipment *shipment, struct replica *replica, bool for_merge,
                      uint64_t after)
