@@ -92,9 +92,9 @@ void add_row(struct call *call, json_t *rows, json_t *row)
 {
     const char *filter = call_text(call, "filter");
     char terms[FILTER_SIZE], *rest;
-    bool keep = true;
+    bool keep = snprintf(terms, sizeof(terms), "%s", filter ? filter : "") < FILTER_SIZE;
 
-    if (snprintf(terms, sizeof(terms), "%s", filter ? filter : "") >= FILTER_SIZE)
+    if (!keep)
         call_fail(call, "the filter is over %d characters", FILTER_SIZE - 1);
     /* Every term is tried, so that a mistyped field is refused whatever the others match. */
     for (char *term = strtok_r(terms, ",", &rest); term; term = strtok_r(NULL, ",", &rest))

@@ -24,6 +24,7 @@ enum refused_table {
     REFUSED_LFT = 8,
     REFUSED_MFT = 16,
     REFUSED_SWITCH_INFO = 32,
+    REFUSED_PORT_INFO = 64,
 };
 
 struct port {
