@@ -1,15 +1,21 @@
 #include "smd/forward/multicast.h"
 
+#include "base/slice.h"
 #include "smd/fabric/groups.h"
 #include "smd/forward/tree_cut.h"
 
 #define ALARM_MFT_CAPACITY "mft-capacity"
 
-/* Members and table blocks that one pass may take on: a few milliseconds of work. */
+/* Members and table blocks that one pass takes on, beyond its first block. */
 #define PASS_WORK 40000
 /* Joins gather while it rests, which it does for several times as long as it worked. */
 #define REST_MIN (2 * MSEC)
 #define WORK_PER_USEC_OF_REST 2
+
+struct cut_tree {
+    uint16_t mlid;
+    struct tree tree;
+};
 
 static struct fabric *fabric_of(const struct multicast *multicast)
 {
@@ -86,7 +92,9 @@ void multicast_inherit(struct multicast *multicast)
 void multicast_follow(struct multicast *multicast, struct snapshot *snapshot,
                       struct route_forest *forest)
 {
-    if (multicast->phase == MULTICAST_READING && !multicast->pass_forest)
+    bool is_in_use = multicast->phase == MULTICAST_READING || multicast->phase == MULTICAST_CUTTING;
+
+    if (is_in_use && !multicast->pass_forest)
         multicast->pass_forest = multicast->forest;
     else if (multicast->forest)
         route_forest_free(multicast->forest);
@@ -191,38 +199,60 @@ static void drop_pass_forest(struct multicast *multicast)
     multicast->pass_forest = NULL;
 }
 
-/* What is unsettled is logged before the trees, in case only part reaches a successor. */
-static void publish_trees(struct multicast *multicast)
+static void begin_cutting(struct multicast *multicast)
+{
+    multicast->cut =
+        xcalloc(multicast->pass.block_count * MLIDS_PER_BLOCK, sizeof(*multicast->cut));
+    multicast->next_to_cut = 0;
+    multicast->phase = MULTICAST_CUTTING;
+}
+
+/* Returns whether all are cut. A group that changes meanwhile gets another pass. */
+static bool cut_trees(struct multicast *multicast)
 {
     struct fabric *fabric = fabric_of(multicast);
     struct mft_pass *pass = &multicast->pass;
     struct route_forest *forest =
         multicast->pass_forest ? multicast->pass_forest : multicast->forest;
-    struct {
-        uint16_t mlid;
-        struct tree tree;
-    } *cut = xcalloc(pass->block_count * MLIDS_PER_BLOCK, sizeof(*cut));
-    size_t count = 0;
+    struct slice slice = {0};
 
-    for (size_t i = 0; i < pass->block_count * MLIDS_PER_BLOCK; i++) {
-        struct mft_block *block = &pass->blocks[i / MLIDS_PER_BLOCK];
-        uint16_t mlid = mlid_at(block->number, i % MLIDS_PER_BLOCK);
+    for (; multicast->next_to_cut < pass->block_count * MLIDS_PER_BLOCK; multicast->next_to_cut++) {
+        struct mft_block *block = &pass->blocks[multicast->next_to_cut / MLIDS_PER_BLOCK];
+        unsigned index = multicast->next_to_cut % MLIDS_PER_BLOCK;
+        uint16_t mlid = mlid_at(block->number, index);
 
-        if (!(block->stale >> i % MLIDS_PER_BLOCK & 1) || mlid > LID_MULTICAST_MAX ||
+        if (!(block->stale >> index & 1) || mlid > LID_MULTICAST_MAX ||
             (!groups_on_mlid(fabric, mlid) && !trees_find(fabric, mlid)))
             continue;
-        cut[count].mlid = mlid;
-        cut[count].tree = tree_cut(fabric, pass->snapshot, forest, mlid);
-        mft_pass_want(pass, block, i % MLIDS_PER_BLOCK, &cut[count++].tree);
+        if (!slice_has_time(&slice))
+            return false;
+
+        struct cut_tree *cut = &multicast->cut[multicast->cut_count++];
+        *cut = (struct cut_tree){mlid, tree_cut(fabric, pass->snapshot, forest, mlid)};
+        mft_pass_want(pass, block, index, &cut->tree);
     }
+    return true;
+}
+
+static void drop_cut_trees(struct multicast *multicast)
+{
+    while (multicast->cut_count > 0)
+        tree_destroy(&multicast->cut[--multicast->cut_count].tree);
+    free(multicast->cut);
+    multicast->cut = NULL;
+}
+
+/* What is unsettled is logged before the trees, in case only part reaches a successor. */
+static void publish_trees(struct multicast *multicast)
+{
+    struct fabric *fabric = fabric_of(multicast);
+
     drop_pass_forest(multicast);
-    mft_pass_mark_differences(pass);
+    mft_pass_mark_differences(&multicast->pass);
     log_unsettled(multicast);
-    for (size_t i = 0; i < count; i++) {
-        trees_put(fabric, cut[i].mlid, &cut[i].tree);
-        tree_destroy(&cut[i].tree);
-    }
-    free(cut);
+    for (size_t i = 0; i < multicast->cut_count; i++)
+        trees_put(fabric, multicast->cut[i].mlid, &multicast->cut[i].tree);
+    drop_cut_trees(multicast);
     multicast->mark = journal_mark(&fabric->journal);
     multicast->phase = MULTICAST_REPLICATING;
 }
@@ -280,7 +310,12 @@ usec_t multicast_step(struct multicast *multicast)
             begin_pass(multicast);
     }
     if (multicast->phase == MULTICAST_READING && mft_pass_read(&multicast->pass))
+        begin_cutting(multicast);
+    if (multicast->phase == MULTICAST_CUTTING) {
+        if (!cut_trees(multicast))
+            return multicast->switches->now;
         publish_trees(multicast);
+    }
     if (multicast->phase == MULTICAST_REPLICATING &&
         journal_replicated(&fabric_of(multicast)->journal, multicast->mark)) {
         mft_pass_start_writing(&multicast->pass);
@@ -309,6 +344,7 @@ void multicast_destroy(struct multicast *multicast)
 {
     alarm_clear_kind(&fabric_of(multicast)->alarms, ALARM_MFT_CAPACITY);
     mft_pass_destroy(&multicast->pass);
+    drop_cut_trees(multicast);
     drop_pass_forest(multicast);
     if (multicast->forest)
         route_forest_free(multicast->forest);

@@ -7,6 +7,7 @@
 enum multicast_phase {
     MULTICAST_IDLE,
     MULTICAST_READING,
+    MULTICAST_CUTTING,
     MULTICAST_REPLICATING,
     MULTICAST_WRITING,
 };
@@ -29,6 +30,8 @@ struct multicast {
     struct mft_pass pass;
     bool pass_awaited;
     struct route_forest *pass_forest; /* a replaced forest that the pass still uses */
+    struct cut_tree *cut;             /* for the pass, and not yet logged */
+    size_t cut_count, next_to_cut;
     uint64_t mark;
     usec_t rest, rest_until;
 };

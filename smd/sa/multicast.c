@@ -105,7 +105,7 @@ void multicast_leave(struct sa *sa, const struct member *member, uint8_t states)
 }
 
 /* A group that exists keeps its MLID and its members, whatever else changes. */
-static bool keep_named_group(struct sa *sa, const struct policy_group *named)
+bool multicast_keep_named(struct sa *sa, const struct policy_group *named)
 {
     struct fabric *fabric = sa->env.fabric;
     const struct group *group = groups_find(fabric, named->mgid);
@@ -132,40 +132,18 @@ static bool keep_named_group(struct sa *sa, const struct policy_group *named)
     return settings.mlid != 0;
 }
 
-static void release_unnamed_groups(struct sa *sa)
+void multicast_release_unnamed(struct sa *sa, const struct group *group)
 {
     const struct policy *policy = sa->env.fabric->policy;
-    const struct sorted *groups = groups_all(sa->env.fabric);
 
-    for (size_t i = groups->count; i-- > 0;) {
-        struct group group = *(const struct group *)groups->items[i];
+    if (!group->settings.permanent ||
+        (!policy->disable_multicast && policy_group(policy, group->mgid)))
+        return;
 
-        if (!group.settings.permanent ||
-            (!policy->disable_multicast && policy_group(policy, group.mgid)))
-            continue;
-        group.settings.permanent = false;
-        groups_put(sa->env.fabric, group.mgid, &group.settings);
-        end_unless_sustained(sa, group.mgid);
-    }
-}
-
-bool multicast_follow_policy(struct sa *sa)
-{
-    struct fabric *fabric = sa->env.fabric;
-    const struct partitions *partitions = &fabric->policy->partitions;
-    size_t count = fabric->policy->disable_multicast ? 0 : partitions->group_count, left_out = 0;
-
-    release_unnamed_groups(sa);
-    for (size_t i = 0; i < count; i++)
-        left_out += !keep_named_group(sa, &partitions->groups[i]);
-
-    if (left_out)
-        alarm_raise(&fabric->alarms, "mlids-exhausted", 0,
-                    "%zu of the partitions' groups have no MLID: the switches hold only %u",
-                    left_out, multicast_mlid_count(sa));
-    else
-        alarm_clear_kind(&fabric->alarms, "mlids-exhausted");
-    return !left_out;
+    struct group released = *group;
+    released.settings.permanent = false;
+    groups_put(sa->env.fabric, released.mgid, &released.settings);
+    end_unless_sustained(sa, released.mgid);
 }
 
 void multicast_record(uint8_t *record, const uint8_t *mgid, const struct group_settings *settings,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "smd/fabric/groups.h"
+#include "smd/policy/partitions.h"
 #include "smd/sa/state.h"
 
 /* How many MLIDs every switch has room for. */
@@ -15,8 +16,11 @@ void multicast_create(struct sa *sa, const uint8_t *mgid, const struct group_set
 /* Takes join states from a member. A group that nothing sustains any more ends. */
 void multicast_leave(struct sa *sa, const struct member *member, uint8_t states);
 
-/* Makes the permanent groups those that the policy names. False if some are left with no MLID. */
-bool multicast_follow_policy(struct sa *sa);
+/* Makes a group that the policy names, or brings it up to date. False if it gets no MLID. */
+bool multicast_keep_named(struct sa *sa, const struct policy_group *named);
+
+/* A permanent group that the policy no longer names becomes an ordinary one, and so may end. */
+void multicast_release_unnamed(struct sa *sa, const struct group *group);
 
 /* Fills in an MCMemberRecord of zeros. `member` may be NULL. */
 void multicast_record(uint8_t *record, const uint8_t *mgid, const struct group_settings *settings,

@@ -4,6 +4,10 @@
 
 #include "smd/sa/quotas.h"
 
+/* Past this, a table gets all its room at once: growing would copy it, and unused pages are free.
+ */
+#define GROWING_TABLE_MAX ((size_t)1 << 20)
+
 void query_start(struct query *query, struct sa *sa, const struct mad_address *from,
                  struct bytes request)
 {
@@ -107,7 +111,8 @@ uint8_t *query_append(struct query *query)
         return query->small + start;
 
     bool moves = !query->large;
-    query->large = grow(query->large, &query->large_capacity, end, 1);
+    query->large = grow(query->large, &query->large_capacity,
+                        end > GROWING_TABLE_MAX ? SA_HEADER_SIZE + TABLE_BYTES_MAX : end, 1);
     if (moves)
         memcpy(query->large, query->small, MAD_SIZE);
     return memset(query->large + start, 0, query->record_size);

@@ -29,11 +29,14 @@ struct upkeep {
     struct fabric *fabric;
     usec_t now;
     struct slice slice;
+    bool hurried; /* a request waits, so the work must not pause */
 
     const struct policy *policy; /* that the groups follow; NULL if they may not */
     bool lacks_mlids;            /* for some of its groups */
+    bool following;              /* it has yet to finish with them */
+    size_t groups_done, groups_left_out;
     struct departure *departures;
-    struct pass members, subscriptions, leases;
+    struct pass unnamed, members, subscriptions, leases;
     bool group_midway;
     uint8_t group_mgid[GID_SIZE], member_guid[8]; /* the member last looked at */
 
@@ -130,29 +133,9 @@ static bool has_awaited_mlid(const struct upkeep *upkeep)
            groups_free_mlid(upkeep->fabric) < LID_MULTICAST_MIN + multicast_mlid_count(upkeep->sa);
 }
 
-static void follow_policy(struct upkeep *upkeep)
-{
-    if (upkeep->policy == upkeep->fabric->policy && !has_awaited_mlid(upkeep))
-        return;
-    upkeep->policy = upkeep->fabric->policy;
-    upkeep->lacks_mlids = !multicast_follow_policy(upkeep->sa);
-    wrote(upkeep);
-    upkeep->members = (struct pass){.running = true};
-    upkeep->group_midway = false;
-}
-
-void upkeep_settle(struct upkeep *upkeep, uint64_t port_guid)
-{
-    struct departure *departure = find_departure(upkeep, port_guid);
-
-    follow_policy(upkeep);
-    if (departure)
-        finish_departure(upkeep, departure);
-}
-
 static bool has_time(struct upkeep *upkeep)
 {
-    return slice_has_time(&upkeep->slice);
+    return upkeep->hurried || slice_has_time(&upkeep->slice);
 }
 
 /* `visit` gets the item and a copy of its key. It returns false to be given the item again. */
@@ -172,6 +155,68 @@ static void run_pass(struct upkeep *upkeep, struct pass *pass, const struct sort
             pass->midway = true;
         }
     }
+}
+
+static bool check_group(struct upkeep *upkeep, const void *item, const uint8_t *mgid UNUSED)
+{
+    multicast_release_unnamed(upkeep->sa, item);
+    wrote(upkeep);
+    return true;
+}
+
+static void begin_following(struct upkeep *upkeep)
+{
+    upkeep->policy = upkeep->fabric->policy;
+    upkeep->following = true;
+    upkeep->lacks_mlids = false;
+    upkeep->groups_done = upkeep->groups_left_out = 0;
+    upkeep->unnamed = (struct pass){.running = true};
+    upkeep->members = (struct pass){0};
+}
+
+static void end_following(struct upkeep *upkeep)
+{
+    upkeep->following = false;
+    upkeep->lacks_mlids = upkeep->groups_left_out > 0;
+    upkeep->members = (struct pass){.running = true};
+    upkeep->group_midway = false;
+    if (upkeep->lacks_mlids)
+        alarm_raise(&upkeep->fabric->alarms, "mlids-exhausted", 0,
+                    "%zu of the partitions' groups have no MLID: the switches hold only %u",
+                    upkeep->groups_left_out, multicast_mlid_count(upkeep->sa));
+    else
+        alarm_clear_kind(&upkeep->fabric->alarms, "mlids-exhausted");
+}
+
+/* Makes the permanent groups those that the policy names. Those that go free their MLIDs first. */
+static void follow_policy(struct upkeep *upkeep)
+{
+    if (upkeep->policy != upkeep->fabric->policy || has_awaited_mlid(upkeep))
+        begin_following(upkeep);
+    if (!upkeep->following)
+        return;
+
+    const struct partitions *partitions = &upkeep->policy->partitions;
+    size_t count = upkeep->policy->disable_multicast ? 0 : partitions->group_count;
+    run_pass(upkeep, &upkeep->unnamed, groups_all(upkeep->fabric), GID_SIZE, check_group);
+    while (upkeep->groups_done < count && has_time(upkeep)) {
+        upkeep->groups_left_out +=
+            !multicast_keep_named(upkeep->sa, &partitions->groups[upkeep->groups_done++]);
+        wrote(upkeep);
+    }
+    if (!upkeep->unnamed.running && upkeep->groups_done == count)
+        end_following(upkeep);
+}
+
+void upkeep_settle(struct upkeep *upkeep, uint64_t port_guid)
+{
+    struct departure *departure = find_departure(upkeep, port_guid);
+
+    upkeep->hurried = true;
+    follow_policy(upkeep);
+    upkeep->hurried = false;
+    if (departure)
+        finish_departure(upkeep, departure);
 }
 
 static bool may_stay(struct upkeep *upkeep, const struct member *member)
