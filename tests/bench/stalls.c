@@ -7,6 +7,7 @@
 #include <malloc.h>
 #include <stdio.h>
 
+#include "smd/fabric/groups.h"
 #include "smd/ib/sa_wire.h"
 #include "smd/sa/sa.h"
 #include "tests/bench/operator.h"
@@ -17,11 +18,13 @@
 #define MEMBERS_IN_LARGEST 225000 /* which brings the policy close to POLICY_SIZE_MAX */
 #define OWN_TID UINT64_C(0x5741115)
 #define TRUSTED 1
+#define BROADCAST_JOIN 0x10083
+#define CROWDED_GROUPS 32 /* which fill one block of the switches' tables */
 #define MLIDS (LID_MULTICAST_MAX - LID_MULTICAST_MIN + 1)
 
 static struct {
     struct mad_sender model;
-    unsigned answers;
+    unsigned answers, granted;
 } asked;
 
 static double memory_before;
@@ -41,11 +44,19 @@ static double resident(const char *field)
     return kib / 1024;
 }
 
+/* The nodes share a heap here, so the next to allocate would pay for sorting what another freed. */
+static void tidy_heap(void)
+{
+    malloc_trim(0);
+    for (int i = 0; i < 1000; i++)
+        free(xcalloc(1, 64 << 10));
+}
+
 static void begin(struct bench *bench)
 {
     FILE *peak = fopen("/proc/self/clear_refs", "w");
 
-    malloc_trim(0);
+    tidy_heap();
     require(peak && fputs("5", peak) >= 0 && fclose(peak) == 0, "cannot reset the peak of memory");
     memory_before = resident("VmRSS");
     bench_begin(bench);
@@ -71,10 +82,12 @@ static void finish(struct bench *bench, const char *work)
 static void send_mad(void *context, const struct mad_address *to, const uint8_t *mad, size_t size,
                      unsigned timeout_ms)
 {
-    if (ib_get(mad, MAD_CLASS) == CLASS_SA && ib_get(mad, MAD_TID) == OWN_TID)
+    if (ib_get(mad, MAD_CLASS) == CLASS_SA && ib_get(mad, MAD_TID) == OWN_TID) {
         asked.answers++;
-    else
+        asked.granted += ib_get(mad, MAD_STATUS) == SA_OK;
+    } else {
         asked.model.send(context, to, mad, size, timeout_ms);
+    }
 }
 
 static void keep_own_answers(struct machine *machine UNUSED, struct manager_io *io)
@@ -106,6 +119,46 @@ static void ask_for_table(struct bench *bench, const char *name, uint16_t attrib
         manager_on_mad(machine_enter(node), machine_now(node), &request);
     bench_run_until(bench, is_answered);
     finish(bench, name);
+}
+
+static void join_broadcast_group(struct bench *bench, const struct host *host, size_t tenant)
+{
+    _Alignas(8) uint8_t mad[MAD_SIZE] = {1, CLASS_SA, SA_CLASS_VERSION, METHOD_SET};
+    struct mad_in request = {
+        .data = mad, .size = MAD_SIZE, .from = {.lid = model_lid(host->port), .qpn = 1}};
+    const struct policy *policy = machine_fabric(bench->master)->policy;
+    const struct policy_group *group = &policy->partitions.groups[1 + tenant];
+    uint8_t *record = mad + SA_HEADER_SIZE;
+
+    ib_set(mad, MAD_TID, OWN_TID);
+    ib_set(mad, MAD_ATTRIBUTE, SA_MEMBER_RECORD);
+    ib_set(mad, SA_COMPONENTS, BROADCAST_JOIN);
+    memcpy(SA_AT(record, MC_MGID), group->mgid, GID_SIZE);
+    gid_make(SA_AT(record, MC_PORT_GID), policy->subnet_prefix, host->port->guid);
+    ib_set(record, MC_PKEY, group->pkey);
+    ib_set(record, MC_JOIN_STATE, JOIN_FULL);
+    manager_on_mad(machine_enter(bench->master), machine_now(bench->master), &request);
+    bench_run_for(bench, 20);
+}
+
+/* Each host joins this many groups: that of the tenant that it was dealt, or those of the first. */
+static void join_tenants(struct bench *bench, size_t each)
+{
+    asked.granted = 0;
+    for (size_t n = 0; n < each; n++)
+        for (size_t i = 0; i < bench->bed->host_count; i++)
+            join_broadcast_group(bench, bench->bed->hosts[i], each == 1 ? i % TENANTS : n);
+    bench_run_for(bench, SECOND);
+    require(asked.granted == each * bench->bed->host_count, "a join failed");
+    finish(bench, "joins in tenants");
+}
+
+/* Every route and every tree is made again. */
+static void lose_core_switch(struct bench *bench)
+{
+    model_power(model_switch(bench->bed->model, --bench->switches), false);
+    bench_run_for(bench, 5 * SECOND);
+    finish(bench, "a core switch fails");
 }
 
 static void ask_for_paths(struct bench *bench)
@@ -249,6 +302,8 @@ int main(int argc, char **argv)
     begin(&bench);
     finish(&bench, "bring-up");
     register_hosts(&bench);
+    join_tenants(&bench, 1);
+    lose_core_switch(&bench);
     ask_for_paths(&bench);
     ask_for_tables(&bench);
     run_lists(&bench);
@@ -258,6 +313,11 @@ int main(int argc, char **argv)
     operator_run(&bench, NULL, "config rollback", "{}");
     finish(&bench, "config rollback");
     change_to(&bench, policy_with(tenants_open_partitions(TENANTS)), "ALL=full in every partition");
+    printf("And every host in %d more groups\n", CROWDED_GROUPS);
+    join_tenants(&bench, CROWDED_GROUPS);
+    lose_core_switch(&bench);
+    ask_for_table(&bench, "SA members", SA_MEMBER_RECORD, 0);
+    replace_nodes(&bench);
     testbed_free(bed);
     return 0;
 }
