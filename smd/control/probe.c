@@ -3,12 +3,10 @@
 #include "smd/fabric/policy.h"
 #include "smd/fabric/topology.h"
 #include "smd/ib/sa_wire.h"
+#include "smd/port/tids.h"
 
 /* With PROBE_TIMEOUT it keeps fewer queries on the wire than the 16 that Linux may allow. */
 #define INTERVAL (5 * MSEC)
-
-/* The top of the TID space, far above where the election counts from. */
-#define TID_BASE UINT32_C(0xfff00000)
 
 static void read_own_port(const struct probe *probe, uint32_t tid)
 {
@@ -56,7 +54,7 @@ void probe_step(struct probe *probe, usec_t now)
     if (now < probe->due)
         return;
     probe->due = now + INTERVAL;
-    read_own_port(probe, TID_BASE | probe->rounds++);
+    read_own_port(probe, tid_in(TIDS_DRILL, probe->rounds++));
 }
 
 bool probe_receive(struct probe *probe, usec_t now, const struct mad_in *mad)
@@ -65,7 +63,8 @@ bool probe_receive(struct probe *probe, usec_t now, const struct mad_in *mad)
     uint32_t tid = (uint32_t)ib_get(data, MAD_TID_LOW);
     bool sa = ib_get(data, MAD_CLASS) == CLASS_SA;
 
-    if (tid < TID_BASE || (!mad->failed && ib_get(data, MAD_METHOD) != METHOD_GET_RESPONSE) ||
+    if (!tid_is_in(TIDS_DRILL, tid) ||
+        (!mad->failed && ib_get(data, MAD_METHOD) != METHOD_GET_RESPONSE) ||
         ib_get(data, MAD_ATTRIBUTE) != (sa ? SA_PATH_RECORD : ATTR_PORT_INFO))
         return false;
     if (mad->failed || ib_get(data, sa ? MAD_STATUS : SMP_STATUS) != 0)

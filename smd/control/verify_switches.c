@@ -9,13 +9,10 @@
 #include "smd/fabric/trees.h"
 #include "smd/forward/switches.h"
 #include "smd/policy/policy.h"
+#include "smd/port/tids.h"
 
 /* Switches that are read side by side, each with one SMP on the wire. */
 #define READINGS_MAX 8
-
-/* Above the election's TIDs, and below a drill's. */
-#define TID_BASE UINT32_C(0xe0000000)
-#define TID_MASK UINT32_C(0x0fffffff)
 
 /* Step 0 reads SwitchInfo. Then come the unicast blocks, and each position of multicast blocks. */
 struct reading {
@@ -24,6 +21,7 @@ struct reading {
     struct smp_request request;
     uint32_t tid;
     unsigned tries;
+    size_t key_index; /* among the fabric's M_Keys */
     usec_t deadline;
     bool rereading;
 
@@ -143,17 +141,24 @@ static void transmit(struct call *call, struct reading *reading)
 {
     const struct policy *policy = call->fabric->policy;
     struct readback *readback = call->state;
+    uint64_t keys[M_KEYS_MAX];
+    size_t key_count = fabric_m_keys(call->fabric, keys);
 
     reading->tries++;
-    reading->tid = TID_BASE | (++readback->serial & TID_MASK);
+    reading->tid = tid_in(TIDS_VERIFY, ++readback->serial);
     reading->deadline = call->now + policy->transaction_timeout * MSEC;
-    reading->request.m_key = policy->m_key;
+    reading->request.m_key = keys[reading->key_index % key_count];
     smp_send(&call->env->mads, &reading->request, reading->tid, policy->transaction_timeout);
 }
 
+/* A switch that missed a change of M_Key ignores the new one, so each try takes the next key. */
 static void retry(struct call *call, struct reading *reading)
 {
-    if (reading->tries > call->fabric->policy->transaction_retries)
+    uint64_t keys[M_KEYS_MAX];
+    size_t key_count = fabric_m_keys(call->fabric, keys);
+
+    reading->key_index++;
+    if (reading->tries >= (call->fabric->policy->transaction_retries + 1U) * key_count)
         finish(call, reading, "it does not answer");
     else
         transmit(call, reading);

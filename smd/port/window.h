@@ -6,7 +6,7 @@
 
 #include "smd/ib/smp.h"
 
-/* The window's TIDs stay below this. The election uses those from here on. */
+/* The window's TIDs stay below this. tids.h shares out the rest. */
 #define WINDOW_TID_LIMIT UINT32_C(0x80000000)
 
 /* The kernel queues an agent's SMPs beyond this. A TID's low bits name one of these slots. */

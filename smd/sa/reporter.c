@@ -1,14 +1,22 @@
 #include "smd/sa/reporter.h"
 
+#include "base/slice.h"
 #include "smd/fabric/notices.h"
 #include "smd/fabric/subscriptions.h"
 #include "smd/sa/quotas.h"
 
-#define WINDOW 128
+#define WINDOW 512
 #define TRIES 4
 #define TIMEOUT_MS 500
-#define WORK_PER_STEP 8192 /* in subscriptions considered */
-#define SEND_WORK 64
+
+/*
+ * Recent kernels await at most 16 answers for an agent, and queue its further requests. So a first
+ * try holds one of these places only briefly. Tries to those who have not answered share half of
+ * them, and beyond that go out with no answer awaited.
+ */
+#define PLACES 16
+#define PLACES_FOR_THE_SLOW 8
+#define FIRST_TIMEOUT_MS 25
 
 #define TYPE_SUBNET_MANAGEMENT 3
 #define PRODUCER_CLASS_MANAGER 4
@@ -24,10 +32,16 @@ struct report {
     usec_t due;
 };
 
+struct kernel_place {
+    uint32_t tid;
+    usec_t free_at;
+};
+
 struct reporter {
     struct sa *sa;
     struct fabric *fabric;
     uint32_t tids;
+    struct kernel_place places[PLACES];
     unsigned traps_this_second;
     usec_t second_ends;
     uint64_t lost; /* notices dropped since the log last said so */
@@ -191,8 +205,32 @@ static const struct port *recipient(const struct reporter *reporter,
     return port;
 }
 
+/* When the next of all the places is free. */
+static usec_t place_free_at(const struct reporter *reporter)
+{
+    usec_t earliest = NEVER;
+
+    for (size_t i = 0; i < PLACES; i++)
+        earliest = MIN(earliest, reporter->places[i].free_at);
+    return earliest;
+}
+
+/* Returns how long the kernel is to await the answer: 0 if there is no place for it. */
+static unsigned take_place(struct reporter *reporter, uint32_t tid, bool slow, usec_t now)
+{
+    unsigned timeout_ms = slow ? TIMEOUT_MS : FIRST_TIMEOUT_MS;
+
+    for (size_t i = slow ? PLACES_FOR_THE_SLOW : PLACES; i-- > 0;)
+        if (reporter->places[i].free_at <= now) {
+            reporter->places[i] = (struct kernel_place){tid, now + timeout_ms * MSEC};
+            return timeout_ms;
+        }
+    return 0;
+}
+
 static void send_report(struct reporter *reporter, const struct subscription *subscription,
-                        uint16_t lid, const struct notice *notice, uint32_t tid)
+                        uint16_t lid, const struct notice *notice, uint32_t tid,
+                        unsigned timeout_ms)
 {
     const struct mad_sender *sender = &reporter->sa->env.sender;
     _Alignas(8) uint8_t mad[MAD_SIZE] = {0};
@@ -214,7 +252,7 @@ static void send_report(struct reporter *reporter, const struct subscription *su
     ib_set(mad, MAD_ATTRIBUTE, ATTR_NOTICE);
     ib_set(mad, SA_RECORD_WORDS, NOTICE_SIZE / 8);
     memcpy(mad + SA_HEADER_SIZE, notice->wire, NOTICE_SIZE);
-    sender->send(sender->context, &to, mad, MAD_SIZE, TIMEOUT_MS);
+    sender->send(sender->context, &to, mad, MAD_SIZE, timeout_ms);
 }
 
 static uint32_t next_tid(struct reporter *reporter, const struct report *report)
@@ -236,6 +274,9 @@ void reporter_response(struct reporter *reporter, const struct mad_in *mad)
     uint32_t tid = (uint32_t)ib_get(mad->data, MAD_TID_LOW);
     struct report *report = &reporter->progress.reports[tid % WINDOW];
     set_silent(reporter, mad->from.lid, false);
+    for (size_t i = 0; i < PLACES; i++)
+        if (reporter->places[i].tid == tid)
+            reporter->places[i].free_at = 0;
     if (report->serial && tid - report->first_tid <= report->tid - report->first_tid)
         release(reporter, report);
 }
@@ -256,7 +297,8 @@ static void retry(struct reporter *reporter, struct report *report, usec_t now)
     }
     report->tid = next_tid(reporter, report);
     report->due = now + TIMEOUT_MS * MSEC;
-    send_report(reporter, subscription, report->lid, notice, report->tid);
+    send_report(reporter, subscription, report->lid, notice, report->tid,
+                take_place(reporter, report->tid, true, now));
 }
 
 static void launch(struct reporter *reporter, const struct subscription *subscription, uint16_t lid,
@@ -268,9 +310,10 @@ static void launch(struct reporter *reporter, const struct subscription *subscri
         report++;
 
     uint32_t tid = next_tid(reporter, report);
+    bool silent = lid > LID_UNICAST_MAX || ib_get(reporter->progress.silent, IB_FIELD(lid, 1));
     reporter->sa->statistics.reports++;
-    send_report(reporter, subscription, lid, notice, tid);
-    if (lid > LID_UNICAST_MAX || ib_get(reporter->progress.silent, IB_FIELD(lid, 1)))
+    send_report(reporter, subscription, lid, notice, tid, take_place(reporter, tid, silent, now));
+    if (silent)
         return;
     *report = (struct report){
         .serial = ib_get(notice->key, NOTICE_KEY_SERIAL),
@@ -286,7 +329,7 @@ static void launch(struct reporter *reporter, const struct subscription *subscri
 
 /* Returns whether every subscriber has now been sent the notice. */
 static bool launch_notice(struct reporter *reporter, const struct notice *notice, usec_t now,
-                          size_t *work)
+                          struct slice *slice)
 {
     struct progress *progress = &reporter->progress;
     const struct sorted *all = subscriptions_all(reporter->fabric);
@@ -296,7 +339,8 @@ static bool launch_notice(struct reporter *reporter, const struct notice *notice
     for (; i < all->count; i++) {
         const struct subscription *subscription = all->items[i];
 
-        progress->midway = ++*work > WORK_PER_STEP || progress->in_flight == WINDOW;
+        progress->midway = !slice_has_time(slice) || progress->in_flight == WINDOW ||
+                           place_free_at(reporter) > now;
         if (progress->midway) {
             memcpy(progress->subscription, subscription->key, SUBSCRIPTION_KEY_SIZE);
             return false;
@@ -304,10 +348,8 @@ static bool launch_notice(struct reporter *reporter, const struct notice *notice
 
         const struct port *port =
             covers(subscription, notice->wire) ? recipient(reporter, subscription, notice) : NULL;
-        if (port) {
+        if (port)
             launch(reporter, subscription, port_lid(port), notice, now);
-            *work += SEND_WORK;
-        }
     }
     progress->midway = false;
     return true;
@@ -332,22 +374,22 @@ static void follow_journal(struct reporter *reporter)
     }
 }
 
-static void launch_notices(struct reporter *reporter, usec_t now, size_t *work)
+static void launch_notices(struct reporter *reporter, usec_t now, struct slice *slice)
 {
     struct progress *progress = &reporter->progress;
     const struct notice *notice;
 
-    while (++*work <= WORK_PER_STEP &&
-           (notice = notices_after(reporter->fabric, progress->launched))) {
+    while ((notice = notices_after(reporter->fabric, progress->launched)) &&
+           slice_has_time(slice)) {
         uint64_t serial = ib_get(notice->key, NOTICE_KEY_SERIAL);
 
-        if (serial > progress->committed || !launch_notice(reporter, notice, now, work))
+        if (serial > progress->committed || !launch_notice(reporter, notice, now, slice))
             return;
         progress->launched = serial;
     }
 }
 
-static void erase_delivered(struct reporter *reporter, size_t *work)
+static void erase_delivered(struct reporter *reporter, struct slice *slice)
 {
     uint64_t delivered = reporter->progress.launched;
     const struct notice *notice;
@@ -355,11 +397,10 @@ static void erase_delivered(struct reporter *reporter, size_t *work)
     for (size_t i = 0; i < WINDOW; i++)
         if (reporter->progress.reports[i].serial)
             delivered = MIN(delivered, reporter->progress.reports[i].serial - 1);
-    while (*work <= WORK_PER_STEP && (notice = notices_after(reporter->fabric, 0)) &&
+    while (slice_has_time(slice) && (notice = notices_after(reporter->fabric, 0)) &&
            ib_get(notice->key, NOTICE_KEY_SERIAL) <= delivered) {
         notices_erase(reporter->fabric, ib_get(notice->key, NOTICE_KEY_SERIAL));
         journal_mark(&reporter->fabric->journal);
-        *work += SEND_WORK;
     }
 }
 
@@ -382,7 +423,7 @@ usec_t reporter_step(struct reporter *reporter, usec_t now)
 {
     struct report *reports = reporter->progress.reports;
     usec_t next = account_for_traps(reporter, now);
-    size_t launching = 0, erasing = 0;
+    struct slice launching = {0}, erasing = {0};
 
     if (notices_all(reporter->fabric)->count == 0)
         return next;
@@ -396,5 +437,7 @@ usec_t reporter_step(struct reporter *reporter, usec_t now)
     for (size_t i = 0; i < WINDOW; i++)
         if (reports[i].serial)
             next = MIN(next, reports[i].due);
-    return MAX(launching, erasing) > WORK_PER_STEP ? now : next;
+    if (place_free_at(reporter) > now)
+        next = MIN(next, place_free_at(reporter));
+    return launching.over || erasing.over ? now : next;
 }
