@@ -1,4 +1,5 @@
 /* `smctl quarantine list`, `set` and `lift`. */
+#include "smd/control/cut_off.h"
 #include "smd/control/lookup.h"
 #include "smd/control/walk.h"
 #include "smd/fabric/quarantines.h"
@@ -32,6 +33,25 @@ static void run_list(struct call *call)
     send_rows(call, "quarantines", rows, true);
 }
 
+static const struct port *own_port(const struct call *call)
+{
+    struct manager_status status;
+
+    manager_status(call->manager, call->now, &status);
+    return topology_port(call->fabric->topology, status.self->port_guid);
+}
+
+static json_t *describe_cut(const struct fabric *fabric, const struct cut_off *cut)
+{
+    json_t *row = json_object();
+
+    put_number(row, "hosts", cut->hosts);
+    put_number(row, "switches", cut->switches);
+    put_text(row, "name", node_name(fabric->policy, cut->host->node).text);
+    return json_pack("{s:o}", "would_cut_off", row);
+}
+
+/* With "ask", a link that hosts depend on is left as it is, and the result says so. */
 static bool set(struct call *call, struct change *change)
 {
     const char *reason = call_text(call, "reason");
@@ -40,6 +60,20 @@ static bool set(struct call *call, struct change *change)
 
     if (!port)
         return false;
+
+    struct cut_off cut = cut_off_find(call->fabric, own_port(call), port);
+    if (cut.member) {
+        call_fail(call, "%s is the only way to %s, a cluster member",
+                  link_name(call->fabric->policy, port).text,
+                  node_name(call->fabric->policy, cut.member->node).text);
+        return false;
+    }
+    if (cut.hosts && call_flag(call, "ask")) {
+        call_done(call, describe_cut(call->fabric, &cut));
+        return false;
+    }
+    /* Only the end that stays can be taken down, and be named afterwards. */
+    port = cut.near ? cut.near : port;
     if (!quarantine_set(call->fabric, port, true, reason ? reason : "no reason given", &error)) {
         call_fail(call, "%s", error.text);
         return false;
