@@ -15,6 +15,7 @@
     X(cli_nodes)                                                                                   \
     X(cli_ports)                                                                                   \
     X(cli_lids)                                                                                    \
+    X(cli_lids_forget)                                                                             \
     X(cli_groups)                                                                                  \
     X(cli_services)                                                                                \
     X(cli_partitions)                                                                              \

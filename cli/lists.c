@@ -78,6 +78,26 @@ const struct cli_command cli_lids = {
     .show = show_lids,
 };
 
+static void show_forgotten(const json_t *result)
+{
+    size_t count = json_array_size(json_object_get(result, "lids"));
+
+    if (count)
+        show_lids(result);
+    printf("Freed the LIDs of %zu absent port%s.\n", count, count == 1 ? "" : "s");
+}
+
+const struct cli_command cli_lids_forget = {
+    .name = "lids forget",
+    .usage = "[FILTER]",
+    .summary = "free the LIDs of absent ports",
+    .help =
+        "Those that pass the filter, or all; never a cluster member's. A port that returns may\n"
+        "then get another LID. When none is free, smd itself takes the one absent longest.\n\n"
+        "  smctl lids forget\n  smctl lids forget guid=0x0002c90300000051\n",
+    .show = show_forgotten,
+};
+
 const struct cli_command cli_groups = {
     .name = "groups",
     .usage = "[FILTER] [--members]",

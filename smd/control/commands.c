@@ -19,6 +19,7 @@
     X(handover_command)                                                                            \
     X(import_opensm_command)                                                                       \
     X(lids_command)                                                                                \
+    X(lids_forget_command)                                                                         \
     X(links_command)                                                                               \
     X(log_level_command)                                                                           \
     X(nodes_command)                                                                               \

@@ -1,6 +1,7 @@
 #include "smd/fabric/aliases.h"
 
 #include "proto/sa.pb-c.h"
+#include "smd/fabric/topology.h"
 
 #define GUID_SIZE 8
 enum {
@@ -56,7 +57,7 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 {
     const State__Alias *record = (const State__Alias *)theirs;
 
-    if (is_valid(key, record) && !aliases_port(fabric, record->guid) &&
+    if (is_valid(key, record) && !aliases_is_taken(fabric, record->guid) &&
         !sorted_find(&fabric->aliases->entries, key, ALIAS_KEY_SIZE))
         fabric_put(fabric, &aliases_table, key, theirs);
 }
@@ -89,13 +90,43 @@ const struct sorted *aliases_all(const struct fabric *fabric)
     return &fabric->aliases->entries;
 }
 
-uint64_t aliases_port(const struct fabric *fabric, uint64_t alias_guid)
+static uint64_t owner_of(const struct fabric *fabric, uint64_t alias_guid)
 {
     uint8_t guid[GUID_SIZE] = {0};
 
     ib_set(guid, BY_GUID_ALIAS, alias_guid);
     const uint8_t *found = sorted_find(&fabric->aliases->by_guid, guid, GUID_SIZE);
     return found ? ib_get(found + GUID_SIZE, ALIAS_KEY_PORT) : 0;
+}
+
+/* The port, if it has refused its GUIDInfo. Otherwise what is wanted is held, or about to be. */
+static const struct port *refusing_port(const struct fabric *fabric, uint64_t port_guid)
+{
+    const struct port *port = topology_port(fabric->topology, port_guid);
+
+    return port && port->refused & REFUSED_GUIDS ? port : NULL;
+}
+
+static bool is_lacking(const struct fabric *fabric, uint64_t port_guid, uint64_t alias_guid)
+{
+    const struct port *port = refusing_port(fabric, port_guid);
+
+    for (unsigned i = 0; port && i < port->guid_count; i++)
+        if (port->guids[i] == alias_guid)
+            return false;
+    return port != NULL;
+}
+
+bool aliases_is_taken(const struct fabric *fabric, uint64_t alias_guid)
+{
+    return owner_of(fabric, alias_guid) != 0;
+}
+
+uint64_t aliases_port(const struct fabric *fabric, uint64_t alias_guid)
+{
+    uint64_t port_guid = owner_of(fabric, alias_guid);
+
+    return port_guid && !is_lacking(fabric, port_guid, alias_guid) ? port_guid : 0;
 }
 
 uint64_t aliases_get(const struct fabric *fabric, uint64_t port_guid, uint8_t index)
@@ -107,8 +138,8 @@ uint64_t aliases_get(const struct fabric *fabric, uint64_t port_guid, uint8_t in
     return alias ? alias->guid : 0;
 }
 
-const struct alias *aliases_next(const struct fabric *fabric, uint64_t port_guid,
-                                 const struct alias *previous)
+static const struct alias *next_wanted(const struct fabric *fabric, uint64_t port_guid,
+                                       const struct alias *previous)
 {
     uint8_t key[ALIAS_KEY_SIZE];
 
@@ -118,11 +149,20 @@ const struct alias *aliases_next(const struct fabric *fabric, uint64_t port_guid
     return alias && ib_get(alias->key, ALIAS_KEY_PORT) == port_guid ? alias : NULL;
 }
 
+const struct alias *aliases_next(const struct fabric *fabric, uint64_t port_guid,
+                                 const struct alias *previous)
+{
+    do
+        previous = next_wanted(fabric, port_guid, previous);
+    while (previous && is_lacking(fabric, port_guid, previous->guid));
+    return previous;
+}
+
 uint32_t aliases_blocks(const struct fabric *fabric, uint64_t port_guid)
 {
     uint32_t blocks = 0;
 
-    for (const struct alias *alias = NULL; (alias = aliases_next(fabric, port_guid, alias));)
+    for (const struct alias *alias = NULL; (alias = next_wanted(fabric, port_guid, alias));)
         blocks |= UINT32_C(1) << ib_get(alias->key, ALIAS_KEY_INDEX) / GUIDS_PER_BLOCK;
     return blocks;
 }
@@ -137,6 +177,19 @@ void aliases_block(const struct fabric *fabric, uint64_t port_guid, unsigned blo
         if (index <= UINT8_MAX)
             ib_set(data, IB_FIELD(64 * i, 64),
                    index ? aliases_get(fabric, port_guid, (uint8_t)index) : port_guid);
+    }
+}
+
+void aliases_served_block(const struct fabric *fabric, uint64_t port_guid, unsigned block,
+                          uint8_t data[8 * GUIDS_PER_BLOCK])
+{
+    const struct port *port = refusing_port(fabric, port_guid);
+
+    aliases_block(fabric, port_guid, block, data);
+    for (unsigned i = block == 0; port && i < GUIDS_PER_BLOCK; i++) {
+        unsigned index = block * GUIDS_PER_BLOCK + i;
+
+        ib_set(data, IB_FIELD(64 * i, 64), index < port->guid_count ? port->guids[index] : 0);
     }
 }
 

@@ -23,13 +23,15 @@ struct alias {
 /* struct alias, in order of port and index. */
 const struct sorted *aliases_all(const struct fabric *fabric);
 
-/* The GUID of the port that has this alias, or 0. */
+bool aliases_is_taken(const struct fabric *fabric, uint64_t alias_guid);
+
+/* The GUID of the port that has this alias; 0 if there is none, or the port has refused it. */
 uint64_t aliases_port(const struct fabric *fabric, uint64_t alias_guid);
 
 /* The alias at an index, or 0. */
 uint64_t aliases_get(const struct fabric *fabric, uint64_t port_guid, uint8_t index);
 
-/* The port's alias after `previous`, or with NULL its first. NULL after the last. */
+/* The port's alias after `previous`, or with NULL its first, without those it has refused. */
 const struct alias *aliases_next(const struct fabric *fabric, uint64_t port_guid,
                                  const struct alias *previous);
 
@@ -39,6 +41,10 @@ uint32_t aliases_blocks(const struct fabric *fabric, uint64_t port_guid);
 /* One block of GUIDInfo as it should be. Block 0 starts with the port's own GUID. */
 void aliases_block(const struct fabric *fabric, uint64_t port_guid, unsigned block,
                    uint8_t data[8 * GUIDS_PER_BLOCK]);
+
+/* The same, but of a port that has refused its GUIDInfo, what it holds. */
+void aliases_served_block(const struct fabric *fabric, uint64_t port_guid, unsigned block,
+                          uint8_t data[8 * GUIDS_PER_BLOCK]);
 
 /* On the master. Alias 0 frees the index. */
 void aliases_set(struct fabric *fabric, uint64_t port_guid, uint8_t index, uint64_t alias_guid);

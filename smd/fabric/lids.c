@@ -10,6 +10,7 @@
 struct assignment {
     uint64_t guid;
     struct lid_range range;
+    uint64_t departure;
     UT_hash_handle hh;
 };
 
@@ -17,6 +18,7 @@ struct lids {
     struct assignment *by_guid;
     uint64_t *holders; /* by LID */
     size_t holder_count, holder_capacity;
+    uint64_t last_departure;
     bool overlapping;     /* only while records arrive */
     struct lids *waiting; /* this node's own: imported, and not stored yet */
 };
@@ -64,7 +66,7 @@ static void vacate(struct lids *lids, struct assignment *assignment)
     }
 }
 
-static void assign(struct lids *lids, uint64_t guid, struct lid_range range)
+static struct assignment *assign(struct lids *lids, uint64_t guid, struct lid_range range)
 {
     struct assignment *assignment = xcalloc(1, sizeof(*assignment));
 
@@ -72,6 +74,7 @@ static void assign(struct lids *lids, uint64_t guid, struct lid_range range)
     assignment->range = range;
     HASH_ADD(hh, lids->by_guid, guid, sizeof(guid), assignment);
     occupy(lids, assignment);
+    return assignment;
 }
 
 static struct lid_range range_of(const ProtobufCMessage *value)
@@ -93,8 +96,11 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
         return false;
     if (assignment)
         vacate(lids, assignment);
-    if (value)
-        assign(lids, guid, range_of(value));
+    if (value) {
+        assignment = assign(lids, guid, range_of(value));
+        assignment->departure = ((const State__Lid *)value)->departure;
+        lids->last_departure = MAX(lids->last_departure, assignment->departure);
+    }
     return true;
 }
 
@@ -170,7 +176,20 @@ uint64_t lids_rival(const struct fabric *fabric, struct lid_range range, uint64_
     return 0;
 }
 
-void lids_set(struct fabric *fabric, uint64_t port_guid, struct lid_range range)
+unsigned lids_end(const struct fabric *fabric)
+{
+    return (unsigned)fabric->lids->holder_count;
+}
+
+uint64_t lids_departure(const struct fabric *fabric, uint64_t port_guid)
+{
+    const struct assignment *assignment = find(fabric->lids, port_guid);
+
+    return assignment ? assignment->departure : 0;
+}
+
+static void put(struct fabric *fabric, uint64_t port_guid, struct lid_range range,
+                uint64_t departure)
 {
     State__Lid record = STATE__LID__INIT;
     uint8_t key[KEY_GUID_SIZE] = {0};
@@ -179,10 +198,22 @@ void lids_set(struct fabric *fabric, uint64_t port_guid, struct lid_range range)
     record.lid = range.lid;
     record.lmc = range.lmc;
     record.has_lmc = range.lmc != 0;
+    record.departure = departure;
+    record.has_departure = departure != 0;
     if (range.lid)
         fabric_put(fabric, &lids_table, key, &record.base);
     else
         fabric_erase(fabric, &lids_table, key);
+}
+
+void lids_set(struct fabric *fabric, uint64_t port_guid, struct lid_range range)
+{
+    put(fabric, port_guid, range, 0);
+}
+
+void lids_note_departure(struct fabric *fabric, uint64_t port_guid)
+{
+    put(fabric, port_guid, lids_of(fabric, port_guid), fabric->lids->last_departure + 1);
 }
 
 static bool may_import(const struct fabric *fabric, uint64_t port_guid, struct lid_range range,

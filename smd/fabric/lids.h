@@ -1,4 +1,4 @@
-/* The LIDs that ports were given. An absent port keeps its own for good. */
+/* The LIDs that ports were given. An absent port keeps its own until they are needed. */
 #pragma once
 
 #include "smd/fabric/fabric.h"
@@ -27,6 +27,14 @@ uint64_t lids_holder(const struct fabric *fabric, uint16_t lid);
 
 /* The first port other than `port_guid` that has any LID of the range, or 0. */
 uint64_t lids_rival(const struct fabric *fabric, struct lid_range range, uint64_t port_guid);
+
+/* No LID from here on has a holder. */
+unsigned lids_end(const struct fabric *fabric);
+
+/* Lower for a port that left earlier. 0 for one that is not known to be absent. */
+uint64_t lids_departure(const struct fabric *fabric, uint64_t port_guid);
+/* On the master. lids_set undoes it. */
+void lids_note_departure(struct fabric *fabric, uint64_t port_guid);
 
 /* On the master. The range must have no rival. LID 0 forgets the port. */
 void lids_set(struct fabric *fabric, uint64_t port_guid, struct lid_range range);

@@ -26,6 +26,8 @@ struct forward_env {
     uint16_t (*home_lid)(void *context, uint64_t port_guid);
     /* A switch stopped answering, or refused a block: it should be looked at again. */
     void (*switch_failed)(void *context, uint64_t switch_guid);
+    /* The tables that the switch is now known not to take: REFUSED_LFT, REFUSED_MFT or none. */
+    void (*switch_refuses)(void *context, uint64_t switch_guid, uint8_t tables);
     /* forward_multicast_top changed: the sweep owns SwitchInfo, and writes it. */
     void (*multicast_top_changed)(void *context);
     /* The routes that are about to be written take the place of another manager's. */

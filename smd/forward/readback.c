@@ -130,8 +130,9 @@ bool readback_finish(struct switches *switches)
 
         if (state->found.ports)
             recover_chunks(fabric, state);
-        differs |= !state->silent && (state->found.ports || BITS_ANY(state->blank) ||
-                                      !forwarding_record(fabric, state->guid));
+        differs |= !state->silent && !(state->dropping & REFUSED_LFT) &&
+                   (state->found.ports || BITS_ANY(state->blank) ||
+                    !forwarding_record(fabric, state->guid));
     }
     return differs;
 }

@@ -5,6 +5,16 @@
  * own copy, `found`, once it holds a block that is half old and half new.
  */
 
+/* An entry that drops the LID, or delivers it, sends nothing back. */
+static bool may_pass_on(const struct plan *plan, uint32_t at, unsigned lid)
+{
+    const struct route_switch *here = &plan->graph.switches[at];
+    uint8_t port = lft_port(&plan->switches[at].previous, lid);
+
+    return bit_test(plan->switches[at].forced, lid / LIDS_PER_BLOCK) ||
+           (port <= here->port_count && here->links[port].peer != ROUTE_NO_SWITCH);
+}
+
 static bool is_stuck(const struct rollout *rollout, uint32_t at, unsigned lid)
 {
     const struct planned_switch *planned = &rollout->plan->switches[at];
@@ -13,6 +23,7 @@ static bool is_stuck(const struct rollout *rollout, uint32_t at, unsigned lid)
 
     return bit_test(planned->record.unsettled, block) &&
            (state->silent || bit_test(state->unread, block)) &&
+           may_pass_on(rollout->plan, at, lid) &&
            lft_port(&planned->previous, lid) != route_table(&rollout->plan->result.tables, at)[lid];
 }
 

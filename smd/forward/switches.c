@@ -2,14 +2,18 @@
 
 #include <stdio.h>
 
+#include "smd/forward/retrial.h"
+
 #define ALARM_UNWRITTEN "tables-unwritten"
 
 #define RETRY_FIRST (100 * MSEC)
 #define RETRY_SILENT_MAX (4 * SECOND)
-#define RETRY_REFUSED_MAX (60 * SECOND)
+#define RETRY_REFUSED_MAX (30 * SECOND)
 
 /* Each loss has already cost the window's own retries. */
 #define LOSSES_MAX 4
+/* Sets of one block that are lost, while Gets show that none applied. */
+#define DROPS_MAX 2
 
 /* The window's tag. */
 #define TAG_AT(tag) ((uint32_t)(tag))
@@ -17,6 +21,9 @@
 #define TAG_LOSSES(tag) ((tag) >> 32 & 0xff)
 #define TAG_AFTER_LOSS (UINT64_C(1) << 40) /* the request before this one was lost */
 #define TAG_WRITE (UINT64_C(1) << 41)
+#define TAG_IGNORED (UINT64_C(1) << 42) /* the Set was answered with other contents */
+#define TAG_DROP (UINT64_C(1) << 48)
+#define TAG_DROPS(tag) ((tag) >> 48 & 0xff)
 
 struct switch_state *switches_find(const struct switches *switches, uint64_t guid)
 {
@@ -39,7 +46,7 @@ struct name switches_name(const struct switches *switches, uint64_t guid)
 
 static void retry_later(struct switches *switches, struct switch_state *state, usec_t longest)
 {
-    if (switches->now - state->failed_at > 2 * RETRY_REFUSED_MAX)
+    if (switches->now - state->failed_at > 4 * RETRY_REFUSED_MAX)
         state->retry_delay = 0;
     state->failed_at = switches->now;
     state->retry_delay = MIN(MAX(2 * state->retry_delay, RETRY_FIRST), longest);
@@ -84,6 +91,55 @@ static bool submit(struct transfer_client *client, struct switch_state *state,
     return true;
 }
 
+static void set_refused(struct switches *switches, struct switch_state *state, uint8_t tables)
+{
+    state->refused = tables;
+    switches->env->switch_refuses(switches->env->context, state->guid, tables);
+}
+
+static void note_refusal(struct switches *switches, struct switch_state *state, uint8_t table,
+                         const char *how)
+{
+    if (!(state->refused & table))
+        log_limited(&switches->log_limit, switches->now, LEVEL_WARNING,
+                    "switch %s refused a block of its %s table, %s",
+                    switches_name(switches, state->guid).text,
+                    table == REFUSED_LFT ? "unicast" : "multicast", how);
+    state->blamed = true;
+    state->failing |= table;
+    note_failure(switches, state, false);
+    set_refused(switches, state, state->refused | table);
+}
+
+static void note_status(struct switches *switches, struct switch_state *state,
+                        const struct smp_result *result)
+{
+    char how[32];
+
+    snprintf(how, sizeof(how), "with status 0x%04x", result->status);
+    note_refusal(switches, state, table_of(result->request->attribute), how);
+}
+
+/* A Get has shown that the Set did not apply. Returns whether it is sent again. */
+static bool write_again(struct transfer_client *client, struct switch_state *state,
+                        const struct smp_result *result)
+{
+    struct smp_request request = *result->request;
+    uint8_t table = table_of(request.attribute);
+
+    if (result->tag & TAG_IGNORED) {
+        note_refusal(client->switches, state, table, "and kept what it held");
+        return false;
+    }
+    if (TAG_DROPS(result->tag) >= DROPS_MAX || state->dropping & table) {
+        state->dropping |= table;
+        note_refusal(client->switches, state, table, "by answering only Gets");
+        return false;
+    }
+    request.method = METHOD_SET;
+    return submit(client, state, &request, result->tag & ~TAG_AFTER_LOSS);
+}
+
 /*
  * Returns whether the transfer goes on. A Set that is lost may have applied, so the block is read,
  * and written again only if it differs. Two losses in a row mean that the switch is silent.
@@ -92,41 +148,57 @@ static bool try_again(struct transfer_client *client, struct switch_state *state
                       const struct smp_result *result)
 {
     struct smp_request request = *result->request;
+    bool was_set = request.method == METHOD_SET;
     uint64_t tag = result->tag;
 
-    if (result->outcome != SMP_LOST) {
-        request.method = METHOD_SET;
-        return submit(client, state, &request, tag & ~TAG_AFTER_LOSS);
-    }
+    request.method = METHOD_GET;
+    if (result->outcome != SMP_LOST)
+        return was_set ? submit(client, state, &request, tag | TAG_IGNORED)
+                       : write_again(client, state, result);
     if (state->silent || (tag & TAG_AFTER_LOSS) || TAG_LOSSES(tag) == LOSSES_MAX) {
         state->blamed = true;
+        state->unanswered |= result->abandoned ? 0 : table_of(request.attribute);
         note_failure(client->switches, state, true);
         return false;
     }
-    request.method = METHOD_GET;
+    if (was_set && !result->abandoned)
+        tag += TAG_DROP;
     return submit(client, state, &request, (tag + TAG_LOSS) | TAG_AFTER_LOSS);
+}
+
+/* A switch need not keep LID 0's entry, and may show port 0 where there is no route. */
+static bool holds_routes(const struct smp_request *wanted, const uint8_t *held)
+{
+    for (unsigned i = wanted->modifier == 0; i < LIDS_PER_BLOCK; i++)
+        if (held[i] != wanted->data[i] && (held[i] != 0 || wanted->data[i] != LFT_NO_PORT))
+            return false;
+    return true;
+}
+
+/* A switch need not keep its own port in a mask. */
+static bool holds_masks(const struct smp_request *wanted, const uint8_t *held)
+{
+    uint64_t own_port = MFT_MODIFIER_POSITION(wanted->modifier) == 0;
+
+    for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++)
+        if ((ib_get(held, MFT_ENTRY(i)) ^ ib_get(wanted->data, MFT_ENTRY(i))) & ~own_port)
+            return false;
+    return true;
 }
 
 static bool needs_another_try(const struct smp_result *result)
 {
-    bool checking = (result->tag & TAG_WRITE) && result->request->method == METHOD_GET;
+    const struct smp_request *request = result->request;
 
-    return result->outcome == SMP_LOST ||
-           (checking && (result->outcome == SMP_REFUSED ||
-                         memcmp(result->data, result->request->data, SMP_DATA_SIZE) != 0));
-}
-
-static void note_refusal(struct switches *switches, struct switch_state *state,
-                         const struct smp_result *result)
-{
-    if (!state->troubled)
-        log_limited(&switches->log_limit, switches->now, LEVEL_WARNING,
-                    "switch %s refused block 0x%" PRIx32 " of its %s table, with status 0x%04x",
-                    switches_name(switches, state->guid).text, result->request->modifier,
-                    result->request->attribute == ATTR_LFT ? "unicast" : "multicast",
-                    result->status);
-    state->blamed = true;
-    note_failure(switches, state, false);
+    if (result->outcome == SMP_LOST || !(result->tag & TAG_WRITE))
+        return result->outcome == SMP_LOST;
+    if (result->outcome == SMP_REFUSED)
+        return request->method == METHOD_GET;
+    if (memcmp(result->data, request->data, SMP_DATA_SIZE) == 0)
+        return false;
+    if (result->tag & TAG_AFTER_LOSS)
+        return true;
+    return !(request->attribute == ATTR_LFT ? holds_routes : holds_masks)(request, result->data);
 }
 
 static void transfer_answered(void *context, const struct smp_result *result)
@@ -142,9 +214,12 @@ static void transfer_answered(void *context, const struct smp_result *result)
             return;
     } else if (state && result->outcome == SMP_ANSWERED) {
         data = result->data;
+        state->unanswered_before &= ~table_of(result->request->attribute);
     } else if (state && (result->tag & TAG_WRITE)) {
-        note_refusal(switches, state, result);
+        note_status(switches, state, result);
     }
+    if (state && state->writes > 0 && (result->tag & TAG_WRITE))
+        state->writes--;
     client->done(client->context, TAG_AT(result->tag), result->request, data);
 }
 
@@ -158,26 +233,40 @@ bool transfer_start(struct transfer_client *client, uint64_t guid, uint32_t at, 
         .modifier = modifier,
     };
 
-    if (data)
-        memcpy(request.data, data, SMP_DATA_SIZE);
-    return state && !state->silent && submit(client, state, &request, at | (data ? TAG_WRITE : 0));
+    if (!state || state->silent)
+        return false;
+    if ((data ? state->dropping | state->on_retrial : state->hidden) & table_of(attribute)) {
+        state->withheld = true;
+        return false;
+    }
+    if (!data)
+        return submit(client, state, &request, at);
+    memcpy(request.data, data, SMP_DATA_SIZE);
+    if (!submit(client, state, &request, at | TAG_WRITE))
+        return false;
+    state->writes++;
+    return true;
 }
 
-static bool is_settled(const struct switches *switches, const struct switch_state *state)
+static uint8_t unsettled_tables(const struct switches *switches, const struct switch_state *state)
 {
     const struct lft_record *record = forwarding_record(switches->env->fabric, state->guid);
 
-    return record && !BITS_ANY(record->unsettled) && !BITS_ANY(state->suspect);
+    return (!record || BITS_ANY(record->unsettled) ? REFUSED_LFT : 0) |
+           (BITS_ANY(state->suspect) ? REFUSED_MFT : 0);
 }
 
 static void review(struct switches *switches, struct switch_state *state)
 {
     struct alarms *alarms = &switches->env->fabric->alarms;
+    uint8_t unsettled = unsettled_tables(switches, state);
 
-    if (is_settled(switches, state)) {
+    if (state->refused)
+        set_refused(switches, state, state->refused & (unsettled | state->failing));
+    if (!unsettled) {
         alarm_clear(alarms, ALARM_UNWRITTEN, state->guid);
-        state->troubled = state->silent;
-        state->blamed &= state->silent;
+        state->troubled = state->silent || state->refused;
+        state->blamed &= state->troubled;
     } else if (state->blamed) {
         alarm_raise(alarms, ALARM_UNWRITTEN, state->guid,
                     "switch %s may lack some routes: its tables could not be written",
@@ -185,13 +274,50 @@ static void review(struct switches *switches, struct switch_state *state)
     }
 }
 
+void switches_ask_later(struct switches *switches, struct switch_state *state)
+{
+    if (state->retry_at == NEVER)
+        retry_later(switches, state, RETRY_SILENT_MAX);
+}
+
+void switches_retried(struct switches *switches, struct switch_state *state, uint8_t table,
+                      enum smp_outcome outcome)
+{
+    state->on_retrial &= ~table;
+    if (outcome == SMP_ANSWERED)
+        state->failing &= ~table;
+    else
+        switches_ask_later(switches, state);
+    if (outcome == SMP_LOST)
+        return;
+    state->dropping &= ~table;
+    state->hidden &= ~table;
+    switches->recovered |= outcome == SMP_ANSWERED || state->withheld;
+    state->withheld &= state->dropping || state->on_retrial;
+}
+
 static void probe_failed(struct switches *switches, struct switch_state *state, bool blame)
 {
+    state->unanswered = state->unanswered_before = 0;
     retry_later(switches, state, RETRY_SILENT_MAX);
     if (!state->blamed && (blame || state->retry_delay == RETRY_SILENT_MAX)) {
         state->blamed = true;
         review(switches, state);
     }
+}
+
+/* Twice it has answered the first probe, but nothing about a table: it is not silent at all. */
+static void judge_silence(struct switches *switches, struct switch_state *state)
+{
+    uint8_t hidden = state->unanswered & (state->unanswered_before | state->failing);
+
+    state->unanswered_before |= state->unanswered;
+    state->unanswered = 0;
+    state->dropping |= hidden;
+    state->hidden |= hidden;
+    for (uint8_t table = REFUSED_LFT; table <= REFUSED_MFT; table <<= 1)
+        if (hidden & table)
+            note_refusal(switches, state, table, "by answering all else");
 }
 
 static void probe_answered(void *context, const struct smp_result *result)
@@ -210,6 +336,8 @@ static void probe_answered(void *context, const struct smp_result *result)
         state->retry_delay = 0;
     state->silent = false;
     switches->recovered = true;
+    judge_silence(switches, state);
+    retrial_start(switches, state);
 }
 
 static void probe(struct switches *switches, struct switch_state *state)
@@ -218,7 +346,9 @@ static void probe(struct switches *switches, struct switch_state *state)
     struct smp_request request = {.method = METHOD_GET, .attribute = ATTR_SWITCH_INFO};
 
     state->retry_at = NEVER;
-    if (env->address(env->context, state->guid, &request))
+    if (state->failing && !state->silent)
+        retrial_start(switches, state);
+    else if (env->address(env->context, state->guid, &request))
         window_submit(env->window, &request, state->guid, probe_answered, switches, 0);
     else
         probe_failed(switches, state, false);
@@ -256,6 +386,18 @@ static void forget_switches(struct switches *switches)
     snapshot_release(switches->snapshot);
 }
 
+/* How it failed an earlier master is not known, so no pass waits for it before a retrial. */
+static void inherit_refusals(struct switches *switches, struct switch_state *state)
+{
+    const struct node *node = topology_node(switches->env->fabric->topology, state->guid);
+
+    state->refused = node ? node->ports[0].refused & (REFUSED_LFT | REFUSED_MFT) : 0;
+    state->failing = state->dropping = state->refused;
+    state->troubled = state->blamed = state->refused != 0;
+    if (state->refused)
+        switches_ask_later(switches, state);
+}
+
 void switches_update(struct switches *switches, struct snapshot *snapshot,
                      void (*added)(void *context, uint32_t at), void *context)
 {
@@ -278,8 +420,10 @@ void switches_update(struct switches *switches, struct snapshot *snapshot,
     switches->count = count;
     switches->snapshot = snapshot;
     for (size_t i = 0; i < count; i++)
-        if (is_new[i])
+        if (is_new[i]) {
+            inherit_refusals(switches, &list[i]);
             added(context, i);
+        }
     free(is_new);
 }
 

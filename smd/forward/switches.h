@@ -28,7 +28,22 @@ struct switch_state {
     bool troubled; /* it failed, and has not been settled since */
     bool blamed;   /* and not only for want of a route, as while a full sweep rediscovers it */
     usec_t failed_at, retry_delay, retry_at;
+
+    /* Sets of REFUSED_LFT and REFUSED_MFT. */
+    uint8_t refused;    /* it answers, but would not take them, and has yet to catch up */
+    uint8_t failing;    /* no retrial has succeeded since */
+    uint8_t dropping;   /* it does not answer their Sets, so passes send none */
+    uint8_t on_retrial; /* nor do they meanwhile */
+    uint8_t hidden;     /* it answers not even their Gets, so passes send none of those either */
+    uint8_t unanswered, unanswered_before; /* why it was taken for silent, this time and the last */
+    bool withheld;                         /* a request, until a retrial */
+    unsigned writes;                       /* under way */
 };
+
+static inline uint8_t table_of(uint16_t attribute)
+{
+    return attribute == ATTR_LFT ? REFUSED_LFT : REFUSED_MFT;
+}
 
 #define AUDIT_DONE UINT32_MAX
 
@@ -65,13 +80,19 @@ struct switch_state *switches_find(const struct switches *switches, uint64_t gui
 
 /*
  * Reads a block, or with `data` writes it. The client hears once, and `at` is passed back to it.
- * Returns false, and the client hears nothing, if the switch is silent, gone or out of reach.
+ * Returns false, and the client hears nothing, if the switch is silent, gone or out of reach, or
+ * would drop the request.
  */
 bool transfer_start(struct transfer_client *client, uint64_t guid, uint32_t at, uint16_t attribute,
                     uint32_t modifier, const uint8_t *data);
 
 /* Asks after switches that failed. Returns when it next needs a call. */
 usec_t switches_step(struct switches *switches);
+
+/* For retrial.c. */
+void switches_ask_later(struct switches *switches, struct switch_state *state);
+void switches_retried(struct switches *switches, struct switch_state *state, uint8_t table,
+                      enum smp_outcome outcome);
 
 /* Raises an alarm for each switch that failed and lacks its tables, and clears the others. */
 void switches_review(struct switches *switches);

@@ -19,7 +19,7 @@ static void fill_record(const struct query *query, const struct port *port, unsi
 {
     ib_set(record, RECORD_LID, port_lid(port));
     ib_set(record, GIR_BLOCK, block);
-    aliases_block(query->fabric, port->guid, block, SA_AT(record, RECORD_BLOCK_DATA));
+    aliases_served_block(query->fabric, port->guid, block, SA_AT(record, RECORD_BLOCK_DATA));
 }
 
 static void offer_guids(struct query *query, const struct node *node)
@@ -33,7 +33,6 @@ static void offer_guids(struct query *query, const struct node *node)
             uint8_t record[BLOCK_RECORD_SIZE] = {0};
 
             fill_record(query, port, block, record);
-            query->work += GUIDS_PER_BLOCK / 2;
             query_offer(query, record, 0);
         }
     }
@@ -76,7 +75,7 @@ static uint16_t read_change(struct query *query, struct change *change)
 
 static bool is_taken(const struct fabric *fabric, uint64_t guid)
 {
-    return topology_port(fabric->topology, guid) || aliases_port(fabric, guid);
+    return topology_port(fabric->topology, guid) || aliases_is_taken(fabric, guid);
 }
 
 /* Follows from the port and the index, so that a virtual function gets the same one back. */

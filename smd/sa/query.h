@@ -28,7 +28,6 @@ struct query {
     bool needs_receipt;           /* the write would fail if it were repeated */
 
     struct slice *slice;
-    size_t work;
 
     /* Where a paused query goes on. It holds keys, since the fabric may change meanwhile. */
     struct {

@@ -17,7 +17,7 @@ static uint8_t wanted_lmc(const struct device *device)
                : addresses_policy_lmc(device);
 }
 
-static bool may_have(const struct device *device, struct lid_range range)
+bool addresses_may_have(const struct device *device, struct lid_range range)
 {
     uint16_t reserved = policy_of(device)->master_sm_lid;
 
@@ -65,6 +65,22 @@ static void displace_rivals(struct device *device, struct lid_range range)
 void addresses_begin(struct sweep *sweep)
 {
     memset(sweep->next_lid, 0, sizeof(sweep->next_lid));
+    reclaim_reset(sweep);
+    if (!sweep->lids_changed || !alarm_is_raised(&sweep->fabric->alarms, "lids-exhausted"))
+        return;
+    for (size_t i = 0; i < sweep->all.count; i++)
+        if (!sweep->all.items[i]->lids.lid)
+            device_enrol(sweep->all.items[i]);
+}
+
+/* Before any LID is given out, so that a lower LMC helps the ports that have none. */
+static void give_back_surplus(const struct device *device)
+{
+    struct lid_range range = lids_of(device->sweep->fabric, device->end->guid);
+
+    if (device_is_known(device) && range.lmc > wanted_lmc(device))
+        lids_set(device->sweep->fabric, device->end->guid,
+                 (struct lid_range){range.lid, wanted_lmc(device)});
 }
 
 void addresses_adopt(struct device *device)
@@ -73,7 +89,8 @@ void addresses_adopt(struct device *device)
     struct lid_range found = {port_lid(device->end), wanted_lmc(device)};
     uint16_t remembered = lids_of(sweep->fabric, device->end->guid).lid;
 
-    if (!device_is_known(device) || found.lid == remembered || !may_have(device, found) ||
+    give_back_surplus(device);
+    if (!device_is_known(device) || found.lid == remembered || !addresses_may_have(device, found) ||
         policy_of(device)->reassign_lids)
         return;
     /* Only a master in doubt thinks the port may know better than its own table. */
@@ -92,7 +109,8 @@ void addresses_adopt(struct device *device)
 
 static bool is_free_for(const struct device *device, struct lid_range range)
 {
-    return may_have(device, range) && !lids_rival(device->sweep->fabric, range, device->end->guid);
+    return addresses_may_have(device, range) &&
+           !lids_rival(device->sweep->fabric, range, device->end->guid);
 }
 
 static struct lid_range lowest_free(struct device *device, uint8_t lmc)
@@ -120,12 +138,16 @@ void addresses_assign(struct device *device)
     struct lid_range range = {remembered.lid, wanted_lmc(device)};
     if (!is_free_for(device, range))
         range = lowest_free(device, range.lmc);
-    if (range.lid != remembered.lid || range.lmc != remembered.lmc)
+    if (!range.lid)
+        range = reclaim_for(device, wanted_lmc(device));
+    if (range.lid != remembered.lid || range.lmc != remembered.lmc ||
+        lids_departure(sweep->fabric, device->end->guid))
         lids_set(sweep->fabric, device->end->guid, range);
     if (moving && device == sweep->own)
         range = (struct lid_range){moving, 0};
     if (range.lid != device->lids.lid || range.lmc != device->lids.lmc)
         device->dirty = sweep->lids_changed = true;
+    sweep->lids_changed |= !range.lid;
     device->lids = range;
 }
 

@@ -28,6 +28,8 @@ void devices_attach(struct sweep *sweep, struct node *node)
             device->vendor_due = port->hazards != 0;
             device_list_add(&sweep->all, device);
         }
+        if (device && port->refused)
+            device->refusals_changed = true;
         node->notes[i] = (struct notes){.port = port, .device = device};
     }
 }
@@ -35,7 +37,7 @@ void devices_attach(struct sweep *sweep, struct node *node)
 static void clear_alarms(struct device *device)
 {
     static const char *const kinds[] = {"port-silent", "port-failing", "pkey-capacity",
-                                        "switch-capacity"};
+                                        "switch-capacity", "sets-refused"};
 
     FOR_EACH_PORT (port, device) {
         probe_forget_trouble(notes_of(port));
@@ -50,6 +52,8 @@ static void destroy(struct device *device)
     struct node *node = device->end->node;
     struct topology *view = device->sweep->view;
 
+    FOR_EACH_PORT (port, device)
+        free(notes_of(port)->qos_held);
     if (device_ports_end(device) > &node->ports[node->port_count]) {
         free(node->notes);
         topology_remove(view, node);
@@ -102,7 +106,8 @@ static void blank(struct device *device)
     topology_set_guid(sweep->view, port, 0);
     port_forget_tables(port);
     port->in_service = port->owes_reregistration = false;
-    port->hazards = 0;
+    port->hazards = port->refused = 0;
+    free(notes_of(port)->qos_held);
     *notes_of(port) = (struct notes){.port = port, .device = device};
     *device = (struct device){.sweep = sweep,
                               .end = port,
@@ -280,6 +285,8 @@ void device_judge(struct device *device)
         device->failures = MIN(device->failures + 1, FAILURES_MAX + 1);
     else if (!device->due)
         device->failures = 0;
+
+    refusals_judge(device);
 
     bool troubled = device_is_troubled(device);
     if (troubled && !device->reported) {

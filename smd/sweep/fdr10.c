@@ -38,6 +38,10 @@ static void on_answer(struct notes *notes, const struct smp_result *result)
                               (ib_get(result->data, VPI_FDR10_ACTIVE) ? FDR10_ACTIVE : 0));
     } else if (result->outcome == SMP_REFUSED && result->request->method == METHOD_GET) {
         take(notes->port, 0);
+    } else if (result->outcome == SMP_REFUSED) {
+        log_limited(&notes->device->sweep->trouble_log, result->now, LEVEL_WARNING,
+                    "%s refuses a change of FDR10",
+                    link_name(policy_of(notes->device), notes->port).text);
     }
 }
 

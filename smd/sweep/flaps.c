@@ -104,6 +104,11 @@ void flaps_apply_quarantines(struct sweep *sweep)
     for (size_t i = 0; (quarantine = quarantine_at(sweep->fabric, i)); i++) {
         struct port *port = port_under(sweep, quarantine);
 
+        if (!port && quarantine->by_operator)
+            alarm_raise(&sweep->fabric->alarms, "quarantine",
+                        subject_of(quarantine->node_guid, quarantine->port),
+                        "port %u of the absent switch " GUID_FORMAT " is in quarantine: %s",
+                        quarantine->port, quarantine->node_guid, quarantine->reason);
         if (!port)
             continue;
         alarm_raise(&sweep->fabric->alarms, "quarantine", port_subject(port),
@@ -135,7 +140,7 @@ bool link_is_held(const struct port *port)
 }
 
 /* Routes are laid before links are Active, so it counts on those that can be expected to be. */
-bool link_is_usable(const struct port *port)
+bool link_is_sound(const struct port *port)
 {
     const struct port *peer = port->peer;
 

@@ -38,38 +38,58 @@ bool guids_differ(const struct port *port)
     return false;
 }
 
-static void on_written(struct notes *notes, const struct smp_result *result)
+static bool shows(const struct smp_result *result, const uint8_t *wanted)
+{
+    return result->outcome == SMP_ANSWERED && memcmp(result->data, wanted, SMP_DATA_SIZE) == 0;
+}
+
+/* Takes what the port holds. A block that it will not show counts as empty. */
+static void take(struct notes *notes, const struct smp_result *result)
 {
     struct port *port = notes->port;
     uint64_t *block = port->guids + (size_t)result->request->modifier * GUIDS_PER_BLOCK;
 
     if (result->outcome == SMP_LOST) {
+        /* One loss proves nothing. */
+        if (notes->device->failures > 0 && !result->abandoned)
+            refusal_note(port, REFUSED_GUIDS, REFUSED_GUIDS);
         notes->guids_stale = true;
         port_fail(notes, "its alias GUIDs");
         return;
     }
-    if (result->outcome == SMP_REFUSED)
-        log_limited(&notes->device->sweep->trouble_log, result->now, LEVEL_WARNING,
-                    "%s refuses its alias GUIDs", link_name(policy_of(notes->device), port).text);
     for (unsigned i = 0; i < GUIDS_PER_BLOCK; i++)
-        block[i] = ib_get(result->request->data, GUID_AT(i));
+        block[i] = result->outcome == SMP_ANSWERED ? ib_get(result->data, GUID_AT(i)) : 0;
     notes->device->dirty = true;
+}
+
+static void on_written(struct notes *notes, const struct smp_result *result)
+{
+    if (result->outcome == SMP_LOST || shows(result, result->request->data))
+        take(notes, result);
+    else
+        ask_get(notes, ATTR_GUID_INFO, result->request->modifier, take);
 }
 
 static void on_read(struct notes *notes, const struct smp_result *result)
 {
-    struct smp_request wanted = *result->request;
-    struct smp_result same = *result;
+    uint32_t block = result->request->modifier;
+    uint8_t wanted[SMP_DATA_SIZE];
 
-    aliases_block(notes->device->sweep->fabric, notes->port->guid, wanted.modifier, wanted.data);
-    same.request = &wanted;
+    aliases_block(notes->device->sweep->fabric, notes->port->guid, block, wanted);
+    take(notes, result);
     if (notes->aliases_pending || notes->device->sweep->round.outdated)
         notes->guids_stale = true;
-    else if (result->outcome == SMP_ANSWERED &&
-             memcmp(result->data, wanted.data, SMP_DATA_SIZE) != 0)
-        ask_set(notes, ATTR_GUID_INFO, wanted.modifier, wanted.data, on_written);
-    else
-        on_written(notes, &same);
+    else if (result->outcome != SMP_LOST && !shows(result, wanted))
+        ask_set(notes, ATTR_GUID_INFO, block, wanted, on_written);
+}
+
+void guids_judge(struct device *device)
+{
+    struct port *port = device->end;
+
+    if (port_is_ready(port) && !notes_of(port)->aliases_pending &&
+        (!notes_of(port)->guids_stale || block_count(port) == 0))
+        refusal_note(port, REFUSED_GUIDS, guids_differ(port) ? REFUSED_GUIDS : 0);
 }
 
 void guids_write(struct notes *notes)

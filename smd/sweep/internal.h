@@ -34,6 +34,7 @@ struct notes {
     uint64_t claim_guid;    /* what answered, while it is being told from a duplicate */
     uint8_t claim_port;
 
+    bool shunned;  /* routes keep off its link, if its switch is bypassed */
     bool fell;     /* this end saw the link reset, and the other has not yet */
     uint8_t falls; /* of the link, since `first_fall` */
     usec_t first_fall, last_fall;
@@ -45,6 +46,8 @@ struct notes {
     uint64_t grant_hash;        /* of the P_Keys that it was last found to be granted, or 0 */
 
     uint16_t cursor, qos_cursor; /* how far a job of several requests has come */
+    uint8_t qos_refused;         /* so far in that job */
+    struct port_qos *qos_held;   /* likewise: what the port holds instead */
 };
 
 /* The unit of work: an end port, which on a switch brings the external ports with it. */
@@ -89,6 +92,9 @@ struct device {
     bool reported;
     uint8_t failures; /* rounds in a row */
     const char *failed_at;
+    bool refusals_changed; /* its alarm is out of date */
+    bool bypassed;         /* a switch that does not take its routes, and that they go round */
+    struct device *part;   /* scratch, for refusals_plan_detours */
 };
 
 struct device_list {
@@ -138,6 +144,7 @@ struct round {
 struct patrol {
     usec_t watch_at, swept_at, retry_at, audit_at, calm_at;
     usec_t retry_interval;
+    usec_t refusals_at, refusals_interval;
     unsigned retries;
     bool stranger; /* a trap came from a LID that we do not know */
     size_t audit_cursor;
@@ -157,6 +164,13 @@ struct hazards {
     uint64_t causes[HAZARD_COUNT];
     struct finding found[HAZARD_COUNT];
     struct route_adoption adoption;
+};
+
+/* It lasts for one round. */
+struct reclaim {
+    unsigned noted_lids;
+    struct absentee *absentees; /* longest absent first; NULL until a port finds no LID free */
+    size_t count, next[LMC_MAX + 1];
 };
 
 struct sweep {
@@ -186,6 +200,7 @@ struct sweep {
     struct round round;
     struct patrol patrol;
     struct hazards hazards;
+    struct reclaim reclaim;
 
     /* Owed to the next round, or to the one that is running. */
     bool load, full, replan, rebalance, reroute, quarantines_changed, multicast_top_due;
@@ -201,7 +216,7 @@ struct sweep {
     uint32_t next_lid[LMC_MAX + 1];
     uint64_t sweeps;
     uint32_t doubts;
-    struct log_limit link_log, trap_log, trouble_log;
+    struct log_limit link_log, trap_log, lid_log, trouble_log;
     struct pkey_set pkey_set; /* scratch */
 };
 
@@ -303,6 +318,8 @@ uint64_t ask_key(const struct sweep *sweep, const struct device *device);
 
 /* look.c: reading devices. */
 
+/* Wants every device on the way to this one. */
+void look_at_ancestors(const struct device *device, unsigned of_switches, unsigned of_adapter);
 void look_begin(struct sweep *sweep);
 /* Returns whether all has been read. */
 bool look_step(struct sweep *sweep);
@@ -331,9 +348,20 @@ usec_t flaps_lift_calm(struct sweep *sweep);
 void flaps_apply_quarantines(struct sweep *sweep);
 bool link_is_cut_off(const struct port *port);
 bool link_is_held(const struct port *port);
+bool link_is_sound(const struct port *port);
+
+/* refusals.c: tables that a port would not take. */
+
+/* Of `tables`, it now refuses just `refused`. */
+void refusal_note(struct port *port, uint8_t tables, uint8_t refused);
+void refusals_from_forwarder(struct device *device, uint8_t refused);
+void refusals_judge(struct device *device);
+void refusals_retry(struct sweep *sweep);
+/* Before routing: decides what link_is_usable says of the links of refusing switches. */
+void refusals_plan_detours(struct sweep *sweep);
 bool link_is_usable(const struct port *port);
 
-/* addresses.c and seating.c: LIDs. */
+/* addresses.c, seating.c and reclaim.c: LIDs. */
 
 /* Sorts the round's devices, if several need a LID. */
 void seating_arrange(struct sweep *sweep);
@@ -342,6 +370,12 @@ void addresses_begin(struct sweep *sweep);
 void addresses_adopt(struct device *device);
 void addresses_assign(struct device *device);
 void addresses_finish(struct sweep *sweep);
+bool addresses_may_have(const struct device *device, struct lid_range range);
+void reclaim_reset(struct sweep *sweep);
+/* Records which ports have left. Works in slices. */
+bool reclaim_note_departures(struct sweep *sweep);
+/* Frees a range for the device. LID 0 if all are in use. */
+struct lid_range reclaim_for(struct device *device, uint8_t lmc);
 
 /* wanted.c: what the policy asks of a port or a switch. */
 
@@ -370,6 +404,8 @@ bool port_differs(const struct port *port);
 bool device_needs_pointing(const struct device *device);
 void ports_configure_end(struct device *device);
 void ports_configure_links(struct device *device);
+/* Once the writes are over. */
+void ports_judge(struct device *device);
 void ports_arm(struct device *device);
 void ports_activate_near(struct device *device);
 void ports_activate_host(struct device *device);
@@ -390,6 +426,8 @@ bool qos_differs(const struct port *port);
 void qos_write(struct notes *notes);
 bool guids_differ(const struct port *port);
 void guids_write(struct notes *notes);
+/* Once the writes are over. */
+void guids_judge(struct device *device);
 void fdr10_read(struct notes *notes);
 bool fdr10_differs(const struct port *port);
 void fdr10_write(struct notes *notes);

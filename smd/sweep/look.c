@@ -4,11 +4,11 @@
  */
 #include <xxhash.h>
 
+#include "base/slice.h"
 #include "smd/sweep/internal.h"
 
 /* In one round, so that neither a storm nor a lossy device keeps it from ending. */
 #define LOOKS_MAX 6
-#define DEVICES_PER_STEP 512
 
 static void read_marked(struct device *device);
 
@@ -118,12 +118,13 @@ static void read_marked(struct device *device)
     }
 }
 
-static void check_ancestors(const struct device *device, unsigned what)
+/* Uplinks are set one by one as cables are found, so they may run in a circle for a moment. */
+void look_at_ancestors(const struct device *device, unsigned of_switches, unsigned of_adapter)
 {
     struct device *each = reach_parent(device);
 
     for (unsigned hops = 0; each && hops < SMP_HOPS_MAX; hops++, each = reach_parent(each))
-        device_want(each, is_switch(each->end) ? what : what | LOOK_PORTS);
+        device_want(each, is_switch(each->end) ? of_switches : of_adapter);
 }
 
 static void on_identity(struct notes *notes, const struct smp_result *result)
@@ -137,7 +138,7 @@ static void on_identity(struct notes *notes, const struct smp_result *result)
         ib_get(result->data, NI_PORT_GUID) != device->end->guid) {
         /* A cable on the way was moved. */
         device_fail(device, "NodeInfo");
-        check_ancestors(device, LOOK_PORTS | LOOK_LINKS);
+        look_at_ancestors(device, LOOK_PORTS | LOOK_LINKS, LOOK_PORTS | LOOK_LINKS);
         return;
     }
     device->dirty |= ib_get(node->info, NI_SYSTEM_GUID) != ib_get(result->data, NI_SYSTEM_GUID);
@@ -206,7 +207,7 @@ static void count_miss(struct device *device)
     struct sweep *sweep = device->sweep;
 
     if (device->misses++ == 0 && !device->silent) {
-        check_ancestors(device, LOOK_CHECK);
+        look_at_ancestors(device, LOOK_CHECK, LOOK_PORTS);
         FOR_EACH_PORT (port, device)
             if (port->peer && is_switch(port->peer))
                 device_want(device_of(port->peer), LOOK_CHECK);
@@ -286,9 +287,10 @@ void look_begin(struct sweep *sweep)
 bool look_step(struct sweep *sweep)
 {
     struct device_list *queue = &sweep->queue;
+    struct slice slice = {0};
 
-    for (unsigned n = 0; sweep->queue_head < queue->count; n++) {
-        if (n == DEVICES_PER_STEP || window_is_full(sweep->window))
+    while (sweep->queue_head < queue->count) {
+        if (!slice_has_time(&slice) || window_is_full(sweep->window))
             return false;
 
         struct device *device = queue->items[sweep->queue_head++];

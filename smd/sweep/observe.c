@@ -73,6 +73,7 @@ static void leave_service(struct port *port)
     port->qos = NULL;
     port->in_service = port->owes_reregistration = false;
     hazards_forget(port);
+    refusal_note(port, REFUSED_SL_TO_VL | REFUSED_VL_ARBITRATION | REFUSED_PORT_INFO, 0);
     notes->device->dirty = true;
     device_enrol(notes->device);
 }

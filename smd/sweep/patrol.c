@@ -29,6 +29,7 @@ void patrol_start(struct sweep *sweep, bool audit)
         .watch_at = sweep->now + WATCH_INTERVAL,
         .swept_at = sweep->now,
         .retry_at = NEVER,
+        .refusals_at = NEVER,
         .audit_at = audit ? sweep->now + AUDIT_DELAY : NEVER,
         .audit_left = audit ? SIZE_MAX : 0,
         .audit_tables = audit,
@@ -201,10 +202,12 @@ usec_t patrol_step(struct sweep *sweep)
         audit(sweep);
     if (now >= patrol->retry_at)
         retry(sweep);
+    if (now >= patrol->refusals_at)
+        refusals_retry(sweep);
     if (now >= patrol->calm_at)
         patrol->calm_at = flaps_lift_calm(sweep);
 
     usec_t next = MIN(patrol->watch_at, next_light_sweep(sweep));
-    next = MIN(next, patrol->calm_at);
+    next = MIN(next, MIN(patrol->calm_at, patrol->refusals_at));
     return MIN(next, MIN(patrol->audit_at, patrol->retry_at));
 }

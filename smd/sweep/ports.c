@@ -196,6 +196,29 @@ void ports_configure_links(struct device *device)
     }
 }
 
+/* Firmware may fail to keep many a field, but a link does not work, or is not safe, without these.
+ */
+static bool lacks_vital_field(const struct port *port)
+{
+    static const ib_field vital[] = {PI_NEIGHBOR_MTU, PI_OPERATIONAL_VLS, PI_ENFORCE_INBOUND,
+                                     PI_ENFORCE_OUTBOUND};
+    uint8_t wanted[PORT_INFO_SIZE];
+
+    wanted_port_info(port, wanted);
+    for (size_t i = 0; port->peer && i < COUNT_OF(vital); i++)
+        if (ib_get(wanted, vital[i]) != ib_get(port->info, vital[i]))
+            return true;
+    return false;
+}
+
+void ports_judge(struct device *device)
+{
+    FOR_EACH_PORT (port, device)
+        if ((port->conceded || port->refused) && port_is_ready(port))
+            refusal_note(port, REFUSED_PORT_INFO,
+                         port->conceded && lacks_vital_field(port) ? REFUSED_PORT_INFO : 0);
+}
+
 /* The state that the port should take next, or PORT_NO_CHANGE. */
 static enum port_state next_state(const struct port *port)
 {
@@ -226,8 +249,12 @@ static void on_read_back(struct notes *notes, const struct smp_result *result)
 {
     enum port_state before = port_state(notes->port);
 
-    if (take(notes, result) && port_state(notes->port) == before)
-        port_fail(notes, "a change of state");
+    if (!take(notes, result) || port_state(notes->port) != before)
+        return;
+    /* It takes no Set at present, so its parameters showed nothing of what it can keep. */
+    notes->device->dirty |= notes->port->conceded != 0;
+    notes->port->conceded = 0;
+    port_fail(notes, "a change of state");
 }
 
 /* A transition that is sent twice is refused the second time, so a refusal may be a success. */

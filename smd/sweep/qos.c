@@ -4,6 +4,8 @@
  */
 #include "smd/sweep/internal.h"
 
+#define REFUSED_QOS (REFUSED_SL_TO_VL | REFUSED_VL_ARBITRATION)
+
 struct part {
     uint16_t attribute;
     uint32_t modifier;
@@ -54,7 +56,8 @@ bool qos_differs(const struct port *port)
     if (!policy_of(device_of(port))->qos || !port_is_ready(port) || can_wait(port))
         return false;
     wanted_tables(port, &wanted);
-    return !port->qos || memcmp(&wanted, port->qos, sizeof(wanted)) != 0;
+    return !port->qos || port->refused & REFUSED_QOS ||
+           memcmp(&wanted, port->qos, sizeof(wanted)) != 0;
 }
 
 static bool reads_first(const struct port *port)
@@ -75,6 +78,11 @@ static unsigned part_count(const struct port *port)
            (is_switch(port) && !maps_at_once(port) ? port->node->port_count : 0);
 }
 
+static uint8_t table_of_part(unsigned index)
+{
+    return index < VL_ARBITRATION_BLOCKS ? REFUSED_VL_ARBITRATION : REFUSED_SL_TO_VL;
+}
+
 static void describe(const struct port *port, unsigned index, struct part *part)
 {
     uint32_t exit = is_switch(port) ? port->number : 0;
@@ -93,49 +101,11 @@ static void describe(const struct port *port, unsigned index, struct part *part)
         part->size = mapping(port, part->data);
         held = port->qos ? port->qos->sl_to_vl : NULL;
     }
-    part->confirmed = part->size == 0 || (held && memcmp(held, part->data, part->size) == 0);
+    part->confirmed = part->size == 0 || (held && !(port->refused & table_of_part(index)) &&
+                                          memcmp(held, part->data, part->size) == 0);
 }
 
-static void go_on(struct notes *notes);
-
-static void on_written(struct notes *notes, const struct smp_result *result)
-{
-    struct port *port = notes->port;
-
-    if (result->outcome == SMP_LOST) {
-        free(port->qos);
-        port->qos = NULL;
-        port_fail(notes, "its QoS tables");
-        return;
-    }
-    if (result->outcome == SMP_REFUSED && result->request->attribute == ATTR_SL_TO_VL &&
-        result->request->modifier & SL_TO_VL_ALL_ENTRIES) {
-        notes->device->no_optimized_mapping = true;
-        go_on(notes);
-        return;
-    }
-    /* A port is worth more without QoS than out of service. */
-    if (result->outcome == SMP_REFUSED)
-        log_limited(&notes->device->sweep->trouble_log, result->now, LEVEL_WARNING,
-                    "%s refuses its %s table", link_name(policy_of(notes->device), port).text,
-                    result->request->attribute == ATTR_SL_TO_VL ? "SL-to-VL" : "VL arbitration");
-    notes->qos_cursor++;
-    go_on(notes);
-}
-
-static void on_read(struct notes *notes, const struct smp_result *result)
-{
-    struct part part;
-
-    describe(notes->port, notes->qos_cursor, &part);
-    if (result->outcome == SMP_ANSWERED && memcmp(result->data, part.data, part.size) != 0)
-        ask_set(notes, part.attribute, part.modifier, part.data, on_written);
-    else
-        on_written(notes, result);
-}
-
-/* The optimized form cannot be read. The last entry port, which others write last, stands for all.
- */
+/* The optimized form cannot be read. The last entry port, written last, stands for all. */
 static uint32_t modifier_to_read(const struct port *port, const struct part *part)
 {
     uint32_t last = port->node->port_count;
@@ -143,6 +113,98 @@ static uint32_t modifier_to_read(const struct port *port, const struct part *par
     if (part->attribute != ATTR_SL_TO_VL || !maps_at_once(port))
         return part->modifier;
     return (last - (port->number == last)) << 8 | port->number;
+}
+
+static void go_on(struct notes *notes);
+
+/* Describes the present part. Returns false, having ended the job, if the request was lost. */
+static bool resume(struct notes *notes, const struct smp_result *result, struct part *part)
+{
+    struct port *port = notes->port;
+
+    if (result->outcome == SMP_LOST)
+        port_fail(notes, "its QoS tables");
+    if (result->outcome == SMP_LOST || notes->device->sweep->round.outdated ||
+        !port_is_ready(port)) {
+        free(port->qos);
+        port->qos = NULL;
+        return false;
+    }
+    describe(port, notes->qos_cursor, part);
+    return true;
+}
+
+/* Goes on to the next part if the answer shows this one to be right. */
+static bool confirm(struct notes *notes, const struct smp_result *result, const struct part *part)
+{
+    if (result->outcome != SMP_ANSWERED || memcmp(result->data, part->data, part->size) != 0)
+        return false;
+    notes->qos_cursor++;
+    go_on(notes);
+    return true;
+}
+
+/* A port is worth more without QoS than out of service. What it will not show counts as zeros. */
+static void on_read_back(struct notes *notes, const struct smp_result *result)
+{
+    static const uint8_t zeros[SMP_DATA_SIZE];
+    const uint8_t *held = result->outcome == SMP_ANSWERED ? result->data : zeros;
+    unsigned index = notes->qos_cursor;
+    struct part part;
+
+    if (!resume(notes, result, &part) || confirm(notes, result, &part))
+        return;
+    if (!notes->qos_held) {
+        notes->qos_held = xcalloc(1, sizeof(*notes->qos_held));
+        wanted_tables(notes->port, notes->qos_held);
+    }
+    notes->qos_refused |= table_of_part(index);
+    if (index < VL_ARBITRATION_BLOCKS) {
+        memcpy(notes->qos_held->vl_arbitration[index], held, part.size);
+        notes->qos_cursor++;
+    } else {
+        memcpy(notes->qos_held->sl_to_vl, held, part.size);
+        notes->qos_cursor = (uint16_t)part_count(notes->port);
+    }
+    go_on(notes);
+}
+
+static void on_written(struct notes *notes, const struct smp_result *result)
+{
+    struct part part;
+
+    if (!resume(notes, result, &part))
+        return;
+    if (result->outcome == SMP_REFUSED && result->request->attribute == ATTR_SL_TO_VL &&
+        result->request->modifier & SL_TO_VL_ALL_ENTRIES) {
+        notes->device->no_optimized_mapping = true;
+        go_on(notes);
+    } else if (!confirm(notes, result, &part)) {
+        ask_get(notes, part.attribute, modifier_to_read(notes->port, &part), on_read_back);
+    }
+}
+
+static void on_read(struct notes *notes, const struct smp_result *result)
+{
+    struct part part;
+
+    if (resume(notes, result, &part) && !confirm(notes, result, &part))
+        ask_set(notes, part.attribute, part.modifier, part.data, on_written);
+}
+
+static void finish(struct notes *notes)
+{
+    struct port *port = notes->port;
+
+    free(port->qos);
+    port->qos = notes->qos_held;
+    notes->qos_held = NULL;
+    if (!port->qos) {
+        port->qos = xcalloc(1, sizeof(*port->qos));
+        wanted_tables(port, port->qos);
+    }
+    refusal_note(port, REFUSED_QOS, notes->qos_refused);
+    notes->device->dirty = true;
 }
 
 static void go_on(struct notes *notes)
@@ -166,16 +228,15 @@ static void go_on(struct notes *notes)
             ask_set(notes, part.attribute, part.modifier, part.data, on_written);
         return;
     }
-    if (!port->qos)
-        port->qos = xcalloc(1, sizeof(*port->qos));
-    wanted_tables(port, port->qos);
-    notes->device->dirty = true;
+    finish(notes);
 }
 
 void qos_write(struct notes *notes)
 {
     if (qos_differs(notes->port)) {
-        notes->qos_cursor = 0;
+        notes->qos_cursor = notes->qos_refused = 0;
+        free(notes->qos_held);
+        notes->qos_held = NULL;
         go_on(notes);
     }
 }

@@ -175,6 +175,11 @@ static void end_adopting(struct sweep *sweep)
     seating_arrange(sweep);
 }
 
+static bool ports_may_have_left(const struct sweep *sweep)
+{
+    return sweep->lids_changed;
+}
+
 static bool lids_may_run_out(const struct sweep *sweep)
 {
     return sweep->all.count << sweep->fabric->policy->lmc > LID_UNICAST_MAX / 2;
@@ -207,6 +212,8 @@ static void plan(struct device *device)
     flaps_judge(device);
     notes_of(end)->aliases_pending = false;
     FOR_EACH_PORT (port, device) {
+        if (!policy_of(device)->qos)
+            refusal_note(port, REFUSED_SL_TO_VL | REFUSED_VL_ARBITRATION, 0);
         has_work = has_work || port_has_work(port);
         if (port->peer && port_state(port->peer) != PORT_ACTIVE)
             device_enrol(device_of(port->peer));
@@ -243,6 +250,7 @@ static void begin_routing(struct sweep *sweep)
 {
     if (sweep->routes_aged)
         reach_recompute(sweep);
+    refusals_plan_detours(sweep);
     forward_begin_preparing(sweep->forward);
 }
 
@@ -272,6 +280,12 @@ static void write_tables(struct device *device)
         qos_write(notes_of(port));
         guids_write(notes_of(port));
     }
+}
+
+static void judge_writes(struct device *device)
+{
+    guids_judge(device);
+    ports_judge(device);
 }
 
 static bool routes_are_written(struct sweep *sweep)
@@ -325,6 +339,15 @@ static bool has_put_off_work(const struct sweep *sweep)
     return false;
 }
 
+static void announce_subnet_up(const struct sweep *sweep)
+{
+    if (sweep_shortfall(sweep))
+        log_warning("SUBNET UP, but not all of it is programmed: see the alarm %s",
+                    sweep_shortfall(sweep));
+    else
+        log_notice("SUBNET UP");
+}
+
 static void conclude(struct sweep *sweep)
 {
     const struct sweep_hooks *hooks = &sweep->env.hooks;
@@ -346,7 +369,7 @@ static void conclude(struct sweep *sweep)
     sweep->round.sequels = 0;
     sweep->hazards.resetting_links = false;
     if (sweep->owes_subnet_up)
-        log_notice("SUBNET UP");
+        announce_subnet_up(sweep);
     sweep->owes_subnet_up = false;
     sweep->subnet_up = true;
     if (sweep->owes_hosts_moved)
@@ -368,6 +391,7 @@ const struct phase round_phases[] = {
     {"discovering", .end = conclude_looking, .reads_only = true},
     [PHASE_FIRST_PLAN] = {"assigning LIDs", .begin = begin_planning, .visit = adopt,
                           .end = end_adopting},
+    {"assigning LIDs", ports_may_have_left, .step = reclaim_note_departures},
     {"assigning LIDs", lids_may_run_out, .visit = assign_if_essential},
     {"assigning LIDs", .visit = addresses_assign, .end = addresses_finish},
     {"reading P_Keys", .visit = pkeys_read, .end = isolation_inherit},
@@ -385,6 +409,7 @@ const struct phase round_phases[] = {
     {"routing", is_eventful, begin_routing, distrust, prepare_routing, .end = route},
     {"writing port tables", is_eventful, .visit = write_tables},
     {"configuring links", is_eventful, .visit = ports_configure_links},
+    {"configuring links", is_eventful, .visit = judge_writes},
     {"arming ports", is_eventful, .visit = ports_arm},
     {"routing", is_eventful, .visit = publish_host, .step = routes_are_written, .waits = true},
     {"routing", opens_a_link_between_switches, await_trees, .step = routes_are_written,

@@ -9,7 +9,7 @@
 
 static const char *const alarm_kinds[] = {
     "port-silent",    "port-failing",  "peer-silent",     "duplicate-guid",  "quarantine",
-    "lids-exhausted", "pkey-capacity", "switch-capacity", "takeover-hazard",
+    "lids-exhausted", "pkey-capacity", "switch-capacity", "takeover-hazard", "sets-refused",
 };
 
 static struct device *switch_of(const struct sweep *sweep, uint64_t guid)
@@ -56,6 +56,14 @@ static void switch_failed(void *context, uint64_t switch_guid)
         device_want(device, LOOK_CHECK);
 }
 
+static void switch_refuses(void *context, uint64_t switch_guid, uint8_t tables)
+{
+    struct device *device = switch_of(context, switch_guid);
+
+    if (device)
+        refusals_from_forwarder(device, tables);
+}
+
 static void multicast_top_changed(void *context)
 {
     struct sweep *sweep = context;
@@ -76,6 +84,17 @@ static void replan(struct sweep *sweep)
     sweep->round.outdated |= round_is_past_looking(sweep);
 }
 
+/* A quarantine on a switch that is cut off is at the far end of one of these. */
+static void probe_loose_ends(struct sweep *sweep)
+{
+    for (size_t i = 0; i < sweep->all.count; i++)
+        FOR_EACH_PORT (port, sweep->all.items[i])
+            if (!port_is_end(port) && !port->peer && port_state(port) > PORT_DOWN) {
+                notes_of(port)->stale = notes_of(port)->unprobed = true;
+                device_want(device_of(port), 0);
+            }
+}
+
 static void on_quarantine(struct sweep *sweep, const uint8_t *key, bool lifted)
 {
     struct device *device = switch_of(sweep, ib_get(key, KEY_GUID));
@@ -90,6 +109,8 @@ static void on_quarantine(struct sweep *sweep, const uint8_t *key, bool lifted)
         notes_of(device->end + number)->stale = notes_of(device->end + number)->unprobed = true;
         device_want(device, 0);
     }
+    if (lifted && !device)
+        probe_loose_ends(sweep);
 }
 
 static void on_alias(struct sweep *sweep, const uint8_t *key)
@@ -115,6 +136,7 @@ static void on_record(void *context, enum table_id table, const uint8_t *key, bo
         return;
     sweep->round.intent.promised |= table == TABLE_LIDS || table == TABLE_POLICY ||
                                     table == TABLE_ALIASES || table == TABLE_QUARANTINES;
+    sweep->lids_changed |= table == TABLE_LIDS;
     if (table == TABLE_POLICY)
         hazards_follow_policy(sweep);
     if (table == TABLE_POLICY || table == TABLE_CLUSTER_NODES)
@@ -145,6 +167,7 @@ struct sweep *sweep_new(const struct sweep_env *env)
         .address = address,
         .link_usable = link_usable,
         .switch_failed = switch_failed,
+        .switch_refuses = switch_refuses,
         .multicast_top_changed = multicast_top_changed,
         .adopted = adopted,
     });
@@ -187,6 +210,7 @@ void sweep_stop(struct sweep *sweep)
     sweep->owes_hosts_moved = sweep->owes_subnet_up = false;
     sweep->sm_lid = sweep->linear_top = 0;
     sweep->lids_changed = true;
+    reclaim_reset(sweep);
 }
 
 void sweep_survey(struct sweep *sweep)
@@ -418,6 +442,17 @@ usec_t sweep_step(struct sweep *sweep, usec_t now)
          now >= sweep->round.allowed_at - ROUND_BURST * ROUND_INTERVAL))
         return now;
     return MIN(next, due);
+}
+
+const char *sweep_shortfall(const struct sweep *sweep)
+{
+    static const char *const kinds[] = {"sets-refused", "tables-unwritten", "routing-failed",
+                                        "port-failing", "lids-exhausted"};
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (alarm_is_raised(&sweep->fabric->alarms, kinds[i]))
+            return kinds[i];
+    return NULL;
 }
 
 struct sweep_status sweep_status(const struct sweep *sweep)

@@ -93,6 +93,9 @@ void sweep_receive(struct sweep *sweep, usec_t now, const struct mad_in *mad);
 /* Does a bounded amount of work. Returns when it next needs a call, which may be `now`. */
 usec_t sweep_step(struct sweep *sweep, usec_t now);
 
+/* The kind of an alarm which says that some device lacks what it should hold, or NULL. */
+const char *sweep_shortfall(const struct sweep *sweep);
+
 struct sweep_status {
     bool subnet_up;    /* this tenure has brought the fabric up, or inherited it so */
     bool busy;         /* wanted and confirmed state may differ */

@@ -7,6 +7,23 @@ static uint32_t shortfall(const struct device *device, uint8_t *wanted)
     return difference(wanted, device->end->node->switch_info, SWITCH_INFO_SIZE);
 }
 
+/* A switch drops what lies above its tops. A MulticastFDBTop of 0 is none. */
+static bool lacks_tops(const struct device *device)
+{
+    const uint8_t *held = device->end->node->switch_info;
+    uint8_t wanted[SWITCH_INFO_SIZE];
+
+    wanted_switch_info(device, wanted);
+    return ib_get(held, SI_LINEAR_TOP) < ib_get(wanted, SI_LINEAR_TOP) ||
+           (ib_get(held, SI_MULTICAST_TOP) &&
+            ib_get(held, SI_MULTICAST_TOP) < ib_get(wanted, SI_MULTICAST_TOP));
+}
+
+static void judge_tops(struct device *device)
+{
+    refusal_note(device->end, REFUSED_SWITCH_INFO, lacks_tops(device) ? REFUSED_SWITCH_INFO : 0);
+}
+
 bool switch_differs(const struct device *device)
 {
     uint8_t wanted[SWITCH_INFO_SIZE];
@@ -46,6 +63,9 @@ static void on_configured(struct notes *notes, const struct smp_result *result)
     if (result->outcome == SMP_REFUSED && retry_without_multicast_top(device, result))
         return;
     if (result->outcome != SMP_ANSWERED) {
+        /* One loss proves nothing. */
+        if (result->outcome == SMP_REFUSED || (device->failures > 0 && !result->abandoned))
+            judge_tops(device);
         device_mark(device, LOOK_PORTS);
         device_fail(device, "SwitchInfo");
         return;
@@ -57,8 +77,10 @@ static void on_configured(struct notes *notes, const struct smp_result *result)
         notes_of(port)->recheck |= device->has_change;
     device->has_change = false;
     look_take_switch_info(device, result->data, true);
-    if (!device->sweep->round.outdated)
-        notes->port->node->conceded = shortfall(device, wanted);
+    if (device->sweep->round.outdated)
+        return;
+    judge_tops(device);
+    notes->port->node->conceded = lacks_tops(device) ? 0 : shortfall(device, wanted);
 }
 
 static void check_capacity(const struct device *device)
@@ -81,6 +103,8 @@ void switch_configure(struct device *device)
 
     if (is_switch(device->end) && device_is_known(device))
         check_capacity(device);
+    if (device->end->refused & REFUSED_SWITCH_INFO)
+        judge_tops(device);
     if (!switch_differs(device))
         return;
     wanted_switch_info(device, data);

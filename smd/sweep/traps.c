@@ -62,8 +62,7 @@ static void log_complaint(struct device *source, unsigned number, const uint8_t 
 static void on_link_change(struct device *source)
 {
     device_want(source, LOOK_PORTS);
-    for (struct device *each = reach_parent(source); each; each = reach_parent(each))
-        device_want(each, is_switch(each->end) ? LOOK_CHECK : 0);
+    look_at_ancestors(source, LOOK_CHECK, 0);
 }
 
 /* A switch's port 0 also speaks for changes to the enabled modes of its other ports. */

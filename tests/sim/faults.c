@@ -455,6 +455,21 @@ static void silence_node(struct testbed *bed, uint64_t *dice)
     node->silent = true;
 }
 
+static void refuse_attribute(struct testbed *bed, uint64_t *dice)
+{
+    static const uint16_t attributes[] = {
+        ATTR_LFT,      ATTR_LFT,        ATTR_MFT,         ATTR_VL_ARBITRATION,
+        ATTR_SL_TO_VL, ATTR_PKEY_TABLE, ATTR_SWITCH_INFO, ATTR_PORT_INFO,
+    };
+    struct model_node *node = any_switch(bed, dice);
+    uint16_t attribute = attributes[roll(dice, COUNT_OF(attributes))];
+    unsigned how = MODEL_DROPS_SETS + roll(dice, 3);
+
+    testbed_note(bed, "%s takes no Set of attribute 0x%x, in way %u", node->description, attribute,
+                 how);
+    model_fail_sets(node, attribute, how);
+}
+
 static void lose_smps(struct testbed *bed, uint64_t *dice)
 {
     bed->model->loss_percent = 1 + roll(dice, 20);
@@ -501,6 +516,7 @@ const struct fault faults[] = {
     {OF_FABRIC, 1, add_cable},
     {OF_FABRIC, 1, start_stranger},
     {OF_FABRIC, 1, silence_node},
+    {OF_FABRIC, 2, refuse_attribute},
     {OF_FABRIC, 1, lose_smps},
 
     {OF_CLUSTER, 2, sync_for_seconds},

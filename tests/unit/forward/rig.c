@@ -84,6 +84,10 @@ static uint16_t home_lid(void *rig, uint64_t port_guid)
     return model_port_by_guid(((struct rig *)rig)->model, port_guid)->node->index + 1;
 }
 
+static void ignore_refusal(void *context UNUSED, uint64_t guid UNUSED, uint8_t tables UNUSED)
+{
+}
+
 static void ignore_adoption(void *context UNUSED, const struct route_adoption *adoption UNUSED)
 {
 }
@@ -147,6 +151,7 @@ void rig_fail_over(struct rig *rig, size_t host)
         .link_usable = link_usable,
         .home_lid = home_lid,
         .switch_failed = switch_failed,
+        .switch_refuses = ignore_refusal,
         .multicast_top_changed = write_multicast_top,
         .adopted = ignore_adoption,
     });

@@ -281,21 +281,6 @@ static void an_active_port_wins_a_lid_from_an_absent_one(void **state)
     assert_int_equal(rig_logged(rig, "LID clash"), 2);
 }
 
-static void ports_beyond_the_lid_space_stay_down_with_an_alarm(void **state)
-{
-    struct rig *rig = *state;
-
-    model_build_star(rig->model, 4);
-    for (unsigned lid = 4 * 128; lid <= LID_UNICAST_MAX; lid += 128)
-        lids_set(rig->fabric, lid, (struct lid_range){(uint16_t)lid, LMC_MAX});
-    rig_apply(rig, "lmc 7", NULL);
-    rig_lead(rig, rig_host(rig, 0), true);
-    assert_true(rig_alarm(rig, "lids-exhausted"));
-    assert_int_equal(model_state(rig_host(rig, 3)), PORT_INIT);
-    assert_ptr_equal(model_trace(rig_host(rig, 1), model_lid(rig_host(rig, 2))), rig_host(rig, 2));
-    assert_int_equal(rig->model->violations, 0);
-}
-
 static void a_switch_that_is_too_small_raises_an_alarm(void **state)
 {
     struct rig *rig = *state;
@@ -328,7 +313,6 @@ int main(void)
         RIG_TEST(values_that_do_not_stick_are_asked_for_once),
         RIG_TEST(an_absent_host_keeps_its_lid_across_a_failover),
         RIG_TEST(an_active_port_wins_a_lid_from_an_absent_one),
-        RIG_TEST(ports_beyond_the_lid_space_stay_down_with_an_alarm),
         RIG_TEST(a_switch_that_is_too_small_raises_an_alarm),
     };
 

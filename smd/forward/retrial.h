@@ -1,0 +1,7 @@
+/* Finds out whether a switch that would not take the Sets of a table has recovered. */
+#pragma once
+
+#include "smd/forward/switches.h"
+
+/* Starts a retrial of each table in question. Each ends in switches_retried. */
+void retrial_start(struct switches *switches, struct switch_state *state);
