@@ -45,7 +45,7 @@ def metric(node, name):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open("http://{}:{}/metrics".format(*endpoint(node, METRICS_PORT)),
                      timeout=5) as reply:
-        return float(re.search(rf"^smd_{name} (\S+)$", reply.read().decode(), re.M)[1])
+        return float(re.search(rf"^smd_{re.escape(name)} (\S+)$", reply.read().decode(), re.M)[1])
 
 
 def descriptors(node):
@@ -111,8 +111,9 @@ def test_a_deaf_systemd_does_not_hold_the_node(sim, lone):
         lone.start().cluster.wait_settled(timeout=10)
 
 
+@pytest.mark.long
 def test_a_node_leads_without_its_addresses_and_files_and_takes_them_up_later(sim, make_cluster):
-    cluster = make_cluster(sim, 2, "failover_timeout_ms 300")
+    cluster = make_cluster(sim, 2, "failover_timeout_ms 100")
     node, other = cluster.nodes
     late = sim.dir / "late"
     node.state_dir, node.key_file = late / "state", late / "cluster.key"
@@ -126,7 +127,7 @@ def test_a_node_leads_without_its_addresses_and_files_and_takes_them_up_later(si
         shutil.copy(other.key_file, node.key_file)
         wait_until(lambda: "listen for the cluster" in alarm(node, "service-failed"), "the key")
     assert cluster.start().master()
-    wait_healthy(node)
+    wait_until(lambda: list(node.status()["alarm_counts"]) == ["store-lost"], "the rest to end")
     assert metric(node, "in_sync") == 1 and (late / "smd.log").read_text()
     assert int((late / "smd.pid").read_text()) == node.process.pid
     assert (node.state_dir / "store.mdb").exists()
@@ -136,11 +137,13 @@ def test_a_node_leads_without_its_addresses_and_files_and_takes_them_up_later(si
 def test_a_node_leads_though_its_address_is_on_no_interface(sim, make_cluster):
     node, _ = make_cluster(sim, 2, "failover_timeout_ms 200").nodes
     node.address = "192.0.2.1:7471"  # reserved for documentation; binding it sends nothing
-    assert node.start().cluster.wait_settled(timeout=10) is node
-    assert "192.0.2.1" in alarm(node, "service-failed")
+    serve_metrics(node)
+    assert node.start("-J", sim.dir / "absent/pid").cluster.wait_settled(timeout=10) is node
+    assert node.status()["alarm_counts"]["service-failed"] == 3
+    assert "192.0.2.1:7471" in alarm(node, "service-failed")
 
 
-def test_a_node_whose_syncs_hang_starts_and_stops(lone):
+def test_a_node_whose_syncs_hang_starts_on_its_store(lone):
     lone.start().cluster.wait_settled()
     lone.stop()
     flag = lone.sim.dir / "hanging"
@@ -211,6 +214,25 @@ def test_stalled_clients_are_dropped(large):
     with contextlib.ExitStack() as stack:
         clients = [stalled_reader(stack, large), connect(stack, endpoint(large, METRICS_PORT))]
         wait_until(lambda: all(map(has_ended, clients)), "both to be dropped")
+
+
+def test_status_counts_every_alarm_and_groups_them(large):
+    for number in range(70):
+        large.smctl("quarantine", "set", f"leaf{number // 3 + 1}/{number % 3 + 13}")
+    wait_until(lambda: metric(large, 'alarm{kind="quarantine"}') == 70, "every alarm", 10)
+    assert [row["kind"] for row in large.status()["alarms"]].count("quarantine") == 70
+    text = large.smctl("status", check=False).stdout
+    assert text.count("[quarantine]") == 6 and "65 more of this kind, 70 in all" in text
+
+
+def test_a_full_disk_is_named(lone):
+    lone.state_dir.mkdir()
+    lone.prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+                   f'mount -t tmpfs -o size=64k none {lone.state_dir} && exec "$@"', "sh"]
+    if process.run([*lone.prefix, "true"], check=False).returncode:
+        pytest.skip("needs a mount namespace")
+    lone.start()
+    assert "the disk is full" in wait_until(lambda: alarm(lone, "store-failed"), "an alarm")
 
 
 def overwrite(store):
