@@ -6,7 +6,7 @@
 #include <utlist.h>
 
 #define QUEUED_BYTES_MAX ((size_t)4 << 20)
-#define TEST_INTERVAL SECOND
+#define TEST_INTERVAL_S 1
 #define STALLED_AFTER SECOND
 #define CLOSING_PATIENCE (200 * MSEC)
 
@@ -123,7 +123,7 @@ static void do_work(struct log_writer *writer, usec_t now)
         write_line(writer, line);
     if (due) {
         test_target(writer);
-        writer->test_due = now + TEST_INTERVAL;
+        writer->test_due = now + TEST_INTERVAL_S * SECOND;
     }
     pthread_mutex_lock(&writer->lock);
     writer->fault = writer->open_fault.text[0] ? writer->open_fault : writer->write_fault;
@@ -141,7 +141,7 @@ static void *run(void *context)
         do_work(writer, writer->busy_since);
         writer->busy_since = NEVER;
         clock_gettime(CLOCK_MONOTONIC, &deadline);
-        deadline.tv_sec += TEST_INTERVAL / SECOND;
+        deadline.tv_sec += TEST_INTERVAL_S;
         sem_clockwait(&writer->work, CLOCK_MONOTONIC, &deadline);
     }
     return NULL;

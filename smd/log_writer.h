@@ -10,7 +10,7 @@ struct log_writer *log_writer_new(struct log_target *target, struct error *error
 bool log_writer_close(struct log_writer *writer);
 
 /* On any thread. If the queue is full, the line is dropped and counted. */
-void log_writer_add(struct log_writer *writer, enum log_level level, const char *line);
+void log_writer_add(struct log_writer *writer, enum log_level level, const char *text);
 
 /* After the file was rotated. */
 void log_writer_reopen(struct log_writer *writer);

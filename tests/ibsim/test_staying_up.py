@@ -87,7 +87,7 @@ def test_a_node_starts_and_stops_with_a_stalled_log(lone):
 
 
 def test_lines_that_the_log_refuses_are_counted(lone):
-    log = lone.sim.dir / "own.log"
+    log = lone.sim.dir / "own.txt"  # a failure shows every *.log, and /dev/full has no end
     log.symlink_to("/dev/full")
     serve_metrics(lone)
     lone.start("-f", log).cluster.wait_settled()
@@ -101,7 +101,8 @@ def test_lines_that_the_log_refuses_are_counted(lone):
 
 
 def test_a_deaf_systemd_does_not_hold_the_node(sim, lone):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd, contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
+        systemd = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
         systemd.bind(str(sim.dir / "notify"))
         with pytest.raises(BlockingIOError):
             while True:  # one sender's buffer may fill before the receiver's queue does
@@ -216,6 +217,7 @@ def test_stalled_clients_are_dropped(large):
         wait_until(lambda: all(map(has_ended, clients)), "both to be dropped")
 
 
+@pytest.mark.long
 def test_status_counts_every_alarm_and_groups_them(large):
     for number in range(70):
         large.smctl("quarantine", "set", f"leaf{number // 3 + 1}/{number % 3 + 13}")
@@ -276,7 +278,7 @@ def test_the_cluster_key_changes_by_the_manual_with_no_loss_of_sync(cluster, hos
         key.write_text(content)
         for node in cluster.nodes:
             node.reload()
-            wait_until(lambda: node.log().count("the cluster key has changed") == step, "the key", 10)
+            wait_until(lambda: node.log().count("cluster key has changed") == step, "the key", 10)
             host.join(mad.ipoib_group(step * 10 + cluster.nodes.index(node)))
     assert cluster.wait_settled() is master
     for node, mark in marks.items():
