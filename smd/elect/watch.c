@@ -1,7 +1,7 @@
 #include "smd/elect/watch.h"
 
 #include "smd/fabric/policy.h"
-#include "smd/port/window.h"
+#include "smd/port/tids.h"
 
 #define NOTICE_TYPE_INFORMATION 4
 
@@ -132,7 +132,7 @@ static void send_request(struct watch *watch, usec_t now, usec_t timeout, struct
     uint64_t keys[M_KEYS_MAX];
     size_t key_count = fabric_m_keys(watch->fabric, keys);
     unsigned key_index = (probe->key_index + probe->unanswered / 2) % key_count;
-    uint32_t tid = WINDOW_TID_LIMIT | watch->next_tid++;
+    uint32_t tid = tid_in(TIDS_ELECTION, watch->next_tid++);
 
     request->path = probe->paths[probe->sent_count % probe->path_count];
     request->m_key = keys[key_index];
@@ -281,7 +281,7 @@ void watch_send_priority_trap(struct watch *watch)
     ib_set(mad, MAD_CLASS, CLASS_SMP_LID);
     ib_set(mad, MAD_CLASS_VERSION, 1);
     ib_set(mad, MAD_METHOD, METHOD_TRAP);
-    ib_set(mad, MAD_TID, WINDOW_TID_LIMIT | watch->next_tid++);
+    ib_set(mad, MAD_TID, tid_in(TIDS_ELECTION, watch->next_tid++));
     ib_set(mad, MAD_ATTRIBUTE, ATTR_NOTICE);
     ib_set(notice, NOTICE_IS_GENERIC, 1);
     ib_set(notice, NOTICE_TYPE, NOTICE_TYPE_INFORMATION);

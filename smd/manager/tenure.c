@@ -136,7 +136,10 @@ static void verified(void *context)
 {
     struct manager *manager = context;
 
-    if (cluster_doubt(manager->fabric))
+    if (cluster_doubt(manager->fabric) && sweep_shortfall(manager->sweep))
+        log_warning("no longer in doubt, but not all of the fabric is programmed: see the alarm %s",
+                    sweep_shortfall(manager->sweep));
+    else if (cluster_doubt(manager->fabric))
         log_notice("the fabric is verified: no longer in doubt");
     cluster_set_doubt(manager->fabric, NULL);
     manager->facts.store_lost = false;

@@ -84,6 +84,7 @@ static void routes_go_round_a_spine_until_it_takes_its_table(void **state)
         assert_within(bed, 20 * SECOND, testbed_logged(bed, "SUBNET UP"));
         assert_holds(bed, testbed_logged(bed, "SUBNET UP, but") && is_reported(bed, spine));
         assert_throughout(bed, 20 * SECOND, hosts_reach_each_other(bed));
+        assert_holds(bed, !testbed_logged(bed, "verified"));
 
         machine_kill(testbed_master(bed));
         assert_throughout(bed, 20 * SECOND, hosts_reach_each_other(bed));
