@@ -11,8 +11,9 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+import disks
 from harness import Cluster, Host, Node, Simulator, generate, process, tables, wait_until
 from harness.load import Load
 from harness.process import Failure
@@ -32,6 +33,10 @@ def cut(sources: Sequence[Node], targets: Sequence[Node], both_ways: bool) -> It
                 f"type filter hook input priority 0\n{rules}}}\n}}\n")
     yield
     process.run(["nft", "delete", "table", "ip", "cut"])
+
+
+def wait_until_unfit(node: Node) -> None:
+    wait_until(lambda: node.view()["unfit"], f"{node.name} to rank last")
 
 
 class Round:
@@ -112,6 +117,24 @@ class Round:
             raise Failure("a master that may lack joins did not ask every host to reregister")
         self.in_doubt = True
 
+    def slow_masters_disk(self) -> None:
+        with disks.syncs(disks.SLOW, [self.master]):
+            wait_until(lambda: self.master.role() == "standby", "the slow master to hand over")
+            self._served_by(self.standbys)
+
+    def slow_standbys_disk_and_kill_master(self) -> None:
+        with disks.syncs(disks.SLOW, [self.standby]):
+            wait_until_unfit(self.standby)
+            self.master.kill()
+            self._served_by([node for node in self.standbys if node is not self.standby])
+
+    def stall_all_logs_and_kill_master(self) -> None:
+        with ExitStack() as stack:
+            for node in self.cluster.nodes:
+                stack.enter_context(node.log_stalled())
+            wait_until_unfit(self.standby)
+            self.kill_master()
+
     def hand_over(self) -> None:
         self.seamless = True
         self.dice.choice(self.cluster.nodes).smctl("handover", self.standby.name)
@@ -126,7 +149,9 @@ class Round:
 FAULTS: list[Callable[[Round], None]] = [
     Round.kill_master, Round.freeze_master, Round.cut_master, Round.hand_over, Round.stop_master,
     Round.kill_standby, Round.freeze_standby, Round.stall_master, Round.restart_master_at_once,
-    Round.cut_standby_and_kill_master, Round.cut_master_and_kill_it, Round.kill_all]
+    Round.cut_standby_and_kill_master, Round.cut_master_and_kill_it, Round.kill_all,
+    Round.slow_masters_disk, Round.slow_standbys_disk_and_kill_master,
+    Round.stall_all_logs_and_kill_master]
 
 
 def play(this: Round, fault: Callable[[Round], None]) -> None:
@@ -142,6 +167,7 @@ def play(this: Round, fault: Callable[[Round], None]) -> None:
     if this.in_doubt:
         load.rejoin()
     cluster.wait_settled()
+    wait_until(lambda: not any(node.view()["unfit"] for node in cluster.nodes), "all to be fit")
     for node in cluster.nodes:
         load.check(to=node.lid())
     load.leave_strays()
@@ -150,7 +176,11 @@ def play(this: Round, fault: Callable[[Round], None]) -> None:
 
 def run(sim: Simulator, options: argparse.Namespace) -> None:
     cluster = Cluster(sim, 3, "\n".join([f"failover_timeout_ms {options.timeout_ms}",
-                                         *options.config])).start()
+                                         *options.config]))
+    for node in cluster.nodes:
+        node.pipe_log()
+    disks.prepare(cluster.nodes)
+    cluster.start()
     load, dice = Load(Host(sim), kept=50), random.Random(options.seed)
     managers = {sim.fabric[node.host].guid for node in cluster.nodes}
 
