@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "cli/cli.h"
+#include "cli/question.h"
 #include "cli/render.h"
 
 #define POLL_INTERVAL (50 * MSEC)
@@ -78,20 +79,8 @@ static bool read_number(struct cli *cli, const char *option, long *number)
 
 static bool confirm(struct cli *cli, const json_t *plan, long count)
 {
-    char answer[16] = "";
-
-    if (cli_flag(cli, "yes"))
-        return true;
-    fprintf(stderr, "This causes a real %s of the master, %s%s. Go on? [y/N] ",
-            text_of(plan, "fault"), text_of(plan, "master"),
-            count > 1 ? ", and then of its successors" : "");
-    if (!fgets(answer, sizeof(answer), stdin) || !isatty(STDIN_FILENO))
-        fputc('\n', stderr);
-    answer[strcspn(answer, " \t\r\n")] = '\0';
-    if (strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0)
-        return true;
-    cli_fail(cli, "nothing was done; --yes skips the question");
-    return false;
+    return cli_confirm(cli, "This causes a real %s of the master, %s%s.", text_of(plan, "fault"),
+                       text_of(plan, "master"), count > 1 ? ", and then of its successors" : "");
 }
 
 /* Asks again and again, and reports only the last failure. */
