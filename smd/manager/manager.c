@@ -326,7 +326,7 @@ static void gather_facts(struct manager *manager)
     facts->busy = sweep.busy;
     facts->installing = manager_is_installing(manager);
     facts->has_tables = !facts->installing && forwarding_missing(manager->fabric, NULL, 0) == 0;
-    if (facts->store_lost && manager->now < replica_lease_end(manager->replica)) {
+    if (manager->now < replica_lease_end(manager->replica)) {
         facts->store_lost = false;
         alarm_clear(&manager->fabric->alarms, "store-lost", 0);
     }

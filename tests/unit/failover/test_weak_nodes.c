@@ -253,6 +253,22 @@ static void stalled_logs_move_no_master_and_stop_no_takeover(void **state)
     testbed_free(bed);
 }
 
+static void a_lost_store_is_forgotten_once_the_node_follows_another(void **state)
+{
+    struct testbed *bed = scene_running(2, *state);
+    struct machine *a = &bed->machines[0], *b = &bed->machines[1];
+
+    machine_kill(b);
+    machine_lose_store(a);
+    machine_start(a);
+    assert_settles(bed);
+    machine_start(b);
+    assert_settles(bed);
+    assert_holds(bed, has_alarm(a, "store-lost") && machine_hand_over(a, b));
+    assert_within(bed, 4 * T, !has_alarm(a, "store-lost"));
+    testbed_free(bed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -268,6 +284,7 @@ int main(void)
         IN_BOTH_MODES(a_weak_standby_makes_no_failover_safe_on_a_quiet_fabric),
         IN_BOTH_MODES(a_weak_standby_loses_the_election_to_a_sound_one),
         IN_BOTH_MODES(stalled_logs_move_no_master_and_stop_no_takeover),
+        IN_BOTH_MODES(a_lost_store_is_forgotten_once_the_node_follows_another),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
