@@ -6,10 +6,15 @@
 
 static smp_callback answered;
 
-/* As if to an unknown device: a Set that is dropped must not hold up the switch's other SMPs. */
+/* To the window it is another device, so that a dropped Set holds up none of the switch's SMPs. */
+static uint64_t lane_of(uint64_t guid)
+{
+    return ~guid;
+}
+
 static void submit(struct switches *switches, uint64_t guid, const struct smp_request *request)
 {
-    window_submit(switches->env->window, request, 0, answered, switches, guid);
+    window_submit(switches->env->window, request, lane_of(guid), answered, switches, guid);
 }
 
 static void answered(void *context, const struct smp_result *result)
@@ -73,4 +78,10 @@ void retrial_start(struct switches *switches, struct switch_state *state)
 {
     start(switches, state, ATTR_LFT);
     start(switches, state, ATTR_MFT);
+}
+
+void retrial_abandon(struct switches *switches, const struct switch_state *state)
+{
+    if (state->on_retrial)
+        window_abandon(switches->env->window, lane_of(state->guid));
 }

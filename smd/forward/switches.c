@@ -415,6 +415,8 @@ void switches_update(struct switches *switches, struct snapshot *snapshot,
         if (old)
             *old = fresh;
     }
+    for (size_t i = 0; i < switches->count; i++)
+        retrial_abandon(switches, &switches->list[i]);
     forget_switches(switches);
     switches->list = list;
     switches->count = count;
