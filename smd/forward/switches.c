@@ -315,7 +315,7 @@ static void judge_silence(struct switches *switches, struct switch_state *state)
     state->unanswered = 0;
     state->dropping |= hidden;
     state->hidden |= hidden;
-    for (uint8_t table = REFUSED_LFT; table <= REFUSED_MFT; table <<= 1)
+    for (unsigned table = REFUSED_LFT; table <= REFUSED_MFT; table <<= 1)
         if (hidden & table)
             note_refusal(switches, state, table, "by answering all else");
 }

@@ -3,7 +3,7 @@
 #include "tests/unit/forward/bed.h"
 
 #define LEAVES 3
-#define FOR_EACH_WAY(how) for (int how = MODEL_DROPS_SETS; (how) <= MODEL_IGNORES_SETS; (how)++)
+#define FOR_EACH_WAY(how) for (int(how) = MODEL_DROPS_SETS; (how) <= MODEL_IGNORES_SETS; (how)++)
 
 static struct model *tree(void)
 {
