@@ -254,18 +254,43 @@ static void row_written(void *context, uint32_t at, const struct smp_request *re
 
 static const struct lane_work writing = {write_next, row_written};
 
-/* MLIDs for which the switch still forwards over a link that their trees have lost. */
-static uint32_t leftover_links(const struct mft_pass *pass, const struct mft_block *block,
-                               uint32_t at)
+/* The ports of one position that lead to no end port, and so may come to lead to a switch. */
+static uint16_t possible_link_mask(const struct mft_pass *pass, uint32_t at, unsigned position)
+{
+    const struct route_graph *graph = &pass->snapshot->graph;
+    uint16_t mask = UINT16_MAX;
+    size_t first = 0;
+
+    /* A snapshot lists its destinations switch by switch. */
+    for (size_t end = graph->destination_count; first < end;) {
+        size_t middle = (first + end) / 2;
+
+        if (graph->destinations[middle].at < at)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    for (size_t i = first; i < graph->destination_count && graph->destinations[i].at == at; i++)
+        if (graph->destinations[i].port / PORTS_PER_POSITION == position)
+            mask &= ~(1U << graph->destinations[i].port % PORTS_PER_POSITION);
+    return mask;
+}
+
+/* MLIDs for which the switch still forwards by such a port, which their trees have lost. */
+static uint32_t leftover_ports(const struct mft_pass *pass, const struct mft_block *block,
+                               uint32_t at,
+                               uint16_t (*mask_of)(const struct mft_pass *, uint32_t, unsigned))
 {
     uint32_t mlids = 0;
 
     for (unsigned position = 0; position < positions_in(pass, block, at); position++) {
         size_t row = row_at(pass, at, position);
-        uint16_t links = link_mask(pass, at, position);
+        if (!memcmp(&block->have[row], &block->want[row], sizeof(struct mft_row)))
+            continue;
 
+        uint16_t ports = mask_of(pass, at, position);
         for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++)
-            if (block->have[row].masks[i] & ~block->want[row].masks[i] & links)
+            if (block->have[row].masks[i] & ~block->want[row].masks[i] & ports)
                 mlids |= 1U << i;
     }
     return mlids;
@@ -297,19 +322,21 @@ static uint32_t fed_by_neighbours(const struct mft_pass *pass, const struct mft_
 /* A link left from an old forest could close a loop with those of a new one. */
 static void freeze_unsafe_trees(struct mft_pass *pass, struct mft_block *block)
 {
-    uint32_t leftover = 0;
+    uint32_t leftover = 0, dormant = 0;
 
     for (size_t at = 0; at < switch_count(pass); at++) {
         const struct switch_state *state = state_at(pass, at);
 
         if (!state || !state->troubled || is_right(pass, block, at))
             continue;
-        leftover |= leftover_links(pass, block, at);
+        leftover |= leftover_ports(pass, block, at, link_mask);
+        dormant |= leftover_ports(pass, block, at, possible_link_mask);
         block->fed |= fed_by_neighbours(pass, block, at);
         if (block->unread[at])
             leftover |= pass->leftover[block->number];
     }
-    pass->leftover[block->number] = leftover;
+    /* A link that is down may return while the switch cannot be read. */
+    pass->leftover[block->number] = leftover | dormant;
     pass->frozen[block->number] =
         leftover & (block->new_forest ? UINT32_MAX : pass->frozen[block->number]);
 }
