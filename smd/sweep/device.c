@@ -69,15 +69,13 @@ void devices_reset(struct sweep *sweep)
     sweep->own = NULL;
 }
 
-static void drop_gone(struct device_list *list, size_t first, bool and_destroy)
+static void unlist_gone(struct device_list *list, size_t first)
 {
     size_t kept = 0;
 
     for (size_t i = first; i < list->count; i++)
         if (!list->items[i]->gone)
             list->items[kept++] = list->items[i];
-        else if (and_destroy)
-            destroy(list->items[i]);
     list->count = kept;
 }
 
@@ -88,12 +86,33 @@ void devices_condemn(const struct node *node)
             node->notes[i].device->gone = true;
 }
 
+bool devices_drop_some_gone(struct sweep *sweep, struct slice *slice)
+{
+    struct device_list *all = &sweep->all;
+    size_t kept = 0;
+    bool stopped = false;
+
+    unlist_gone(&sweep->queue, sweep->queue_head);
+    unlist_gone(&sweep->round.devices, 0);
+    sweep->queue_head = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        struct device *device = all->items[i];
+
+        /* A node goes whole, so it may stop only before a node's first device. */
+        if (slice && !stopped && device->gone && device->end->number <= 1)
+            stopped = !slice_has_time(slice);
+        if (device->gone && !stopped)
+            destroy(device);
+        else
+            all->items[kept++] = device;
+    }
+    all->count = kept;
+    return !stopped;
+}
+
 void devices_drop_gone(struct sweep *sweep)
 {
-    drop_gone(&sweep->queue, sweep->queue_head, false);
-    drop_gone(&sweep->round.devices, 0, false);
-    drop_gone(&sweep->all, 0, true);
-    sweep->queue_head = 0;
+    devices_drop_some_gone(sweep, NULL);
 }
 
 /* An adapter's port that is out of reach, while the adapter may still be in reach by another. */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "base/slice.h"
 #include "smd/fabric/lids.h"
 #include "smd/forward/forward.h"
 #include "smd/policy/policy.h"
@@ -267,6 +268,8 @@ void devices_reset(struct sweep *sweep);
 /* The node stays in the view until devices_drop_gone. */
 void devices_condemn(const struct node *node);
 void devices_drop_gone(struct sweep *sweep);
+/* The same for as long as the slice lasts. Returns whether none is left. */
+bool devices_drop_some_gone(struct sweep *sweep, struct slice *slice);
 /* Takes what is unreachable out of the view. No request may be outstanding. */
 void devices_prune(struct sweep *sweep);
 void device_mark(struct device *device, unsigned what);
