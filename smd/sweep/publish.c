@@ -48,7 +48,8 @@ bool copy_step(struct sweep *sweep)
     if (sweep->copy == COPY_NONE)
         devices_reset(sweep);
     if (sweep->copy != COPY_FOLLOWING) {
-        devices_drop_gone(sweep);
+        if (!devices_drop_some_gone(sweep, &(struct slice){0}))
+            return false;
         list_missing(sweep);
         sweep->copy = COPY_FOLLOWING;
     }
