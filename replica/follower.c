@@ -274,6 +274,7 @@ void follower_on_delta(struct replica *replica, usec_t now, struct bytes packed)
 
     if (follower->rejections > 0 && !follower->installation)
         return;
+    slice_has_time(&replica->slice); /* unpacking a large one is enough for a turn */
 
     Wire__Delta *delta = wire__delta__unpack(NULL, packed.size, packed.data);
     if (!delta) {
