@@ -171,7 +171,7 @@ static void admit(struct metrics_server *server)
 
         if (fd < 0)
             return;
-        if (server->count >= CONNECTIONS_MAX)
+        if (server->visitors && server->count >= CONNECTIONS_MAX)
             dismiss_oldest(server);
         MHD_add_connection(server->http, fd, (struct sockaddr *)&from.storage, from.size);
     }
