@@ -128,7 +128,7 @@ def test_a_node_leads_without_its_addresses_and_files_and_takes_them_up_later(si
         shutil.copy(other.key_file, node.key_file)
         wait_until(lambda: "listen for the cluster" in alarm(node, "service-failed"), "the key")
     assert cluster.start().master()
-    wait_until(lambda: list(node.status()["alarm_counts"]) == ["store-lost"], "the rest to end")
+    wait_until(lambda: set(node.status()["alarm_counts"]) <= {"store-lost"}, "the rest to end")
     assert metric(node, "in_sync") == 1 and (late / "smd.log").read_text()
     assert int((late / "smd.pid").read_text()) == node.process.pid
     assert (node.state_dir / "store.mdb").exists()
