@@ -80,7 +80,7 @@ static struct batch *everything(struct replica *replica)
     struct batch *batch = batch_new();
 
     batch->replace = true;
-    for (struct record *record = replica->records.first; record; record = record->hh.next)
+    for (struct record *record = replica->records.first; record; record = record->next)
         add_record(batch, &(struct change){record->key, record->value, record->sequence});
     return batch;
 }

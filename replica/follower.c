@@ -127,11 +127,10 @@ void follower_describe(struct replica *replica, usec_t now, Wire__Follow *follow
 static void offer_for_merge(struct replica *replica, uint64_t after)
 {
     struct shipment shipment = {0};
+    size_t offered = 0;
     bool last = false;
 
     shipment_gather(&shipment, replica, true, after);
-    log_notice("this node's history parted from that of master %s: offering it %zu records",
-               master_of(replica)->peer.name, shipment.count);
     while (!last) {
         Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
         Wire__Part part = WIRE__PART__INIT;
@@ -143,8 +142,11 @@ static void offer_for_merge(struct replica *replica, uint64_t after)
         envelope.merge = &part;
         send_envelope(replica, master_of(replica), &envelope);
         free(part.changes);
+        offered += part.n_changes;
         last = part.last;
     }
+    log_notice("this node's history parted from that of master %s: offering it %zu records",
+               master_of(replica)->peer.name, offered);
     shipment_clear(&shipment);
     replica->follower.merge_sent = true;
 }

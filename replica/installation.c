@@ -10,6 +10,7 @@ enum stage {
     STAGE_FIND_WRITTEN,
     STAGE_APPLY,
     STAGE_STORE,
+    STAGE_TIDY,
     STAGE_UNDO,
     STAGE_WHOLE,
     STAGE_UNDONE,
@@ -69,7 +70,7 @@ static void find_erased(struct installation *installation)
     }
     if (!record_set_find(&installation->records, record->key))
         add_change(installation, (struct change){.key = record->key});
-    installation->next = record->hh.next;
+    installation->next = record->next;
 }
 
 static void find_written(const struct replica *replica, struct installation *installation)
@@ -84,7 +85,7 @@ static void find_written(const struct replica *replica, struct installation *ins
     const struct record *own = record_set_find(&replica->records, record->key);
     if (!own || own->hash != record->hash || own->sequence != record->sequence)
         add_change(installation, (struct change){record->key, record->value, record->sequence});
-    installation->next = record->hh.next;
+    installation->next = record->next;
 }
 
 /* Returns false if the change is being prepared. */
@@ -131,11 +132,21 @@ static void take_over(struct replica *replica, struct installation *installation
     replica->history = installation->history;
     installation->records = old_records;
     installation->history = old_history;
-    installation->stage = STAGE_WHOLE;
+    installation->stage = STAGE_TIDY;
     replica->committed = 0;
     delta_log_clear(&replica->log);
     disk_replace_history(replica);
     replica->hooks.replaced(replica->hooks.context);
+}
+
+static void free_old_record(struct installation *installation)
+{
+    const struct record *old = installation->records.first;
+
+    if (old)
+        record_set_put(&installation->records, old->key, (struct bytes){0}, 0);
+    else
+        installation->stage = STAGE_WHOLE;
 }
 
 /* Returns false if it must wait. */
@@ -149,6 +160,8 @@ static bool do_piece(struct replica *replica, struct installation *installation,
         return apply_next(replica, installation, may_wait);
     else if (installation->stage == STAGE_UNDO)
         undo_last(replica, installation);
+    else if (installation->stage == STAGE_TIDY)
+        free_old_record(installation);
     else if (installation->stored < installation->count)
         disk_note(replica, &installation->changes[installation->stored++]);
     else

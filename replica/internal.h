@@ -19,9 +19,11 @@ struct change {
 
 /* Records held at one position, and sent in parts. */
 struct shipment {
-    struct record **records;
-    size_t count;
-    size_t next;
+    struct record_reader *reader;
+    const struct replica *merging; /* if set, only records for a merge are sent: */
+    uint64_t after;                /* those that merge, and were written after this */
+    struct record **records;       /* of the latest part */
+    size_t count, capacity;
     uint32_t parts;
 };
 

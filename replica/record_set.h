@@ -12,13 +12,23 @@ struct record {
     uint64_t sequence; /* of the delta that wrote it */
     uint64_t hash;
     unsigned references;
-    UT_hash_handle hh;
+    uint64_t serial; /* rises along the list */
+    struct record *prev, *next;
+    UT_hash_handle in_shard;
     uint8_t storage[];
 };
 
-/* Starts as zeros. Walk it with `record->hh.next`. */
+/* A hash table moves all its entries when it grows, which for one large table would take too long.
+ */
+#define RECORD_SHARDS 64
+
+/* Starts as zeros. Walk it with `record->next`. */
 struct record_set {
-    struct record *first;
+    struct record *first; /* the oldest */
+    struct record *shards[RECORD_SHARDS];
+    size_t count;
+    uint64_t serial;
+    struct record_reader *readers;
     uint64_t digest; /* a sum, so that it does not depend on order */
 };
 
@@ -35,3 +45,13 @@ void record_set_clear(struct record_set *set);
 
 /* Whether the set already is as record_set_put would leave it, the sequence aside. */
 bool record_set_has(const struct record_set *set, struct bytes key, struct bytes value);
+
+/*
+ * Gives the records that the set holds now, one by one, however it changes meanwhile. The set must
+ * neither move nor be cleared until its readers are freed.
+ */
+struct record_reader *record_reader_new(struct record_set *set);
+void record_reader_free(struct record_reader *reader);
+bool record_reader_is_done(const struct record_reader *reader);
+/* Unless it is done. The caller releases the record. */
+struct record *record_reader_take(struct record_reader *reader);

@@ -8,21 +8,48 @@ void shipment_gather(struct shipment *shipment, struct replica *replica, bool fo
                      uint64_t after)
 {
     shipment_clear(shipment);
-    shipment->records = xcalloc(record_set_count(&replica->records), sizeof(*shipment->records));
-    for (struct record *record = replica->records.first; record; record = record->hh.next)
-        if (!for_merge || (record->sequence > after &&
-                           replica->hooks.merges(replica->hooks.context, record->key)))
-            shipment->records[shipment->count++] = record_hold(record);
+    shipment->reader = record_reader_new(&replica->records);
+    shipment->merging = for_merge ? replica : NULL;
+    shipment->after = after;
+}
+
+static bool is_wanted(const struct shipment *shipment, const struct record *record)
+{
+    const struct replica *replica = shipment->merging;
+
+    return !replica || (record->sequence > shipment->after &&
+                        replica->hooks.merges(replica->hooks.context, record->key));
+}
+
+static void release_part(struct shipment *shipment)
+{
+    while (shipment->count > 0)
+        record_release(shipment->records[--shipment->count]);
+}
+
+static void take_part(struct shipment *shipment)
+{
+    for (size_t size = 0; size < PART_SIZE && !record_reader_is_done(shipment->reader);) {
+        struct record *record = record_reader_take(shipment->reader);
+
+        if (!is_wanted(shipment, record)) {
+            record_release(record);
+            continue;
+        }
+        shipment->records =
+            grow(shipment->records, &shipment->capacity, shipment->count + 1, sizeof(record));
+        shipment->records[shipment->count++] = record;
+        size += record->key.size + record->value.size;
+    }
 }
 
 void shipment_fill(struct shipment *shipment, Wire__Part *part)
 {
-    struct record **records = shipment->records + shipment->next;
-    size_t count = 0;
+    release_part(shipment);
+    take_part(shipment);
 
-    for (size_t size = 0; shipment->next + count < shipment->count && size < PART_SIZE; count++)
-        size += records[count]->key.size + records[count]->value.size;
-
+    struct record **records = shipment->records;
+    size_t count = shipment->count;
     part->index = shipment->parts++;
     part->n_changes = count;
     part->changes = changes_new(count);
@@ -31,14 +58,13 @@ void shipment_fill(struct shipment *shipment, Wire__Part *part)
         part->changes[i]->has_sequence = true;
         part->changes[i]->sequence = records[i]->sequence;
     }
-    shipment->next += count;
-    part->has_last = part->last = shipment->next == shipment->count;
+    part->has_last = part->last = record_reader_is_done(shipment->reader);
 }
 
 void shipment_clear(struct shipment *shipment)
 {
-    for (size_t i = 0; i < shipment->count; i++)
-        record_release(shipment->records[i]);
+    release_part(shipment);
+    record_reader_free(shipment->reader);
     free(shipment->records);
     *shipment = (struct shipment){0};
 }

@@ -91,7 +91,7 @@ void trio_restart(struct trio *trio, int index)
     stop(node);
     node->trio = trio;
     node->replica = replica_new(&settings, &hooks);
-    for (const struct record *record = node->disk.first; record; record = record->hh.next)
+    for (const struct record *record = node->disk.first; record; record = record->next)
         assert_true(replica_load(node->replica, record->key, record->value));
     replica_set_members(node->replica, names, NODES);
     for (int peer = 0; peer < NODES; peer++)
