@@ -40,12 +40,17 @@ static void parse(struct job *job)
     free(parsing->found);
 }
 
+static void conclude(struct parsing *parsing)
+{
+    parsing->over = true;
+    policy_free(parsing->replaced);
+}
+
 static void end(struct job *job)
 {
     struct parsing *parsing = (struct parsing *)job;
 
-    parsing->over = true;
-    policy_free(parsing->replaced);
+    conclude(parsing);
     if (parsing->abandoned)
         parsing_free(parsing);
 }
@@ -65,7 +70,7 @@ struct parsing *parsing_start(const struct job_runner *jobs, const struct parsin
         jobs->start(jobs->context, &parsing->job);
     } else {
         parse(&parsing->job);
-        end(&parsing->job);
+        conclude(parsing);
     }
     return parsing;
 }

@@ -154,11 +154,17 @@ void qos_index_free(struct qos_index *index)
     free(index);
 }
 
+static unsigned hash_of_key(const struct memo_key *key)
+{
+    return (unsigned)XXH3_64bits(key, sizeof(*key));
+}
+
 static struct memo *find_memo(const struct qos_index *index, const struct memo_key *key)
 {
+    unsigned hash = hash_of_key(key);
     struct memo *memo;
 
-    HASH_FIND(hh, index->memos, key, sizeof(*key), memo);
+    HASH_FIND_BYHASHVALUE(hh, index->memos, key, sizeof(*key), hash, memo);
     return memo;
 }
 
@@ -166,9 +172,10 @@ static struct memo *add_memo(struct qos_index *index, const struct memo_key *key
 {
     size_t size = sizeof(struct memo) + sets * index->set_words * sizeof(uint64_t);
     struct memo *memo = xcalloc(1, size);
+    unsigned hash = hash_of_key(key);
 
     memo->key = *key;
-    HASH_ADD(hh, index->memos, key, sizeof(*key), memo);
+    HASH_ADD_BYHASHVALUE(hh, index->memos, key, sizeof(*key), hash, memo);
     index->memo_bytes += size;
     return memo;
 }

@@ -14,13 +14,14 @@ static struct qos_query between(uint64_t source, uint64_t destination)
 /* Of the paths from one port to all. */
 static uint64_t effort_of_table(const struct policy *policy, size_t tenants)
 {
-    uint64_t before = policy_qos_effort(policy), source = tenants;
+    uint64_t before = policy_qos_effort(policy), source = tenants, fellow = tenants;
 
     for (uint64_t guid = 1; guid <= PORTS; guid++) {
         struct qos_query query = between(source, guid);
 
         assert_int_equal(policy_qos_level(policy, &query)->sl,
-                         guid % tenants == 0 ? 1 + (tenants - 1) % 7 : 0);
+                         guid == fellow ? 1 + (tenants - 1) % 7 : 0);
+        fellow += guid == fellow ? tenants : 0;
     }
     return policy_qos_effort(policy) - before;
 }
