@@ -66,4 +66,4 @@ def test_maintenance_and_a_restore_lose_nothing(sim, console):
     mgmt1.smctl("quarantine", "lift", "leaf1/5")
     follow(console, restore[-1:])
     assert tables.lids(sim) == lids
-    assert len(OPERATIONS) == 2
+    assert len(OPERATIONS) == 3  # the change of key is followed in test_staying_up.py

@@ -151,8 +151,12 @@ def test_a_daemon_serves_from_the_version_1_store(make_sim, make_cluster):
     assert node.json("events", "sm2 is drained")["events"]
     host = Host(sim)
     assert len(host.table(store_fixture.INFORM_INFO_RECORD)) == 1
-    assert any(struct.pack(">Q", store_fixture.ALIAS) in record
-               for record in host.table(store_fixture.GUID_INFO_RECORD))
+    # ibsim refuses every Set of GUIDInfo, so the stored alias shows as one that its port refused.
+    refusal, = wait_until(lambda: [alarm["text"] for alarm in node.status()["alarms"]
+                                   if alarm["kind"] == "sets-refused"], "the alias to be tried")
+    assert "host3" in refusal and "alias" in refusal
+    assert not any(struct.pack(">Q", store_fixture.ALIAS) in record
+                   for record in host.table(store_fixture.GUID_INFO_RECORD))
 
 
 def test_a_damaged_store_is_set_aside_and_refilled_from_a_peer(cluster, host):
