@@ -44,19 +44,24 @@ static bool leads_to_stuck_switch(const struct rollout *rollout, uint32_t at, un
     return false;
 }
 
-/* A switch that kept its old route could send packets straight back. */
-static bool may_loop(const struct rollout *rollout, const struct route_write *write,
-                     const uint8_t *data)
+/*
+ * A switch that kept its old route could send packets straight back, so routes that would lead to
+ * it stay as they are. The rest of the block is written, since it may be a repair.
+ */
+static void hold_back_loops(const struct rollout *rollout, const struct route_write *write,
+                            uint8_t *data)
 {
-    const struct lft *previous = &rollout->plan->switches[write->at].previous;
+    const struct planned_switch *planned = &rollout->plan->switches[write->at];
+    const struct lft *found = &rollout->switches->list[write->at].found;
+    bool is_known = !bit_test(planned->forced, write->block);
 
     for (unsigned i = 0; rollout->stuck && i < LIDS_PER_BLOCK; i++) {
         unsigned lid = write->block * LIDS_PER_BLOCK + i;
+        uint8_t held = lft_port(found->ports ? found : &planned->previous, lid);
 
-        if (data[i] != lft_port(previous, lid) && leads_to_stuck_switch(rollout, write->at, lid))
-            return true;
+        if (data[i] != held && leads_to_stuck_switch(rollout, write->at, lid))
+            data[i] = is_known ? held : LFT_NO_PORT;
     }
-    return false;
 }
 
 static const uint8_t *final_block(const struct plan *plan, uint32_t at, unsigned block)
@@ -87,8 +92,8 @@ static bool write_next(void *context, struct transfer_client *client, uint32_t a
         uint8_t data[LIDS_PER_BLOCK];
 
         route_write_data(&plan->graph, &plan->result.tables, write, data);
-        if (!may_loop(rollout, write, data) &&
-            transfer_start(client, state->guid, at, ATTR_LFT, write->block, data))
+        hold_back_loops(rollout, write, data);
+        if (transfer_start(client, state->guid, at, ATTR_LFT, write->block, data))
             return true;
         bit_set(state->unread, write->block);
     }

@@ -95,6 +95,30 @@ static void routes_go_round_a_spine_until_it_takes_its_table(void **state)
     }
 }
 
+static void a_refusing_spine_carries_what_it_can_when_it_is_the_only_way(void **state)
+{
+    for (unsigned other = 0; other < 2; other++) {
+        struct model *model = tree();
+        struct testbed *bed = start(state, model, NULL);
+        struct model_node *spine = model_switch(model, LEAVES + !other);
+        struct model_port *leaving = bed->hosts[bed->host_count - 1]->port;
+
+        assert_settles(bed);
+        model_fail_sets(spine, ATTR_LFT, MODEL_DROPS_SETS);
+        model_cut(leaving);
+        assert_within(bed, 20 * SECOND, is_reported(bed, spine) && !routes_into(bed, spine));
+
+        struct model_port *from = model_host_port(model, 0), *to = model_host_port(model, 1);
+        struct model_port *uplink = from->peer->node->ports + 1;
+        while (!uplink->peer || uplink->peer->node != model_switch(model, LEAVES + other))
+            uplink++;
+        model_cut(uplink);
+        assert_within(bed, 20 * SECOND,
+                      model_trace(from, model_lid(to)) == to &&
+                          model_trace(to, model_lid(from)) == from);
+    }
+}
+
 static void a_spine_that_drops_sets_delays_no_other_repair(void **state)
 {
     struct model *model = tree();
@@ -205,6 +229,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         BED_TEST(routes_go_round_a_spine_until_it_takes_its_table),
+        BED_TEST(a_refusing_spine_carries_what_it_can_when_it_is_the_only_way),
         BED_TEST(a_spine_that_drops_sets_delays_no_other_repair),
         BED_TEST(a_new_host_is_reached_round_a_switch_that_stops_taking_sets),
         BED_TEST(trees_go_round_a_spine_that_keeps_old_branches),
