@@ -68,9 +68,10 @@ static void give_up(struct replica *replica, usec_t now, const char *failure)
 
     batch_free(disk->pending);
     disk->pending = NULL;
+    /* The first retry is at once, since a file that was only deleted can be written anew. */
+    disk->retry_at = now + (disk->failed ? RETRY_INTERVAL : 0);
     disk->failed = true;
     disk->writing_everything = false;
-    disk->retry_at = now + RETRY_INTERVAL;
     alarm_raise(replica->settings.alarms, "store-failed", 0, "the store cannot be written: %s",
                 failure);
 }
@@ -193,9 +194,17 @@ bool replica_disk_is_recovering(const struct replica *replica)
     return replica->disk.quick_writes > 0;
 }
 
-bool replica_disk_is_idle(const struct replica *replica)
+void replica_prove_disk(struct replica *replica)
 {
-    return replica->disk.failed || (!replica->disk.writing && !replica->disk.pending);
+    replica->disk.proof_at = replica->disk.retry_at = LONG_AGO;
+}
+
+bool replica_disk_is_idle(const struct replica *replica, usec_t now)
+{
+    const struct disk *disk = &replica->disk;
+
+    return !disk->writing && !disk->pending &&
+           now < (disk->failed ? disk->retry_at : disk->proof_at);
 }
 
 static bool load_progress(struct replica *replica, struct bytes value)

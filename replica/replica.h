@@ -94,7 +94,8 @@ uint64_t replica_digest(const struct replica *replica);
 bool replica_disk_failed(const struct replica *replica);
 bool replica_disk_is_slow(const struct replica *replica);
 bool replica_disk_is_recovering(const struct replica *replica); /* slow, but not its last write */
-bool replica_disk_is_idle(const struct replica *replica);
+void replica_prove_disk(struct replica *replica); /* writes now, even if nothing is due */
+bool replica_disk_is_idle(const struct replica *replica, usec_t now);
 
 /* Roles. Each of these ends the one before, and with it any lease that we hold. */
 void replica_lead(struct replica *replica, usec_t now, bool under_lease);

@@ -16,6 +16,7 @@ struct write_job {
     struct daemon *daemon;
     struct batch *batch;
     bool written, replaced;
+    bool has_replaced;
     const char *unsafe_medium;
     struct error error;
 };
@@ -26,6 +27,7 @@ static void run_write(struct job *job)
 
     write->written = store_write(write->daemon->store, write->batch, &write->error);
     write->replaced = write->written && write->batch->replace;
+    write->has_replaced = store_has_replaced(write->daemon->store);
     write->unsafe_medium = store_unsafe_medium(write->daemon->store);
     batch_free(write->batch);
 }
@@ -44,6 +46,17 @@ static void review_medium(const struct daemon *daemon, const char *unsafe)
         alarm_clear(daemon_alarms(daemon), "store-unsafe", 0);
 }
 
+static void review_replaced(struct daemon *daemon, bool has_replaced)
+{
+    if (has_replaced)
+        alarm_raise(daemon_alarms(daemon), "store-replaced", 0,
+                    "%s/store.mdb.replaced-1 was found in the store's place, and may hold state "
+                    "that this node lacks",
+                    daemon->state_dir);
+    else
+        alarm_clear(daemon_alarms(daemon), "store-replaced", 0);
+}
+
 static void finish_write(struct job *job)
 {
     struct write_job *write = (struct write_job *)job;
@@ -51,6 +64,7 @@ static void finish_write(struct job *job)
     if (write->replaced) /* the memos may have been lost with the store */
         write->daemon->memos_due = 0;
     review_medium(write->daemon, write->unsafe_medium);
+    review_replaced(write->daemon, write->has_replaced);
     manager_on_written(write->daemon->manager, clock_now(),
                        write->written ? NULL : write->error.text);
     free(write);

@@ -166,6 +166,11 @@ static bool start_afresh(struct store *store, struct error *error)
     return true;
 }
 
+bool store_has_replaced(const struct store *store)
+{
+    return faccessat(store->directory, FILE_NAME ".replaced-1", F_OK, 0) == 0;
+}
+
 /*
  * The checksum vouches only for records. Damage to the pages round them may show no sooner than at
  * a later write, and a copy has none. Without room for a copy, the old file stays in use.

@@ -30,6 +30,9 @@ bool store_visit(struct store *store, store_visitor *visit, void *context, struc
 /* What is wrong with the directory's file system, to follow "is on"; or NULL. */
 const char *store_unsafe_medium(const struct store *store);
 
+/* Whether a file that was found in the store's place still lies beside it. */
+bool store_has_replaced(const struct store *store);
+
 /*
  * Returns once the batch is on disk. After a failure all of it is there, or none. If the file was
  * deleted, replaced or out of reach, every batch fails until one with `replace` makes a new file.

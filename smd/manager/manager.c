@@ -339,13 +339,15 @@ static usec_t step_shutdown(struct manager *manager)
 
     if (!manager->facts.stopping || elect_is_master(manager->elect) || front_is_needed(manager))
         return NEVER;
+    if (manager->released_at == NEVER)
+        replica_prove_disk(manager->replica); /* the store may have gone since the last write */
     manager->released_at = MIN(manager->released_at, now);
     replica_decline_lease(manager->replica, true);
 
     bool waited_for = replica_is_waited_for(manager->replica) && elect_leader(manager->elect, NULL);
-    manager->stopped =
-        (now > manager->released_at && !waited_for && replica_disk_is_idle(manager->replica)) ||
-        now - manager->released_at > 2 * timeout_of(manager);
+    manager->stopped = (now > manager->released_at && !waited_for &&
+                        replica_disk_is_idle(manager->replica, now)) ||
+                       now - manager->released_at > 2 * timeout_of(manager);
     return manager->stopped ? NEVER : now + MSEC;
 }
 

@@ -243,8 +243,7 @@ def overwrite(store):
 
 @pytest.mark.parametrize("harm", [
     lambda store: shutil.rmtree(store.parent),
-    pytest.param(Path.unlink, marks=pytest.mark.long),
-    pytest.param(overwrite, marks=pytest.mark.long)], ids=["directory", "deleted", "overwritten"])
+    Path.unlink, overwrite], ids=["directory", "deleted", "overwritten"])
 def test_a_store_that_is_taken_away_is_written_anew(lone, host, harm):
     lone.start().cluster.wait_settled()
     host.join(mad.ipoib_group(1))
@@ -253,12 +252,24 @@ def test_a_store_that_is_taken_away_is_written_anew(lone, host, harm):
     lone.wait_for_log("while smd ran", 10)
     lone.wait_for_log("alarm store-failed is over")
     wait_until((lone.state_dir / "base").exists, "the memos")
+    if harm is overwrite:
+        aside = lone.state_dir / "store.mdb.replaced-1"
+        assert aside.name in wait_until(lambda: alarm(lone, "store-replaced"), "the alarm")
+        assert aside.read_bytes().startswith(b"another")
+        aside.unlink()
     wait_healthy(lone)
     lone.kill()
     lone.cluster.start()
     assert lone.json("groups", "ff12:401b:ffff::1")["groups"] and "damaged" not in lone.log()
-    if harm is overwrite:
-        assert (lone.state_dir / "store.mdb.replaced-1").read_bytes().startswith(b"another")
+
+
+def test_a_store_that_is_deleted_just_before_a_stop_is_written_anew(lone, host):
+    lone.start().cluster.wait_settled()
+    host.join(mad.ipoib_group(1))
+    (lone.state_dir / "store.mdb").unlink()
+    lone.stop()
+    lone.cluster.start()
+    assert lone.json("groups", "ff12:401b:ffff::1")["groups"]
 
 
 def test_a_store_in_memory_raises_an_alarm(lone):
