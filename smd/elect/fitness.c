@@ -49,8 +49,6 @@ bool is_unheard(const struct elect *elect)
 /* Every host notices a handover, so a master passes over what does no harm to any host now. */
 static const char *weakness(const struct elect *elect)
 {
-    bool is_master = elect_is_master(elect);
-
     if (replica_disk_failed(elect->env.replica))
         return "its store has failed";
     if (elect->facts.store_lost)
@@ -58,11 +56,9 @@ static const char *weakness(const struct elect *elect)
     if (elect->facts.drained)
         return "it is drained";
     if (replica_disk_is_slow(elect->env.replica) &&
-        !(is_master && replica_disk_is_recovering(elect->env.replica)))
+        !(elect_is_master(elect) && replica_disk_is_recovering(elect->env.replica)))
         return "its disk is slow";
-    if (is_unheard(elect))
-        return "the master's polls do not reach its port";
-    return elect->facts.log_stalled && !is_master ? "its log is stalled" : NULL;
+    return is_unheard(elect) ? "the master's polls do not reach its port" : NULL;
 }
 
 void judge_fitness(struct elect *elect)
@@ -86,6 +82,10 @@ void judge_fitness(struct elect *elect)
                                             : fault;
     const char *why = bar ? bar : weakness(elect);
 
+    if (!why && elect->facts.log_stalled && !elect_is_master(elect)) {
+        why = "its log is stalled";
+        elect->own.flags |= STANDING_ONLY_LOG;
+    }
     elect->own.fitness = bar ? FIT_NOT : why ? FIT_LAST_RESORT : FIT_FULLY;
     snprintf(elect->own.unfit, sizeof(elect->own.unfit), "%s", why ? why : "");
     if (starting)

@@ -19,6 +19,11 @@ static const char *objection_to(const struct elect *elect, int slot)
     return NULL;
 }
 
+static bool would_serve_well(const struct standing *standing)
+{
+    return standing->fitness == FIT_FULLY || standing->flags & STANDING_ONLY_LOG;
+}
+
 /* One on the other side of a split would leave this side without a master. */
 static bool is_better_heir(const struct elect *elect, const struct rank *a, const struct rank *b)
 {
@@ -35,7 +40,8 @@ static int best_standby(const struct elect *elect, enum fitness at_least)
     FOR_EACH_PEER (elect, slot) {
         struct rank rank = rank_of_peer(elect, slot);
 
-        if (!objection_to(elect, slot) && rank.fitness >= at_least &&
+        if (!objection_to(elect, slot) &&
+            (rank.fitness >= at_least || would_serve_well(&elect->fellows[slot].standing)) &&
             (best < 0 || is_better_heir(elect, &rank, &best_rank))) {
             best = slot;
             best_rank = rank;
@@ -73,7 +79,7 @@ const char *elect_hand_over(struct elect *elect, const char *node, bool dry_run,
         fail_with(error, "no standby is in sync and fit to take over");
     else if (objection_to(elect, slot))
         fail_with(error, "%s cannot take over: %s", node, objection_to(elect, slot));
-    else if (elect->fellows[slot].standing.fitness != FIT_FULLY)
+    else if (!would_serve_well(&elect->fellows[slot].standing))
         fail_with(error, "%s cannot take over: %s", node, elect->fellows[slot].standing.unfit);
     else {
         if (!dry_run)

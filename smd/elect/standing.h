@@ -17,6 +17,7 @@ enum {
     STANDING_STARTING = 1 << 3,      /* it does not know yet whether its port works */
     STANDING_UNDER_FOREIGN = 1 << 4, /* it stands by under an SM outside the cluster */
     STANDING_WANTS_ROLE = 1 << 5,    /* it was told by SMInfo to take over */
+    STANDING_ONLY_LOG = 1 << 6,      /* it ranks last for its log alone, and would serve well */
     /* A master's: */
     STANDING_PORT_TROUBLE = 1 << 8, /* it knows, and will yield if that lasts */
     STANDING_SUBNET_UP = 1 << 9,
