@@ -1,7 +1,7 @@
 /*
  * What a round waits for between publishing and writing. Standbys must know what it will write, and
- * what it promises to ports, such as a LID, must be on disk too. Routes promise nothing, so their
- * repair goes ahead of a disk that is late.
+ * if it writes to ports, promises such as LIDs must be on disk too. Routes promise nothing, so
+ * their repair goes ahead of a disk that is late.
  */
 #include "smd/sweep/round.h"
 
@@ -25,7 +25,8 @@ static bool is_safe(const struct sweep *sweep)
     const struct journal *journal = &sweep->fabric->journal;
 
     return journal_replicated(journal, sweep->round.intent.mark) &&
-           journal_committed(journal, sweep->round.intent.promise_mark);
+           (!sweep->round.intent.writes_ports ||
+            journal_committed(journal, sweep->round.intent.promise_mark));
 }
 
 bool intent_is_safe_or_late(struct sweep *sweep)

@@ -123,6 +123,7 @@ struct intent {
     uint64_t promise_mark; /* it must be on disk */
     uint64_t put_off_mark; /* of the first round that was broken off while it waited; or 0 */
     usec_t late_at;
+    bool writes_ports;  /* other than those of members that are running */
     bool moves_lids;    /* of ports in service */
     bool routing_ahead; /* of the commit, and so of the links that it will bring up */
 };

@@ -159,7 +159,8 @@ static void begin_planning(struct sweep *sweep)
     sweep->round.eventful |= sweep->reroute || sweep->departed || sweep->owes_subnet_up ||
                              sweep->doubting || sweep->rebalance;
     sweep->replan = sweep->reroute = sweep->multicast_top_due = false;
-    sweep->round.intent.moves_lids = sweep->round.intent.routing_ahead = false;
+    sweep->round.intent.writes_ports = sweep->round.intent.moves_lids =
+        sweep->round.intent.routing_ahead = false;
     addresses_begin(sweep);
 }
 
@@ -207,7 +208,7 @@ static void plan(struct device *device)
 {
     struct sweep *sweep = device->sweep;
     struct port *end = device->end;
-    bool has_work = device->has_change;
+    bool has_work = false;
 
     flaps_judge(device);
     notes_of(end)->aliases_pending = false;
@@ -224,8 +225,11 @@ static void plan(struct device *device)
         device->doubts = sweep->doubts + 1;
         end->owes_reregistration = device->dirty = true;
     }
+    sweep->round.intent.writes_ports |=
+        has_work && !(port_is_members(end) && device_carries_traffic(device));
     sweep->round.intent.moves_lids |= end->in_service && port_lid(end) != device->lids.lid;
     device->vendor_due |= sweep->doubting && device_carries_traffic(device);
+    has_work |= device->has_change;
     device->dirty |= has_work && !device->unsettled;
     device->unsettled |= has_work;
     sweep->round.eventful |= device->dirty || device->unsettled || device->distrusted ||

@@ -9,7 +9,7 @@ static bool is_in_sync(const struct machine *machine)
     return machine->status.self->in_sync;
 }
 
-static void epochs_rise_across_restarts_and_are_stored_before_use(void **state UNUSED)
+static void epochs_rise_across_restarts_and_are_stored_before_any_promise(void **state UNUSED)
 {
     struct testbed *bed = scene_running(1, "");
     struct machine *a = bed->machines;
@@ -17,11 +17,11 @@ static void epochs_rise_across_restarts_and_are_stored_before_use(void **state U
 
     machine_kill(a);
     a->disk.latency = SECOND;
-    bed->model->counters = (struct model_counters){0};
     machine_start(a);
     assert_within(bed, SECOND, machine_is_master(a));
     assert_holds(bed, epoch_number(a->status.epoch) == epoch_number(first) + 1);
-    assert_throughout(bed, SECOND - MSEC, bed->model->counters.all_sets == 0);
+    host_register(bed->hosts[0], 2);
+    assert_throughout(bed, SECOND - MSEC, !bed->hosts[0]->services[2].registered);
     assert_settles(bed);
     testbed_free(bed);
 }
@@ -362,7 +362,7 @@ static void an_offer_that_is_not_taken_leads_to_an_ordinary_election(void **stat
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(epochs_rise_across_restarts_and_are_stored_before_use),
+        cmocka_unit_test(epochs_rise_across_restarts_and_are_stored_before_any_promise),
         cmocka_unit_test(two_tenures_with_one_number_are_told_apart),
         cmocka_unit_test(a_lease_on_a_slow_clock_ends_before_the_master_stops_waiting),
         cmocka_unit_test(a_grant_that_arrives_late_is_worth_nothing),

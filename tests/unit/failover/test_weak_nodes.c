@@ -154,6 +154,29 @@ static void a_slow_master_hands_over_with_an_alarm(void **state)
     }
 }
 
+static void it_does_so_to_a_standby_whose_log_is_stalled(void **state)
+{
+    struct testbed *bed = scene_running(2, *state);
+
+    machine_stall_log(&bed->machines[1], true);
+    bed->machines[0].disk.latency = 4 * SECOND;
+    assert_within(bed, NOTICED, machine_is_master(&bed->machines[1]));
+    testbed_free(bed);
+}
+
+static void a_master_in_doubt_moves_hosts_and_repairs_before_its_disk_syncs(void **state)
+{
+    struct testbed *bed = scene_running(1, *state);
+    struct machine *a = bed->machines;
+
+    machine_kill(a);
+    model_cut(uplink(bed, 1));
+    set_latency(bed, 4 * SECOND);
+    machine_start(a);
+    assert_within(bed, SECOND, a->status.hosts_moved && is_routed(bed));
+    testbed_free(bed);
+}
+
 static void one_hiccup_moves_no_master(void **state)
 {
     struct testbed *bed = scene_running(2, *state);
@@ -279,6 +302,8 @@ int main(void)
         IN_BOTH_MODES(a_stream_of_new_hosts_comes_up_on_a_slow_disk),
         IN_BOTH_MODES(a_successor_knows_of_tables_that_no_disk_holds),
         IN_BOTH_MODES(a_slow_master_hands_over_with_an_alarm),
+        IN_BOTH_MODES(it_does_so_to_a_standby_whose_log_is_stalled),
+        IN_BOTH_MODES(a_master_in_doubt_moves_hosts_and_repairs_before_its_disk_syncs),
         IN_BOTH_MODES(one_hiccup_moves_no_master),
         IN_BOTH_MODES(a_master_stays_when_all_disks_recover_together),
         IN_BOTH_MODES(a_weak_standby_makes_no_failover_safe_on_a_quiet_fabric),
