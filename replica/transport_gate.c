@@ -97,7 +97,7 @@ static bool is_member(struct gate *gate, const struct address *host)
     pthread_mutex_lock(&gate->lock);
     for (size_t i = 0; i < gate->host_count; i++)
         found |= address_same_host(&gate->hosts[i], host);
-    if (!found)
+    if (!found && gate->host_count > 0) /* until the first list comes, members are refused too */
         gate->stranger = *host;
     pthread_mutex_unlock(&gate->lock);
     return found;

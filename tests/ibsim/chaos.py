@@ -36,7 +36,7 @@ def cut(sources: Sequence[Node], targets: Sequence[Node], both_ways: bool) -> It
 
 
 def wait_until_unfit(node: Node) -> None:
-    wait_until(lambda: node.view()["unfit"], f"{node.name} to rank last")
+    wait_until(lambda: bool(node.view()["unfit"]), f"{node.name} to rank last")
 
 
 class Round:
