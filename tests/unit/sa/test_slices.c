@@ -22,7 +22,8 @@ static void note_turn(struct machine *machine)
     turns.nodes = 0;
 }
 
-static void note_record(void *context UNUSED, enum table_id table, const uint8_t *key UNUSED, bool erased UNUSED)
+static void note_record(void *context UNUSED, enum table_id table, const uint8_t *key UNUSED,
+                        bool erased UNUSED)
 {
     turns.nodes += table == TABLE_NODES;
 }
