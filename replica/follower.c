@@ -251,7 +251,7 @@ static bool take_delta(struct replica *replica, usec_t now)
     }
     take_waiting(follower);
     if (is_next(replica, delta)) {
-        if (!install_delta(replica, delta, first->packed))
+        if (!install_delta(replica, delta, &first->packed))
             reject(replica, now, "a delta");
         master_of(replica)->heartbeat_due = true; /* routes wait to hear of it */
     } else if (follower->streaming && delta->position->sequence > replica->history.last.sequence) {

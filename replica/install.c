@@ -55,7 +55,8 @@ static bool apply_all(struct replica *replica, const struct change *changes, siz
     return whole;
 }
 
-bool install_delta(struct replica *replica, const Wire__Delta *delta, struct bytes packed)
+/* On success it takes the packed bytes. */
+bool install_delta(struct replica *replica, const Wire__Delta *delta, struct bytes *packed)
 {
     uint64_t sequence = delta->position->sequence;
     struct change *changes = xcalloc(delta->n_changes, sizeof(*changes));
@@ -72,7 +73,8 @@ bool install_delta(struct replica *replica, const Wire__Delta *delta, struct byt
     replica->disk.history_changed |= history_advance(&replica->history, delta);
     disk_touch(replica);
     /* Should this node become master, others may lack what it has. */
-    delta_log_append(&replica->log, sequence, xmemdup(packed.data, packed.size), packed.size);
+    delta_log_append(&replica->log, sequence, (uint8_t *)packed->data, packed->size);
+    *packed = (struct bytes){0};
     return true;
 }
 

@@ -90,7 +90,9 @@ struct leader {
 
     /* The delta being gathered. Its records are applied already. */
     struct batch *open;
-    size_t open_size;
+    size_t open_size;    /* without a large record */
+    bool open_has_large; /* a record that is larger than a delta otherwise gets */
+    bool seal_put_off;
     uint64_t digest_before_open;
     bool open_drops_standby;
 };
@@ -216,6 +218,7 @@ void member_clear(struct member *member);
 /* leader.c */
 void leader_end(struct replica *replica);
 void leader_seal(struct replica *replica);
+bool leader_puts_off_seal(struct replica *replica);
 void leader_update(struct replica *replica, usec_t now);
 usec_t leader_deadline(struct replica *replica, usec_t now);
 void leader_on_follow(struct replica *replica, usec_t now, struct member *member,
@@ -244,7 +247,7 @@ bool change_is_prepared(struct replica *replica, const struct change *change);
 /* Takes and returns the number of the delta's changes that are prepared. */
 size_t install_prepare(struct replica *replica, const Wire__Delta *delta, size_t prepared);
 /* Applies everything, or changes nothing and returns false. */
-bool install_delta(struct replica *replica, const Wire__Delta *delta, struct bytes packed);
+bool install_delta(struct replica *replica, const Wire__Delta *delta, struct bytes *packed);
 
 /* installation.c */
 enum installation_state {

@@ -55,18 +55,28 @@ void leader_seal(struct replica *replica)
     batch_free(leader->open);
     leader->open = NULL;
     leader->open_size = 0;
-    leader->open_drops_standby = false;
+    leader->open_drops_standby = leader->open_has_large = leader->seal_put_off = false;
+}
+
+/* To write a large record is enough for one turn, and to pack it is enough for the next. */
+bool leader_puts_off_seal(struct replica *replica)
+{
+    struct leader *leader = &replica->leader;
+
+    leader->seal_put_off = leader->open_has_large && !leader->seal_put_off;
+    return leader->seal_put_off;
 }
 
 static void journal_write(void *context, struct bytes key, struct bytes value)
 {
     struct replica *replica = context;
     struct leader *leader = &replica->leader;
+    bool is_large = value.size > DELTA_SIZE_MAX;
 
     assert(leader->epoch && key_is_valid(key));
     if (record_set_has(&replica->records, key, value))
         return;
-    if (leader->open_size > DELTA_SIZE_MAX)
+    if (leader->open_size > DELTA_SIZE_MAX || (is_large && leader->open_has_large))
         leader_seal(replica);
     /* What we cannot apply, no standby could, and no store that held it would open. */
     if (!replica->hooks.apply(replica->hooks.context, key, value)) {
@@ -78,7 +88,8 @@ static void journal_write(void *context, struct bytes key, struct bytes value)
     open_delta(replica);
     record_set_put(&replica->records, key, value, replica->history.last.sequence + 1);
     batch_add(leader->open, key, value, (struct bytes){0});
-    leader->open_size += key.size + value.size;
+    leader->open_has_large |= is_large;
+    leader->open_size += is_large ? 0 : key.size + value.size;
 }
 
 static uint64_t journal_take_mark(void *context)

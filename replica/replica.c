@@ -143,6 +143,8 @@ void replica_update(struct replica *replica, usec_t now)
 
 usec_t replica_flush(struct replica *replica, usec_t now)
 {
+    if (leader_puts_off_seal(replica))
+        return now;
     leader_seal(replica);
     if (!installation_holds_disk(replica->follower.installation))
         disk_flush(replica, now);

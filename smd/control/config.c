@@ -1,7 +1,10 @@
 #include "smd/control/config.h"
 
 #include "base/log.h"
+#include "smd/policy/parts.h"
 #include "smd/sweep/sweep.h"
+
+#define ARCHIVED_APART_FROM ((size_t)1 << 20)
 
 void config_attach_plan(struct call *call, const struct config_plan *plan)
 {
@@ -98,6 +101,22 @@ static void log_change(const struct fabric *fabric)
                row.change->summary ? row.change->summary : "");
 }
 
+/* A change writes the old policy and the new, and a turn has time for only one if they are large.
+ */
+static bool has_made_room(struct call *call, struct change *change)
+{
+    struct fabric *fabric = call->fabric;
+
+    if (!change->parts || policy_source_size(&fabric->policy->source) < ARCHIVED_APART_FROM)
+        return true;
+    if (change->archived)
+        return journal_replicated(&fabric->journal, change->mark);
+    fabric_policy_archive(fabric);
+    change->archived = true;
+    change->mark = journal_mark(&fabric->journal);
+    return false;
+}
+
 void change_start(struct call *call, struct change *change, const struct policy_author *author)
 {
     /* Ports could be left with an M_Key that no node remembers. */
@@ -105,8 +124,10 @@ void change_start(struct call *call, struct change *change, const struct policy_
         call_fail(call, "the master cannot write its store, so the policy cannot change");
         return;
     }
-    change->started = true;
     change->parts = policy_differences(call->fabric->policy, change->candidate.policy);
+    if (!has_made_room(call, change))
+        return;
+    change->started = true;
     change->made = fabric_policy_change(call->fabric, change->candidate.policy, author);
     change->generation = fabric_policy_generation(call->fabric);
     if (change->made)

@@ -28,7 +28,7 @@ void candidate_clear(struct candidate *candidate);
 /* A new generation on the master. Starts as zeros. */
 struct change {
     struct candidate candidate;
-    bool started;
+    bool archived, started;
     unsigned parts;
     bool made;
     uint64_t generation;

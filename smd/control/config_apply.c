@@ -197,7 +197,7 @@ static void run_apply(struct call *call)
     snprintf(cause, sizeof(cause), "%s", given ? given : "config apply");
     if (call->round == 0) {
         candidate_clear(&change->candidate);
-        change->started = false;
+        change->archived = change->started = false;
     }
     if (change->started)
         change_await(call, change);

@@ -343,6 +343,21 @@ void fabric_policy_sign(struct fabric *fabric, const char *node, int64_t (*wall_
     fabric->policy_history->wall_clock_ms = wall_clock_ms;
 }
 
+/* Whether the policy in force has joined the earlier ones already, ahead of its replacement. */
+static bool is_archived(const struct policy_history *history)
+{
+    return history->current && history->previous && history->previous->id == history->current->id &&
+           history->previous->generation == history->current->generation;
+}
+
+void fabric_policy_archive(struct fabric *fabric)
+{
+    const struct policy_history *history = fabric->policy_history;
+
+    if (history->current && !is_archived(history))
+        generations_push(fabric, history->current, history->previous);
+}
+
 bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
                           const struct policy_author *author)
 {
@@ -360,7 +375,7 @@ bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
         supersede(&draft, current, fabric->policy->m_key);
         inherit(&draft, current);
         if (differs)
-            generations_push(fabric, current, history->previous);
+            fabric_policy_archive(fabric);
     }
     history->offered = policy;
     fabric_put(fabric, &policy_table, NULL, &draft.record.base);
@@ -426,7 +441,9 @@ static void merge_policies(struct fabric *fabric, const State__Policy *theirs,
             (char *)found_partitions_beside(&source, loser->found_partitions);
     if (conflict)
         draft.record.has_conflict = draft.record.conflict = true;
-    if (conflict || (adopt && differ))
+    if (adopt && differ)
+        fabric_policy_archive(fabric);
+    else if (conflict)
         generations_push(fabric, loser, fabric->policy_history->previous);
     if (adopt && differ)
         log_notice("taking generation %" PRIu64 " of the policy from a returning node",
@@ -478,6 +495,7 @@ bool fabric_policy_history(const struct fabric *fabric, size_t index, struct gen
     const struct policy_history *history = fabric->policy_history;
     const State__Policy *record = index ? history->previous : history->current;
 
+    index += index && is_archived(history);
     if (!record || index > record->n_earlier + 1)
         return false;
     if (index > 1) {
@@ -526,12 +544,13 @@ struct parsing *fabric_policy_earlier(const struct fabric *fabric, uint64_t *gen
 
     if (*generation && *generation == fabric_policy_generation(fabric))
         return parse_as_next(fabric, &fabric->policy->source);
-    if (!previous) {
+    bool archived = is_archived(fabric->policy_history);
+    if (!previous || (archived && previous->n_earlier == 0)) {
         fail_with(error, "there is no earlier policy to go back to");
         return NULL;
     }
     if (!*generation)
-        *generation = previous->generation;
+        *generation = archived ? previous->earlier[0]->generation : previous->generation;
     if (!generations_restore(previous, *generation, &source, error))
         return NULL;
 

@@ -74,6 +74,9 @@ bool fabric_policy_seed(struct fabric *fabric, const struct policy *own);
 /* Adds to the policy in force the partitions that the fabric showed. It is no new generation. */
 void fabric_policy_inherit(struct fabric *fabric, const char *partitions);
 
+/* The first half of a change, for one that is too large to be made in one turn. */
+void fabric_policy_archive(struct fabric *fabric);
+
 /* Makes `policy` the next generation. Returns false, and writes nothing, if it is in force. */
 bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
                           const struct policy_author *author);

@@ -103,6 +103,29 @@ static void a_stored_policy_outranks_the_files_and_shows_as_drift(void **state U
     stop(&b, &a);
 }
 
+static void a_change_that_ends_half_made_leaves_the_history_as_it_was(void **state UNUSED)
+{
+    struct replica a, b;
+    struct generation row;
+
+    start(&a, "lmc 1", NULL);
+    start(&b, "lmc 1", NULL);
+    fabric_policy_archive(a.fabric);
+    assert_int_equal(previous_lmc(&a), -1);
+    assert_true(apply(&a, "lmc 2"));
+    for (int attempt = 0; attempt < 2; attempt++) {
+        fabric_policy_archive(a.fabric);
+        assert_int_equal(previous_lmc(&a), 1);
+    }
+    for (uint64_t latest = 2; latest <= 3; latest++) {
+        for (size_t i = 0; i < latest; i++)
+            assert_true(fabric_policy_history(a.fabric, i, &row) && row.number == latest - i);
+        assert_false(fabric_policy_history(a.fabric, latest, &row));
+        apply(&a, "lmc 3");
+    }
+    stop(&a, &b);
+}
+
 static void only_a_change_makes_a_generation(void **state UNUSED)
 {
     struct replica a, b;
@@ -295,6 +318,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stored_policy_outranks_the_files_and_shows_as_drift),
+        cmocka_unit_test(a_change_that_ends_half_made_leaves_the_history_as_it_was),
         cmocka_unit_test(only_a_change_makes_a_generation),
         cmocka_unit_test(the_descendant_wins_a_merge_from_either_side),
         cmocka_unit_test(after_concurrent_edits_the_masters_stays_and_no_m_key_is_lost),
