@@ -28,7 +28,7 @@ void update_by_repair(struct draft *draft, const bool *suspects, uint32_t hosts_
     if (suspects && memchr(suspects, true, draft->net->node_count))
         hosts_expected = 0;
     fill_from_previous(draft);
-    if (!draft->turns->any_turn)
+    if (suspects && !draft->turns->any_turn)
         repair(draft, suspects, hosts_expected);
     repair(draft, NULL, hosts_expected);
 }
