@@ -53,6 +53,7 @@ static uint64_t seed;
 
 static unsigned lot(unsigned limit)
 {
+    assert(limit > 0);
     return (unsigned)(random_next(&seed) % limit);
 }
 
