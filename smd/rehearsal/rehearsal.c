@@ -91,7 +91,11 @@ struct rehearsal *rehearsal_new(const struct rehearsal_env *env)
         .sender = shadow_sender(rehearsal->shadow),
         .jobs = env->jobs,
         .port = env->port,
-        .hooks = {rehearsal, nothing_to_do, nothing_to_do, verified, port_changed},
+        .hooks = {.context = rehearsal,
+                  .discovered = nothing_to_do,
+                  .hosts_moved = nothing_to_do,
+                  .verified = verified,
+                  .port_changed = port_changed},
         .guest = true,
         .first_tid = env->first_tid,
     });
