@@ -329,6 +329,8 @@ static void port_event(void *context, enum model_port_event event)
 {
     struct host *host = context;
 
+    if (event == MODEL_GID_CHANGE)
+        return;
     host->sm_lid = ib_get(host->port->info, PI_SM_LID);
     if (event == MODEL_PKEY_CHANGE)
         return;

@@ -93,12 +93,15 @@ static void set_address(struct model_port *port, const uint8_t *data)
         PI_LMC,   PI_M_KEY_PROTECTION, PI_SM_SL, PI_SUBNET_TIMEOUT, PI_MULTICAST_TRAP_SUPPRESSION,
     };
     bool moved = ib_get(data, PI_LID) != model_lid(port);
+    bool new_prefix = ib_get(data, PI_GID_PREFIX) != ib_get(port->info, PI_GID_PREFIX);
 
     copy_fields(port->info, data, fields, COUNT_OF(fields));
     if (!ib_get(data, PI_M_KEY_VIOLATIONS))
         ib_set(port->info, PI_M_KEY_VIOLATIONS, 0);
     if (moved)
         kernel_notify(port, MODEL_LID_CHANGE);
+    if (new_prefix)
+        kernel_notify(port, MODEL_GID_CHANGE);
     if (ib_get(data, PI_CLIENT_REREGISTER)) {
         port->reregistrations++;
         port->node->model->counters.reregistrations++;

@@ -115,6 +115,8 @@ uint16_t firmware_guids(const struct access *access)
             port->alias_guids[first + i] = ib_get(access->data, IB_FIELD(64 * i, 64));
         ib_set(access->data, IB_FIELD(64 * i, 64), model_alias_guid(port, first + i));
     }
+    if (access->set)
+        kernel_notify(port, MODEL_GID_CHANGE);
     return 0;
 }
 
