@@ -59,6 +59,26 @@ uint16_t read_mfts(struct query *query)
     return query_scan_nodes(query, offer_mft);
 }
 
+/*
+ * The specification has the block number in network order, and saquery asks in that order. But it
+ * prints the answer's without converting it, because OpenSM answers in host order.
+ */
+static void offer_pkey_block(struct query *query, const struct port *port, uint16_t block)
+{
+    uint8_t record[BLOCK_RECORD_SIZE] = {0};
+    unsigned first = block * PKEYS_PER_BLOCK;
+
+    ib_set(record, RECORD_LID, port_lid(port));
+    ib_set(record, PKR_BLOCK, block);
+    ib_set(record, PKR_PORT, port->number);
+    for (unsigned i = 0; i < PKEYS_PER_BLOCK && first + i < port->pkey_count; i++)
+        ib_set(SA_AT(record, RECORD_BLOCK_DATA), IB_FIELD(16 * i, 16), port->pkeys[first + i]);
+
+    uint8_t *answer = query_offer(query, record, unless_switch(port->node, SA_BIT(PKR_HAS_PORT)));
+    if (answer)
+        memcpy(SA_AT(answer, PKR_BLOCK), &block, sizeof(block));
+}
+
 static void offer_pkey_tables(struct query *query, const struct node *node)
 {
     for (unsigned i = 0; i <= node->port_count; i++) {
@@ -66,17 +86,8 @@ static void offer_pkey_tables(struct query *query, const struct node *node)
         if (!query_sees(query, port))
             continue;
 
-        for (unsigned first = 0; first < port->pkey_count; first += PKEYS_PER_BLOCK) {
-            uint8_t record[BLOCK_RECORD_SIZE] = {0};
-
-            ib_set(record, RECORD_LID, port_lid(port));
-            ib_set(record, PKR_BLOCK, first / PKEYS_PER_BLOCK);
-            ib_set(record, PKR_PORT, i);
-            for (unsigned j = 0; j < PKEYS_PER_BLOCK && first + j < port->pkey_count; j++)
-                ib_set(SA_AT(record, RECORD_BLOCK_DATA), IB_FIELD(16 * j, 16),
-                       port->pkeys[first + j]);
-            query_offer(query, record, unless_switch(node, SA_BIT(PKR_HAS_PORT)));
-        }
+        for (uint16_t block = 0; block * PKEYS_PER_BLOCK < port->pkey_count; block++)
+            offer_pkey_block(query, port, block);
     }
 }
 

@@ -244,8 +244,7 @@ def pkey_blocks(theirs, ours):
     between_switches = {(row[:2], row[4]) for row in theirs.records} - {
         (row[:2], row[4]) for row in ours.records}
     assert len(between_switches) in (0, 2, 4)  # of the two links
-    rows = [row[:2] + row[3:1:-1] + row[4:] for row in theirs.records
-            if (row[:2], row[4]) not in between_switches]
+    rows = [row for row in theirs.records if (row[:2], row[4]) not in between_switches]
     return theirs._replace(records=sorted(rows)), ours
 
 

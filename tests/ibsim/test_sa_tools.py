@@ -1,6 +1,7 @@
 """OpenSM's own osmtest, and saquery, against the master and against a standby."""
 
 import contextlib
+import re
 
 import pytest
 
@@ -68,6 +69,16 @@ def test_saquery_gets_every_record_type_alike_from_both(cluster):
     for name, heading in RECORD_TYPES.items():
         assert heading in answers[0][name]
         assert answers[0][name] == answers[1][name], name
+
+
+def test_saquery_prints_and_selects_the_blocks_of_a_pkey_table(cluster):
+    def blocks(selector):
+        output = cluster.sim.tool("saquery", "--smkey", 1, "PKTR", selector)
+        return [int(number) for number in re.findall(r"Block\.+(\d+)", output)]
+
+    lid = cluster.master().lid()
+    assert blocks(lid) == [0, 1]
+    assert [blocks(f"{lid}/1/{block}") for block in (0, 1, 2, 256)] == [[0], [1], [], []]
 
 
 @pytest.mark.parametrize("role", [long("master"), "standby"])

@@ -200,6 +200,18 @@ static bool is_plain_filter(uint16_t attribute, size_t component)
     }
 }
 
+/* A P_Key table's block is answered in host order, but asked for in network order. */
+static void ask_for_row(struct question *question, const uint8_t *record, size_t size)
+{
+    uint16_t block;
+
+    memcpy(question->record, record, size);
+    if (question->attribute == SA_PKEY_TABLE_RECORD) {
+        memcpy(&block, SA_AT(record, PKR_BLOCK), sizeof(block));
+        ib_set(question->record, PKR_BLOCK, block);
+    }
+}
+
 static void check_component(const struct sa_layout *layout, size_t component, const uint8_t *all,
                             size_t count)
 {
@@ -208,11 +220,12 @@ static void check_component(const struct sa_layout *layout, size_t component, co
         .attribute = layout->attribute, .mask = SA_BIT(component), .key = OWN_SA_KEY};
 
     for (size_t example = 0; example < count; example += count / 4 + 1) {
+        const uint8_t *record = all + example * layout->size;
         size_t alike = 0;
 
-        memcpy(question.record, all + example * layout->size, layout->size);
+        ask_for_row(&question, record, layout->size);
         for (size_t i = 0; i < count; i++)
-            alike += field_is_equal(all + i * layout->size, question.record, field);
+            alike += field_is_equal(all + i * layout->size, record, field);
         if (count_matches(host(0), question) != alike)
             fail_msg("attribute %#x, component %zu", layout->attribute, component);
     }
@@ -233,9 +246,10 @@ static void every_component_of_every_record_selects(void **state UNUSED)
                 check_component(layout, component, all, count);
 
         get.mask = (SA_BIT(layout->component_count) - 1);
-        memcpy(get.record, all + (count - 1) * layout->size, layout->size);
+        const uint8_t *last = all + (count - 1) * layout->size;
+        ask_for_row(&get, last, layout->size);
         assert_int_equal(ask(host(0), &get), SA_OK);
-        assert_memory_equal(row(host(0), 0), get.record, layout->size);
+        assert_memory_equal(row(host(0), 0), last, layout->size);
         get.record[0] ^= 0x40;
         assert_int_equal(ask(host(0), &get), SA_NO_RECORDS);
         free(all);
