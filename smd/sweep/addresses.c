@@ -24,6 +24,20 @@ bool addresses_may_have(const struct device *device, struct lid_range range)
     return lid_range_is_valid(range) && (reserved < range.lid || reserved >= lid_range_end(range));
 }
 
+/*
+ * A takeover moves master_sm_lid before it asks anything of another manager's port, which may be
+ * dead. That port can keep the LID for one more round, because no route leads there any longer.
+ */
+bool addresses_put_off(const struct device *device)
+{
+    const struct sweep *sweep = device->sweep;
+    uint16_t moving = policy_of(device)->master_sm_lid;
+
+    return moving && sweep->taking_over && !sweep->doubting && sweep->own && device != sweep->own &&
+           !is_switch(device->end) &&
+           (port_lid(device->end) == moving || port_is_members(device->end));
+}
+
 static bool uses_its_lids(const struct sweep *sweep, uint64_t guid)
 {
     const struct port *port = topology_port(sweep->view, guid);

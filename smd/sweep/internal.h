@@ -375,6 +375,7 @@ void addresses_adopt(struct device *device);
 void addresses_assign(struct device *device);
 void addresses_finish(struct sweep *sweep);
 bool addresses_may_have(const struct device *device, struct lid_range range);
+bool addresses_put_off(const struct device *device);
 void reclaim_reset(struct sweep *sweep);
 /* Records which ports have left. Works in slices. */
 bool reclaim_note_departures(struct sweep *sweep);

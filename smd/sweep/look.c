@@ -176,13 +176,18 @@ static uint32_t route_hash(struct device *device)
     return reach_path(device, &path) ? XXH32(&path, sizeof(path), 0) | 1 : 0;
 }
 
+static bool may_look_at(const struct device *device)
+{
+    return device->looks < LOOKS_MAX && !addresses_put_off(device);
+}
+
 static void look_at(struct device *device)
 {
     uint32_t route = route_hash(device);
     bool is_new = !device->in_round;
 
     device_enrol(device);
-    if (!device->due || !route || device->asking > 0 || device->looks >= LOOKS_MAX)
+    if (!device->due || !route || device->asking > 0 || !may_look_at(device))
         return;
     if (device->looks++ > 0 && route != device->looked_by)
         device->confirmed_in = 0;
@@ -236,7 +241,7 @@ static void judge_look(struct device *device)
 
 static bool deserves_another_look(struct device *device)
 {
-    if (!device->due || device->looks >= LOOKS_MAX || !is_reachable(device))
+    if (!device->due || !may_look_at(device) || !is_reachable(device))
         return false;
     return !device->silent || device->looks == 0 || route_hash(device) != device->looked_by;
 }

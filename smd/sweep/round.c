@@ -96,6 +96,13 @@ static void check_all_pointed(struct sweep *sweep)
         announce_hosts_moved(sweep);
 }
 
+/* Hosts need not wait for the round that takes master_sm_lid from the old master's port. */
+static bool has_moved_lid(const struct sweep *sweep)
+{
+    return inherits(sweep) && !sweep->doubting && !round_has_sequel(sweep) &&
+           sweep->fabric->policy->master_sm_lid && port_lid(sweep->own->end) == sweep->sm_lid;
+}
+
 /* Between reading and planning. */
 
 static void begin_looking(struct sweep *sweep)
@@ -229,7 +236,8 @@ static void plan(struct device *device)
         has_work && !(port_is_members(end) && device_carries_traffic(device));
     sweep->round.intent.moves_lids |= end->in_service && port_lid(end) != device->lids.lid;
     device->vendor_due |= sweep->doubting && device_carries_traffic(device);
-    has_work |= device->has_change;
+    /* A port that could not be read is published with its new LID all the same. */
+    has_work |= device->has_change || (device->due && port_lid(end) != device->lids.lid);
     device->dirty |= has_work && !device->unsettled;
     device->unsettled |= has_work;
     sweep->round.eventful |= device->dirty || device->unsettled || device->distrusted ||
@@ -421,6 +429,7 @@ const struct phase round_phases[] = {
     {"activating links", is_eventful, .visit = ports_activate_near},
     {"activating hosts", is_eventful, .visit = ports_activate_host},
     {"moving hosts", is_eventful, .visit = ports_point},
+    {"moving hosts", has_moved_lid, .end = check_all_pointed},
     {"publishing", is_eventful, .visit = settle},
     {"publishing", .end = conclude},
 };

@@ -17,6 +17,14 @@ static unsigned sets_at_hosts(const struct testbed *bed)
     return count;
 }
 
+static bool all_hosts_reach_n(const struct testbed *bed)
+{
+    for (size_t i = 0; i < bed->host_count; i++)
+        if (!model_trace(bed->hosts[i]->port, N))
+            return false;
+    return true;
+}
+
 static void hand_over(struct machine *master)
 {
     assert_true(machine_hand_over(master, NULL));
@@ -68,6 +76,37 @@ static void a_port_that_returns_holding_it_is_renumbered_before_it_is_active(voi
     testbed_free(bed);
 }
 
+static void hosts_never_lose_the_way_to_it_in_a_handover(void **state UNUSED)
+{
+    struct testbed *bed = scene_running(2, MOVING_LID);
+    struct machine *a = bed->machines, *b = a + 1;
+
+    hand_over(a);
+    assert_throughout(bed, T, all_hosts_reach_n(bed));
+    assert_holds(bed, is_active_at_n(b) && model_lid(a->port) != N);
+    testbed_free(bed);
+}
+
+/* The third master must learn from the replica that the first one's port still holds it. */
+static void a_silent_port_delays_no_successor_and_is_renumbered_when_it_answers(void **state UNUSED)
+{
+    struct testbed *bed = scene_running(4, MOVING_LID);
+    struct machine *a = bed->machines, *b = a + 1, *c = a + 2;
+
+    machine_stop(a);
+    a->port->node->silent = true;
+    assert_within(bed, T, is_active_at_n(b));
+    testbed_run(bed, 6 * T);
+    assert_true(machine_hand_over(b, c));
+    assert_within(bed, 4 * T, model_trace(bed->hosts[0]->port, N) == c->port);
+    assert_within(bed, 4 * T, model_lid(b->port) != N);
+    assert_holds(bed, model_lid(a->port) == N);
+    a->port->node->silent = false;
+    assert_within(bed, 3 * SECOND, model_lid(a->port) != N);
+    assert_settles(bed);
+    testbed_free(bed);
+}
+
 static void both_halves_of_a_split_use_it_and_one_master_keeps_it(void **state UNUSED)
 {
     for (enum network_fault fault = NETWORK_SOUND; fault <= NETWORK_DROP; fault++) {
@@ -106,6 +145,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_lid_follows_the_role_and_no_host_is_written_to),
         cmocka_unit_test(a_port_that_returns_holding_it_is_renumbered_before_it_is_active),
+        cmocka_unit_test(hosts_never_lose_the_way_to_it_in_a_handover),
+        cmocka_unit_test(a_silent_port_delays_no_successor_and_is_renumbered_when_it_answers),
         cmocka_unit_test(both_halves_of_a_split_use_it_and_one_master_keeps_it),
         cmocka_unit_test(it_is_turned_on_and_off_while_the_cluster_runs),
     };

@@ -10,11 +10,13 @@
 #define DISCOVERY (30 * MSEC)    /* of this small fabric, at most */
 #define LOST_SMP (200 * MSEC)    /* when several standbys discover at once */
 #define POLL (T / 5)
+#define REROUTING (5 * MSEC) /* of one LID: a job, two deltas, and a write to each switch */
 
 struct row {
     void (*strike)(struct machine *master);
     usec_t least, most;
     bool in_doubt;
+    bool strands_leaf; /* the hosts beside the old master are out of its successor's reach */
 };
 
 static void hand_over(struct machine *master)
@@ -41,6 +43,12 @@ static void kill_and_answer_nothing(struct machine *master)
 {
     master->bed->model->before_smp = lose_sminfo_for_a;
     machine_kill(master);
+}
+
+static void freeze_with_adapter(struct machine *master)
+{
+    master->port->node->silent = true;
+    machine_freeze(master);
 }
 
 static void pull_cable(struct machine *master)
@@ -72,6 +80,25 @@ static void cut_network_and_then_freeze(struct machine *master)
     machine_freeze(master);
 }
 
+static void move_cable(struct machine *master)
+{
+    model_disconnect(master->port);
+    model_join(master->port->node, model_switch(master->bed->model, 3));
+}
+
+static void hand_over_across_split(struct machine *master)
+{
+    split_fabric(master);
+    assert_true(machine_hand_over(master, master + 1));
+}
+
+static void slow_all_disks_and_kill(struct machine *master)
+{
+    for (size_t i = 0; i < master->bed->machine_count; i++)
+        master[i].disk.latency = SECOND / 2;
+    machine_kill(master);
+}
+
 static void fill_disk(struct machine *master)
 {
     master->disk.fault = DISK_FULL;
@@ -97,10 +124,10 @@ static void black_out_and_start_one(struct machine *master)
     machine_start(master + 1);
 }
 
-static struct testbed *scene_at_moment(unsigned trial)
+static struct testbed *scene_at_moment(unsigned trial, const char *settings)
 {
     static const size_t sizes[] = {2, 3, 5};
-    struct testbed *bed = scene_running(sizes[trial % COUNT_OF(sizes)], "");
+    struct testbed *bed = scene_running(sizes[trial % COUNT_OF(sizes)], settings);
 
     testbed_run(bed, 3 * T + trial * POLL / MOMENTS);
     return bed;
@@ -125,7 +152,7 @@ static void time_takeover(void **state)
     usec_t range[] = {NEVER, 0};
 
     for (unsigned trial = 0; trial < MOMENTS; trial++) {
-        struct testbed *bed = scene_at_moment(trial);
+        struct testbed *bed = scene_at_moment(trial, "");
         struct machine *b = &bed->machines[1];
 
         row->strike(bed->machines);
@@ -137,6 +164,51 @@ static void time_takeover(void **state)
         testbed_free(bed);
     }
     print_range(range);
+}
+
+static bool hosts_reach(const struct machine *successor, const struct row *row)
+{
+    const struct testbed *bed = successor->bed;
+
+    for (size_t i = 0; i < bed->host_count; i++) {
+        const struct host *host = bed->hosts[i];
+
+        if (row->strands_leaf && host->port->peer->node == model_switch(bed->model, 0))
+            continue;
+        if (model_trace(host->port, host->sm_lid) != successor->port)
+            return false;
+    }
+    return true;
+}
+
+/* From the takeover, whose own time depends on the moment but not on the mode. */
+static usec_t time_until_served(const struct row *row, unsigned trial, const char *settings)
+{
+    struct testbed *bed = scene_at_moment(trial, settings);
+    struct machine *b = &bed->machines[1];
+    struct host *asker = bed->hosts[bed->host_count - 1];
+    unsigned paths = asker->paths;
+
+    row->strike(bed->machines);
+    assert_within(bed, 30 * SECOND, machine_is_master(b));
+    usec_t start = testbed_now(bed);
+    assert_within(bed, 30 * SECOND, hosts_reach(b, row));
+    assert_true(host_query_path(asker, b->port));
+    assert_within(bed, SECOND, asker->paths > paths);
+
+    usec_t time = testbed_now(bed) - start;
+    testbed_free(bed);
+    return time;
+}
+
+static void compare_modes(void **state)
+{
+    for (unsigned trial = 0; trial < MOMENTS; trial++) {
+        usec_t plain = time_until_served(*state, trial, "");
+        usec_t moving = time_until_served(*state, trial, MOVING_LID);
+
+        assert_in_range(moving, 0, plain + REROUTING);
+    }
 }
 
 static void kill_standby(struct machine *master)
@@ -175,7 +247,7 @@ static void time_write(void **state)
     usec_t range[] = {NEVER, 0};
 
     for (unsigned trial = 0; trial < MOMENTS; trial++) {
-        struct testbed *bed = scene_at_moment(trial);
+        struct testbed *bed = scene_at_moment(trial, "");
         struct host *writer = bed->hosts[0], *reader = bed->hosts[1];
         unsigned paths = reader->paths;
         usec_t start = testbed_now(bed);
@@ -203,7 +275,9 @@ static void time_write(void **state)
             .strike = __VA_ARGS__                                                                  \
         }                                                                                          \
     }
-#define TAKEOVER(name, ...) ROW(time_takeover, "takeover after " name, __VA_ARGS__)
+#define MODES(name, ...) ROW(compare_modes, "a moving LID is no slower after " name, __VA_ARGS__)
+#define TAKEOVER(name, ...)                                                                        \
+    ROW(time_takeover, "takeover after " name, __VA_ARGS__), MODES(name, __VA_ARGS__)
 #define WRITE(name, ...) ROW(time_write, "a write after " name, __VA_ARGS__)
 
 int main(void)
@@ -216,10 +290,13 @@ int main(void)
         TAKEOVER("a crash with no answer to SMInfo", kill_and_answer_nothing, 3 * T / 10,
                  3 * T / 10 + RECONNECTION + ROUND_TRIPS),
         TAKEOVER("a freeze", machine_freeze, T - POLL, T + ROUND_TRIPS),
+        TAKEOVER("a freeze of the adapter too", freeze_with_adapter, T - POLL, T + ROUND_TRIPS),
         TAKEOVER("a loss of power", machine_power_off, T - POLL, T + ROUND_TRIPS),
         TAKEOVER("a pulled cable", pull_cable, T / 2, 7 * T / 10 + ROUND_TRIPS),
-        TAKEOVER("a hung switch", hang_switch, 4 * T - POLL, 4 * T + ROUND_TRIPS),
-        TAKEOVER("a split", split_fabric, T - POLL, T + DISCOVERY + 2 * LOST_SMP, true),
+        TAKEOVER("a hung switch", hang_switch, 4 * T - POLL, 4 * T + ROUND_TRIPS,
+                 .strands_leaf = true),
+        TAKEOVER("a split", split_fabric, T - POLL, T + DISCOVERY + 2 * LOST_SMP, true,
+                 .strands_leaf = true),
         TAKEOVER("a cut network and then a loss of power", cut_network_and_then_power, T - POLL,
                  T + DISCOVERY, true),
         TAKEOVER("a cut network and then a freeze", cut_network_and_then_freeze, T - POLL,
@@ -228,6 +305,9 @@ int main(void)
         TAKEOVER("a failed sync", fail_sync, .most = ROUND_TRIPS),
         TAKEOVER("a hung disk", hang_disk, 3 * SECOND, 3 * SECOND + POLL + ROUND_TRIPS),
         TAKEOVER("a blackout", black_out_and_start_one, 3 * T, 3 * T + DISCOVERY, true),
+        MODES("a moved cable", move_cable),
+        MODES("a handover across a split", hand_over_across_split, .strands_leaf = true),
+        MODES("a crash among slow disks", slow_all_disks_and_kill),
         WRITE("a standby's SIGTERM", stop_standby, .most = ROUND_TRIPS),
         WRITE("a standby's crash", kill_standby, 2 * T, 22 * T / 10 + ROUND_TRIPS),
         WRITE("a standby's disk hangs", hang_disk_of_standby, 2 * T, 44 * T / 10 + ROUND_TRIPS),
