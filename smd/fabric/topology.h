@@ -45,7 +45,10 @@ struct port {
     uint32_t conceded; /* a hash of the fields that it accepted but did not keep, or 0 */
     uint32_t hazards;  /* a hazard_set: those of the takeover that still stand here */
 
-    /* As confirmed in the port. Empty where there is no such table, or it was never read. */
+    /*
+     * As confirmed in the port. Empty where there is no such table, or it was never read. An
+     * unsettled node is published with the P_Keys that it is being given.
+     */
     uint16_t pkey_count;
     uint16_t guid_count; /* whole blocks of GUIDInfo; only read once the port has an alias */
     uint16_t *pkeys;

@@ -1,4 +1,4 @@
-/* Who may see and reach whom: P_Keys, as confirmed in the ports, and GIDs. */
+/* Who may see and reach whom: P_Keys, as the ports hold or are being given them, and GIDs. */
 #pragma once
 
 #include "smd/fabric/fabric.h"

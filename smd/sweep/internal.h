@@ -422,6 +422,8 @@ bool switch_differs(const struct device *device);
 void switch_configure(struct device *device);
 /* The table that the policy gives the port, to be freed; NULL if it is not to be written now. */
 uint16_t *pkeys_by_policy(const struct port *port);
+/* The same, but NULL if the port is to keep what it holds. */
+uint16_t *pkeys_wanted(const struct port *port);
 /* Whether a switch port has room for all its host's partitions. */
 bool pkeys_can_be_enforced(const struct port *port);
 bool pkeys_differ(const struct port *port);

@@ -135,8 +135,7 @@ uint16_t *pkeys_by_policy(const struct port *port)
     return table;
 }
 
-/* Returns the wanted table, to be freed, or NULL if the port is to keep what it holds. */
-static uint16_t *wanted_table(const struct port *port)
+uint16_t *pkeys_wanted(const struct port *port)
 {
     uint16_t *table = pkeys_by_policy(port);
 
@@ -150,7 +149,7 @@ static uint16_t *wanted_table(const struct port *port)
 
 bool pkeys_differ(const struct port *port)
 {
-    uint16_t *table = wanted_table(port);
+    uint16_t *table = pkeys_wanted(port);
     bool differ = table != NULL;
 
     free(table);
@@ -175,7 +174,7 @@ static void on_written(struct notes *notes, const struct smp_result *result)
 void pkeys_write(struct notes *notes)
 {
     const struct port *port = notes->port;
-    uint16_t *table = wanted_table(port);
+    uint16_t *table = pkeys_wanted(port);
 
     for (unsigned first = 0; table && first < port->pkey_count; first += PKEYS_PER_BLOCK) {
         uint8_t data[SMP_DATA_SIZE] = {0};

@@ -129,6 +129,21 @@ bool withdraw_step(struct sweep *sweep)
     return !sweep->departed;
 }
 
+/*
+ * A host uses a new P_Key the moment that it has it, so the SA of every node must know of the key
+ * before it is written. A successor reads the tables of an unsettled device again.
+ */
+static void present_pkeys(struct port *port, const struct notes *notes)
+{
+    uint16_t *wanted = notes->device->unsettled ? pkeys_wanted(notes->port) : NULL;
+
+    /* A switch port that is too small is about to stop enforcing. */
+    if (notes->pkeys_stale || (wanted && !port_is_end(port) && !pkeys_can_be_enforced(notes->port)))
+        port->pkey_count = 0;
+    if (wanted)
+        port->pkeys = wanted;
+}
+
 /* Turns a copy of a port into what others should see. */
 static void present(struct port *port, const struct notes *notes)
 {
@@ -143,8 +158,7 @@ static void present(struct port *port, const struct notes *notes)
         ib_set(port->info, PI_LMC, device->lids.lmc);
         ib_set(port->info, PI_GID_PREFIX, policy_of(device)->subnet_prefix);
     }
-    if (notes->pkeys_stale)
-        port->pkey_count = 0;
+    present_pkeys(port, notes);
 }
 
 static void announce_changes(struct sweep *sweep, const struct node *node)
@@ -189,5 +203,8 @@ void publish_device(struct device *device)
         topology_publish(device->sweep->fabric, &shown);
     else if (topology_node(device->sweep->fabric->topology, node->guid))
         topology_withdraw(device->sweep->fabric, node->guid);
+    for (unsigned i = 0; i <= node->port_count; i++)
+        if (shown.ports[i].pkeys != node->ports[i].pkeys)
+            free(shown.ports[i].pkeys);
     free(shown.ports);
 }

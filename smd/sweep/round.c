@@ -238,10 +238,10 @@ static void plan(struct device *device)
     device->vendor_due |= sweep->doubting && device_carries_traffic(device);
     /* A port that could not be read is published with its new LID all the same. */
     has_work |= device->has_change || (device->due && port_lid(end) != device->lids.lid);
-    device->dirty |= has_work && !device->unsettled;
     device->unsettled |= has_work;
-    sweep->round.eventful |= device->dirty || device->unsettled || device->distrusted ||
-                             switch_differs(device) || device_needs_pointing(device);
+    device->dirty |= device->unsettled; /* it is published with the P_Keys that it is to get */
+    sweep->round.eventful |= device->dirty || device->distrusted || switch_differs(device) ||
+                             device_needs_pointing(device);
 }
 
 static bool is_eventful(const struct sweep *sweep)
@@ -321,7 +321,7 @@ static void await_trees(struct sweep *sweep)
     forward_await_trees(sweep->forward);
 }
 
-/* The SA has to know the MTU and P_Keys of a host before the host's first request. */
+/* The SA has to know the MTU of a host before the host's first request. */
 static void publish_host(struct device *device)
 {
     if (!is_switch(device->end))
