@@ -136,6 +136,9 @@ static void show_diff(const json_t *result)
     if (json_array_size(ports) > 0)
         show_ports(ports);
     printf("\nPorts whose P_Keys would change: %zu.\n", json_array_size(ports));
+    if (number_of(result, "ports_rejoining"))
+        printf("Ports that would rejoin all their groups, which pauses IPoIB briefly: %lld.\n",
+               number_of(result, "ports_rejoining"));
     if (number_of(result, "links_reset"))
         printf("Hosts whose links would be RESET, which ends their connections: %lld.\n",
                number_of(result, "links_reset"));

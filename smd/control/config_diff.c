@@ -9,6 +9,7 @@
 #include "smd/fabric/cluster.h"
 #include "smd/fabric/policy.h"
 #include "smd/policy/settings.h"
+#include "smd/sa/group_values.h"
 
 struct diff {
     struct candidate candidate;
@@ -16,7 +17,7 @@ struct diff {
     const struct policy *to;
     bool partitions_differ;
     struct misfits *misfits;
-    size_t links_reset;
+    size_t links_reset, ports_rejoining;
     struct walk walk;
 };
 
@@ -157,6 +158,16 @@ static bool would_be_reset(const struct diff *diff, const struct port *port, boo
                ib_get(port->info, PI_OPERATIONAL_VLS);
 }
 
+static void count_rejoin(struct diff *diff, const struct fabric *fabric, const struct port *port)
+{
+    if (!port_would_rejoin(fabric, diff->to, port->guid))
+        return;
+    if (port_capabilities(port) & CAP_CLIENT_REREGISTER && !diff->to->no_clients_rereg)
+        diff->ports_rejoining++;
+    else
+        misfits_note_stranded(diff->misfits, fabric, port);
+}
+
 static void add_port(json_t *list, const struct call *call, const struct port *port)
 {
     struct diff *diff = call->state;
@@ -166,6 +177,7 @@ static void add_port(json_t *list, const struct call *call, const struct port *p
     struct pkey_set from, to;
 
     diff->links_reset += would_be_reset(diff, port, subject.is_member);
+    count_rejoin(diff, call->fabric, port);
     present_pkeys(diff, port, &subject, &from);
     policy_port_pkeys(diff->to, &subject, &to);
     misfits_consider(diff->misfits, call->fabric, port, &to);
@@ -200,8 +212,9 @@ static void list_ports(struct call *call, struct diff *diff)
     if (at < count)
         call_part(call, json_pack("{so}", "ports", ports));
     else
-        call_done(call, json_pack("{so sI so}", "ports", ports, "links_reset",
-                                  (json_int_t)diff->links_reset, "warnings",
+        call_done(call, json_pack("{so sI sI so}", "ports", ports, "links_reset",
+                                  (json_int_t)diff->links_reset, "ports_rejoining",
+                                  (json_int_t)diff->ports_rejoining, "warnings",
                                   misfits_warnings(diff->misfits)));
 }
 

@@ -19,6 +19,7 @@ struct misfits {
     size_t looked_up;         /* of those, and then of its roots */
     struct unseen unseen_members, unseen_roots;
     struct tally misnamed; /* ports that are listed by their node's GUID */
+    struct tally stranded; /* members of groups that change, which cannot be made to rejoin */
     /* By P_Key: IPoIB's broadcast group if it is new or changes, and the ports too slow for it. */
     const struct policy_group *groups[PKEY_BASE + 1];
     struct tally shut_out[PKEY_BASE + 1];
@@ -51,6 +52,7 @@ void misfits_free(struct misfits *misfits)
         return;
     free(misfits->members.guids);
     free(misfits->misnamed.example);
+    free(misfits->stranded.example);
     for (size_t i = 0; i < COUNT_OF(misfits->shut_out); i++)
         free(misfits->shut_out[i].example);
     free(misfits);
@@ -62,6 +64,13 @@ static bool is_misnamed(const struct misfits *misfits, const struct fabric *fabr
     return policy_lists_guid(misfits->to, port->node->guid) &&
            !topology_port(fabric->topology, port->node->guid) &&
            !policy_lists_guid(misfits->to, port->guid);
+}
+
+void misfits_note_stranded(struct misfits *misfits, const struct fabric *fabric,
+                           const struct port *port)
+{
+    if (misfits->stranded.count++ == 0)
+        misfits->stranded.example = xstrdup(port_name(fabric->policy, port).text);
 }
 
 void misfits_consider(struct misfits *misfits, const struct fabric *fabric, const struct port *port,
@@ -157,6 +166,12 @@ json_t *misfits_warnings(const struct misfits *misfits)
         add_line(lines, xasprintf("the partitions give a node's GUID, which has no effect, for %zu "
                                   "%s %s",
                                   tally->count, ports_such_as(tally), tally->example));
+    tally = &misfits->stranded;
+    if (tally->count)
+        add_line(lines,
+                 xasprintf("groups would change, so IPoIB must be restarted where smd cannot "
+                           "ask for a reregistration, on %zu %s %s",
+                           tally->count, ports_such_as(tally), tally->example));
     for (size_t i = 0; i < partitions->count; i++) {
         const struct partition *partition = &partitions->list[i];
         const struct policy_group *group = misfits->groups[partition->pkey];

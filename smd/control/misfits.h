@@ -15,6 +15,10 @@ void misfits_free(struct misfits *misfits);
 void misfits_consider(struct misfits *misfits, const struct fabric *fabric, const struct port *port,
                       const struct pkey_set *pkeys);
 
+/* The port is in a group that would change, and would not be told. */
+void misfits_note_stranded(struct misfits *misfits, const struct fabric *fabric,
+                           const struct port *port);
+
 /* Looks for some more of the GUIDs that the new policy lists. Returns whether that was all. */
 bool misfits_look_up_guids(struct misfits *misfits, const struct fabric *fabric);
 

@@ -23,6 +23,7 @@ struct holder {
 struct groups {
     struct sorted defined;
     struct sorted awaited; /* groups known only from members whose records came first */
+    struct group *altered;
     struct holder *holders;
     size_t member_count;
     uint64_t version;
@@ -87,7 +88,8 @@ static void define(struct groups *groups, struct group *group)
     while (groups->lowest_free < groups->top && groups->mlids[groups->lowest_free].groups)
         groups->lowest_free++;
     need_holder(groups, group->settings.creator)->created++;
-    sorted_insert(&groups->defined, group, GID_SIZE);
+    if (group->settings.altered)
+        DL_APPEND2(groups->altered, group, prev_altered, next_altered);
 }
 
 static void undefine(struct groups *groups, struct group *group)
@@ -100,6 +102,8 @@ static void undefine(struct groups *groups, struct group *group)
         groups->lowest_free = MIN(groups->lowest_free, (size_t)(mlid - groups->mlids));
     while (groups->top > 0 && !groups->mlids[groups->top - 1].groups)
         groups->top--;
+    if (group->settings.altered)
+        DL_DELETE2(groups->altered, group, prev_altered, next_altered);
     creator->created--;
     release_holder(groups, creator);
     group->settings = (struct group_settings){0};
@@ -143,17 +147,21 @@ static bool apply_group(struct fabric *fabric, const uint8_t *key, const Protobu
     if (record && !is_valid(record))
         return false;
 
-    struct group *group = sorted_remove(&groups->defined, key, GID_SIZE);
-    if (group)
+    struct group *group = sorted_find(&groups->defined, key, GID_SIZE);
+    bool was_defined = group != NULL;
+    if (was_defined)
         undefine(groups, group);
     else
         group = sorted_remove(&groups->awaited, key, GID_SIZE);
     if (!group)
         group = new_group(key);
     if (!record) {
+        sorted_remove(&groups->defined, key, GID_SIZE);
         await(groups, group);
         return true;
     }
+    if (!was_defined)
+        sorted_insert(&groups->defined, group, GID_SIZE);
     group->settings = (struct group_settings){
         .qkey = record->qkey,
         .flow_label = record->flow_label,
@@ -167,6 +175,7 @@ static bool apply_group(struct fabric *fabric, const uint8_t *key, const Protobu
         .hop_limit = (uint8_t)record->hop_limit,
         .scope = (uint8_t)record->scope,
         .permanent = record->permanent,
+        .altered = record->altered,
         .creator = record->creator,
         .request_digest = record->request_digest,
     };
@@ -301,6 +310,11 @@ const struct group *groups_on_mlid(const struct fabric *fabric, uint16_t mlid)
     return mlid_entry(fabric->groups, mlid).groups;
 }
 
+const struct group *groups_any_altered(const struct fabric *fabric)
+{
+    return fabric->groups->altered;
+}
+
 uint16_t groups_top_mlid(const struct fabric *fabric)
 {
     return (uint16_t)(LID_MULTICAST_MIN + fabric->groups->top - 1);
@@ -368,6 +382,7 @@ void groups_put(struct fabric *fabric, const uint8_t *mgid, const struct group_s
     record.hop_limit = settings->hop_limit;
     record.scope = settings->scope;
     record.permanent = settings->permanent;
+    record.has_altered = record.altered = settings->altered;
     record.creator = settings->creator;
     record.request_digest = settings->request_digest;
     fabric_put(fabric, &groups_table, mgid, &record.base);

@@ -25,6 +25,7 @@ struct group_settings {
     uint8_t mtu, rate, lifetime;
     uint8_t sl, tclass, hop_limit, scope;
     bool permanent;          /* the policy names it */
+    bool altered;            /* its members hold other values, and must be made to join again */
     uint64_t creator;        /* the port that asked for it, or 0 */
     uint64_t request_digest; /* of the request, if that left the MGID to the SA */
 };
@@ -35,6 +36,7 @@ struct group {
     struct sorted members; /* struct member, in order of `guid` */
     size_t sustainers;
     struct group *prev_on_mlid, *next_on_mlid; /* in no particular order */
+    struct group *prev_altered, *next_altered;
 };
 
 struct member {
@@ -53,6 +55,9 @@ const struct group *groups_find(const struct fabric *fabric, const uint8_t *mgid
 
 /* The first of the groups that share an MLID, or NULL. A port may be in several of them. */
 const struct group *groups_on_mlid(const struct fabric *fabric, uint16_t mlid);
+
+/* One of the groups that are marked as altered, or NULL. */
+const struct group *groups_any_altered(const struct fabric *fabric);
 
 /* The highest MLID in use, or LID_MULTICAST_MIN - 1. */
 uint16_t groups_top_mlid(const struct fabric *fabric);

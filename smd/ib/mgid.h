@@ -1,7 +1,7 @@
 /* The parts of a multicast GID. */
 #pragma once
 
-#include "smd/ib/field.h"
+#include "smd/ib/mad.h"
 
 enum {
     MGID_MARK = IB_FIELD(0, 8),
@@ -13,15 +13,28 @@ enum {
 };
 
 #define MGID_MARK_VALUE 0xff
+#define MGID_TRANSIENT 1
 #define SCOPE_LINK_LOCAL 2
 
 #define SIGNATURE_IPV4 0x401b
 #define SIGNATURE_IPV6 0x601b
+#define SIGNATURE_CM_IPV4 0x4001 /* rdma_cm's, in its UDP port space */
+#define SIGNATURE_CM_IPV6 0x6001
 #define SIGNATURE_SA 0xa01b
 
 static inline bool mgid_is_broadcast(const uint8_t *mgid)
 {
     return ib_get(mgid, MGID_SIGNATURE) == SIGNATURE_IPV4 && ib_get(mgid, MGID_TAIL) == UINT32_MAX;
+}
+
+/* The broadcast group of an IP group's partition and scope. */
+static inline void mgid_broadcast_of(const uint8_t *mgid, uint8_t broadcast[GID_SIZE])
+{
+    memset(broadcast, 0, GID_SIZE);
+    memcpy(broadcast, mgid, IB_FIELD_END(MGID_PKEY) / 8);
+    ib_set(broadcast, MGID_FLAGS, MGID_TRANSIENT);
+    ib_set(broadcast, MGID_SIGNATURE, SIGNATURE_IPV4);
+    ib_set(broadcast, MGID_TAIL, UINT32_MAX);
 }
 
 static inline bool mgid_is_ipoib(const uint8_t *mgid)

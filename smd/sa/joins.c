@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "smd/sa/group_values.h"
 #include "smd/sa/handlers.h"
 #include "smd/sa/multicast.h"
 #include "smd/sa/quotas.h"
@@ -17,8 +18,8 @@
 #define SHARED_COMPONENTS                                                                          \
     (SA_BIT(MC_HAS_QKEY) | SA_BIT(MC_HAS_TCLASS) | SA_BIT(MC_HAS_PKEY) | SA_BIT(MC_HAS_SL) |       \
      SA_BIT(MC_HAS_FLOW_LABEL) | SA_BIT(MC_HAS_HOP_LIMIT))
+#define CAPACITY_COMPONENTS (SA_BIT(MC_HAS_MTU) | SA_BIT(MC_HAS_RATE))
 
-#define MGID_TRANSIENT 1
 #define LIFETIME_MAX 63
 #define MGID_SUBNET IB_FIELD(32, 64)
 
@@ -27,7 +28,8 @@ struct join {
     const struct port *port;
     uint8_t mgid[GID_SIZE];
     uint8_t states;
-    const struct group *group; /* NULL if it is to be created */
+    const struct group *group;     /* NULL if it is to be created */
+    const struct group *broadcast; /* that a new group must be like, or NULL */
     struct group_settings settings;
 };
 
@@ -157,28 +159,26 @@ static uint16_t refuse_without_broadcast(const struct join *join, uint16_t statu
     return refuse(join, status, "its partition has no IPoIB broadcast group");
 }
 
-static uint16_t check_ipoib_group(const struct join *join)
+static uint16_t check_ipoib_group(struct join *join)
 {
-    uint8_t broadcast[GID_SIZE] = {0};
+    uint8_t broadcast[GID_SIZE];
 
-    memcpy(broadcast, join->mgid, IB_FIELD_END(MGID_PKEY) / 8);
-    ib_set(broadcast, MGID_FLAGS, MGID_TRANSIENT);
-    ib_set(broadcast, MGID_SIGNATURE, SIGNATURE_IPV4);
-    ib_set(broadcast, MGID_TAIL, UINT32_MAX);
+    mgid_broadcast_of(join->mgid, broadcast);
     if (memcmp(broadcast, join->mgid, GID_SIZE) == 0)
         return SA_OK;
 
-    const struct group *group = groups_find(join->query->fabric, broadcast);
-    if (!group)
+    join->broadcast = groups_find(join->query->fabric, broadcast);
+    if (!join->broadcast)
         return refuse_without_broadcast(join, SA_INVALID);
 
-    const char *component = disagreement(join->query, group, SHARED_COMPONENTS);
+    const char *component =
+        disagreement(join->query, join->broadcast, SHARED_COMPONENTS | CAPACITY_COMPONENTS);
     return component
                ? refuse(join, SA_INVALID, "its %s differs from the broadcast group's", component)
                : SA_OK;
 }
 
-static uint16_t check_mgid(const struct join *join)
+static uint16_t check_mgid(struct join *join)
 {
     uint64_t signature = ib_get(join->mgid, MGID_SIGNATURE);
 
@@ -233,6 +233,11 @@ static uint16_t choose_settings(struct join *join)
     settings->hop_limit = (uint8_t)ib_get(wanted, MC_HOP_LIMIT);
     settings->scope = (uint8_t)ib_get(join->mgid, MGID_SCOPE);
     settings->creator = query->requester->guid;
+    if (join->broadcast) {
+        settings->mtu = join->broadcast->settings.mtu;
+        settings->rate = join->broadcast->settings.rate;
+        settings->hop_limit = join->broadcast->settings.hop_limit;
+    }
     return SA_OK;
 }
 
@@ -275,7 +280,7 @@ static uint16_t plan_group(struct join *join)
 static uint16_t check_group(struct join *join)
 {
     const struct query *query = join->query;
-    uint64_t components = SA_BIT(MC_HAS_MTU) | SA_BIT(MC_HAS_RATE) |
+    uint64_t components = CAPACITY_COMPONENTS |
                           (query->fabric->policy->mcgroup_join_validation ? SHARED_COMPONENTS : 0);
     /* A repeat of the request that made the group agrees with it, whatever its selectors. */
     const char *component =
@@ -375,6 +380,9 @@ uint16_t join_group(struct query *query)
     if (gid_is_zero(join.mgid))
         invent_mgid(&join);
     join.group = groups_find(query->fabric, join.mgid);
+    /* A host may rejoin before the upkeep has come to this group. */
+    if (join.group)
+        group_follow_broadcast(query->fabric, join.group);
     status = join.group ? check_group(&join) : plan_group(&join);
     if (status == SA_OK)
         status = check_port(&join);

@@ -2,6 +2,7 @@
 
 #include "smd/ib/sa_match.h"
 #include "smd/sa/access.h"
+#include "smd/sa/group_values.h"
 #include "smd/sa/reporter.h"
 
 #define MLID_COUNT (LID_MULTICAST_MAX - LID_MULTICAST_MIN + 1)
@@ -109,25 +110,14 @@ bool multicast_keep_named(struct sa *sa, const struct policy_group *named)
 {
     struct fabric *fabric = sa->env.fabric;
     const struct group *group = groups_find(fabric, named->mgid);
-    struct group_settings settings = {
-        .qkey = named->qkey,
-        .flow_label = named->flow_label,
-        .mlid = group ? group->settings.mlid : multicast_choose_mlid(sa, named->mgid, 0),
-        .pkey = named->pkey,
-        .mtu = named->mtu,
-        .rate = rate_select((struct wish){SELECT_BEST, 0}, named->rate,
-                            rates_up_to_code(fabric->policy->max_rate_enum)),
-        .lifetime = fabric->policy->subnet_timeout,
-        .sl = named->sl,
-        .tclass = named->tclass,
-        .hop_limit = named->hop_limit,
-        .scope = named->scope,
-        .permanent = true,
-    };
+    struct group_settings settings = group_values_named(fabric->policy, named);
 
-    if (group)
-        groups_put(fabric, named->mgid, &settings);
-    else if (settings.mlid)
+    if (group) {
+        group_alter(fabric, group, settings);
+        return true;
+    }
+    settings.mlid = multicast_choose_mlid(sa, named->mgid, 0);
+    if (settings.mlid)
         multicast_create(sa, named->mgid, &settings);
     return settings.mlid != 0;
 }

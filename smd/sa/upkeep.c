@@ -6,6 +6,7 @@
 #include "smd/fabric/services.h"
 #include "smd/fabric/subscriptions.h"
 #include "smd/sa/access.h"
+#include "smd/sa/group_values.h"
 #include "smd/sa/multicast.h"
 
 /* Leases are whole seconds, and finding those that have ended takes a pass over all services. */
@@ -36,7 +37,7 @@ struct upkeep {
     bool following;              /* it has yet to finish with them */
     size_t groups_done, groups_left_out;
     struct departure *departures;
-    struct pass unnamed, members, subscriptions, leases;
+    struct pass unnamed, ip_groups, members, subscriptions, leases;
     bool group_midway;
     uint8_t group_mgid[GID_SIZE], member_guid[8]; /* the member last looked at */
 
@@ -164,6 +165,13 @@ static bool check_group(struct upkeep *upkeep, const void *item, const uint8_t *
     return true;
 }
 
+static bool check_ip_group(struct upkeep *upkeep, const void *item, const uint8_t *mgid UNUSED)
+{
+    group_follow_broadcast(upkeep->fabric, item);
+    wrote(upkeep);
+    return true;
+}
+
 static void begin_following(struct upkeep *upkeep)
 {
     upkeep->policy = upkeep->fabric->policy;
@@ -171,14 +179,14 @@ static void begin_following(struct upkeep *upkeep)
     upkeep->lacks_mlids = false;
     upkeep->groups_done = upkeep->groups_left_out = 0;
     upkeep->unnamed = (struct pass){.running = true};
-    upkeep->members = (struct pass){0};
+    upkeep->ip_groups = upkeep->members = (struct pass){0};
 }
 
 static void end_following(struct upkeep *upkeep)
 {
     upkeep->following = false;
     upkeep->lacks_mlids = upkeep->groups_left_out > 0;
-    upkeep->members = (struct pass){.running = true};
+    upkeep->ip_groups = upkeep->members = (struct pass){.running = true};
     upkeep->group_midway = false;
     if (upkeep->lacks_mlids)
         alarm_raise(&upkeep->fabric->alarms, "mlids-exhausted", 0,
@@ -308,6 +316,7 @@ usec_t upkeep_step(struct upkeep *upkeep, usec_t now)
         return NEVER;
 
     follow_policy(upkeep);
+    run_pass(upkeep, &upkeep->ip_groups, groups_all(upkeep->fabric), GID_SIZE, check_ip_group);
     while (upkeep->departures && has_time(upkeep)) {
         assert(!upkeep->departures->hh.prev);
         finish_departure(upkeep, upkeep->departures);

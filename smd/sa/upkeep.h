@@ -1,6 +1,7 @@
 /*
- * What the master does to promises unasked, a slice at a time: it keeps the policy's groups, ends
- * the memberships and subscriptions of ports that have gone, and ends leases.
+ * What the master does to promises unasked, a slice at a time: it keeps the policy's groups and
+ * the IP groups that follow them, ends the memberships and subscriptions of ports that have gone,
+ * and ends leases.
  */
 #pragma once
 

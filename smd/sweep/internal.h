@@ -416,6 +416,13 @@ void ports_activate_near(struct device *device);
 void ports_activate_host(struct device *device);
 void ports_point(struct device *device);
 
+/* reregistration.c: who must be told to join again. */
+
+void reregistration_plan(struct device *device);
+bool reregistration_has_altered_groups(const struct sweep *sweep);
+/* Once their members' debts are published. Works in slices. */
+bool reregistration_unmark_groups(struct sweep *sweep);
+
 /* switches.c, pkeys.c, qos.c, guids.c and fdr10.c: the other attributes. */
 
 bool switch_differs(const struct device *device);

@@ -161,7 +161,8 @@ static void begin_planning(struct sweep *sweep)
     for (size_t i = 0; top_moved && i < sweep->all.count; i++)
         if (is_switch(sweep->all.items[i]->end))
             device_enrol(sweep->all.items[i]);
-    if (sweep->replan || (sweep->owes_hosts_moved && !sweep->fabric->policy->master_sm_lid))
+    if (sweep->replan || reregistration_has_altered_groups(sweep) ||
+        (sweep->owes_hosts_moved && !sweep->fabric->policy->master_sm_lid))
         devices_enrol_all(sweep);
     sweep->round.eventful |= sweep->reroute || sweep->departed || sweep->owes_subnet_up ||
                              sweep->doubting || sweep->rebalance;
@@ -226,12 +227,7 @@ static void plan(struct device *device)
         if (port->peer && port_state(port->peer) != PORT_ACTIVE)
             device_enrol(device_of(port->peer));
     }
-    /* A running port that we did not bring up may hold joins that we do not know of. */
-    if (end->known && port_state(end) == PORT_ACTIVE && (!end->in_service || sweep->doubting) &&
-        device->doubts != sweep->doubts + 1 && port_capabilities(end) & CAP_CLIENT_REREGISTER) {
-        device->doubts = sweep->doubts + 1;
-        end->owes_reregistration = device->dirty = true;
-    }
+    reregistration_plan(device);
     sweep->round.intent.writes_ports |=
         has_work && !(port_is_members(end) && device_carries_traffic(device));
     sweep->round.intent.moves_lids |= end->in_service && port_lid(end) != device->lids.lid;
@@ -412,6 +408,7 @@ const struct phase round_phases[] = {
     {"planning", .visit = plan},
     {"publishing", is_eventful, withdraw_begin, .step = withdraw_step},
     {"publishing", is_eventful, .visit = publish_device},
+    {"publishing", reregistration_has_altered_groups, .step = reregistration_unmark_groups},
     {"committing", is_eventful, intent_mark, .step = intent_is_safe_or_late, .waits = true},
     {"routing", intent_lets_routes_go_ahead, begin_routing_ahead, distrust, prepare_routing,
      .end = route},

@@ -1,4 +1,5 @@
 /* The sweep's face: takes events and requests, and decides when a round starts. */
+#include "smd/fabric/groups.h"
 #include "smd/fabric/quarantines.h"
 #include "smd/sweep/internal.h"
 
@@ -123,6 +124,14 @@ static void on_alias(struct sweep *sweep, const uint8_t *key)
     }
 }
 
+static void on_group(struct sweep *sweep, const uint8_t *mgid)
+{
+    const struct group *group = groups_find(sweep->fabric, mgid);
+
+    if (group && group->settings.altered)
+        replan(sweep);
+}
+
 static void on_record(void *context, enum table_id table, const uint8_t *key, bool erased)
 {
     struct sweep *sweep = context;
@@ -145,6 +154,8 @@ static void on_record(void *context, enum table_id table, const uint8_t *key, bo
         on_quarantine(sweep, key, erased);
     else if (table == TABLE_ALIASES)
         on_alias(sweep, key);
+    else if (table == TABLE_GROUPS)
+        on_group(sweep, key);
 }
 
 struct sweep *sweep_new(const struct sweep_env *env)
