@@ -173,6 +173,11 @@ static size_t list_managers(void *context, struct sa_manager *list, size_t max)
     return count;
 }
 
+static void port_renewed(void *context, uint64_t port_guid)
+{
+    sweep_port_renewed(((struct manager *)context)->sweep, port_guid);
+}
+
 void manager_set_port(struct manager *manager, const struct local_port *port, const char *why)
 {
     elect_set_port(manager->elect, port, why);
@@ -201,6 +206,7 @@ void manager_set_port(struct manager *manager, const struct local_port *port, co
         .context = manager,
         .reply = front_reply,
         .list_managers = list_managers,
+        .port_renewed = port_renewed,
     });
 }
 

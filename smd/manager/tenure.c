@@ -155,6 +155,23 @@ static void trap(void *context, uint16_t source_lid, const uint8_t *notice)
     sa_trap(telling(context)->sa, source_lid, notice);
 }
 
+static void telling_to_reregister(void *context, uint64_t port_guid)
+{
+    sa_port_is_told_to_reregister(((struct manager *)context)->sa, port_guid);
+}
+
+static void told_to_reregister(void *context, uint64_t port_guid)
+{
+    struct manager *manager = telling(context);
+
+    sa_port_has_heard(manager->sa, manager->now, port_guid);
+}
+
+static bool is_renewing(void *context, uint64_t port_guid)
+{
+    return sa_port_is_renewing(((struct manager *)context)->sa, port_guid);
+}
+
 struct sweep_hooks tenure_sweep_hooks(struct manager *manager)
 {
     return (struct sweep_hooks){
@@ -164,6 +181,9 @@ struct sweep_hooks tenure_sweep_hooks(struct manager *manager)
         .verified = verified,
         .port_changed = port_changed,
         .trap = trap,
+        .telling_to_reregister = telling_to_reregister,
+        .told_to_reregister = told_to_reregister,
+        .is_renewing = is_renewing,
     };
 }
 

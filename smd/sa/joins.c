@@ -8,6 +8,7 @@
 #include "smd/sa/handlers.h"
 #include "smd/sa/multicast.h"
 #include "smd/sa/quotas.h"
+#include "smd/sa/renewals.h"
 #include "smd/sa/upkeep.h"
 #include "smd/sa/walker.h"
 
@@ -357,6 +358,7 @@ static uint16_t admit(const struct join *join)
     if (!old || old->join_state != member.join_state || old->proxy != member.proxy ||
         old->port_guid != member.port_guid || old->prefix != member.prefix)
         groups_put_member(fabric, join->mgid, &member);
+    renewals_note_join(query->sa->renewals, member.port_guid, join->mgid, guid);
 
     member.prefix = ib_get(gid, GID_PREFIX);
     multicast_record(query_append(query), join->mgid, &join->settings, &member);

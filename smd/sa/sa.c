@@ -8,6 +8,7 @@
 #include "smd/sa/directory.h"
 #include "smd/sa/handlers.h"
 #include "smd/sa/quotas.h"
+#include "smd/sa/renewals.h"
 #include "smd/sa/reporter.h"
 #include "smd/sa/upkeep.h"
 #include "smd/sa/walker.h"
@@ -44,6 +45,7 @@ struct sa *sa_new(const struct sa_env *env)
     sa->backlog = backlog_new();
     sa->reporter = reporter_new(sa);
     sa->upkeep = upkeep_new(sa);
+    sa->renewals = renewals_new(sa);
     sa->watcher = (struct fabric_watcher){.context = sa, .changed = on_change};
     fabric_watch(env->fabric, &sa->watcher);
     return sa;
@@ -66,6 +68,7 @@ void sa_free(struct sa *sa)
         end_scan(sa);
     for (size_t i = 0; i < REFUSALS_KEPT; i++)
         free(sa->refusals[i].why);
+    renewals_free(sa->renewals);
     upkeep_free(sa->upkeep);
     reporter_free(sa->reporter);
     backlog_free(sa->backlog);
@@ -88,6 +91,7 @@ void sa_stop(struct sa *sa)
     if (sa->scan && request_reveals_promise(sa->scan->request))
         end_scan(sa);
     backlog_drop_promises(sa->backlog);
+    renewals_forget(sa->renewals);
     alarm_clear_kind(&sa->env.fabric->alarms, "mlids-exhausted");
 }
 
@@ -283,6 +287,23 @@ void sa_port_changed(struct sa *sa, uint64_t port_guid, bool in_service)
     announce_port(sa, port_guid, in_service ? TRAP_GID_IN_SERVICE : TRAP_GID_OUT_OF_SERVICE);
 }
 
+void sa_port_is_told_to_reregister(struct sa *sa, uint64_t port_guid)
+{
+    if (sa->leading)
+        renewals_expect(sa->renewals, port_guid);
+}
+
+void sa_port_has_heard(struct sa *sa, usec_t now, uint64_t port_guid)
+{
+    if (sa->leading)
+        renewals_start(sa->renewals, now, port_guid);
+}
+
+bool sa_port_is_renewing(const struct sa *sa, uint64_t port_guid)
+{
+    return renewals_are_awaited(sa->renewals, port_guid);
+}
+
 void sa_trap(struct sa *sa, uint16_t source_lid, const uint8_t *notice)
 {
     if (sa->leading)
@@ -353,6 +374,7 @@ usec_t sa_step(struct sa *sa, usec_t now)
     busy |= release_replies(sa, now);
 
     usec_t upkeep_due = upkeep_step(sa->upkeep, now);
+    usec_t renewals_due = renewals_step(sa->renewals, now);
     usec_t reports_due = sa->leading ? reporter_step(sa->reporter, now) : NEVER;
-    return busy ? now : MIN(upkeep_due, reports_due);
+    return busy ? now : MIN(MIN(upkeep_due, renewals_due), reports_due);
 }

@@ -29,6 +29,8 @@ struct sa_env {
     void (*reply)(void *context, const struct sa_origin *to, const uint8_t *mad, size_t size);
     /* Lists up to `max` subnet managers, this node included, and returns how many. Optional. */
     size_t (*list_managers)(void *context, struct sa_manager *list, size_t max);
+    /* A port that was told to reregister has no membership left to renew. */
+    void (*port_renewed)(void *context, uint64_t port_guid);
 };
 
 struct sa *sa_new(const struct sa_env *env);
@@ -61,6 +63,9 @@ bool sa_is_drained(const struct sa *sa);
 
 /* From the sweep, while leading. */
 void sa_port_changed(struct sa *sa, uint64_t port_guid, bool in_service);
+void sa_port_is_told_to_reregister(struct sa *sa, uint64_t port_guid);
+void sa_port_has_heard(struct sa *sa, usec_t now, uint64_t port_guid);
+bool sa_port_is_renewing(const struct sa *sa, uint64_t port_guid);
 void sa_trap(struct sa *sa, uint16_t source_lid, const uint8_t *notice);
 
 /*

@@ -23,6 +23,7 @@ struct sa {
     struct backlog *backlog;
     struct reporter *reporter;
     struct upkeep *upkeep;
+    struct renewals *renewals;
 
     struct slice intake; /* for new requests, since the last step */
     struct query *scan;  /* the long query under way */

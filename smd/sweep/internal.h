@@ -419,6 +419,11 @@ void ports_point(struct device *device);
 /* reregistration.c: who must be told to join again. */
 
 void reregistration_plan(struct device *device);
+/* Before and after the Set. */
+void reregistration_begin(const struct device *device);
+void reregistration_confirm(const struct device *device);
+/* What is published as `owes_reregistration`. */
+bool reregistration_is_unfinished(const struct device *device);
 bool reregistration_has_altered_groups(const struct sweep *sweep);
 /* Once their members' debts are published. Works in slices. */
 bool reregistration_unmark_groups(struct sweep *sweep);

@@ -332,6 +332,8 @@ static void on_pointed(struct notes *notes, const struct smp_result *result)
 {
     if (!take(notes, result))
         return;
+    if (ib_get(result->request->data, PI_CLIENT_REREGISTER))
+        reregistration_confirm(notes->device);
     notes->device->dirty |= notes->port->owes_reregistration;
     notes->port->owes_reregistration = false;
     if (device_needs_pointing(notes->device))
@@ -364,5 +366,7 @@ void ports_point(struct device *device)
     ib_set(data, PI_SM_LID, device->sweep->sm_lid);
     note_new_sm(port, data);
     ib_set(data, PI_CLIENT_REREGISTER, port->owes_reregistration && can_reregister(device));
+    if (ib_get(data, PI_CLIENT_REREGISTER))
+        reregistration_begin(device);
     set(notes, data, on_pointed);
 }

@@ -157,6 +157,7 @@ static void present(struct port *port, const struct notes *notes)
         ib_set(port->info, PI_LID, device->lids.lid);
         ib_set(port->info, PI_LMC, device->lids.lmc);
         ib_set(port->info, PI_GID_PREFIX, policy_of(device)->subnet_prefix);
+        port->owes_reregistration = reregistration_is_unfinished(device);
     }
     present_pkeys(port, notes);
 }

@@ -1,6 +1,6 @@
 /*
  * Which ports owe a reregistration, beside those that get a new SM (ports.c). The debt is published
- * with the port, so a successor tells the ports that this master did not.
+ * with the port, so a successor tells the ports that this master did not, or did not see finish.
  */
 #include "smd/fabric/groups.h"
 #include "smd/sweep/internal.h"
@@ -64,4 +64,40 @@ bool reregistration_unmark_groups(struct sweep *sweep)
     else if (!marked)
         log_notice("groups have new values: asking their members to reregister");
     return !marked;
+}
+
+void reregistration_begin(const struct device *device)
+{
+    const struct sweep_hooks *hooks = &device->sweep->env.hooks;
+
+    if (hooks->telling_to_reregister)
+        hooks->telling_to_reregister(hooks->context, device->end->guid);
+}
+
+void reregistration_confirm(const struct device *device)
+{
+    const struct sweep_hooks *hooks = &device->sweep->env.hooks;
+
+    if (hooks->told_to_reregister)
+        hooks->told_to_reregister(hooks->context, device->end->guid);
+}
+
+/* Only this master knows what the port has renewed, so a successor would have to ask again. */
+bool reregistration_is_unfinished(const struct device *device)
+{
+    const struct sweep_hooks *hooks = &device->sweep->env.hooks;
+
+    return device->end->owes_reregistration ||
+           (hooks->is_renewing && hooks->is_renewing(hooks->context, device->end->guid));
+}
+
+void sweep_port_renewed(struct sweep *sweep, uint64_t port_guid)
+{
+    const struct port *published = topology_port(sweep->fabric->topology, port_guid);
+    const struct port *port = topology_port(sweep->view, port_guid);
+
+    if (!port || !published || !published->owes_reregistration || port->owes_reregistration)
+        return;
+    device_of(port)->dirty = true;
+    device_want(device_of(port), 0);
 }

@@ -27,6 +27,12 @@ struct sweep_hooks {
     void (*port_changed)(void *context, uint64_t port_guid, bool in_service);
     /* A trap arrived, and was repressed. `notice` is its 64 bytes. */
     void (*trap)(void *context, uint16_t source_lid, const uint8_t *notice);
+
+    /* Optional, all three. ClientReregister is about to be sent to a port; it was answered. */
+    void (*telling_to_reregister)(void *context, uint64_t port_guid);
+    void (*told_to_reregister)(void *context, uint64_t port_guid);
+    /* Whether the port has memberships to renew. If so, sweep_port_renewed must follow. */
+    bool (*is_renewing)(void *context, uint64_t port_guid);
 };
 
 #define GUEST_SMPS 16
@@ -79,6 +85,9 @@ bool sweep_is_serving(const struct sweep *sweep);
 /* An operator asks for a full sweep and an audit of the tables, perhaps with all routes balanced
  * anew. */
 void sweep_request(struct sweep *sweep, bool rebalance);
+
+/* The port has renewed or lost every membership, so a successor need not tell it again. */
+void sweep_port_renewed(struct sweep *sweep, uint64_t port_guid);
 
 /* The hazards that are not held back, and raise no alarm. */
 void sweep_accept(struct sweep *sweep, hazard_set hazards);

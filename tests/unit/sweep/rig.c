@@ -199,7 +199,12 @@ void rig_move(struct rig *rig, struct model_port *port)
         .sender = model_sender(rig->agent),
         .jobs = {rig, start_job},
         .port = model_local_port(port),
-        .hooks = {rig, discovered, hosts_moved, verified, port_changed, trap},
+        .hooks = {.context = rig,
+                  .discovered = discovered,
+                  .hosts_moved = hosts_moved,
+                  .verified = verified,
+                  .port_changed = port_changed,
+                  .trap = trap},
     });
 }
 
