@@ -6,7 +6,6 @@
 #define SA_MASK IB_FIELD(384, 64)
 #define SA_DATA 56
 #define AT(byte, bytes) IB_FIELD(8 * (byte), 8 * (bytes))
-#define MEMBER_SIZE 52
 #define TRIES 11
 #define REMOVAL_ATTEMPTS 4
 
@@ -17,7 +16,7 @@ enum {
     MEMBER_RECORD = 0x38
 };
 
-/* The life of one group, one service, the subscription or the path query. */
+/* The life of one group, one service, the subscription, the path query or the child. */
 struct task {
     enum host_operation operation; /* the open one, or the last */
     unsigned index;
@@ -32,6 +31,7 @@ enum {
     SERVICE_TASKS = HOST_GROUPS_MAX,
     SUBSCRIBE_TASK = SERVICE_TASKS + HOST_SERVICES_MAX,
     PATH_TASK,
+    CHILD_TASK,
     TASK_COUNT,
 };
 
@@ -40,7 +40,7 @@ struct host_kernel {
     struct fake_timer work;
     uint32_t last_tid;
     struct task tasks[TASK_COUNT];
-    uint8_t broadcast[MEMBER_SIZE];
+    int child_index; /* of its P_Key, or -1 */
     bool wants_reports;
     bool flush; /* an event has voided the memberships */
     uint64_t path_to;
@@ -78,14 +78,24 @@ static uint64_t fill_member(const struct host *host, const struct task *task, ui
     bool creates = task->operation == HOST_JOIN && task->index > 0;
 
     if (creates) {
-        memcpy(record, host->kernel->broadcast, MEMBER_SIZE);
+        memcpy(record, host->groups[0].record, HOST_MEMBER_SIZE);
         ib_set(record, AT(36, 2), 0);
     }
     host_group_mgid(task->index, record);
     put_gid(host, record + 16, host->port->guid);
     ib_set(record, AT(40, 2), PKEY_FULL | PKEY_DEFAULT);
-    record[48] = 1;
+    record[48] = host->groups[task->index].send_only ? 8 : 1;
     return creates ? 0x173f7 : task->operation == HOST_JOIN ? 0x10083 : 0x10003;
+}
+
+static uint64_t fill_child(const struct host *host, const struct task *task UNUSED, uint8_t *record)
+{
+    host_group_mgid(0, record);
+    ib_set(record, AT(4, 2), PKEY_FULL | host->child.pkey);
+    put_gid(host, record + 16, host->port->guid);
+    ib_set(record, AT(40, 2), PKEY_FULL | host->child.pkey);
+    record[48] = 1;
+    return 0x10083;
 }
 
 static uint64_t fill_service(const struct host *host, const struct task *task, uint8_t *record)
@@ -119,12 +129,13 @@ static uint64_t fill_inform(const struct host *host UNUSED, const struct task *t
     return 0;
 }
 
-static uint16_t default_pkey_index(const struct model_port *port)
+/* -1 if the port lacks it. */
+static int pkey_index(const struct model_port *port, uint16_t pkey)
 {
-    for (unsigned i = 0; i < port->node->partition_cap; i++)
-        if ((model_pkey(port, i) & ~PKEY_FULL) == PKEY_DEFAULT)
-            return i;
-    return 0;
+    for (unsigned i = 0; pkey && i < port->node->partition_cap; i++)
+        if ((model_pkey(port, i) & ~PKEY_FULL) == pkey)
+            return (int)i;
+    return -1;
 }
 
 static void transmit(struct host *host, struct task *task)
@@ -141,13 +152,14 @@ static void transmit(struct host *host, struct task *task)
         [HOST_UNREGISTER] = {METHOD_DELETE, SERVICE_RECORD, 300, fill_service},
         [HOST_PATH] = {METHOD_GET, PATH_RECORD, 100, fill_path},
         [HOST_SUBSCRIBE] = {METHOD_SET, INFORM_INFO, 300, fill_inform},
+        [HOST_JOIN_CHILD] = {METHOD_SET, MEMBER_RECORD, 300, fill_child},
     };
     uint8_t mad[MAD_SIZE] = {1, CLASS_SA, 2, kinds[task->operation].method};
     struct mad_sender sender = model_sender(host->kernel->agent);
     struct mad_address to = {
         .lid = task->destination,
         .qpn = 1,
-        .pkey_index = default_pkey_index(host->port),
+        .pkey_index = MAX(pkey_index(host->port, PKEY_DEFAULT), 0),
     };
 
     ib_set(mad, MAD_TID, task->tid);
@@ -194,6 +206,10 @@ static bool next_operation(const struct host *host, size_t slot, enum host_opera
         *operation = task->removals ? HOST_UNREGISTER : HOST_REGISTER;
         return task->removals || (service->wanted && !service->registered);
     }
+    if (slot == CHILD_TASK) {
+        *operation = HOST_JOIN_CHILD;
+        return host->kernel->child_index >= 0 && !host->child.joined;
+    }
     *operation = HOST_SUBSCRIBE;
     return slot == SUBSCRIBE_TASK && host->kernel->wants_reports && !host->subscribed;
 }
@@ -239,8 +255,10 @@ static void adopt(struct host *host, struct task *task, const uint8_t *record)
     case HOST_JOIN:
         host->groups[task->index].joined = !task->removals;
         host->groups[task->index].mlid = ib_get(record, AT(36, 2));
-        if (task->index == 0)
-            memcpy(host->kernel->broadcast, record, MEMBER_SIZE);
+        memcpy(host->groups[task->index].record, record, HOST_MEMBER_SIZE);
+        break;
+    case HOST_JOIN_CHILD:
+        host->child.joined = true;
         break;
     case HOST_REGISTER:
         host->services[task->index].registered = !task->removals;
@@ -268,6 +286,7 @@ static void finish(struct host *host, struct task *task, const struct mad_in *ma
     host->successes += succeeded;
     host->timeouts += mad->failed;
     host->refusals += status != 0;
+    host->child.refusals += status && task->operation == HOST_JOIN_CHILD;
     if (status)
         host->last_status = status;
     if (succeeded) {
@@ -325,6 +344,25 @@ static void receive(void *context, const struct mad_in *mad)
     }
 }
 
+static void restart_child(struct host *host)
+{
+    host->kernel->child_index = pkey_index(host->port, host->child.pkey);
+    host->kernel->tasks[CHILD_TASK] = (struct task){0};
+    host->child.joined = false;
+    wake(host);
+}
+
+static void forget_group(struct host *host, size_t index, enum model_port_event event)
+{
+    struct host_group *group = &host->groups[index];
+
+    /* A request that was sent twice may yet arrive. */
+    if (group->send_only && group->joined && event == MODEL_REREGISTER)
+        group->forgotten = host->kernel->tasks[index].tries == 1;
+    group->wanted &= !group->send_only;
+    group->joined = false;
+}
+
 static void port_event(void *context, enum model_port_event event)
 {
     struct host *host = context;
@@ -332,12 +370,15 @@ static void port_event(void *context, enum model_port_event event)
     if (event == MODEL_GID_CHANGE)
         return;
     host->sm_lid = ib_get(host->port->info, PI_SM_LID);
-    if (event == MODEL_PKEY_CHANGE)
+    if (event == MODEL_PKEY_CHANGE) {
+        if (host->kernel->child_index != pkey_index(host->port, host->child.pkey))
+            restart_child(host);
         return;
+    }
     for (size_t i = 0; i < HOST_GROUPS_MAX; i++)
-        host->groups[i].joined = false;
+        forget_group(host, i, event);
     host->kernel->flush = true;
-    wake(host);
+    restart_child(host);
 }
 
 struct host *host_new(struct model_port *port)
@@ -369,8 +410,23 @@ void host_free(struct host *host)
 
 void host_join(struct host *host, unsigned group)
 {
+    assert(!host->groups[group].wanted || !host->groups[group].send_only);
     host->groups[group].wanted = true;
+    host->groups[group].send_only = host->groups[group].forgotten = false;
     wake(host);
+}
+
+void host_send_to(struct host *host, unsigned group)
+{
+    assert(!host->groups[group].wanted);
+    host_join(host, group);
+    host->groups[group].send_only = true;
+}
+
+void host_add_child(struct host *host, uint16_t pkey)
+{
+    host->child.pkey = pkey;
+    restart_child(host);
 }
 
 void host_leave(struct host *host, unsigned group)

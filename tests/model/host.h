@@ -1,7 +1,9 @@
 /*
  * A Linux host on mlx5, as an SA sees it. It caches the SM's LID, and reads it again only when its
  * port comes up, its LID or P_Keys change, or it is told to reregister. It sends a query 11 times
- * under one TID, treats any status as final, and backs off from failed joins as IPoIB does.
+ * under one TID, treats any status as final, and backs off from failed joins as IPoIB does. At
+ * those events but the change of P_Keys, it forgets its memberships without a leave. It then joins
+ * the broadcast group, and demands that group's values of the others that it listens to.
  */
 #pragma once
 
@@ -9,13 +11,24 @@
 
 #define HOST_GROUPS_MAX 8
 #define HOST_SERVICES_MAX 8
+#define HOST_MEMBER_SIZE 52
 
 /* Group 0 is IPoIB's broadcast group, which the host joins by itself before any other. */
 struct host_group {
     bool wanted;
     bool joined; /* as far as the host knows */
     bool left;   /* at some time */
+    bool send_only;
+    bool forgotten; /* it was told to reregister, and no join of this group can have come since */
     uint16_t mlid;
+    uint8_t record[HOST_MEMBER_SIZE]; /* the answer to its join, by which it addresses packets */
+};
+
+/* An IPoIB interface on another partition. It is up while the port holds the P_Key. */
+struct host_child {
+    uint16_t pkey; /* 0 if there is none */
+    bool joined;   /* its broadcast group */
+    unsigned refusals;
 };
 
 struct host_service {
@@ -31,6 +44,7 @@ enum host_operation {
     HOST_UNREGISTER,
     HOST_PATH,
     HOST_SUBSCRIBE,
+    HOST_JOIN_CHILD,
 };
 
 /* A request that is first sent, or that has ended. */
@@ -48,6 +62,7 @@ struct host {
     uint16_t sm_lid; /* the cached one */
     struct host_group groups[HOST_GROUPS_MAX];
     struct host_service services[HOST_SERVICES_MAX];
+    struct host_child child;
     bool subscribed;
 
     unsigned successes;
@@ -77,6 +92,10 @@ uint64_t host_service_id(unsigned service);
 void host_join(struct host *host, unsigned group);
 void host_register(struct host *host, unsigned service);
 void host_subscribe(struct host *host);
+void host_add_child(struct host *host, uint16_t pkey);
+/* A join to send to a group that it does not want otherwise. It is not repeated, as no packet
+ * waits. */
+void host_send_to(struct host *host, unsigned group);
 /* These are tried a few times at most. */
 void host_leave(struct host *host, unsigned group);
 void host_unregister(struct host *host, unsigned service);

@@ -1,4 +1,5 @@
-add_library(schedules OBJECT main.c schedule.c faults.c heal.c)
+add_library(schedules OBJECT main.c schedule.c dice.c heal.c cluster_faults.c fabric_faults.c
+                             host_faults.c policy_faults.c)
 target_link_libraries(schedules PUBLIC support)
 add_executable(sim)
 target_link_libraries(sim schedules)

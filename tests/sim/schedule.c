@@ -67,6 +67,8 @@ static struct testbed *build_testbed(uint64_t seed, uint64_t *dice)
         bed->machines[i].clock_drift_ppm = (int)roll(dice, 2 * drift + 1) - drift;
         bed->machines[i].disk.latency = 200 << roll(dice, 5);
     }
+    for (size_t i = 0; i < bed->host_count; i++)
+        host_add_child(bed->hosts[i], TENANT_PKEY);
     return bed;
 }
 
@@ -78,38 +80,52 @@ static usec_t any_scale(uint64_t *dice, usec_t most, unsigned octaves)
     return (usec_t)roll(dice, limit + 1);
 }
 
-/*
- * A bit for each kind of fault. Half are barred from each schedule, so that the others meet more
- * often. Some schedules spare the fabric, as a race of leases needs several faults of the cluster.
- */
-static uint64_t choose_kinds(uint64_t *dice)
-{
-    uint64_t kinds = random_next(dice);
-    bool spare_fabric = roll(dice, 4) == 0;
+/* The kinds of fault that one schedule draws from. */
+struct kinds {
+    const struct fault *list[64];
+    size_t count;
+};
 
-    for (size_t i = 0; i < fault_count; i++)
-        if (spare_fabric && faults[i].realm == OF_FABRIC)
-            kinds &= ~(UINT64_C(1) << i);
+static void add_half(struct kinds *kinds, const struct fault *faults, uint64_t *dice)
+{
+    for (const struct fault *fault = faults; fault->weight; fault++) {
+        assert(kinds->count < COUNT_OF(kinds->list));
+        if (roll(dice, 2))
+            kinds->list[kinds->count++] = fault;
+    }
+}
+
+/*
+ * Half the kinds are barred from each schedule, so that the others meet more often. Some schedules
+ * spare the fabric, as a race of leases needs several faults of the cluster.
+ */
+static struct kinds choose_kinds(uint64_t *dice)
+{
+    struct kinds kinds = {0};
+
+    add_half(&kinds, cluster_faults, dice);
+    add_half(&kinds, policy_faults, dice);
+    add_half(&kinds, host_faults, dice);
+    if (roll(dice, 4))
+        add_half(&kinds, fabric_faults, dice);
     return kinds;
 }
 
-static const struct fault *choose_fault(uint64_t kinds, uint64_t *dice)
+static const struct fault *choose_fault(const struct kinds *kinds, uint64_t *dice)
 {
-    const struct fault *chosen = faults;
+    const struct fault *chosen = cluster_faults;
     unsigned total = 0;
 
-    for (size_t i = 0; i < fault_count; i++) {
-        if (!(kinds >> i & 1))
-            continue;
-        total += faults[i].weight;
-        if (roll(dice, total) < faults[i].weight)
-            chosen = &faults[i];
+    for (size_t i = 0; i < kinds->count; i++) {
+        total += kinds->list[i]->weight;
+        if (roll(dice, total) < kinds->list[i]->weight)
+            chosen = kinds->list[i];
     }
     return chosen;
 }
 
 /* Faults come most often while a promise is on the way, or just after a takeover. */
-static void play_round(struct testbed *bed, uint64_t kinds, uint64_t dice, bool skipped)
+static void play_round(struct testbed *bed, const struct kinds *kinds, uint64_t dice, bool skipped)
 {
     for (unsigned requests = roll(&dice, 4); requests > 0; requests--) {
         make_request(bed, &dice);
@@ -200,6 +216,16 @@ static void change_key_cleanly(struct testbed *bed, uint64_t *dice)
         testbed_break(bed, "sync lost: to a change of the cluster key");
 }
 
+/* With no other fault, a host that joins the moment that it has a new P_Key is not refused. */
+static void change_partitions_cleanly(struct testbed *bed, uint64_t *dice)
+{
+    change_partitions(bed, dice);
+    testbed_run(bed, 3 * SECOND);
+    for (size_t i = 0; i < bed->host_count; i++)
+        if (bed->hosts[i]->child.refusals)
+            testbed_break(bed, "new P_Key refused: to %s", bed->hosts[i]->port->node->description);
+}
+
 static bool start_cluster(struct testbed *bed, uint64_t *dice, struct error *why)
 {
     size_t first = roll(dice, bed->machine_count);
@@ -220,6 +246,8 @@ static bool start_cluster(struct testbed *bed, uint64_t *dice, struct error *why
         repair_despite_disks(bed, dice);
     else if (opening < 7)
         change_key_cleanly(bed, dice);
+    else if (opening < 9)
+        change_partitions_cleanly(bed, dice);
     return true;
 }
 
@@ -277,13 +305,13 @@ struct outcome schedule_run(const struct schedule *schedule)
     uint64_t dice = schedule->seed * UINT64_C(0x2545f4914f6cdd1d);
     struct testbed *bed = build_testbed(schedule->seed, &dice);
     struct outcome outcome = {.faults = 1 + roll(&dice, SCHEDULE_FAULTS_MAX)};
-    uint64_t kinds = choose_kinds(&dice);
+    struct kinds kinds = choose_kinds(&dice);
 
     bed->context = &(struct stranger){0};
     bed->watches_multicast = bed->watches_tables = true;
     outcome.failed = !start_cluster(bed, &dice, &outcome.why);
     for (unsigned i = 0; i < outcome.faults && !outcome.failed && !bed->broken; i++)
-        play_round(bed, kinds, random_next(&dice), schedule->skipped >> i & 1);
+        play_round(bed, &kinds, random_next(&dice), schedule->skipped >> i & 1);
     outcome.failed = outcome.failed || !recover(bed, &dice, &outcome.why);
     if (bed->broken)
         outcome.why = bed->breach;

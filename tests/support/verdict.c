@@ -1,5 +1,7 @@
 #include "tests/support/verdict.h"
 
+#include "smd/fabric/groups.h"
+#include "smd/ib/sa_wire.h"
 #include "tests/model/judge.h"
 #include "tests/support/ledger.h"
 
@@ -42,6 +44,37 @@ static bool judge_standbys(const struct machine *master, bool *whole, struct err
     return true;
 }
 
+/* The top two bits of an MTU or a rate are its selector. */
+static bool holds_values(const uint8_t *record, const struct group_settings *values)
+{
+    return ib_get(record, MC_QKEY) == values->qkey && ib_get(record, MC_MTU) % 64 == values->mtu &&
+           ib_get(record, MC_RATE) % 64 == values->rate && ib_get(record, MC_SL) == values->sl &&
+           ib_get(record, MC_TCLASS) == values->tclass &&
+           ib_get(record, MC_FLOW_LABEL) == values->flow_label;
+}
+
+static bool judge_membership(const struct machine *master, const struct host *host, unsigned index,
+                             struct error *why)
+{
+    const struct fabric *fabric = machine_fabric(master);
+    const struct host_group *own = &host->groups[index];
+    const char *name = host->port->node->description;
+    uint16_t mlid = fabric_mlid_of(fabric, host, index);
+
+    if (own->forgotten && mlid)
+        return fail_with(why, "membership kept: %s has forgotten group %u, and %s has not", name,
+                         index, master->name);
+    if (!own->joined)
+        return true;
+    if (mlid != own->mlid)
+        return fail_with(why, "membership lost: %s has MLID 0x%x for group %u, and %s 0x%x", name,
+                         own->mlid, index, master->name, mlid);
+    if (!holds_values(own->record, &groups_find(fabric, own->record)->settings))
+        return fail_with(why, "values outdated: those of group %u at %s are not %s's", index, name,
+                         master->name);
+    return true;
+}
+
 static bool judge_host(const struct machine *master, const struct host *host, bool with_services,
                        struct error *why)
 {
@@ -54,10 +87,8 @@ static bool judge_host(const struct machine *master, const struct host *host, bo
     if (!host_is_settled(host))
         return fail_with(why, "host not served: %s, last status 0x%x", name, host->last_status);
     for (unsigned i = 0; i < HOST_GROUPS_MAX; i++)
-        if (host->groups[i].joined && fabric_mlid_of(fabric, host, i) != host->groups[i].mlid)
-            return fail_with(why, "membership lost: %s has MLID 0x%x for group %u, and %s 0x%x",
-                             name, host->groups[i].mlid, i, master->name,
-                             fabric_mlid_of(fabric, host, i));
+        if (!judge_membership(master, host, i, why))
+            return false;
     for (unsigned i = 0; with_services && i < HOST_SERVICES_MAX; i++)
         if (host->services[i].registered && !fabric_has_service(fabric, host, i))
             return fail_with(why, "service lost: %s lacks %u of %s", master->name, i, name);
@@ -74,7 +105,7 @@ static bool judge_groups(struct host *const *hosts, size_t count, struct error *
         uint16_t mlid = 0;
 
         for (size_t i = 0; i < count; i++) {
-            if (hosts[i]->groups[group].joined) {
+            if (hosts[i]->groups[group].joined && !hosts[i]->groups[group].send_only) {
                 members[joined++] = hosts[i]->port;
                 mlid = hosts[i]->groups[group].mlid;
             }
