@@ -27,6 +27,28 @@ static bool is_in_altered_group(const struct device *device)
     return false;
 }
 
+/* The other P_Keys keep their indexes. */
+static bool gets_other_first_pkey(const struct port *end)
+{
+    uint16_t *wanted = pkeys_wanted(end);
+    bool other = wanted && (wanted[0] ^ end->pkeys[0]) & PKEY_BASE;
+
+    free(wanted);
+    return other;
+}
+
+/*
+ * Linux also forgets memberships without a leave when its LID changes, or their P_Key moves. Only
+ * a reregistration shows which.
+ */
+static bool is_about_to_forget(const struct device *device)
+{
+    const struct port *end = device->end;
+
+    return device->unsettled && groups_of_port(device->sweep->fabric, end->guid) &&
+           (port_lid(end) != device->lids.lid || gets_other_first_pkey(end));
+}
+
 void reregistration_plan(struct device *device)
 {
     struct port *end = device->end;
@@ -37,7 +59,7 @@ void reregistration_plan(struct device *device)
         device->doubts = device->sweep->doubts + 1;
         end->owes_reregistration = device->dirty = true;
     }
-    if (is_in_altered_group(device))
+    if (is_in_altered_group(device) || is_about_to_forget(device))
         end->owes_reregistration = device->dirty = true;
 }
 

@@ -227,7 +227,6 @@ static void plan(struct device *device)
         if (port->peer && port_state(port->peer) != PORT_ACTIVE)
             device_enrol(device_of(port->peer));
     }
-    reregistration_plan(device);
     sweep->round.intent.writes_ports |=
         has_work && !(port_is_members(end) && device_carries_traffic(device));
     sweep->round.intent.moves_lids |= end->in_service && port_lid(end) != device->lids.lid;
@@ -236,6 +235,7 @@ static void plan(struct device *device)
     has_work |= device->has_change || (device->due && port_lid(end) != device->lids.lid);
     device->unsettled |= has_work;
     device->dirty |= device->unsettled; /* it is published with the P_Keys that it is to get */
+    reregistration_plan(device);
     sweep->round.eventful |= device->dirty || device->distrusted || switch_differs(device) ||
                              device_needs_pointing(device);
 }
