@@ -109,6 +109,13 @@ uint16_t pkeys_common(struct pkeys a, struct pkeys b)
     return 0;
 }
 
+bool port_is_granted(const struct fabric *fabric, uint64_t port_guid, uint16_t pkey)
+{
+    struct pkey_set room;
+
+    return pkeys_find(pkeys_granted(fabric, port_guid, &room), pkey) != 0;
+}
+
 bool port_holds(const struct fabric *fabric, const struct port *port, uint16_t pkey)
 {
     struct pkey_set room;

@@ -43,6 +43,7 @@ uint16_t pkey_map_find(const struct pkey_map *map, uint16_t pkey); /* as pkeys_f
 /* The first entry of `a` with which it can talk to `b`, or 0. */
 uint16_t pkeys_common(struct pkeys a, struct pkeys b);
 
+bool port_is_granted(const struct fabric *fabric, uint64_t port_guid, uint16_t pkey);
 bool port_holds(const struct fabric *fabric, const struct port *port, uint16_t pkey);
 bool port_can_use(const struct fabric *fabric, const struct port *port, uint16_t pkey);
 bool ports_share_pkey(const struct fabric *fabric, const struct port *a, const struct port *b);

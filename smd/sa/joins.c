@@ -342,6 +342,10 @@ static uint16_t admit(const struct join *join)
         return refuse(join, SA_INVALID, "%s",
                       old->proxy ? "only the group's partition may change a proxy join"
                                  : "it joined by itself, so no other port may change that");
+    /* It may still hold a P_Key that it has lost, after the upkeep has ended its memberships. */
+    if (!old && !port_is_granted(fabric, join->port->guid, join->settings.pkey))
+        return refuse(join, SA_INVALID, "the port is no longer in partition 0x%04x",
+                      join->settings.pkey & PKEY_BASE);
     if (!old && (groups_joined_by(fabric, join->port->guid) >= MEMBERSHIPS_PER_PORT_MAX ||
                  groups_member_count(fabric) >= MEMBERSHIPS_MAX))
         return refuse(join, SA_NO_RESOURCES, "there are too many memberships");

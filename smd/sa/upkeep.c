@@ -229,14 +229,9 @@ void upkeep_settle(struct upkeep *upkeep, uint64_t port_guid)
 
 static bool may_stay(struct upkeep *upkeep, const struct member *member)
 {
-    struct pkey_set room;
-
-    if (!topology_port(upkeep->fabric->topology, member->port_guid) ||
-        upkeep->policy->disable_multicast)
-        return false;
-
-    struct pkeys granted = pkeys_granted(upkeep->fabric, member->port_guid, &room);
-    return pkeys_find(granted, member->group->settings.pkey) != 0;
+    return topology_port(upkeep->fabric->topology, member->port_guid) &&
+           !upkeep->policy->disable_multicast &&
+           port_is_granted(upkeep->fabric, member->port_guid, member->group->settings.pkey);
 }
 
 /* Takes one member a call, since a group may be as large as the fabric. */
