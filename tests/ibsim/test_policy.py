@@ -40,6 +40,25 @@ def test_a_damaged_file_changes_nothing(sim, make_cluster):
     assert grants.pkey_tables(sim) == before
 
 
+@pytest.mark.parametrize("config", ["", "no_clients_rereg TRUE\n"])
+def test_a_new_ipoib_mtu_is_previewed_and_reaches_every_ip_group(sim, make_cluster, config):
+    node = start(sim, make_cluster, 1, OPEN, config).master()
+    with Host(sim, "host9") as host:
+        host.join_broadcast()
+        host.join(mad.ipoib_group(1))
+        assert node.json("config", "diff")["ports_rejoining"] == 0
+
+        file_of(node).write_text(OPEN.replace("ipoib", "ipoib, mtu=1024"))
+        assert node.json("config", "diff")["ports_rejoining"] == (0 if config else 1)
+        shown = node.smctl("config", "diff")
+        told = "IPoIB must be restarted" if config else "would rejoin all their groups"
+        assert told in shown.stdout + shown.stderr
+
+        node.json("config", "apply")
+        wait_until(lambda: "groups have new values" in node.log(), "the groups to change")
+        assert [row.mtu for row in host.members()] == [mad.EXACTLY | 3] * 2
+
+
 def test_an_edit_is_previewed_written_as_a_difference_and_rolled_back(sim, make_cluster):
     kept = partition(sim, 2, "host9", "host10")
     cluster = start(sim, make_cluster, 2, OPEN + partition(sim, 1, "host9") + kept)

@@ -40,7 +40,7 @@ struct host_kernel {
     struct fake_timer work;
     uint32_t last_tid;
     struct task tasks[TASK_COUNT];
-    int child_index; /* of its P_Key, or -1 */
+    int default_index, child_index; /* of the P_Keys, or -1 */
     bool wants_reports;
     bool flush; /* an event has voided the memberships */
     uint64_t path_to;
@@ -214,8 +214,12 @@ static bool next_operation(const struct host *host, size_t slot, enum host_opera
     return slot == SUBSCRIBE_TASK && host->kernel->wants_reports && !host->subscribed;
 }
 
+/* IPoIB waits for the joins that are open, even at a dead master, before it starts afresh. */
 static void flush_groups(struct host *host)
 {
+    for (size_t i = 0; i < HOST_GROUPS_MAX; i++)
+        if (host->kernel->tasks[i].tid && host->kernel->tasks[i].operation == HOST_JOIN)
+            return;
     host->kernel->flush = false;
     for (size_t i = 0; i < HOST_GROUPS_MAX; i++) {
         struct task *task = &host->kernel->tasks[i];
@@ -238,7 +242,8 @@ static void work(void *context)
     for (size_t i = 0; i < TASK_COUNT && model_state(host->port) == PORT_ACTIVE; i++) {
         struct task *task = &host->kernel->tasks[i];
 
-        if (task->tid || !next_operation(host, i, &operation))
+        if (task->tid || (host->kernel->flush && i < SERVICE_TASKS) ||
+            !next_operation(host, i, &operation))
             continue;
         if (task->not_before <= clock->now)
             start(host, task, operation);
@@ -253,7 +258,7 @@ static void adopt(struct host *host, struct task *task, const uint8_t *record)
 {
     switch (task->operation) {
     case HOST_JOIN:
-        host->groups[task->index].joined = !task->removals;
+        host->groups[task->index].joined = !task->removals && !host->kernel->flush;
         host->groups[task->index].mlid = ib_get(record, AT(36, 2));
         memcpy(host->groups[task->index].record, record, HOST_MEMBER_SIZE);
         break;
@@ -357,7 +362,7 @@ static void forget_group(struct host *host, size_t index, enum model_port_event 
     struct host_group *group = &host->groups[index];
 
     /* A request that was sent twice may yet arrive. */
-    if (group->send_only && group->joined && event == MODEL_REREGISTER)
+    if (group->send_only && group->joined && event != MODEL_PORT_DOWN)
         group->forgotten = host->kernel->tasks[index].tries == 1;
     group->wanted &= !group->send_only;
     group->joined = false;
@@ -370,15 +375,17 @@ static void port_event(void *context, enum model_port_event event)
     if (event == MODEL_GID_CHANGE)
         return;
     host->sm_lid = ib_get(host->port->info, PI_SM_LID);
-    if (event == MODEL_PKEY_CHANGE) {
-        if (host->kernel->child_index != pkey_index(host->port, host->child.pkey))
-            restart_child(host);
+    if (event != MODEL_PKEY_CHANGE ||
+        host->kernel->child_index != pkey_index(host->port, host->child.pkey))
+        restart_child(host);
+    if (event == MODEL_PKEY_CHANGE &&
+        host->kernel->default_index == pkey_index(host->port, PKEY_DEFAULT))
         return;
-    }
+    host->kernel->default_index = pkey_index(host->port, PKEY_DEFAULT);
     for (size_t i = 0; i < HOST_GROUPS_MAX; i++)
         forget_group(host, i, event);
     host->kernel->flush = true;
-    restart_child(host);
+    wake(host);
 }
 
 struct host *host_new(struct model_port *port)

@@ -2,8 +2,8 @@
  * A Linux host on mlx5, as an SA sees it. It caches the SM's LID, and reads it again only when its
  * port comes up, its LID or P_Keys change, or it is told to reregister. It sends a query 11 times
  * under one TID, treats any status as final, and backs off from failed joins as IPoIB does. At
- * those events but the change of P_Keys, it forgets its memberships without a leave. It then joins
- * the broadcast group, and demands that group's values of the others that it listens to.
+ * those events, unless the P_Key keeps its index, it forgets its memberships without a leave. It
+ * then joins the broadcast group, and demands that group's values of the others that it listens to.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ struct host_group {
     bool joined; /* as far as the host knows */
     bool left;   /* at some time */
     bool send_only;
-    bool forgotten; /* it was told to reregister, and no join of this group can have come since */
+    bool forgotten; /* without a leave while its link was up, and no join can have come since */
     uint16_t mlid;
     uint8_t record[HOST_MEMBER_SIZE]; /* the answer to its join, by which it addresses packets */
 };

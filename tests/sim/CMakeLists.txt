@@ -48,3 +48,13 @@ without_rule(replication_wait "write unknown" replica/leader.c
              "grant->applied >= replica->leader.replicated" "true")
 without_rule(early_routes "repair waited" replica/leader.c
              "mark <= leader->replicated" "journal_is_committed(context, mark)")
+without_rule(following_groups "change not followed" smd/sa/group_values.c
+             "!must_follow(fabric->policy, broadcast->settings.altered)" "true")
+without_rule(rejoin "values outdated" smd/sweep/reregistration.c
+             "is_in_altered_group(device) ||" "false ||")
+without_rule(expiry "membership kept" smd/sa/renewals.c
+             "renewal->due <= now" "false")
+without_rule(renewal "membership lost" smd/sa/renewals.c
+             "memcmp(&renewal->keys[i], &key, sizeof(key)) == 0" "false")
+without_rule(early_pkeys "new P_Key refused" smd/sweep/publish.c
+             "notes->device->unsettled ? pkeys_wanted" "false ? pkeys_wanted")

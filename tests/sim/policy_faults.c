@@ -45,8 +45,9 @@ void change_partitions(struct testbed *bed, uint64_t *dice)
     if (!master || !manager_may_write(master->manager))
         return;
     const char *flag = flags[roll(dice, COUNT_OF(flags))];
-    char *text = xasprintf("Default=0x7fff, ipoib%s: ALL=full; tenant=%d, ipoib%s: %s;", flag,
-                           TENANT_PKEY, flag, roll(dice, 3) ? "ALL_CAS=full" : "SELF");
+    const char *place = roll(dice, 4) ? "" : ", indx0";
+    char *text = xasprintf("Default=0x7fff, ipoib%s: ALL=full; tenant=%d, ipoib%s%s: %s;", flag,
+                           TENANT_PKEY, flag, place, roll(dice, 3) ? "ALL_CAS=full" : "SELF");
     testbed_note(bed, "%s applies %s", master->name, text);
     apply(master, part_of(master, PART_SETTINGS), text);
     free(text);

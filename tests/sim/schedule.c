@@ -216,11 +216,17 @@ static void change_key_cleanly(struct testbed *bed, uint64_t *dice)
         testbed_break(bed, "sync lost: to a change of the cluster key");
 }
 
-/* With no other fault, a host that joins the moment that it has a new P_Key is not refused. */
+/* With no other fault, hosts are soon back in their groups, and a new P_Key serves at once. */
 static void change_partitions_cleanly(struct testbed *bed, uint64_t *dice)
 {
+    struct error why;
+
+    for (size_t i = 0; i < bed->host_count; i++)
+        host_join(bed->hosts[i], 1);
+    testbed_run(bed, any_scale(dice, 200 * MSEC, 10));
     change_partitions(bed, dice);
-    testbed_run(bed, 3 * SECOND);
+    if (!testbed_settle(bed, 5 * SECOND, &why))
+        testbed_break(bed, "change not followed: %s", why.text);
     for (size_t i = 0; i < bed->host_count; i++)
         if (bed->hosts[i]->child.refusals)
             testbed_break(bed, "new P_Key refused: to %s", bed->hosts[i]->port->node->description);

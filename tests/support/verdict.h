@@ -7,7 +7,7 @@
  * Each subnet with a running machine has one master, which is not in doubt. Its ports are active
  * and its routes sound. Its hosts know the master's LID and have what they asked for, and their
  * groups reach them. They hold their groups' present values, and are in no group that they forgot
- * at a reregistration. Standbys that the network joins to it are in sync.
+ * without a leave. Standbys that the network joins to it are in sync.
  */
 bool testbed_judge(struct testbed *bed, struct error *why);
 

@@ -214,6 +214,29 @@ static void a_successor_ends_only_what_it_has_asked_for_itself(void **state UNUS
     assert_int_equal(reregistrations(0), 2);
 }
 
+static void what_is_forgotten_at_a_new_lid_or_pkey_index_ends_too(void **state UNUSED)
+{
+    static const struct rig_policy changes[] = {
+        {.settings = "lmc 3", .partitions = PLAIN},
+        {.settings = "lmc 3", .partitions = PLAIN "tenant=0x10, ipoib, indx0: ALL=full;"},
+    };
+
+    start("", PLAIN);
+    /* The ledger lets LIDs change only after a takeover in doubt. */
+    for (size_t i = 0; i < bed->machine_count; i++)
+        machine_kill(&bed->machines[i]);
+    testbed_start_all(bed);
+    rig_calm();
+    for (size_t i = 0; i < COUNT_OF(changes); i++) {
+        host_send_to(bed->hosts[0], SENDERS_GROUP);
+        assert_settles(bed);
+        rig_apply(changes[i]);
+        assert_true(bed->hosts[0]->groups[SENDERS_GROUP].forgotten);
+        assert_within(bed, 47 * SECOND, !numbered(SENDERS_GROUP));
+        assert_settles(bed);
+    }
+}
+
 static enum model_fate lose_reregistration(void *context UNUSED, const struct model_smp *smp)
 {
     return smp->attribute == ATTR_PORT_INFO && smp->node == host_port(bed->model, 0)->node &&
@@ -279,6 +302,21 @@ static void a_new_pkey_gives_paths_at_once_and_only_those_of_the_policy(void **s
     free(text);
 }
 
+static void
+a_pkey_that_was_taken_away_admits_no_join_while_the_port_still_holds_it(void **state UNUSED)
+{
+    start("", PLAIN "tenant=0x10, ipoib: ALL=full;");
+    struct question question = broadcast_question(host(0), 0x8010);
+
+    /* The sweep is in the midst of reading, and publishes nothing for a while. */
+    host_port(bed->model, 1)->node->smp_time = 50 * MSEC;
+    model_flap(host_port(bed->model, 1), 1, MSEC);
+    assert_within(bed, SECOND, testbed_master(bed)->status.busy);
+    begin_apply("", PLAIN "tenant=0x10, ipoib: SELF=full;");
+    assert_int_equal(ask(host(0), &question), SA_INVALID);
+    assert_true(testbed_logged(bed, "the port is no longer in partition 0x0010"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -291,9 +329,11 @@ int main(void)
         RIG_TEST(what_is_not_renewed_ends_after_45_s_but_a_proxy_join_stays),
         RIG_TEST(a_renewal_commits_nothing),
         RIG_TEST(a_successor_ends_only_what_it_has_asked_for_itself),
+        RIG_TEST(what_is_forgotten_at_a_new_lid_or_pkey_index_ends_too),
         RIG_TEST(a_port_that_has_not_heard_loses_nothing),
         RIG_TEST(the_first_join_with_a_new_pkey_succeeds),
         RIG_TEST(a_new_pkey_gives_paths_at_once_and_only_those_of_the_policy),
+        RIG_TEST(a_pkey_that_was_taken_away_admits_no_join_while_the_port_still_holds_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
