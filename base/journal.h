@@ -5,6 +5,8 @@
 
 #define RECORD_KEY_MAX 255
 #define RECORD_VALUE_MAX ((size_t)8 << 20)
+/* Above this, one copy into new memory can use up a slice. */
+#define RECORD_VALUE_LARGE ((size_t)1 << 20)
 
 struct journal {
     void *context;
@@ -23,6 +25,8 @@ struct journal {
      * for what only tells a successor what to check, since any other successor checks everything.
      */
     bool (*replicated)(void *context, uint64_t mark);
+    /* Optional. As `write`, but it takes the value, and so need not copy a large one. */
+    void (*give)(void *context, struct bytes key, struct bytes value);
 };
 
 static inline uint64_t journal_mark(const struct journal *journal)

@@ -18,6 +18,15 @@ static inline ProtobufCBinaryData to_wire(struct bytes bytes)
     return (ProtobufCBinaryData){bytes.size, (uint8_t *)bytes.data};
 }
 
+/* Moves a field out of an unpacked message. The caller frees the result with bytes_free. */
+static inline struct bytes take_from_wire(ProtobufCBinaryData *data)
+{
+    struct bytes taken = {data->data, data->len};
+
+    *data = (ProtobufCBinaryData){0};
+    return taken;
+}
+
 /* The data is never NULL, which would mean an erasure. */
 static inline struct bytes from_wire(ProtobufCBinaryData data)
 {

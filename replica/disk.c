@@ -48,9 +48,36 @@ void disk_touch(struct replica *replica)
 
 void disk_note(struct replica *replica, const struct change *change)
 {
+    struct disk *disk = &replica->disk;
+
     disk_touch(replica);
-    if (replica->disk.pending)
-        add_record(replica->disk.pending, change);
+    if (!disk->pending)
+        return;
+    if (change->value.size <= RECORD_VALUE_LARGE) {
+        add_record(disk->pending, change);
+        return;
+    }
+    if (!disk->large)
+        disk->large = batch_new();
+    batch_add(disk->large, change->key, (struct bytes){0}, (struct bytes){0});
+}
+
+void disk_free(struct replica *replica)
+{
+    struct disk *disk = &replica->disk;
+
+    batch_free(disk->pending);
+    batch_free(disk->large);
+    record_reader_free(disk->copying);
+    disk->pending = disk->large = NULL;
+    disk->copying = NULL;
+}
+
+/* The retry is still due, and starts again. */
+void disk_stop_copying(struct replica *replica)
+{
+    if (replica->disk.copying)
+        disk_free(replica);
 }
 
 /* What is on disk, or on its way there, belongs to another history now. */
@@ -66,8 +93,7 @@ static void give_up(struct replica *replica, usec_t now, const char *failure)
 {
     struct disk *disk = &replica->disk;
 
-    batch_free(disk->pending);
-    disk->pending = NULL;
+    disk_free(replica);
     /* The first retry is at once, since a file that was only deleted can be written anew. */
     disk->retry_at = now + (disk->failed ? RETRY_INTERVAL : 0);
     disk->failed = true;
@@ -76,14 +102,62 @@ static void give_up(struct replica *replica, usec_t now, const char *failure)
                 failure);
 }
 
-static struct batch *everything(struct replica *replica)
+/* The latest version, so that it cannot undo a change that was noted meanwhile. */
+static void add_latest(struct replica *replica, struct bytes key)
 {
-    struct batch *batch = batch_new();
+    const struct record *record = record_set_find(&replica->records, key);
+
+    if (record)
+        add_record(replica->disk.pending,
+                   &(struct change){record->key, record->value, record->sequence, NULL});
+}
+
+static void start_copying(struct replica *replica)
+{
+    struct batch *batch = replica->disk.pending = batch_new();
 
     batch->replace = true;
-    for (struct record *record = replica->records.first; record; record = record->next)
-        add_record(batch, &(struct change){record->key, record->value, record->sequence});
-    return batch;
+    /* To grow the list later would copy it whole. */
+    batch->changes = grow(NULL, &batch->capacity, 2 * record_set_count(&replica->records),
+                          sizeof(*batch->changes));
+    replica->disk.copying = record_reader_new(&replica->records);
+}
+
+/* In a slice of its own, so that deltas flow meanwhile. Returns whether all is copied. */
+static bool copy_everything(struct replica *replica)
+{
+    struct disk *disk = &replica->disk;
+
+    for (struct slice slice = {0}; !record_reader_is_done(disk->copying);) {
+        if (!slice_has_time(&slice))
+            return false;
+
+        struct record *record = record_reader_take(disk->copying);
+        add_latest(replica, record->key);
+        record_release(record);
+    }
+    record_reader_free(disk->copying);
+    disk->copying = NULL;
+    return true;
+}
+
+/* Each waits for a turn that has time, but for one turn only. Returns whether all are copied. */
+static bool copy_large(struct replica *replica)
+{
+    struct disk *disk = &replica->disk;
+
+    while (disk->large->count > 0) {
+        disk->large_put_off = !slice_has_time(&replica->slice) && !disk->large_put_off;
+        if (disk->large_put_off)
+            return false;
+
+        struct bytes key = disk->large->changes[--disk->large->count].key;
+        add_latest(replica, key);
+        bytes_free(key);
+    }
+    batch_free(disk->large);
+    disk->large = NULL;
+    return true;
 }
 
 static void write_batch(struct replica *replica, usec_t now, struct batch *batch)
@@ -139,7 +213,7 @@ static void note_duration(struct replica *replica, usec_t took)
     }
 }
 
-void disk_flush(struct replica *replica, usec_t now)
+bool disk_flush(struct replica *replica, usec_t now)
 {
     struct disk *disk = &replica->disk;
 
@@ -148,15 +222,18 @@ void disk_flush(struct replica *replica, usec_t now)
             call_slow(replica);
         if (now - disk->writing_since > STUCK_AFTER && (!disk->failed || disk->writing_everything))
             give_up(replica, now, "a write has hung for ten seconds");
-    } else if (disk->failed) {
-        if (now >= disk->retry_at)
-            start_writing(replica, now, everything(replica));
-    } else if (disk->pending) {
+        return false;
+    }
+    if (disk->failed && !disk->pending && now >= disk->retry_at)
+        start_copying(replica);
+    if ((disk->copying && !copy_everything(replica)) || (disk->large && !copy_large(replica)))
+        return true;
+    if (disk->pending)
         start_writing(replica, now, disk->pending);
-    } else if (now >= disk->proof_at) {
+    else if (!disk->failed && now >= disk->proof_at)
         /* An empty batch is synced like any other, and so shows that the disk still works. */
         write_batch(replica, now, batch_new());
-    }
+    return false;
 }
 
 void replica_on_written(struct replica *replica, usec_t now, const char *failure)

@@ -10,6 +10,7 @@ void feed_clear(struct feed *feed)
 {
     shipment_clear(&feed->snapshot);
     history_clear(&feed->snapshot_history);
+    record_set_clear(&feed->offered);
     *feed = (struct feed){0};
 }
 
@@ -71,21 +72,60 @@ void feed_on_merge(struct replica *replica, struct member *member, const Wire__P
 {
     struct feed *feed = &member->feed;
 
-    if (feed->phase != FEED_MERGING || part->epoch != replica->leader.epoch ||
-        part->session != feed->session || part->index != feed->merge_parts)
+    if (feed->phase != FEED_MERGING || feed->offer_is_whole ||
+        part->epoch != replica->leader.epoch || part->session != feed->session ||
+        part->index != feed->merge_parts)
         return;
     if (feed->merge_parts++ == 0)
         replica->hooks.diverged(replica->hooks.context, member->peer.name);
     for (size_t i = 0; i < part->n_changes; i++) {
         struct change change = change_from_wire(part->changes[i], 0);
-        if (key_is_valid(change.key) && change.value.size <= RECORD_VALUE_MAX &&
-            !record_set_has(&replica->records, change.key, change.value))
-            replica->hooks.merge(replica->hooks.context, change.key, change.value);
+        if (change_is_valid(&change))
+            record_set_move(&feed->offered, change.key, change.value, 0, change.owner);
     }
-    if (part->last) {
-        leader_seal(replica);
-        feed->merge_mark = replica->history.last.sequence;
-        feed->phase = FEED_MERGED;
+    feed->offer_is_whole = part->last;
+}
+
+/* Returns false if the record must wait. */
+static bool merge_record(struct replica *replica, const struct record *record)
+{
+    const struct replica_hooks *hooks = &replica->hooks;
+
+    if (record_set_has(&replica->records, record->key, record->value))
+        return true;
+    if (hooks->prepare_merge && !hooks->prepare_merge(hooks->context, record->key, record->value))
+        return false;
+    hooks->merge(hooks->context, record->key, record->value);
+    return true;
+}
+
+/* Returns whether nothing that was offered is left. */
+static bool merge_offered(struct replica *replica, struct feed *feed)
+{
+    for (const struct record *record; (record = feed->offered.first);) {
+        /* Another large record would have the last one packed in the same turn. */
+        if (replica->leader.open_large || !slice_has_time(&replica->slice) ||
+            !merge_record(replica, record))
+            return false;
+        record_set_put(&feed->offered, record->key, (struct bytes){0}, 0);
+    }
+    return true;
+}
+
+/* One standby at a time, or each could undo what was prepared for another. */
+void feed_merge(struct replica *replica)
+{
+    FOR_EACH_MEMBER (replica, member) {
+        struct feed *feed = &member->feed;
+
+        if (feed->phase != FEED_MERGING)
+            continue;
+        if (!merge_offered(replica, feed))
+            return;
+        if (feed->offer_is_whole) {
+            feed->merge_mark = replica->history.last.sequence + (replica->leader.open != NULL);
+            feed->phase = FEED_MERGED;
+        }
     }
 }
 
@@ -96,7 +136,7 @@ static void send_snapshot_part(struct replica *replica, struct member *member)
     Wire__Part part = WIRE__PART__INIT;
     struct progress_message progress;
 
-    shipment_fill(&feed->snapshot, &part);
+    shipment_fill(&feed->snapshot, &part, NULL);
     part.epoch = replica->leader.epoch;
     part.session = feed->session;
     if (part.last) {

@@ -8,9 +8,9 @@
 
 /* The master's window bounds how many of these there are. */
 struct waiting_delta {
-    Wire__Delta *delta;
     struct bytes packed;
-    size_t prepared; /* of its changes */
+    Wire__Delta *delta; /* NULL until it is the first */
+    size_t prepared;    /* of its changes */
     struct waiting_delta *prev, *next;
 };
 
@@ -31,6 +31,7 @@ static struct waiting_delta *take_waiting(struct follower *follower)
 
 static void drop_input(struct follower *follower)
 {
+    shipment_clear(&follower->offer);
     record_set_clear(&follower->staged);
     while (follower->waiting)
         free_waiting(take_waiting(follower));
@@ -55,7 +56,7 @@ static void start_session(struct replica *replica, usec_t now)
     struct follower *follower = &replica->follower;
 
     follower->session++;
-    follower->answered = follower->streaming = follower->merge_sent = false;
+    follower->answered = follower->streaming = follower->merge_asked = false;
     follower->progress_at = now;
     follower->parts = 0;
     drop_input(follower);
@@ -124,31 +125,28 @@ void follower_describe(struct replica *replica, usec_t now, Wire__Follow *follow
     follow->has_declines_lease = follow->declines_lease = follower->declined;
 }
 
-static void offer_for_merge(struct replica *replica, uint64_t after)
+static void offer_for_merge(struct replica *replica, usec_t now)
 {
-    struct shipment shipment = {0};
-    size_t offered = 0;
-    bool last = false;
+    struct follower *follower = &replica->follower;
 
-    shipment_gather(&shipment, replica, true, after);
-    while (!last) {
+    while (follower->offer.reader && !replica->slice.over) {
         Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
         Wire__Part part = WIRE__PART__INIT;
 
-        shipment_fill(&shipment, &part);
-        part.epoch = replica->follower.epoch;
-        part.session = replica->follower.session;
+        shipment_fill(&follower->offer, &part, &replica->slice);
+        part.epoch = follower->epoch;
+        part.session = follower->session;
         envelope.body_case = WIRE__ENVELOPE__BODY_MERGE;
         envelope.merge = &part;
         send_envelope(replica, master_of(replica), &envelope);
         free(part.changes);
-        offered += part.n_changes;
-        last = part.last;
+        follower->progress_at = now;
+        if (part.last) {
+            log_notice("this node's history parted from that of master %s: offering it %zu records",
+                       master_of(replica)->peer.name, follower->offer.total);
+            shipment_clear(&follower->offer);
+        }
     }
-    log_notice("this node's history parted from that of master %s: offering it %zu records",
-               master_of(replica)->peer.name, offered);
-    shipment_clear(&shipment);
-    replica->follower.merge_sent = true;
 }
 
 static void begin_streaming(struct replica *replica)
@@ -191,8 +189,10 @@ void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat
         return;
 
     follower->answered = true;
-    if (lead->has_merge_after && !follower->merge_sent)
-        offer_for_merge(replica, lead->merge_after);
+    if (lead->has_merge_after && !follower->merge_asked) {
+        follower->merge_asked = true;
+        shipment_gather(&follower->offer, replica, true, lead->merge_after);
+    }
     if (!lead->sent)
         return;
     /* Until the deltas that wait are applied, nothing shows whether one was lost. */
@@ -261,12 +261,24 @@ static bool take_delta(struct replica *replica, usec_t now)
     return true;
 }
 
+static bool unpack_delta(struct replica *replica, usec_t now)
+{
+    struct waiting_delta *first = replica->follower.waiting;
+
+    first->delta = wire__delta__unpack(NULL, first->packed.size, first->packed.data);
+    if (first->delta)
+        return true;
+    reject(replica, now, "a delta");
+    return false;
+}
+
+/* To unpack a large delta, to prepare it and to apply it may each take a slice. */
 static void take_deltas(struct replica *replica, usec_t now)
 {
     struct follower *follower = &replica->follower;
 
     while (follower->waiting && !follower->installation && slice_has_time(&replica->slice) &&
-           take_delta(replica, now))
+           (follower->waiting->delta ? take_delta(replica, now) : unpack_delta(replica, now)))
         ;
 }
 
@@ -274,19 +286,13 @@ void follower_on_delta(struct replica *replica, usec_t now, struct bytes packed)
 {
     struct follower *follower = &replica->follower;
 
-    if (follower->rejections > 0 && !follower->installation)
-        return;
-    slice_has_time(&replica->slice); /* unpacking a large one is enough for a turn */
-
-    Wire__Delta *delta = wire__delta__unpack(NULL, packed.size, packed.data);
-    if (!delta) {
-        reject(replica, now, "a delta");
+    if (follower->rejections > 0 && !follower->installation) {
+        bytes_free(packed);
         return;
     }
 
     struct waiting_delta *waiting = xcalloc(1, sizeof(*waiting));
-    waiting->delta = delta;
-    waiting->packed = (struct bytes){xmemdup(packed.data, packed.size), packed.size};
+    waiting->packed = packed;
     DL_APPEND(follower->waiting, waiting);
     take_deltas(replica, now);
 }
@@ -324,6 +330,7 @@ static void work_off(struct replica *replica, usec_t now)
     if (replica->follower.installation)
         go_on_installing(replica, now);
     take_deltas(replica, now);
+    offer_for_merge(replica, now);
 }
 
 bool replica_is_installing(const struct replica *replica)
@@ -341,6 +348,7 @@ void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part 
         start_session(replica, now);
         return;
     }
+    shipment_clear(&follower->offer);
     while (follower->waiting) /* the snapshot has overtaken them */
         free_waiting(take_waiting(follower));
     follower->answered = true;
@@ -350,7 +358,7 @@ void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part 
     master_of(replica)->heartbeat_due = true;
     for (size_t i = 0; i < part->n_changes; i++) {
         struct change change = change_from_wire(part->changes[i], part->changes[i]->sequence);
-        record_set_put(&follower->staged, change.key, change.value, change.sequence);
+        record_set_move(&follower->staged, change.key, change.value, change.sequence, change.owner);
     }
     if (!part->last)
         return;

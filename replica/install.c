@@ -19,13 +19,14 @@ static bool apply(struct replica *replica, const struct change *change)
     if (!record_set_has(&replica->records, change->key, change->value) &&
         !replica->hooks.apply(replica->hooks.context, change->key, change->value))
         return false;
-    record_set_put(&replica->records, change->key, change->value, change->sequence);
+    record_set_move(&replica->records, change->key, change->value, change->sequence, change->owner);
     return true;
 }
 
 static void undo(struct replica *replica, struct bytes key, const struct record *old)
 {
-    struct change change = {key, old ? old->value : (struct bytes){0}, old ? old->sequence : 0};
+    struct change change = {key, old ? old->value : (struct bytes){0}, old ? old->sequence : 0,
+                            NULL};
     bool applied = apply(replica, &change);
 
     assert(applied);

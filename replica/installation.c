@@ -84,7 +84,8 @@ static void find_written(const struct replica *replica, struct installation *ins
 
     const struct record *own = record_set_find(&replica->records, record->key);
     if (!own || own->hash != record->hash || own->sequence != record->sequence)
-        add_change(installation, (struct change){record->key, record->value, record->sequence});
+        add_change(installation,
+                   (struct change){record->key, record->value, record->sequence, NULL});
     installation->next = record->next;
 }
 
@@ -128,6 +129,7 @@ static void take_over(struct replica *replica, struct installation *installation
     struct record_set old_records = replica->records;
     struct history old_history = replica->history;
 
+    disk_stop_copying(replica);
     replica->records = installation->records;
     replica->history = installation->history;
     installation->records = old_records;

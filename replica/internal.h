@@ -15,6 +15,7 @@ struct change {
     struct bytes key;
     struct bytes value; /* no data: erase */
     uint64_t sequence;
+    uint8_t **owner; /* optional: see record_set_move */
 };
 
 /* Records held at one position, and sent in parts. */
@@ -25,6 +26,7 @@ struct shipment {
     struct record **records;       /* of the latest part */
     size_t count, capacity;
     uint32_t parts;
+    size_t total; /* records in all parts so far */
 };
 
 enum feed_phase {
@@ -42,6 +44,8 @@ struct feed {
     uint64_t merge_after;
     uint64_t merge_mark;
     uint32_t merge_parts;
+    struct record_set offered; /* received, and not yet merged */
+    bool offer_is_whole;
     struct shipment snapshot;
     struct history snapshot_history;
     uint64_t snapshot_digest;
@@ -90,8 +94,9 @@ struct leader {
 
     /* The delta being gathered. Its records are applied already. */
     struct batch *open;
-    size_t open_size;    /* without a large record */
-    bool open_has_large; /* a record that is larger than a delta otherwise gets */
+    size_t open_size;          /* without a large record */
+    struct record *open_large; /* held, and not copied: `open` has only its key, */
+    size_t open_large_at;      /* at this index */
     bool seal_put_off;
     uint64_t digest_before_open;
     bool open_drops_standby;
@@ -103,7 +108,8 @@ struct follower {
     uint32_t session;
     bool answered;
     bool streaming;
-    bool merge_sent;
+    bool merge_asked;
+    struct shipment offer; /* for a merge, while it is being sent */
     usec_t progress_at;
     struct record_set staged;
     uint32_t parts;
@@ -122,6 +128,9 @@ struct follower {
 
 struct disk {
     struct batch *pending;
+    struct batch *large;           /* the keys of large records that `pending` still lacks */
+    bool large_put_off;            /* in the last turn */
+    struct record_reader *copying; /* after a failure, the records that `pending` still lacks */
     bool history_changed;
     bool writing;
     usec_t writing_since; /* later by what a large batch may take */
@@ -189,7 +198,7 @@ struct progress_message {
 };
 Wire__Progress *progress_message(struct progress_message *storage, const struct history *history,
                                  uint64_t digest);
-struct change change_from_wire(const Wire__Change *change, uint64_t sequence);
+struct change change_from_wire(Wire__Change *change, uint64_t sequence);
 bool key_is_valid(struct bytes key);
 Wire__Change **changes_new(size_t count); /* one allocation */
 void change_fill(Wire__Change *change, struct bytes key, struct bytes value);
@@ -198,14 +207,18 @@ void send_envelope(struct replica *replica, const struct member *to, Wire__Envel
 /* shipment.c */
 void shipment_gather(struct shipment *shipment, struct replica *replica, bool for_merge,
                      uint64_t after);
-void shipment_fill(struct shipment *shipment, Wire__Part *part); /* the caller frees its changes */
+/* The caller frees the part's changes. With a slice, a part may end early, and even be empty. */
+void shipment_fill(struct shipment *shipment, Wire__Part *part, struct slice *slice);
 void shipment_clear(struct shipment *shipment);
 
 /* disk.c */
 void disk_note(struct replica *replica, const struct change *change);
 void disk_touch(struct replica *replica);
 void disk_replace_history(struct replica *replica);
-void disk_flush(struct replica *replica, usec_t now);
+void disk_stop_copying(
+    struct replica *replica); /* before the set of records is replaced or freed */
+void disk_free(struct replica *replica);
+bool disk_flush(struct replica *replica, usec_t now); /* returns whether it needs another turn */
 
 /* peers.c */
 uint64_t members_hash(struct replica *replica);
@@ -230,6 +243,7 @@ void leader_forget(struct replica *replica, struct member *member);
 void feed_clear(struct feed *feed);
 bool feed_start(struct replica *replica, struct member *member, const Wire__Heartbeat *heartbeat);
 void feed_on_merge(struct replica *replica, struct member *member, const Wire__Part *part);
+void feed_merge(struct replica *replica);
 void feed_flush(struct replica *replica, struct member *member);
 
 /* follower.c */
@@ -238,7 +252,7 @@ void follower_end(struct replica *replica);
 void follower_update(struct replica *replica, usec_t now);
 void follower_describe(struct replica *replica, usec_t now, Wire__Follow *follow);
 void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat *heartbeat);
-void follower_on_delta(struct replica *replica, usec_t now, struct bytes packed);
+void follower_on_delta(struct replica *replica, usec_t now, struct bytes packed); /* takes it */
 void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part *part);
 
 /* install.c */

@@ -3,7 +3,7 @@
 
 /* A delta ends at the first mark past the smaller size, and anywhere past the larger. */
 #define DELTA_SIZE_WANTED ((size_t)128 << 10)
-#define DELTA_SIZE_MAX ((size_t)1 << 20)
+#define DELTA_SIZE_MAX RECORD_VALUE_LARGE
 
 static void open_delta(struct replica *replica)
 {
@@ -44,18 +44,24 @@ void leader_seal(struct replica *replica)
     delta.n_changes = leader->open->count;
     delta.changes = changes_new(delta.n_changes);
     for (size_t i = 0; i < delta.n_changes; i++) {
-        const struct batch_change *change = &leader->open->changes[i];
-        change_fill(delta.changes[i], change->key, change->value);
-        disk_note(replica,
-                  &(struct change){change->key, change->value, replica->history.last.sequence + 1});
+        const struct batch_change *gathered = &leader->open->changes[i];
+        struct change change = {gathered->key, gathered->value, replica->history.last.sequence + 1,
+                                NULL};
+
+        if (leader->open_large && i == leader->open_large_at)
+            change.value = leader->open_large->value;
+        change_fill(delta.changes[i], change.key, change.value);
+        disk_note(replica, &change);
     }
     disk_touch(replica);
     log_delta(replica, &delta);
     free(delta.changes);
     batch_free(leader->open);
+    record_release(leader->open_large);
     leader->open = NULL;
+    leader->open_large = NULL;
     leader->open_size = 0;
-    leader->open_drops_standby = leader->open_has_large = leader->seal_put_off = false;
+    leader->open_drops_standby = leader->seal_put_off = false;
 }
 
 /* To write a large record is enough for one turn, and to pack it is enough for the next. */
@@ -63,20 +69,20 @@ bool leader_puts_off_seal(struct replica *replica)
 {
     struct leader *leader = &replica->leader;
 
-    leader->seal_put_off = leader->open_has_large && !leader->seal_put_off;
+    leader->seal_put_off = leader->open_large && !leader->seal_put_off;
     return leader->seal_put_off;
 }
 
-static void journal_write(void *context, struct bytes key, struct bytes value)
+static void write_record(struct replica *replica, struct bytes key, struct bytes value,
+                         uint8_t **owner)
 {
-    struct replica *replica = context;
     struct leader *leader = &replica->leader;
-    bool is_large = value.size > DELTA_SIZE_MAX;
+    bool is_large = value.size > RECORD_VALUE_LARGE;
 
     assert(leader->epoch && key_is_valid(key));
     if (record_set_has(&replica->records, key, value))
         return;
-    if (leader->open_size > DELTA_SIZE_MAX || (is_large && leader->open_has_large))
+    if (leader->open_size > DELTA_SIZE_MAX || (is_large && leader->open_large))
         leader_seal(replica);
     /* What we cannot apply, no standby could, and no store that held it would open. */
     if (!replica->hooks.apply(replica->hooks.context, key, value)) {
@@ -86,10 +92,27 @@ static void journal_write(void *context, struct bytes key, struct bytes value)
         return;
     }
     open_delta(replica);
-    record_set_put(&replica->records, key, value, replica->history.last.sequence + 1);
+    record_set_move(&replica->records, key, value, replica->history.last.sequence + 1, owner);
+    if (is_large) {
+        leader->open_large = record_hold(record_set_find(&replica->records, key));
+        leader->open_large_at = leader->open->count;
+        value = (struct bytes){0};
+    }
     batch_add(leader->open, key, value, (struct bytes){0});
-    leader->open_has_large |= is_large;
-    leader->open_size += is_large ? 0 : key.size + value.size;
+    leader->open_size += key.size + value.size;
+}
+
+static void journal_write(void *replica, struct bytes key, struct bytes value)
+{
+    write_record(replica, key, value, NULL);
+}
+
+static void journal_give(void *replica, struct bytes key, struct bytes value)
+{
+    uint8_t *owner = (uint8_t *)value.data;
+
+    write_record(replica, key, value, &owner);
+    free(owner);
 }
 
 static uint64_t journal_take_mark(void *context)
@@ -117,8 +140,9 @@ static bool journal_is_replicated(void *context, uint64_t mark)
 
 struct journal replica_journal(struct replica *replica)
 {
-    return (struct journal){replica, journal_write, journal_take_mark, journal_is_committed,
-                            journal_is_replicated};
+    return (struct journal){
+        replica,     journal_write, journal_take_mark, journal_is_committed, journal_is_replicated,
+        journal_give};
 }
 
 static uint64_t next_epoch(struct replica *replica)
@@ -358,6 +382,7 @@ void leader_update(struct replica *replica, usec_t now)
             stop_waiting(replica, member);
         }
     }
+    feed_merge(replica);
     advance_commit(replica, now);
     FOR_EACH_MEMBER (replica, member)
         if (!member->grant.granted && may_grant(replica, now, member))

@@ -21,8 +21,11 @@ struct record *record_hold(struct record *record)
 
 void record_release(struct record *record)
 {
-    if (record && --record->references == 0)
-        free(record);
+    if (!record || --record->references > 0)
+        return;
+    if (record->value.size > RECORD_VALUE_LARGE)
+        bytes_free(record->value);
+    free(record);
 }
 
 static size_t shard_of(struct bytes key)
@@ -43,13 +46,20 @@ size_t record_set_count(const struct record_set *set)
     return set->count;
 }
 
-static struct record *record_new(struct bytes key, struct bytes value, uint64_t sequence)
+static struct record *record_new(struct bytes key, struct bytes value, uint64_t sequence,
+                                 uint8_t **owner)
 {
-    struct record *record = xcalloc(1, sizeof(*record) + key.size + value.size);
+    bool is_large = value.size > RECORD_VALUE_LARGE;
+    struct record *record = xcalloc(1, sizeof(*record) + key.size + (is_large ? 0 : value.size));
 
-    memcpy(mempcpy(record->storage, key.data, key.size), value.data, value.size);
-    record->key = (struct bytes){record->storage, key.size};
-    record->value = (struct bytes){record->storage + key.size, value.size};
+    record->key = (struct bytes){memcpy(record->storage, key.data, key.size), key.size};
+    record->value = value;
+    if (!is_large)
+        record->value.data = memcpy(record->storage + key.size, value.data, value.size);
+    else if (owner)
+        *owner = NULL;
+    else
+        record->value.data = xmemdup(value.data, value.size);
     record->sequence = sequence;
     record->hash = XXH3_64bits_withSeed(value.data, value.size, XXH3_64bits(key.data, key.size));
     record->references = 1;
@@ -76,6 +86,12 @@ static void save_for(struct record_reader *reader, struct record *leaving)
 
 void record_set_put(struct record_set *set, struct bytes key, struct bytes value, uint64_t sequence)
 {
+    record_set_move(set, key, value, sequence, NULL);
+}
+
+void record_set_move(struct record_set *set, struct bytes key, struct bytes value,
+                     uint64_t sequence, uint8_t **owner)
+{
     struct record *old = record_set_find(set, key), **shard = &set->shards[shard_of(key)];
 
     if (old) {
@@ -87,7 +103,7 @@ void record_set_put(struct record_set *set, struct bytes key, struct bytes value
         set->count--;
     }
     if (value.data) {
-        struct record *record = record_new(key, value, sequence);
+        struct record *record = record_new(key, value, sequence, owner);
 
         record->serial = ++set->serial;
         HASH_ADD_KEYPTR(in_shard, *shard, record->key.data, record->key.size, record);

@@ -3,7 +3,7 @@
 
 #include <uthash.h>
 
-#include "base/base.h"
+#include "base/journal.h"
 
 /* Immutable and counted, so that a snapshot can hold it while the set moves on. */
 struct record {
@@ -15,7 +15,7 @@ struct record {
     uint64_t serial; /* rises along the list */
     struct record *prev, *next;
     UT_hash_handle in_shard;
-    uint8_t storage[];
+    uint8_t storage[]; /* the key, and the value unless it is large */
 };
 
 /* A hash table moves all its entries when it grows, which for one large table would take too long.
@@ -41,6 +41,12 @@ size_t record_set_count(const struct record_set *set);
 /* Copies the record in. A value without data erases it. */
 void record_set_put(struct record_set *set, struct bytes key, struct bytes value,
                     uint64_t sequence);
+/*
+ * The same, for a value that was allocated by itself at `*owner`, if that is not NULL. A large one
+ * is moved instead of copied, and `*owner` becomes NULL.
+ */
+void record_set_move(struct record_set *set, struct bytes key, struct bytes value,
+                     uint64_t sequence, uint8_t **owner);
 void record_set_clear(struct record_set *set);
 
 /* Whether the set already is as record_set_put would leave it, the sequence aside. */

@@ -24,7 +24,8 @@ void replica_free(struct replica *replica)
     FOR_EACH_MEMBER (replica, member)
         member_clear(member);
     batch_free(replica->leader.open);
-    batch_free(replica->disk.pending);
+    record_release(replica->leader.open_large);
+    disk_free(replica);
     follower_free(&replica->follower);
     record_set_clear(&replica->records);
     history_clear(&replica->history);
@@ -53,7 +54,7 @@ void replica_leave(struct replica *replica)
 }
 
 static void dispatch(struct replica *replica, usec_t now, struct member *member,
-                     const Wire__Envelope *envelope)
+                     Wire__Envelope *envelope)
 {
     bool current = envelope->incarnation == member->incarnation;
     bool from_master = current && replica->follower.master == member - replica->members &&
@@ -65,7 +66,7 @@ static void dispatch(struct replica *replica, usec_t now, struct member *member,
         break;
     case WIRE__ENVELOPE__BODY_DELTA:
         if (from_master)
-            follower_on_delta(replica, now, from_wire(envelope->delta));
+            follower_on_delta(replica, now, take_from_wire(&envelope->delta));
         break;
     case WIRE__ENVELOPE__BODY_SNAPSHOT:
         if (from_master)
@@ -86,6 +87,9 @@ static void dispatch(struct replica *replica, usec_t now, struct member *member,
 
 void replica_receive(struct replica *replica, usec_t now, struct bytes message)
 {
+    if (message.size > RECORD_VALUE_LARGE)
+        slice_has_time(&replica->slice); /* unpacking it counts */
+
     Wire__Envelope *envelope = message.size <= PEER_MESSAGE_MAX
                                    ? wire__envelope__unpack(NULL, message.size, message.data)
                                    : NULL;
@@ -145,15 +149,20 @@ usec_t replica_flush(struct replica *replica, usec_t now)
 {
     if (leader_puts_off_seal(replica))
         return now;
+
+    /* Packing a large record counts, and a merge may be waiting for it. */
+    bool goes_on = replica->leader.open_large != NULL;
+    if (goes_on)
+        slice_has_time(&replica->slice);
     leader_seal(replica);
     if (!installation_holds_disk(replica->follower.installation))
-        disk_flush(replica, now);
+        goes_on |= disk_flush(replica, now);
     heartbeats_flush(replica, now);
     FOR_EACH_MEMBER (replica, member)
         feed_flush(replica, member);
     delta_log_trim(&replica->log, replica->committed);
 
-    usec_t deadline = replica->slice.over ? now : replica->next_heartbeat;
+    usec_t deadline = goes_on || replica->slice.over ? now : replica->next_heartbeat;
     replica->slice = (struct slice){0};
     FOR_EACH_MEMBER (replica, member)
         if (member->peer.alive)

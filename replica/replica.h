@@ -13,6 +13,7 @@
 
 struct replica_hooks {
     void *context;
+    /* These two take what they are given. */
     void (*send)(void *context, const char *peer, struct bytes message);
     void (*write)(void *context, struct batch *batch);
     /* Returns false, changing nothing, for a record that it does not understand. */
@@ -28,6 +29,8 @@ struct replica_hooks {
                    struct bytes content);
     /* Optional. Whether `apply` would be brief; if not, it is asked again at each update. */
     bool (*prepare)(void *context, struct bytes key, struct bytes value);
+    /* Optional. Likewise for `merge`. It may write. */
+    bool (*prepare_merge)(void *context, struct bytes key, struct bytes value);
 };
 
 struct replica_settings {

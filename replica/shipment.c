@@ -27,9 +27,12 @@ static void release_part(struct shipment *shipment)
         record_release(shipment->records[--shipment->count]);
 }
 
-static void take_part(struct shipment *shipment)
+static void take_part(struct shipment *shipment, struct slice *slice)
 {
     for (size_t size = 0; size < PART_SIZE && !record_reader_is_done(shipment->reader);) {
+        if (slice && !slice_has_time(slice))
+            return;
+
         struct record *record = record_reader_take(shipment->reader);
 
         if (!is_wanted(shipment, record)) {
@@ -43,14 +46,15 @@ static void take_part(struct shipment *shipment)
     }
 }
 
-void shipment_fill(struct shipment *shipment, Wire__Part *part)
+void shipment_fill(struct shipment *shipment, Wire__Part *part, struct slice *slice)
 {
     release_part(shipment);
-    take_part(shipment);
+    take_part(shipment, slice);
 
     struct record **records = shipment->records;
     size_t count = shipment->count;
     part->index = shipment->parts++;
+    shipment->total += count;
     part->n_changes = count;
     part->changes = changes_new(count);
     for (size_t i = 0; i < count; i++) {

@@ -389,8 +389,10 @@ void transport_send(struct transport *transport, const char *peer, struct bytes 
 
     if (message.size > PEER_MESSAGE_MAX)
         log_error("a message of %zu bytes for node %s is over the limit", message.size, peer);
-    else if (found)
+    if (found && message.size <= PEER_MESSAGE_MAX)
         peer_send(found, message);
+    else
+        bytes_free(message);
 }
 
 int transport_fd(const struct transport *transport)

@@ -37,7 +37,6 @@ struct lookup {
 struct parcel {
     struct peer *peer;
     size_t size;
-    uint8_t data[];
 };
 
 static void report(const struct peer *peer, usec_t now, enum link_event event)
@@ -339,12 +338,13 @@ void peer_hurry(struct peer *peer)
 }
 
 /* On any thread. */
-static void free_parcel(void *data UNUSED, void *hint)
+static void free_parcel(void *data, void *hint)
 {
     struct parcel *parcel = hint;
 
     parcel->peer->queued -= parcel->size;
     free(parcel);
+    free(data);
 }
 
 void peer_send(struct peer *peer, struct bytes message)
@@ -352,16 +352,16 @@ void peer_send(struct peer *peer, struct bytes message)
     void *socket = peer->state == PEER_UP ? peer->dealer.socket : peer->former.socket;
     zmq_msg_t frame;
 
-    if (!socket || peer->queued + message.size > QUEUED_BYTES_MAX)
+    if (!socket || peer->queued + message.size > QUEUED_BYTES_MAX) {
+        bytes_free(message);
         return;
+    }
 
-    struct parcel *parcel = xreallocarray(NULL, 1, sizeof(*parcel) + message.size);
-    parcel->peer = peer;
-    parcel->size = message.size;
-    memcpy(parcel->data, message.data, message.size);
+    struct parcel *parcel = xmemdup(&(struct parcel){peer, message.size}, sizeof(*parcel));
+    void *data = (void *)message.data;
     peer->queued += message.size;
-    if (zmq_msg_init_data(&frame, parcel->data, parcel->size, free_parcel, parcel) < 0)
-        free_parcel(NULL, parcel);
+    if (zmq_msg_init_data(&frame, data, message.size, free_parcel, parcel) < 0)
+        free_parcel(data, parcel);
     else if (zmq_msg_send(&frame, socket, ZMQ_DONTWAIT) < 0)
         zmq_msg_close(&frame);
 }

@@ -48,7 +48,7 @@ void peer_renew(struct peer *peer);
 /* Cuts short the wait for the next attempt. */
 void peer_hurry(struct peer *peer);
 
-void peer_send(struct peer *peer, struct bytes message);
+void peer_send(struct peer *peer, struct bytes message); /* takes it */
 
 /* Reads its events, and acts on its deadline. */
 void peer_step(struct peer *peer, usec_t now);

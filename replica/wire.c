@@ -15,12 +15,13 @@ Wire__Progress *progress_message(struct progress_message *storage, const struct 
     return &storage->progress;
 }
 
-struct change change_from_wire(const Wire__Change *change, uint64_t sequence)
+struct change change_from_wire(Wire__Change *change, uint64_t sequence)
 {
     return (struct change){
         .key = from_wire(change->key),
         .value = change->has_value ? from_wire(change->value) : (struct bytes){0},
         .sequence = sequence,
+        .owner = &change->value.data,
     };
 }
 
@@ -56,8 +57,5 @@ void send_envelope(struct replica *replica, const struct member *to, Wire__Envel
     envelope->version = PROTOCOL_VERSION;
     envelope->from = (char *)replica->settings.name;
     envelope->incarnation = replica->incarnation;
-
-    struct bytes message = message_pack(&envelope->base);
-    replica->hooks.send(replica->hooks.context, to->peer.name, message);
-    bytes_free(message);
+    replica->hooks.send(replica->hooks.context, to->peer.name, message_pack(&envelope->base));
 }

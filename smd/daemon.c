@@ -94,6 +94,8 @@ static void send_to_peer(void *context, const char *peer, struct bytes message)
 
     if (daemon->transport)
         transport_send(daemon->transport, peer, message);
+    else
+        bytes_free(message);
 }
 
 static void reply_to_client(void *context, uint64_t client, struct bytes message, bool last)

@@ -34,8 +34,12 @@ struct fabric *fabric_new(const struct policy *own_policy)
     struct fabric *fabric = xcalloc(1, sizeof(*fabric));
 
     fabric->policy = fabric->own_policy = own_policy;
-    fabric->journal = (struct journal){fabric, write_unreplicated, mark_unreplicated,
-                                       committed_unreplicated, committed_unreplicated};
+    fabric->journal = (struct journal){fabric,
+                                       write_unreplicated,
+                                       mark_unreplicated,
+                                       committed_unreplicated,
+                                       committed_unreplicated,
+                                       NULL};
     for (const struct table *const *table = all_tables; *table; table++)
         if ((*table)->open)
             (*table)->open(fabric);
@@ -53,25 +57,29 @@ void fabric_free(struct fabric *fabric)
     free(fabric);
 }
 
+/* Takes the value. */
 static void write_record(struct fabric *fabric, const struct table *table, const uint8_t *key,
                          struct bytes value)
 {
+    const struct journal *journal = &fabric->journal;
     uint8_t whole[RECORD_KEY_MAX] = {table->id};
+    struct bytes whole_key = {whole, table->key_size + 1};
 
     assert(table->key_size < sizeof(whole) && value.size <= RECORD_VALUE_MAX);
     if (table->key_size)
         memcpy(whole + 1, key, table->key_size);
-    fabric->journal.write(fabric->journal.context, (struct bytes){whole, table->key_size + 1},
-                          value);
+    if (journal->give && value.size > RECORD_VALUE_LARGE) {
+        journal->give(journal->context, whole_key, value);
+    } else {
+        journal->write(journal->context, whole_key, value);
+        bytes_free(value);
+    }
 }
 
 void fabric_put(struct fabric *fabric, const struct table *table, const uint8_t *key,
                 const ProtobufCMessage *value)
 {
-    struct bytes packed = message_pack(value);
-
-    write_record(fabric, table, key, packed);
-    bytes_free(packed);
+    write_record(fabric, table, key, message_pack(value));
 }
 
 void fabric_erase(struct fabric *fabric, const struct table *table, const uint8_t *key)

@@ -19,6 +19,7 @@ struct manager_io {
     struct mad_sender mads;
     struct job_runner jobs;
     void *context;
+    /* Takes the message. */
     void (*send_to_peer)(void *context, const char *peer, struct bytes message);
     /* Takes the batch. There is one at a time, and each ends in manager_on_written. */
     void (*write)(void *context, struct batch *batch);

@@ -24,7 +24,8 @@ struct input {
         struct job *job;
     };
     size_t size;
-    _Alignas(8) uint8_t data[];
+    uint8_t *data; /* `storage`, or a message that was taken */
+    _Alignas(8) uint8_t storage[];
 };
 
 /* machine.c */

@@ -64,16 +64,24 @@ struct input *input_new(unsigned kind, const void *data, size_t size)
 
     input->kind = kind;
     input->size = size;
+    input->data = input->storage;
     if (size)
         memcpy(input->data, data, size);
     return input;
+}
+
+static void input_free(struct input *input)
+{
+    if (input->data != input->storage)
+        free(input->data);
+    free(input);
 }
 
 void inputs_free(struct input **list)
 {
     for (struct input *input = *list, *next; input; input = next) {
         next = input->next;
-        free(input);
+        input_free(input);
     }
     *list = NULL;
 }
@@ -81,7 +89,7 @@ void inputs_free(struct input **list)
 void machine_deliver(struct machine *machine, struct input *input)
 {
     if (!machine->manager) {
-        free(input);
+        input_free(input);
         return;
     }
     if (machine->bed->tamper)
@@ -198,7 +206,7 @@ static void finish_all_jobs(struct machine *machine)
         DL_DELETE(*list, input);
         if (input->kind == INPUT_JOB)
             hand_to_manager(machine, input);
-        free(input);
+        input_free(input);
     }
 }
 
@@ -251,7 +259,7 @@ static void run(void *context)
 
         DL_DELETE(machine->inbox, input);
         hand_to_manager(machine, input);
-        free(input);
+        input_free(input);
     }
     take_step(machine);
     if (machine->bed->after_step)

@@ -180,15 +180,20 @@ void network_send(void *machine, const char *peer, struct bytes message)
 
     if (index >= bed->machine_count || message.size > PEER_MESSAGE_MAX) {
         testbed_break(bed, "%s sent %zu bytes to \"%s\"", from->name, message.size, peer);
+        bytes_free(message);
         return;
     }
     struct connection *connection = &from->connections[index];
     if (!connection->up || connection->orphaned ||
         (connection->fault && connection->fault != NETWORK_HOLD) ||
-        (bed->network_loss_percent && testbed_random(bed, 100) < bed->network_loss_percent))
+        (bed->network_loss_percent && testbed_random(bed, 100) < bed->network_loss_percent)) {
+        bytes_free(message);
         return;
+    }
 
-    struct input *input = input_new(INPUT_MESSAGE, message.data, message.size);
+    struct input *input = input_new(INPUT_MESSAGE, NULL, 0);
+    input->data = (uint8_t *)message.data;
+    input->size = message.size;
     input->due = testbed_after(bed, bed->network_delay) + connection->delay;
     DL_APPEND(connection->queue, input);
     schedule_delivery(connection);

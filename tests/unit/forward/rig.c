@@ -136,7 +136,7 @@ void rig_fail_over(struct rig *rig, size_t host)
     rig->standby = fabric_new(rig->policy);
     for (size_t i = 0; i < rig->written; i++)
         assert_true(fabric_apply(rig->standby, rig->log[i].key, rig->log[i].value));
-    rig->fabric->journal = (struct journal){rig, write_record, mark, committed, committed};
+    rig->fabric->journal = (struct journal){rig, write_record, mark, committed, committed, NULL};
     rig->port = model_host_port(rig->model, host);
     rig->agent = model_attach_sm(rig->port, receive, rig);
     rig->window = window_new(model_sender(rig->agent));

@@ -20,12 +20,14 @@ static void post(void *context, const char *peer, struct bytes message)
     struct trio_node *node = context;
     int to = peer[0] - 'a';
 
-    if (node->cut_off || node->trio->nodes[to].cut_off || node->trio->nodes[to].deaf)
+    if (node->cut_off || node->trio->nodes[to].cut_off || node->trio->nodes[to].deaf) {
+        bytes_free(message);
         return;
+    }
 
     struct letter *letter = xcalloc(1, sizeof(*letter));
     letter->to = to;
-    letter->content = (struct bytes){xmemdup(message.data, message.size), message.size};
+    letter->content = message;
     if (node->rewrite)
         letter->content = node->rewrite(letter->content);
     DL_APPEND(node->trio->letters, letter);
@@ -71,6 +73,11 @@ static void merge(void *context, struct bytes key, struct bytes value)
     journal.write(journal.context, key, value);
 }
 
+static bool prepare_merge(void *context, struct bytes key UNUSED, struct bytes value UNUSED)
+{
+    return !((struct trio_node *)context)->puts_off_merges;
+}
+
 static void stop(struct trio_node *node)
 {
     replica_free(node->replica);
@@ -83,8 +90,8 @@ static void stop(struct trio_node *node)
 void trio_restart(struct trio *trio, int index)
 {
     struct trio_node *node = &trio->nodes[index];
-    struct replica_hooks hooks = {node,   post,     write_batch, apply, replaced,
-                                  merges, diverged, merge,       NULL,  NULL};
+    struct replica_hooks hooks = {node,     post,  write_batch, apply, replaced,     merges,
+                                  diverged, merge, NULL,        NULL,  prepare_merge};
     struct replica_settings settings = {
         .name = names[index], .seed = ++trio->seed, .timeout = TIMEOUT, .alarms = &node->alarms};
 

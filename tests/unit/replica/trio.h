@@ -32,6 +32,7 @@ struct trio_node {
     /* Optional: frees a message that the node sends, and returns the one to deliver. */
     struct bytes (*rewrite)(struct bytes message);
     char refuses; /* the first letter of keys that it does not understand */
+    bool puts_off_merges;
     unsigned snapshots;
     unsigned divergences;
 };

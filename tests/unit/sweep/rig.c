@@ -72,7 +72,7 @@ static void after_set(void *context, const struct model_smp *smp)
 static void open_store(struct rig *rig)
 {
     rig->fabric = fabric_new(rig->policy);
-    rig->fabric->journal = (struct journal){rig, write_record, mark, committed, committed};
+    rig->fabric->journal = (struct journal){rig, write_record, mark, committed, committed, NULL};
 }
 
 int rig_set_up(void **state)

@@ -129,10 +129,7 @@ static void turn(usec_t deadline)
 
 static void send_size(struct end *from, const struct end *to, size_t size)
 {
-    uint8_t *data = xcalloc(size, 1);
-
-    transport_send(from->transport, to->node.name, (struct bytes){data, size});
-    free(data);
+    transport_send(from->transport, to->node.name, (struct bytes){xcalloc(size, 1), size});
 }
 
 static void make_key(struct cluster_key *key)
