@@ -4,8 +4,6 @@
 #include "smd/policy/parts.h"
 #include "smd/sweep/sweep.h"
 
-#define ARCHIVED_APART_FROM ((size_t)1 << 20)
-
 void config_attach_plan(struct call *call, const struct config_plan *plan)
 {
     const struct warnings *own = &plan->config->warnings;
@@ -54,6 +52,8 @@ bool candidate_await(struct call *call, struct candidate *candidate)
     if (candidate->policy || !parsing_is_over(candidate->parsing))
         return candidate->policy != NULL;
     candidate->policy = parsing_result(candidate->parsing, &error);
+    parsing_free(candidate->parsing);
+    candidate->parsing = NULL;
     if (!candidate->policy)
         call_fail(call, "%s", error.text);
     return candidate->policy != NULL;
@@ -63,12 +63,14 @@ bool candidate_await_attached(struct call *call, struct candidate *candidate)
 {
     struct error error;
 
-    if (!candidate->parsing)
-        candidate->parsing = policy_decode(call->fabric, call->attachment, &error);
-    if (candidate->parsing && !candidate_await(call, candidate))
+    if (!candidate->parsing && !candidate->policy) {
+        candidate->parsing = policy_decode(call->fabric, call->attachment);
+        call->attachment = (struct bytes){0};
+    }
+    if (!candidate_await(call, candidate))
         return false;
     /* The node that read the files may have been behind. */
-    if (candidate->policy && policy_may_replace(candidate->policy, call->fabric->policy, &error))
+    if (policy_may_replace(candidate->policy, call->fabric->policy, &error))
         return true;
     call_fail(call, "%s", error.text);
     return false;
@@ -107,7 +109,7 @@ static bool has_made_room(struct call *call, struct change *change)
 {
     struct fabric *fabric = call->fabric;
 
-    if (!change->parts || policy_source_size(&fabric->policy->source) < ARCHIVED_APART_FROM)
+    if (!change->parts || !fabric_policy_is_large(fabric))
         return true;
     if (change->archived)
         return journal_replicated(&fabric->journal, change->mark);

@@ -4,6 +4,7 @@
 
 #include "base/activity.h"
 #include "base/message.h"
+#include "base/slice.h"
 #include "smd/control/config_import.h"
 #include "smd/control/lookup.h"
 #include "smd/control/task.h"
@@ -96,7 +97,7 @@ void task_begin(struct task *task, const struct command *command)
         task_enter(task, command->prepare ? STAGE_PREPARE : STAGE_ROUTE);
 }
 
-void task_accept(struct task *task, const Control__Request *request)
+void task_accept(struct task *task, Control__Request *request)
 {
     const char *arguments = request->arguments ? request->arguments : "{}";
     struct call *call = &task->call;
@@ -114,11 +115,7 @@ void task_accept(struct task *task, const Control__Request *request)
     } else if (task->control->count > CONTROL_CALLS_MAX) {
         call_fail(call, "%d commands are running already", CONTROL_CALLS_MAX);
     } else {
-        const ProtobufCBinaryData *attached = &request->attachment;
-
-        if (attached->len)
-            call->attachment =
-                (struct bytes){xmemdup(attached->data, attached->len), attached->len};
+        call->attachment = take_from_wire(&request->attachment);
         task->version = request->version;
         task_begin(task, task->command);
     }
@@ -296,6 +293,16 @@ static void play_round(struct task *task, void (*function)(struct call *call))
         task->call.round++;
 }
 
+/* To attach a large policy may be enough for one turn. */
+static bool prepare_with_time_left(struct task *task)
+{
+    struct slice slice = {0};
+
+    slice_has_time(&slice);
+    play_round(task, task->command->prepare);
+    return task->stage != STAGE_ROUTE || slice_has_time(&slice);
+}
+
 static void advance(struct task *task, usec_t now)
 {
     struct call *call = &task->call;
@@ -303,8 +310,8 @@ static void advance(struct task *task, usec_t now)
     ACTIVITY("the command", .command = task->command->name);
     call->now = now;
     task->due = now + ROUND_INTERVAL;
-    if (task->stage == STAGE_PREPARE)
-        play_round(task, task->command->prepare);
+    if (task->stage == STAGE_PREPARE && !prepare_with_time_left(task))
+        return;
     if (task->stage == STAGE_ROUTE)
         route(task);
     if (task->stage == STAGE_RUN && call->round == 0 && task->command->reads_replica)

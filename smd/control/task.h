@@ -64,7 +64,7 @@ struct control {
 struct task *task_new(struct control *control, usec_t now);
 
 /* Starts the task, or fails it. */
-void task_accept(struct task *task, const Control__Request *request);
+void task_accept(struct task *task, Control__Request *request);
 
 /* Starts a command of this node's own, which need not be in the list. */
 void task_begin(struct task *task, const struct command *command);

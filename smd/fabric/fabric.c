@@ -114,6 +114,13 @@ bool fabric_prepare(struct fabric *fabric, struct bytes key, struct bytes value)
     return !table || !table->prepare || !value.data || table->prepare(fabric, value);
 }
 
+bool fabric_prepare_merge(struct fabric *fabric, struct bytes key, struct bytes value)
+{
+    const struct table *table = table_of(key);
+
+    return !table || !table->prepare_merge || table->prepare_merge(fabric, value);
+}
+
 bool fabric_merges(struct bytes key)
 {
     const struct table *table = table_of(key);

@@ -61,6 +61,9 @@ bool fabric_prepare(struct fabric *fabric, struct bytes key, struct bytes value)
 /* Offers a diverged node's record to its table. */
 void fabric_merge(struct fabric *fabric, struct bytes key, struct bytes value);
 
+/* As fabric_prepare, for fabric_merge. */
+bool fabric_prepare_merge(struct fabric *fabric, struct bytes key, struct bytes value);
+
 /* Whether the record's table has a rule for merging. */
 bool fabric_merges(struct bytes key);
 

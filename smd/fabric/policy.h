@@ -61,20 +61,27 @@ struct parsing *fabric_policy_earlier(const struct fabric *fabric, uint64_t *gen
 /* What new generations are stamped with: this node's name, which is borrowed, and the time. */
 void fabric_policy_sign(struct fabric *fabric, const char *node, int64_t (*wall_clock_ms)(void));
 
-/* A policy on its way to the master. The caller frees the bytes, and the parsing. */
+/* A policy on its way to the master. The caller frees the bytes. */
 struct bytes policy_encode(const struct policy *policy);
-/* As the next generation would have it, with any inherited partitions. NULL, with a reason. */
-struct parsing *policy_decode(const struct fabric *fabric, struct bytes bytes, struct error *error);
+/* As the next generation would have it, with any inherited partitions. Takes the bytes. */
+struct parsing *policy_decode(const struct fabric *fabric, struct bytes bytes);
 
 /* The rest is for the master. */
 
 /* Stores `own` if no policy is stored yet, and returns whether it did. */
 bool fabric_policy_seed(struct fabric *fabric, const struct policy *own);
 
-/* Adds to the policy in force the partitions that the fabric showed. It is no new generation. */
-void fabric_policy_inherit(struct fabric *fabric, const char *partitions);
+/*
+ * These add to the policy in force the partitions that the fabric showed. It is no new generation.
+ * The first empties `tables`. The second is for when its parsing is over.
+ */
+struct parsing *fabric_policy_parse_found(const struct fabric *fabric,
+                                          const struct job_runner *jobs,
+                                          struct found_tables *tables);
+void fabric_policy_inherit(struct fabric *fabric, const struct parsing *parsing);
 
-/* The first half of a change, for one that is too large to be made in one turn. */
+/* The first half of a change, for a policy that is too large to be replaced in one turn. */
+bool fabric_policy_is_large(const struct fabric *fabric);
 void fabric_policy_archive(struct fabric *fabric);
 
 /* Makes `policy` the next generation. Returns false, and writes nothing, if it is in force. */

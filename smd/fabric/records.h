@@ -70,6 +70,8 @@ struct table {
      * should be kept, with fabric_put. Optional; without it the record is dropped.
      */
     void (*merge)(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *theirs);
+    /* As `prepare`, for `merge`. It may write. */
+    bool (*prepare_merge)(struct fabric *fabric, struct bytes value);
 };
 
 /* Moves a value that `apply` was given into a message that the caller frees, without a copy. */

@@ -52,6 +52,11 @@ static void diverged(void *context, const char *peer)
     tenure_doubt(context, reason);
 }
 
+static bool prepare_merge(void *context, struct bytes key, struct bytes value)
+{
+    return fabric_prepare_merge(((struct manager *)context)->fabric, key, value);
+}
+
 static void merge(void *context, struct bytes key, struct bytes value)
 {
     fabric_merge(((struct manager *)context)->fabric, key, value);
@@ -83,6 +88,7 @@ static struct replica *new_replica(struct manager *manager, const struct manager
         .replaced = replaced,
         .merges = merges,
         .diverged = diverged,
+        .prepare_merge = prepare_merge,
         .merge = merge,
         .parcel = parcel,
     };

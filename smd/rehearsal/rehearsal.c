@@ -82,7 +82,7 @@ struct rehearsal *rehearsal_new(const struct rehearsal_env *env)
     struct rehearsal *rehearsal = xcalloc(1, sizeof(*rehearsal));
 
     rehearsal->env = *env;
-    rehearsal->policy = policy_copy(env->policy);
+    rehearsal->policy = policy_hold(env->policy);
     rehearsal->fabric = fabric_new(rehearsal->policy);
     rehearsal->shadow = shadow_new(&(struct shadow_env){
         env->sender, env->port.guid, rehearsal->fabric, rehearsal, view, answer});

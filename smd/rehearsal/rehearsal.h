@@ -11,7 +11,7 @@
 #define REHEARSAL_MANAGERS_MAX 16
 
 struct rehearsal_env {
-    const struct policy *policy; /* copied */
+    const struct policy *policy; /* held */
     struct mad_sender sender;
     struct job_runner jobs;
     struct local_port port;

@@ -8,6 +8,7 @@
 #include "base/slice.h"
 #include "smd/fabric/lids.h"
 #include "smd/forward/forward.h"
+#include "smd/policy/found_tables.h"
 #include "smd/policy/policy.h"
 #include "smd/sweep/sweep.h"
 
@@ -175,6 +176,13 @@ struct reclaim {
     size_t count, next[LMC_MAX + 1];
 };
 
+/* P_Key tables on their way into the policy. */
+struct isolation {
+    bool shown;
+    struct found_tables tables;
+    struct parsing *parsing;
+};
+
 struct sweep {
     struct sweep_env env;
     struct fabric *fabric;
@@ -202,6 +210,7 @@ struct sweep {
     struct round round;
     struct patrol patrol;
     struct hazards hazards;
+    struct isolation isolation;
     struct reclaim reclaim;
 
     /* Owed to the next round, or to the one that is running. */
@@ -471,7 +480,10 @@ void hazards_review(struct sweep *sweep);
 void harm_examine(struct device *device);
 /* Takes what is held back out of a wanted PortInfo. */
 void harm_undo(const struct port *port, uint8_t *wanted);
-void isolation_inherit(struct sweep *sweep);
+bool isolation_may_be_inherited(const struct sweep *sweep);
+void isolation_forget(struct sweep *sweep);
+void isolation_note(struct device *device);
+bool isolation_inherit(struct sweep *sweep); /* false while it waits for a job */
 void vendor_read(struct device *device);
 
 /* publish.c: between the view and the replica. Those that return bool work in slices. */

@@ -222,6 +222,7 @@ void sweep_stop(struct sweep *sweep)
     sweep->sm_lid = sweep->linear_top = 0;
     sweep->lids_changed = true;
     reclaim_reset(sweep);
+    isolation_forget(sweep);
 }
 
 void sweep_survey(struct sweep *sweep)
