@@ -63,34 +63,53 @@ static void send_request(struct control *control, usec_t now, const char *comman
     bytes_free(packed);
 }
 
-void operator_run(struct bench *bench, const struct policy *files, const char *command,
-                  const char *arguments)
+static struct control *open_control(struct machine *machine, struct session *session)
 {
-    struct machine *master = bench->master;
-    struct config *config = config_with(files ? files : master->policy);
-    struct session session = {0};
-    struct control *control = control_new(&(struct control_env){
-        .manager = machine_enter(master),
+    static const struct config_request request = {.path = "smd.conf"};
+
+    return control_new(&(struct control_env){
+        .manager = machine_enter(machine),
         .state_dir = "",
-        .context = &session,
+        .context = session,
         .reply = on_reply,
-        .request = &(struct config_request){.path = "smd.conf"},
+        .request = &request,
         .directory = "/",
         .read_files = start_reading,
         .take_up = take_up,
         .remember = remember,
         .is_remembering = is_remembering,
     });
+}
 
-    send_request(control, machine_now(master), command, arguments);
+void operator_run_at(struct bench *bench, struct machine *node, const struct policy *files,
+                     const char *command, const char *arguments)
+{
+    struct machine *master = bench->master;
+    struct config *config = config_with(files ? files : node->policy);
+    struct session session = {0};
+    struct control *control = open_control(node, &session);
+    struct control *masters = node == master ? NULL : open_control(master, NULL);
+
+    send_request(control, machine_now(node), command, arguments);
     while (!session.over) {
-        machine_enter(master);
+        machine_enter(node);
         if (session.reading)
             control_on_files(control, session.reading, config, NULL);
         session.reading = 0;
-        control_step(control, machine_now(master));
+        control_step(control, machine_now(node));
+        if (masters) {
+            machine_enter(master);
+            control_step(masters, machine_now(master));
+        }
         bench->advance(bench);
     }
+    control_free(masters);
     control_free(control);
     config_free(config);
+}
+
+void operator_run(struct bench *bench, const struct policy *files, const char *command,
+                  const char *arguments)
+{
+    operator_run_at(bench, bench->master, files, command, arguments);
 }

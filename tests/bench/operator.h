@@ -6,3 +6,7 @@
 /* Requires that the command succeeds. `files` may be NULL for one that reads none. */
 void operator_run(struct bench *bench, const struct policy *files, const char *command,
                   const char *arguments);
+
+/* The same at any node. */
+void operator_run_at(struct bench *bench, struct machine *node, const struct policy *files,
+                     const char *command, const char *arguments);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "smd/fabric/groups.h"
+#include "smd/fabric/policy.h"
 #include "smd/ib/sa_wire.h"
 #include "smd/sa/sa.h"
 #include "tests/bench/operator.h"
@@ -236,10 +237,25 @@ static void replace_nodes(struct bench *bench)
     finish(bench, "the old master returns");
 }
 
-/* Takes the text. */
-static struct policy *policy_with(char *partitions)
+/* Each node then writes all its records anew, at once and every five seconds. */
+static void fail_stores(struct bench *bench)
 {
-    char *qos = tenants_qos(TENANTS);
+    for (size_t i = 0; i < NODES; i++)
+        bench->bed->machines[i].disk.fault = DISK_FULL;
+    bench_run_for(bench, 3 * SECOND);
+    for (size_t i = 0; i < NODES; i++) {
+        require(alarm_is_raised(&machine_fabric(&bench->bed->machines[i])->alarms, "store-failed"),
+                "a store did not fail");
+        bench->bed->machines[i].disk.fault = DISK_SOUND;
+    }
+    bench_run_for(bench, 6 * SECOND);
+    finish(bench, "the stores fail");
+}
+
+/* Takes the text. */
+static struct policy *policy_with(size_t tenants, char *partitions)
+{
+    char *qos = tenants_qos(tenants);
     struct policy *policy = policy_from_text(SETTINGS, partitions, qos);
 
     free(partitions);
@@ -255,18 +271,29 @@ static struct policy *policy_listing(const struct testbed *bed, size_t count)
     for (size_t i = 0; i < count; i++)
         guids[i] = i < bed->host_count ? bed->hosts[i]->port->guid : random_next(&seed);
 
-    struct policy *policy = policy_with(tenants_partitions(TENANTS, guids, count));
+    struct policy *policy = policy_with(TENANTS, tenants_partitions(TENANTS, guids, count));
     free(guids);
     return policy;
 }
 
+static struct policy *policy_opening(size_t tenants)
+{
+    return policy_with(tenants, tenants_open_partitions(tenants));
+}
+
 /* Takes the policy. */
-static void apply(struct bench *bench, struct policy *policy, const char *work)
+static void apply_at(struct bench *bench, struct machine *node, struct policy *policy,
+                     const char *work)
 {
     begin(bench);
-    operator_run(bench, policy, "config apply", "{\"force\": true}");
+    operator_run_at(bench, node, policy, "config apply", "{\"force\": true}");
     finish(bench, work);
     policy_free(policy);
+}
+
+static void apply(struct bench *bench, struct policy *policy, const char *work)
+{
+    apply_at(bench, bench->master, policy, work);
 }
 
 /* Takes the policy. */
@@ -281,6 +308,106 @@ static void change_to(struct bench *bench, struct policy *policy, const char *ti
     replace_nodes(bench);
 }
 
+static void stop_all(struct bench *bench)
+{
+    for (size_t i = 0; i < NODES; i++)
+        machine_kill(&bench->bed->machines[i]);
+}
+
+/* A node misses a change, leads alone, and learns of it from the others. Takes the policy. */
+static void merge_histories(struct bench *bench, struct policy *policy)
+{
+    struct machine *absent = bench_standby(bench);
+
+    machine_kill(absent);
+    apply(bench, policy, "apply with a node down");
+
+    uint64_t id = fabric_policy_id(machine_fabric(bench->master));
+    stop_all(bench);
+    machine_start(absent);
+    begin(bench);
+    finish(bench, "that node leads alone");
+    testbed_start_all(bench->bed);
+    begin(bench);
+    finish(bench, "the others are merged");
+    require(bench->master == absent && fabric_policy_id(machine_fabric(absent)) == id,
+            "the policy was not merged");
+}
+
+/* Every node starts with an empty store, and with the policy, which it takes, in its files. */
+static void start_afresh(struct bench *bench, struct policy *policy, const char *work)
+{
+    stop_all(bench);
+    for (struct machine *node = bench->bed->machines; node < bench->bed->machines + NODES; node++) {
+        fake_disk_erase(&node->disk);
+        policy_free(node->policy);
+        node->policy = policy_copy(policy);
+    }
+    policy_free(policy);
+    testbed_start_all(bench->bed);
+    begin(bench);
+    finish(bench, work);
+}
+
+/* With no partitions file, a new cluster keeps the ports' tables as the last one left them. */
+static void inherit_partitions(struct bench *bench, const char *work)
+{
+    start_afresh(bench, policy_default(), work);
+    require(machine_fabric(bench->master)->policy->found_partitions, "nothing was inherited");
+}
+
+static void use_usual_policy(struct bench *bench)
+{
+    printf("Each host in one tenant\n");
+    start_afresh(bench, policy_listing(bench->bed, bench->bed->host_count), "bring-up");
+    register_hosts(bench);
+    join_tenants(bench, 1);
+    lose_core_switch(bench);
+    ask_for_paths(bench);
+    ask_for_tables(bench);
+    run_lists(bench);
+    replace_nodes(bench);
+}
+
+static void use_largest_policy(struct bench *bench)
+{
+    static const char *const commands[] = {"status", "partitions", "config show",
+                                           "config rollback"};
+    const struct testbed *bed = bench->bed;
+
+    change_to(bench, policy_listing(bed, MEMBERS_IN_LARGEST), "The largest policy");
+    apply(bench, policy_listing(bed, MEMBERS_IN_LARGEST + 1), "apply one more member");
+    apply_at(bench, bench_standby(bench), policy_listing(bed, MEMBERS_IN_LARGEST + 2),
+             "apply at a standby");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        operator_run(bench, NULL, commands[i], "{}");
+        finish(bench, commands[i]);
+    }
+    merge_histories(bench, policy_listing(bed, MEMBERS_IN_LARGEST + 3));
+    fail_stores(bench);
+}
+
+static void use_open_policy(struct bench *bench)
+{
+    change_to(bench, policy_opening(TENANTS), "ALL=full in every partition");
+    printf("And every host in %d more groups\n", CROWDED_GROUPS);
+    join_tenants(bench, CROWDED_GROUPS);
+    lose_core_switch(bench);
+    ask_for_table(bench, "SA members", SA_MEMBER_RECORD, 0);
+    replace_nodes(bench);
+    fail_stores(bench);
+    merge_histories(bench, policy_opening(TENANTS - 1));
+}
+
+static void take_over_running_fabric(struct bench *bench)
+{
+    printf("A new cluster on the running fabric\n");
+    inherit_partitions(bench, "inherits full P_Key tables");
+    apply(bench, policy_opening(MIN(MEMBERS_IN_LARGEST / bench->hosts, TENANTS)), "config apply");
+    inherit_partitions(bench, "inherits all that fits");
+    start_afresh(bench, policy_listing(bench->bed, MEMBERS_IN_LARGEST), "has the largest policy");
+}
+
 int main(int argc, char **argv)
 {
     struct bench bench = bench_new(argc, argv, keep_own_answers);
@@ -288,36 +415,15 @@ int main(int argc, char **argv)
 
     for (size_t i = 0; i < bench.switches; i++)
         ib_set(model_switch(bed->model, i)->switch_info, SI_MULTICAST_CAP, MLIDS);
-    for (size_t i = 0; i < NODES; i++) {
-        policy_free(bed->machines[i].policy);
-        bed->machines[i].policy = policy_listing(bed, bed->host_count);
-    }
     printf("%zu hosts, %zu switches, %d partitions and as many QoS rules. The longest turn, the\n"
            "master's whole time, and the memory of all three nodes and the model.\n\n",
            bench.hosts, bench.switches, PARTITIONS_MAX);
     printf("  %-26s %10s %10s %10s %10s %10s\n", "", "master ms", "standby ms", "master s",
            "peak MiB", "added MiB");
-    printf("Each host in one tenant\n");
-    testbed_start_all(bed);
-    begin(&bench);
-    finish(&bench, "bring-up");
-    register_hosts(&bench);
-    join_tenants(&bench, 1);
-    lose_core_switch(&bench);
-    ask_for_paths(&bench);
-    ask_for_tables(&bench);
-    run_lists(&bench);
-    replace_nodes(&bench);
-    change_to(&bench, policy_listing(bed, MEMBERS_IN_LARGEST), "The largest policy");
-    apply(&bench, policy_listing(bed, MEMBERS_IN_LARGEST + 1), "apply one more member");
-    operator_run(&bench, NULL, "config rollback", "{}");
-    finish(&bench, "config rollback");
-    change_to(&bench, policy_with(tenants_open_partitions(TENANTS)), "ALL=full in every partition");
-    printf("And every host in %d more groups\n", CROWDED_GROUPS);
-    join_tenants(&bench, CROWDED_GROUPS);
-    lose_core_switch(&bench);
-    ask_for_table(&bench, "SA members", SA_MEMBER_RECORD, 0);
-    replace_nodes(&bench);
+    use_usual_policy(&bench);
+    use_largest_policy(&bench);
+    use_open_policy(&bench);
+    take_over_running_fabric(&bench);
     testbed_free(bed);
     return 0;
 }
