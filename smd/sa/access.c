@@ -10,12 +10,19 @@
 #define SA_KEY_DEFAULT 1
 #define SA_KEY_DEFAULT_SWAPPED (UINT64_C(1) << 56)
 
+/* `port` is NULL if it has left the topology. */
+static struct policy_port subject_for(const struct fabric *fabric, uint64_t port_guid,
+                                      const struct port *port)
+{
+    return (struct policy_port){.guid = port_guid,
+                                .type = port ? port->node->type : NODE_ADAPTER,
+                                .is_member = cluster_has_port(fabric, port_guid)};
+}
+
 struct pkeys pkeys_granted(const struct fabric *fabric, uint64_t port_guid, struct pkey_set *room)
 {
     const struct port *port = topology_port(fabric->topology, port_guid);
-    struct policy_port subject = {.guid = port_guid,
-                                  .type = port ? port->node->type : NODE_ADAPTER,
-                                  .is_member = cluster_has_port(fabric, port_guid)};
+    struct policy_port subject = subject_for(fabric, port_guid, port);
 
     if (port && port_keeps_found_pkeys(port))
         return (struct pkeys){port->pkeys, port->pkey_count};
@@ -111,9 +118,12 @@ uint16_t pkeys_common(struct pkeys a, struct pkeys b)
 
 bool port_is_granted(const struct fabric *fabric, uint64_t port_guid, uint16_t pkey)
 {
-    struct pkey_set room;
+    const struct port *port = topology_port(fabric->topology, port_guid);
+    struct policy_port subject = subject_for(fabric, port_guid, port);
 
-    return pkeys_find(pkeys_granted(fabric, port_guid, &room), pkey) != 0;
+    if (port && port_keeps_found_pkeys(port))
+        return pkeys_find((struct pkeys){port->pkeys, port->pkey_count}, pkey) != 0;
+    return policy_membership(fabric->policy, &subject, pkey) != MEMBER_NONE;
 }
 
 bool port_holds(const struct fabric *fabric, const struct port *port, uint16_t pkey)

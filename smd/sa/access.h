@@ -15,9 +15,10 @@ struct pkeys {
 
 /*
  * What the policy grants the end port with this GUID; one that has left the topology is taken for
- * an adapter's. The SA asks the policy about P_Keys in no other place.
+ * an adapter's. The SA asks the policy about P_Keys only through these two.
  */
 struct pkeys pkeys_granted(const struct fabric *fabric, uint64_t port_guid, struct pkey_set *room);
+bool port_is_granted(const struct fabric *fabric, uint64_t port_guid, uint16_t pkey);
 
 /* What the port's end port holds. While its table is unknown, that is what it is granted. */
 struct pkeys pkeys_of(const struct fabric *fabric, const struct port *port, struct pkey_set *room);
@@ -43,7 +44,6 @@ uint16_t pkey_map_find(const struct pkey_map *map, uint16_t pkey); /* as pkeys_f
 /* The first entry of `a` with which it can talk to `b`, or 0. */
 uint16_t pkeys_common(struct pkeys a, struct pkeys b);
 
-bool port_is_granted(const struct fabric *fabric, uint64_t port_guid, uint16_t pkey);
 bool port_holds(const struct fabric *fabric, const struct port *port, uint16_t pkey);
 bool port_can_use(const struct fabric *fabric, const struct port *port, uint16_t pkey);
 bool ports_share_pkey(const struct fabric *fabric, const struct port *a, const struct port *b);
