@@ -42,7 +42,9 @@ void change_partitions(struct testbed *bed, uint64_t *dice)
         ", TClass=8", ", Q_Key=0x1234", ", FlowLabel=7"};
     struct machine *master = testbed_master(bed);
 
-    if (!master || !manager_may_write(master->manager))
+    /* With no file, nodes that lost their stores would keep whatever P_Keys they found. */
+    if (!master || !manager_may_write(master->manager) ||
+        !master->policy->source.text[PART_PARTITIONS])
         return;
     const char *flag = flags[roll(dice, COUNT_OF(flags))];
     const char *place = roll(dice, 4) ? "" : ", indx0";

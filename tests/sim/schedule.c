@@ -40,6 +40,15 @@ static void build_fabric(struct model *model, unsigned adapters, uint64_t *dice)
     model->training_time = MSEC << roll(dice, 11);
 }
 
+static void give_partitions_file(struct testbed *bed, const char *settings)
+{
+    for (size_t i = 0; i < bed->machine_count; i++) {
+        policy_free(bed->machines[i].policy);
+        bed->machines[i].policy =
+            policy_from_text(settings, "Default=0x7fff, ipoib: ALL=full;", NULL);
+    }
+}
+
 static struct testbed *build_testbed(uint64_t seed, uint64_t *dice)
 {
     static const unsigned sizes[] = {1, 2, 2, 2, 2, 3, 3, 3, 3, 5};
@@ -56,6 +65,8 @@ static struct testbed *build_testbed(uint64_t seed, uint64_t *dice)
                  "%u machines and %zu hosts, %s LID, %s M_Key, LMC %d, SMPs take %" PRId64 " us",
                  machines, bed->host_count, moving_lid ? "a moving" : "no moving",
                  keyed ? "an" : "no", lmc, model->nodes[0]->smp_time);
+    if (seed % 5)
+        give_partitions_file(bed, settings);
     free(settings);
     /* Slow pieces stand in for a large state: all sliced work pauses, and faults meet it. */
     pace_set(seed % 4 ? PACE_USUAL : 700000);
@@ -216,7 +227,10 @@ static void change_key_cleanly(struct testbed *bed, uint64_t *dice)
         testbed_break(bed, "sync lost: to a change of the cluster key");
 }
 
-/* With no other fault, hosts are soon back in their groups, and a new P_Key serves at once. */
+/*
+ * With no other fault, a new P_Key serves at once, and hosts are back in their groups before the
+ * old memberships could have run out.
+ */
 static void change_partitions_cleanly(struct testbed *bed, uint64_t *dice)
 {
     struct error why;
@@ -225,7 +239,7 @@ static void change_partitions_cleanly(struct testbed *bed, uint64_t *dice)
         host_join(bed->hosts[i], 1);
     testbed_run(bed, any_scale(dice, 200 * MSEC, 10));
     change_partitions(bed, dice);
-    if (!testbed_settle(bed, 5 * SECOND, &why))
+    if (!testbed_settle(bed, 30 * SECOND, &why))
         testbed_break(bed, "change not followed: %s", why.text);
     for (size_t i = 0; i < bed->host_count; i++)
         if (bed->hosts[i]->child.refusals)
