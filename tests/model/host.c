@@ -430,7 +430,7 @@ void host_send_to(struct host *host, unsigned group)
     host->groups[group].send_only = true;
 }
 
-void host_add_child(struct host *host, uint16_t pkey)
+void host_set_child(struct host *host, uint16_t pkey)
 {
     host->child.pkey = pkey;
     restart_child(host);

@@ -92,7 +92,7 @@ uint64_t host_service_id(unsigned service);
 void host_join(struct host *host, unsigned group);
 void host_register(struct host *host, unsigned service);
 void host_subscribe(struct host *host);
-void host_add_child(struct host *host, uint16_t pkey);
+void host_set_child(struct host *host, uint16_t pkey); /* 0 removes it */
 /* A join to send to a group that it does not want otherwise. It is not repeated, as no packet
  * waits. */
 void host_send_to(struct host *host, unsigned group);

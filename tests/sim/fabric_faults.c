@@ -116,7 +116,7 @@ static void add_host(struct testbed *bed, uint64_t *dice)
         return;
     struct model_port *port = model_add_host(leaf);
     testbed_note(bed, "%s is plugged into %s", port->node->description, leaf->description);
-    host_add_child(testbed_add_host(bed, port), TENANT_PKEY);
+    host_set_child(testbed_add_host(bed, port), TENANT_PKEY);
 }
 
 static void silence_node(struct testbed *bed, uint64_t *dice)

@@ -32,6 +32,9 @@ void heal_cluster(struct testbed *bed)
     /* An M_Key that only a lost store knew is gone for good, and an operator must reset ports. */
     for (size_t i = 0; bed->stores_failed && i < bed->model->node_count; i++)
         ib_set(model_end_port(&bed->model->nodes[i]->ports[1])->info, PI_M_KEY, 0);
+    /* So is the tenant's partition, though running hosts keep its P_Key as a takeover's hazard. */
+    for (size_t i = 0; bed->stores_failed && i < bed->host_count; i++)
+        host_set_child(bed->hosts[i], 0);
     quieten_fabric(bed);
     bed->network_loss_percent = 0;
     bed->network_delay = MIN(bed->network_delay, MSEC);

@@ -79,7 +79,7 @@ static struct testbed *build_testbed(uint64_t seed, uint64_t *dice)
         bed->machines[i].disk.latency = 200 << roll(dice, 5);
     }
     for (size_t i = 0; i < bed->host_count; i++)
-        host_add_child(bed->hosts[i], TENANT_PKEY);
+        host_set_child(bed->hosts[i], TENANT_PKEY);
     return bed;
 }
 

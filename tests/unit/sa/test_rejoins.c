@@ -118,7 +118,7 @@ static void only_the_ports_that_were_foretold_rejoin(void **state UNUSED)
     char *before = with_tenant(""), *after = with_tenant(", mtu=4096");
     struct policy *policy = policy_from_text("subnet_timeout 17", after, NULL);
 
-    host_add_child(bed->hosts[0], 0x10);
+    host_set_child(bed->hosts[0], 0x10);
     rig_apply((struct rig_policy){.partitions = before});
     assert_settles(bed);
     for (size_t n = 0; n < bed->host_count; n++)
@@ -261,7 +261,7 @@ static void the_first_join_with_a_new_pkey_succeeds(void **state UNUSED)
 {
     start("", PLAIN);
     for (size_t n = 0; n < bed->host_count; n++)
-        host_add_child(bed->hosts[n], 0x10);
+        host_set_child(bed->hosts[n], 0x10);
     rig_apply((struct rig_policy){.partitions = PLAIN "tenant=0x10, ipoib: ALL=full;"});
     for (size_t n = 0; n < bed->host_count; n++)
         assert_true(bed->hosts[n]->child.joined);
