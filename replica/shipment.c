@@ -3,6 +3,7 @@
 #include "replica/internal.h"
 
 #define PART_SIZE ((size_t)64 << 10)
+#define PART_RECORDS 512
 
 void shipment_gather(struct shipment *shipment, struct replica *replica, bool for_merge,
                      uint64_t after)
@@ -29,7 +30,8 @@ static void release_part(struct shipment *shipment)
 
 static void take_part(struct shipment *shipment, struct slice *slice)
 {
-    for (size_t size = 0; size < PART_SIZE && !record_reader_is_done(shipment->reader);) {
+    for (size_t size = 0; size < PART_SIZE && shipment->count < PART_RECORDS &&
+                          !record_reader_is_done(shipment->reader);) {
         if (slice && !slice_has_time(slice))
             return;
 

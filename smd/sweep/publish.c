@@ -43,10 +43,18 @@ static void copy_node(struct sweep *sweep, const struct node *published)
     devices_attach(sweep, topology_copy_node(sweep->view, published));
 }
 
+static void condemn_view(struct sweep *sweep)
+{
+    for (size_t i = 0; i < sweep->all.count; i++)
+        sweep->all.items[i]->gone = true;
+    sweep->own = NULL;
+    sweep->copy = COPY_BEHIND;
+}
+
 bool copy_step(struct sweep *sweep)
 {
     if (sweep->copy == COPY_NONE)
-        devices_reset(sweep);
+        condemn_view(sweep);
     if (sweep->copy != COPY_FOLLOWING) {
         if (!devices_drop_some_gone(sweep, &(struct slice){0}))
             return false;

@@ -110,8 +110,9 @@ static bool must_break_off(const struct sweep *sweep)
 
 bool round_step(struct sweep *sweep)
 {
-    struct slice slice = {0};
+    struct slice slice = {0}, phases = {0};
 
+    slice_has_time(&phases); /* so that the first phase counts, even if it visits nothing */
     while (sweep->round.phase) {
         const struct phase *phase = sweep->round.phase;
 
@@ -127,7 +128,7 @@ bool round_step(struct sweep *sweep)
             if (progress != PHASE_DONE)
                 return progress == PHASE_YIELDING;
             enter(sweep, phase + 1);
-            if (!slice_has_time(&slice))
+            if (!slice_has_time(&phases))
                 return true;
         }
     }
