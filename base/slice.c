@@ -1,5 +1,6 @@
 #include "base/slice.h"
 
+#include <malloc.h>
 #include <time.h>
 
 /* The thread's own processor clock would cost a system call, which is more than most pieces do. */
@@ -12,6 +13,13 @@ static int64_t real_clock(void)
 }
 
 static int64_t (*read_clock)(void) = real_clock;
+
+void slice_tune_heap(void)
+{
+#ifdef M_MXFAST
+    mallopt(M_MXFAST, 0);
+#endif
+}
 
 void slice_set_clock(int64_t (*nanoseconds)(void))
 {

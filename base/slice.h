@@ -23,5 +23,11 @@ struct slice {
 /* The first call begins the slice and returns true, so every slice gets something done. */
 bool slice_has_time(struct slice *slice);
 
+/*
+ * Call once, at the start. By default glibc sets small freed blocks aside, and a later call joins
+ * them all, however many slices it took to free them.
+ */
+void slice_tune_heap(void);
+
 /* For tests, whose runs must repeat exactly. NULL restores the real clock. */
 void slice_set_clock(int64_t (*nanoseconds)(void));

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/slice.h"
 #include "smd/background.h"
 #include "smd/daemon.h"
 #include "smd/fault.h"
@@ -107,6 +108,7 @@ int main(int argc, char **argv)
     struct error error;
 
     fault_stay_dead();
+    slice_tune_heap();
     if (run(argc, argv, &error))
         return EXIT_SUCCESS;
     /* A stalled log must not keep a failed start from ending, and so from being tried again. */

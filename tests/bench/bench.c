@@ -120,6 +120,8 @@ struct bench bench_new(int argc, char **argv, io_adapter *adapt)
         errx(2, "usage: %s RADIX [SETTINGS], with an even radix from %d to %d",
              program_invocation_short_name, RADIX_MIN, RADIX_MAX);
 
+    slice_tune_heap();
+
     struct model *model = model_new(1);
     model_build_fat_tree3(model, radix, radix / 2, radix / 2);
 
