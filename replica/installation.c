@@ -126,10 +126,11 @@ static void undo_last(struct replica *replica, struct installation *installation
 /* The installation is left with the old records and history, to free. */
 static void take_over(struct replica *replica, struct installation *installation)
 {
+    disk_stop_copying(replica);
+
     struct record_set old_records = replica->records;
     struct history old_history = replica->history;
 
-    disk_stop_copying(replica);
     replica->records = installation->records;
     replica->history = installation->history;
     installation->records = old_records;

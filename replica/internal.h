@@ -129,8 +129,8 @@ struct follower {
 struct disk {
     struct batch *pending;
     struct batch *large;           /* the keys of large records that `pending` still lacks */
-    bool large_put_off;            /* in the last turn */
     struct record_reader *copying; /* after a failure, the records that `pending` still lacks */
+    bool large_put_off;            /* in the last turn */
     bool history_changed;
     bool writing;
     usec_t writing_since; /* later by what a large batch may take */

@@ -122,6 +122,7 @@ static void copy_after_a_failure_starts_again_after_a_snapshot(void **state)
     for (int turns = 0; !alarm_is_raised(&node->alarms, "replica-rejected"); turns++)
         take_turn(trio, turns);
     node->refuses = 0;
+    trio_run(trio, 75 * MSEC); /* so that the snapshot ends in the middle of a copy */
     node->disk_fails = true;
     for (int turns = 0; !node->snapshots; turns++) {
         replica_prove_disk(node->replica);
