@@ -105,6 +105,18 @@ static bool has_moved_lid(const struct sweep *sweep)
 
 /* Between reading and planning. */
 
+static bool is_full(const struct sweep *sweep)
+{
+    return sweep->full;
+}
+
+/* look_begin() would free them all in one turn. */
+static void forget_tables(struct device *device)
+{
+    if (device->end->guid)
+        device_mark(device, LOOK_TABLES);
+}
+
 static void begin_looking(struct sweep *sweep)
 {
     if (sweep->quarantines_changed && sweep->mode == MODE_LEAD)
@@ -392,6 +404,7 @@ static void conclude(struct sweep *sweep)
 const struct phase round_phases[] = {
     {"loading", .step = load_step, .reads_only = true},
     {"taking over", inherits, prepare_takeover, check_switch, .everyone = true},
+    {"discovering", is_full, .visit = forget_tables, .everyone = true, .reads_only = true},
     [PHASE_LOOK] = {"discovering", .begin = begin_looking, .step = look_step, .reads_only = true},
     {"moving hosts", may_point_early, .visit = point_host, .everyone = true},
     {"taking over", may_claim_switches, .visit = claim_switch, .everyone = true},

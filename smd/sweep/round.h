@@ -16,8 +16,8 @@ struct phase {
 };
 
 enum {
-    PHASE_LOOK = 2,
-    PHASE_FIRST_PLAN = 7
+    PHASE_LOOK = 3,
+    PHASE_FIRST_PLAN = 8
 };
 
 extern const struct phase round_phases[];
