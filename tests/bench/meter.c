@@ -7,12 +7,13 @@
  * are timed by the wall clock, and only from a long one is the time taken off that it did not run.
  */
 #define LONG_CALL 200e-6
+#define UNCACHED_SIZE 4000
 
 static struct {
     struct testbed *bed;
     io_adapter *adapt;
     struct job_runner jobs;
-    bool paused;
+    bool paused, settles_heap;
     double marked_at, marked_use; /* both clocks, at one recent moment */
     struct reading readings[MACHINES_MAX];
     double turns[MACHINES_MAX];
@@ -26,10 +27,24 @@ double seconds(clockid_t clock)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+/* glibc sorts freed blocks in later calls of malloc, 10,000 in each. A quick call found none. */
+static void settle_heap(void)
+{
+    for (int calls = 0; meter.settles_heap && calls < 1000; calls++) {
+        double started = seconds(CLOCK_MONOTONIC);
+
+        free(xreallocarray(NULL, UNCACHED_SIZE, 1));
+        if (seconds(CLOCK_MONOTONIC) - started < LONG_CALL / 4)
+            return;
+    }
+}
+
 static double start(void)
 {
     if (meter.paused)
         return 0;
+    if (meter.turns[meter.bed->running->index] == 0)
+        settle_heap(); /* of what the model freed */
 
     double now = seconds(CLOCK_MONOTONIC);
     if (now - meter.marked_at < LONG_CALL)
@@ -134,6 +149,7 @@ usec_t metered_manager_step(struct manager *manager, usec_t now)
     double started = start();
     usec_t next = real_manager_step(manager, now);
 
+    settle_heap();
     charge(started);
     end_turn();
     return next;
@@ -186,6 +202,11 @@ struct reading meter_read(const struct machine *machine)
 void meter_reset(void)
 {
     memset(meter.readings, 0, sizeof(meter.readings));
+}
+
+void meter_settle_heap(void)
+{
+    meter.settles_heap = true;
 }
 
 void meter_pause(bool paused)

@@ -29,3 +29,6 @@ void meter_reset(void);
 void meter_pause(bool paused);
 
 double seconds(clockid_t clock);
+
+/* All share one heap. From now on each turn pays for what it freed, and not for what others did. */
+void meter_settle_heap(void);

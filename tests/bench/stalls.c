@@ -45,19 +45,11 @@ static double resident(const char *field)
     return kib / 1024;
 }
 
-/* The nodes share a heap here, so the next to allocate would pay for sorting what another freed. */
-static void tidy_heap(void)
-{
-    malloc_trim(0);
-    for (int i = 0; i < 1000; i++)
-        free(xcalloc(1, 64 << 10));
-}
-
 static void begin(struct bench *bench)
 {
     FILE *peak = fopen("/proc/self/clear_refs", "w");
 
-    tidy_heap();
+    malloc_trim(0);
     require(peak && fputs("5", peak) >= 0 && fclose(peak) == 0, "cannot reset the peak of memory");
     memory_before = resident("VmRSS");
     bench_begin(bench);
@@ -420,6 +412,7 @@ int main(int argc, char **argv)
            bench.hosts, bench.switches, PARTITIONS_MAX);
     printf("  %-26s %10s %10s %10s %10s %10s\n", "", "master ms", "standby ms", "master s",
            "peak MiB", "added MiB");
+    meter_settle_heap();
     use_usual_policy(&bench);
     use_largest_policy(&bench);
     use_open_policy(&bench);
