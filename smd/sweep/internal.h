@@ -427,6 +427,7 @@ void ports_point(struct device *device);
 
 /* reregistration.c: who must be told to join again. */
 
+bool reregistration_follows_prefix(const struct port *end);
 void reregistration_plan(struct device *device);
 /* Before and after the Set. */
 void reregistration_begin(const struct device *device);

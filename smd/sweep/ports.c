@@ -165,6 +165,14 @@ static void note_new_sm(struct port *port, const uint8_t *data)
         port->owes_reregistration = true;
 }
 
+/* A port that is not yet active has nothing to rejoin, so it is told with the prefix itself. */
+static void tell_of_prefix(const struct port *port, uint8_t *data)
+{
+    if (port_is_end(port) && port_state(port) != PORT_ACTIVE && can_reregister(device_of(port)) &&
+        reregistration_follows_prefix(port))
+        ib_set(data, PI_CLIENT_REREGISTER, 1);
+}
+
 static void configure(struct notes *notes)
 {
     struct port *port = notes->port;
@@ -178,6 +186,7 @@ static void configure(struct notes *notes)
     } else {
         note_new_sm(port, data);
         wanted_to_wire(port, data);
+        tell_of_prefix(port, data);
         set(notes, data, on_configured);
     }
 }

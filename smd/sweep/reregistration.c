@@ -49,6 +49,12 @@ static bool is_about_to_forget(const struct device *device)
            (port_lid(end) != device->lids.lid || gets_other_first_pkey(end));
 }
 
+/* IPoIB that is down learns a new prefix from nothing else, and would join with the old one. */
+bool reregistration_follows_prefix(const struct port *end)
+{
+    return ib_get(end->info, PI_GID_PREFIX) != policy_of(device_of(end))->subnet_prefix;
+}
+
 void reregistration_plan(struct device *device)
 {
     struct port *end = device->end;
@@ -59,7 +65,8 @@ void reregistration_plan(struct device *device)
         device->doubts = device->sweep->doubts + 1;
         end->owes_reregistration = device->dirty = true;
     }
-    if (is_in_altered_group(device) || is_about_to_forget(device))
+    if (is_in_altered_group(device) || is_about_to_forget(device) ||
+        (device->unsettled && port_state(end) == PORT_ACTIVE && reregistration_follows_prefix(end)))
         end->owes_reregistration = device->dirty = true;
 }
 

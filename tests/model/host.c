@@ -69,7 +69,7 @@ static void wake(struct host *host)
 
 static void put_gid(const struct host *host, uint8_t *gid, uint64_t guid)
 {
-    ib_set(gid, AT(0, 8), ib_get(host->port->info, PI_GID_PREFIX));
+    ib_set(gid, AT(0, 8), host->gid_prefix);
     ib_set(gid, AT(8, 8), guid);
 }
 
@@ -374,6 +374,10 @@ static void port_event(void *context, enum model_port_event event)
 
     if (event == MODEL_GID_CHANGE)
         return;
+    if (host->port->node->off)
+        host->gid_prefix = GID_PREFIX_DEFAULT;
+    else if (event == MODEL_REREGISTER)
+        host->gid_prefix = ib_get(host->port->info, PI_GID_PREFIX);
     host->sm_lid = ib_get(host->port->info, PI_SM_LID);
     if (event != MODEL_PKEY_CHANGE ||
         host->kernel->child_index != pkey_index(host->port, host->child.pkey))
@@ -393,6 +397,7 @@ struct host *host_new(struct model_port *port)
     struct host *host = xcalloc(1, sizeof(*host));
 
     host->port = port;
+    host->gid_prefix = ib_get(port->info, PI_GID_PREFIX);
     host->groups[0].wanted = true;
     host->kernel = xcalloc(1, sizeof(*host->kernel));
     host->kernel->work = (struct fake_timer){.fire = work, .context = host};

@@ -59,7 +59,8 @@ struct host_event {
 
 struct host {
     struct model_port *port;
-    uint16_t sm_lid; /* the cached one */
+    uint16_t sm_lid;     /* the cached one */
+    uint64_t gid_prefix; /* as IPoIB that is down has it: from its start, or ClientReregister */
     struct host_group groups[HOST_GROUPS_MAX];
     struct host_service services[HOST_SERVICES_MAX];
     struct host_child child;

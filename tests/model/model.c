@@ -77,6 +77,8 @@ static void forget_port(struct model_port *port)
 
     for (size_t i = 0; i < COUNT_OF(written); i++)
         ib_set(port->info, written[i], 0);
+    if (model_port_is_end(port))
+        ib_set(port->info, PI_GID_PREFIX, GID_PREFIX_DEFAULT);
     ib_set(port->info, PI_STATE, port->number ? PORT_DOWN : enhanced ? PORT_INIT : PORT_ACTIVE);
     ib_set(port->info, PI_PHYSICAL_STATE, port->number ? PHYSICAL_POLLING : PHYSICAL_LINK_UP);
     ib_set(port->info, PI_LINK_DOWN_DEFAULT, PHYSICAL_POLLING);

@@ -58,3 +58,5 @@ without_rule(renewal "membership lost" smd/sa/renewals.c
              "memcmp(&renewal->keys[i], &key, sizeof(key)) == 0" "false")
 without_rule(early_pkeys "new P_Key refused" smd/sweep/publish.c
              "notes->device->unsettled ? pkeys_wanted" "false ? pkeys_wanted")
+without_rule(prefix_event "service lost" smd/sweep/ports.c
+             "tell_of_prefix(port, data);" ";")

@@ -25,9 +25,10 @@ static void change_settings(struct testbed *bed, uint64_t *dice)
     bool qos = roll(dice, 2);
     unsigned m_key = roll(dice, 4), protection = roll(dice, 3);
     char *text =
-        xasprintf("master_sm_lid %u\nlmc %u\nqos %s\nm_key %u\nm_key_protection_level %u\n",
+        xasprintf("master_sm_lid %u\nlmc %u\nqos %s\nm_key %u\nm_key_protection_level %u\n"
+                  "subnet_prefix 0x%" PRIx64 "\n",
                   moving ? TESTBED_MOVING_LID : 0, master->policy->lmc, qos ? "TRUE" : "FALSE",
-                  m_key, protection);
+                  m_key, protection, master->policy->subnet_prefix);
     testbed_note(bed, "%s applies M_Key %u at protection %u, master_sm_lid %u and qos %d",
                  master->name, m_key, protection, moving ? TESTBED_MOVING_LID : 0, qos);
     apply(master, text, part_of(master, PART_PARTITIONS));

@@ -62,7 +62,8 @@ static void after_set(void *context, const struct model_smp *smp)
         const struct model_port *host = &smp->node->ports[smp->modifier & 0xff];
 
         assert_true(rig->last_promise <= rig->committed);
-        if (host != rig->port && (ib_get(smp->data, PI_CLIENT_REREGISTER) || rig->activating))
+        if (host != rig->port && (rig->activating || (ib_get(smp->data, PI_CLIENT_REREGISTER) &&
+                                                      model_state(host) == PORT_ACTIVE)))
             check_host_is_served(rig, host);
     }
     if (rig->after_set)

@@ -141,6 +141,22 @@ static void a_new_lmc_and_prefix_reach_every_host(void **state)
     assert_int_equal(ib_get(rig_host(rig, 4)->info, PI_GID_PREFIX), 0xfec0000000000001);
 }
 
+static void a_port_is_told_to_reregister_exactly_when_its_prefix_changes(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_bring_up_tree(rig, NULL);
+    assert_int_equal(rig_host(rig, 4)->reregistrations, 0);
+    rig_apply(rig, "subnet_prefix 0xfec0000000000001", NULL);
+    rig_settle(rig);
+    assert_int_equal(rig_host(rig, 4)->reregistrations, 1);
+    model_reboot(rig_host(rig, 4)->node);
+    model_run_for(rig->model, 20 * MSEC);
+    rig_settle(rig);
+    rig_judge(rig);
+    assert_int_equal(rig_host(rig, 4)->reregistrations, 2);
+}
+
 static void every_port_stays_manageable_when_a_key_change_is_cut_short(void **state)
 {
     struct rig *rig = *state;
@@ -196,6 +212,7 @@ int main(void)
         RIG_TEST(qos_tables_are_written_for_every_pair_of_ports),
         RIG_TEST(fewer_vls_reset_links_but_not_the_masters),
         RIG_TEST(a_new_lmc_and_prefix_reach_every_host),
+        RIG_TEST(a_port_is_told_to_reregister_exactly_when_its_prefix_changes),
         RIG_TEST(every_port_stays_manageable_when_a_key_change_is_cut_short),
         RIG_TEST(alias_guids_are_written_and_outlast_a_reboot),
     };
