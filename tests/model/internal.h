@@ -1,7 +1,7 @@
 /* What the parts of the model share. */
 #pragma once
 
-#include "tests/model/model.h"
+#include "tests/model/driver.h"
 
 #define MAD_TID_AGENT IB_FIELD(64, 32)
 
@@ -73,6 +73,8 @@ void model_trap_repress(struct model_port *port, const uint8_t *mad);
 /* wire.c */
 struct model_packet *model_packet_new(struct model *model, const uint8_t *mad, size_t size);
 void model_packet_free(struct model *model, struct model_packet *packet);
+/* The port at the far end of `node`'s exit, if the link is at least in state `least`. */
+struct model_port *model_cross(const struct model_node *node, unsigned exit, enum port_state least);
 /* Takes the packet, and delivers or loses it. */
 void model_wire_send(struct model_port *from, const struct mad_address *to,
                      struct model_packet *packet);
@@ -81,6 +83,9 @@ void model_wire_answer(const struct model_packet *request, uint16_t status);
 /* kernel.c */
 void kernel_receive(const struct model_packet *packet);
 void kernel_notify(const struct model_port *port, enum model_port_event event);
+
+/* driver.c */
+void driver_receive(const struct model_port *port, const struct model_packet *packet);
 
 /* An SMP at a device: `data` is read for a Set, and always filled with the answer. */
 struct access {

@@ -13,14 +13,6 @@ static struct model_agent *find_sm(const struct model_port *port)
     return agent;
 }
 
-static void set_is_sm(struct model_port *port, bool is_sm)
-{
-    uint64_t others = ib_get(port->info, PI_CAPABILITIES) & ~CAP_IS_SM;
-
-    ib_set(port->info, PI_CAPABILITIES, others | (is_sm ? CAP_IS_SM : 0));
-    model_trap_capabilities(port);
-}
-
 struct model_agent *model_attach_client(struct model_port *port, model_receiver *receive,
                                         void *context)
 {
@@ -43,7 +35,7 @@ struct model_agent *model_attach_sm(struct model_port *port, model_receiver *rec
     struct model_agent *agent = model_attach_client(port, receive, context);
 
     agent->is_sm = true;
-    set_is_sm(port, true);
+    model_change_capabilities(port, CAP_IS_SM, 0);
     return agent;
 }
 
@@ -58,7 +50,7 @@ void model_detach(struct model_agent *agent)
     while (agent->pending)
         end_request(agent, agent->pending);
     if (agent->is_sm)
-        set_is_sm(agent->port, false);
+        model_change_capabilities(agent->port, 0, CAP_IS_SM);
     LL_DELETE(agent->port->agents, agent);
     free(agent);
 }
@@ -71,6 +63,8 @@ void model_watch_port(struct model_agent *agent,
 
 void kernel_notify(const struct model_port *port, enum model_port_event event)
 {
+    if (port->driver)
+        port->driver->notify(port->driver->context, event);
     for (struct model_agent *agent = port->agents; agent; agent = agent->next)
         if (agent->notify)
             agent->notify(agent->context, event);
@@ -212,6 +206,10 @@ void kernel_receive(const struct model_packet *packet)
     unsigned method = ib_get(packet->data, MAD_METHOD);
     struct model_agent *agent;
 
+    if (port->driver) {
+        driver_receive(port, packet);
+        return;
+    }
     if (method & METHOD_RESPONSE) {
         receive_answer(port, packet);
         return;

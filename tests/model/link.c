@@ -55,8 +55,7 @@ static void enter_state(struct model_port *port, enum port_state state, bool ask
     ib_set(port->info, PI_STATE, state);
     if (old > PORT_DOWN)
         port->link_downs++;
-    if (old == PORT_ACTIVE)
-        kernel_notify(port, MODEL_PORT_DOWN);
+    kernel_notify(port, MODEL_PORT_DOWN); /* mlx5 raises it for Init too */
     if (port->node->type == NODE_SWITCH && !asked) {
         ib_set(port->node->switch_info, SI_PORT_STATE_CHANGE, 1);
         model_trap_link_state(port->node);

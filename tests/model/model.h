@@ -42,6 +42,7 @@ struct model_port {
     unsigned link_downs;
 
     struct model_agent *agents;
+    const struct model_driver *driver; /* in place of the agents: see driver.h */
     struct model_port_timers *timers;
 };
 

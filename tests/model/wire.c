@@ -30,8 +30,7 @@ void model_packet_free(struct model *model, struct model_packet *packet)
     model->spare_packets = packet;
 }
 
-/* The port at the far end of `node`'s exit, if the link is at least in state `least`. */
-static struct model_port *cross(const struct model_node *node, unsigned exit, enum port_state least)
+struct model_port *model_cross(const struct model_node *node, unsigned exit, enum port_state least)
 {
     if (exit == 0 || exit > node->port_count || model_state(&node->ports[exit]) < least)
         return NULL;
@@ -50,7 +49,7 @@ static struct model_port *walk_directed(struct model_port *at, uint8_t *mad, uns
 
         if (at->node->type != NODE_SWITCH && (hop > 1 || exit != at->number))
             return NULL;
-        at = cross(at->node, exit, PORT_INIT);
+        at = model_cross(at->node, exit, PORT_INIT);
         if (at && !back)
             mad[SMP_RETURN_PATH_OFFSET + hop] = at->number;
     }
@@ -67,13 +66,13 @@ static struct model_port *walk_tables(const struct model_port *from, uint16_t li
     if (model_port_owns_lid(at, lid))
         return model_state(at) >= least ? at : NULL;
     if (at->number)
-        at = cross(at->node, at->number, least);
+        at = model_cross(at->node, at->number, least);
     for (; at && at->node->type == NODE_SWITCH && *hops < SMP_HOPS_MAX; ++*hops) {
         uint8_t exit = model_route(at->node, lid);
 
         if (exit == 0)
             break;
-        at = cross(at->node, exit, least);
+        at = model_cross(at->node, exit, least);
     }
     return at && model_port_owns_lid(model_end_port(at), lid) ? at : NULL;
 }
