@@ -1,25 +1,11 @@
 """Fixtures. What they start ends with the test, and its logs are shown if the test fails."""
 
-import os
-
 import pytest
 
 from harness import SHARED, Cluster, Host, Simulator, generate
-
-# Twice the default, so that a busy test machine is not taken for a dead master.
-FAILOVER_TIMEOUT_MS = int(os.environ.get("SMD_TEST_TIMEOUT_MS", 1000))
+from harness.cluster import FAILOVER_TIMEOUT_MS
 
 _open_simulators = []
-
-
-def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="also run the tests marked long")
-
-
-def pytest_collection_modifyitems(config, items):
-    for item in items:
-        if "long" in item.keywords and not config.getoption("--long", False):
-            item.add_marker(pytest.mark.skip(reason="runs with --long"))
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 import chaos
-from conftest import FAILOVER_TIMEOUT_MS
 from harness import process
+from harness.cluster import FAILOVER_TIMEOUT_MS
 
 
 def test_nothing_acknowledged_is_lost_to_any_fault():

@@ -17,6 +17,8 @@ from .simulator import Simulator, Traffic
 
 Json = Any
 SUBNET_UP = "SUBNET UP"
+# For tests: twice the default, so that a busy machine is not taken for a dead master.
+FAILOVER_TIMEOUT_MS = int(os.environ.get("SMD_TEST_TIMEOUT_MS", 1000))
 
 _cluster_numbers = itertools.count()
 

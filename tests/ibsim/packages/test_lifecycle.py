@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness import Host, mad, process
+from harness.deb import next_version
 
 OPERATE = """
 echo 'sm_priority 7' >>/etc/smd/smd.conf
@@ -20,12 +21,7 @@ DISTURBS = re.compile(r"(?<![-\w])(start|stop|(try-)?restart|enable|disable|relo
 
 @pytest.fixture(scope="module")
 def next_deb(built, tmp_path_factory):
-    directory = tmp_path_factory.mktemp("next")
-    process.run(["dpkg-deb", "--raw-extract", built("smd_*.deb"), directory / "tree"])
-    process.run(["sed", "-i", "s/^Version: .*/&+1/", directory / "tree/DEBIAN/control"])
-    process.run(["dpkg-deb", "-Znone", "--root-owner-group", "--build", directory / "tree",
-                 directory / "next.deb"])
-    return directory / "next.deb"
+    return next_version(built("smd_*.deb"), tmp_path_factory.mktemp("next"))
 
 
 @pytest.fixture
