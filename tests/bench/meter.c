@@ -7,7 +7,7 @@
  * are timed by the wall clock, and only from a long one is the time taken off that it did not run.
  */
 #define LONG_CALL 200e-6
-#define UNCACHED_SIZE 4000
+#define RARE_SIZE 61111 /* malloc stops sorting at a block that fits exactly */
 
 static struct {
     struct testbed *bed;
@@ -33,7 +33,7 @@ static void settle_heap(void)
     for (int calls = 0; meter.settles_heap && calls < 1000; calls++) {
         double started = seconds(CLOCK_MONOTONIC);
 
-        free(xreallocarray(NULL, UNCACHED_SIZE, 1));
+        free(xreallocarray(NULL, RARE_SIZE, 1));
         if (seconds(CLOCK_MONOTONIC) - started < LONG_CALL / 4)
             return;
     }
@@ -89,6 +89,7 @@ static void run_job(struct job *job)
 
     inner->run(inner);
     meter.readings[meter.bed->running->index].jobs += seconds(CLOCK_PROCESS_CPUTIME_ID) - started;
+    settle_heap();
 }
 
 static void end_job(struct job *job)
