@@ -65,5 +65,6 @@ def test_hosts_are_served_after(cluster, fault):
         assert memberships == before[1] and memberships
         assert sight.lost_pings == 0
         assert sight.kept_membership == (moving_lid or leader == "master")
-        if moving_lid or leader == "master" or fault in SEAMLESS:
+        # The kernel of a master that was killed refuses what reaches it, until the LID has moved.
+        if (moving_lid and fault != "kill") or leader == "master" or fault in SEAMLESS:
             assert sight.failed_routes == 0

@@ -14,7 +14,16 @@ Steps = Iterator[str]
 
 
 def fault(steps: Callable[[Any, Any], Steps]) -> None:
-    FAULTS[steps.__name__] = contextmanager(steps)
+    @contextmanager
+    def repaired_in_any_case(master: Manager, standby: Manager) -> Steps:
+        remaining = steps(master, standby)
+        script = next(remaining)
+        try:
+            yield script
+        finally:
+            next(remaining, None)
+
+    FAULTS[steps.__name__] = repaired_in_any_case
 
 
 def _leaf(node: Manager) -> str:
@@ -48,10 +57,8 @@ def _power_on(node: Manager) -> None:
 
 
 def _hang_disk(node: Smd) -> Steps:
-    try:
-        yield f"fsfreeze --freeze {node.disk}"
-    finally:
-        node.guest.attempt(f"fsfreeze --unfreeze {node.disk}")  # or it could not even be killed
+    yield f"fsfreeze --freeze {node.disk}"
+    node.guest.run(f"fsfreeze --unfreeze {node.disk}")
 
 
 @fault
@@ -141,7 +148,7 @@ def split(master: Manager, standby: Manager) -> Steps:
 
 @fault
 def handover_across_split(master: Smd, standby: Smd) -> Steps:
-    yield f"{_uplinks(master, 'cut')} && {master.smctl} handover --to {standby}"
+    yield f"{_uplinks(master, 'cut')} && {master.smctl} handover {standby}"
     master.guest.run(_uplinks(master, "mend"))
 
 
