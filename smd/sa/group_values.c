@@ -47,18 +47,16 @@ static bool values_differ(const struct group_settings *a, const struct group_set
 }
 
 /* rdma_cm has a Q_Key of its own, and leaves the MTU, the rate and the hop limit to the SA. */
-static struct group_settings following(const struct group *group,
+static struct group_settings following(const uint8_t *mgid, struct group_settings values,
                                        const struct group_settings *broadcast)
 {
-    struct group_settings values = group->settings;
-
     /* Its creator chose another partition than the MGID names, so it carries nobody's IP. */
     if ((values.pkey ^ broadcast->pkey) & PKEY_BASE)
         return values;
     values.sl = broadcast->sl;
     values.tclass = broadcast->tclass;
     values.flow_label = broadcast->flow_label;
-    if (is_of_rdma_cm(group->mgid))
+    if (is_of_rdma_cm(mgid))
         return values;
     values.qkey = broadcast->qkey;
     values.mtu = broadcast->mtu;
@@ -84,15 +82,30 @@ static bool must_follow(const struct policy *policy, bool broadcast_changes)
     return policy->ipoib_mcgroup_creation_validation || broadcast_changes;
 }
 
+/* Only the policy's broadcast groups count, so that no host can have a group altered. */
+static struct group_settings values_now(const struct fabric *fabric, const uint8_t *mgid,
+                                        const struct group_settings *own)
+{
+    const struct group *broadcast = group_broadcast(fabric, mgid);
+
+    if (own->permanent || !broadcast || !broadcast->settings.permanent ||
+        !must_follow(fabric->policy, broadcast->settings.altered))
+        return *own;
+    return following(mgid, *own, &broadcast->settings);
+}
+
+bool group_would_be_altered(const struct fabric *fabric, const uint8_t *mgid,
+                            const struct group_settings *settings)
+{
+    struct group_settings values = values_now(fabric, mgid, settings);
+
+    return values_differ(&values, settings);
+}
+
 void group_follow_broadcast(struct fabric *fabric, const struct group *group)
 {
-    const struct group *broadcast = group_broadcast(fabric, group->mgid);
+    struct group_settings values = values_now(fabric, group->mgid, &group->settings);
 
-    if (group->settings.permanent || !broadcast ||
-        !must_follow(fabric->policy, broadcast->settings.altered))
-        return;
-
-    struct group_settings values = following(group, &broadcast->settings);
     if (values_differ(&values, &group->settings))
         group_alter(fabric, group, values);
 }
@@ -108,12 +121,12 @@ static struct group_settings values_under(const struct fabric *fabric, const str
                                           const struct group *group)
 {
     const struct group *broadcast = group_broadcast(fabric, group->mgid);
-    if (!broadcast || policy_group(policy, group->mgid))
+    if (!broadcast || !policy_group(policy, broadcast->mgid) || policy_group(policy, group->mgid))
         return as_named_by(policy, group);
 
     struct group_settings model = as_named_by(policy, broadcast);
     return must_follow(policy, values_differ(&model, &broadcast->settings))
-               ? following(group, &model)
+               ? following(group->mgid, group->settings, &model)
                : group->settings;
 }
 

@@ -20,6 +20,10 @@ void group_alter(struct fabric *fabric, const struct group *group, struct group_
 /* Alters an IP group that the policy does not name, if it differs from its broadcast group. */
 void group_follow_broadcast(struct fabric *fabric, const struct group *group);
 
+/* Whether that would happen to a new group with these settings. */
+bool group_would_be_altered(const struct fabric *fabric, const uint8_t *mgid,
+                            const struct group_settings *settings);
+
 /* Whether this policy would alter a group that the port has joined by itself. */
 bool port_would_rejoin(const struct fabric *fabric, const struct policy *policy,
                        uint64_t port_guid);

@@ -275,6 +275,8 @@ static uint16_t plan_group(struct join *join)
     uint16_t status = check_mgid(join);
     if (status == SA_OK)
         status = choose_settings(join);
+    if (status == SA_OK && group_would_be_altered(join->query->fabric, join->mgid, &join->settings))
+        return refuse(join, SA_INVALID, "its values differ from the broadcast group's");
     return status == SA_OK ? choose_mlid(join) : status;
 }
 

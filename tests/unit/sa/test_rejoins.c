@@ -105,6 +105,39 @@ static void a_new_ip_group_is_like_its_broadcast_group(void **state UNUSED)
     assert_int_equal(got(host(0), MC_RATE), WISH(SELECT_EXACTLY, RATE_10));
 }
 
+/* Each such change would break off the sweep's round, and make the group's members rejoin. */
+static void no_host_can_create_a_group_that_its_next_join_alters(void **state UNUSED)
+{
+    const ib_field copied[] = {MC_SL, MC_TCLASS, MC_FLOW_LABEL};
+
+    start("", PLAIN);
+    for (size_t i = 0; i < COUNT_OF(copied); i++) {
+        struct question question = join_question(host(0), 5, JOIN_FULL);
+
+        ib_set(question.record, copied[i], 3);
+        uint16_t status = ask(host(0), &question);
+        assert_int_equal(ask(host(0), &question), status);
+        assert_int_equal(status, SA_INVALID);
+    }
+    rig_calm();
+    assert_int_equal(reregistrations(0), 0);
+}
+
+static void no_group_follows_a_broadcast_group_that_a_host_made(void **state UNUSED)
+{
+    start("", PLAIN);
+    struct question group = join_question(host(0), 5, JOIN_FULL), broadcast = group;
+
+    gid_make(SA_AT(group.record, MC_MGID), 0xff154001ffff0000, 5);
+    gid_make(SA_AT(broadcast.record, MC_MGID), 0xff15401bffff0000, UINT32_MAX);
+    ib_set(broadcast.record, MC_SL, 3);
+    assert_int_equal(ask(host(0), &group), SA_OK);
+    assert_int_equal(ask(host(0), &broadcast), SA_OK);
+    assert_int_equal(ask(host(0), &group), SA_OK);
+    rig_calm();
+    assert_int_equal(reregistrations(0), 0);
+}
+
 /* Host 0 alone is in the tenant. */
 static char *with_tenant(const char *flags)
 {
@@ -323,6 +356,8 @@ int main(void)
         RIG_TEST(ip_groups_follow_each_value_and_members_rejoin_once),
         RIG_TEST(groups_of_rdma_cm_follow_only_in_what_it_copies),
         RIG_TEST(a_new_ip_group_is_like_its_broadcast_group),
+        RIG_TEST(no_host_can_create_a_group_that_its_next_join_alters),
+        RIG_TEST(no_group_follows_a_broadcast_group_that_a_host_made),
         RIG_TEST(only_the_ports_that_were_foretold_rejoin),
         RIG_TEST(a_change_of_values_survives_a_failover_at_any_moment),
         RIG_TEST(a_new_master_heals_groups_that_disagree),
