@@ -86,10 +86,11 @@ def test_ip_follows_a_change_of_its_partition_and_survives_a_failover(cluster, f
     one, other = cluster.interfaces[:2]
     assert one.reaches_afresh(other)
     changed = DEFAULT_PARTITION.replace("ipoib", f"ipoib, {flags}")
-    cluster.edit(changed)
+    config = "qos TRUE" if "sl" in values else ""
+    cluster.edit(changed, config)
     assert "would rejoin" in cluster.pair.leader().ask("config diff").output
 
-    for step in (lambda: cluster.apply(changed)), cluster.kill_master:
+    for step in (lambda: cluster.apply(changed, config)), cluster.kill_master:
         groups = [group for group in step().json("groups")["groups"] if group["pkey"] == "0xffff"]
         assert len(groups) > 3 and all(values.items() <= group.items() for group in groups)
         cluster.site.guest.wait_until(lambda: one.link()["mtu"] == other.link()["mtu"] == mtu,
