@@ -364,12 +364,23 @@ static void note_file(struct store *store)
         fstat(fd, &store->file);
 }
 
+/*
+ * LMDB writes its table of readers through a map. A page fault there waits for a hung file system
+ * with the address space locked, which stops every thread at its next mmap. This waits in its
+ * stead.
+ */
+static void await_file_system(const struct store *store)
+{
+    utimensat(store->directory, READER_TABLE, NULL, 0);
+}
+
 bool store_write(struct store *store, const struct batch *batch, struct error *error)
 {
     check_file(store);
     if ((store->condition == ASTRAY && batch->replace && !start_afresh(store, error)) ||
         !ensure_open(store, error))
         return false;
+    await_file_system(store);
 
     int code = database_write_guarded(&store->database, batch);
     if (code == DATABASE_UNREADABLE) {

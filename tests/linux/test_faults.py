@@ -37,6 +37,17 @@ def promises(node):
              if row["name"] in Witness.HOSTS[:2] and row["mgid"].endswith(("ffff:ffff", "::1"))})
 
 
+def test_a_hung_disk_holds_up_one_thread_and_not_the_address_space(cluster):
+    pair = cluster[0]
+    master = pair.wait_settled()
+    standby = pair.other(master)
+    stacks = f"grep -l percpu_rwsem_wait /proc/{standby.pid}/task/*/stack | xargs -r cat"
+    with FAULTS["standby_disk"](master, standby) as script:
+        master.guest.run(script)
+        waiting = master.guest.wait_until(lambda: master.guest.run(stacks), "a write to hang")
+        assert "handle_mm_fault" not in waiting
+
+
 @pytest.mark.parametrize("fault", [
     name if name in EVERY_RUN else pytest.param(name, marks=pytest.mark.long)
     for name in (*SURE, *IN_DOUBT)])
