@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from bed import FAULTS, Guest, OpenSM, Pair, Sight, Site, Witness
+from bed.faults import PATIENCE
 from harness.process import Failure, exit_on_signals
 
 NAMES = {
@@ -39,9 +40,8 @@ COLUMNS = {
                   [*NAMES], 5),
     "tuned": Column("Tuned OpenSM", lambda site: Pair.of_opensm(site, OpenSM.TUNED),
                     OF_ANY_MANAGER, 5),
-    "default": Column("Default OpenSM", Pair.of_opensm, OF_ANY_MANAGER, 5, most_runs=1),
+    "default": Column("Default OpenSM", Pair.of_opensm, OF_ANY_MANAGER, 60, most_runs=1),
 }
-PATIENCE = 120  # seconds
 Results = dict[str, list[Sight]]  # by fault; empty if hosts were not served again
 
 
@@ -64,7 +64,7 @@ def measure(column: Column, faults: Sequence[str], runs: int) -> Results:
                     print(f"{column.title}, {fault}: {results[fault]}", file=sys.stderr)
                 except Failure as failure:
                     results[fault] = []
-                    print(f"{column.title}, {fault}: {failure}", file=sys.stderr)
+                    print(f"{column.title}, {fault}: {failure!s:.200}", file=sys.stderr)
     return results
 
 

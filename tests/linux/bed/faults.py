@@ -11,6 +11,7 @@ from .managers import Manager, Smd
 
 FAULTS: dict[str, Callable[[Any, Any], AbstractContextManager[str]]] = {}
 Steps = Iterator[str]
+PATIENCE = 120  # seconds; an OpenSM with its defaults takes a minute
 
 
 def fault(steps: Callable[[Any, Any], Steps]) -> None:
@@ -94,7 +95,7 @@ def power(master: Manager, standby: Manager) -> Steps:
 @fault
 def thaw(master: Manager, standby: Manager) -> Steps:
     master.guest.run(f"kill -STOP {master.pid}")
-    standby.wait_leading()
+    standby.wait_leading(PATIENCE)
     yield f"kill -CONT {master.pid}"
 
 
@@ -155,7 +156,7 @@ def handover_across_split(master: Smd, standby: Smd) -> Steps:
 @fault
 def healed_split(master: Manager, standby: Manager) -> Steps:
     master.guest.run(_uplinks(master, "cut"))
-    standby.wait_leading()
+    standby.wait_leading(PATIENCE)
     yield _uplinks(master, "mend")
 
 
