@@ -3,12 +3,13 @@
 import argparse
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from typing import NamedTuple
 
 from bed import FAULTS, Guest, OpenSM, Pair, Sight, Site, Witness
 from bed.faults import PATIENCE
-from harness.process import Failure, exit_on_signals
+from bed.witness import Unserved
+from harness.process import exit_on_signals
 
 NAMES = {
     "handover": "`smctl handover`", "terminate": "SIGTERM", "kill": "`kill -9`",
@@ -20,7 +21,7 @@ NAMES = {
     "network_then_kill": "`kill -9` with that network down", "thaw": "A frozen master thaws",
     "moved_cable": "The master's cable is moved", "split": "The fabric splits",
     "handover_across_split": "A handover across a split", "healed_split": "The split heals",
-    "blackout": "Both have lost power, and start"}
+    "blackout": "Both lose power, and start at once"}
 OF_ANY_MANAGER = ("terminate", "kill", "freeze", "power", "cable", "switch", "standby_dies", "thaw",
                   "moved_cable", "split", "healed_split", "blackout")
 DELAYS_MS = 10, 5, 1  # from the fault until the new neighbour is pinged, by run
@@ -62,7 +63,7 @@ def measure(column: Column, faults: Sequence[str], runs: int) -> Results:
                     results[fault] = [trial(pair, witness, fault, delay, column.window)
                                       for delay in DELAYS_MS[:min(runs, column.most_runs)]]
                     print(f"{column.title}, {fault}: {results[fault]}", file=sys.stderr)
-                except Failure as failure:
+                except Unserved as failure:
                     results[fault] = []
                     print(f"{column.title}, {fault}: {failure!s:.200}", file=sys.stderr)
     return results
@@ -101,9 +102,9 @@ def main() -> int:
     parser.add_argument("--runs", type=int, choices=(1, 2, 3), default=3)
     options = parser.parse_args()
     exit_on_signals()
-    pool = ThreadPoolExecutor(len(options.only))  # guests mostly wait, and keep their own time
-    results = dict(zip(options.only, pool.map(
-        lambda key: measure(COLUMNS[key], options.faults, options.runs), options.only)))
+    with ThreadPool(len(options.only)) as pool:  # guests mostly wait, and keep their own time
+        results = dict(zip(options.only, pool.map(
+            lambda key: measure(COLUMNS[key], options.faults, options.runs), options.only)))
     print("Until a new neighbour answers, and pings lost between two hosts that had met:\n")
     print("\n".join(table(results, neighbour_cell)))
     print("\nThe longest gap between rdma_cm's routes, and how many failed:\n")

@@ -193,8 +193,11 @@ def standby_disk(master: Smd, standby: Smd) -> Steps:
 
 @fault
 def blackout(master: Manager, standby: Manager) -> Steps:
+    """Both lose power, and are back at once. Their next processes wait, stopped, to be started."""
+    old = master.pid, standby.pid
     for node in master, standby:
-        node.guest.run(_power_off(node))
-    for node in master, standby:
-        _power_on(node)
-    yield "true"
+        node.pid = node.site.spawn(f"(kill -STOP $BASHPID; exec {node.command()})")
+    yield (f"kill -STOP {old[0]} {old[1]} && fabric off {master} && fabric off {standby} && "
+           f"kill -KILL {old[0]} {old[1]} && ! wait {old[0]} {old[1]} && "
+           f"fabric on {master} && fabric on {standby} && kill -CONT {master.pid} {standby.pid}")
+    master.site.end(*old)

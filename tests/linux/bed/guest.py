@@ -19,6 +19,10 @@ WARNED_OR_OOPSED = 1 << 9 | 1 << 7  # in the kernel's taint
 T = TypeVar("T")
 
 
+class Timeout(Failure):
+    """A condition did not come true in time."""
+
+
 class Done(NamedTuple):
     output: str
     errors: str
@@ -32,7 +36,8 @@ class Guest:
         if not (KERNEL / "initrd").exists():
             raise Failure(f"there is no kernel in {KERNEL}; run ./dev build linux")
         self.now = 0.0  # the guest's clock when its last script ended
-        self._folder = Path(tempfile.mkdtemp(prefix="smd-guest-"))
+        self._temporary = tempfile.TemporaryDirectory(prefix="smd-guest-")
+        self._folder = Path(self._temporary.name)
         self._unread = b""
         self._last = ""
         programs = ["bed_fabric", "bed_probe", *([] if systemd else ["smd", "smctl"])]
@@ -63,7 +68,7 @@ class Guest:
 
     def close(self) -> None:
         self._qemu.kill()
-        shutil.rmtree(self._folder)
+        self._temporary.cleanup()
 
     def __enter__(self) -> "Guest":
         return self
@@ -116,7 +121,7 @@ class Guest:
         pause = 0.02
         while not (value := condition()):
             if self.now > deadline:
-                raise Failure(f"waited {timeout:g} s for {what}; last seen: {self._last}")
+                raise Timeout(f"waited {timeout:g} s for {what}; last seen: {self._last}")
             time.sleep(pause)
             pause = min(pause * 1.5, 0.3)
         return value

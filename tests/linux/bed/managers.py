@@ -40,7 +40,7 @@ class Manager(ABC):
         return self.name
 
     @abstractmethod
-    def start(self) -> None:
+    def command(self) -> str:
         ...
 
     @abstractmethod
@@ -50,6 +50,9 @@ class Manager(ABC):
     @abstractmethod
     def is_ready(self) -> bool:
         """Whether it says that a failover would work now."""
+
+    def start(self) -> None:
+        self.pid = self.site.spawn(self.command())
 
     def end(self, signal: str = "KILL") -> int:
         return self.site.end(self.pid, signal=signal)
@@ -79,11 +82,10 @@ class Smd(Manager):
         self.site.at_close(f"ip link delete {self.name}")
         self.log_reader = self.site.spawn(f"cat <>{self.log_pipe} >{self.folder}.log")
 
-    def start(self) -> None:
-        self.pid = self.site.spawn(
-            f"{self.host.enter} smd -F {SMD_CONF} --node {self.name} --device {self.name} "
-            f"--state_dir {self.disk}/state --control_socket {self.folder}/control "
-            f"&>{self.log_pipe}")
+    def command(self) -> str:
+        return (f"{self.host.enter} smd -F {SMD_CONF} --node {self.name} --device {self.name} "
+                f"--state_dir {self.disk}/state --control_socket {self.folder}/control "
+                f"&>{self.log_pipe}")
 
     def ask(self, words: str) -> Done:
         return self.guest.attempt(f"{self.smctl} {words}")
@@ -118,10 +120,9 @@ class OpenSM(Manager):
         self.guest.run(f"mkdir -p {self.folder}")
         self.guest.write(f"{self.folder}/opensm.conf", f"force_log_flush TRUE\n{config}")
 
-    def start(self) -> None:
-        self.pid = self.site.spawn(
-            f"OSM_CACHE_DIR={self.folder} OSM_TMP_DIR={self.folder} opensm -g {self.host.guid:#x} "
-            f"-F {self.folder}/opensm.conf -f {self.folder}.log &>/dev/null")
+    def command(self) -> str:
+        return (f"env OSM_CACHE_DIR={self.folder} OSM_TMP_DIR={self.folder} opensm &>/dev/null "
+                f"-g {self.host.guid:#x} -F {self.folder}/opensm.conf -f {self.folder}.log")
 
     def _state(self) -> str:
         state = re.search(r"SMINFO_(\w+)", self.host.tool("sminfo", "-D 0").output)
@@ -162,16 +163,17 @@ class Pair:
     def other(self, member: Manager) -> Any:
         return self.members[member is self.members[0]]
 
-    def leader(self) -> Any:
+    def leader(self) -> Manager | None:
         """None unless exactly one leads."""
         masters = [member for member in self.members if member.leads()]
         return masters[0] if len(masters) == 1 else None
 
     def wait_settled(self, timeout: float = 60) -> Any:
         """Waits for a sound subnet, and a standby that is ready. Returns the master."""
-        master = self.site.guest.wait_until(
-            lambda: self.leader() if all(member.is_ready() for member in self.members) else None,
-            "the managers to settle", timeout)
+        def settled() -> Manager | None:
+            return self.leader() if all(member.is_ready() for member in self.members) else None
+
+        master = self.site.guest.wait_until(settled, "the managers to settle", timeout)
         self.site.wait_sound(master.name, timeout)
         return master
 

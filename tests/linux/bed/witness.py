@@ -1,10 +1,27 @@
 """What programs on four hosts see across a fault. Times are the guest's."""
 
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
+from harness.process import Failure
+
+from .guest import Timeout
 from .host import Host, Interface
 from .site import FOLDER, Site
+
+
+class Unserved(Failure):
+    """Hosts were not served again after a fault. Any other failure may be the bed's own."""
+
+
+@contextmanager
+def _for_service() -> Iterator[None]:
+    try:
+        yield
+    except Timeout as timeout:
+        raise Unserved(timeout) from timeout
 
 
 class Report(NamedTuple):
@@ -90,8 +107,10 @@ class Witness:
         meeting.wait_for("ready")
         start = float(self.guest.run(f"""start=$EPOCHREALTIME; kill -USR1 {meeting.pid}
             {{ {fault}; }} >/dev/null && echo $start"""))
-        self.guest.wait_for(f"(( ${{EPOCHREALTIME/.}} > {(start + window) * 1e6:.0f} ))")
-        met = meeting.wait_for("answered", timeout).time
+        self.guest.wait_for(f"(( ${{EPOCHREALTIME/.}} > {(start + window) * 1e6:.0f} ))",
+                            timeout=window + 1)
+        with _for_service():
+            met = meeting.wait_for("answered", timeout).time
         return Watch(self.site, start, met, ping, routes, member, meeting)
 
 
@@ -117,11 +136,12 @@ class Watch(NamedTuple):
             return {seen.number for seen in probe.reports(*kinds)}
 
         pings, routes = asked(self.ping), asked(self.routes)
-        guest.wait_until(lambda: max(numbers(self.ping, "answered")) > max(pings), "a later ping",
-                         timeout)
-        guest.wait_until(lambda: max(numbers(self.routes, "answered")) > max(routes)
-                         and routes <= numbers(self.routes, "answered", "failed"),
-                         "the routes' end", timeout)
+        with _for_service():
+            guest.wait_until(lambda: max(numbers(self.ping, "answered")) > max(pings),
+                             "a later ping", timeout)
+            guest.wait_until(lambda: max(numbers(self.routes, "answered")) > max(routes)
+                             and routes <= numbers(self.routes, "answered", "failed"),
+                             "the routes' end", timeout)
         self.site.end(self.ping.pid, self.routes.pid, self.member.pid, self.meeting.pid)
         times = [seen.time for seen in self.routes.reports("answered")]
         return Sight(
