@@ -164,12 +164,14 @@ static void log_rival(const struct elect *elect, const struct watched_sm *rival,
                rank);
 }
 
+/* All by the sweep's view, since the last poll of our own port may predate its LID. */
 static bool most_ports_point_here(const struct elect *elect)
 {
-    uint64_t own_lid = ib_get(elect->watch.port_info, PI_LID);
+    const struct topology *view = elect->env.hooks.view(elect->env.hooks.context);
+    const struct port *own = topology_port(view, elect->port.guid);
+    uint16_t own_lid = own ? port_lid(own) : 0;
     size_t count, ours = 0, theirs = 0;
-    struct node *const *nodes =
-        topology_nodes(elect->env.hooks.view(elect->env.hooks.context), &count);
+    struct node *const *nodes = topology_nodes(view, &count);
 
     for (size_t i = 0; i < count; i++)
         for (const struct port *port = nodes[i]->ports;
