@@ -116,6 +116,12 @@ static bool port_points_elsewhere(const struct elect *elect)
     return elect->facts.hosts_moved && ib_get(port, PI_SM_LID) != ib_get(port, PI_LID);
 }
 
+/* No master can write to a port whose link is down. Until hosts move, ours may point anywhere. */
+static bool port_would_show_a_master(const struct elect *elect)
+{
+    return elect->facts.hosts_moved && ib_get(elect->watch.port_info, PI_STATE) == PORT_ACTIVE;
+}
+
 static void confirm_tenure(struct elect *elect)
 {
     struct tenure_state *tenure = &elect->tenure;
@@ -130,6 +136,8 @@ static void confirm_tenure(struct elect *elect)
         tenure->must_confirm = 0;
         replica_hold_commits(elect->env.replica, false);
         elect->deadline = elect->now;
+        if (!port_would_show_a_master(elect))
+            doubt(elect, "another master may have come while this node was stalled");
     } else if (reached(elect, tenure->stalled_at + 2 * elect->timeout)) {
         master_step_down(elect, false, "it stalled, and its standbys did not confirm its tenure");
     }

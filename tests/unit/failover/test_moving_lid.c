@@ -140,6 +140,47 @@ static void it_is_turned_on_and_off_while_the_cluster_runs(void **state UNUSED)
     testbed_free(bed);
 }
 
+static void a_master_that_froze_before_it_took_the_lid_thaws_in_doubt(void **state UNUSED)
+{
+    struct testbed *bed = scene_running(2, MOVING_LID);
+    struct machine *a = bed->machines, *b = a + 1;
+
+    machine_kill(a);
+    assert_within(bed, T, machine_is_master(b));
+    machine_freeze(b);
+    machine_start(a);
+    assert_within(bed, 60 * T, machine_is_master(a));
+    testbed_run(bed, 10 * T);
+    for (size_t i = 0; i < bed->host_count; i++)
+        host_join(bed->hosts[i], 2);
+    testbed_run(bed, 2 * T);
+    scene_detach_leaf(bed, 1);
+    machine_thaw(b);
+    assert_settles(bed);
+    testbed_free(bed);
+}
+
+/* The master in between routes round the port, cannot write to it, and then forgets that it led. */
+static void a_master_that_froze_with_its_link_down_thaws_in_doubt(void **state)
+{
+    struct testbed *bed = scene_running(2, *state);
+    struct machine *a = bed->machines, *b = a + 1;
+
+    model_cut(a->port);
+    machine_freeze(a);
+    assert_within(bed, 4 * T, machine_is_master(b));
+    testbed_run(bed, T / 10);
+    machine_stop(b);
+    testbed_run(bed, 4 * T);
+    machine_lose_store(b);
+    machine_start(b);
+    testbed_run(bed, T / 2);
+    machine_thaw(a);
+    model_mend(a->port);
+    assert_settles(bed);
+    testbed_free(bed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -149,6 +190,8 @@ int main(void)
         cmocka_unit_test(a_silent_port_delays_no_successor_and_is_renumbered_when_it_answers),
         cmocka_unit_test(both_halves_of_a_split_use_it_and_one_master_keeps_it),
         cmocka_unit_test(it_is_turned_on_and_off_while_the_cluster_runs),
+        cmocka_unit_test(a_master_that_froze_before_it_took_the_lid_thaws_in_doubt),
+        IN_BOTH_MODES(a_master_that_froze_with_its_link_down_thaws_in_doubt),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
