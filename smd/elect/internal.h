@@ -12,7 +12,7 @@ struct fellow {
     uint64_t name_hash;
     uint64_t superseded_seen;
     uint64_t leads_seen;
-    uint64_t followed; /* its latest epoch that we have followed */
+    uint64_t tried; /* the epoch whose M_Keys we have tried in this lockout, or 0 */
     usec_t leads_since;
     usec_t answered_at; /* as master, on the fabric; kept when the route to it is gone */
 };

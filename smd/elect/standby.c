@@ -21,6 +21,21 @@ static bool is_locked_out(struct elect *elect)
     return elect->has_port && elect->now - MAX(since, elect->port_down_at) > 8 * elect->timeout;
 }
 
+/* A master's keys may change while we follow another, so a try holds only for one lockout. */
+static void note_tried_leaders(struct elect *elect)
+{
+    bool has_key = elect->now - elect->watch.neighbour.answered_at < elect->timeout / 2;
+
+    FOR_EACH_PEER (elect, slot) {
+        const struct peer *peer = peer_at(elect, slot);
+
+        if (peer->leads == replica_master_epoch(elect->env.replica))
+            elect->fellows[slot].tried = peer->leads;
+        else if (has_key || !peer->alive)
+            elect->fellows[slot].tried = 0;
+    }
+}
+
 /*
  * In a split there are two. The one on our side of the fabric comes first, then the present one.
  * A node that is locked out cannot tell its side, and tries each master's keys once.
@@ -37,7 +52,7 @@ static int best_leader(struct elect *elect)
         const struct watched_sm *sm = port_of(elect, slot);
         uint64_t epoch = peer_at(elect, slot)->leads;
         bool promising = (sm && sm_is_master(elect, sm)) ||
-                         (elect->fellows[slot].followed != epoch && is_locked_out(elect));
+                         (elect->fellows[slot].tried != epoch && is_locked_out(elect));
         unsigned score = 1 + 2 * promising + (epoch == replica_master_epoch(elect->env.replica));
         if (score > best_score) {
             best = slot;
@@ -56,7 +71,6 @@ static void follow_leader(struct elect *elect, int leader)
         log_info("following master %s, epoch %u", peer_at(elect, leader)->name,
                  epoch_number(peer_at(elect, leader)->leads));
         replica_follow(replica, elect->now, (size_t)leader);
-        elect->fellows[leader].followed = peer_at(elect, leader)->leads;
         elect->following_since = elect->now;
         elect->invited = elect->after_foreign = false;
         elect->hold_off_until = LONG_AGO; /* the master that we waited for has come */
@@ -336,8 +350,9 @@ static void fill_vacancy(struct elect *elect, bool split)
 
 void standby_step(struct elect *elect)
 {
-    int leader = best_leader(elect);
+    note_tried_leaders(elect);
 
+    int leader = best_leader(elect);
     follow_leader(elect, leader);
     if (leader >= 0)
         elect->master_seen_at = peer_at(elect, leader)->heard_at;

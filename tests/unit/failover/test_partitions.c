@@ -97,6 +97,28 @@ a_node_that_follows_the_far_side_of_a_split_learns_its_own_sides_key(void **stat
     testbed_free(bed);
 }
 
+static void a_locked_out_node_returns_to_a_master_whose_key_has_changed(void **state UNUSED)
+{
+    struct testbed *bed = scene_running(3, "");
+    struct machine *a = bed->machines, *b = a + 1, *c = a + 2;
+
+    scene_detach_leaf(bed, 0);
+    assert_settles(bed);
+    assert_holds(bed, c->status.master == &c->status.nodes[b->index]);
+
+    network_isolate(c, NETWORK_REJECT);
+    assert_within(bed, 4 * T, testbed_logged(bed, "b: standby c is out of sync"));
+    scene_apply_policy(b, "m_key 0x77\nm_key_protection_level 2\n");
+    assert_within(bed, 4 * T, ib_get(c->port->info, PI_M_KEY) == 0x77);
+    assert_within(bed, 4 * T, testbed_logged(bed, "c: c is now inactive"));
+    network_set(a, c, NETWORK_SOUND);
+    network_set(c, a, NETWORK_SOUND);
+    assert_within(bed, 10 * T, c->status.master == &c->status.nodes[a->index]);
+    network_isolate(c, NETWORK_SOUND);
+    assert_settles(bed);
+    testbed_free(bed);
+}
+
 /* Machine b, cut off on the fabric, has just started, and holds the lease of a. */
 static struct testbed *with_b_following_the_far_side(size_t machines)
 {
@@ -268,6 +290,7 @@ int main(void)
         IN_BOTH_MODES(each_half_of_a_split_fabric_is_led_and_hosts_find_the_survivor),
         IN_BOTH_MODES(a_split_shorter_than_the_timeout_makes_no_second_master),
         cmocka_unit_test(a_node_that_follows_the_far_side_of_a_split_learns_its_own_sides_key),
+        cmocka_unit_test(a_locked_out_node_returns_to_a_master_whose_key_has_changed),
         cmocka_unit_test(a_successor_on_the_far_side_of_a_split_is_in_doubt),
         cmocka_unit_test(a_master_prefers_a_successor_on_its_own_side_of_a_split),
         IN_BOTH_MODES(halves_with_clashing_lids_merge_though_traps_and_a_handover_are_lost),
