@@ -24,7 +24,7 @@ struct task {
     unsigned tries;
     uint16_t destination;
     unsigned removals; /* attempts left to leave or unregister */
-    usec_t backoff, not_before;
+    usec_t answered_at, backoff, not_before;
 };
 
 enum {
@@ -296,6 +296,7 @@ static void finish(struct host *host, struct task *task, const struct mad_in *ma
         host->last_status = status;
     if (succeeded) {
         task->backoff = 0;
+        task->answered_at = clock_of(host)->now;
         adopt(host, task, mad->data + SA_DATA);
     } else if (task->operation == HOST_LEAVE || task->operation == HOST_UNREGISTER) {
         task->removals--;
@@ -360,10 +361,13 @@ static void restart_child(struct host *host)
 static void forget_group(struct host *host, size_t index, enum model_port_event event)
 {
     struct host_group *group = &host->groups[index];
+    const struct task *task = &host->kernel->tasks[index];
+    /* To the master, a join that crossed ClientReregister looks like one that followed it. */
+    bool crossed = event == MODEL_REREGISTER && task->answered_at >= host->port->node->smp_sent_at;
 
     /* A request that was sent twice may yet arrive. */
     if (group->send_only && group->joined && event != MODEL_PORT_DOWN)
-        group->forgotten = host->kernel->tasks[index].tries == 1;
+        group->forgotten = task->tries == 1 && !crossed;
     group->wanted &= !group->send_only;
     group->joined = false;
 }

@@ -35,6 +35,7 @@ struct model_packet {
     struct model_port *arrival; /* the physical port that it comes in by */
     struct model_agent *agent;
     struct mad_address from;
+    usec_t sent_at;
     struct model_packet *prev, *next;
     struct model_packet *next_allocated;
     size_t size;

@@ -88,6 +88,7 @@ struct model_node {
     usec_t smp_time;       /* to serve one; 20 us */
     usec_t slow_smp_time;  /* on top, for port 0's PortInfo and the optimized SL to VL */
     usec_t busy_until;
+    usec_t smp_sent_at; /* of the one that it serves */
     unsigned queued;
     unsigned gets, sets;
 };

@@ -174,6 +174,7 @@ static void arrive_at_device(void *context)
     node->queued -= takes_buffer(packet);
     if (fate != MODEL_LOSE_REQUEST && !node->off) {
         if (!is_sm_info(packet)) {
+            node->smp_sent_at = packet->sent_at;
             firmware_serve(packet, fate == MODEL_DELIVER);
         } else {
             /* No agent has the serial 0, so that the answer will match no request. */
@@ -224,6 +225,7 @@ void model_wire_send(struct model_port *from, const struct mad_address *to,
         return;
     }
     packet->origin = model_end_port(from);
+    packet->sent_at = model_now(model);
     if (class == CLASS_SMP_DIRECTED) {
         packet->from = (struct mad_address){.lid = LID_PERMISSIVE};
         packet->arrival = walk_directed(from, packet->data, &hops);

@@ -270,6 +270,35 @@ static void what_is_forgotten_at_a_new_lid_or_pkey_index_ends_too(void **state U
     }
 }
 
+static enum model_fate note_port_info(void *context UNUSED, const struct model_smp *smp)
+{
+    if (smp->attribute == ATTR_PORT_INFO && smp->node == host_port(bed->model, 0)->node)
+        bed->model->before_smp = NULL;
+    return MODEL_DELIVER;
+}
+
+static void a_join_that_crosses_client_reregister_stays_until_the_next(void **state UNUSED)
+{
+    start("", PLAIN "tenant=0x10, ipoib: ALL=full;");
+    struct host *host = bed->hosts[0];
+
+    host_set_child(host, 0x10);
+    assert_within(bed, SECOND, host->child.joined);
+    host->port->node->smp_time = 20 * MSEC;
+    bed->model->before_smp = note_port_info;
+    begin_apply("", PLAIN "tenant=0x10, ipoib, mtu=4096: ALL=full;");
+    /* The port has been read, and the Set waits in its adapter. */
+    assert_within(bed, SECOND, !bed->model->before_smp && host->port->node->queued);
+    host_send_to(host, SENDERS_GROUP);
+    assert_within(bed, 15 * MSEC, host->groups[SENDERS_GROUP].joined);
+    assert_within(bed, 20 * MSEC, !host->groups[SENDERS_GROUP].joined);
+    assert_throughout(bed, 47 * SECOND, numbered(SENDERS_GROUP));
+    assert_settles(bed);
+
+    begin_apply("", PLAIN "tenant=0x10, ipoib: ALL=full;");
+    assert_within(bed, 47 * SECOND, !numbered(SENDERS_GROUP));
+}
+
 static enum model_fate lose_reregistration(void *context UNUSED, const struct model_smp *smp)
 {
     return smp->attribute == ATTR_PORT_INFO && smp->node == host_port(bed->model, 0)->node &&
@@ -365,6 +394,7 @@ int main(void)
         RIG_TEST(a_renewal_commits_nothing),
         RIG_TEST(a_successor_ends_only_what_it_has_asked_for_itself),
         RIG_TEST(what_is_forgotten_at_a_new_lid_or_pkey_index_ends_too),
+        RIG_TEST(a_join_that_crosses_client_reregister_stays_until_the_next),
         RIG_TEST(a_port_that_has_not_heard_loses_nothing),
         RIG_TEST(the_first_join_with_a_new_pkey_succeeds),
         RIG_TEST(a_new_pkey_gives_paths_at_once_and_only_those_of_the_policy),
