@@ -53,7 +53,7 @@ def test_drills_reload_and_stop_need_no_more_than_the_unit_allows(
         node.prefix = ["strace", "-D", "-f", "-o", f"{node.name}.trace",
                        "setpriv", "--no-new-privs", *no_capabilities]
     first = cluster.nodes[0]
-    first.env = {"NOTIFY_SOCKET": str(sim.dir / "notify"), "WATCHDOG_USEC": "600000000"}
+    first.env = {"NOTIFY_SOCKET": str(sim.dir / "notify"), "WATCHDOG_USEC": "20000000"}
     cluster.start()
     heard = set()
 
