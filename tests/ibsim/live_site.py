@@ -19,7 +19,8 @@ def trial(sim: Simulator, host: str, config: str = "") -> Any:
     path = sim.dir / "trial.conf"
     path.write_text(f"state_dir {sim.dir / 'trial.state'}\n{config}\n")
     before = sim.traffic()
-    done = sim.run(BIN / "smd", "--trial", "-F", path, "--json", host=host, check=False)
+    done = sim.run(BIN / "smd", "--trial", "-F", path, "--json", host=host, check=False,
+                   timeout=900)
     assert done.stdout, done.stderr
     report = json.loads(done.stdout)
     assert done.returncode == (0 if report["safe"] else 1)
