@@ -71,7 +71,8 @@ static void explain_speed(json_t *findings, const struct port *port)
 /* About the port, the other end of its link, or its whole switch. */
 static void explain_alarms(json_t *findings, const struct alarms *alarms, const struct port *port)
 {
-    for (const struct alarm *alarm = alarms->list; alarm < alarms->list + alarms->count; alarm++) {
+    for (size_t i = 0; i < alarms->count; i++) {
+        const struct alarm *alarm = &alarms->list[i];
         bool concerned = alarm->subject == port_subject(port) ||
                          alarm->subject == port_subject(port_end(port)) ||
                          (port->peer && alarm->subject == port_subject(port->peer)) ||
