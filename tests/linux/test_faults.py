@@ -14,7 +14,8 @@ SURE = {
 IN_DOUBT = {
     "network_then_kill": "standby", "split": "standby", "handover_across_split": "standby",
     "thaw": "either", "healed_split": "either", "moved_cable": "either", "blackout": "either"}
-EVERY_RUN = "kill", "power", "handover", "cable", "network", "split"
+EVERY_RUN = ("kill", "power", "handover", "cable", "network", "split",
+             "terminate", "freeze", "hung_disk", "thaw", "blackout")
 SEAMLESS = "handover", "terminate", "failed_disk", "hung_disk", "stalled_log"
 
 
