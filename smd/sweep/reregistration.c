@@ -49,7 +49,7 @@ static bool is_about_to_forget(const struct device *device)
            (port_lid(end) != device->lids.lid || gets_other_first_pkey(end));
 }
 
-/* IPoIB that is down learns a new prefix from nothing else, and would join with the old one. */
+/* IPoIB that is down learns a new prefix from nothing else, and would keep the old one. */
 bool reregistration_follows_prefix(const struct port *end)
 {
     return ib_get(end->info, PI_GID_PREFIX) != policy_of(device_of(end))->subnet_prefix;

@@ -112,17 +112,21 @@ def test_hosts_are_served_through_changes_of_the_m_key(cluster):
 
 
 def test_an_interface_that_comes_up_later_has_the_subnets_prefix(cluster):
-    """IPoIB reads the port's GID as it loads, when the port still has the factory's prefix."""
+    """IPoIB reads the port's GID as it loads, and again only at ClientReregister if it is down."""
     one, other = cluster.interfaces[:2]
-    other.host.ip("link set ib0 down")
     master = cluster.apply(config="subnet_prefix 0xfe80000000000007")
     booted = Host(cluster.site, "host11")
+    cluster.site.guest.wait_for(f"grep ACTIVE /sys/class/infiniband/{booted}/ports/1/state")
     cluster.site.wait_sound(master.name)
+    late = booted.add_ipoib()
+    assert late.reaches_afresh(one)
+    assert "fe:80:00:00:00:00:00:07" in late.link()["address"]
+
+    other.host.ip("link set ib0 down")
+    cluster.apply()
     other.restart()
     assert other.reaches_afresh(one)
-    assert booted.add_ipoib().reaches_afresh(one)
-    cluster.apply()
-    assert other.reaches_afresh(one)
+    assert "fe:80:00:00:00:00:00:00" in other.link()["address"]
 
 
 @pytest.mark.long
