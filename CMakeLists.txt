@@ -16,23 +16,16 @@ include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/libraries.cmake)
 
-# A folder is a library, and may use only those named after it.
-smd_library(base PkgConfig::XXHASH)
+file(GLOB logic_folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${PROJECT_SOURCE_DIR} smd/*)
+list(FILTER logic_folders EXCLUDE REGEX "^smd/io$|[.]")
+
 smd_proto_library()
-smd_library(store base PkgConfig::LMDB)
-smd_library(replica base proto store PkgConfig::ZMQ)
-smd_library(smd/ib base PkgConfig::IBMAD)
-smd_library(smd/policy ib)
-smd_library(smd/route base Threads::Threads)
-smd_library(smd/port ib PkgConfig::IBUMAD Threads::Threads)
-smd_library(smd/fabric ib policy proto)
-smd_library(smd/forward fabric port route)
-smd_library(smd/sweep fabric port forward)
-smd_library(smd/sa fabric)
-smd_library(smd/elect fabric port replica)
-smd_library(smd/rehearsal sweep sa)
-smd_library(smd/manager elect rehearsal)
-smd_library(smd/control manager PkgConfig::JANSSON)
+smd_library(base FOLDERS base USES PkgConfig::XXHASH)
+smd_library(store FOLDERS store USES base PkgConfig::LMDB)
+smd_library(logic FOLDERS replica ${logic_folders}
+            USES base proto PkgConfig::IBMAD PkgConfig::JANSSON Threads::Threads)
+smd_library(io FOLDERS smd/io
+            USES logic store PkgConfig::IBUMAD PkgConfig::ZMQ PkgConfig::SYSTEMD PkgConfig::MICROHTTPD)
 
 add_subdirectory(smd)
 add_subdirectory(cli)

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "smd/policy/reader.h"
+#include "smd/config/reader.h"
 
 #define PARAMETERS_MAX 12
 #define NAME_SIZE 32

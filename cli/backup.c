@@ -2,7 +2,7 @@
 #include "store/backup.h"
 #include "cli/cli.h"
 #include "cli/render.h"
-#include "smd/policy/config.h"
+#include "smd/config/config.h"
 
 static int report(struct cli *cli, const char *directory, size_t records)
 {

@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "cli/config_members.h"
 #include "cli/render.h"
-#include "smd/policy/config.h"
+#include "smd/config/config.h"
 
 static void show_warnings(const json_t *result)
 {

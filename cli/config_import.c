@@ -4,9 +4,9 @@
 
 #include "cli/cli.h"
 #include "cli/render.h"
-#include "smd/fabric/lids.h"
+#include "smd/config/config.h"
+#include "smd/features/lids/lids.h"
 #include "smd/ib/mad.h"
-#include "smd/policy/config.h"
 #include "store/memo.h"
 #include "store/store.h"
 

@@ -1,7 +1,7 @@
 #include "cli/config_members.h"
 
-#include "smd/policy/parts.h"
-#include "smd/policy/unseen.h"
+#include "smd/config/parts.h"
+#include "smd/config/unseen.h"
 
 /* Every port that was ever given a LID. Empty if no daemon answers, or it has seen no fabric. */
 static struct guid_list ports_seen(const struct cli *cli, const struct config *config)

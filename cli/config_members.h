@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "smd/policy/config.h"
+#include "smd/config/config.h"
 
 /* Adds a warning if partitions list ports that the cluster has never seen. Quiet with no daemon. */
 void config_members_check(const struct cli *cli, struct config *config);

@@ -7,8 +7,8 @@
 #include "cli/render.h"
 #include "cli/settings_file.h"
 #include "proto/control.pb-c.h"
-#include "smd/policy/changes.h"
-#include "smd/policy/config.h"
+#include "smd/config/changes.h"
+#include "smd/config/config.h"
 #include "store/draft.h"
 
 #define FILE_SIZE_MAX ((size_t)32 << 20)

@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 #include "cli/render.h"
-#include "replica/keys.h"
+#include "smd/io/transport/keys.h"
 
 static int run(struct cli *cli)
 {

@@ -5,7 +5,7 @@
 
 #include "cli/arguments.h"
 #include "cli/render.h"
-#include "smd/policy/config.h"
+#include "smd/config/config.h"
 
 #define FAILURE_SIZE 4096
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/compare.h"
-#include "smd/policy/policy.h"
+#include "smd/config/policy.h"
 
 #define COLUMNS_MAX 16
 #define COLUMN_GAP 2

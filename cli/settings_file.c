@@ -1,7 +1,7 @@
 #include "cli/settings_file.h"
 
-#include "smd/policy/changes.h"
-#include "smd/policy/settings.h"
+#include "smd/config/changes.h"
+#include "smd/config/settings.h"
 
 /* One key's value can be another's default, or overrule it. */
 #define PASSES 3

@@ -1,7 +1,7 @@
 /* Edits the text of a configuration file. Other lines, comments and line ends stay as they are. */
 #pragma once
 
-#include "smd/policy/policy.h"
+#include "smd/config/policy.h"
 
 /* Each of these replaces `*text`, which is from malloc. */
 

@@ -1,6 +1,6 @@
 /* Finds the state of a node whose daemon cannot be asked. */
 #include "cli/cli.h"
-#include "smd/policy/config.h"
+#include "smd/config/config.h"
 
 char *cli_state_dir(const struct cli *cli, struct error *error)
 {

@@ -4,7 +4,7 @@
  */
 #include "cli/tiers.h"
 #include "cli/topology.h"
-#include "smd/policy/policy.h"
+#include "smd/config/policy.h"
 
 /* More than these make a picture that cannot be read. */
 #define SWITCHES_DRAWN_MAX 16

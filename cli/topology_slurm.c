@@ -6,7 +6,7 @@
 
 #include "cli/tiers.h"
 #include "cli/topology.h"
-#include "smd/policy/policy.h"
+#include "smd/config/policy.h"
 
 #define NAME_LENGTH_MAX 48
 

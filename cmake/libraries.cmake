@@ -1,10 +1,11 @@
-# smd_library(FOLDER DEPENDENCY...): the folder's C files, as a library named after the folder.
-function(smd_library folder)
-  get_filename_component(name ${folder} NAME)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.c)
+# smd_library(NAME FOLDERS FOLDER... USES LIBRARY...): the C files in and below the folders.
+function(smd_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 library "" "" "FOLDERS;USES")
+  list(TRANSFORM library_FOLDERS REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/*.c")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${library_FOLDERS})
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${name} PUBLIC ${ARGN})
+  target_link_libraries(${name} PUBLIC ${library_USES})
 endfunction()
 
 # The library `proto`: code generated from proto/*.proto, included as "proto/NAME.pb-c.h".

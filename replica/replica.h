@@ -6,10 +6,10 @@
 #pragma once
 
 #include "base/alarm.h"
+#include "base/batch.h"
 #include "base/journal.h"
 #include "replica/history.h"
 #include "replica/link.h"
-#include "store/batch.h"
 
 struct replica_hooks {
     void *context;

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "base/slice.h"
-#include "smd/background.h"
-#include "smd/daemon.h"
-#include "smd/fault.h"
-#include "smd/trial.h"
+#include "smd/io/background.h"
+#include "smd/io/daemon.h"
+#include "smd/io/fault.h"
+#include "smd/io/trial.h"
 
 #define LAST_LINE_PATIENCE_MS 1000
 

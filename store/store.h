@@ -1,7 +1,7 @@
 /* A node's records on disk: keys and values in LMDB, under one checksum. One thread at a time. */
 #pragma once
 
-#include "store/batch.h"
+#include "base/batch.h"
 
 #define STORE_FORMAT 1
 

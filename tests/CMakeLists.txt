@@ -1,31 +1,31 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-smd_library(tests/model ib)
-smd_library(tests/support control model PkgConfig::CMOCKA m)
+smd_library(model FOLDERS tests/model USES logic)
+smd_library(support FOLDERS tests/support USES io model PkgConfig::CMOCKA m)
 # Every test slices its work by the clock of tests/support/pace.c, so that its runs repeat.
 target_link_options(support INTERFACE -Wl,--undefined=pace_set)
 
-# Each tests/unit/AREA/test_NAME.c is a cmocka program, AREA_NAME. The area's other C files are
-# its fixtures.
-file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit unit/*)
-foreach(area ${areas})
-  file(GLOB programs CONFIGURE_DEPENDS unit/${area}/test_*.c)
-  file(GLOB fixtures CONFIGURE_DEPENDS unit/${area}/*.c)
-  list(FILTER fixtures EXCLUDE REGEX "/test_[^/]*$")
-  set(libraries support)
-  if(fixtures)
-    add_library(${area}_fixtures STATIC ${fixtures})
-    target_link_libraries(${area}_fixtures PUBLIC support)
-    set(libraries ${area}_fixtures)
+# Each test_NAME.c below unit/ and cluster/ is a cmocka program, FOLDER_NAME. The other C files of
+# its folder are its fixtures.
+file(GLOB_RECURSE programs CONFIGURE_DEPENDS unit/test_*.c cluster/test_*.c)
+foreach(program ${programs})
+  get_filename_component(folder ${program} DIRECTORY)
+  string(REGEX REPLACE ".*/(.*)/test_(.*)\\.c" "\\1_\\2" name ${program})
+  file(RELATIVE_PATH fixtures ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/fixtures)
+  string(REPLACE / _ fixtures ${fixtures})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/test_[^/]*$")
+  if(NOT sources)
+    set(fixtures support)
+  elseif(NOT TARGET ${fixtures})
+    add_library(${fixtures} STATIC ${sources})
+    target_link_libraries(${fixtures} PUBLIC support)
   endif()
-  foreach(program ${programs})
-    string(REGEX REPLACE ".*/test_(.*)\\.c" "${area}_\\1" name ${program})
-    add_executable(${name} ${program})
-    target_link_libraries(${name} ${libraries})
-    target_compile_definitions(${name} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-    add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 300)
-  endforeach()
+  add_executable(${name} ${program})
+  target_link_libraries(${name} ${fixtures})
+  target_compile_definitions(${name} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
 # Tools, simulators and benchmarks bring their own rules.

@@ -1,9 +1,9 @@
 /* What a node has a master do without being asked, as soon as there is one. */
-#include "smd/control/config.h"
-#include "smd/control/config_import.h"
 #include "smd/control/health.h"
 #include "smd/control/task.h"
-#include "smd/fabric/lids.h"
+#include "smd/features/files/config.h"
+#include "smd/features/lids/import.h"
+#include "smd/features/lids/lids.h"
 
 #define PAUSE_MIN (20 * MSEC)
 #define PAUSE_MAX (60 * SECOND)

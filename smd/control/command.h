@@ -11,7 +11,7 @@
 #include "smd/control/control.h"
 #include "smd/control/json.h"
 #include "smd/control/sightings.h"
-#include "smd/fabric/policy.h"
+#include "smd/core/policy.h"
 
 #define FAILURE_SIZE 4096
 

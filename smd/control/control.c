@@ -5,10 +5,10 @@
 #include "base/activity.h"
 #include "base/message.h"
 #include "base/slice.h"
-#include "smd/control/config_import.h"
 #include "smd/control/lookup.h"
 #include "smd/control/task.h"
-#include "smd/fabric/operations.h"
+#include "smd/features/cluster/operations.h"
+#include "smd/features/lids/import.h"
 
 #define CONTROL_VERSION 2 /* 2: config rollback takes a generation */
 #define ARGUMENTS_SIZE_MAX ((size_t)1 << 20)

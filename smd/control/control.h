@@ -1,8 +1,8 @@
 /* Runs smctl's commands. Requests come in as bytes and replies go out as bytes; it does no I/O. */
 #pragma once
 
+#include "smd/config/config.h"
 #include "smd/manager/manager.h"
-#include "smd/policy/config.h"
 #include "store/memo.h"
 
 /* Room for a whole policy, within what may be relayed to the master. */

@@ -1,8 +1,8 @@
 /* The FILTER of every list. */
+#include "smd/config/reader.h"
 #include "smd/control/lookup.h"
 #include "smd/control/walk.h"
-#include "smd/policy/partitions.h"
-#include "smd/policy/reader.h"
+#include "smd/features/partitions/partitions.h"
 
 #define FILTER_SIZE 1024
 

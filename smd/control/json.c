@@ -1,6 +1,6 @@
 #include "smd/control/json.h"
 
-#include "smd/fabric/fabric.h"
+#include "smd/core/fabric.h"
 
 json_t *json_text(const char *text)
 {

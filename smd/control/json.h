@@ -4,8 +4,8 @@
 #include <jansson.h>
 
 #include "base/log.h"
-#include "smd/fabric/topology.h"
 #include "smd/ib/rate.h"
+#include "smd/topology/topology.h"
 
 /* Any bytes as a string: those that are not printable ASCII become '?'. NULL becomes null. */
 json_t *json_text(const char *text);

@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 
-#include "smd/fabric/lids.h"
+#include "smd/features/lids/lids.h"
 
 bool parse_number(const char *text, uint64_t *number)
 {

@@ -3,12 +3,12 @@
 #include "replica/history.h"
 #include "smd/control/health.h"
 #include "smd/control/json.h"
-#include "smd/control/link_tally.h"
-#include "smd/fabric/groups.h"
-#include "smd/fabric/policy.h"
-#include "smd/fabric/services.h"
+#include "smd/core/policy.h"
+#include "smd/features/inspect/link_tally.h"
+#include "smd/features/multicast/groups.h"
+#include "smd/features/services/services.h"
+#include "smd/program/sweep.h"
 #include "smd/sa/sa.h"
-#include "smd/sweep/sweep.h"
 
 static void declare(FILE *out, const char *type, const char *name, const char *help)
 {

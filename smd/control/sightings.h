@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "smd/fabric/fabric.h"
-#include "smd/fabric/topology.h"
+#include "smd/core/fabric.h"
+#include "smd/topology/topology.h"
 
 struct sighting {
     uint64_t port_guid, node_guid;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "smd/control/command.h"
-#include "smd/control/own_files.h"
-#include "smd/control/recorder.h"
+#include "smd/features/files/own_files.h"
+#include "smd/features/history/recorder.h"
 
 enum stage {
     STAGE_PREPARE,

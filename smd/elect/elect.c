@@ -2,8 +2,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "smd/core/cluster.h"
 #include "smd/elect/internal.h"
-#include "smd/fabric/cluster.h"
 
 #define SM_PRIORITY_TOP 15
 

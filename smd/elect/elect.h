@@ -6,10 +6,10 @@
 #pragma once
 
 #include "replica/replica.h"
+#include "smd/core/fabric.h"
 #include "smd/elect/standing.h"
 #include "smd/elect/status.h"
-#include "smd/fabric/fabric.h"
-#include "smd/fabric/topology.h"
+#include "smd/topology/topology.h"
 
 /* What the election asks of the rest of the node. */
 struct elect_hooks {

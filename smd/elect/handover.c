@@ -1,8 +1,8 @@
 /* Giving up the role on purpose: drain the commits, step down for good, then name the successor. */
 #include <stdio.h>
 
+#include "smd/core/cluster.h"
 #include "smd/elect/internal.h"
-#include "smd/fabric/cluster.h"
 
 /* Why the standby cannot take over with nothing lost, or NULL. */
 static const char *objection_to(const struct elect *elect, int slot)

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/log.h"
+#include "smd/config/policy.h"
 #include "smd/elect/elect.h"
 #include "smd/elect/watch.h"
-#include "smd/policy/policy.h"
 
 struct fellow {
     struct standing standing;

@@ -1,6 +1,6 @@
 /* A master: whether it still is one, and what it does about other masters. */
+#include "smd/core/cluster.h"
 #include "smd/elect/internal.h"
-#include "smd/fabric/cluster.h"
 
 #define FAREWELL_TRIES 4
 

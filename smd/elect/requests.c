@@ -1,7 +1,7 @@
 /* Answers SMInfo Gets, and obeys Sets. */
+#include "smd/core/cluster.h"
+#include "smd/core/policy.h"
 #include "smd/elect/internal.h"
-#include "smd/fabric/cluster.h"
-#include "smd/fabric/policy.h"
 
 #define SM_KEY_WELL_KNOWN 1
 

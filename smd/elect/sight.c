@@ -1,6 +1,6 @@
 /* What the polls over the fabric and the heartbeats over the management network add up to. */
+#include "smd/core/cluster.h"
 #include "smd/elect/internal.h"
-#include "smd/fabric/cluster.h"
 
 static size_t member_ports(const struct elect *elect, uint64_t ports[CLUSTER_NODES_MAX],
                            uint64_t *sum)

@@ -1,7 +1,7 @@
 #include "smd/elect/watch.h"
 
-#include "smd/fabric/policy.h"
-#include "smd/port/tids.h"
+#include "smd/core/policy.h"
+#include "smd/mad/tids.h"
 
 #define NOTICE_TYPE_INFORMATION 4
 

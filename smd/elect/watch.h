@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "smd/core/fabric.h"
 #include "smd/elect/sminfo.h"
-#include "smd/fabric/fabric.h"
-#include "smd/fabric/topology.h"
+#include "smd/topology/topology.h"
 
 #define WATCHED_SMS_MAX 48
 #define POLLS_REMEMBERED 16

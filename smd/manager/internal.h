@@ -2,12 +2,12 @@
 #pragma once
 
 #include "base/log.h"
+#include "smd/config/policy.h"
 #include "smd/elect/elect.h"
+#include "smd/features/migration/rehearsal.h"
 #include "smd/manager/manager.h"
-#include "smd/policy/policy.h"
-#include "smd/rehearsal/rehearsal.h"
+#include "smd/program/sweep.h"
 #include "smd/sa/sa.h"
-#include "smd/sweep/sweep.h"
 
 /* Of the replica's parcels. These numbers are part of the protocol. */
 enum channel {

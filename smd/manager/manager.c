@@ -2,10 +2,10 @@
 #include <stdio.h>
 
 #include "base/activity.h"
-#include "smd/fabric/forwarding.h"
-#include "smd/fabric/policy.h"
+#include "smd/core/policy.h"
+#include "smd/features/forwarding/lfts.h"
+#include "smd/mad/window.h"
 #include "smd/manager/internal.h"
-#include "smd/port/window.h"
 
 static void send_to_peer(void *context, const char *peer, struct bytes message)
 {

@@ -6,13 +6,13 @@
  */
 #pragma once
 
+#include "base/batch.h"
 #include "base/job.h"
 #include "replica/link.h"
+#include "smd/config/hazards.h"
+#include "smd/core/fabric.h"
 #include "smd/elect/status.h"
-#include "smd/fabric/fabric.h"
 #include "smd/ib/mad.h"
-#include "smd/policy/hazards.h"
-#include "store/batch.h"
 
 /* None of these calls back into the manager from inside. */
 struct manager_io {

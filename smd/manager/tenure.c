@@ -1,7 +1,7 @@
 /* What the sweep and the SA do when the election starts a tenure, doubts it, or ends it. */
-#include "smd/fabric/cluster.h"
-#include "smd/fabric/lids.h"
-#include "smd/fabric/policy.h"
+#include "smd/core/cluster.h"
+#include "smd/core/policy.h"
+#include "smd/features/lids/lids.h"
 #include "smd/manager/internal.h"
 
 /* For a hook that gives the sweep or the SA something to do. */

@@ -3,8 +3,8 @@
 #include <arpa/inet.h>
 
 #include "base/bits.h"
-#include "smd/fabric/aliases.h"
-#include "smd/fabric/cluster.h"
+#include "smd/core/cluster.h"
+#include "smd/features/aliases/aliases.h"
 
 /* OpenSM's default, and the same as its early releases sent it from little-endian hosts. */
 #define SA_KEY_DEFAULT 1

@@ -1,10 +1,10 @@
 /* Who may see and reach whom: P_Keys, as the ports hold or are being given them, and GIDs. */
 #pragma once
 
-#include "smd/fabric/fabric.h"
-#include "smd/fabric/topology.h"
+#include "smd/config/policy.h"
+#include "smd/core/fabric.h"
 #include "smd/ib/sa_wire.h"
-#include "smd/policy/policy.h"
+#include "smd/topology/topology.h"
 
 struct pkeys {
     const uint16_t *list;

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "smd/features/paths/walker.h"
 #include "smd/sa/access.h"
-#include "smd/sa/walker.h"
 
 /* An end port with a LID. Valid until the directory forgets it. */
 struct endpoint {

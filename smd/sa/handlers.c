@@ -1,6 +1,6 @@
 #include "smd/sa/handlers.h"
 
-#include "smd/fabric/receipts.h"
+#include "smd/sa/receipts.h"
 
 static const struct kind {
     uint16_t attribute;

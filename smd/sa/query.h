@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/slice.h"
-#include "smd/fabric/sorted.h"
+#include "base/sorted.h"
 #include "smd/ib/sa_match.h"
 #include "smd/sa/directory.h"
 #include "smd/sa/state.h"

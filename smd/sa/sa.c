@@ -2,16 +2,16 @@
 #include "smd/sa/sa.h"
 #include "base/activity.h"
 
-#include "smd/fabric/aliases.h"
-#include "smd/fabric/subscriptions.h"
+#include "smd/features/aliases/aliases.h"
+#include "smd/features/multicast/renewals.h"
+#include "smd/features/multicast/upkeep.h"
+#include "smd/features/paths/walker.h"
+#include "smd/features/reports/reporter.h"
+#include "smd/features/reports/subscriptions.h"
 #include "smd/sa/backlog.h"
 #include "smd/sa/directory.h"
 #include "smd/sa/handlers.h"
 #include "smd/sa/quotas.h"
-#include "smd/sa/renewals.h"
-#include "smd/sa/reporter.h"
-#include "smd/sa/upkeep.h"
-#include "smd/sa/walker.h"
 
 /*
  * New requests, queued ones, held replies and the long query each get a slice in every step, so

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "smd/fabric/fabric.h"
+#include "smd/core/fabric.h"
 #include "smd/ib/attributes.h"
 #include "smd/ib/mad.h"
 

@@ -1,6 +1,6 @@
 /* Records of the tables in switches and ports, one for each block. */
-#include "smd/fabric/forwarding.h"
-#include "smd/fabric/trees.h"
+#include "smd/features/forwarding/lfts.h"
+#include "smd/features/forwarding/trees.h"
 #include "smd/sa/handlers.h"
 
 static bool sees_switch(const struct query *query, const struct node *node)

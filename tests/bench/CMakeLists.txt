@@ -11,7 +11,7 @@ foreach(name cluster joins paths)
   target_link_libraries(bench_${name} bench)
   add_test(NAME bench_${name} COMMAND bench_${name} 8)
 endforeach()
-target_sources(bench_joins PRIVATE real_io.c ${PROJECT_SOURCE_DIR}/smd/worker.c)
+target_sources(bench_joins PRIVATE real_io.c)
 
 add_executable(bench_stalls stalls.c operator.c)
 target_link_libraries(bench_stalls bench)

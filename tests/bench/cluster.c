@@ -7,7 +7,7 @@
 #include <malloc.h>
 #include <stdio.h>
 
-#include "smd/fabric/groups.h"
+#include "smd/features/multicast/groups.h"
 #include "tests/bench/bench.h"
 #include "tests/model/judge.h"
 

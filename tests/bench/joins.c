@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "base/compare.h"
-#include "smd/fabric/groups.h"
+#include "smd/features/multicast/groups.h"
 #include "tests/bench/real_io.h"
 
 #define OUTSTANDING 2048

@@ -6,8 +6,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "replica/transport.h"
-#include "smd/worker.h"
+#include "smd/io/transport/transport.h"
+#include "smd/io/worker.h"
 #include "store/store.h"
 #include "tests/support/folder.h"
 

@@ -7,8 +7,8 @@
 #include <malloc.h>
 #include <stdio.h>
 
-#include "smd/fabric/groups.h"
-#include "smd/fabric/policy.h"
+#include "smd/core/policy.h"
+#include "smd/features/multicast/groups.h"
 #include "smd/ib/sa_wire.h"
 #include "smd/sa/sa.h"
 #include "tests/bench/operator.h"

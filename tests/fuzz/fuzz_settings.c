@@ -1,6 +1,6 @@
 /* The configuration file, and the small files of GUIDs. */
-#include "smd/policy/guid2lid.h"
-#include "smd/policy/settings.h"
+#include "smd/config/settings.h"
+#include "smd/features/lids/guid2lid.h"
 #include "tests/fuzz/policy_part.h"
 
 static void parse_node_files(const char *text)

@@ -1,7 +1,7 @@
 /* Fuzzes one part of a policy. The canonical text of what parses must give the same policy. */
 #pragma once
 
-#include "smd/policy/parts.h"
+#include "smd/config/parts.h"
 #include "tests/fuzz/live.h"
 
 static inline void check_same_answers(const struct policy *a, const struct policy *b)

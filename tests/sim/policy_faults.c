@@ -1,5 +1,5 @@
 /* Changes of policy on a live fabric. */
-#include "smd/fabric/policy.h"
+#include "smd/core/policy.h"
 #include "tests/sim/faults.h"
 
 static const char *part_of(const struct machine *master, enum policy_part part)

@@ -1,6 +1,6 @@
 #include "tests/sim/schedule.h"
 
-#include "smd/fabric/policy.h"
+#include "smd/core/policy.h"
 #include "tests/model/build.h"
 #include "tests/model/judge.h"
 #include "tests/sim/faults.h"

@@ -1,7 +1,7 @@
 /* A store that keeps a batch whole or not at all, and takes time over it. */
 #pragma once
 
-#include "store/batch.h"
+#include "base/batch.h"
 #include "tests/model/clock.h"
 
 enum disk_fault {

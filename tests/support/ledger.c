@@ -1,8 +1,8 @@
 #include "tests/support/ledger.h"
 
-#include "smd/fabric/groups.h"
-#include "smd/fabric/lids.h"
-#include "smd/fabric/services.h"
+#include "smd/features/lids/lids.h"
+#include "smd/features/multicast/groups.h"
+#include "smd/features/services/services.h"
 #include "tests/model/judge.h"
 #include "tests/support/table_ledger.h"
 

@@ -1,7 +1,7 @@
 #include "tests/support/table_ledger.h"
 
 #include "base/bits.h"
-#include "smd/fabric/forwarding.h"
+#include "smd/features/forwarding/lfts.h"
 
 struct written_block {
     const struct model_node *node;

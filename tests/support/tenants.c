@@ -1,6 +1,6 @@
 #include "tests/support/tenants.h"
 
-#include "smd/policy/reader.h"
+#include "smd/config/reader.h"
 
 #define DEFAULT_PARTITION "Default=0x7fff, ipoib: ALL=full;\n"
 

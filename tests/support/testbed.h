@@ -15,8 +15,8 @@
  */
 #pragma once
 
+#include "smd/config/policy.h"
 #include "smd/manager/manager.h"
-#include "smd/policy/policy.h"
 #include "tests/model/host.h"
 #include "tests/support/disk.h"
 

@@ -1,6 +1,6 @@
 #include "tests/support/verdict.h"
 
-#include "smd/fabric/groups.h"
+#include "smd/features/multicast/groups.h"
 #include "smd/ib/sa_wire.h"
 #include "tests/model/judge.h"
 #include "tests/support/ledger.h"

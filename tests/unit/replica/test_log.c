@@ -2,7 +2,7 @@
 
 #include "base/message.h"
 #include "proto/replication.pb-c.h"
-#include "tests/unit/replica/trio.h"
+#include "tests/unit/replica/three_replicas.h"
 
 static void commit_waits_for_every_leased_disk(void **state)
 {

@@ -1,4 +1,4 @@
-#include "tests/unit/replica/trio.h"
+#include "tests/unit/replica/three_replicas.h"
 
 #define KEYS 200
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "tests/support/pace.h"
-#include "tests/unit/replica/trio.h"
+#include "tests/unit/replica/three_replicas.h"
 
 #define SERVICES 300
 #define RETRY_WITHIN (6 * SECOND)

@@ -1,5 +1,5 @@
 /* What moves, and what stays, when the fabric changes. */
-#include "tests/unit/route/promises.h"
+#include "tests/unit/route/route_checks.h"
 
 static void assert_settled(struct test_graph *fabric, const struct route_result *result)
 {

@@ -1,5 +1,5 @@
 /* The engines that an operator can name, and the checker that judges them. */
-#include "tests/unit/route/promises.h"
+#include "tests/unit/route/route_checks.h"
 
 static struct route_options naming(enum route_engine engine)
 {

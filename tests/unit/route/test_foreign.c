@@ -1,5 +1,5 @@
 /* Routes that another manager made, or that a file gives. */
-#include "tests/unit/route/promises.h"
+#include "tests/unit/route/route_checks.h"
 
 static struct route_options naming(enum route_engine engine)
 {

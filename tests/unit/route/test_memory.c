@@ -1,6 +1,6 @@
 /* The routing memory is stored, and passes between releases in a rolling upgrade. */
 #include "smd/route/memory.h"
-#include "tests/unit/route/promises.h"
+#include "tests/unit/route/route_checks.h"
 
 #define SIZE_AT 13
 #define SWITCHES_AT 17

@@ -1,5 +1,5 @@
 /* How trees change. That they deliver, without credit loops, is checked with every routing. */
-#include "tests/unit/route/promises.h"
+#include "tests/unit/route/route_checks.h"
 
 #define MLID 0xC005
 

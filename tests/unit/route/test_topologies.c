@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "tests/unit/route/promises.h"
+#include "tests/unit/route/route_checks.h"
 
 static uint64_t route_and_finish(struct test_graph *fabric)
 {

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "store/backup.h"
-#include "tests/unit/store/scratch.h"
+#include "tests/unit/store/scratch_store.h"
 
 static size_t back_up(struct scratch *scratch)
 {

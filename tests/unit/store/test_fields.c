@@ -9,8 +9,8 @@
 #include "proto/control.pb-c.h"
 #include "proto/election.pb-c.h"
 #include "proto/replication.pb-c.h"
-#include "smd/fabric/records.h"
-#include "smd/policy/config.h"
+#include "smd/config/config.h"
+#include "smd/core/records.h"
 
 #include <cmocka.h>
 

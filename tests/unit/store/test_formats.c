@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "smd/config/config.h"
 #include "smd/manager/manager.h"
-#include "smd/policy/config.h"
 #include "store/backup.h"
-#include "tests/unit/store/describe.h"
-#include "tests/unit/store/scratch.h"
+#include "tests/unit/store/record_text.h"
+#include "tests/unit/store/scratch_store.h"
 
 struct reading {
     FILE *out;

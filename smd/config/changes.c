@@ -1,0 +1,269 @@
+#include "smd/config/changes.h"
+
+#include <stdarg.h>
+#include <uthash.h>
+#include <xxhash.h>
+
+#include "smd/config/parts.h"
+#include "smd/config/settings.h"
+
+#define ITEM_SIZE 96
+#define STRIDE 1024              /* bytes that are compared at once */
+#define COMPARED_LINES_MAX 50000 /* more would hold up the owner */
+#define COUNT_ROOM sizeof("; and 18446744073709551615 more")
+
+struct summary {
+    struct change_line line;
+    size_t used, left_out;
+};
+
+/* A line, with the partition, section or switch that it stands under. */
+struct cursor {
+    enum policy_part part;
+    const char *text, *next;
+    size_t first, end; /* the other text has the same bytes before and after these offsets */
+    const char *line, *heading;
+    int length, heading_length;
+};
+
+struct tally {
+    uint64_t hash;
+    size_t count;
+    UT_hash_handle hh;
+};
+
+struct policy *policy_of_settings(const char *text, bool stored)
+{
+    struct policy *policy = policy_begin();
+    struct error ignored;
+    struct origin origin = {.name = "settings", .stored = stored, .error = &ignored};
+
+    if (policy_parse_part(policy, PART_SETTINGS, text, &origin))
+        return policy;
+    policy_free(policy);
+    return NULL;
+}
+
+bool part_is_same(enum policy_part part, const char *a, const char *b)
+{
+    if (part != PART_SETTINGS || texts_equal(a, b))
+        return texts_equal(a, b);
+
+    struct policy *left = policy_of_settings(a, true), *right = policy_of_settings(b, true);
+    bool same = left && right && !policy_differences(left, right);
+    policy_free(left);
+    policy_free(right);
+    return same;
+}
+
+struct common_ends common_ends_of(const char *a, const char *b)
+{
+    size_t a_size = strlen(a), b_size = strlen(b), most = MIN(a_size, b_size);
+    struct common_ends ends = {0};
+
+    while (ends.head + STRIDE <= most && memcmp(a + ends.head, b + ends.head, STRIDE) == 0)
+        ends.head += STRIDE;
+    while (ends.head < most && a[ends.head] == b[ends.head])
+        ends.head++;
+    while (ends.head + ends.tail + STRIDE <= most &&
+           memcmp(a + a_size - ends.tail - STRIDE, b + b_size - ends.tail - STRIDE, STRIDE) == 0)
+        ends.tail += STRIDE;
+    while (ends.head + ends.tail < most && a[a_size - 1 - ends.tail] == b[b_size - 1 - ends.tail])
+        ends.tail++;
+    return ends;
+}
+
+PRINTF_LIKE(2, 3) static void add_item(struct summary *summary, const char *format, ...)
+{
+    char item[ITEM_SIZE];
+    va_list arguments;
+
+    if (!summary->left_out) {
+        va_start(arguments, format);
+        vsnprintf(item, sizeof(item), format, arguments);
+        va_end(arguments);
+    }
+    if (summary->left_out ||
+        summary->used + strlen("; ") + strlen(item) + COUNT_ROOM > sizeof(summary->line.text))
+        summary->left_out++;
+    else
+        summary->used += (size_t)sprintf(summary->line.text + summary->used, "%s%s",
+                                         summary->used ? "; " : "", item);
+}
+
+static void add_setting(struct summary *summary, const struct key *key, const struct policy *from,
+                        const struct policy *to)
+{
+    char *was = settings_value(settings_of(from), key), *is = settings_value(settings_of(to), key);
+
+    if (strcmp(was, is) != 0 && key->type == &type_secret)
+        add_item(summary, "%s %s", key->name, HIDDEN);
+    else if (strcmp(was, is) != 0)
+        add_item(summary, "%s %.30s -> %.30s", key->name, was, is);
+    free(was);
+    free(is);
+}
+
+static void add_settings(struct summary *summary, const char *from_text, const char *to_text)
+{
+    struct policy *from = policy_of_settings(from_text, true),
+                  *to = policy_of_settings(to_text, true);
+
+    for (const struct key *key = keys; from && to && key->name; key++)
+        if (key->scope == SCOPE_CLUSTER)
+            add_setting(summary, key, from, to);
+    policy_free(from);
+    policy_free(to);
+}
+
+static struct cursor cursor_over(enum policy_part part, const char *text, const char *other)
+{
+    struct common_ends ends = common_ends_of(text, other);
+
+    return (struct cursor){.part = part,
+                           .text = text,
+                           .next = text,
+                           .first = ends.head,
+                           .end = strlen(text) - ends.tail,
+                           .heading = ""};
+}
+
+static bool is_under_heading(const struct cursor *cursor, const char *line)
+{
+    return cursor->part == PART_ROUTES ? *line == '0' : *line == ' ';
+}
+
+/* A line of the common end may yet stand under another heading in each text. */
+static bool has_more(const struct cursor *cursor)
+{
+    return *cursor->next && ((size_t)(cursor->next - cursor->text) <= cursor->end ||
+                             is_under_heading(cursor, cursor->next));
+}
+
+/* Moves to the next line that may differ. The line that ends a partition says nothing. */
+static bool advance(struct cursor *cursor)
+{
+    while (has_more(cursor)) {
+        const char *start = cursor->next, *end = strchrnul(start, '\n');
+
+        cursor->next = end + (*end != '\0');
+        cursor->line = start + strspn(start, " ");
+        cursor->length = (int)(end - cursor->line);
+        if (!is_under_heading(cursor, start)) {
+            cursor->heading = start;
+            cursor->heading_length = (int)strcspn(start, "=\n");
+        }
+        if ((size_t)(end - cursor->text) >= cursor->first && *start != ';')
+            return true;
+    }
+    return false;
+}
+
+static uint64_t hash_of(const struct cursor *cursor)
+{
+    return XXH3_64bits_withSeed(cursor->line, (size_t)cursor->length,
+                                XXH3_64bits(cursor->heading, (size_t)cursor->heading_length));
+}
+
+static struct tally *tally_of(struct tally *tallies, const struct cursor *cursor)
+{
+    uint64_t hash = hash_of(cursor);
+    struct tally *tally;
+
+    HASH_FIND(hh, tallies, &hash, sizeof(hash), tally);
+    return tally;
+}
+
+static size_t count_lines(struct cursor cursor)
+{
+    size_t count = 0;
+
+    while (advance(&cursor))
+        count++;
+    return count;
+}
+
+/* `room` has a place for each line. */
+static struct tally *tally_lines(struct cursor cursor, struct tally *room)
+{
+    struct tally *tallies = NULL;
+
+    while (advance(&cursor)) {
+        struct tally *tally = tally_of(tallies, &cursor);
+
+        if (!tally) {
+            tally = room++;
+            tally->hash = hash_of(&cursor);
+            HASH_ADD(hh, tallies, hash, sizeof(tally->hash), tally);
+        }
+        tally->count++;
+    }
+    return tallies;
+}
+
+/* Adds the lines under `mine` that `theirs` lacks. */
+static void add_lines(struct summary *summary, char sign, struct cursor mine, struct cursor theirs)
+{
+    struct tally *room = xcalloc(count_lines(theirs) + 1, sizeof(*room));
+    struct tally *tallies = tally_lines(theirs, room);
+
+    while (advance(&mine)) {
+        struct tally *tally = tally_of(tallies, &mine);
+
+        if (tally && tally->count)
+            tally->count--;
+        else if (mine.line == mine.heading)
+            add_item(summary, "%c%.*s", sign, mine.length - (mine.line[mine.length - 1] == ':'),
+                     mine.line);
+        else
+            add_item(summary, "%c%.*s in %.*s", sign, mine.length, mine.line, mine.heading_length,
+                     mine.heading);
+    }
+    HASH_CLEAR(hh, tallies);
+    free(room);
+}
+
+static void add_texts(struct summary *summary, enum policy_part part, const char *from,
+                      const char *to)
+{
+    struct cursor old = cursor_over(part, from, to), new = cursor_over(part, to, from);
+    size_t span = count_lines(new), old_span = count_lines(old);
+
+    if (MAX(span, old_span) > COMPARED_LINES_MAX) {
+        add_item(summary, "changes across %zu lines, which were %zu", span, old_span);
+        return;
+    }
+    add_lines(summary, '+', new, old);
+    add_lines(summary, '-', old, new);
+}
+
+struct change_line part_changes(enum policy_part part, const char *from, const char *to)
+{
+    struct summary summary = {0};
+
+    if (part == PART_SETTINGS)
+        add_settings(&summary, from, to);
+    else if (!to)
+        add_item(&summary, "no file");
+    else
+        add_texts(&summary, part, from ? from : "", to);
+    if (!summary.used)
+        add_item(&summary, from ? "the order of lines" : "an empty file");
+    if (summary.left_out)
+        sprintf(summary.line.text + summary.used, "; and %zu more", summary.left_out);
+    return summary.line;
+}
+
+struct policy_summary policy_summarise(const struct policy *from, const struct policy *to)
+{
+    struct policy_summary summary = {.parts = policy_differences(from, to)};
+    size_t used = 0;
+
+    for (int part = 0; part < PART_COUNT && used < SUMMARY_SIZE; part++)
+        if (summary.parts >> part & 1)
+            used += (size_t)snprintf(
+                summary.text + used, SUMMARY_SIZE - used, "%s%s: %s", used ? ". " : "",
+                policy_part_name(part),
+                part_changes(part, from->source.text[part], to->source.text[part]).text);
+    return summary;
+}

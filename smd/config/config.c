@@ -1,0 +1,387 @@
+#include "smd/config/config.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "smd/config/checks.h"
+#include "smd/config/parts.h"
+#include "smd/config/settings.h"
+
+#define MIB ((size_t)1 << 20)
+#define LOG_FLAG_INFO 0x02
+#define LOG_FLAGS_DEBUG 0x3c /* verbose, debug, functions and frames */
+
+static const size_t size_limits[PART_COUNT] = {
+    [PART_SETTINGS] = 1 * MIB, [PART_PARTITIONS] = 8 * MIB, [PART_QOS] = 4 * MIB,
+    [PART_NAMES] = 8 * MIB,    [PART_ROOTS] = 1 * MIB,      [PART_ROUTES] = 32 * MIB,
+};
+
+static char *read_open_file(int fd, const char *path, size_t limit, struct error *error)
+{
+    char *text = NULL;
+    size_t size = 0, capacity = 0;
+    ssize_t got;
+
+    do {
+        text = grow(text, &capacity, size + BUFSIZ, 1);
+        got = read(fd, text + size, capacity - size - 1);
+        size += (size_t)MAX(got, 0);
+    } while ((got > 0 && size <= limit) || (got < 0 && errno == EINTR));
+    text[size] = '\0';
+
+    if (got < 0)
+        fail_with(error, "%s: %s", path, strerror(errno));
+    else if (size > limit)
+        fail_with(error, "%s: the file is over the limit of %zu MiB", path, limit / MIB);
+    else if (strlen(text) != size)
+        fail_with(error, "%s: the file is not plain text: save it as UTF-8", path);
+    else
+        return text;
+    free(text);
+    return NULL;
+}
+
+bool read_text_file(const char *path, size_t limit, char **text, struct error *error)
+{
+    /* Without O_NONBLOCK, a named pipe that nobody writes would hang a reload. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    *text = NULL;
+    if (fd < 0)
+        return errno == ENOENT || fail_with(error, "%s: %s", path, strerror(errno));
+    *text = read_open_file(fd, path, limit, error);
+    close(fd);
+    return *text != NULL;
+}
+
+/* `directory` ends with a slash. */
+static void anchor_paths(struct config *config, const char *directory, int length)
+{
+    for (const struct key *key = keys; key->name; key++) {
+        if (key->type != &type_path)
+            continue;
+        char **path = settings_field((struct settings){.config = config}, key);
+        if (!*path || **path == '/' ||
+            (path == &config->log_file &&
+             (strcmp(*path, "stdout") == 0 || strcmp(*path, "stderr") == 0)))
+            continue;
+        char *whole = xasprintf("%.*s%s", length, directory, *path);
+        free(*path);
+        *path = whole;
+    }
+}
+
+bool policy_holds_keys(const struct policy *policy)
+{
+    return policy->m_key != 0 || policy->sm_key > 1 || policy->sa_key > 1;
+}
+
+static void warn_if_keys_show(const struct config *config, struct reader *reader)
+{
+    struct stat status;
+
+    reader->line = 0;
+    if (policy_holds_keys(config->policy) && stat(reader->origin.name, &status) == 0 &&
+        status.st_mode & S_IROTH)
+        reader_warn(reader, "the file holds keys, and every user can read it: run chmod o-r on it");
+}
+
+bool config_text_is_blank(const char *text)
+{
+    struct error ignored;
+    struct reader reader;
+
+    reader_start(&reader, &(struct origin){.name = "", .error = &ignored}, text);
+    reader.keep_comments = true;
+
+    bool blank = !reader_line(&reader) && !reader.failed;
+    free(reader_finish(&reader));
+    return blank;
+}
+
+static bool read_main_file(const struct config_request *request, char **text, struct error *error)
+{
+    const char *path = config_request_path(request);
+
+    if (!read_text_file(path, size_limits[PART_SETTINGS], text, error))
+        return false;
+    if (!*text && request->path)
+        return fail_with(error, "%s: %s", path, strerror(ENOENT));
+    if (!*text)
+        *text = xstrdup("");
+    return true;
+}
+
+static bool parse_settings(struct config *config, const struct origin *origin)
+{
+    const char *slash = strrchr(origin->name, '/');
+    struct reader reader;
+
+    config->blank = config_text_is_blank(config->text);
+    reader_start(&reader, origin, config->text);
+    settings_parse((struct settings){config, config->policy}, &reader);
+    warn_if_keys_show(config, &reader);
+    free(reader_finish(&reader));
+    if (slash)
+        anchor_paths(config, origin->name, (int)(slash + 1 - origin->name));
+    return !reader.failed;
+}
+
+static bool apply_override(struct config *config, const struct config_override *override,
+                           struct error *error)
+{
+    struct reader reader = {
+        .origin = {.name = override->flag, .error = error, .warnings = &config->warnings}};
+    char *value = xstrdup(override->value);
+
+    /* The command line's way of naming the port replaces the file's. */
+    if (strcmp(override->key, "guid") == 0) {
+        free(config->device);
+        config->device = NULL;
+        config->port = 0;
+    } else if (strcmp(override->key, "device") == 0) {
+        config->guid = 0;
+    }
+    settings_assign((struct settings){config, config->policy}, &reader, override->key, value);
+    free(value);
+    return !reader.failed;
+}
+
+static struct cluster_node *find_node(struct config *config, const char *name, size_t length)
+{
+    for (size_t i = 0; i < config->cluster_node.count; i++) {
+        struct cluster_node *node = &config->cluster_node.list[i];
+
+        if (strlen(node->name) == length && strncasecmp(node->name, name, length) == 0)
+            return node;
+    }
+    return NULL;
+}
+
+bool config_request_overrides(const struct config_request *request, const char *key)
+{
+    for (size_t i = 0; i < request->override_count; i++)
+        if (strcmp(request->overrides[i].key, key) == 0)
+            return true;
+    return false;
+}
+
+static bool name_node(struct config *config, const struct config_request *request,
+                      const struct origin *origin)
+{
+    const char *name = request->node_name ? request->node_name : request->host_name;
+
+    if (!name)
+        return true;
+    if (request->node_name && !node_name_is_valid(name))
+        return fail_with(origin->error, "bad node name '%.64s': " NODE_NAME_RULE, name);
+    size_t length = request->node_name ? strlen(name) : strcspn(name, ".");
+    snprintf(config->node_name, sizeof(config->node_name), "%.*s", (int)length, name);
+    if (config->cluster_node.count == 0)
+        return true;
+
+    struct cluster_node *node = find_node(config, name, strlen(name));
+    if (!node)
+        node = find_node(config, name, length);
+    if (!node)
+        return fail_with(origin->error,
+                         "%s: no cluster_node line names this node, %s: add one, or use --node",
+                         origin->name, name);
+    memcpy(config->node_name, node->name, sizeof(node->name));
+    if (config_request_overrides(request, "sm_priority"))
+        node->priority = config->sm_priority;
+    else if (node->priority >= 0)
+        config->sm_priority = (uint8_t)node->priority;
+    return true;
+}
+
+const char *config_part_key(enum policy_part part)
+{
+    static const char *const names[PART_COUNT] = {
+        [PART_PARTITIONS] = "partition_config_file",
+        [PART_QOS] = "qos_policy_file",
+        [PART_NAMES] = "node_name_map_name",
+        [PART_ROOTS] = "root_guid_file",
+        [PART_ROUTES] = "lfts_file",
+    };
+
+    return names[part];
+}
+
+const char *config_part_path(const struct config *config, enum policy_part part)
+{
+    if (part == PART_SETTINGS)
+        return config->path;
+    return *(char **)settings_field((struct settings){.config = (struct config *)config},
+                                    key_find(config_part_key(part)));
+}
+
+bool config_uses_part(const struct config *config, enum policy_part part)
+{
+    return config_part_path(config, part) && (part != PART_QOS || config->policy->qos);
+}
+
+/* Stock configurations name these two whether or not they exist. */
+static bool is_usual_name(const char *path)
+{
+    return strcmp(basename(path), "partitions.conf") == 0 ||
+           strcmp(basename(path), "qos-policy.conf") == 0;
+}
+
+static bool read_part(struct config *config, enum policy_part part, struct error *error)
+{
+    struct origin origin = {.name = config_uses_part(config, part) ? config_part_path(config, part)
+                                                                   : NULL,
+                            .error = error,
+                            .warnings = &config->warnings};
+    char *text = NULL;
+
+    if (origin.name && !read_text_file(origin.name, size_limits[part], &text, error))
+        return policy_part_unreadable(config->policy, part, &origin);
+    if (origin.name && !text)
+        config->policy->missing[part] = xstrdup(origin.name);
+    if (origin.name && !text && !is_usual_name(origin.name))
+        reader_warn(&(struct reader){.origin = origin}, "the file does not exist");
+    bool parsed = policy_parse_part(config->policy, part, text, &origin);
+    free(text);
+    return parsed;
+}
+
+static bool fill_keys(struct config *config, const struct config_request *request,
+                      const struct origin *origin)
+{
+    if ((!config->text && !read_main_file(request, &config->text, origin->error)) ||
+        !parse_settings(config, origin))
+        return false;
+    for (size_t i = 0; i < request->override_count; i++)
+        if (!apply_override(config, &request->overrides[i], origin->error))
+            return false;
+    if (config->guid && config->device)
+        return fail_with(origin->error, "%s: guid and device both name the port: keep one",
+                         origin->name);
+    return name_node(config, request, origin);
+}
+
+static bool fill(struct config *config, const struct config_request *request, struct error *error)
+{
+    struct origin origin = {.name = config->path, .error = error, .warnings = &config->warnings};
+
+    if (!fill_keys(config, request, &origin) || !policy_close_settings(config->policy, &origin) ||
+        !config_check(config, &origin))
+        return false;
+    for (int part = PART_SETTINGS + 1; part < PART_COUNT; part++)
+        if (!read_part(config, part, error))
+            return false;
+    return true;
+}
+
+const char *config_request_path(const struct config_request *request)
+{
+    return request->path ? request->path : CONFIG_DEFAULT_PATH;
+}
+
+static struct config *config_begin(const struct config_request *request)
+{
+    struct config *config = xcalloc(1, sizeof(*config));
+
+    settings_default((struct settings){.config = config});
+    config->policy = policy_begin();
+    config->path = xstrdup(config_request_path(request));
+    return config_hold(config);
+}
+
+struct config *config_load(const struct config_request *request, struct error *error)
+{
+    struct config *config = config_begin(request);
+
+    if (fill(config, request, error))
+        return config;
+    config_free(config);
+    return NULL;
+}
+
+struct config *config_load_node(const struct config_request *request, const char *text,
+                                struct error *error)
+{
+    struct config *config = config_begin(request);
+
+    config->text = text ? xstrdup(text) : NULL;
+    if (!fill_keys(config, request, &(struct origin){.name = config->path, .error = error})) {
+        config_free(config);
+        return NULL;
+    }
+    policy_free(config->policy);
+    config->policy = policy_default();
+    return config;
+}
+
+static bool is_sound(struct config *scratch, const char *line)
+{
+    struct error ignored;
+    struct reader reader;
+
+    reader_start(&reader, &(struct origin){.name = scratch->path, .error = &ignored}, line);
+    settings_parse((struct settings){scratch, scratch->policy}, &reader);
+    free(reader_finish(&reader));
+    return !reader.failed;
+}
+
+char *config_sound_lines(const struct config_request *request)
+{
+    struct config *scratch = config_begin(request);
+    struct reader writer = {0};
+    struct error ignored;
+
+    read_main_file(request, &scratch->text, &ignored);
+    for (char *rest = scratch->text, *line; (line = strsep(&rest, "\r\n"));)
+        if (is_sound(scratch, line))
+            reader_emit(&writer, "%s\n", line);
+    config_free(scratch);
+    return reader_finish(&writer);
+}
+
+struct config *config_hold(struct config *config)
+{
+    config->holders++;
+    return config;
+}
+
+void config_free(struct config *config)
+{
+    if (!config || --config->holders > 0)
+        return;
+    settings_free((struct settings){.config = config});
+    policy_free(config->policy);
+    warnings_free(&config->warnings);
+    free(config->path);
+    free(config->text);
+    free(config);
+}
+
+bool config_refuse_blank(const struct config *config, struct error *error)
+{
+    return fail_with(error,
+                     "%s: the file is empty or gone: for the defaults, leave a comment in it",
+                     config->path);
+}
+
+enum log_level config_log_level(const struct config *config)
+{
+    if (config->log_flags & LOG_FLAGS_DEBUG)
+        return LEVEL_DEBUG;
+    if (config->log_flags & LOG_FLAG_INFO)
+        return LEVEL_INFO;
+    return config->log_flags ? LEVEL_WARNING : LEVEL_ERROR;
+}
+
+void config_write(const struct config *config, FILE *out)
+{
+    char *node = settings_text((struct settings){.config = (struct config *)config}, true);
+
+    fprintf(out, "# This node's settings.\n%s\n", node);
+    fprintf(out, "# The cluster's policy. After a change, reload, or run: smctl config apply\n%s",
+            config->policy->source.text[PART_SETTINGS]);
+    free(node);
+}

@@ -1,0 +1,215 @@
+#include "smd/config/settings.h"
+
+#include <ctype.h>
+
+#include "smd/config/foreign.h"
+#include "smd/config/spelling.h"
+
+#define UNKNOWN_KEYS_MAX 450
+
+void *settings_field(struct settings settings, const struct key *key)
+{
+    char *owner = key->scope == SCOPE_NODE ? (char *)settings.config : (char *)settings.policy;
+
+    return owner ? owner + key->offset : NULL;
+}
+
+const struct key *key_find(const char *name)
+{
+    for (const struct key *key = keys; key->name; key++)
+        if (strcasecmp(key->name, name) == 0)
+            return key;
+    return NULL;
+}
+
+static void clear(const struct key *key, void *field)
+{
+    if (key->type->reset)
+        key->type->reset(field);
+    memset(field, 0, key->size);
+}
+
+static void restore_default(const struct key *key, void *field)
+{
+    struct error error;
+    struct reader reader = {.origin = {.name = key->name, .error = &error}};
+    char text[64];
+
+    clear(key, field);
+    if (!key->initial)
+        return;
+    snprintf(text, sizeof(text), "%s", key->initial);
+    key->type->parse(&reader, key, text, field);
+    assert(!reader.failed);
+}
+
+static void for_each_field(struct settings settings, void (*visit)(const struct key *, void *))
+{
+    for (const struct key *key = keys; key->name; key++) {
+        void *field = settings_field(settings, key);
+
+        if (field)
+            visit(key, field);
+    }
+}
+
+void settings_default(struct settings settings)
+{
+    for_each_field(settings, restore_default);
+}
+
+void settings_free(struct settings settings)
+{
+    for_each_field(settings, clear);
+}
+
+char *settings_value(struct settings settings, const struct key *key)
+{
+    struct reader writer = {0};
+
+    key->type->print(&writer, key, settings_field(settings, key));
+    if (writer.canonical_size == 0)
+        reader_emit(&writer, UNSET);
+    return reader_finish(&writer);
+}
+
+char *settings_text(struct settings settings, bool with_secrets)
+{
+    struct reader writer = {0};
+
+    for (const struct key *key = keys; key->name; key++) {
+        if (!settings_field(settings, key))
+            continue;
+        char *value = settings_value(settings, key);
+        reader_emit(&writer, "%s %s\n", key->name,
+                    with_secrets || key->type != &type_secret ? value : HIDDEN);
+        free(value);
+    }
+    return reader_finish(&writer);
+}
+
+/* As `failover_timeout` is of `failover_timeout_ms`. */
+static bool lacks_last_word(const char *name, const char *whole)
+{
+    size_t length = strlen(name);
+
+    return strrchr(whole, '_') == whole + strnlen(whole, length) &&
+           strncasecmp(name, whole, length) == 0;
+}
+
+static const char *nearest_key(const char *name)
+{
+    struct suggestion suggestion = {.word = name};
+
+    for (const struct key *key = keys; key->name; key++)
+        suggestion_consider(&suggestion, key->name);
+    for (const struct foreign_key *key = opensm_keys; key->name; key++)
+        suggestion_consider(&suggestion, key->name);
+    for (const struct foreign_key *key = nvidia_keys; key->name; key++)
+        suggestion_consider(&suggestion, key->name);
+    for (const struct key *key = keys; key->name && !suggestion.best; key++)
+        if (lacks_last_word(name, key->name))
+            return key->name;
+    return suggestion.best;
+}
+
+/* The value stays out of the messages: it may be a secret. */
+static void report_unknown(struct reader *reader, const char *name)
+{
+    const char *nearest = nearest_key(name);
+
+    if (nearest)
+        reader_fail(reader, "unknown key '%s': did you mean '%s'?", name, nearest);
+    else
+        reader_warn(reader, "unknown key '%.64s' is ignored", name);
+}
+
+static void parse_value(struct reader *reader, const struct key *key, const char *value,
+                        void *field)
+{
+    if (strcasecmp(value, UNSET) == 0) {
+        restore_default(key, field);
+    } else if (*value == '\0') {
+        reader_fail(reader, "%s has no value: give one, or %s for the default", key->name, UNSET);
+    } else {
+        char *text = xstrdup(value);
+
+        if (key->type != &type_cluster_node)
+            clear(key, field);
+        key->type->parse(reader, key, text, field);
+        free(text);
+    }
+}
+
+/* Returns whether the key is known, be it another manager's. */
+static bool assign(struct settings settings, struct reader *reader, const char *name,
+                   const char *value)
+{
+    const struct key *key = key_find(name);
+    const struct foreign_key *foreign = key ? NULL : foreign_find(name);
+    void *field = key ? settings_field(settings, key) : NULL;
+
+    if (!key && !foreign)
+        return false;
+    if (settings.policy && !reader->origin.stored)
+        mentions_add(&settings.policy->mentions, reader, key ? key->name : foreign->name, value);
+    if (field)
+        parse_value(reader, key, value, field);
+    if (field && !reader->failed)
+        spelling_check_setting(reader, key, name, value, field);
+    return true;
+}
+
+void settings_assign(struct settings settings, struct reader *reader, const char *name,
+                     const char *value)
+{
+    if (!assign(settings, reader, name, value))
+        report_unknown(reader, name);
+}
+
+/* A word that has run into its value is none, and is never shown. */
+static bool is_key_name(const char *word)
+{
+    for (const char *at = word; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("_-.", *at))
+            return false;
+    return isalpha((unsigned char)*word) && !strcasestr(word, "0x");
+}
+
+static bool is_listed(const char *const *names, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcasecmp(names[i], name) == 0)
+            return true;
+    return false;
+}
+
+static char *unquote(char *value)
+{
+    return text_unquote(value, *value == '\'' ? '\'' : '"');
+}
+
+void settings_parse(struct settings settings, struct reader *reader)
+{
+    const char *unknown[UNKNOWN_KEYS_MAX];
+    size_t unknown_count = 0;
+
+    reader->habits = &settings_habits;
+    for (char *line; (line = reader_line(reader));) {
+        const char *name = text_cut(&line, " \t");
+
+        if (assign(settings, reader, name, line ? unquote(text_trim(line)) : ""))
+            continue;
+        if (!is_key_name(name)) {
+            reader_fail(reader, "this is not a setting: write 'KEY VALUE', with a space between");
+        } else if (reader->origin.stored || is_listed(unknown, unknown_count, name)) {
+            continue;
+        } else if (unknown_count == UNKNOWN_KEYS_MAX) {
+            reader_fail(reader, "over %d keys are unknown: is this the right file?",
+                        UNKNOWN_KEYS_MAX);
+        } else {
+            report_unknown(reader, name);
+            unknown[unknown_count++] = name;
+        }
+    }
+}

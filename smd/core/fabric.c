@@ -1,0 +1,149 @@
+#include "smd/core/fabric.h"
+
+#include <utlist.h>
+
+#include "base/message.h"
+
+static const struct table *table_of(struct bytes key)
+{
+    for (const struct table *const *table = all_tables; key.size > 0 && *table; table++)
+        if ((*table)->id == key.data[0])
+            return (*table)->key_size + 1 == key.size ? *table : NULL;
+    return NULL;
+}
+
+static void write_unreplicated(void *fabric, struct bytes key, struct bytes value)
+{
+    bool applied = fabric_apply(fabric, key, value);
+
+    assert(applied);
+}
+
+static uint64_t mark_unreplicated(void *fabric UNUSED)
+{
+    return 0;
+}
+
+static bool committed_unreplicated(void *fabric UNUSED, uint64_t mark UNUSED)
+{
+    return true;
+}
+
+struct fabric *fabric_new(const struct policy *own_policy)
+{
+    struct fabric *fabric = xcalloc(1, sizeof(*fabric));
+
+    fabric->policy = fabric->own_policy = own_policy;
+    fabric->journal = (struct journal){fabric,
+                                       write_unreplicated,
+                                       mark_unreplicated,
+                                       committed_unreplicated,
+                                       committed_unreplicated,
+                                       NULL};
+    for (const struct table *const *table = all_tables; *table; table++)
+        if ((*table)->open)
+            (*table)->open(fabric);
+    return fabric;
+}
+
+void fabric_free(struct fabric *fabric)
+{
+    if (!fabric)
+        return;
+    for (const struct table *const *table = all_tables; *table; table++)
+        if ((*table)->close)
+            (*table)->close(fabric);
+    alarms_free(&fabric->alarms);
+    free(fabric);
+}
+
+/* Takes the value. */
+static void write_record(struct fabric *fabric, const struct table *table, const uint8_t *key,
+                         struct bytes value)
+{
+    const struct journal *journal = &fabric->journal;
+    uint8_t whole[RECORD_KEY_MAX] = {table->id};
+    struct bytes whole_key = {whole, table->key_size + 1};
+
+    assert(table->key_size < sizeof(whole) && value.size <= RECORD_VALUE_MAX);
+    if (table->key_size)
+        memcpy(whole + 1, key, table->key_size);
+    if (journal->give && value.size > RECORD_VALUE_LARGE) {
+        journal->give(journal->context, whole_key, value);
+    } else {
+        journal->write(journal->context, whole_key, value);
+        bytes_free(value);
+    }
+}
+
+void fabric_put(struct fabric *fabric, const struct table *table, const uint8_t *key,
+                const ProtobufCMessage *value)
+{
+    write_record(fabric, table, key, message_pack(value));
+}
+
+void fabric_erase(struct fabric *fabric, const struct table *table, const uint8_t *key)
+{
+    write_record(fabric, table, key, (struct bytes){0});
+}
+
+static ProtobufCMessage *unpack(const struct table *table, struct bytes value)
+{
+    return value.data ? protobuf_c_message_unpack(table->message, NULL, value.size, value.data)
+                      : NULL;
+}
+
+bool fabric_apply(struct fabric *fabric, struct bytes key, struct bytes value)
+{
+    const struct table *table = table_of(key);
+    if (!table)
+        return false;
+
+    ProtobufCMessage *message = unpack(table, value);
+    bool applied = (message || !value.data) && table->apply(fabric, key.data + 1, message);
+    protobuf_c_message_free_unpacked(message, NULL);
+    for (struct fabric_watcher *each = fabric->watchers; applied && each; each = each->next)
+        each->changed(each->context, table->id, key.data + 1, !value.data);
+    return applied;
+}
+
+bool fabric_prepare(struct fabric *fabric, struct bytes key, struct bytes value)
+{
+    const struct table *table = table_of(key);
+
+    return !table || !table->prepare || !value.data || table->prepare(fabric, value);
+}
+
+bool fabric_prepare_merge(struct fabric *fabric, struct bytes key, struct bytes value)
+{
+    const struct table *table = table_of(key);
+
+    return !table || !table->prepare_merge || table->prepare_merge(fabric, value);
+}
+
+bool fabric_merges(struct bytes key)
+{
+    const struct table *table = table_of(key);
+
+    return table && table->merge;
+}
+
+void fabric_merge(struct fabric *fabric, struct bytes key, struct bytes value)
+{
+    const struct table *table = table_of(key);
+    ProtobufCMessage *message = table && table->merge ? unpack(table, value) : NULL;
+
+    if (message)
+        table->merge(fabric, key.data + 1, message);
+    protobuf_c_message_free_unpacked(message, NULL);
+}
+
+void fabric_watch(struct fabric *fabric, struct fabric_watcher *watcher)
+{
+    LL_PREPEND(fabric->watchers, watcher);
+}
+
+void fabric_unwatch(struct fabric *fabric, struct fabric_watcher *watcher)
+{
+    LL_DELETE(fabric->watchers, watcher);
+}

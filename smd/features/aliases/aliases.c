@@ -1,0 +1,207 @@
+#include "smd/features/aliases/aliases.h"
+
+#include "proto/sa.pb-c.h"
+#include "smd/topology/topology.h"
+
+#define GUID_SIZE 8
+enum {
+    BY_GUID_ALIAS = IB_FIELD(0, 64)
+};
+
+struct entry {
+    struct alias alias;
+    uint8_t by_guid[GUID_SIZE + ALIAS_KEY_SIZE]; /* the alias, then the key */
+};
+
+struct aliases {
+    struct sorted entries;
+    struct sorted by_guid; /* points into the entries */
+};
+
+static void make_key(uint8_t *key, uint64_t port_guid, uint8_t index)
+{
+    memset(key, 0, ALIAS_KEY_SIZE);
+    ib_set(key, ALIAS_KEY_PORT, port_guid);
+    ib_set(key, ALIAS_KEY_INDEX, index);
+}
+
+static bool is_valid(const uint8_t *key, const State__Alias *record)
+{
+    return record->guid != 0 && ib_get(key, ALIAS_KEY_INDEX) != 0;
+}
+
+static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
+{
+    const State__Alias *record = (const State__Alias *)value;
+    struct aliases *aliases = fabric->aliases;
+    if (record && !is_valid(key, record))
+        return false;
+
+    struct entry *entry = sorted_remove(&aliases->entries, key, ALIAS_KEY_SIZE);
+    if (entry)
+        sorted_remove(&aliases->by_guid, entry->by_guid, sizeof(entry->by_guid));
+    free(entry);
+    if (record) {
+        entry = xcalloc(1, sizeof(*entry));
+        memcpy(entry->alias.key, key, ALIAS_KEY_SIZE);
+        entry->alias.guid = record->guid;
+        ib_set(entry->by_guid, BY_GUID_ALIAS, record->guid);
+        memcpy(entry->by_guid + GUID_SIZE, key, ALIAS_KEY_SIZE);
+        sorted_insert(&aliases->by_guid, entry->by_guid, sizeof(entry->by_guid));
+        sorted_insert(&aliases->entries, entry, ALIAS_KEY_SIZE);
+    }
+    return true;
+}
+
+static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *theirs)
+{
+    const State__Alias *record = (const State__Alias *)theirs;
+
+    if (is_valid(key, record) && !aliases_is_taken(fabric, record->guid) &&
+        !sorted_find(&fabric->aliases->entries, key, ALIAS_KEY_SIZE))
+        fabric_put(fabric, &aliases_table, key, theirs);
+}
+
+static void open_aliases(struct fabric *fabric)
+{
+    fabric->aliases = xcalloc(1, sizeof(*fabric->aliases));
+}
+
+static void close_aliases(struct fabric *fabric)
+{
+    sorted_free_all(&fabric->aliases->entries);
+    free(fabric->aliases->by_guid.items);
+    free(fabric->aliases);
+}
+
+const struct table aliases_table = {
+    .id = TABLE_ALIASES,
+    .name = "aliases",
+    .message = &state__alias__descriptor,
+    .key_size = ALIAS_KEY_SIZE,
+    .open = open_aliases,
+    .close = close_aliases,
+    .apply = apply,
+    .merge = merge,
+};
+
+const struct sorted *aliases_all(const struct fabric *fabric)
+{
+    return &fabric->aliases->entries;
+}
+
+static uint64_t owner_of(const struct fabric *fabric, uint64_t alias_guid)
+{
+    uint8_t guid[GUID_SIZE] = {0};
+
+    ib_set(guid, BY_GUID_ALIAS, alias_guid);
+    const uint8_t *found = sorted_find(&fabric->aliases->by_guid, guid, GUID_SIZE);
+    return found ? ib_get(found + GUID_SIZE, ALIAS_KEY_PORT) : 0;
+}
+
+/* The port, if it has refused its GUIDInfo. Otherwise what is wanted is held, or about to be. */
+static const struct port *refusing_port(const struct fabric *fabric, uint64_t port_guid)
+{
+    const struct port *port = topology_port(fabric->topology, port_guid);
+
+    return port && port->refused & REFUSED_GUIDS ? port : NULL;
+}
+
+static bool is_lacking(const struct fabric *fabric, uint64_t port_guid, uint64_t alias_guid)
+{
+    const struct port *port = refusing_port(fabric, port_guid);
+
+    for (unsigned i = 0; port && i < port->guid_count; i++)
+        if (port->guids[i] == alias_guid)
+            return false;
+    return port != NULL;
+}
+
+bool aliases_is_taken(const struct fabric *fabric, uint64_t alias_guid)
+{
+    return owner_of(fabric, alias_guid) != 0;
+}
+
+uint64_t aliases_port(const struct fabric *fabric, uint64_t alias_guid)
+{
+    uint64_t port_guid = owner_of(fabric, alias_guid);
+
+    return port_guid && !is_lacking(fabric, port_guid, alias_guid) ? port_guid : 0;
+}
+
+uint64_t aliases_get(const struct fabric *fabric, uint64_t port_guid, uint8_t index)
+{
+    uint8_t key[ALIAS_KEY_SIZE];
+
+    make_key(key, port_guid, index);
+    const struct alias *alias = sorted_find(&fabric->aliases->entries, key, ALIAS_KEY_SIZE);
+    return alias ? alias->guid : 0;
+}
+
+static const struct alias *next_wanted(const struct fabric *fabric, uint64_t port_guid,
+                                       const struct alias *previous)
+{
+    uint8_t key[ALIAS_KEY_SIZE];
+
+    make_key(key, port_guid, 0);
+    const struct alias *alias =
+        sorted_after(&fabric->aliases->entries, previous ? previous->key : key, ALIAS_KEY_SIZE);
+    return alias && ib_get(alias->key, ALIAS_KEY_PORT) == port_guid ? alias : NULL;
+}
+
+const struct alias *aliases_next(const struct fabric *fabric, uint64_t port_guid,
+                                 const struct alias *previous)
+{
+    do
+        previous = next_wanted(fabric, port_guid, previous);
+    while (previous && is_lacking(fabric, port_guid, previous->guid));
+    return previous;
+}
+
+uint32_t aliases_blocks(const struct fabric *fabric, uint64_t port_guid)
+{
+    uint32_t blocks = 0;
+
+    for (const struct alias *alias = NULL; (alias = next_wanted(fabric, port_guid, alias));)
+        blocks |= UINT32_C(1) << ib_get(alias->key, ALIAS_KEY_INDEX) / GUIDS_PER_BLOCK;
+    return blocks;
+}
+
+void aliases_block(const struct fabric *fabric, uint64_t port_guid, unsigned block,
+                   uint8_t data[8 * GUIDS_PER_BLOCK])
+{
+    memset(data, 0, GUID_SIZE * GUIDS_PER_BLOCK);
+    for (unsigned i = 0; i < GUIDS_PER_BLOCK; i++) {
+        unsigned index = block * GUIDS_PER_BLOCK + i;
+
+        if (index <= UINT8_MAX)
+            ib_set(data, IB_FIELD(64 * i, 64),
+                   index ? aliases_get(fabric, port_guid, (uint8_t)index) : port_guid);
+    }
+}
+
+void aliases_served_block(const struct fabric *fabric, uint64_t port_guid, unsigned block,
+                          uint8_t data[8 * GUIDS_PER_BLOCK])
+{
+    const struct port *port = refusing_port(fabric, port_guid);
+
+    aliases_block(fabric, port_guid, block, data);
+    for (unsigned i = block == 0; port && i < GUIDS_PER_BLOCK; i++) {
+        unsigned index = block * GUIDS_PER_BLOCK + i;
+
+        ib_set(data, IB_FIELD(64 * i, 64), index < port->guid_count ? port->guids[index] : 0);
+    }
+}
+
+void aliases_set(struct fabric *fabric, uint64_t port_guid, uint8_t index, uint64_t alias_guid)
+{
+    State__Alias record = STATE__ALIAS__INIT;
+    uint8_t key[ALIAS_KEY_SIZE];
+
+    make_key(key, port_guid, index);
+    record.guid = alias_guid;
+    if (alias_guid)
+        fabric_put(fabric, &aliases_table, key, &record.base);
+    else
+        fabric_erase(fabric, &aliases_table, key);
+}

@@ -1,0 +1,161 @@
+/* GUIDInfoRecord, and the alias GUIDs that are set through it. */
+#include "smd/features/aliases/aliases.h"
+#include "smd/features/multicast/groups.h"
+#include "smd/features/reports/reporter.h"
+#include "smd/sa/handlers.h"
+#include "smd/sa/quotas.h"
+
+/* OpenFabrics' OUI, under which subnet managers assign GUIDs. */
+#define ASSIGNED_GUID_BASE UINT64_C(0x0014050000000000)
+#define ASSIGNED_GUID_MASK UINT64_C(0x000000ffffffffff)
+
+static unsigned guid_capacity(const struct port *port)
+{
+    return (unsigned)ib_get(port->info, PI_GUID_CAP);
+}
+
+static void fill_record(const struct query *query, const struct port *port, unsigned block,
+                        uint8_t *record)
+{
+    ib_set(record, RECORD_LID, port_lid(port));
+    ib_set(record, GIR_BLOCK, block);
+    aliases_served_block(query->fabric, port->guid, block, SA_AT(record, RECORD_BLOCK_DATA));
+}
+
+static void offer_guids(struct query *query, const struct node *node)
+{
+    for (unsigned i = 0; i <= node->port_count; i++) {
+        const struct port *port = &node->ports[i];
+        if (!port_is_end(port) || !query_sees(query, port))
+            continue;
+
+        for (unsigned block = 0; block * GUIDS_PER_BLOCK < guid_capacity(port); block++) {
+            uint8_t record[BLOCK_RECORD_SIZE] = {0};
+
+            fill_record(query, port, block, record);
+            query_offer(query, record, 0);
+        }
+    }
+}
+
+uint16_t read_guids(struct query *query)
+{
+    return query_scan_nodes(query, offer_guids);
+}
+
+/* The indexes of one block that a Set or a Delete names. */
+struct change {
+    const struct port *port;
+    unsigned block;
+    uint8_t indexes[GUIDS_PER_BLOCK];
+    size_t count;
+};
+
+static uint16_t read_change(struct query *query, struct change *change)
+{
+    if (!query_names_all(query, SA_BIT(RECORD_HAS_LID) | SA_BIT(GIR_HAS_BLOCK)))
+        return SA_TOO_FEW_COMPONENTS;
+
+    const struct port *port = query_settle_lid(query, RECORD_LID);
+    *change = (struct change){.port = port, .block = (unsigned)ib_get(query->wanted, GIR_BLOCK)};
+    if (!port || !query_sees(query, port) || change->block * GUIDS_PER_BLOCK >= guid_capacity(port))
+        return SA_NO_RECORDS;
+    if (port != query->requester && !query->privileged)
+        return SA_DENIED;
+    if (change->block == 0 && query_names(query, GIR_HAS_FIRST_GUID))
+        return SA_INVALID;
+    for (unsigned i = 0; i < GUIDS_PER_BLOCK; i++) {
+        unsigned index = change->block * GUIDS_PER_BLOCK + i;
+
+        if (query_names(query, GIR_HAS_FIRST_GUID + i) && index < guid_capacity(port))
+            change->indexes[change->count++] = (uint8_t)index;
+    }
+    return SA_OK;
+}
+
+static bool is_taken(const struct fabric *fabric, uint64_t guid)
+{
+    return topology_port(fabric->topology, guid) || aliases_is_taken(fabric, guid);
+}
+
+/* Follows from the port and the index, so that a virtual function gets the same one back. */
+static uint64_t assign_guid(const struct fabric *fabric, const struct port *port, uint8_t index)
+{
+    uint64_t seed = port->guid, guid;
+
+    seed = random_next(&seed) + index;
+    do
+        guid = ASSIGNED_GUID_BASE | (random_next(&seed) & ASSIGNED_GUID_MASK);
+    while (is_taken(fabric, guid));
+    return guid;
+}
+
+static bool is_in_a_group(const struct query *query, const struct port *port, uint64_t alias)
+{
+    const struct member *member = groups_of_port(query->fabric, port->guid);
+
+    while (member && ib_get(member->guid, IB_FIELD(0, 64)) != alias)
+        member = member->next;
+    return member != NULL;
+}
+
+static void announce(const struct query *query, uint16_t trap, const struct port *port,
+                     uint64_t alias)
+{
+    uint8_t gid[GID_SIZE] = {0};
+    struct pkey_set room;
+
+    gid_make(gid, query->fabric->policy->subnet_prefix, alias);
+    if (alias)
+        reporter_announce(query->sa->reporter, trap, gid, pkeys_of(query->fabric, port, &room));
+}
+
+static void replace_alias(const struct query *query, const struct port *port, uint8_t index,
+                          uint64_t alias)
+{
+    announce(query, TRAP_GID_OUT_OF_SERVICE, port, aliases_get(query->fabric, port->guid, index));
+    aliases_set(query->fabric, port->guid, index, alias);
+    announce(query, TRAP_GID_IN_SERVICE, port, alias);
+}
+
+/* The answer is the block as it now stands, from which the client sees what it did not get. */
+uint16_t add_aliases(struct query *query)
+{
+    struct change change;
+    uint16_t status = read_change(query, &change);
+    if (status != SA_OK)
+        return status;
+
+    for (size_t i = 0; i < change.count; i++) {
+        uint8_t index = change.indexes[i];
+        uint64_t old = aliases_get(query->fabric, change.port->guid, index);
+        uint64_t alias = ib_get(query->wanted, GIR_GUID(index % GUIDS_PER_BLOCK));
+
+        if (!old && aliases_all(query->fabric)->count >= ALIASES_MAX)
+            return query_over_limit(query, "alias GUIDs");
+        if (!alias && !old)
+            alias = assign_guid(query->fabric, change.port, index);
+        if (alias && !is_taken(query->fabric, alias) &&
+            !(old && is_in_a_group(query, change.port, old)))
+            replace_alias(query, change.port, index, alias);
+    }
+    fill_record(query, change.port, change.block, query_append(query));
+    return SA_OK;
+}
+
+uint16_t remove_aliases(struct query *query)
+{
+    struct change change;
+    uint16_t status = read_change(query, &change);
+    if (status != SA_OK)
+        return status;
+
+    for (size_t i = 0; i < change.count; i++)
+        if (is_in_a_group(query, change.port,
+                          aliases_get(query->fabric, change.port->guid, change.indexes[i])))
+            return SA_DENIED;
+    for (size_t i = 0; i < change.count; i++)
+        replace_alias(query, change.port, change.indexes[i], 0);
+    fill_record(query, change.port, change.block, query_append(query));
+    return SA_OK;
+}

@@ -1,0 +1,11 @@
+/* What operators have ordered of each node. It is replicated, so it outlasts the node's restart. */
+#pragma once
+
+#include "smd/core/fabric.h"
+
+bool operations_is_drained(const struct fabric *fabric, const char *node);
+
+/* On the master. */
+void operations_set_drained(struct fabric *fabric, const char *node, bool drained);
+
+extern const struct table operations_table;

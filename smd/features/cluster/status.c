@@ -1,0 +1,235 @@
+/* `smctl status`: the cluster as this node sees it. */
+#include "smd/control/command.h"
+#include "smd/control/health.h"
+#include "smd/core/cluster.h"
+#include "smd/core/policy.h"
+#include "smd/features/files/own_files.h"
+#include "smd/features/forwarding/lfts.h"
+#include "smd/features/lids/lids.h"
+
+/* Of each kind, so that status stays one short turn. The counts cover them all. */
+#define ALARMS_LISTED_MAX 1000
+
+static json_t *describe_node(const struct node_status *node)
+{
+    json_t *result = json_object();
+
+    put_text(result, "name", node->name);
+    put_text(result, "role", node_role(node));
+    put_flag(result, "in_sync", node->in_sync && (node->self || node->reachable));
+    put(result, "digest", json_hex(node->digest));
+    put(result, "epoch", json_hex(node->epoch));
+    put_number(result, "sequence", node->sequence);
+    put_number(result, "lag", node->lag);
+    put_text(result, "why", node->why);
+    put_flag(result, "eligible", node->eligible);
+    put_text(result, "unfit", node->unfit);
+    put_flag(result, "drained", node->drained);
+    put_number(result, "priority", node->priority);
+    put(result, "guid", node->port_guid ? json_hex(node->port_guid) : json_null());
+    put_number(result, "lid", node->lid);
+    put(result, "network_heartbeat_ms", json_duration(node->self ? NEVER : node->network_age));
+    put(result, "fabric_heartbeat_ms", json_duration(node->self ? NEVER : node->fabric_age));
+    put_number(result, "alarms", node->alarms);
+    return result;
+}
+
+static json_t *describe_other_sms(const struct fabric *fabric, const struct manager_status *status)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < status->foreign_count; i++) {
+        const struct foreign_sm *sm = &status->foreign[i];
+        const struct port *port = topology_port(fabric->topology, sm->port_guid);
+        json_t *result = json_object();
+
+        put_text(result, "name", port ? node_name(fabric->policy, port->node).text : NULL);
+        put(result, "guid", json_hex(sm->port_guid));
+        put_text(result, "role", sm_state_name(sm->state));
+        put_number(result, "priority", sm->priority);
+        put_flag(result, "ignored", sm->ignored);
+        json_array_append_new(list, result);
+    }
+    return list;
+}
+
+static void list_alarms(json_t *list, const struct alarms *alarms, const char *kind)
+{
+    const struct alarm *alarm = alarm_first(alarms, kind);
+
+    for (size_t i = 0; alarm && i < ALARMS_LISTED_MAX; i++, alarm = alarm_next(alarms, alarm))
+        json_array_append_new(
+            list, json_pack("{s:s, s:o}", "kind", kind, "text", json_text(alarm->text)));
+}
+
+static void put_alarms(json_t *result, const struct alarms *alarms)
+{
+    json_t *list = json_array(), *counts = json_object();
+
+    for (size_t i = 0; i < alarms->group_count; i++) {
+        const struct alarm_group *group = &alarms->groups[i];
+
+        list_alarms(list, alarms, group->kind);
+        if (group->count)
+            put_number(counts, group->kind, group->count);
+    }
+    put(result, "alarms", list);
+    put(result, "alarm_counts", counts);
+}
+
+static json_t *describe_inherited_routes(const struct routing *routing)
+{
+    if (!routing || !routing->inherited)
+        return json_null();
+    return json_pack("{sI sI}", "busiest", (json_int_t)routing->inherited_load,
+                     "busiest_after_reroute", (json_int_t)routing->fresh_load);
+}
+
+static json_t *describe_subnet(const struct fabric *fabric, const struct manager_status *status)
+{
+    size_t count, switches = 0, link_ends = 0;
+    struct node *const *nodes = topology_nodes(fabric->topology, &count);
+    json_t *result = json_object();
+
+    for (size_t i = 0; i < count; i++) {
+        switches += nodes[i]->type == NODE_SWITCH;
+        for (unsigned number = 1; number <= nodes[i]->port_count; number++)
+            link_ends += nodes[i]->ports[number].peer != NULL;
+    }
+    put_flag(result, "up", status->master && status->subnet_up);
+    put_flag(result, "busy", status->busy);
+    put_flag(result, "hosts_moved", status->hosts_moved);
+    put_flag(result, "in_doubt", status->in_doubt);
+    put_number(result, "switches", switches);
+    put_number(result, "adapters", count - switches);
+    put_number(result, "links", link_ends / 2);
+    put(result, "inherited_routes", describe_inherited_routes(forwarding_routing(fabric)));
+    return result;
+}
+
+static json_t *describe_policy(const struct fabric *fabric)
+{
+    json_t *result = json_object(), *drift = json_array();
+
+    for (unsigned part = 0; part < PART_COUNT; part++)
+        if (fabric_policy_drift(fabric) & 1U << part)
+            json_array_append_new(drift, json_string(policy_part_name(part)));
+    put_number(result, "generation", fabric_policy_generation(fabric));
+    put(result, "drift", drift);
+    return result;
+}
+
+static json_t *describe_files(const struct own_files *files)
+{
+    json_t *list = json_array();
+
+    for (int part = 0; part < PART_COUNT; part++) {
+        enum file_state state = own_files_state(files, part);
+
+        if (state != FILE_AGREES)
+            json_array_append_new(list, json_pack("{ss ss}", "part", policy_part_name(part),
+                                                  "state", file_state_name(state)));
+    }
+    return list;
+}
+
+static const char *node_problem(const struct node_status *node)
+{
+    if (node->key_denied)
+        return "has another cluster key";
+    if (!node->self && !node->reachable)
+        return "is out of reach";
+    if (node->drained)
+        return "is drained";
+    if (!node->eligible)
+        return "cannot lead";
+    if (!node->in_sync)
+        return "is not in sync";
+    return !node->self && node->alarms ? "has alarms" : NULL;
+}
+
+/* Beside this node's own alarms. */
+static json_t *list_problems(const struct fabric *fabric, const struct manager_status *status)
+{
+    const char *doubt = cluster_doubt(fabric);
+    json_t *list = json_array();
+
+    if (!status->master)
+        json_array_append_new(list, json_string("no node of the cluster is master"));
+    else if (master_is_heard(status) && !status->subnet_up)
+        json_array_append_new(list, json_string("the subnet is not up yet"));
+    if (status->master && status->in_doubt) {
+        char *line = xasprintf("the master is in doubt%s%s", doubt ? ": " : "", doubt ? doubt : "");
+
+        json_array_append_new(list, json_text(line));
+        free(line);
+    }
+    for (size_t i = 0; i < status->node_count; i++) {
+        const char *problem = node_problem(&status->nodes[i]);
+
+        if (problem)
+            json_array_append_new(list, json_sprintf("%s %s", status->nodes[i].name, problem));
+    }
+    return list;
+}
+
+static const char *judge(const struct manager_status *status, bool troubled)
+{
+    if (!status->master && !is_led_from_outside(status))
+        return "no master";
+    return troubled ? "degraded" : "healthy";
+}
+
+static json_t *describe_takeover(const struct manager_status *status, usec_t now)
+{
+    json_t *result = json_object();
+    bool moved = status->hosts_moved_at != NEVER;
+
+    put_number(result, "count", status->takeovers);
+    put(result, "age_ms", json_duration(now - status->took_over_at));
+    put(result, "detection_ms", json_duration(status->took_over_at - status->master_lost_at));
+    put(result, "moving_hosts_ms",
+        json_duration(moved ? status->hosts_moved_at - status->took_over_at : NEVER));
+    return result;
+}
+
+static void run(struct call *call)
+{
+    json_t *result = json_object(), *nodes = json_array();
+    struct manager_status status;
+    struct error why;
+
+    manager_status(call->manager, call->now, &status);
+    for (size_t i = 0; i < status.node_count; i++)
+        json_array_append_new(nodes, describe_node(&status.nodes[i]));
+
+    json_t *problems = list_problems(call->fabric, &status);
+    bool safe = failover_is_safe(&status, &why);
+    put_text(result, "node", status.self->name);
+    put_text(result, "version", SMD_VERSION);
+    put_text(result, "state_dir", call->env->state_dir);
+    put_text(result, "health",
+             judge(&status, json_array_size(problems) || call->fabric->alarms.count));
+    put_text(result, "master", status.master ? status.master->name : NULL);
+    put(result, "epoch", json_hex(status.epoch));
+    put(result, "tenure_ms", json_duration(master_is_heard(&status) ? status.tenure_age : NEVER));
+    put_flag(result, "failover_safe", safe);
+    put_text(result, "failover_unsafe_because", safe ? NULL : why.text);
+    put(result, "subnet", describe_subnet(call->fabric, &status));
+    put(result, "policy", describe_policy(call->fabric));
+    put(result, "files", describe_files(call->files));
+    put_number(result, "waiting_lids", lids_count_waiting(call->fabric));
+    put(result, "nodes", nodes);
+    put(result, "other_sms", describe_other_sms(call->fabric, &status));
+    put(result, "problems", problems);
+    put_alarms(result, &call->fabric->alarms);
+    put(result, "takeover", status.takeovers ? describe_takeover(&status, call->now) : json_null());
+    call_done(call, result);
+}
+
+static void choose_node(struct call *call)
+{
+    call_send_to(call, call_text(call, "node"));
+}
+
+const struct command status_command = {.name = "status", .prepare = choose_node, .run = run};

@@ -1,0 +1,316 @@
+/*
+ * `smctl drill`. A standby, the witness, conducts it: it has the master cause the fault, and then
+ * watches. smctl only starts it and asks for the outcome, so it may be interrupted, and its own
+ * node may be the one that fails. Each fault ends by itself.
+ */
+#include "smd/control/health.h"
+#include "smd/control/lookup.h"
+#include "smd/features/drill/census.h"
+#include "smd/features/drill/sa_client.h"
+
+/* Time for the master's reply to leave before it fails. */
+#define FAULT_DELAY (50 * MSEC)
+/* In failover timeouts: long enough for the takeover, and for every lease to run out. */
+#define FAULT_LENGTH 4
+#define BASELINE_ANSWERS 3
+#define BASELINE_PATIENCE (2 * SECOND)
+#define CONDUCT "drill conduct"
+
+enum kind {
+    DRILL_HANDOVER,
+    DRILL_CRASH,
+    DRILL_FREEZE,
+    DRILL_KINDS,
+};
+
+static const char *const kind_names[DRILL_KINDS] = {"handover", "crash", "freeze"};
+
+struct drill {
+    struct probe probe;
+    struct census before;
+    char old_master[NODE_NAME_MAX + 1];
+    uint64_t old_epoch;
+    size_t standbys;
+    bool in_doubt;
+    /* 0 until they happen. */
+    usec_t started, fault, detected, took_over, hosts_moved, served;
+};
+
+static size_t count_ready(const struct manager_status *status)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < status->node_count; i++)
+        count += node_is_ready(&status->nodes[i]);
+    return count;
+}
+
+/* Returns DRILL_KINDS, having failed the call, unless a drill may start now. */
+static enum kind check(struct call *call, struct manager_status *status)
+{
+    const char *name = call_text(call, "fault");
+    enum kind kind = DRILL_HANDOVER;
+    struct error why;
+
+    while (kind < DRILL_KINDS && (!name || strcmp(name, kind_names[kind]) != 0))
+        kind++;
+    manager_status(call->manager, call->now, status);
+    if (kind == DRILL_KINDS)
+        call_fail(call, "the fault must be handover, crash or freeze");
+    else if (!failover_is_safe(status, &why))
+        call_fail(call, "no drill now: %s", why.text);
+    else if (!status->subnet_up || !status->hosts_moved)
+        call_fail(call, "no drill now: the master is still bringing the subnet up");
+    else
+        return kind;
+    return DRILL_KINDS;
+}
+
+/* The standby least likely to take over, so that its queries cross the fabric throughout. */
+static void choose_witness(struct call *call)
+{
+    const struct node_status *witness = NULL;
+    struct manager_status status;
+
+    if (check(call, &status) == DRILL_KINDS)
+        return;
+    for (const struct node_status *node = status.nodes; node < status.nodes + status.node_count;
+         node++)
+        if (node_is_ready(node) &&
+            (!witness || node->priority < witness->priority ||
+             (node->priority == witness->priority && node->port_guid > witness->port_guid)))
+            witness = node;
+    assert(witness);
+    call_send_to(call, witness->name);
+}
+
+static void start(struct call *call)
+{
+    struct manager_status status;
+    uint64_t id = 0;
+
+    if (check(call, &status) == DRILL_KINDS)
+        return;
+    if (!call_flag(call, "dry-run") && !call_detach(call, CONDUCT, &id)) {
+        call_fail(call, "another drill is under way");
+        return;
+    }
+    json_t *result = json_object();
+    put_text(result, "fault", call_text(call, "fault"));
+    put_text(result, "master", status.master->name);
+    put_text(result, "witness", status.self->name);
+    put(result, "id", id ? json_hex(id) : json_null());
+    call_done(call, result);
+}
+
+const struct command drill_command = {.name = "drill", .prepare = choose_witness, .run = start};
+
+static void find_witness(struct call *call)
+{
+    call_send_to(call, call_text(call, "witness"));
+}
+
+static void tell_outcome(struct call *call)
+{
+    const json_t *outcome = call_detached_outcome(call);
+
+    if (json_equal(json_object_get(outcome, "id"), json_object_get(call->arguments, "id")))
+        call_done(call, json_deep_copy(outcome));
+    else
+        call_done(call, json_pack("{s:s}", "failure", "the witness no longer knows of this drill"));
+}
+
+const struct command drill_outcome_command = {
+    .name = "drill outcome",
+    .prepare = find_witness,
+    .run = tell_outcome,
+};
+
+/* On the witness. */
+static void take_baseline(struct call *call)
+{
+    struct drill *drill = call->state;
+    struct manager_status status;
+
+    if (check(call, &status) == DRILL_KINDS)
+        return;
+    if (call->round == 0) {
+        drill->before = census_take(call->fabric);
+        drill->probe = (struct probe){
+            .fabric = call->fabric, .sender = call->env->mads, .port_guid = status.self->port_guid};
+        memcpy(drill->old_master, status.master->name, sizeof(drill->old_master));
+        drill->old_epoch = status.epoch;
+        drill->standbys = count_ready(&status);
+        drill->started = call->now;
+    }
+    probe_step(&drill->probe, call->now);
+    if (drill->probe.answered >= BASELINE_ANSWERS)
+        call_done(call, NULL);
+    else if (call->now - drill->started > BASELINE_PATIENCE)
+        call_fail(call, "no drill now: the SA does not answer %s over the fabric",
+                  status.self->name);
+}
+
+/* On the master. */
+static void cause_fault(struct call *call)
+{
+    usec_t length = FAULT_LENGTH * MSEC * call->fabric->policy->failover_timeout_ms;
+    struct manager_status status;
+    enum kind kind = check(call, &status);
+    struct error error;
+
+    /* A node whose files have gone bad since it started would not come back from the crash. */
+    if (kind == DRILL_KINDS || (kind == DRILL_CRASH && !call_read_files(call, false)))
+        return;
+    log_notice("drill: %s of the master, %s", kind_names[kind], status.self->name);
+    if (kind != DRILL_HANDOVER) {
+        call->env->inject(call->env->context, kind == DRILL_CRASH ? FAULT_CRASH : FAULT_FREEZE,
+                          call->now + FAULT_DELAY, length);
+    } else if (!manager_hand_over(call->manager, call->now, NULL, false, &error)) {
+        call_fail(call, "%s", error.text);
+        return;
+    }
+    call_done(call, json_pack("{s:b}", "delayed", kind != DRILL_HANDOVER));
+}
+
+static void mark(usec_t *moment, bool happened, usec_t now)
+{
+    if (happened && !*moment)
+        *moment = now;
+}
+
+static void observe(struct drill *drill, const struct manager_status *status, usec_t now)
+{
+    const struct node_status *old = status_node(status, drill->old_master);
+    bool new_tenure = status->master && status->epoch != drill->old_epoch;
+
+    mark(&drill->detected, new_tenure || !old || old != status->master || !old->reachable, now);
+    if (new_tenure && !drill->took_over)
+        drill->in_doubt = status->in_doubt;
+    mark(&drill->took_over, new_tenure, now);
+    mark(&drill->hosts_moved, new_tenure && status->hosts_moved, now);
+    mark(&drill->served,
+         drill->hosts_moved && drill->probe.answered_at > drill->hosts_moved + PROBE_TIMEOUT, now);
+    if (!drill->served)
+        probe_step(&drill->probe, now);
+}
+
+static json_t *describe_timeline(const struct drill *drill, usec_t now)
+{
+    json_t *timeline = json_object();
+
+    put(timeline, "detection_ms", json_duration(MAX(drill->detected - drill->fault, 0)));
+    put(timeline, "takeover_ms", json_duration(MAX(drill->took_over - drill->fault, 0)));
+    put(timeline, "hosts_moved_ms", json_duration(MAX(drill->hosts_moved - drill->fault, 0)));
+    put(timeline, "full_strength_ms", json_duration(now - drill->fault));
+    return timeline;
+}
+
+/* Hosts that reregister leave their groups and join again, so those may change in a good drill. */
+static bool must_not_change(const struct call *call, enum census_kind kind)
+{
+    bool lid_moves = call->fabric->policy->master_sm_lid != 0;
+
+    return kind == CENSUS_SERVICES ||
+           (!lid_moves && (kind == CENSUS_LIDS || kind == CENSUS_TABLES));
+}
+
+static json_t *compare(const struct call *call, const struct census *before, json_t *faults)
+{
+    struct census after = census_take(call->fabric);
+    json_t *comparison = json_object();
+
+    for (enum census_kind kind = 0; kind < CENSUS_KINDS; kind++) {
+        size_t changed = census_changed(before, &after, kind);
+        json_t *row = json_object();
+
+        put_number(row, "before", before->kinds[kind].count);
+        put_number(row, "after", after.kinds[kind].count);
+        put_number(row, "changed", changed);
+        put(comparison, census_kind_name(kind), row);
+        if (changed && must_not_change(call, kind))
+            json_array_append_new(
+                faults,
+                json_sprintf("%s lost or changed: %zu",
+                             kind == CENSUS_LIDS ? "LIDs" : census_kind_name(kind), changed));
+    }
+    census_free(&after);
+    return comparison;
+}
+
+static void report(struct call *call, const struct manager_status *status)
+{
+    const json_t *budget = json_object_get(call->arguments, "budget_ms");
+    const struct drill *drill = call->state;
+    double gap_ms = (double)drill->probe.longest_gap / MSEC;
+    json_t *result = json_object(), *faults = json_array();
+
+    if (json_is_number(budget) && gap_ms > json_number_value(budget))
+        json_array_append_new(faults, json_sprintf("the gap was over the budget of %g ms",
+                                                   json_number_value(budget)));
+    if (drill->in_doubt)
+        json_array_append_new(faults, json_string("the new master took over in doubt"));
+    put_text(result, "fault", call_text(call, "fault"));
+    put_text(result, "old_master", drill->old_master);
+    put_text(result, "new_master", status->master->name);
+    put_text(result, "witness", status->self->name);
+    put(result, "timeline", describe_timeline(drill, call->now));
+    put(result, "longest_gap_ms", json_real(gap_ms));
+    put_number(result, "queries_sent", drill->probe.sent);
+    put_number(result, "queries_answered", drill->probe.answered);
+    put(result, "comparison", compare(call, &drill->before, faults));
+    put_flag(result, "passed", json_array_size(faults) == 0);
+    put(result, "findings", faults);
+
+    const char *finding = json_string_value(json_array_get(faults, 0));
+    log_at(finding ? LEVEL_WARNING : LEVEL_NOTICE,
+           "drill %s: %s of %s; %s took over; longest gap in SA service %.0f ms%s%s",
+           finding ? "failed" : "passed", call_text(call, "fault"), drill->old_master,
+           status->master->name, gap_ms, finding ? "; " : "", finding ? finding : "");
+    call_done(call, result);
+}
+
+/* On the witness again. */
+static void watch(struct call *call)
+{
+    struct drill *drill = call->state;
+    struct manager_status status;
+
+    if (call->round == 0)
+        drill->fault =
+            call->now + (json_is_true(json_object_get(call->result, "delayed")) ? FAULT_DELAY : 0);
+    manager_status(call->manager, call->now, &status);
+    observe(drill, &status, call->now);
+    if (!drill->took_over || !status.master)
+        call_progress(call, "waiting for a standby to take over");
+    else if (!drill->served)
+        call_progress(call, "waiting for the hosts to move to %s", status.master->name);
+    else if (count_ready(&status) < drill->standbys || status.in_doubt || !status.hosts_moved)
+        call_progress(call, "waiting for %s to be back, and in sync", drill->old_master);
+    else
+        report(call, &status);
+}
+
+static bool on_mad(struct call *call, const struct mad_in *mad)
+{
+    struct drill *drill = call->state;
+
+    return drill->probe.fabric && !drill->served && probe_receive(&drill->probe, call->now, mad);
+}
+
+static void release(void *state)
+{
+    census_free(&((struct drill *)state)->before);
+}
+
+const struct command drill_conduct_command = {
+    .name = CONDUCT,
+    .prepare = take_baseline,
+    .run = cause_fault,
+    .conclude = watch,
+    .on_mad = on_mad,
+    .on_master = true,
+    .timeout = 300 * SECOND,
+    .state_size = sizeof(struct drill),
+    .release = release,
+};

@@ -1,0 +1,161 @@
+#include "smd/features/files/config.h"
+
+#include "base/log.h"
+#include "smd/config/parts.h"
+#include "smd/program/sweep.h"
+
+void config_attach_plan(struct call *call, const struct config_plan *plan)
+{
+    const struct warnings *own = &plan->config->warnings;
+    json_t *warnings = json_array(), *remarks = plan_remarks(plan);
+
+    for (size_t i = 0; i < own->count; i++)
+        json_array_append_new(warnings, json_text(own->lines[i]));
+    json_array_extend(warnings, remarks);
+    json_decref(remarks);
+    put(call->arguments, "warnings", warnings);
+    bytes_free(call->attachment);
+    call->attachment = policy_encode(&plan->merged);
+}
+
+void config_attach_files(struct call *call, bool adopt)
+{
+    enum insistence insistence = call_flag(call, "force") ? BY_FORCE : AS_ASKED;
+    const struct config *config = call_read_files(call, adopt);
+    struct config_plan plan;
+    struct error error;
+
+    if (!config)
+        return;
+    plan_make(&plan, call, config, insistence);
+    if (!policy_may_replace(&plan.merged, call->fabric->policy, &error)) {
+        call_fail(call, "%s", error.text);
+        return;
+    }
+    config_attach_plan(call, &plan);
+
+    char *refusal = plan_refusal(&plan, call);
+    if (refusal) {
+        char *line = xasprintf("an apply would be refused: %s", refusal);
+
+        json_array_append_new(json_object_get(call->arguments, "warnings"), json_text(line));
+        free(line);
+    }
+    free(refusal);
+    call_done(call, NULL);
+}
+
+bool candidate_await(struct call *call, struct candidate *candidate)
+{
+    struct error error;
+
+    if (candidate->policy || !parsing_is_over(candidate->parsing))
+        return candidate->policy != NULL;
+    candidate->policy = parsing_result(candidate->parsing, &error);
+    parsing_free(candidate->parsing);
+    candidate->parsing = NULL;
+    if (!candidate->policy)
+        call_fail(call, "%s", error.text);
+    return candidate->policy != NULL;
+}
+
+bool candidate_await_attached(struct call *call, struct candidate *candidate)
+{
+    struct error error;
+
+    if (!candidate->parsing && !candidate->policy) {
+        candidate->parsing = policy_decode(call->fabric, call->attachment);
+        call->attachment = (struct bytes){0};
+    }
+    if (!candidate_await(call, candidate))
+        return false;
+    /* The node that read the files may have been behind. */
+    if (policy_may_replace(candidate->policy, call->fabric->policy, &error))
+        return true;
+    call_fail(call, "%s", error.text);
+    return false;
+}
+
+void candidate_clear(struct candidate *candidate)
+{
+    parsing_free(candidate->parsing);
+    policy_free(candidate->policy);
+    *candidate = (struct candidate){0};
+}
+
+json_t *json_policy_parts(unsigned parts)
+{
+    json_t *names = json_array();
+
+    for (int part = 0; part < PART_COUNT; part++)
+        if (parts >> part & 1)
+            json_array_append_new(names, json_string(policy_part_name(part)));
+    return names;
+}
+
+static void log_change(const struct fabric *fabric)
+{
+    struct generation row;
+
+    fabric_policy_history(fabric, 0, &row);
+    log_notice("policy generation %" PRIu64 " is in force, by %s on %s%s%s", row.number,
+               row.change->cause, row.change->node, row.change->summary ? ": " : "",
+               row.change->summary ? row.change->summary : "");
+}
+
+/* A change writes the old policy and the new, and a turn has time for only one if they are large.
+ */
+static bool has_made_room(struct call *call, struct change *change)
+{
+    struct fabric *fabric = call->fabric;
+
+    if (!change->parts || !fabric_policy_is_large(fabric))
+        return true;
+    if (change->archived)
+        return journal_replicated(&fabric->journal, change->mark);
+    fabric_policy_archive(fabric);
+    change->archived = true;
+    change->mark = journal_mark(&fabric->journal);
+    return false;
+}
+
+void change_start(struct call *call, struct change *change, const struct policy_author *author)
+{
+    /* Ports could be left with an M_Key that no node remembers. */
+    if (alarm_is_raised(&call->fabric->alarms, "store-failed")) {
+        call_fail(call, "the master cannot write its store, so the policy cannot change");
+        return;
+    }
+    change->parts = policy_differences(call->fabric->policy, change->candidate.policy);
+    if (!has_made_room(call, change))
+        return;
+    change->started = true;
+    change->made = fabric_policy_change(call->fabric, change->candidate.policy, author);
+    change->generation = fabric_policy_generation(call->fabric);
+    if (change->made)
+        log_change(call->fabric);
+    change->mark = journal_mark(&call->fabric->journal);
+}
+
+json_t *change_result(const struct call *call, const struct change *change)
+{
+    json_t *warnings = json_object_get(call->arguments, "warnings");
+
+    return json_pack("{sI sb so so}", "generation", (json_int_t)change->generation, "changed",
+                     change->made, "parts", json_policy_parts(change->parts), "warnings",
+                     warnings ? json_incref(warnings) : json_array());
+}
+
+/* Also when nothing changed: the call may repeat one that a failover cut short. */
+void change_await(struct call *call, const struct change *change)
+{
+    const struct sweep *sweep = manager_sweep(call->manager);
+
+    if (!journal_committed(&call->fabric->journal, change->mark))
+        call_progress(call, "committing generation %" PRIu64, change->generation);
+    else if (sweep && sweep_status(sweep).busy)
+        call_progress(call, "generation %" PRIu64 " is committed; writing it to the fabric",
+                      change->generation);
+    else
+        call_done(call, change_result(call, change));
+}

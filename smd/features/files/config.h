@@ -1,0 +1,48 @@
+/* What the commands that inspect and change the cluster's policy share. */
+#pragma once
+
+#include "smd/features/files/plan.h"
+
+#define CHANGE_TIMEOUT (600 * SECOND)
+
+/* `prepare` for a preview: attaches the policy that an apply would bring, and its warnings. */
+void config_attach_files(struct call *call, bool adopt);
+
+/* Attaches the plan's policy. The argument `warnings` gets the files' own, and the plan's. */
+void config_attach_plan(struct call *call, const struct config_plan *plan);
+
+/* A policy that a call is having parsed, which may take rounds. Starts as zeros. */
+struct candidate {
+    struct parsing *parsing;
+    struct policy *policy;
+};
+
+/*
+ * Returns whether the candidate has its policy: that which is being parsed, or else the attached
+ * one. Fails the call if it is damaged, or if the attached one could not replace the cluster's.
+ */
+bool candidate_await(struct call *call, struct candidate *candidate);
+bool candidate_await_attached(struct call *call, struct candidate *candidate);
+void candidate_clear(struct candidate *candidate);
+
+/* A new generation on the master. Starts as zeros. */
+struct change {
+    struct candidate candidate;
+    bool archived, started;
+    unsigned parts;
+    bool made;
+    uint64_t generation;
+    uint64_t mark;
+};
+
+void change_start(struct call *call, struct change *change, const struct policy_author *author);
+
+/* Ends the stage once the generation is committed, and in the fabric. */
+void change_await(struct call *call, const struct change *change);
+json_t *change_result(const struct call *call, const struct change *change);
+
+/* The names of the parts in a result of policy_differences(). */
+json_t *json_policy_parts(unsigned parts);
+
+/* These two run for nobody. The first reads the files; the second applies those last read. */
+extern const struct command config_reload_command, config_resume_command;

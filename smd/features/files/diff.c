@@ -1,0 +1,260 @@
+/* config diff: what applying this node's files would change. */
+#include <arpa/inet.h>
+#include <fnmatch.h>
+
+#include "base/bits.h"
+#include "smd/config/settings.h"
+#include "smd/control/walk.h"
+#include "smd/core/cluster.h"
+#include "smd/core/policy.h"
+#include "smd/features/files/config.h"
+#include "smd/features/files/mismatches.h"
+#include "smd/features/multicast/group_values.h"
+
+struct diff {
+    struct candidate candidate;
+    struct policy *from; /* NULL until the candidate is parsed */
+    const struct policy *to;
+    bool partitions_differ;
+    struct misfits *misfits;
+    size_t links_reset, ports_rejoining;
+    struct walk walk;
+};
+
+/* The first pattern that fits a key says where it is written. Other keys stay in the manager. */
+static const char *ports_of_key(const char *name)
+{
+    static const char *const places[][2] = {
+        {"qos_ca_*", "adapter ports"},
+        {"qos_rtr_*", "router ports"},
+        {"qos_sw0_*", "switches"},
+        {"qos_swe_*", "switch ports"},
+        {"@(qos*|force_link_*|fdr10|max_op_vls|*_errors_threshold)", "all ports"},
+        {"@(subnet_*|lmc|m_key*|sm_sl|master_sm_lid)", "end ports"},
+        {"leaf_*", "switch ports that face hosts"},
+        {"@(part_enforce|no_partition_enforcement)", "switch ports that face hosts"},
+        {"@(head_of_queue_lifetime|vl_stall_count)", "ports between switches"},
+        {"@(packet_life_time|lmc_esp0|routing_engine|use_mfttop|disable_multicast)", "switches"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (fnmatch(places[i][0], name, FNM_EXTMATCH) == 0)
+            return places[i][1];
+    return NULL;
+}
+
+static json_t *changed_settings(const struct diff *diff)
+{
+    json_t *list = json_array();
+
+    for (const struct key *key = keys; key->name; key++) {
+        if (key->scope != SCOPE_CLUSTER)
+            continue;
+        char *from = settings_value(settings_of(diff->from), key);
+        char *to = settings_value(settings_of(diff->to), key);
+        bool secret = key->type == &type_secret;
+
+        if (strcmp(from, to) != 0)
+            json_array_append_new(
+                list, json_pack("{ss ss ss ss?}", "key", key->name, "from", secret ? HIDDEN : from,
+                                "to", secret ? HIDDEN : to, "writes_to", ports_of_key(key->name)));
+        free(from);
+        free(to);
+    }
+    return list;
+}
+
+static json_t *json_pkey(uint16_t pkey)
+{
+    return json_sprintf("0x%04x", pkey);
+}
+
+/* Lists those of `policy` that `other` lacks. */
+static void add_partitions(json_t *list, const struct policy *policy, const struct policy *other,
+                           const char *change)
+{
+    for (size_t i = 0; i < policy->partitions.count; i++) {
+        const struct partition *partition = &policy->partitions.list[i];
+
+        if (!policy_partition(other, partition->pkey))
+            json_array_append_new(list,
+                                  json_pack("{so so ss}", "name", json_text(partition->name),
+                                            "pkey", json_pkey(partition->pkey), "change", change));
+    }
+}
+
+static_assert(sizeof(struct policy_group) == 32, "no padding, for memcmp");
+
+/* Lists those of `policy` that `other` lacks, and with `altered` also those that differ there. */
+static void add_groups(json_t *list, const struct policy *policy, const struct policy *other,
+                       const char *lacking, const char *altered)
+{
+    for (size_t i = 0; i < policy->partitions.group_count; i++) {
+        const struct policy_group *group = &policy->partitions.groups[i];
+        const struct policy_group *twin = policy_group(other, group->mgid);
+        char mgid[INET6_ADDRSTRLEN];
+
+        if (twin && (!altered || memcmp(group, twin, sizeof(*group)) == 0))
+            continue;
+        json_array_append_new(list, json_pack("{ss ss}", "mgid",
+                                              inet_ntop(AF_INET6, group->mgid, mgid, sizeof(mgid)),
+                                              "change", twin ? altered : lacking));
+    }
+}
+
+static json_t *summary(const struct call *call, const struct diff *diff)
+{
+    json_t *partitions = json_array(), *groups = json_array();
+
+    add_partitions(partitions, diff->to, diff->from, "added");
+    add_partitions(partitions, diff->from, diff->to, "removed");
+    add_groups(groups, diff->to, diff->from, "added", "changed");
+    add_groups(groups, diff->from, diff->to, "removed", NULL);
+    return json_pack("{sI so so so so sO* s[]}", "generation",
+                     (json_int_t)fabric_policy_generation(call->fabric), "parts",
+                     json_policy_parts(policy_differences(diff->from, diff->to)), "settings",
+                     changed_settings(diff), "partitions", partitions, "groups", groups, "warnings",
+                     json_object_get(call->arguments, "warnings"), "ports");
+}
+
+static json_t *pkeys_only_in(const struct pkey_set *set, const struct pkey_set *other)
+{
+    uint64_t held[(UINT16_MAX + 1) / 64] = {0};
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < other->count; i++)
+        bit_set(held, other->pkeys[i]);
+    for (size_t i = 0; i < set->count; i++)
+        if (!bit_test(held, set->pkeys[i]))
+            json_array_append_new(list, json_pkey(set->pkeys[i]));
+    return list;
+}
+
+/* The default partition comes first in a set. */
+static uint16_t first_pkey(const struct pkey_set *set)
+{
+    return set->index0 ? set->index0 : set->pkeys[0];
+}
+
+/* A change of the partitions also ends what a takeover has held back. */
+static void present_pkeys(const struct diff *diff, const struct port *port,
+                          const struct policy_port *subject, struct pkey_set *set)
+{
+    policy_port_pkeys(diff->from, subject, set);
+    if (!diff->partitions_differ || !port_keeps_found_pkeys(port))
+        return;
+    set->count = 0;
+    set->index0 = port->pkeys[0];
+    for (size_t i = 0; i < port->pkey_count; i++)
+        if (port->pkeys[i] & PKEY_BASE)
+            set->pkeys[set->count++] = port->pkeys[i];
+}
+
+static bool would_be_reset(const struct diff *diff, const struct port *port, bool is_member)
+{
+    return diff->to->max_op_vls != diff->from->max_op_vls && port->number > 0 && !is_member &&
+           port_state(port) == PORT_ACTIVE &&
+           link_common_cap(port, PI_VL_CAP, diff->to->max_op_vls) !=
+               ib_get(port->info, PI_OPERATIONAL_VLS);
+}
+
+static void count_rejoin(struct diff *diff, const struct fabric *fabric, const struct port *port)
+{
+    if (!port_would_rejoin(fabric, diff->to, port->guid))
+        return;
+    if (port_capabilities(port) & CAP_CLIENT_REREGISTER && !diff->to->no_clients_rereg)
+        diff->ports_rejoining++;
+    else
+        misfits_note_stranded(diff->misfits, fabric, port);
+}
+
+static void add_port(json_t *list, const struct call *call, const struct port *port)
+{
+    struct diff *diff = call->state;
+    struct policy_port subject = {.guid = port->guid,
+                                  .type = port->node->type,
+                                  .is_member = cluster_has_port(call->fabric, port->guid)};
+    struct pkey_set from, to;
+
+    diff->links_reset += would_be_reset(diff, port, subject.is_member);
+    count_rejoin(diff, call->fabric, port);
+    present_pkeys(diff, port, &subject, &from);
+    policy_port_pkeys(diff->to, &subject, &to);
+    misfits_consider(diff->misfits, call->fabric, port, &to);
+    json_t *gains = pkeys_only_in(&to, &from), *loses = pkeys_only_in(&from, &to);
+    bool moves = to.index0 != from.index0 && first_pkey(&to) != first_pkey(&from);
+
+    if (json_array_size(gains) || json_array_size(loses) || moves)
+        json_array_append_new(
+            list, json_pack("{so sO sO so?}", "port", json_port(call->fabric, port), "gains", gains,
+                            "loses", loses, "index0", moves ? json_pkey(first_pkey(&to)) : NULL));
+    json_decref(gains);
+    json_decref(loses);
+}
+
+static void list_ports(struct call *call, struct diff *diff)
+{
+    struct slice slice = {0};
+    size_t count;
+    struct node *const *nodes = topology_nodes(call->fabric->topology, &count);
+    size_t at = walk_resume(&diff->walk, nodes, count);
+    json_t *ports = json_array();
+
+    for (; at < count && part_has_room(ports, &slice); at++) {
+        for (unsigned number = 0; number <= nodes[at]->port_count; number++) {
+            const struct port *port = &nodes[at]->ports[number];
+
+            if (port->known && port_is_end(port))
+                add_port(ports, call, port);
+        }
+        diff->walk.next_guid = nodes[at]->guid + 1;
+    }
+    if (at < count)
+        call_part(call, json_pack("{so}", "ports", ports));
+    else
+        call_done(call, json_pack("{so sI sI so}", "ports", ports, "links_reset",
+                                  (json_int_t)diff->links_reset, "ports_rejoining",
+                                  (json_int_t)diff->ports_rejoining, "warnings",
+                                  misfits_warnings(diff->misfits)));
+}
+
+static void prepare_diff(struct call *call)
+{
+    config_attach_files(call, false);
+}
+
+static void run_diff(struct call *call)
+{
+    struct diff *diff = call->state;
+
+    if (diff->from) {
+        if (misfits_look_up_guids(diff->misfits, call->fabric))
+            list_ports(call, diff);
+        return;
+    }
+    if (!candidate_await_attached(call, &diff->candidate))
+        return;
+    diff->to = diff->candidate.policy;
+    diff->from = policy_hold(call->fabric->policy);
+    diff->partitions_differ = policy_differences(diff->from, diff->to) >> PART_PARTITIONS & 1;
+    diff->misfits = misfits_new(diff->from, diff->to);
+    call_part(call, summary(call, diff));
+}
+
+static void release_diff(void *state)
+{
+    struct diff *diff = state;
+
+    misfits_free(diff->misfits);
+    policy_free(diff->from);
+    candidate_clear(&diff->candidate);
+}
+
+const struct command config_diff_command = {
+    .name = "config diff",
+    .prepare = prepare_diff,
+    .run = run_diff,
+    .timeout = CHANGE_TIMEOUT,
+    .state_size = sizeof(struct diff),
+    .release = release_diff,
+};

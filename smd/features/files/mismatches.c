@@ -1,0 +1,188 @@
+#include "smd/features/files/mismatches.h"
+
+#include "smd/config/unseen.h"
+#include "smd/control/json.h"
+#include "smd/features/lids/lids.h"
+#include "smd/features/paths/walker.h"
+#include "smd/ib/mgid.h"
+
+#define GUIDS_PER_ROUND 8192
+
+struct tally {
+    size_t count;
+    char *example;
+};
+
+struct misfits {
+    const struct policy *from, *to;
+    struct guid_list members; /* that `to` lists */
+    size_t looked_up;         /* of those, and then of its roots */
+    struct unseen unseen_members, unseen_roots;
+    struct tally misnamed; /* ports that are listed by their node's GUID */
+    struct tally stranded; /* members of groups that change, which cannot be made to rejoin */
+    /* By P_Key: IPoIB's broadcast group if it is new or changes, and the ports too slow for it. */
+    const struct policy_group *groups[PKEY_BASE + 1];
+    struct tally shut_out[PKEY_BASE + 1];
+};
+
+struct misfits *misfits_new(const struct policy *from, const struct policy *to)
+{
+    struct misfits *misfits = xcalloc(1, sizeof(*misfits));
+
+    misfits->from = from;
+    misfits->to = to;
+    misfits->members = policy_listed_guids(to);
+    for (size_t i = 0; i < to->partitions.group_count; i++)
+        if (mgid_is_broadcast(to->partitions.groups[i].mgid))
+            misfits->groups[to->partitions.groups[i].pkey & PKEY_BASE] = &to->partitions.groups[i];
+    for (size_t i = 0; i < from->partitions.group_count; i++) {
+        const struct policy_group *old = &from->partitions.groups[i];
+        const struct policy_group **group = &misfits->groups[old->pkey & PKEY_BASE];
+
+        if (*group && mgid_is_broadcast(old->mgid) && old->rate == (*group)->rate &&
+            old->mtu == (*group)->mtu)
+            *group = NULL;
+    }
+    return misfits;
+}
+
+void misfits_free(struct misfits *misfits)
+{
+    if (!misfits)
+        return;
+    free(misfits->members.guids);
+    free(misfits->misnamed.example);
+    free(misfits->stranded.example);
+    for (size_t i = 0; i < COUNT_OF(misfits->shut_out); i++)
+        free(misfits->shut_out[i].example);
+    free(misfits);
+}
+
+static bool is_misnamed(const struct misfits *misfits, const struct fabric *fabric,
+                        const struct port *port)
+{
+    return policy_lists_guid(misfits->to, port->node->guid) &&
+           !topology_port(fabric->topology, port->node->guid) &&
+           !policy_lists_guid(misfits->to, port->guid);
+}
+
+void misfits_note_stranded(struct misfits *misfits, const struct fabric *fabric,
+                           const struct port *port)
+{
+    if (misfits->stranded.count++ == 0)
+        misfits->stranded.example = xstrdup(port_name(fabric->policy, port).text);
+}
+
+void misfits_consider(struct misfits *misfits, const struct fabric *fabric, const struct port *port,
+                      const struct pkey_set *pkeys)
+{
+    if (port->node->type == NODE_SWITCH || !port->peer)
+        return;
+    if (is_misnamed(misfits, fabric, port) && misfits->misnamed.count++ == 0)
+        misfits->misnamed.example =
+            xasprintf(GUID_FORMAT " for %s, which is " GUID_FORMAT, port->node->guid,
+                      port_name(fabric->policy, port).text, port->guid);
+
+    struct capacity link = link_capacity(port);
+    for (size_t i = 0; i < pkeys->count; i++) {
+        uint16_t base = pkeys->pkeys[i] & PKEY_BASE;
+        const struct policy_group *group = misfits->groups[base];
+        bool both_kinds = i > 0 && (pkeys->pkeys[i - 1] & PKEY_BASE) == base;
+
+        if (group && !both_kinds &&
+            (rate_compare(link.rate, group->rate) < 0 || link.mtu < group->mtu) &&
+            misfits->shut_out[base].count++ == 0)
+            misfits->shut_out[base].example =
+                xasprintf("%s, with %s Gb/s and MTU %u", port_name(fabric->policy, port).text,
+                          rate_name(link.rate), mtu_bytes(link.mtu));
+    }
+}
+
+/* A port that is absent keeps its LID. A node's GUID among the members has its own warning. */
+static bool was_seen(const struct fabric *fabric, uint64_t guid)
+{
+    return topology_port(fabric->topology, guid) || lids_of(fabric, guid).lid ||
+           topology_node(fabric->topology, guid);
+}
+
+bool misfits_look_up_guids(struct misfits *misfits, const struct fabric *fabric)
+{
+    const struct guid_list *members = &misfits->members, *roots = &misfits->to->root_guids;
+    size_t node_count, count = members->count + roots->count;
+    size_t end = MIN(misfits->looked_up + GUIDS_PER_ROUND, count);
+
+    topology_nodes(fabric->topology, &node_count);
+    if (node_count == 0)
+        return true;
+    for (size_t i = misfits->looked_up; i < end; i++) {
+        bool is_member = i < members->count;
+        uint64_t guid = is_member ? members->guids[i] : roots->guids[i - members->count];
+
+        if (!was_seen(fabric, guid))
+            unseen_add(is_member ? &misfits->unseen_members : &misfits->unseen_roots, guid);
+    }
+    misfits->looked_up = end;
+    return end == count;
+}
+
+/* Takes the line. */
+static void add_line(json_t *lines, char *line)
+{
+    json_array_append_new(lines, json_text(line));
+    free(line);
+}
+
+static const char *ports_such_as(const struct tally *tally)
+{
+    return tally->count == 1 ? "port:" : "ports, such as";
+}
+
+static void add_lines_of_guids(json_t *lines, const struct misfits *misfits)
+{
+    const struct policy *from = misfits->from, *to = misfits->to;
+
+    if (misfits->unseen_members.count)
+        json_array_append_new(
+            lines, json_text(unseen_warning(&misfits->unseen_members, "the partitions list").text));
+    if (misfits->unseen_roots.count)
+        json_array_append_new(
+            lines, json_text(unseen_warning(&misfits->unseen_roots, "the root file lists").text));
+    if (from->names.count && !to->names.count)
+        add_line(lines, xasprintf("the name map has become empty, where the cluster's has %zu",
+                                  from->names.count));
+    if (from->root_guids.count && !to->root_guids.count)
+        add_line(lines, xasprintf("the root file has become empty, where the cluster's has %zu",
+                                  from->root_guids.count));
+}
+
+json_t *misfits_warnings(const struct misfits *misfits)
+{
+    const struct partitions *partitions = &misfits->to->partitions;
+    const struct tally *tally = &misfits->misnamed;
+    json_t *lines = json_array();
+
+    add_lines_of_guids(lines, misfits);
+    if (tally->count)
+        add_line(lines, xasprintf("the partitions give a node's GUID, which has no effect, for %zu "
+                                  "%s %s",
+                                  tally->count, ports_such_as(tally), tally->example));
+    tally = &misfits->stranded;
+    if (tally->count)
+        add_line(lines,
+                 xasprintf("groups would change, so IPoIB must be restarted where smd cannot "
+                           "ask for a reregistration, on %zu %s %s",
+                           tally->count, ports_such_as(tally), tally->example));
+    for (size_t i = 0; i < partitions->count; i++) {
+        const struct partition *partition = &partitions->list[i];
+        const struct policy_group *group = misfits->groups[partition->pkey];
+
+        tally = &misfits->shut_out[partition->pkey];
+        if (tally->count)
+            add_line(lines,
+                     xasprintf("IPoIB in partition %s needs %s Gb/s and MTU %u, which shuts "
+                               "out %zu %s %s",
+                               partition->name, rate_name(group->rate), mtu_bytes(group->mtu),
+                               tally->count, ports_such_as(tally), tally->example));
+    }
+    return lines;
+}

@@ -1,0 +1,64 @@
+/* config show: one part of the policy in force, as the text of a file. */
+#include "smd/config/settings.h"
+#include "smd/core/policy.h"
+#include "smd/features/files/config.h"
+
+#define LINES_PER_ROUND 4000
+
+struct listing {
+    char *text, *rest;
+};
+
+static bool start_listing(struct call *call, struct listing *listing)
+{
+    const struct policy *policy = call->fabric->policy;
+    const char *name = call_text(call, "part"), *names[PART_COUNT + 1] = {0};
+    struct error error;
+    struct reader reader = {.origin = {.name = "config show", .error = &error}};
+
+    for (int part = 0; part < PART_COUNT; part++)
+        names[part] = policy_part_name(part);
+    int part = name ? read_word(&reader, "part", name, names) : PART_SETTINGS;
+    if (part < 0) {
+        call_fail(call, "%s", error.text);
+        return false;
+    }
+    const char *text = part == PART_PARTITIONS && policy->found_partitions
+                           ? policy->found_partitions
+                           : policy->source.text[part];
+    if (!text) {
+        call_fail(call, "the cluster's policy has no file of %s", names[part]);
+        return false;
+    }
+    listing->text = listing->rest =
+        part == PART_SETTINGS ? settings_text(settings_of(policy), false) : xstrdup(text);
+    call_part(call, json_pack("{sI ss s[]}", "generation",
+                              (json_int_t)fabric_policy_generation(call->fabric), "part",
+                              names[part], "lines"));
+    return true;
+}
+
+static void run_show(struct call *call)
+{
+    struct listing *listing = call->state;
+
+    if (call->round == 0 && !start_listing(call, listing))
+        return;
+    json_t *lines = json_array();
+    while (listing->rest && *listing->rest && json_array_size(lines) < LINES_PER_ROUND)
+        json_array_append_new(lines, json_text(strsep(&listing->rest, "\n")));
+    (listing->rest && *listing->rest ? call_part : call_done)(call,
+                                                              json_pack("{so}", "lines", lines));
+}
+
+static void release_listing(void *state)
+{
+    free(((struct listing *)state)->text);
+}
+
+const struct command config_show_command = {
+    .name = "config show",
+    .run = run_show,
+    .state_size = sizeof(struct listing),
+    .release = release_listing,
+};

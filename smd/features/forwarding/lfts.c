@@ -1,0 +1,406 @@
+#include "smd/features/forwarding/lfts.h"
+
+#include <uthash.h>
+#include <utlist.h>
+#include <xxhash.h>
+
+#include "proto/forwarding.pb-c.h"
+
+struct lft_store {
+    size_t holders;
+    uint8_t *memory;
+};
+
+struct entry {
+    uint64_t guid;
+    struct lft lft; /* never longer than the record says */
+    UT_hash_handle hh;
+    struct lft_store *store;
+    struct lft_record record;
+    uint64_t held[LFT_CHUNKS_MAX]; /* the hashes of the bytes in `lft`; 0 where there are none */
+    unsigned missing;              /* a bit for each chunk */
+    struct entry *prev, *next;     /* among those with a missing chunk */
+};
+
+struct forwarding {
+    struct entry *entries;
+    struct entry *incomplete;
+    size_t missing_count;
+    uint64_t version;
+    struct routing *routing;
+};
+
+struct lft_store *lft_store_new(uint8_t *memory)
+{
+    return xmemdup(&(struct lft_store){1, memory}, sizeof(struct lft_store));
+}
+
+void lft_store_release(struct lft_store *store)
+{
+    if (!store || --store->holders > 0)
+        return;
+    free(store->memory);
+    free(store);
+}
+
+static size_t chunk_size(uint32_t lid_count, unsigned index)
+{
+    return MIN(CHUNK_LIDS, lid_count - index * CHUNK_LIDS);
+}
+
+struct bytes lft_chunk(const struct lft *lft, unsigned index)
+{
+    return (struct bytes){lft->ports + index * CHUNK_LIDS, chunk_size(lft->lid_count, index)};
+}
+
+uint64_t lft_chunk_hash(struct bytes chunk)
+{
+    return XXH3_64bits(chunk.data, chunk.size);
+}
+
+static struct entry *find(const struct forwarding *forwarding, uint64_t guid)
+{
+    struct entry *entry;
+
+    HASH_FIND(hh, forwarding->entries, &guid, sizeof(guid), entry);
+    return entry;
+}
+
+static struct entry *find_or_add(struct forwarding *forwarding, uint64_t guid)
+{
+    struct entry *entry = find(forwarding, guid);
+
+    if (!entry) {
+        entry = xcalloc(1, sizeof(*entry));
+        entry->guid = guid;
+        HASH_ADD(hh, forwarding->entries, guid, sizeof(guid), entry);
+    }
+    return entry;
+}
+
+static void set_missing(struct forwarding *forwarding, struct entry *entry, unsigned missing)
+{
+    if (missing && !entry->missing)
+        DL_APPEND(forwarding->incomplete, entry);
+    else if (!missing && entry->missing)
+        DL_DELETE(forwarding->incomplete, entry);
+    forwarding->missing_count += __builtin_popcount(missing);
+    forwarding->missing_count -= __builtin_popcount(entry->missing);
+    entry->missing = missing;
+}
+
+static void count_missing(struct forwarding *forwarding, struct entry *entry)
+{
+    unsigned missing = 0;
+
+    for (unsigned i = 0; i < lft_chunk_count(entry->record.lid_count); i++)
+        if (!entry->held[i] || entry->held[i] != entry->record.hashes[i])
+            missing |= 1U << i;
+    set_missing(forwarding, entry, missing);
+}
+
+static void remove_entry(struct forwarding *forwarding, struct entry *entry)
+{
+    set_missing(forwarding, entry, 0);
+    HASH_DEL(forwarding->entries, entry);
+    lft_store_release(entry->store);
+    free(entry);
+}
+
+/* Sets the table's length. A chunk whose own length changes is no longer held. */
+static void set_length(struct entry *entry, uint32_t lid_count)
+{
+    if (lid_count == entry->lft.lid_count)
+        return;
+    for (unsigned i = MIN(lid_count, entry->lft.lid_count) / CHUNK_LIDS; i < LFT_CHUNKS_MAX; i++)
+        entry->held[i] = 0;
+    entry->lft.lid_count = lid_count;
+}
+
+static bool read_record(const State__ForwardingTable *value, struct lft_record *record)
+{
+    if (value->lid_count > LFT_CHUNKS_MAX * CHUNK_LIDS || value->lid_count % LIDS_PER_BLOCK ||
+        value->n_hashes != lft_chunk_count(value->lid_count) ||
+        (value->n_unsettled && value->n_unsettled != value->n_hashes))
+        return false;
+
+    *record = (struct lft_record){.lid_count = value->lid_count};
+    for (size_t i = 0; i < value->n_hashes; i++) {
+        record->hashes[i] = value->hashes[i];
+        record->unsettled[i] = value->n_unsettled ? value->unsettled[i] : 0;
+    }
+    return true;
+}
+
+static bool apply_lft(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
+{
+    struct lft_record record = {0};
+
+    if (value && !read_record((const State__ForwardingTable *)value, &record))
+        return false;
+
+    struct entry *entry = find_or_add(fabric->forwarding, ib_get(key, KEY_GUID));
+    fabric->forwarding->version++;
+    if (!value) {
+        remove_entry(fabric->forwarding, entry);
+        return true;
+    }
+    entry->record = record;
+    set_length(entry, MIN(entry->lft.lid_count, record.lid_count));
+    count_missing(fabric->forwarding, entry);
+    return true;
+}
+
+static void free_routing(struct routing *routing)
+{
+    if (!routing)
+        return;
+    free((char *)routing->engine);
+    free((char *)routing->credit_loop);
+    bytes_free(routing->memory);
+    free(routing);
+}
+
+static bool apply_routing(struct fabric *fabric, const uint8_t *key UNUSED,
+                          const ProtobufCMessage *message)
+{
+    const State__Routing *value = (const State__Routing *)message;
+
+    if (value && (value->moving_lid > LID_UNICAST_MAX || value->home_lid > LID_UNICAST_MAX))
+        return false;
+    free_routing(fabric->forwarding->routing);
+    fabric->forwarding->routing = NULL;
+    if (!value)
+        return true;
+
+    struct routing routing = {
+        .graph_hash = value->graph,
+        .settings_hash = value->settings,
+        .engine = xstrdup(value->engine),
+        .moving_lid = value->moving_lid,
+        .home_lid = value->home_lid,
+        .credit_loop = value->credit_loop ? xstrdup(value->credit_loop) : NULL,
+        .lids_beyond_capacity = value->lids_beyond_capacity,
+        .inherited = value->has_inherited_load,
+        .inherited_load = value->inherited_load,
+        .fresh_load = value->fresh_load,
+    };
+    if (value->memory.len)
+        routing.memory =
+            (struct bytes){xmemdup(value->memory.data, value->memory.len), value->memory.len};
+    fabric->forwarding->routing = xmemdup(&routing, sizeof(routing));
+    return true;
+}
+
+static void open_forwarding(struct fabric *fabric)
+{
+    fabric->forwarding = xcalloc(1, sizeof(*fabric->forwarding));
+}
+
+static void close_forwarding(struct fabric *fabric)
+{
+    struct entry *entry = fabric->forwarding->entries;
+
+    HASH_CLEAR(hh, fabric->forwarding->entries);
+    while (entry) {
+        struct entry *next = entry->hh.next;
+
+        lft_store_release(entry->store);
+        free(entry);
+        entry = next;
+    }
+    free_routing(fabric->forwarding->routing);
+    free(fabric->forwarding);
+}
+
+const struct table lfts_table = {
+    .id = TABLE_FORWARDING,
+    .name = "forwarding tables",
+    .message = &state__forwarding_table__descriptor,
+    .key_size = sizeof(uint64_t),
+    .open = open_forwarding,
+    .close = close_forwarding,
+    .apply = apply_lft,
+};
+
+const struct table routing_table = {
+    .id = TABLE_ROUTING,
+    .name = "routing",
+    .message = &state__routing__descriptor,
+    .apply = apply_routing,
+};
+
+const struct lft *forwarding_table(const struct fabric *fabric, uint64_t switch_guid)
+{
+    static const struct lft empty;
+    const struct entry *entry = find(fabric->forwarding, switch_guid);
+
+    return entry ? &entry->lft : &empty;
+}
+
+uint64_t forwarding_version(const struct fabric *fabric)
+{
+    return fabric->forwarding->version;
+}
+
+const struct lft_record *forwarding_record(const struct fabric *fabric, uint64_t switch_guid)
+{
+    const struct entry *entry = find(fabric->forwarding, switch_guid);
+
+    return entry ? &entry->record : NULL;
+}
+
+const struct routing *forwarding_routing(const struct fabric *fabric)
+{
+    return fabric->forwarding->routing;
+}
+
+unsigned forwarding_missing_of(const struct fabric *fabric, uint64_t switch_guid)
+{
+    const struct entry *entry = find(fabric->forwarding, switch_guid);
+
+    return entry ? entry->missing : 0;
+}
+
+size_t forwarding_missing(const struct fabric *fabric, struct chunk_id *out, size_t max)
+{
+    const struct entry *entry = fabric->forwarding->incomplete;
+
+    for (size_t count = 0; entry && count < max; entry = entry->next)
+        for (unsigned i = 0; i < LFT_CHUNKS_MAX && count < max; i++)
+            if (entry->missing >> i & 1)
+                out[count++] = (struct chunk_id){entry->guid, entry->record.hashes[i], i};
+    return fabric->forwarding->missing_count;
+}
+
+struct bytes forwarding_chunk(const struct fabric *fabric, struct chunk_id id)
+{
+    const struct entry *entry = find(fabric->forwarding, id.switch_guid);
+
+    if (!entry || id.index >= LFT_CHUNKS_MAX || !id.hash || entry->held[id.index] != id.hash)
+        return (struct bytes){0};
+    return lft_chunk(&entry->lft, id.index);
+}
+
+/* Gives the entry bytes of its own, as long as its record says. */
+static void make_writable(struct entry *entry)
+{
+    uint32_t have = entry->lft.lid_count, need = entry->record.lid_count;
+
+    if (have == need && entry->store->holders == 1)
+        return;
+
+    uint8_t *ports = xreallocarray(NULL, need, 1);
+    if (have)
+        memcpy(ports, entry->lft.ports, have);
+    memset(ports + have, LFT_NO_PORT, need - have);
+    lft_store_release(entry->store);
+    entry->store = lft_store_new(ports);
+    entry->lft.ports = ports;
+    set_length(entry, need);
+}
+
+bool forwarding_fill(struct fabric *fabric, struct chunk_id id, struct bytes bytes)
+{
+    struct entry *entry = find(fabric->forwarding, id.switch_guid);
+
+    if (!entry || id.index >= LFT_CHUNKS_MAX || !(entry->missing >> id.index & 1) ||
+        entry->record.hashes[id.index] != id.hash ||
+        bytes.size != chunk_size(entry->record.lid_count, id.index) ||
+        lft_chunk_hash(bytes) != id.hash)
+        return false;
+
+    fabric->forwarding->version++;
+    make_writable(entry);
+    memcpy(entry->lft.ports + id.index * CHUNK_LIDS, bytes.data, bytes.size);
+    entry->held[id.index] = id.hash;
+    count_missing(fabric->forwarding, entry);
+    return true;
+}
+
+struct lft_store *forwarding_hold(const struct fabric *fabric, uint64_t switch_guid)
+{
+    const struct entry *entry = find(fabric->forwarding, switch_guid);
+
+    if (!entry || !entry->store)
+        return NULL;
+    entry->store->holders++;
+    return entry->store;
+}
+
+static void put_record(struct fabric *fabric, uint64_t switch_guid, struct lft_record record)
+{
+    State__ForwardingTable value = STATE__FORWARDING_TABLE__INIT;
+    uint8_t key[sizeof(switch_guid)] = {0};
+
+    value.lid_count = record.lid_count;
+    value.n_hashes = lft_chunk_count(record.lid_count);
+    value.hashes = record.hashes;
+    value.unsettled = record.unsettled;
+    for (size_t i = 0; i < value.n_hashes; i++)
+        if (record.unsettled[i])
+            value.n_unsettled = value.n_hashes;
+    ib_set(key, KEY_GUID, switch_guid);
+    fabric_put(fabric, &lfts_table, key, &value.base);
+}
+
+void forwarding_put(struct fabric *fabric, uint64_t switch_guid, const struct lft_record *record,
+                    struct lft_store *store, uint8_t *ports)
+{
+    struct entry *entry = find_or_add(fabric->forwarding, switch_guid);
+
+    fabric->forwarding->version++;
+    store->holders++;
+    lft_store_release(entry->store);
+    entry->store = store;
+    entry->lft = (struct lft){ports, record->lid_count};
+    memcpy(entry->held, record->hashes, sizeof(entry->held));
+    put_record(fabric, switch_guid, *record);
+    /* A record that did not change is not applied again. */
+    count_missing(fabric->forwarding, entry);
+}
+
+void forwarding_put_unsettled(struct fabric *fabric, uint64_t switch_guid,
+                              const uint64_t unsettled[LFT_CHUNKS_MAX])
+{
+    const struct entry *entry = find(fabric->forwarding, switch_guid);
+
+    if (!entry || !memcmp(entry->record.unsettled, unsettled, sizeof(entry->record.unsettled)))
+        return;
+
+    struct lft_record record = entry->record;
+    memcpy(record.unsettled, unsettled, sizeof(record.unsettled));
+    put_record(fabric, switch_guid, record);
+}
+
+void forwarding_erase_unless(struct fabric *fabric, bool (*keep)(void *context, uint64_t guid),
+                             void *context)
+{
+    struct entry *entry, *next;
+
+    HASH_ITER (hh, fabric->forwarding->entries, entry, next) {
+        uint8_t key[sizeof(entry->guid)] = {0};
+
+        ib_set(key, KEY_GUID, entry->guid);
+        if (!keep(context, entry->guid))
+            fabric_erase(fabric, &lfts_table, key);
+    }
+}
+
+void forwarding_put_routing(struct fabric *fabric, const struct routing *routing)
+{
+    State__Routing value = STATE__ROUTING__INIT;
+
+    value.graph = routing->graph_hash;
+    value.settings = routing->settings_hash;
+    value.engine = (char *)routing->engine;
+    value.memory = (ProtobufCBinaryData){routing->memory.size, (uint8_t *)routing->memory.data};
+    value.moving_lid = routing->moving_lid;
+    value.home_lid = routing->home_lid;
+    value.credit_loop = (char *)routing->credit_loop;
+    value.lids_beyond_capacity = routing->lids_beyond_capacity;
+    value.has_inherited_load = value.has_fresh_load = routing->inherited;
+    value.inherited_load = routing->inherited_load;
+    value.fresh_load = routing->fresh_load;
+    fabric_put(fabric, &routing_table, NULL, &value.base);
+}

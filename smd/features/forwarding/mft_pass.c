@@ -1,0 +1,393 @@
+#include "smd/features/forwarding/mft_pass.h"
+
+static size_t switch_count(const struct mft_pass *pass)
+{
+    return pass->snapshot->graph.switch_count;
+}
+
+static uint64_t guid_at(const struct mft_pass *pass, uint32_t at)
+{
+    return pass->snapshot->graph.switches[at].guid;
+}
+
+/* NULL if the switch has left since the pass's snapshot. */
+static struct switch_state *state_at(const struct mft_pass *pass, uint32_t at)
+{
+    return pass->snapshot == pass->switches->snapshot
+               ? &pass->switches->list[at]
+               : switches_find(pass->switches, guid_at(pass, at));
+}
+
+static size_t row_at(const struct mft_pass *pass, uint32_t at, unsigned position)
+{
+    return (size_t)at * pass->snapshot->positions + position;
+}
+
+static unsigned positions_in(const struct mft_pass *pass, const struct mft_block *block,
+                             uint32_t at)
+{
+    return block->number < snapshot_mft_blocks(pass->snapshot, at)
+               ? snapshot_mft_positions(pass->snapshot, at)
+               : 0;
+}
+
+static bool is_right(const struct mft_pass *pass, const struct mft_block *block, uint32_t at)
+{
+    size_t row = row_at(pass, at, 0);
+
+    return !block->unread[at] && !memcmp(&block->have[row], &block->want[row],
+                                         positions_in(pass, block, at) * sizeof(struct mft_row));
+}
+
+/* Copies a tree into one column of the rows, or takes it out. */
+static void paint(const struct mft_pass *pass, struct mft_row *rows, unsigned index,
+                  const struct tree *tree, bool erase)
+{
+    for (size_t i = 0; tree && i < tree->switch_count; i++) {
+        uint32_t at = snapshot_find(pass->snapshot, tree->switches[i]);
+        unsigned positions = MIN(tree->positions, pass->snapshot->positions);
+
+        for (unsigned position = 0; at != ROUTE_NO_SWITCH && position < positions; position++)
+            rows[row_at(pass, at, position)].masks[index] =
+                erase ? 0 : tree->masks[i * tree->positions + position];
+    }
+}
+
+static const struct tree *logged_tree(const struct mft_pass *pass, unsigned block, unsigned index)
+{
+    return trees_find(pass->switches->env->fabric,
+                      LID_MULTICAST_MIN + block * MLIDS_PER_BLOCK + index);
+}
+
+void mft_pass_forest_changed(struct mft_pass *pass)
+{
+    memset(pass->new_forest, 0xff, sizeof(pass->new_forest));
+}
+
+void mft_pass_begin(struct mft_pass *pass, struct switches *switches, struct snapshot *snapshot)
+{
+    pass->switches = switches;
+    pass->snapshot = snapshot_hold(snapshot);
+    pass->cursors = xcalloc(switch_count(pass), sizeof(*pass->cursors));
+    for (size_t i = 0; i < switches->count; i++)
+        switches->list[i].suspected_anew = false;
+}
+
+void mft_pass_add(struct mft_pass *pass, unsigned number, uint32_t stale)
+{
+    size_t rows = row_at(pass, switch_count(pass), 0);
+    struct mft_block block = {
+        .number = number,
+        .stale = stale,
+        .new_forest = bit_test(pass->new_forest, number),
+        .have = xcalloc(rows, sizeof(*block.have)),
+        .unread = xcalloc(switch_count(pass), sizeof(*block.unread)),
+    };
+
+    bit_clear(pass->new_forest, number);
+    for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++)
+        paint(pass, block.have, i, logged_tree(pass, number, i), false);
+    block.want = xmemdup(block.have, rows * sizeof(*block.have));
+    for (size_t at = 0; at < switch_count(pass); at++) {
+        const struct switch_state *state = state_at(pass, at);
+
+        if (state && bit_test(state->suspect, number))
+            block.unread[at] = (1U << positions_in(pass, &block, at)) - 1;
+    }
+    pass->blocks = grow(pass->blocks, &pass->block_capacity, pass->block_count + 1, sizeof(block));
+    pass->blocks[pass->block_count++] = block;
+}
+
+/* Moves on to the switch's next row. Returns NULL after the last. */
+static struct mft_block *advance(struct mft_pass *pass, uint32_t at, unsigned *position)
+{
+    while (pass->cursors[at] < pass->block_count * MFT_POSITIONS_MAX) {
+        struct mft_block *block = &pass->blocks[pass->cursors[at] / MFT_POSITIONS_MAX];
+
+        *position = pass->cursors[at]++ % MFT_POSITIONS_MAX;
+        if (*position < positions_in(pass, block, at))
+            return block;
+        pass->cursors[at] += MFT_POSITIONS_MAX - 1 - *position;
+    }
+    return NULL;
+}
+
+static struct mft_block *block_of(const struct mft_pass *pass, const struct smp_request *request)
+{
+    struct mft_block *block = pass->blocks;
+
+    while (block->number != MFT_MODIFIER_BLOCK(request->modifier))
+        block++;
+    return block;
+}
+
+static void unpack_row(struct mft_row *row, const uint8_t *data)
+{
+    for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++)
+        row->masks[i] = ib_get(data, MFT_ENTRY(i));
+}
+
+static void start_lanes(struct mft_pass *pass, const struct lane_work *work)
+{
+    memset(pass->cursors, 0, switch_count(pass) * sizeof(*pass->cursors));
+    lanes_start(&pass->lanes, pass->switches, switch_count(pass), work, pass);
+}
+
+static bool read_next(void *context, struct transfer_client *client, uint32_t at)
+{
+    struct mft_pass *pass = context;
+    const struct mft_block *block;
+    unsigned position;
+
+    while ((block = advance(pass, at, &position)))
+        if (block->unread[at] >> position & 1)
+            return transfer_start(client, guid_at(pass, at), at, ATTR_MFT,
+                                  MFT_MODIFIER(block->number, position), NULL);
+    return false;
+}
+
+static void row_read(void *context, uint32_t at, const struct smp_request *request,
+                     const uint8_t *data)
+{
+    struct mft_pass *pass = context;
+    struct mft_block *block = block_of(pass, request);
+    unsigned position = MFT_MODIFIER_POSITION(request->modifier);
+    struct mft_row *have = &block->have[row_at(pass, at, position)];
+    const struct switch_state *state = state_at(pass, at);
+
+    if (data)
+        unpack_row(have, data);
+    else if (state && !state->silent)
+        memset(have, 0xff, sizeof(*have)); /* it will not say, so assume the worst */
+    else
+        return;
+    block->unread[at] &= ~(1U << position);
+}
+
+void mft_pass_start_reading(struct mft_pass *pass)
+{
+    static const struct lane_work work = {read_next, row_read};
+
+    start_lanes(pass, &work);
+}
+
+bool mft_pass_read(struct mft_pass *pass)
+{
+    return lanes_step(&pass->lanes);
+}
+
+void mft_pass_want(struct mft_pass *pass, struct mft_block *block, unsigned index,
+                   const struct tree *tree)
+{
+    paint(pass, block->want, index, logged_tree(pass, block->number, index), true);
+    paint(pass, block->want, index, tree, false);
+}
+
+void mft_pass_mark_differences(struct mft_pass *pass)
+{
+    for (size_t i = 0; i < pass->block_count; i++)
+        for (size_t at = 0; at < switch_count(pass); at++)
+            if (!is_right(pass, &pass->blocks[i], at) && state_at(pass, at))
+                bit_set(state_at(pass, at)->suspect, pass->blocks[i].number);
+}
+
+/* The ports of one position that lead to other switches. */
+static uint16_t link_mask(const struct mft_pass *pass, uint32_t at, unsigned position)
+{
+    const struct route_switch *here = &pass->snapshot->graph.switches[at];
+    uint16_t mask = 0;
+
+    for (unsigned i = 0; i < PORTS_PER_POSITION; i++) {
+        unsigned port = position * PORTS_PER_POSITION + i;
+
+        if (port <= here->port_count && here->links[port].peer != ROUTE_NO_SWITCH)
+            mask |= 1U << i;
+    }
+    return mask;
+}
+
+/* What a row should hold after this half of the pass. Returns whether that takes a write. */
+static bool next_contents(const struct mft_pass *pass, const struct mft_block *block, uint32_t at,
+                          unsigned position, uint8_t data[SMP_DATA_SIZE])
+{
+    const struct mft_row *have = &block->have[row_at(pass, at, position)];
+    const struct mft_row *want = &block->want[row_at(pass, at, position)];
+    bool differs = false;
+
+    if (block->unread[at] || !memcmp(have, want, sizeof(*have)))
+        return false;
+
+    uint16_t links = link_mask(pass, at, position);
+    for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++) {
+        uint16_t barred = (pass->frozen[block->number] & block->fed) >> i & 1 ? links : 0;
+        uint16_t mask = want->masks[i] & (have->masks[i] | (pass->adding ? ~barred : 0));
+
+        ib_set(data, MFT_ENTRY(i), mask);
+        differs |= mask != have->masks[i];
+    }
+    return differs;
+}
+
+static bool write_next(void *context, struct transfer_client *client, uint32_t at)
+{
+    struct mft_pass *pass = context;
+    const struct mft_block *block;
+    unsigned position;
+    uint8_t data[SMP_DATA_SIZE] = {0};
+
+    while ((block = advance(pass, at, &position)))
+        if (next_contents(pass, block, at, position, data))
+            return transfer_start(client, guid_at(pass, at), at, ATTR_MFT,
+                                  MFT_MODIFIER(block->number, position), data);
+    return false;
+}
+
+static void row_written(void *context, uint32_t at, const struct smp_request *request,
+                        const uint8_t *data)
+{
+    struct mft_pass *pass = context;
+    size_t row = row_at(pass, at, MFT_MODIFIER_POSITION(request->modifier));
+
+    if (data)
+        unpack_row(&block_of(pass, request)->have[row], request->data);
+}
+
+static const struct lane_work writing = {write_next, row_written};
+
+/* The ports of one position that lead to no end port, and so may come to lead to a switch. */
+static uint16_t possible_link_mask(const struct mft_pass *pass, uint32_t at, unsigned position)
+{
+    const struct route_graph *graph = &pass->snapshot->graph;
+    uint16_t mask = UINT16_MAX;
+    size_t first = 0;
+
+    /* A snapshot lists its destinations switch by switch. */
+    for (size_t end = graph->destination_count; first < end;) {
+        size_t middle = (first + end) / 2;
+
+        if (graph->destinations[middle].at < at)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    for (size_t i = first; i < graph->destination_count && graph->destinations[i].at == at; i++)
+        if (graph->destinations[i].port / PORTS_PER_POSITION == position)
+            mask &= ~(1U << graph->destinations[i].port % PORTS_PER_POSITION);
+    return mask;
+}
+
+/* MLIDs for which the switch still forwards by such a port, which their trees have lost. */
+static uint32_t leftover_ports(const struct mft_pass *pass, const struct mft_block *block,
+                               uint32_t at,
+                               uint16_t (*mask_of)(const struct mft_pass *, uint32_t, unsigned))
+{
+    uint32_t mlids = 0;
+
+    for (unsigned position = 0; position < positions_in(pass, block, at); position++) {
+        size_t row = row_at(pass, at, position);
+        if (!memcmp(&block->have[row], &block->want[row], sizeof(struct mft_row)))
+            continue;
+
+        uint16_t ports = mask_of(pass, at, position);
+        for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++)
+            if (block->have[row].masks[i] & ~block->want[row].masks[i] & ports)
+                mlids |= 1U << i;
+    }
+    return mlids;
+}
+
+/* MLIDs that some neighbour sends to the switch, or is about to. */
+static uint32_t fed_by_neighbours(const struct mft_pass *pass, const struct mft_block *block,
+                                  uint32_t at)
+{
+    const struct route_switch *here = &pass->snapshot->graph.switches[at];
+    uint32_t mlids = 0;
+
+    for (unsigned port = 1; port <= here->port_count; port++) {
+        const struct route_link *link = &here->links[port];
+        if (link->peer == ROUTE_NO_SWITCH)
+            continue;
+        if (block->unread[link->peer])
+            return UINT32_MAX;
+
+        size_t row = row_at(pass, link->peer, link->peer_port / PORTS_PER_POSITION);
+        unsigned bit = 1U << link->peer_port % PORTS_PER_POSITION;
+        for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++)
+            if ((block->have[row].masks[i] | block->want[row].masks[i]) & bit)
+                mlids |= 1U << i;
+    }
+    return mlids;
+}
+
+/* A link left from an old forest could close a loop with those of a new one. */
+static void freeze_unsafe_trees(struct mft_pass *pass, struct mft_block *block)
+{
+    uint32_t leftover = 0, dormant = 0;
+
+    for (size_t at = 0; at < switch_count(pass); at++) {
+        const struct switch_state *state = state_at(pass, at);
+
+        if (!state || !state->troubled || is_right(pass, block, at))
+            continue;
+        leftover |= leftover_ports(pass, block, at, link_mask);
+        dormant |= leftover_ports(pass, block, at, possible_link_mask);
+        block->fed |= fed_by_neighbours(pass, block, at);
+        if (block->unread[at])
+            leftover |= pass->leftover[block->number];
+    }
+    /* A link that is down may return while the switch cannot be read. */
+    pass->leftover[block->number] = leftover | dormant;
+    pass->frozen[block->number] =
+        leftover & (block->new_forest ? UINT32_MAX : pass->frozen[block->number]);
+}
+
+void mft_pass_start_writing(struct mft_pass *pass)
+{
+    pass->adding = false;
+    start_lanes(pass, &writing);
+}
+
+bool mft_pass_write(struct mft_pass *pass)
+{
+    if (!pass->adding && lanes_step(&pass->lanes)) {
+        for (size_t i = 0; i < pass->block_count; i++)
+            freeze_unsafe_trees(pass, &pass->blocks[i]);
+        pass->adding = true;
+        start_lanes(pass, &writing);
+    }
+    return pass->adding && lanes_step(&pass->lanes);
+}
+
+static void release(struct mft_pass *pass)
+{
+    for (size_t i = 0; i < pass->block_count; i++) {
+        free(pass->blocks[i].have);
+        free(pass->blocks[i].want);
+        free(pass->blocks[i].unread);
+    }
+    free(pass->cursors);
+    snapshot_release(pass->snapshot);
+    pass->block_count = 0;
+    pass->cursors = NULL;
+    pass->snapshot = NULL;
+}
+
+void mft_pass_end(struct mft_pass *pass)
+{
+    for (size_t at = 0; at < switch_count(pass); at++) {
+        struct switch_state *state = state_at(pass, at);
+
+        for (size_t i = 0; state && !state->suspected_anew && i < pass->block_count; i++)
+            if (bit_test(state->suspect, pass->blocks[i].number) &&
+                is_right(pass, &pass->blocks[i], at))
+                bit_clear(state->suspect, pass->blocks[i].number);
+    }
+    release(pass);
+}
+
+void mft_pass_destroy(struct mft_pass *pass)
+{
+    release(pass);
+    free(pass->blocks);
+    lanes_destroy(&pass->lanes);
+}

@@ -1,0 +1,352 @@
+#include "smd/features/forwarding/multicast.h"
+
+#include "base/slice.h"
+#include "smd/features/forwarding/tree_cut.h"
+#include "smd/features/multicast/groups.h"
+
+#define ALARM_MFT_CAPACITY "mft-capacity"
+
+/* Members and table blocks that one pass takes on, beyond its first block. */
+#define PASS_WORK 40000
+/* Joins gather while it rests, which it does for several times as long as it worked. */
+#define REST_MIN (2 * MSEC)
+#define WORK_PER_USEC_OF_REST 2
+
+struct cut_tree {
+    uint16_t mlid;
+    struct tree tree;
+};
+
+static struct fabric *fabric_of(const struct multicast *multicast)
+{
+    return multicast->switches->env->fabric;
+}
+
+static uint16_t mlid_at(unsigned block, unsigned index)
+{
+    return LID_MULTICAST_MIN + block * MLIDS_PER_BLOCK + index;
+}
+
+static unsigned mlids_in_use(const struct fabric *fabric)
+{
+    return groups_top_mlid(fabric) + 1 - LID_MULTICAST_MIN;
+}
+
+static void log_unsettled(struct multicast *multicast)
+{
+    const struct switches *switches = multicast->switches;
+    struct unsettled_trees unsettled = {
+        .block_count = multicast->block_count,
+        .switches = xcalloc(switches->count, sizeof(uint64_t)),
+    };
+
+    for (size_t at = 0; at < switches->count; at++) {
+        const struct switch_state *state = &switches->list[at];
+
+        if (!BITS_ANY(state->suspect))
+            continue;
+        unsettled.switches[unsettled.switch_count++] = state->guid;
+        for (size_t i = 0; i < COUNT_OF(state->suspect); i++)
+            unsettled.blocks[i] |= state->suspect[i];
+    }
+    trees_put_unsettled(fabric_of(multicast), &unsettled);
+    free(unsettled.switches);
+}
+
+void multicast_retry(struct multicast *multicast)
+{
+    for (size_t at = 0; at < multicast->switches->count; at++) {
+        const struct switch_state *state = &multicast->switches->list[at];
+
+        for (size_t i = 0; !state->silent && i < COUNT_OF(state->suspect); i++)
+            multicast->waiting[i] |= state->suspect[i];
+    }
+    log_unsettled(multicast);
+}
+
+void multicast_suspect(struct multicast *multicast, struct switch_state *state, unsigned block)
+{
+    bit_set(state->suspect, block);
+    bit_set(multicast->waiting, block);
+    state->suspected_anew = true;
+}
+
+void multicast_distrust(struct multicast *multicast, struct switch_state *state)
+{
+    for (unsigned block = 0; block < multicast->block_count; block++)
+        multicast_suspect(multicast, state, block);
+}
+
+void multicast_inherit(struct multicast *multicast)
+{
+    const struct unsettled_trees *unsettled = trees_unsettled(fabric_of(multicast));
+
+    for (size_t i = 0; i < unsettled->switch_count; i++) {
+        struct switch_state *state = switches_find(multicast->switches, unsettled->switches[i]);
+
+        for (size_t word = 0; state && word < COUNT_OF(state->suspect); word++)
+            state->suspect[word] |= unsettled->blocks[word];
+    }
+}
+
+void multicast_follow(struct multicast *multicast, struct snapshot *snapshot,
+                      struct route_forest *forest)
+{
+    bool is_in_use = multicast->phase == MULTICAST_READING || multicast->phase == MULTICAST_CUTTING;
+
+    if (is_in_use && !multicast->pass_forest)
+        multicast->pass_forest = multicast->forest;
+    else if (multicast->forest)
+        route_forest_free(multicast->forest);
+    multicast->forest = forest;
+    snapshot_hold(snapshot);
+    snapshot_release(multicast->snapshot);
+    multicast->snapshot = snapshot;
+    mft_pass_forest_changed(&multicast->pass);
+    for (unsigned block = 0; block < multicast->block_count; block++) {
+        multicast->stale[block] = UINT32_MAX;
+        bit_set(multicast->waiting, block);
+    }
+}
+
+bool multicast_follows(const struct multicast *multicast, const struct snapshot *snapshot)
+{
+    return multicast->snapshot && multicast->snapshot->hash == snapshot->hash;
+}
+
+static void review_capacity(struct multicast *multicast)
+{
+    const struct snapshot *snapshot = multicast->snapshot;
+    struct fabric *fabric = fabric_of(multicast);
+    unsigned lowest_free = groups_free_mlid(fabric) - LID_MULTICAST_MIN;
+
+    for (size_t at = 0; at < snapshot->graph.switch_count; at++) {
+        unsigned capacity = snapshot->facts[at].mft_capacity;
+        bool exceeded = capacity < mlids_in_use(fabric);
+
+        if (!exceeded && (!capacity || lowest_free < capacity))
+            continue;
+        alarm_raise(&fabric->alarms, ALARM_MFT_CAPACITY, 0, "switch %s holds only %u MLIDs, %s",
+                    switches_name(multicast->switches, snapshot->graph.switches[at].guid).text,
+                    capacity,
+                    exceeded ? "so groups on higher ones cannot cross it"
+                             : "and all are in use, so new groups are refused");
+        return;
+    }
+    alarm_clear_kind(&fabric->alarms, ALARM_MFT_CAPACITY);
+}
+
+/* A block that comes into use may hold what another SM left there. */
+static void notice_groups(struct multicast *multicast)
+{
+    const struct fabric *fabric = fabric_of(multicast);
+
+    while (multicast->block_count * MLIDS_PER_BLOCK < MAX(mlids_in_use(fabric), 1)) {
+        unsigned block = multicast->block_count++;
+
+        multicast->stale[block] = UINT32_MAX;
+        bit_set(multicast->waiting, block);
+        for (size_t at = 0; at < multicast->switches->count; at++)
+            multicast_suspect(multicast, &multicast->switches->list[at], block);
+    }
+    for (unsigned i = 0; i < multicast->block_count * MLIDS_PER_BLOCK; i++) {
+        if (LID_MULTICAST_MIN + i > LID_MULTICAST_MAX ||
+            groups_mlid_version(fabric, LID_MULTICAST_MIN + i) <= multicast->groups_version)
+            continue;
+        multicast->stale[i / MLIDS_PER_BLOCK] |= 1U << i % MLIDS_PER_BLOCK;
+        bit_set(multicast->waiting, i / MLIDS_PER_BLOCK);
+    }
+    multicast->groups_version = groups_version(fabric);
+}
+
+static size_t work_of(const struct multicast *multicast, unsigned block)
+{
+    size_t work = multicast->snapshot->graph.switch_count * multicast->snapshot->positions;
+
+    for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++)
+        if (multicast->stale[block] >> i & 1 && mlid_at(block, i) <= LID_MULTICAST_MAX)
+            work += tree_member_count(fabric_of(multicast), mlid_at(block, i));
+    return work;
+}
+
+/* Blocks are taken in rotation, so that a busy group cannot starve the rest. */
+static void begin_pass(struct multicast *multicast)
+{
+    size_t work = 0;
+
+    mft_pass_begin(&multicast->pass, multicast->switches, multicast->snapshot);
+    while (work < PASS_WORK && BITS_ANY(multicast->waiting)) {
+        unsigned block = multicast->next_block++ % MFT_BLOCKS_MAX;
+
+        if (!bit_test(multicast->waiting, block))
+            continue;
+        work += work_of(multicast, block);
+        mft_pass_add(&multicast->pass, block, multicast->stale[block]);
+        multicast->stale[block] = 0;
+        bit_clear(multicast->waiting, block);
+        multicast->pass_awaited |= bit_test(multicast->awaited, block);
+        bit_clear(multicast->awaited, block);
+    }
+    multicast->rest = REST_MIN + (usec_t)work / WORK_PER_USEC_OF_REST;
+    mft_pass_start_reading(&multicast->pass);
+    multicast->phase = MULTICAST_READING;
+}
+
+static void drop_pass_forest(struct multicast *multicast)
+{
+    if (multicast->pass_forest)
+        route_forest_free(multicast->pass_forest);
+    multicast->pass_forest = NULL;
+}
+
+static void begin_cutting(struct multicast *multicast)
+{
+    multicast->cut =
+        xcalloc(multicast->pass.block_count * MLIDS_PER_BLOCK, sizeof(*multicast->cut));
+    multicast->next_to_cut = 0;
+    multicast->phase = MULTICAST_CUTTING;
+}
+
+/* Returns whether all are cut. A group that changes meanwhile gets another pass. */
+static bool cut_trees(struct multicast *multicast)
+{
+    struct fabric *fabric = fabric_of(multicast);
+    struct mft_pass *pass = &multicast->pass;
+    struct route_forest *forest =
+        multicast->pass_forest ? multicast->pass_forest : multicast->forest;
+    struct slice slice = {0};
+
+    for (; multicast->next_to_cut < pass->block_count * MLIDS_PER_BLOCK; multicast->next_to_cut++) {
+        struct mft_block *block = &pass->blocks[multicast->next_to_cut / MLIDS_PER_BLOCK];
+        unsigned index = multicast->next_to_cut % MLIDS_PER_BLOCK;
+        uint16_t mlid = mlid_at(block->number, index);
+
+        if (!(block->stale >> index & 1) || mlid > LID_MULTICAST_MAX ||
+            (!groups_on_mlid(fabric, mlid) && !trees_find(fabric, mlid)))
+            continue;
+        if (!slice_has_time(&slice))
+            return false;
+
+        struct cut_tree *cut = &multicast->cut[multicast->cut_count++];
+        *cut = (struct cut_tree){mlid, tree_cut(fabric, pass->snapshot, forest, mlid)};
+        mft_pass_want(pass, block, index, &cut->tree);
+    }
+    return true;
+}
+
+static void drop_cut_trees(struct multicast *multicast)
+{
+    while (multicast->cut_count > 0)
+        tree_destroy(&multicast->cut[--multicast->cut_count].tree);
+    free(multicast->cut);
+    multicast->cut = NULL;
+}
+
+/* What is unsettled is logged before the trees, in case only part reaches a successor. */
+static void publish_trees(struct multicast *multicast)
+{
+    struct fabric *fabric = fabric_of(multicast);
+
+    drop_pass_forest(multicast);
+    mft_pass_mark_differences(&multicast->pass);
+    log_unsettled(multicast);
+    for (size_t i = 0; i < multicast->cut_count; i++)
+        trees_put(fabric, multicast->cut[i].mlid, &multicast->cut[i].tree);
+    drop_cut_trees(multicast);
+    multicast->mark = journal_mark(&fabric->journal);
+    multicast->phase = MULTICAST_REPLICATING;
+}
+
+/* MulticastFDBTop rises only over blocks that have been cleared of stale entries. */
+static void end_pass(struct multicast *multicast)
+{
+    const struct forward_env *env = multicast->switches->env;
+    unsigned before = multicast->open_blocks;
+
+    for (size_t i = 0; i < multicast->pass.block_count; i++)
+        bit_set(multicast->passed, multicast->pass.blocks[i].number);
+    while (multicast->open_blocks < multicast->block_count &&
+           bit_test(multicast->passed, multicast->open_blocks))
+        multicast->open_blocks++;
+    for (unsigned i = 0; i < COUNT_OF(multicast->passed); i++)
+        multicast->passed[i] &= bits_below(multicast->block_count, i);
+    mft_pass_end(&multicast->pass);
+    log_unsettled(multicast);
+    review_capacity(multicast);
+    switches_review(multicast->switches);
+    multicast->rest_until = multicast->switches->now + multicast->rest;
+    multicast->phase = MULTICAST_IDLE;
+    multicast->pass_awaited = false;
+    if (multicast->open_blocks != before)
+        env->multicast_top_changed(env->context);
+}
+
+void multicast_await(struct multicast *multicast)
+{
+    memcpy(multicast->awaited, multicast->waiting, sizeof(multicast->awaited));
+    multicast->pass_awaited = multicast->phase != MULTICAST_IDLE;
+}
+
+bool multicast_is_awaited(const struct multicast *multicast)
+{
+    return multicast->forest && (multicast->pass_awaited || BITS_ANY(multicast->awaited));
+}
+
+bool multicast_is_idle(const struct multicast *multicast)
+{
+    return multicast->phase == MULTICAST_IDLE &&
+           (!multicast->forest ||
+            (!BITS_ANY(multicast->waiting) && multicast->block_count > 0 &&
+             multicast->groups_version == groups_version(fabric_of(multicast))));
+}
+
+usec_t multicast_step(struct multicast *multicast)
+{
+    if (multicast_is_idle(multicast))
+        return NEVER;
+    if (multicast->phase == MULTICAST_IDLE && multicast->switches->now >= multicast->rest_until) {
+        notice_groups(multicast);
+        if (BITS_ANY(multicast->waiting))
+            begin_pass(multicast);
+    }
+    if (multicast->phase == MULTICAST_READING && mft_pass_read(&multicast->pass))
+        begin_cutting(multicast);
+    if (multicast->phase == MULTICAST_CUTTING) {
+        if (!cut_trees(multicast))
+            return multicast->switches->now;
+        publish_trees(multicast);
+    }
+    if (multicast->phase == MULTICAST_REPLICATING &&
+        journal_replicated(&fabric_of(multicast)->journal, multicast->mark)) {
+        mft_pass_start_writing(&multicast->pass);
+        multicast->phase = MULTICAST_WRITING;
+    }
+    if (multicast->phase == MULTICAST_WRITING && mft_pass_write(&multicast->pass))
+        end_pass(multicast);
+    return multicast->phase == MULTICAST_IDLE && !multicast_is_idle(multicast)
+               ? multicast->rest_until
+               : NEVER;
+}
+
+void multicast_init(struct multicast *multicast, struct switches *switches)
+{
+    const struct fabric *fabric = switches->env->fabric;
+    unsigned blocks = MAX(trees_unsettled(fabric)->block_count, trees_block_count(fabric));
+
+    *multicast = (struct multicast){
+        .switches = switches,
+        .block_count = blocks,
+        .open_blocks = MAX(blocks, 1),
+    };
+}
+
+void multicast_destroy(struct multicast *multicast)
+{
+    alarm_clear_kind(&fabric_of(multicast)->alarms, ALARM_MFT_CAPACITY);
+    mft_pass_destroy(&multicast->pass);
+    drop_cut_trees(multicast);
+    drop_pass_forest(multicast);
+    if (multicast->forest)
+        route_forest_free(multicast->forest);
+    snapshot_release(multicast->snapshot);
+}

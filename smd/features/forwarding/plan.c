@@ -1,0 +1,244 @@
+#include "smd/features/forwarding/plan.h"
+
+#include <unistd.h>
+
+#include "base/compare.h"
+
+#define THREADS_MAX 8
+/* Below this many table entries, starting threads costs more than it saves. */
+#define THREADED_ENTRIES 200000
+
+static unsigned thread_count(const struct plan *plan)
+{
+    if (plan->graph.switch_count * plan->snapshot->lid_count < THREADED_ENTRIES)
+        return 1;
+
+    long processors = sysconf(_SC_NPROCESSORS_ONLN);
+    return MIN(MAX(processors, 1), THREADS_MAX);
+}
+
+static void copy_row(uint8_t *row, size_t size, const uint8_t *from, size_t from_size)
+{
+    size_t common = MIN(size, from_size);
+
+    if (common)
+        memcpy(row, from, common);
+    memset(row + common, LFT_NO_PORT, size - common);
+}
+
+static void keep_tables(struct plan *plan)
+{
+    size_t lid_count = plan->snapshot->lid_count;
+
+    for (size_t i = 0; i < plan->graph.switch_count; i++)
+        lid_count = MAX(lid_count, plan->switches[i].previous.lid_count);
+    plan->result.usable = true;
+    plan->result.tables = route_tables_allocate(plan->graph.switch_count, lid_count);
+    for (size_t i = 0; i < plan->graph.switch_count; i++)
+        copy_row(route_table(&plan->result.tables, i), lid_count, plan->switches[i].previous.ports,
+                 plan->switches[i].previous.lid_count);
+}
+
+static void widen_tables(struct plan *plan)
+{
+    struct route_tables narrow = plan->result.tables;
+
+    plan->result.tables =
+        route_tables_allocate(plan->graph.switch_count, plan->snapshot->lid_count);
+    for (size_t i = 0; i < plan->graph.switch_count; i++)
+        copy_row(route_table(&plan->result.tables, i), plan->snapshot->lid_count,
+                 route_table(&narrow, i), narrow.lid_count);
+    free(narrow.ports);
+}
+
+/* A copy of a checked route adds no dependency between links, so it needs no check of its own. */
+static void route_moving_lid(struct plan *plan)
+{
+    const struct snapshot *snapshot = plan->snapshot;
+    struct route_destination moving = snapshot->home;
+    struct route_graph graph = plan->graph;
+
+    moving.lid = snapshot->moving_lid;
+    if (plan->result.tables.lid_count < snapshot->lid_count)
+        widen_tables(plan);
+
+    size_t count = MIN(1U << moving.lmc, snapshot->lid_count - MAX(moving.lid, snapshot->home.lid));
+    for (size_t at = 0; at < graph.switch_count; at++) {
+        uint8_t *row = route_table(&plan->result.tables, at);
+
+        for (size_t i = 0; i < count; i++)
+            row[moving.lid + i] = row[snapshot->home.lid + i];
+    }
+
+    graph.destinations = xmemdup(graph.destinations, graph.destination_count * sizeof(moving));
+    graph.destination_capacity = graph.destination_count;
+    route_graph_add_destination(&graph, moving);
+    free(plan->result.writes.list);
+    plan->result.writes = route_order_writes(&graph, &plan->result.tables);
+    free(graph.destinations);
+}
+
+static int by_switch_and_wave(const void *a, const void *b)
+{
+    const struct route_write *left = a, *right = b;
+
+    if (left->at != right->at)
+        return COMPARE(left->at, right->at);
+    return left->wave != right->wave ? COMPARE(left->wave, right->wave)
+                                     : COMPARE(left->block, right->block);
+}
+
+/* Nearly all writes are simple, and need only a bit. The list keeps the rest. */
+static void deal_writes(struct plan *plan)
+{
+    struct route_writes *writes = &plan->result.writes;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < writes->count; i++) {
+        struct route_write write = writes->list[i];
+
+        bit_set(plan->switches[write.at].record.unsettled, write.block);
+        if (write.wave == 0 && !write.held)
+            bit_set(plan->switches[write.at].simple, write.block);
+        else
+            writes->list[kept++] = write;
+    }
+    writes->count = kept;
+    writes->list = xreallocarray(writes->list, kept, sizeof(*writes->list));
+    qsort(writes->list, kept, sizeof(*writes->list), by_switch_and_wave);
+    for (size_t i = kept; i-- > 0;) {
+        struct planned_switch *planned = &plan->switches[writes->list[i].at];
+
+        planned->next = i;
+        planned->end = MAX(planned->end, i + 1);
+    }
+}
+
+static void describe_switch(struct plan *plan, uint32_t at)
+{
+    struct planned_switch *planned = &plan->switches[at];
+    unsigned blocks = snapshot_lft_blocks(plan->snapshot, at, plan->result.tables.lid_count);
+    unsigned known = planned->previous.lid_count / LIDS_PER_BLOCK;
+
+    planned->record.lid_count = blocks * LIDS_PER_BLOCK;
+    struct lft table = plan_table(plan, at);
+    for (unsigned i = 0; i < lft_chunk_count(table.lid_count); i++) {
+        uint64_t forced = (planned->forced[i] | ~bits_below(known, i)) & bits_below(blocks, i);
+
+        planned->simple[i] |= forced & ~planned->record.unsettled[i];
+        planned->record.unsettled[i] |= forced;
+        planned->record.hashes[i] = lft_chunk_hash(lft_chunk(&table, i));
+    }
+}
+
+static void run(struct job *job)
+{
+    struct plan *plan = (struct plan *)job;
+
+    if (plan->kind == PLAN_MOVE_LID) {
+        keep_tables(plan);
+    } else {
+        plan->options.threads = thread_count(plan);
+        route_compute(&plan->graph, &plan->options, &plan->result);
+    }
+    if (!plan->result.usable)
+        return;
+    if (plan->snapshot->moving_lid)
+        route_moving_lid(plan);
+    deal_writes(plan);
+    for (size_t i = 0; i < plan->graph.switch_count; i++)
+        describe_switch(plan, i);
+}
+
+static void done(struct job *job)
+{
+    struct plan *plan = (struct plan *)job;
+
+    plan->finished = true;
+    plan->store = lft_store_new(plan->result.tables.ports);
+    if (plan->abandoned)
+        plan_free(plan);
+}
+
+static void take_contents(struct plan *plan, const struct fabric *fabric, uint32_t at,
+                          struct switch_state *state)
+{
+    struct planned_switch *planned = &plan->switches[at];
+
+    if (state->found.ports) {
+        planned->previous = state->found;
+        state->found = (struct lft){0};
+    } else {
+        planned->previous = *forwarding_table(fabric, state->guid);
+        planned->hold = forwarding_hold(fabric, state->guid);
+    }
+    for (size_t i = 0; i < LFT_CHUNKS_MAX; i++) {
+        planned->forced[i] = state->unread[i] | state->blank[i];
+        state->unread[i] = state->blank[i] = 0;
+    }
+    plan->graph.switches[at] = plan->snapshot->graph.switches[at];
+    plan->graph.switches[at].previous = planned->previous.ports;
+    plan->graph.switches[at].previous_size = planned->previous.lid_count;
+}
+
+struct plan *plan_start(struct switches *switches, enum plan_kind kind)
+{
+    const struct fabric *fabric = switches->env->fabric;
+    const struct routing *routing = forwarding_routing(fabric);
+    struct plan *plan = xcalloc(1, sizeof(*plan));
+
+    plan->job = (struct job){run, done};
+    plan->kind = kind;
+    plan->snapshot = snapshot_hold(switches->snapshot);
+    plan->options = engines_copy(fabric->policy);
+    plan->options.rebalance = kind == PLAN_REBALANCE;
+    plan->options.inherited = routing && routing->inherited;
+    plan->settings_hash = engines_hash(fabric->policy);
+    if (routing && routing->memory.size)
+        plan->options.memory = (struct bytes){xmemdup(routing->memory.data, routing->memory.size),
+                                              routing->memory.size};
+    plan->graph = plan->snapshot->graph;
+    plan->graph.switches = xcalloc(switches->count, sizeof(*plan->graph.switches));
+    plan->switches = xcalloc(switches->count, sizeof(*plan->switches));
+    for (size_t i = 0; i < switches->count; i++)
+        take_contents(plan, fabric, i, &switches->list[i]);
+    switches->env->jobs.start(switches->env->jobs.context, &plan->job);
+    return plan;
+}
+
+void plan_give_back(struct plan *plan, struct switches *switches)
+{
+    for (size_t at = 0; at < switches->count; at++) {
+        struct planned_switch *planned = &plan->switches[at];
+
+        memcpy(switches->list[at].unread, planned->forced, sizeof(planned->forced));
+        if (!planned->hold) {
+            switches->list[at].found = planned->previous;
+            planned->previous = (struct lft){0};
+        }
+    }
+}
+
+void plan_free(struct plan *plan)
+{
+    if (!plan)
+        return;
+    plan->abandoned = true;
+    if (!plan->finished)
+        return;
+    for (size_t i = 0; i < plan->graph.switch_count; i++) {
+        if (plan->switches[i].hold)
+            lft_store_release(plan->switches[i].hold);
+        else
+            free(plan->switches[i].previous.ports);
+    }
+    plan->result.tables.ports = NULL;
+    route_result_free(&plan->result);
+    lft_store_release(plan->store);
+    engines_destroy(&plan->options);
+    snapshot_release(plan->snapshot);
+    bytes_free(plan->options.memory);
+    free(plan->graph.switches);
+    free(plan->switches);
+    free(plan);
+}

@@ -1,0 +1,54 @@
+/* New unicast tables and the writes that lead to them, worked out beside the owner's thread. */
+#pragma once
+
+#include "smd/features/forwarding/engines.h"
+#include "smd/features/forwarding/switches.h"
+
+struct planned_switch {
+    /* What it holds now: the wanted table, which `hold` keeps still, or else the plan's own copy.
+     */
+    struct lft previous;
+    struct lft_store *hold;
+    uint64_t forced[LFT_CHUNKS_MAX]; /* blocks of which `previous` may be wrong */
+
+    struct lft_record record;        /* `unsettled` is every block still to write */
+    uint64_t simple[LFT_CHUNKS_MAX]; /* those that get their final contents in the first wave */
+    size_t next, end; /* the other writes, in `result.writes`, by wave; then its cuts */
+    bool failed_to_cut;
+};
+
+enum plan_kind {
+    PLAN_REPAIR,    /* keep every route that still works */
+    PLAN_REBALANCE, /* start afresh */
+    PLAN_MOVE_LID,  /* change only master_sm_lid's route */
+};
+
+struct plan {
+    struct job job;
+    bool finished, abandoned;
+
+    enum plan_kind kind;
+    struct snapshot *snapshot;
+    struct route_options options;
+    uint64_t settings_hash;
+    struct route_graph graph; /* the snapshot's, with previous tables */
+    struct planned_switch *switches;
+
+    struct route_result result;
+    struct lft_store *store; /* owns `result.tables` once the plan has finished */
+};
+
+/* The switch's new table, once the plan has finished. */
+static inline struct lft plan_table(const struct plan *plan, uint32_t at)
+{
+    return (struct lft){route_table(&plan->result.tables, at), plan->switches[at].record.lid_count};
+}
+
+/* Starts the job. What is known of the switches' contents moves into the plan. */
+struct plan *plan_start(struct switches *switches, enum plan_kind kind);
+
+/* Moves it back, for a plan that is not carried out. */
+void plan_give_back(struct plan *plan, struct switches *switches);
+
+/* If the job still runs, the plan is freed when it ends. */
+void plan_free(struct plan *plan);

@@ -1,0 +1,48 @@
+/* The wanted multicast tree of each MLID. The switches' multicast tables follow from them. */
+#pragma once
+
+#include "smd/core/fabric.h"
+#include "smd/ib/attributes.h"
+#include "smd/ib/smp.h"
+
+#define MFT_BLOCKS_MAX 512
+#define MFT_POSITIONS_MAX 16
+/* The port mask of a block's Nth MLID. */
+#define MFT_ENTRY(index) IB_FIELD((index)*16, 16)
+
+/* One more than the last block in which any MLID has a tree. */
+unsigned trees_block_count(const struct fabric *fabric);
+
+/* Fills in a block of a switch's table, as on the wire. Returns whether it names any port. */
+bool trees_block(const struct fabric *fabric, uint64_t switch_guid, unsigned block,
+                 unsigned position, uint8_t data[SMP_DATA_SIZE]);
+
+/* The ports out of which each switch copies an MLID's packets. */
+struct tree {
+    size_t switch_count;
+    uint64_t *switches; /* ascending */
+    unsigned positions;
+    uint16_t *masks; /* [switch][position] */
+};
+
+/* NULL if the MLID has none. Valid until the next change. */
+const struct tree *trees_find(const struct fabric *fabric, uint16_t mlid);
+
+/*
+ * Every switch holds the trees in its first `block_count` blocks, except that each switch listed
+ * may hold anything in each block listed.
+ */
+struct unsettled_trees {
+    unsigned block_count;
+    uint64_t blocks[MFT_BLOCKS_MAX / 64]; /* a bit for each */
+    uint64_t *switches;
+    size_t switch_count;
+};
+
+const struct unsettled_trees *trees_unsettled(const struct fabric *fabric);
+
+/* On the master. A tree without switches is erased. */
+void trees_put(struct fabric *fabric, uint16_t mlid, const struct tree *tree);
+void trees_put_unsettled(struct fabric *fabric, const struct unsettled_trees *unsettled);
+
+extern const struct table trees_table, unsettled_trees_table;

@@ -1,0 +1,314 @@
+#include "smd/features/forwarding/unicast.h"
+
+#include "smd/features/forwarding/readback.h"
+
+#define ALARM_ROUTING_FAILED "routing-failed"
+#define ALARM_CREDIT_LOOP "credit-loop"
+#define ALARM_LFT_CAPACITY "lft-capacity"
+
+static struct fabric *fabric_of(const struct unicast *unicast)
+{
+    return unicast->switches->env->fabric;
+}
+
+/* They come from the log, so that a successor raises them too. */
+static void review_alarms(struct fabric *fabric)
+{
+    const struct routing *routing = forwarding_routing(fabric);
+
+    if (routing && routing->credit_loop)
+        alarm_raise(&fabric->alarms, ALARM_CREDIT_LOOP, 0,
+                    "the routes of routing_engine %s can deadlock: %s", routing->engine,
+                    routing->credit_loop);
+    else
+        alarm_clear_kind(&fabric->alarms, ALARM_CREDIT_LOOP);
+    if (routing && routing->lids_beyond_capacity)
+        alarm_raise(&fabric->alarms, ALARM_LFT_CAPACITY, 0,
+                    "%" PRIu32 " LIDs do not fit the forwarding table of every switch, and cannot "
+                    "be reached through those switches",
+                    routing->lids_beyond_capacity);
+    else
+        alarm_clear_kind(&fabric->alarms, ALARM_LFT_CAPACITY);
+}
+
+static void log_unsettled(const struct switches *switches)
+{
+    struct fabric *fabric = switches->env->fabric;
+
+    for (size_t at = 0; at < switches->count; at++) {
+        const struct switch_state *state = &switches->list[at];
+        uint64_t unsettled[LFT_CHUNKS_MAX];
+        const struct lft_record *record = forwarding_record(fabric, state->guid);
+
+        /* Where a copy differs, what the log already says stands too. */
+        for (unsigned i = 0; record && i < LFT_CHUNKS_MAX; i++)
+            unsettled[i] = (state->unread[i] | state->blank[i] |
+                            (state->found.ports ? record->unsettled[i] : 0)) &
+                           bits_below(record->lid_count / LIDS_PER_BLOCK, i);
+        if (record)
+            forwarding_put_unsettled(fabric, state->guid, unsettled);
+    }
+}
+
+static void settle(struct unicast *unicast)
+{
+    log_unsettled(unicast->switches);
+    plan_free(unicast->plan);
+    unicast->plan = NULL;
+    unicast->phase = UNICAST_IDLE;
+    review_alarms(fabric_of(unicast));
+    switches_review(unicast->switches);
+}
+
+static void await_standbys(struct unicast *unicast, enum unicast_phase phase)
+{
+    unicast->mark = journal_mark(&fabric_of(unicast)->journal);
+    unicast->phase = phase;
+}
+
+static bool is_replicated(const struct unicast *unicast)
+{
+    return journal_replicated(&fabric_of(unicast)->journal, unicast->mark);
+}
+
+static void finish_writing(struct unicast *unicast)
+{
+    if (!loops_find(&unicast->loops, unicast->switches, unicast->plan)) {
+        settle(unicast);
+        return;
+    }
+    log_unsettled(unicast->switches);
+    await_standbys(unicast, UNICAST_REPLICATING_CUTS);
+}
+
+static void start_plan(struct unicast *unicast, enum plan_kind kind)
+{
+    unicast->started = unicast->switches->now;
+    unicast->plan = plan_start(unicast->switches, kind);
+    unicast->phase = UNICAST_PLANNING;
+}
+
+/* Whether the wanted tables already deliver to this node's home LID. */
+static bool home_is_routed(const struct unicast *unicast)
+{
+    const struct route_destination *home = &unicast->switches->snapshot->home;
+    uint64_t guid = unicast->switches->list[home->at].guid;
+
+    return lft_port(forwarding_table(fabric_of(unicast), guid), home->lid) == home->port;
+}
+
+static bool all_tables_known(const struct unicast *unicast)
+{
+    for (size_t at = 0; at < unicast->switches->count; at++) {
+        const struct switch_state *state = &unicast->switches->list[at];
+
+        if (state->found.ports || !forwarding_record(fabric_of(unicast), state->guid))
+            return false;
+    }
+    return forwarding_missing(fabric_of(unicast), NULL, 0) == 0;
+}
+
+static void follow_unchanged_routes(struct unicast *unicast)
+{
+    const struct routing *routing = forwarding_routing(fabric_of(unicast));
+    struct snapshot *snapshot = unicast->switches->snapshot;
+
+    if (!multicast_follows(unicast->multicast, snapshot))
+        multicast_follow(
+            unicast->multicast, snapshot,
+            route_forest_recall(&snapshot->graph, routing ? routing->memory : (struct bytes){0}));
+}
+
+static void forget_failure(struct unicast *unicast)
+{
+    unicast->unroutable = 0;
+    alarm_clear_kind(&fabric_of(unicast)->alarms, ALARM_ROUTING_FAILED);
+}
+
+static void decide(struct unicast *unicast)
+{
+    struct fabric *fabric = fabric_of(unicast);
+    const struct snapshot *snapshot = unicast->switches->snapshot;
+    bool differs = readback_finish(unicast->switches);
+    const struct routing *routing = forwarding_routing(fabric);
+    uint64_t settings = engines_hash(fabric->policy);
+    bool rebalance = unicast->rebalance || (routing && routing->settings_hash != settings);
+    bool lid_moves = routing && (routing->moving_lid != snapshot->moving_lid ||
+                                 routing->home_lid != snapshot->home.lid);
+    bool hopeless = !unicast->rebalance && unicast->unroutable == (snapshot->hash ^ settings);
+
+    if (lid_moves && snapshot->moving_lid && routing->graph_hash && !differs &&
+        home_is_routed(unicast) && all_tables_known(unicast)) {
+        /* Hosts wait for this, so it goes ahead of whatever else has changed. */
+        unicast->again = true;
+        start_plan(unicast, PLAN_MOVE_LID);
+    } else if (!hopeless && (rebalance || differs || lid_moves || !routing ||
+                             routing->graph_hash != snapshot->hash)) {
+        unicast->rebalance = false;
+        start_plan(unicast, rebalance ? PLAN_REBALANCE : PLAN_REPAIR);
+    } else {
+        if (!hopeless)
+            forget_failure(unicast);
+        follow_unchanged_routes(unicast);
+        settle(unicast);
+    }
+}
+
+static struct routing describe_routing(const struct plan *plan, const struct routing *old)
+{
+    const struct route_result *result = &plan->result;
+    struct routing routing = {
+        .graph_hash = plan->snapshot->hash,
+        .settings_hash = plan->settings_hash,
+        .engine = result->engine,
+        .memory = {result->memory, result->memory_size},
+        .credit_loop = result->verdict.credit_loop ? result->verdict.problem : NULL,
+        .lids_beyond_capacity = result->verdict.beyond_capacity,
+        .inherited = result->inherited,
+        .inherited_load = result->adoption.kept_load,
+        .fresh_load = result->adoption.fresh_load,
+    };
+
+    if (result->inherited && old && !result->adoption.entries) {
+        routing.inherited_load = old->inherited_load;
+        routing.fresh_load = old->fresh_load;
+    }
+    if (old && plan->kind == PLAN_MOVE_LID)
+        routing = *old;
+    routing.moving_lid = plan->snapshot->moving_lid;
+    routing.home_lid = plan->snapshot->home.lid;
+    return routing;
+}
+
+static void announce(struct unicast *unicast, const struct routing *old)
+{
+    const struct route_result *result = &unicast->plan->result;
+    usec_t took = unicast->switches->now - unicast->started;
+    size_t blocks = 0;
+
+    for (size_t at = 0; at < unicast->switches->count; at++)
+        for (size_t i = 0; i < LFT_CHUNKS_MAX; i++)
+            blocks += __builtin_popcountll(unicast->plan->switches[at].record.unsettled[i]);
+    unicast->switches->stats->routings++;
+    unicast->switches->stats->routing_time += took;
+    if (old && strcmp(old->engine, result->engine) != 0)
+        log_notice("the routing engine changed from %s to %s%s%s", old->engine, result->engine,
+                   result->warning[0] ? ": " : "", result->warning);
+    else if (result->warning[0] && (!unicast->explained || unicast->plan->kind == PLAN_REBALANCE))
+        log_warning("routing with %s: %s", result->engine, result->warning);
+    unicast->explained = result->warning[0];
+    log_info("routed %zu switches with %s in %" PRId64 " ms: %zu blocks to write",
+             unicast->switches->count, result->engine, took / MSEC, blocks);
+}
+
+static void announce_adoption(const struct forward_env *env, const struct route_adoption *adoption)
+{
+    log_notice("of the %zu entries found in forwarding tables, %zu stay and %zu move",
+               adoption->entries, adoption->entries - adoption->moved, adoption->moved);
+    env->adopted(env->context, adoption);
+}
+
+static bool is_in_snapshot(void *snapshot, uint64_t guid)
+{
+    return snapshot_find(snapshot, guid) != ROUTE_NO_SWITCH;
+}
+
+/* A long run of records may reach a successor in part, so the routing is void until the last. */
+static void publish(struct unicast *unicast)
+{
+    struct fabric *fabric = fabric_of(unicast);
+    struct plan *plan = unicast->plan;
+    struct routing routing = describe_routing(plan, forwarding_routing(fabric));
+    uint64_t graph_hash = routing.graph_hash;
+
+    routing.graph_hash = 0;
+    forwarding_put_routing(fabric, &routing);
+    forwarding_erase_unless(fabric, is_in_snapshot, plan->snapshot);
+    for (size_t at = 0; at < plan->graph.switch_count; at++)
+        forwarding_put(fabric, plan->graph.switches[at].guid, &plan->switches[at].record,
+                       plan->store, route_table(&plan->result.tables, at));
+    routing = *forwarding_routing(fabric);
+    routing.graph_hash = graph_hash;
+    forwarding_put_routing(fabric, &routing);
+    await_standbys(unicast, UNICAST_REPLICATING);
+}
+
+static void reject_plan(struct unicast *unicast)
+{
+    struct plan *plan = unicast->plan;
+    const char *problem = plan->result.verdict.problem;
+
+    alarm_raise(&fabric_of(unicast)->alarms, ALARM_ROUTING_FAILED, 0,
+                "no new routes were written, because none passed the check: %s",
+                problem[0] ? problem : plan->result.warning);
+    unicast->unroutable = plan->snapshot->hash ^ plan->settings_hash;
+    plan_give_back(plan, unicast->switches);
+    follow_unchanged_routes(unicast);
+    settle(unicast);
+}
+
+static void accept_plan(struct unicast *unicast)
+{
+    struct plan *plan = unicast->plan;
+
+    if (plan->kind != PLAN_MOVE_LID) {
+        forget_failure(unicast);
+        announce(unicast, forwarding_routing(fabric_of(unicast)));
+        if (plan->result.adoption.entries)
+            announce_adoption(unicast->switches->env, &plan->result.adoption);
+        multicast_follow(unicast->multicast, plan->snapshot, plan->result.forest);
+        plan->result.forest = NULL;
+    }
+    publish(unicast);
+}
+
+/* Returns whether a round of cuts has just ended. */
+static bool cutting_step(struct unicast *unicast)
+{
+    if (unicast->phase == UNICAST_REPLICATING_CUTS && is_replicated(unicast)) {
+        loops_start_cutting(&unicast->loops);
+        unicast->phase = UNICAST_CUTTING;
+    }
+    return unicast->phase == UNICAST_CUTTING && loops_step(&unicast->loops);
+}
+
+void unicast_begin(struct unicast *unicast)
+{
+    unicast->again = false;
+    unicast->phase = UNICAST_READING;
+    readback_start(&unicast->reading, unicast->switches);
+}
+
+void unicast_step(struct unicast *unicast)
+{
+    if (unicast->phase == UNICAST_READING && lanes_step(&unicast->reading))
+        decide(unicast);
+    if (unicast->phase == UNICAST_PLANNING && unicast->plan->finished)
+        (unicast->plan->result.usable ? accept_plan : reject_plan)(unicast);
+    if (unicast->phase == UNICAST_REPLICATING && is_replicated(unicast)) {
+        rollout_start(&unicast->rollout, unicast->switches, unicast->plan);
+        unicast->phase = UNICAST_WRITING;
+    }
+    if (unicast->phase == UNICAST_WRITING && rollout_step(&unicast->rollout))
+        finish_writing(unicast);
+    while (cutting_step(unicast))
+        finish_writing(unicast);
+}
+
+void unicast_init(struct unicast *unicast, struct switches *switches, struct multicast *multicast)
+{
+    *unicast = (struct unicast){.switches = switches, .multicast = multicast};
+}
+
+void unicast_destroy(struct unicast *unicast)
+{
+    struct alarms *alarms = &fabric_of(unicast)->alarms;
+
+    alarm_clear_kind(alarms, ALARM_ROUTING_FAILED);
+    alarm_clear_kind(alarms, ALARM_CREDIT_LOOP);
+    alarm_clear_kind(alarms, ALARM_LFT_CAPACITY);
+    plan_free(unicast->plan);
+    lanes_destroy(&unicast->reading);
+    lanes_destroy(&unicast->rollout.lanes);
+    loops_destroy(&unicast->loops);
+}

@@ -1,0 +1,92 @@
+/* `smctl topology`: every node and link, and where the subnet managers are. smctl formats them. */
+#include "smd/control/health.h"
+#include "smd/control/walk.h"
+#include "smd/core/cluster.h"
+#include "smd/core/hosts.h"
+#include "smd/features/forwarding/table_commands.h"
+#include "smd/features/inspect/link_tally.h"
+
+static json_t *describe_port(const struct port *port)
+{
+    json_t *row = json_object();
+    struct link_mode active, best;
+
+    put_number(row, "port", port->number);
+    if (port_is_end(port)) {
+        put(row, "guid", json_hex(port->guid));
+        put_number(row, "lid", port_lid(port));
+        put_number(row, "lmc", ib_get(port->info, PI_LMC));
+    }
+    if (port->peer) {
+        put_text(row, "state", port_state_name(port_known_state(port)));
+        put_flag(row, "degraded", link_is_degraded(port, &active, &best));
+        put(row, "link", json_link_mode(active));
+        put(row, "supported", json_link_mode(best));
+        put(row, "peer_guid", json_hex(port->peer->node->guid));
+        put_number(row, "peer_port", port->peer->number);
+    }
+    return row;
+}
+
+static void visit(struct call *call, const struct node *node, json_t *rows)
+{
+    json_t *row = json_object(), *ports = json_array();
+
+    for (unsigned number = 0; number <= node->port_count; number++)
+        if (node->ports[number].peer || (number == 0 && node->type == NODE_SWITCH))
+            json_array_append_new(ports, describe_port(&node->ports[number]));
+    put_text(row, "name", node_name(call->fabric->policy, node).text);
+    put_text(row, "type", node_type_name(node->type));
+    put(row, "guid", json_hex(node->guid));
+    put(row, "system_guid", json_hex(ib_get(node->info, NI_SYSTEM_GUID)));
+    put_number(row, "vendor_id", ib_get(node->info, NI_VENDOR_ID));
+    put_number(row, "device_id", ib_get(node->info, NI_DEVICE_ID));
+    put_number(row, "revision", ib_get(node->info, NI_REVISION));
+    put_number(row, "port_count", node->port_count);
+    put_flag(row, "host", node_is_host(node));
+    if (node->type == NODE_SWITCH) {
+        put_flag(row, "enhanced_port0", ib_get(node->switch_info, SI_ENHANCED_PORT0));
+        put_number(row, "lid_capacity", ib_get(node->switch_info, SI_LINEAR_CAP));
+    }
+    put(row, "ports", ports);
+    json_array_append_new(rows, row);
+}
+
+/* One outside the cluster has no `name`. */
+static json_t *describe_manager(const char *name, uint64_t port_guid, const char *role)
+{
+    return json_pack("{s:o, s:o, s:s}", "name", json_text(name), "guid", json_hex(port_guid),
+                     "role", role);
+}
+
+static json_t *list_managers(const struct call *call)
+{
+    json_t *list = json_array();
+    struct manager_status status;
+
+    manager_status(call->manager, call->now, &status);
+    for (const struct node_status *node = status.nodes; node < status.nodes + status.node_count;
+         node++) {
+        uint64_t guid =
+            node->port_guid ? node->port_guid : cluster_port_of(call->fabric, node->name);
+
+        if (guid)
+            json_array_append_new(list, describe_manager(node->name, guid, node_role(node)));
+    }
+    for (size_t i = 0; i < status.foreign_count; i++)
+        json_array_append_new(list, describe_manager(NULL, status.foreign[i].port_guid,
+                                                     sm_state_name(status.foreign[i].state)));
+    return list;
+}
+
+static void run(struct call *call)
+{
+    if (call->round == 0)
+        call_part(call, json_pack("{s:o, s:o}", "first_version", json_subnet_version(call->fabric),
+                                  "managers", list_managers(call)));
+    if (walk_nodes(call, call->state, "nodes", visit))
+        finish_with_version(call);
+}
+
+const struct command topology_command = {
+    .name = "topology", .run = run, .timeout = WALK_TIMEOUT, .state_size = sizeof(struct walk)};

@@ -1,0 +1,317 @@
+/*
+ * For `smctl verify`: reads switches' tables through this node's own port, and compares them with
+ * its replica. It shares nothing with the code that writes them, and so works on a standby too.
+ */
+#include <stdarg.h>
+
+#include "smd/config/policy.h"
+#include "smd/features/forwarding/lfts.h"
+#include "smd/features/forwarding/switches.h"
+#include "smd/features/forwarding/table_commands.h"
+#include "smd/features/forwarding/trees.h"
+#include "smd/mad/tids.h"
+
+/* Switches that are read side by side, each with one SMP on the wire. */
+#define READINGS_MAX 8
+
+/* Step 0 reads SwitchInfo. Then come the unicast blocks, and each position of multicast blocks. */
+struct reading {
+    uint64_t guid; /* 0 while idle */
+    unsigned step, lft_blocks, mft_blocks, positions;
+    struct smp_request request;
+    uint32_t tid;
+    unsigned tries;
+    size_t key_index; /* among the fabric's M_Keys */
+    usec_t deadline;
+    bool rereading;
+
+    uint8_t *found;
+    unsigned top;
+    size_t differences;
+    struct error first; /* of the differences */
+};
+
+struct readback {
+    struct reading readings[READINGS_MAX];
+    size_t started;
+    uint64_t serial;
+};
+
+struct difference {
+    size_t count;
+    struct error first;
+};
+
+PRINTF_LIKE(2, 3) static void differ(struct difference *difference, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    if (difference->count++ == 0)
+        vsnprintf(difference->first.text, sizeof(difference->first.text), format, args);
+    va_end(args);
+}
+
+static struct name exit_name(uint8_t port)
+{
+    struct name name = {"no port"};
+
+    if (port != LFT_NO_PORT)
+        snprintf(name.text, sizeof(name.text), "port %u", port);
+    return name;
+}
+
+static struct name holder_name(const struct fabric *fabric, unsigned lid)
+{
+    const struct port *port = topology_port_by_lid(fabric->topology, (uint16_t)lid);
+
+    return port ? node_name(fabric->policy, port->node) : (struct name){"unused"};
+}
+
+/* A switch drops what lies above its LinearFDBTop, whatever the table says. */
+static void compare_unicast(const struct fabric *fabric, struct reading *reading,
+                            const uint8_t *data, struct difference *difference)
+{
+    const struct lft_record *record = forwarding_record(fabric, reading->guid);
+    const struct lft *wanted = forwarding_table(fabric, reading->guid);
+    unsigned block = reading->request.modifier;
+    bool settled = record && !bit_test(record->unsettled, block) &&
+                   !(forwarding_missing_of(fabric, reading->guid) >> block / CHUNK_BLOCKS & 1);
+
+    for (unsigned i = 0, lid = block * LIDS_PER_BLOCK; i < LIDS_PER_BLOCK; i++, lid++) {
+        uint8_t port = lid <= reading->top ? data[i] : LFT_NO_PORT;
+
+        reading->found[lid] = port;
+        if (settled && lid && port != lft_port(wanted, (uint16_t)lid))
+            differ(difference, "LID %u (%s) goes to %s, and should go to %s", lid,
+                   holder_name(fabric, lid).text, exit_name(port).text,
+                   exit_name(lft_port(wanted, (uint16_t)lid)).text);
+    }
+}
+
+static bool trees_are_settled(const struct fabric *fabric, uint64_t guid, unsigned block)
+{
+    const struct unsettled_trees *unsettled = trees_unsettled(fabric);
+
+    for (size_t i = 0; bit_test(unsettled->blocks, block) && i < unsettled->switch_count; i++)
+        if (unsettled->switches[i] == guid)
+            return false;
+    return true;
+}
+
+static void compare_multicast(const struct fabric *fabric, const struct reading *reading,
+                              const uint8_t *data, struct difference *difference)
+{
+    unsigned row = reading->step - 1 - reading->lft_blocks;
+    unsigned block = row / reading->positions, position = row % reading->positions;
+    uint8_t wanted[SMP_DATA_SIZE];
+
+    trees_block(fabric, reading->guid, block, position, wanted);
+    if (!memcmp(wanted, data, sizeof(wanted)) || !trees_are_settled(fabric, reading->guid, block))
+        return;
+    for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++) {
+        uint64_t mask = ib_get(data, MFT_ENTRY(i)), wrong = mask ^ ib_get(wanted, MFT_ENTRY(i));
+
+        if (wrong)
+            differ(difference, "MLID 0x%04x %s port %u",
+                   LID_MULTICAST_MIN + block * MLIDS_PER_BLOCK + i,
+                   mask >> __builtin_ctzll(wrong) & 1 ? "should not go to" : "does not go to",
+                   position * PORTS_PER_POSITION + __builtin_ctzll(wrong));
+    }
+}
+
+/* With a `failure`, there is no table. */
+static void finish(struct call *call, struct reading *reading, const char *failure)
+{
+    json_t *row = json_object();
+
+    put(row, "guid", json_hex(reading->guid));
+    put_text(row, "failure", failure);
+    put_number(row, "differences", reading->differences);
+    put_text(row, "first", reading->first.text);
+    if (!failure)
+        put(row, "unicast",
+            json_bytes(reading->found, (size_t)reading->lft_blocks * LIDS_PER_BLOCK));
+    call_part(call, json_pack("{s:[o]}", "tables", row));
+    free(reading->found);
+    *reading = (struct reading){0};
+}
+
+static void transmit(struct call *call, struct reading *reading)
+{
+    const struct policy *policy = call->fabric->policy;
+    struct readback *readback = call->state;
+    uint64_t keys[M_KEYS_MAX];
+    size_t key_count = fabric_m_keys(call->fabric, keys);
+
+    reading->tries++;
+    reading->tid = tid_in(TIDS_VERIFY, ++readback->serial);
+    reading->deadline = call->now + policy->transaction_timeout * MSEC;
+    reading->request.m_key = keys[reading->key_index % key_count];
+    smp_send(&call->env->mads, &reading->request, reading->tid, policy->transaction_timeout);
+}
+
+/* A switch that missed a change of M_Key ignores the new one, so each try takes the next key. */
+static void retry(struct call *call, struct reading *reading)
+{
+    uint64_t keys[M_KEYS_MAX];
+    size_t key_count = fabric_m_keys(call->fabric, keys);
+
+    reading->key_index++;
+    if (reading->tries >= (call->fabric->policy->transaction_retries + 1U) * key_count)
+        finish(call, reading, "it does not answer");
+    else
+        transmit(call, reading);
+}
+
+static void read_step(struct call *call, struct reading *reading)
+{
+    struct smp_request *request = &reading->request;
+    unsigned row = reading->step - 1 - reading->lft_blocks;
+
+    if (reading->step == 0) {
+        request->attribute = ATTR_SWITCH_INFO;
+    } else if (reading->step <= reading->lft_blocks) {
+        request->attribute = ATTR_LFT;
+        request->modifier = reading->step - 1;
+    } else if (row < reading->mft_blocks * reading->positions) {
+        request->attribute = ATTR_MFT;
+        request->modifier = MFT_MODIFIER(row / reading->positions, row % reading->positions);
+    } else {
+        finish(call, reading, NULL);
+        return;
+    }
+    reading->tries = 0;
+    transmit(call, reading);
+}
+
+static void take_answer(struct call *call, struct reading *reading, const uint8_t *data)
+{
+    struct difference difference = {0};
+
+    if (reading->request.attribute == ATTR_SWITCH_INFO)
+        reading->top = (unsigned)ib_get(data, SI_LINEAR_TOP);
+    else if (reading->request.attribute == ATTR_LFT)
+        compare_unicast(call->fabric, reading, data, &difference);
+    else
+        compare_multicast(call->fabric, reading, data, &difference);
+
+    /* The master may have written the block while the answer was on its way. */
+    reading->rereading = difference.count && !reading->rereading;
+    if (!reading->rereading) {
+        if (!reading->differences)
+            reading->first = difference.first;
+        reading->differences += difference.count;
+        reading->step++;
+    }
+    read_step(call, reading);
+}
+
+/* A switch without MulticastFDBTop also forwards by the blocks that no group uses. */
+static unsigned mft_blocks_in_force(const struct fabric *fabric, const struct node *node)
+{
+    unsigned capacity = (unsigned)ib_get(node->switch_info, SI_MULTICAST_CAP);
+    unsigned blocks = MIN((capacity + MLIDS_PER_BLOCK - 1) / MLIDS_PER_BLOCK, MFT_BLOCKS_MAX);
+
+    if (fabric->policy->use_mfttop && (port_capabilities(node->ports) & CAP_MULTICAST_TOP))
+        return MIN(blocks, trees_block_count(fabric));
+    return blocks;
+}
+
+static void start(struct call *call, struct reading *reading, const struct node *node)
+{
+    const struct fabric *fabric = call->fabric;
+    const struct lft_record *record = forwarding_record(fabric, node->guid);
+    unsigned lids = MIN(record ? record->lid_count : 0, ib_get(node->switch_info, SI_LINEAR_CAP));
+    struct manager_status status;
+
+    *reading = (struct reading){
+        .guid = node->guid,
+        .lft_blocks = (lids + LIDS_PER_BLOCK - 1) / LIDS_PER_BLOCK,
+        .mft_blocks = mft_blocks_in_force(fabric, node),
+        .positions = mft_position_count(node),
+        .request.method = METHOD_GET,
+    };
+    reading->found = xcalloc(reading->lft_blocks, LIDS_PER_BLOCK);
+    manager_status(call->manager, call->now, &status);
+
+    const struct port *own = topology_port(fabric->topology, status.self->port_guid);
+    if (!own)
+        call_fail(call, "node %s has no port in the subnet; verify on another", status.self->name);
+    else if (!topology_find_path(fabric->topology, own, node->ports, NULL, &reading->request.path))
+        finish(call, reading, "no directed route leads to it");
+    else
+        read_step(call, reading);
+}
+
+static void run(struct call *call)
+{
+    struct readback *readback = call->state;
+    unsigned limit = call->fabric->policy->max_wire_smps, active = 0;
+    struct reading *idle = NULL;
+
+    if (call->round == 0) {
+        uint64_t seed = (uint64_t)call->now ^ (uintptr_t)readback; /* apart from other calls */
+
+        readback->serial = random_next(&seed);
+    }
+    if (!check_switch_list(call))
+        return;
+    for (struct reading *each = readback->readings; each < readback->readings + READINGS_MAX;
+         each++) {
+        if (each->guid && call->now >= each->deadline)
+            retry(call, each);
+        active += each->guid != 0;
+        idle = each->guid ? idle : each;
+    }
+    if (readback->started == listed_switch_count(call)) {
+        if (!active)
+            finish_with_version(call);
+    } else if (idle && (!limit || active < limit)) {
+        /* One a round, since finding a route takes a search of the whole fabric. */
+        const struct node *node = listed_switch(call, readback->started++);
+
+        if (node)
+            start(call, idle, node);
+    }
+}
+
+static bool on_mad(struct call *call, const struct mad_in *mad)
+{
+    struct readback *readback = call->state;
+    const uint8_t *data = mad->data;
+
+    if (ib_get(data, MAD_CLASS) != CLASS_SMP_DIRECTED ||
+        (!mad->failed && ib_get(data, MAD_METHOD) != METHOD_GET_RESPONSE))
+        return false;
+    for (struct reading *each = readback->readings; each < readback->readings + READINGS_MAX;
+         each++) {
+        if (!each->guid || each->tid != ib_get(data, MAD_TID_LOW))
+            continue;
+        if (mad->failed)
+            retry(call, each);
+        else if (ib_get(data, SMP_STATUS) == 0)
+            take_answer(call, each, data + SMP_DATA_OFFSET);
+        else if (ib_get(data, SMP_STATUS) != STATUS_BUSY)
+            finish(call, each, "it refuses to show its tables");
+        return true;
+    }
+    return false;
+}
+
+static void release(void *state)
+{
+    struct readback *readback = state;
+
+    for (size_t i = 0; i < READINGS_MAX; i++)
+        free(readback->readings[i].found);
+}
+
+const struct command verify_switches_command = {
+    .name = "verify switches",
+    .run = run,
+    .on_mad = on_mad,
+    .timeout = 600 * SECOND,
+    .state_size = sizeof(struct readback),
+    .release = release,
+};

@@ -1,0 +1,229 @@
+/* Compares what a running port holds with what the policy would give it, and names the harm. */
+#include <stdio.h>
+#include <xxhash.h>
+
+#include "base/bits.h"
+#include "smd/core/policy.h"
+#include "smd/program/internal.h"
+
+/* Each check returns the harm, in words that follow the port's name, or NULL. */
+typedef char harm_text[512];
+
+#define HARM(text, ...) (snprintf(text, sizeof(harm_text), __VA_ARGS__), text)
+
+/* Once a port has been examined, what the policy asks of it is the operator's own doing. */
+static void judge(struct port *port, enum hazard hazard, const char *harm)
+{
+    if (notes_of(port)->unexamined || port->hazards >> hazard & 1)
+        hazard_judge(port, hazard, harm);
+}
+
+struct pkey_bits {
+    uint64_t held[(UINT16_MAX + 1) / 64];
+};
+
+static void list_pkeys(struct pkey_bits *bits, const uint16_t *table, size_t count)
+{
+    *bits = (struct pkey_bits){0};
+    for (size_t i = 0; i < count; i++)
+        bit_set(bits->held, table[i]);
+}
+
+/* A full key does all that the limited one can. */
+static bool covers(const struct pkey_bits *bits, uint16_t pkey)
+{
+    return !(pkey & PKEY_BASE) || bit_test(bits->held, pkey) ||
+           bit_test(bits->held, pkey | PKEY_FULL);
+}
+
+static const char *pkey_gain(const struct port *port, const uint16_t *granted, harm_text text)
+{
+    struct pkey_bits before;
+
+    list_pkeys(&before, port->pkeys, port->pkey_count);
+    for (size_t i = 0; i < port->pkey_count; i++)
+        if (!covers(&before, granted[i]))
+            return HARM(text, "gains %s of partition 0x%04x",
+                        granted[i] & PKEY_FULL ? "full membership" : "limited membership",
+                        granted[i] & PKEY_BASE);
+    return NULL;
+}
+
+static bool is_a_managers(const struct port *port)
+{
+    return port_capabilities(port) & CAP_IS_SM || ib_get(port->info, PI_SM_LID) == port_lid(port);
+}
+
+static const char *pkey_loss(const struct port *port, const uint16_t *granted, harm_text text)
+{
+    struct pkey_bits after;
+
+    list_pkeys(&after, granted, port->pkey_count);
+    for (size_t i = 0; i < port->pkey_count; i++) {
+        uint16_t pkey = port->pkeys[i], base = pkey & PKEY_BASE;
+
+        if (!covers(&after, base))
+            return HARM(text, "loses partition 0x%04x", base);
+        /* Another manager's port has that only for being the manager's. */
+        if (!covers(&after, pkey) && !(base == PKEY_DEFAULT && is_a_managers(port)))
+            return HARM(text, "loses full membership of partition 0x%04x", base);
+        if (base && (granted[i] & PKEY_BASE) != base)
+            return HARM(text, "loses P_Key 0x%04x from index %zu", pkey, i);
+    }
+    return NULL;
+}
+
+/* An operator who changes this port's partitions means it. An edit elsewhere says nothing of it. */
+static bool grant_has_changed(const struct port *port, const uint16_t *granted)
+{
+    struct notes *notes = notes_of(port);
+    uint64_t before = notes->grant_hash;
+
+    notes->grant_hash = XXH3_64bits(granted, port->pkey_count * sizeof(*granted));
+    return before && before != notes->grant_hash && !notes->unexamined;
+}
+
+static void examine_pkeys(struct port *port)
+{
+    uint16_t *granted = port_is_end(port) && !port_is_members(port) ? pkeys_by_policy(port) : NULL;
+    harm_text text;
+    bool counts = granted && !grant_has_changed(port, granted);
+
+    judge(port, HAZARD_PKEY_GAIN, counts ? pkey_gain(port, granted, text) : NULL);
+    judge(port, HAZARD_PKEY_LOSS, counts ? pkey_loss(port, granted, text) : NULL);
+    free(granted);
+}
+
+static bool changes(const struct port *port, const uint8_t *wanted, ib_field field)
+{
+    return ib_get(wanted, field) != ib_get(port->info, field);
+}
+
+static bool lowers(const struct port *port, const uint8_t *wanted, ib_field field)
+{
+    return ib_get(wanted, field) < ib_get(port->info, field);
+}
+
+static const char *m_key_harm(const struct port *port)
+{
+    uint64_t keys[M_KEYS_MAX], key = ib_get(port->info, PI_M_KEY);
+    size_t count = fabric_m_keys(device_of(port)->sweep->fabric, keys);
+
+    if (notes_of(port)->unresolved && !notes_of(port)->rejected_guid)
+        return "leads to a running node that does not answer, as one with another M_Key would";
+    if (!port_is_end(port))
+        return NULL;
+    if (!key)
+        return ib_get(port->info, PI_M_KEY_PROTECTION) ? "hides an M_Key that is not smd's" : NULL;
+    for (size_t i = 0; i < count; i++)
+        if (keys[i] == key)
+            return NULL;
+    return keys[0] ? "holds an M_Key that is not smd's" : "holds an M_Key, and smd has none";
+}
+
+static const char *protection_loss(const struct port *port, const uint8_t *wanted)
+{
+    if (lowers(port, wanted, PI_ENFORCE_INBOUND) || lowers(port, wanted, PI_ENFORCE_OUTBOUND))
+        return "stops enforcing partitions";
+    return ib_get(port->info, PI_M_KEY) && !changes(port, wanted, PI_M_KEY) &&
+                   lowers(port, wanted, PI_M_KEY_PROTECTION)
+               ? "gets a lower M_Key protection level"
+               : NULL;
+}
+
+static const char *link_reset(const struct port *port, const uint8_t *wanted)
+{
+    bool differs =
+        changes(port, wanted, PI_NEIGHBOR_MTU) || changes(port, wanted, PI_OPERATIONAL_VLS);
+
+    return differs && !is_switch(port) && device_of(port) != device_of(port)->sweep->own
+               ? "is reset, since the ends of its link disagree on the MTU or the VLs"
+               : NULL;
+}
+
+static void examine_address(struct port *port, const uint8_t *wanted)
+{
+    const struct device *device = device_of(port);
+    unsigned lmc = addresses_policy_lmc(device), held_lmc = ib_get(port->info, PI_LMC);
+    bool moves_by_design = device == device->sweep->own && policy_of(device)->master_sm_lid;
+    bool is_new = notes_of(port)->unexamined;
+    harm_text text;
+
+    if (!port_lid(port))
+        return;
+    if (is_new && changes(port, wanted, PI_GID_PREFIX))
+        hazard_incur(port, HAZARD_PREFIX_CHANGE,
+                     HARM(text, "goes from subnet prefix " GUID_FORMAT " to " GUID_FORMAT,
+                          ib_get(port->info, PI_GID_PREFIX), ib_get(wanted, PI_GID_PREFIX)));
+    if (moves_by_design)
+        return;
+    if (is_new && changes(port, wanted, PI_LID))
+        hazard_incur(port, HAZARD_LID_CHANGE,
+                     HARM(text, "goes from LID %u to %u", port_lid(port), device->lids.lid));
+    judge(port, HAZARD_LID_CHANGE,
+          lmc != held_lmc ? HARM(text, "goes from LMC %u to %u", held_lmc, lmc) : NULL);
+}
+
+static bool is_read(const struct port *port)
+{
+    return port_is_ready(port) && !(port->pkey_count && notes_of(port)->pkeys_stale);
+}
+
+static const char *unread(const struct port *port, harm_text text)
+{
+    if (port->peer && !device_is_known(device_of(port->peer)))
+        return HARM(text, "leads to %s, which runs but answers only in part",
+                    port_name(policy_of(device_of(port)), port->peer).text);
+    return is_read(port) ? NULL : "cannot be read in full, so what smd would change is unknown";
+}
+
+static void examine(struct port *port)
+{
+    uint8_t wanted[PORT_INFO_SIZE];
+    harm_text text;
+
+    judge(port, HAZARD_M_KEY, m_key_harm(port));
+    if (notes_of(port)->unresolved && notes_of(port)->unexamined)
+        hazard_mark(port, HAZARD_UNREAD);
+    else
+        judge(port, HAZARD_UNREAD, unread(port, text));
+    if (!is_read(port))
+        return;
+    granted_port_info(port, wanted);
+    examine_pkeys(port);
+    judge(port, HAZARD_PROTECTION_LOSS, protection_loss(port, wanted));
+    judge(port, HAZARD_LINK_RESET, link_reset(port, wanted));
+    if (port_is_end(port))
+        examine_address(port, wanted);
+    notes_of(port)->unexamined = false;
+}
+
+void harm_examine(struct device *device)
+{
+    FOR_EACH_PORT (port, device)
+        if (port->hazards || notes_of(port)->unexamined)
+            examine(port);
+}
+
+void harm_undo(const struct port *port, uint8_t *wanted)
+{
+    static const struct {
+        enum hazard hazard;
+        ib_field field;
+    } fields[] = {
+        {HAZARD_M_KEY, PI_M_KEY},
+        {HAZARD_M_KEY, PI_M_KEY_LEASE},
+        {HAZARD_M_KEY, PI_M_KEY_PROTECTION},
+        {HAZARD_PROTECTION_LOSS, PI_M_KEY_PROTECTION},
+        {HAZARD_PROTECTION_LOSS, PI_ENFORCE_INBOUND},
+        {HAZARD_PROTECTION_LOSS, PI_ENFORCE_OUTBOUND},
+        {HAZARD_LINK_RESET, PI_NEIGHBOR_MTU},
+        {HAZARD_LINK_RESET, PI_OPERATIONAL_VLS},
+    };
+
+    if (!port->hazards && !notes_of(port)->unexamined)
+        return;
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (hazard_holds_back(port, fields[i].hazard))
+            ib_set(wanted, fields[i].field, ib_get(port->info, fields[i].field));
+}

@@ -1,0 +1,324 @@
+#include "smd/features/migration/rehearsal.h"
+
+#include "base/bits.h"
+#include "base/log.h"
+#include "base/slice.h"
+#include "smd/core/cluster.h"
+#include "smd/core/policy.h"
+#include "smd/features/forwarding/lfts.h"
+#include "smd/features/lids/lids.h"
+#include "smd/features/migration/comparison.h"
+#include "smd/sa/sa.h"
+
+#define EVERY_HAZARD ((1U << HAZARD_COUNT) - 1)
+
+struct rehearsal {
+    struct rehearsal_env env;
+    struct policy *policy;
+    struct fabric *fabric;
+    struct shadow *shadow;
+    struct sweep *sweep;
+    struct sa *sa;
+    struct window *window; /* for SMInfo, once the sweep has ended */
+    usec_t now;
+
+    enum {
+        STAGE_NEW,
+        STAGE_SWEEPING,
+        STAGE_VERIFIED, /* and doing what it put off */
+        STAGE_ASKING_MANAGERS,
+        STAGE_ASKING_SA,
+        STAGE_OVER,
+    } stage;
+    size_t managers_asked;
+    uint8_t *sa_answer; /* where the SA's next answer goes */
+    struct comparison comparison;
+    struct rehearsal_results results;
+};
+
+static const struct topology *view(void *context)
+{
+    return sweep_view(((struct rehearsal *)context)->sweep);
+}
+
+static void answer(void *context, const struct mad_in *mad)
+{
+    struct rehearsal *rehearsal = context;
+
+    if (rehearsal->stage == STAGE_ASKING_MANAGERS)
+        window_receive(rehearsal->window, rehearsal->now, mad);
+    else
+        sweep_receive(rehearsal->sweep, rehearsal->now, mad);
+}
+
+static void verified(void *context)
+{
+    ((struct rehearsal *)context)->stage = STAGE_VERIFIED;
+}
+
+static void nothing_to_do(void *context UNUSED)
+{
+}
+
+static void port_changed(void *context, uint64_t port_guid, bool in_service)
+{
+    sa_port_changed(((struct rehearsal *)context)->sa, port_guid, in_service);
+}
+
+static void take_sa_answer(void *context, const struct sa_origin *to UNUSED, const uint8_t *mad,
+                           size_t size)
+{
+    struct rehearsal *rehearsal = context;
+
+    if (rehearsal->sa_answer)
+        memcpy(rehearsal->sa_answer, mad, MIN(size, MAD_SIZE));
+    rehearsal->sa_answer = NULL;
+}
+
+/* The sweep is given no trap, and the SA has no subscriber, so neither has anything else to send.
+ */
+struct rehearsal *rehearsal_new(const struct rehearsal_env *env)
+{
+    struct rehearsal *rehearsal = xcalloc(1, sizeof(*rehearsal));
+
+    rehearsal->env = *env;
+    rehearsal->policy = policy_hold(env->policy);
+    rehearsal->fabric = fabric_new(rehearsal->policy);
+    rehearsal->shadow = shadow_new(&(struct shadow_env){
+        env->sender, env->port.guid, rehearsal->fabric, rehearsal, view, answer});
+    rehearsal->sweep = sweep_new(&(struct sweep_env){
+        .fabric = rehearsal->fabric,
+        .sender = shadow_sender(rehearsal->shadow),
+        .jobs = env->jobs,
+        .port = env->port,
+        .hooks = {.context = rehearsal,
+                  .discovered = nothing_to_do,
+                  .hosts_moved = nothing_to_do,
+                  .verified = verified,
+                  .port_changed = port_changed},
+        .guest = true,
+        .first_tid = env->first_tid,
+    });
+    rehearsal->sa = sa_new(&(struct sa_env){.fabric = rehearsal->fabric,
+                                            .port = env->port,
+                                            .context = rehearsal,
+                                            .reply = take_sa_answer});
+    rehearsal->window = window_new(shadow_sender(rehearsal->shadow));
+    window_start_at(rehearsal->window, env->first_tid);
+    window_configure(rehearsal->window, sweep_limits(env->policy, true));
+    rehearsal->results.seen = shadow_results(rehearsal->shadow);
+    rehearsal->results.comparison = &rehearsal->comparison;
+    return rehearsal;
+}
+
+void rehearsal_free(struct rehearsal *rehearsal)
+{
+    if (!rehearsal)
+        return;
+    log_mute(true);
+    window_free(rehearsal->window);
+    sweep_free(rehearsal->sweep);
+    sa_free(rehearsal->sa);
+    shadow_free(rehearsal->shadow);
+    fabric_free(rehearsal->fabric);
+    policy_free(rehearsal->policy);
+    free(rehearsal);
+    log_mute(false);
+}
+
+struct fabric *rehearsal_fabric(const struct rehearsal *rehearsal)
+{
+    return rehearsal->fabric;
+}
+
+static void begin(struct rehearsal *rehearsal)
+{
+    fabric_policy_seed(rehearsal->fabric, rehearsal->policy);
+    lids_import_waiting(rehearsal->fabric);
+    sweep_accept(rehearsal->sweep, EVERY_HAZARD);
+    sweep_lead(rehearsal->sweep, true);
+    sa_lead(rehearsal->sa);
+    rehearsal->stage = STAGE_SWEEPING;
+}
+
+static void on_sm_info(void *context, const struct smp_result *result)
+{
+    struct rehearsal *rehearsal = context;
+    struct rehearsal_results *results = &rehearsal->results;
+    const struct fabric *fabric = rehearsal->fabric;
+
+    rehearsal->managers_asked--;
+    if (result->outcome != SMP_ANSWERED || results->manager_count == REHEARSAL_MANAGERS_MAX)
+        return;
+
+    struct found_manager *manager = &results->managers[results->manager_count++];
+    *manager = (struct found_manager){
+        .port_guid = result->tag,
+        .priority = (uint8_t)ib_get(result->data, SMI_PRIORITY),
+        .state = (enum sm_state)MIN(ib_get(result->data, SMI_STATE), SM_MASTER),
+        .ignored = !cluster_obeys(fabric, result->tag, ib_get(result->data, SMI_KEY)),
+    };
+    if (manager->state == SM_MASTER && manager->ignored)
+        finding_add(&results->hazard[HAZARD_TWO_MASTERS],
+                    "%s is master, but its SM_Key is not sm_key, or it is not in allowed_sm_guids",
+                    port_name(fabric->policy, topology_port(view(rehearsal), result->tag)).text);
+}
+
+static void ask_manager(struct rehearsal *rehearsal, const struct port *port)
+{
+    const struct topology *topology = view(rehearsal);
+    const struct port *own = topology_port(topology, rehearsal->env.port.guid);
+    struct smp_request request = {
+        .method = METHOD_GET, .attribute = ATTR_SM_INFO, .m_key = rehearsal->policy->m_key};
+
+    if (port != own && !topology_find_path(topology, own, port, NULL, &request.path))
+        return;
+    rehearsal->managers_asked++;
+    window_submit(rehearsal->window, &request, port->node->guid, on_sm_info, rehearsal, port->guid);
+}
+
+static void ask_managers(struct rehearsal *rehearsal)
+{
+    size_t count;
+    struct node *const *nodes = topology_nodes(view(rehearsal), &count);
+
+    rehearsal->stage = STAGE_ASKING_MANAGERS;
+    for (size_t i = 0; i < count; i++)
+        for (const struct port *port = nodes[i]->ports;
+             port <= &nodes[i]->ports[nodes[i]->port_count]; port++)
+            if (port->known && port_is_end(port) && port_capabilities(port) & CAP_IS_SM)
+                ask_manager(rehearsal, port);
+}
+
+/* What the shadow could read, it has pretended to write. */
+static void find_unread_tables(const struct fabric *fabric, struct finding *finding)
+{
+    size_t count;
+    struct node *const *nodes = topology_nodes(fabric->topology, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct lft_record *record = forwarding_record(fabric, nodes[i]->guid);
+
+        if (record && BITS_ANY(record->unsettled))
+            finding_add(finding, "the forwarding table of \"%s\" cannot be read",
+                        node_label(fabric->policy, nodes[i]).text);
+    }
+}
+
+static void end(struct rehearsal *rehearsal)
+{
+    struct rehearsal_results *results = &rehearsal->results;
+
+    results->hazard[HAZARD_UNREAD] = *sweep_hazard(rehearsal->sweep, HAZARD_UNREAD);
+    find_unread_tables(rehearsal->fabric, &results->hazard[HAZARD_UNREAD]);
+    /* With no file, to keep the isolation comes first, and its groups can only be guessed. */
+    if (!rehearsal->fabric->policy->found_partitions)
+        results->hazard[HAZARD_GROUP_CHANGE] = rehearsal->comparison.group_changes;
+    for (int hazard = 0; hazard < HAZARD_COUNT; hazard++) {
+        if (!results->hazard[hazard].count)
+            results->hazard[hazard] = *sweep_hazard(rehearsal->sweep, hazard);
+        results->hazards |= (hazard_set)(results->hazard[hazard].count > 0) << hazard;
+    }
+    results->adoption = *sweep_adoption(rehearsal->sweep);
+    results->routing_time = sweep_status(rehearsal->sweep).forwarding.routing_time;
+    rehearsal->stage = STAGE_OVER;
+}
+
+static void end_blind(struct rehearsal *rehearsal)
+{
+    rehearsal->results.blind = true;
+    if (ib_get(rehearsal->results.seen->own_info, PI_STATE) != PORT_DOWN)
+        finding_add(&rehearsal->results.hazard[HAZARD_M_KEY],
+                    "this port or its switch does not answer, as one with another M_Key would");
+    end(rehearsal);
+}
+
+static usec_t step_sweep(struct rehearsal *rehearsal)
+{
+    usec_t sa_due = sa_step(rehearsal->sa, rehearsal->now);
+    usec_t sweep_due = sweep_step(rehearsal->sweep, rehearsal->now);
+    struct sweep_status status = sweep_status(rehearsal->sweep);
+
+    if (status.isolated)
+        end_blind(rehearsal);
+    else if (rehearsal->stage == STAGE_VERIFIED && !status.busy)
+        ask_managers(rehearsal);
+    else
+        return MIN(sa_due, sweep_due);
+    return rehearsal->now;
+}
+
+static usec_t take_turn(struct rehearsal *rehearsal)
+{
+    if (rehearsal->stage == STAGE_NEW)
+        begin(rehearsal);
+    if (rehearsal->stage < STAGE_ASKING_MANAGERS)
+        return step_sweep(rehearsal);
+    if (rehearsal->stage == STAGE_OVER)
+        return NEVER;
+
+    if (rehearsal->stage == STAGE_ASKING_MANAGERS) {
+        usec_t due = window_step(rehearsal->window, rehearsal->now);
+
+        if (rehearsal->managers_asked)
+            return due;
+        comparison_start(&rehearsal->comparison, rehearsal, &rehearsal->env,
+                         rehearsal->results.seen);
+        rehearsal->stage = STAGE_ASKING_SA;
+    }
+
+    usec_t due = comparison_step(&rehearsal->comparison, rehearsal->now);
+    if (due == NEVER)
+        end(rehearsal);
+    return due;
+}
+
+/* Muted, since what its parts would log does not really happen. */
+usec_t rehearsal_step(struct rehearsal *rehearsal, usec_t now)
+{
+    usec_t due = now;
+
+    rehearsal->now = now;
+    log_mute(true);
+    shadow_step(rehearsal->shadow, now);
+    for (struct slice slice = {0}; slice_has_time(&slice);) {
+        due = take_turn(rehearsal);
+        if (!shadow_step(rehearsal->shadow, now))
+            break;
+        due = now;
+    }
+    log_mute(false);
+    return due;
+}
+
+void rehearsal_receive(struct rehearsal *rehearsal, usec_t now, const struct mad_in *mad)
+{
+    rehearsal->now = now;
+    log_mute(true);
+    if (ib_get(mad->data, MAD_CLASS) != CLASS_SA && rehearsal->stage < STAGE_ASKING_SA)
+        shadow_receive(rehearsal->shadow, now, mad);
+    else if (ib_get(mad->data, MAD_CLASS) == CLASS_SA && rehearsal->stage == STAGE_ASKING_SA)
+        comparison_receive(&rehearsal->comparison, now, mad);
+    log_mute(false);
+}
+
+const struct rehearsal_results *rehearsal_results(const struct rehearsal *rehearsal)
+{
+    return rehearsal->stage == STAGE_OVER ? &rehearsal->results : NULL;
+}
+
+bool rehearsal_ask_sa(struct rehearsal *rehearsal, usec_t now, const uint8_t *request,
+                      uint8_t answer[MAD_SIZE])
+{
+    const struct port *own = topology_port(rehearsal->fabric->topology, rehearsal->env.port.guid);
+    struct sa_origin origin = {.address = {.qpn = 1, .lid = own ? port_lid(own) : 0}};
+
+    rehearsal->sa_answer = answer;
+    sa_request(rehearsal->sa, now, &origin, request, MAD_SIZE);
+    while (sa_step(rehearsal->sa, now) <= now)
+        ;
+
+    bool answered = !rehearsal->sa_answer;
+    rehearsal->sa_answer = NULL;
+    return answered;
+}

@@ -1,0 +1,75 @@
+/*
+ * Reads whether another manager left on what smd cannot keep up: adaptive routing, and virtual
+ * ports. A device that refuses or ignores these attributes has neither.
+ */
+#include "smd/program/internal.h"
+
+/* Their devices have attributes of their own under these numbers. */
+static const uint32_t other_makers[] = {0x00066a, 0x001175};
+
+static bool may_be_nvidias(const struct node *node)
+{
+    for (size_t i = 0; i < COUNT_OF(other_makers); i++)
+        if (ib_get(node->info, NI_VENDOR_ID) == other_makers[i])
+            return false;
+    return true;
+}
+
+static void on_adaptive_routing(struct notes *notes, const struct smp_result *result)
+{
+    bool enabled = result->outcome == SMP_ANSWERED && ib_get(result->data, ARI_ENABLED);
+
+    if (result->outcome == SMP_LOST)
+        return;
+    hazard_judge(notes->port, HAZARD_ADAPTIVE_ROUTING,
+                 enabled ? "is of a switch with adaptive routing on, whose groups smd never renews"
+                         : NULL);
+}
+
+static void judge_vports(struct notes *notes, bool live)
+{
+    hazard_judge(notes->port, HAZARD_VIRTUAL_PORTS,
+                 live ? "has live virtual ports, which smd does not serve" : NULL);
+}
+
+/* Index 0 is the physical port itself. `cursor` is the highest index. */
+static void on_vport_states(struct notes *notes, const struct smp_result *result)
+{
+    unsigned block = result->request->modifier, end = (block + 1) * VPORTS_PER_BLOCK;
+    bool answered = result->outcome == SMP_ANSWERED, live = false;
+
+    for (unsigned i = MAX(block * VPORTS_PER_BLOCK, 1); answered && i < end; i++)
+        live |= i <= notes->cursor && ib_get(result->data, VPORT_STATE(i)) > PORT_DOWN;
+    if (answered && !live && end <= notes->cursor)
+        ask_get(notes, ATTR_VPORT_STATE, block + 1, on_vport_states);
+    else /* It has said that it has some, so if it will not tell their states they count. */
+        judge_vports(notes, live || !answered);
+}
+
+static void on_virtualization(struct notes *notes, const struct smp_result *result)
+{
+    bool enabled = result->outcome == SMP_ANSWERED && ib_get(result->data, VI_ENABLED);
+
+    if (result->outcome == SMP_LOST)
+        return;
+    notes->cursor = enabled ? (uint16_t)ib_get(result->data, VI_INDEX_TOP) : 0;
+    if (notes->cursor > 0)
+        ask_get(notes, ATTR_VPORT_STATE, 0, on_vport_states);
+    else
+        judge_vports(notes, false);
+}
+
+void vendor_read(struct device *device)
+{
+    struct port *end = device->end;
+
+    if (!device->vendor_due || !port_is_ready(end))
+        return;
+    device->vendor_due = false;
+    if (!may_be_nvidias(end->node))
+        return;
+    if (is_switch(end))
+        ask_get(notes_of(end), ATTR_ADAPTIVE_ROUTING_INFO, 0, on_adaptive_routing);
+    else if (port_speed_source(end).capabilities2 & CAP2_VIRTUALIZATION)
+        ask_get(notes_of(end), ATTR_VIRTUALIZATION_INFO, 0, on_virtualization);
+}

@@ -1,0 +1,123 @@
+#include "smd/features/partitions/flags.h"
+
+#include "smd/config/spelling.h"
+#include "smd/ib/rate.h"
+
+#define RATE_CODE_MIN 2
+#define RATE_CODE_MAX 25
+
+enum flag {
+    FLAG_RATE,
+    FLAG_MTU,
+    FLAG_SL,
+    FLAG_SCOPE,
+    FLAG_QKEY,
+    FLAG_TCLASS,
+    FLAG_FLOW_LABEL,
+    /* The rest are for partitions only. */
+    FLAG_IPOIB,
+    FLAG_INDEX0,
+    FLAG_DEFMEMBER,
+};
+
+static const char *const flag_names[] = {"rate",  "mtu",       "sl",        "scope",
+                                         "Q_Key", "TClass",    "FlowLabel", "ipoib",
+                                         "indx0", "defmember", NULL};
+static const char *const membership_names[] = {"limited", "full", "both", NULL};
+
+const char *membership_name(enum membership membership)
+{
+    return membership_names[membership - MEMBER_LIMITED];
+}
+
+/* Any start of a word will do: OpenSM's own manual has "limi". */
+bool read_membership(struct reader *reader, const char *text, enum membership *membership)
+{
+    const char *whole = text;
+
+    for (int i = 0; *text && membership_names[i]; i++)
+        if (strncasecmp(text, membership_names[i], strlen(text)) == 0)
+            whole = membership_names[i];
+    int index = read_word(reader, "membership", whole, membership_names);
+    *membership = MEMBER_LIMITED + index;
+    if (*membership > MEMBER_LIMITED)
+        spelling_check_word(reader, text, whole, "as 'limited'");
+    return index >= 0;
+}
+
+static void read_numeric_flag(struct reader *reader, enum flag flag, const char *text,
+                              struct partition_flags *flags)
+{
+    static const uint32_t limits[] = {[FLAG_SL] = 15,
+                                      [FLAG_SCOPE] = 15,
+                                      [FLAG_QKEY] = UINT32_MAX,
+                                      [FLAG_TCLASS] = 255,
+                                      [FLAG_FLOW_LABEL] = 0xfffff};
+    uint64_t value;
+
+    if (!read_number(reader, flag_names[flag], text, flag == FLAG_SCOPE, limits[flag], &value))
+        return;
+    reader_emit(reader, flag == FLAG_QKEY ? "=0x%" PRIx64 : "=%" PRIu64, value);
+    if (flag == FLAG_SL)
+        flags->group.sl = (uint8_t)value;
+    else if (flag == FLAG_SCOPE)
+        flags->scopes |= (uint16_t)(1 << value);
+    else if (flag == FLAG_QKEY)
+        flags->group.qkey = (uint32_t)value;
+    else if (flag == FLAG_TCLASS)
+        flags->group.tclass = (uint8_t)value;
+    else
+        flags->group.flow_label = (uint32_t)value;
+}
+
+static void read_flag(struct reader *reader, enum flag flag, const char *value,
+                      struct partition_flags *flags)
+{
+    reader_emit(reader, ", %s", flag_names[flag]);
+    switch (flag) {
+    case FLAG_IPOIB:
+    case FLAG_INDEX0:
+        if (*value)
+            reader_fail(reader, "%s takes no value: write it alone, or leave it out",
+                        flag_names[flag]);
+        *(flag == FLAG_IPOIB ? &flags->ipoib : &flags->index0) = true;
+        break;
+    case FLAG_DEFMEMBER:
+        if (read_membership(reader, value, &flags->defmember))
+            reader_emit(reader, "=%s", membership_name(flags->defmember));
+        break;
+    case FLAG_RATE:
+        if (read_rate(reader, "rate", value, &flags->group.rate))
+            reader_emit(reader, "=%u", flags->group.rate);
+        spelling_check_code(reader, "rate", value, flags->group.rate, RATE_CODE_MIN, RATE_CODE_MAX);
+        break;
+    case FLAG_MTU:
+        if (read_mtu(reader, "mtu", value, &flags->group.mtu))
+            reader_emit(reader, "=%u", flags->group.mtu);
+        spelling_check_code(reader, "mtu", value, flags->group.mtu, MTU_256, MTU_4096);
+        break;
+    default:
+        read_numeric_flag(reader, flag, value, flags);
+    }
+}
+
+bool read_partition_flags(struct reader *reader, char *list, bool of_group,
+                          struct partition_flags *flags)
+{
+    while (list && !reader->failed) {
+        char *value = text_cut(&list, ",");
+        const char *name = text_cut(&value, "=");
+
+        if (!*name && !value)
+            continue;
+        int flag = read_word(reader, "flag", name, flag_names);
+        if (flag < 0)
+            break;
+        spelling_check_word(reader, name, flag_names[flag], "ignores it");
+        if (of_group && flag >= FLAG_IPOIB)
+            reader_fail(reader, "%s is not for groups: move it before the ':'", flag_names[flag]);
+        else
+            read_flag(reader, flag, value ? text_trim(value) : "", flags);
+    }
+    return !reader->failed;
+}

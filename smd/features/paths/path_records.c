@@ -1,0 +1,401 @@
+/* PathRecord and MultiPathRecord. */
+#include "smd/features/aliases/aliases.h"
+#include "smd/features/multicast/groups.h"
+#include "smd/features/paths/terms.h"
+#include "smd/sa/handlers.h"
+#include "smd/sa/quotas.h"
+
+#define PATH_COUNT_MAX 127
+#define SERVICE_ID_BITS (SA_BIT(PR_HAS_SERVICE_ID) | SA_BIT(PR_HAS_SERVICE_ID + 1))
+#define END_BITS                                                                                   \
+    (SA_BIT(PR_HAS_SGID) | SA_BIT(PR_HAS_SLID) | SA_BIT(PR_HAS_DGID) | SA_BIT(PR_HAS_DLID))
+#define HOP_LIMIT_MAX 255
+/* Paths whose LIDs have different offsets share links with others, and so are less preferred. */
+#define PREFERENCE_OVERLAPPING 2
+
+/* A GID, and the LIDs by which it is to be reached. */
+struct end {
+    const struct endpoint *at;
+    uint64_t prefix, guid;
+    uint16_t first_lid, lid_count;
+};
+
+/* The components that name one end. */
+struct side {
+    ib_field gid, lid;
+    unsigned has_gid, has_lid;
+};
+
+static const struct side source_side = {PR_SGID, PR_SLID, PR_HAS_SGID, PR_HAS_SLID};
+static const struct side destination_side = {PR_DGID, PR_DLID, PR_HAS_DGID, PR_HAS_DLID};
+
+/* `at` is NULL unless the requester may see it. */
+static struct end end_of(const struct query *query, const struct side *side, uint64_t prefix,
+                         uint64_t guid)
+{
+    const struct endpoint *asker = query->asker;
+    const struct endpoint *at =
+        guid == asker->guid ? asker : directory_by_guid(query->sa->directory, guid);
+    if (!at || (at->guid != asker->guid && !pkeys_common(*asker->pkeys, *at->pkeys)))
+        return (struct end){0};
+
+    struct end end = {at, prefix, guid, at->terminal.lid, at->lid_count};
+    if (query_names(query, side->has_lid)) {
+        end.first_lid = (uint16_t)ib_get(query->wanted, side->lid);
+        end.lid_count = 1;
+    }
+    return end;
+}
+
+static struct end end_at_gid(const struct query *query, const struct side *side, const uint8_t *gid)
+{
+    if (!gid_is_local(query->fabric, gid))
+        return (struct end){0};
+    return end_of(query, side, ib_get(gid, GID_PREFIX), ib_get(gid, GID_GUID));
+}
+
+/* Components that the path does not depend on, and that the client will use with it. */
+static void echo_labels(const struct query *query, uint8_t *record)
+{
+    if (query_names(query, PR_HAS_SERVICE_ID))
+        ib_set(record, PR_SERVICE_ID, ib_get(query->wanted, PR_SERVICE_ID));
+    if (query_names(query, PR_HAS_FLOW_LABEL))
+        ib_set(record, PR_FLOW_LABEL, ib_get(query->wanted, PR_FLOW_LABEL));
+    if (query_names(query, PR_HAS_TCLASS))
+        ib_set(record, PR_TCLASS, ib_get(query->wanted, PR_TCLASS));
+    if (query_names(query, PR_HAS_QOS_CLASS))
+        ib_set(record, PR_QOS_CLASS, ib_get(query->wanted, PR_QOS_CLASS));
+}
+
+/* Adds the path between the nth pair of LIDs, if there is one. Equal offsets come first. */
+static void add_path(struct query *query, const struct end *source, const struct end *destination,
+                     unsigned n)
+{
+    struct terminal from = source->at->terminal, to = destination->at->terminal;
+    struct path_request request = {
+        query->fabric,      query->wanted,          query->mask, from.port, to.port,
+        *source->at->pkeys, *destination->at->pkeys};
+    struct path_terms terms;
+    struct walk walk;
+    unsigned row = n % source->lid_count;
+    unsigned column = (row + n / source->lid_count) % destination->lid_count;
+
+    from.lid = (uint16_t)(source->first_lid + row);
+    to.lid = (uint16_t)(destination->first_lid + column);
+    if (!walker_walk(query->sa->walker, &from, &to, &walk, NULL) ||
+        path_terms_settle(&request, &walk, &terms))
+        return;
+
+    uint8_t *record = query_append(query);
+    bool raw = query_names(query, PR_HAS_RAW) && ib_get(query->wanted, PR_RAW);
+    echo_labels(query, record);
+    gid_make(SA_AT(record, PR_DGID), destination->prefix, destination->guid);
+    gid_make(SA_AT(record, PR_SGID), source->prefix, source->guid);
+    ib_set(record, PR_DLID, to.lid);
+    ib_set(record, PR_SLID, from.lid);
+    ib_set(record, PR_RAW, raw);
+    ib_set(record, PR_REVERSIBLE, terms.reversible);
+    ib_set(record, PR_PKEY, raw ? 0 : terms.pkey);
+    ib_set(record, PR_SL, terms.sl);
+    wish_grant(record, PR_MTU, terms.mtu);
+    wish_grant(record, PR_RATE, terms.rate);
+    wish_grant(record, PR_LIFETIME, terms.lifetime);
+    ib_set(record, PR_PREFERENCE, row == column ? 0 : PREFERENCE_OVERLAPPING);
+}
+
+static unsigned lid_pairs(const struct end *source, const struct end *destination)
+{
+    return (unsigned)source->lid_count * destination->lid_count;
+}
+
+/* Returns false if it has paused, which takes several LIDs at an end. */
+static bool add_paths(struct query *query, struct end source, struct end destination)
+{
+    struct path_cursor *cursor = &query->cursor.paths;
+    unsigned first = cursor->lid_pair;
+    size_t most = SIZE_MAX;
+
+    if (query->method == METHOD_GET)
+        most = 1;
+    else if (query_names(query, PR_HAS_PATH_COUNT))
+        most = (size_t)ib_get(query->wanted, PR_PATH_COUNT);
+    while (query->record_count - cursor->found_before < most &&
+           cursor->lid_pair < lid_pairs(&source, &destination)) {
+        if (cursor->lid_pair > first && !slice_has_time(query->slice))
+            return false;
+        add_path(query, &source, &destination, cursor->lid_pair++);
+    }
+    cursor->lid_pair = 0;
+    cursor->found_before = query->record_count;
+    return true;
+}
+
+static void list_guid(struct query *query, uint64_t guid)
+{
+    struct path_cursor *cursor = &query->cursor.paths;
+
+    cursor->guids = grow(cursor->guids, &cursor->capacity, cursor->count + 1, sizeof(guid));
+    cursor->guids[cursor->count++] = guid;
+}
+
+static void list_port(struct query *query, const struct port *port)
+{
+    if (!port || !port_is_end(port) || !query_sees(query, port))
+        return;
+    list_guid(query, port->guid);
+    for (const struct alias *alias = NULL;
+         (alias = aliases_next(query->fabric, port->guid, alias));)
+        list_guid(query, alias->guid);
+}
+
+static void list_node(struct query *query, const struct node *node)
+{
+    for (unsigned i = 0; i <= (node->type == NODE_SWITCH ? 0 : node->port_count); i++)
+        list_port(query, &node->ports[i]);
+}
+
+static const struct port *port_at_lid(const struct query *query, const struct side *side)
+{
+    return topology_port_by_lid(query->fabric->topology,
+                                (uint16_t)ib_get(query->wanted, side->lid));
+}
+
+static uint16_t list_side(struct query *query, const struct side *side)
+{
+    const uint8_t *gid = SA_AT(query->wanted, side->gid);
+
+    if (query_names(query, side->has_gid)) {
+        if (gid_is_local(query->fabric, gid))
+            list_guid(query, ib_get(gid, GID_GUID));
+        return SA_OK;
+    }
+    if (!query_names(query, side->has_lid))
+        return query_walk_nodes(query, list_node);
+    list_port(query, port_at_lid(query, side));
+    return SA_OK;
+}
+
+/* Returns false if it has paused. */
+static bool list_sides(struct query *query)
+{
+    struct path_cursor *cursor = &query->cursor.paths;
+
+    for (; cursor->sides_listed < 2; cursor->sides_listed++) {
+        if (list_side(query, cursor->sides_listed ? &destination_side : &source_side) != SA_OK)
+            return false;
+        if (cursor->sides_listed == 0)
+            cursor->source_count = cursor->count;
+        query->cursor.started = false;
+    }
+    return true;
+}
+
+static struct end listed_end(const struct query *query, const struct side *side, size_t index)
+{
+    if (query_names(query, side->has_gid))
+        return end_at_gid(query, side, SA_AT(query->wanted, side->gid));
+
+    struct end end =
+        end_of(query, side, query->fabric->policy->subnet_prefix, query->cursor.paths.guids[index]);
+    /* The LID may have passed to another port while the query was paused. */
+    if (end.at && query_names(query, side->has_lid) &&
+        end.at->terminal.port != port_at_lid(query, side))
+        return (struct end){0};
+    return end;
+}
+
+static uint16_t scan_pairs(struct query *query)
+{
+    struct path_cursor *cursor = &query->cursor.paths;
+
+    if (!list_sides(query))
+        return QUERY_PAUSED;
+
+    size_t sources = cursor->source_count;
+    uint64_t pairs = (uint64_t)sources * (cursor->count - sources);
+    uint64_t most = TABLE_BYTES_MAX / PATH_RECORD_SIZE;
+    if (pairs > most && query->method != METHOD_GET)
+        return query_over_limit(query, "paths for one table");
+    for (; cursor->pair < MIN(pairs, most); cursor->pair++) {
+        if (query->overflowed || (query->method == METHOD_GET && query->record_count))
+            break;
+        if (!slice_has_time(query->slice) ||
+            !add_paths(query, listed_end(query, &source_side, cursor->pair % sources),
+                       listed_end(query, &destination_side, sources + cursor->pair / sources)))
+            return QUERY_PAUSED;
+    }
+    return SA_OK;
+}
+
+static bool source_is_member(const struct query *query, const struct group *group)
+{
+    if (query_names(query, PR_HAS_SGID) &&
+        !group_member(group, SA_AT(SA_AT(query->wanted, PR_SGID), GID_GUID)))
+        return false;
+    if (!query_names(query, PR_HAS_SLID))
+        return true;
+
+    const struct port *port = port_at_lid(query, &source_side);
+    const struct member *member = port ? groups_of_port(query->fabric, port->guid) : NULL;
+    while (member && member->group != group)
+        member = member->next;
+    return member != NULL;
+}
+
+static uint16_t read_group_path(struct query *query)
+{
+    const struct group *group = groups_find(query->fabric, SA_AT(query->wanted, PR_DGID));
+    if (!group || !port_can_use(query->fabric, query->requester, group->settings.pkey) ||
+        !source_is_member(query, group))
+        return SA_OK;
+
+    const struct group_settings *settings = &group->settings;
+    bool leaves_subnet = ib_get(group->mgid, MGID_SCOPE) != SCOPE_LINK_LOCAL;
+    uint8_t record[PATH_RECORD_SIZE] = {0};
+    memcpy(record, query->wanted, IB_FIELD_END(PR_SLID) / 8);
+    ib_set(record, PR_DLID, settings->mlid);
+    ib_set(record, PR_FLOW_LABEL, settings->flow_label);
+    ib_set(record, PR_HOP_LIMIT, leaves_subnet ? HOP_LIMIT_MAX : settings->hop_limit);
+    ib_set(record, PR_TCLASS, settings->tclass);
+    ib_set(record, PR_PATH_COUNT, 1);
+    ib_set(record, PR_PKEY, settings->pkey);
+    ib_set(record, PR_SL, settings->sl);
+    wish_grant(record, PR_MTU, settings->mtu);
+    wish_grant(record, PR_RATE, settings->rate);
+    wish_grant(record, PR_LIFETIME, settings->lifetime);
+    query_offer(query, record, SA_BIT(PR_HAS_QOS_CLASS));
+    return SA_OK;
+}
+
+static uint16_t check_components(const struct query *query)
+{
+    if (!wishes_are_valid(wish_asked(query->wanted, PR_MTU, query->mask, PR_HAS_MTU),
+                          wish_asked(query->wanted, PR_RATE, query->mask, PR_HAS_RATE)))
+        return SA_INVALID;
+    if (query->mask & SERVICE_ID_BITS && !query_names_all(query, SERVICE_ID_BITS))
+        return SA_TOO_FEW_COMPONENTS;
+    return SA_OK;
+}
+
+/* For an end that is named twice: whether both names are known, and then of the same port. */
+static uint16_t check_side(const struct query *query, const struct side *side)
+{
+    if (!query_names_all(query, SA_BIT(side->has_gid) | SA_BIT(side->has_lid)))
+        return SA_OK;
+
+    const struct port *by_gid = port_by_gid(query->fabric, SA_AT(query->wanted, side->gid));
+    const struct port *by_lid = port_at_lid(query, side);
+    if (!by_gid || !by_lid)
+        return SA_NO_RECORDS;
+    return by_gid == by_lid ? SA_OK : SA_INVALID;
+}
+
+static uint16_t refuse_full_world(struct query *query)
+{
+    log_limited(&query->sa->limit_log, query->now, LEVEL_WARNING,
+                "refused a request from %s: it asks for the paths between all ports, and "
+                "sa_pr_full_world_queries_allowed is FALSE",
+                port_name(query->fabric->policy, query->requester).text);
+    return SA_DENIED;
+}
+
+uint16_t read_paths(struct query *query)
+{
+    uint16_t status = check_components(query);
+    if (status != SA_OK)
+        return status;
+    if (query_names(query, PR_HAS_DGID) && gid_is_multicast(SA_AT(query->wanted, PR_DGID)))
+        return read_group_path(query);
+
+    status = check_side(query, &source_side);
+    if (status == SA_OK)
+        status = check_side(query, &destination_side);
+    if (status != SA_OK)
+        return status == SA_NO_RECORDS ? SA_OK : status;
+    if (!(query->mask & END_BITS) && !query->fabric->policy->sa_pr_full_world_queries_allowed)
+        return refuse_full_world(query);
+    if (!query_names_all(query, SA_BIT(PR_HAS_SGID) | SA_BIT(PR_HAS_DGID)))
+        return scan_pairs(query);
+    return add_paths(query, listed_end(query, &source_side, 0),
+                     listed_end(query, &destination_side, 0))
+               ? SA_OK
+               : QUERY_PAUSED;
+}
+
+/* Rewrites the request as the PathRecord query that asks the same of every pair. */
+static void restate_multipath(struct query *query)
+{
+    const uint8_t *record = query->request.data + SA_HEADER_SIZE;
+    uint64_t shared = query->mask & (SA_BIT(MPR_HAS_SERVICE_ID_HIGH) - 1);
+
+    query->mask = shared << PR_HAS_RAW | query_names(query, MPR_HAS_SERVICE_ID_HIGH) |
+                  (uint64_t)query_names(query, MPR_HAS_SERVICE_ID_LOW) << 1;
+    memset(query->wanted, 0, PATH_RECORD_SIZE);
+    memcpy(SA_AT(query->wanted, PR_RAW), record, IB_FIELD_WIDTH(MPR_SHARED) / 8);
+    ib_set(query->wanted, PR_SERVICE_ID,
+           ib_get(record, MPR_SERVICE_ID_HIGH) << 56 | ib_get(record, MPR_SERVICE_ID_LOW));
+}
+
+/*
+ * Every pair gives its best path before any gives its second, and consecutive pairs differ at both
+ * ends, so that a short answer holds the most independent paths.
+ */
+static uint16_t spread_paths(struct query *query, const struct end *sources, size_t source_count,
+                             const struct end *destinations, size_t destination_count)
+{
+    size_t most = query_names(query, PR_HAS_PATH_COUNT)
+                      ? (size_t)ib_get(query->wanted, PR_PATH_COUNT)
+                      : PATH_COUNT_MAX;
+    struct path_cursor *cursor = &query->cursor.paths;
+
+    for (;; cursor->lid_pair++) {
+        for (; cursor->pair < source_count * destination_count && query->record_count < most;
+             cursor->pair++) {
+            size_t row = cursor->pair % source_count, column = row + cursor->pair / source_count;
+            const struct end *source = &sources[row];
+            const struct end *destination = &destinations[column % destination_count];
+
+            if (!slice_has_time(query->slice))
+                return QUERY_PAUSED;
+            if (cursor->lid_pair < lid_pairs(source, destination))
+                add_path(query, source, destination, cursor->lid_pair);
+        }
+        if (query->record_count == cursor->found_before)
+            return SA_OK;
+        cursor->found_before = query->record_count;
+        cursor->pair = 0;
+    }
+}
+
+uint16_t read_multipaths(struct query *query)
+{
+    const uint8_t *record = query->request.data + SA_HEADER_SIZE;
+
+    query->mask = ib_get(query->request.data, SA_COMPONENTS); /* restated, if it has paused */
+    if (!query_names_all(query, SA_BIT(MPR_HAS_SGID_COUNT) | SA_BIT(MPR_HAS_DGID_COUNT)))
+        return SA_TOO_FEW_COMPONENTS;
+
+    size_t sources = (size_t)ib_get(record, MPR_SGID_COUNT);
+    size_t destinations = (size_t)ib_get(record, MPR_DGID_COUNT);
+    size_t start = SA_HEADER_SIZE + MULTIPATH_RECORD_SIZE;
+    if (sources > MULTIPATH_GIDS_MAX || destinations > MULTIPATH_GIDS_MAX)
+        return query_over_limit(query, "GIDs in a MultiPathRecord");
+    if (!sources || !destinations ||
+        query->request.size < start + (sources + destinations) * GID_SIZE)
+        return SA_INVALID;
+
+    restate_multipath(query);
+    uint16_t status = check_components(query);
+    if (status != SA_OK)
+        return status;
+
+    struct end ends[2 * MULTIPATH_GIDS_MAX] = {0};
+    for (size_t i = 0; i < sources + destinations; i++) {
+        const uint8_t *gid = query->request.data + start + i * GID_SIZE;
+
+        if (!port_by_gid(query->fabric, gid))
+            return SA_INVALID_GID;
+        ends[i] = end_at_gid(query, &source_side, gid);
+    }
+    return spread_paths(query, ends, sources, ends + sources, destinations);
+}

@@ -1,0 +1,188 @@
+#include "smd/features/paths/terms.h"
+
+#include "smd/ib/sa_match.h"
+
+static const struct qos_level no_level = {
+    .sl = QOS_UNSET,
+    .mtu_limit = QOS_UNSET,
+    .rate_limit = QOS_UNSET,
+    .packet_life = QOS_UNSET,
+};
+
+static bool names(const struct path_request *request, unsigned component)
+{
+    return request->mask & SA_BIT(component);
+}
+
+static const struct qos_level *level_of(const struct path_request *request)
+{
+    const struct fabric *fabric = request->fabric;
+    if (!fabric->policy->qos || !fabric->policy->qos_levels)
+        return &no_level;
+
+    char descriptions[2][NODE_DESCRIPTION_SIZE + 1];
+    struct qos_query query = {
+        .source = port_for_policy(fabric, request->source, descriptions[0]),
+        .destination = port_for_policy(fabric, request->destination, descriptions[1]),
+        .has_service_id = names(request, PR_HAS_SERVICE_ID),
+        .has_qos_class = names(request, PR_HAS_QOS_CLASS),
+        .has_pkey = names(request, PR_HAS_PKEY),
+        .service_id = ib_get(request->wanted, PR_SERVICE_ID),
+        .qos_class = (uint16_t)ib_get(request->wanted, PR_QOS_CLASS),
+        .pkey = (uint16_t)ib_get(request->wanted, PR_PKEY),
+    };
+    const struct qos_level *level = policy_qos_level(fabric->policy, &query);
+    return level ? level : &no_level;
+}
+
+/* Given the two ends' entries for one partition. */
+static bool entries_serve(const struct path_request *request, const struct qos_level *level,
+                          uint16_t ours, uint16_t theirs)
+{
+    /* A limited member can talk to no other, but it can to itself. */
+    return ours && theirs &&
+           (pkeys_match(ours, theirs) || request->source == request->destination) &&
+           (!level->pkeys.count || range_set_has(&level->pkeys, ours & PKEY_BASE));
+}
+
+static bool pkey_serves(const struct path_request *request, const struct qos_level *level,
+                        uint16_t pkey)
+{
+    return entries_serve(request, level, pkeys_find(request->source_pkeys, pkey),
+                         pkeys_find(request->destination_pkeys, pkey));
+}
+
+static uint16_t choose_among_many(const struct path_request *request, const struct qos_level *level)
+{
+    struct pkeys held = request->source_pkeys;
+    struct pkey_map source, destination;
+
+    pkey_map_fill(&source, held);
+    pkey_map_fill(&destination, request->destination_pkeys);
+    for (size_t i = 0; i < held.count; i++) {
+        uint16_t ours = pkey_map_find(&source, held.list[i]);
+
+        if (entries_serve(request, level, ours, pkey_map_find(&destination, ours)))
+            return ours;
+    }
+    return 0;
+}
+
+static uint16_t choose_pkey(const struct path_request *request, const struct qos_level *level)
+{
+    if (names(request, PR_HAS_PKEY)) {
+        uint16_t pkey = (uint16_t)ib_get(request->wanted, PR_PKEY);
+
+        return pkey_serves(request, level, pkey) ? pkey : 0;
+    }
+
+    struct pkeys held = request->source_pkeys;
+    for (size_t i = 0; i < MIN(held.count, PKEY_SEARCHES_MAX); i++)
+        if (pkey_serves(request, level, held.list[i]))
+            return pkeys_find(held, held.list[i]);
+    return held.count > PKEY_SEARCHES_MAX ? choose_among_many(request, level) : 0;
+}
+
+static bool port_drops(const struct port *port, uint8_t sl)
+{
+    return port && port->qos && ib_get(port->qos->sl_to_vl, IB_FIELD(4 * sl, 4)) == VL_DROP;
+}
+
+/* All external ports of switches map alike, so the last one stands for those before it. */
+static bool path_drops(const struct path_request *request, uint8_t sl)
+{
+    return request->fabric->policy->qos && request->source != request->destination &&
+           (port_drops(request->source, sl) || port_drops(request->destination->peer, sl));
+}
+
+static int choose_sl(const struct path_request *request, const struct qos_level *level,
+                     uint16_t pkey)
+{
+    if (names(request, PR_HAS_SL)) {
+        int sl = (int)ib_get(request->wanted, PR_SL);
+
+        return level->sl == QOS_UNSET || level->sl == sl ? sl : -1;
+    }
+    if (level->sl != QOS_UNSET)
+        return level->sl;
+
+    const struct partition *partition = policy_partition(request->fabric->policy, pkey);
+    return partition ? partition->sl : 0;
+}
+
+/* Unlike an MTU, a rate is not lowered to be "exactly" as asked: clients probe with that. */
+static uint8_t choose_rate(struct wish wish, uint8_t limit, code_set allowed)
+{
+    if (wish.selector != SELECT_EXACTLY)
+        return rate_select(wish, limit, allowed);
+
+    uint8_t best = rate_select((struct wish){SELECT_BEST, 0}, limit, allowed);
+    return best == wish.value ? best : RATE_NONE;
+}
+
+/* Sets the rate and the MTU, for one direction or for both. */
+static bool choose_capacity(const struct path_request *request, const struct qos_level *level,
+                            const struct walk *walk, bool reversible, struct path_terms *terms)
+{
+    struct wish rate_wish = wish_asked(request->wanted, PR_RATE, request->mask, PR_HAS_RATE);
+    struct wish mtu_wish = wish_asked(request->wanted, PR_MTU, request->mask, PR_HAS_MTU);
+    code_set allowed =
+        rates_up_to_code(request->fabric->policy->max_rate_enum) & walk->source_rates;
+    struct capacity limit = walk->out;
+
+    if (level->mtu_limit != QOS_UNSET)
+        limit.mtu = (uint8_t)MIN(limit.mtu, level->mtu_limit);
+    if (level->rate_limit != QOS_UNSET && rate_compare((uint8_t)level->rate_limit, limit.rate) < 0)
+        limit.rate = (uint8_t)level->rate_limit;
+    /* A slower way back only slows the sender, but a smaller MTU loses its packets. */
+    if (reversible) {
+        limit.mtu = MIN(limit.mtu, walk->back.mtu);
+        allowed &= walk->destination_rates;
+    }
+
+    int mtu = code_select(mtu_wish, limit.mtu, MTU_256);
+    terms->mtu = (uint8_t)mtu;
+    terms->rate = choose_rate(rate_wish, limit.rate, allowed);
+    terms->reversible = reversible;
+    return mtu >= 0 && terms->rate != RATE_NONE &&
+           (!reversible || rate_wish.selector == SELECT_BEST ||
+            choose_rate(rate_wish,
+                        rate_compare(walk->back.rate, limit.rate) < 0 ? walk->back.rate
+                                                                      : limit.rate,
+                        allowed) != RATE_NONE);
+}
+
+static int choose_lifetime(const struct path_request *request, const struct qos_level *level)
+{
+    int limit = level->packet_life != QOS_UNSET ? level->packet_life
+                                                : request->fabric->policy->subnet_timeout;
+
+    return code_select(wish_asked(request->wanted, PR_LIFETIME, request->mask, PR_HAS_LIFETIME),
+                       request->source == request->destination ? 0 : (uint8_t)limit, 0);
+}
+
+const char *path_terms_settle(const struct path_request *request, const struct walk *walk,
+                              struct path_terms *terms)
+{
+    const struct qos_level *level = level_of(request);
+
+    terms->pkey = choose_pkey(request, level);
+    if (!terms->pkey)
+        return level->pkeys.count ? "they share no partition that their QoS level allows"
+                                  : "they share no partition in which one is a full member";
+
+    int sl = choose_sl(request, level, terms->pkey);
+    if (sl < 0)
+        return "their QoS level has another SL";
+    terms->sl = (uint8_t)sl;
+    if (path_drops(request, terms->sl))
+        return "their SL is mapped to VL 15, which drops it";
+
+    bool must_reverse = names(request, PR_HAS_REVERSIBLE) && ib_get(request->wanted, PR_REVERSIBLE);
+    int lifetime = choose_lifetime(request, level);
+    terms->lifetime = (uint8_t)lifetime;
+    if (lifetime < 0 || (!choose_capacity(request, level, walk, true, terms) &&
+                         (must_reverse || !choose_capacity(request, level, walk, false, terms))))
+        return "no rate, MTU and lifetime meet the limits";
+    return NULL;
+}

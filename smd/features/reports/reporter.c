@@ -1,0 +1,443 @@
+#include "smd/features/reports/reporter.h"
+
+#include "base/slice.h"
+#include "smd/features/reports/notices.h"
+#include "smd/features/reports/subscriptions.h"
+#include "smd/sa/quotas.h"
+
+#define WINDOW 512
+#define TRIES 4
+#define TIMEOUT_MS 500
+
+/*
+ * Recent kernels await at most 16 answers for an agent, and queue its further requests. So a first
+ * try holds one of these places only briefly. Tries to those who have not answered share half of
+ * them, and beyond that go out with no answer awaited.
+ */
+#define PLACES 16
+#define PLACES_FOR_THE_SLOW 8
+#define FIRST_TIMEOUT_MS 25
+
+#define TYPE_SUBNET_MANAGEMENT 3
+#define PRODUCER_CLASS_MANAGER 4
+#define HOP_LIMIT_LOCAL 1
+
+/* A Report that awaits its answer. Each try has its own TID, which also names the slot. */
+struct report {
+    uint64_t serial; /* 0 in a free slot */
+    uint8_t subscription[SUBSCRIPTION_KEY_SIZE];
+    uint16_t lid;
+    unsigned tries;
+    uint32_t first_tid, tid;
+    usec_t due;
+};
+
+struct kernel_place {
+    uint32_t tid;
+    usec_t free_at;
+};
+
+struct reporter {
+    struct sa *sa;
+    struct fabric *fabric;
+    uint32_t tids;
+    struct kernel_place places[PLACES];
+    unsigned traps_this_second;
+    usec_t second_ends;
+    uint64_t lost; /* notices dropped since the log last said so */
+    struct log_limit loss_log;
+
+    struct progress {
+        uint64_t committed;             /* notices up to this serial may be revealed */
+        uint64_t awaited, awaited_mark; /* and those up to this one, once the mark is committed */
+        uint64_t launched;              /* every subscriber has been sent those up to this one */
+        bool midway;                    /* through the next, at the subscription below */
+        uint8_t subscription[SUBSCRIPTION_KEY_SIZE];
+
+        struct report reports[WINDOW];
+        size_t in_flight;
+        /* By LID. These get one try and no slot, so that the dead do not delay the living. */
+        uint8_t silent[(LID_UNICAST_MAX + 1) / 8];
+    } progress;
+};
+
+struct reporter *reporter_new(struct sa *sa)
+{
+    struct reporter *reporter = xcalloc(1, sizeof(*reporter));
+
+    reporter->sa = sa;
+    reporter->fabric = sa->env.fabric;
+    return reporter;
+}
+
+void reporter_free(struct reporter *reporter)
+{
+    free(reporter);
+}
+
+void reporter_reset(struct reporter *reporter)
+{
+    memset(&reporter->progress, 0, sizeof(reporter->progress));
+}
+
+static void set_silent(struct reporter *reporter, uint16_t lid, bool silent)
+{
+    if (lid <= LID_UNICAST_MAX)
+        ib_set(reporter->progress.silent, IB_FIELD(lid, 1), silent);
+}
+
+void reporter_heard_from(struct reporter *reporter, const struct port *port)
+{
+    set_silent(reporter, port_lid(port), false);
+}
+
+static const struct port *own_port(const struct reporter *reporter)
+{
+    return topology_port(reporter->fabric->topology, reporter->sa->env.port.guid);
+}
+
+static void post(struct reporter *reporter, const uint8_t *notice, struct pkeys pkeys)
+{
+    if (notices_all(reporter->fabric)->count < NOTICES_MAX)
+        notices_add(reporter->fabric, notice, pkeys.list, pkeys.count);
+    else
+        reporter->lost++;
+}
+
+void reporter_announce(struct reporter *reporter, uint16_t number, const uint8_t *gid,
+                       struct pkeys pkeys)
+{
+    if (!subscriptions_may_want(reporter->fabric, number))
+        return;
+
+    const struct port *own = own_port(reporter);
+    uint8_t notice[NOTICE_SIZE] = {0};
+    ib_set(notice, NOTICE_IS_GENERIC, 1);
+    ib_set(notice, NOTICE_TYPE, TYPE_SUBNET_MANAGEMENT);
+    ib_set(notice, NOTICE_PRODUCER, PRODUCER_CLASS_MANAGER);
+    ib_set(notice, NOTICE_NUMBER, number);
+    ib_set(notice, NOTICE_ISSUER_LID, own ? port_lid(own) : 0);
+    memcpy(SA_AT(notice, NOTICE_GID), gid, GID_SIZE);
+    gid_make(SA_AT(notice, NOTICE_ISSUER_GID), reporter->fabric->policy->subnet_prefix,
+             reporter->sa->env.port.guid);
+    post(reporter, notice, pkeys);
+}
+
+/*
+ * A refused M_Key may well be ours, tried at a port that still has an earlier one. No subscriber
+ * gets that, since a subscription outlasts the SA_Key that it was made with.
+ */
+static void hide_refused_key(const struct policy *policy, uint8_t *notice)
+{
+    uint64_t number = ib_get(notice, NOTICE_IS_GENERIC) ? ib_get(notice, NOTICE_NUMBER) : 0;
+
+    if (number == TRAP_BAD_M_KEY)
+        ib_set(notice, NOTICE_256_M_KEY, 0);
+    else if (trap_is_secret((uint16_t)number) && !sa_key_is_secret(policy))
+        ib_set(notice, number == TRAP_BAD_SWITCH_P_KEY ? NOTICE_259_P_KEY : NOTICE_257_KEY, 0);
+}
+
+void reporter_forward(struct reporter *reporter, uint16_t source_lid, const uint8_t *trap)
+{
+    const struct port *source = source_lid
+                                    ? topology_port_by_lid(reporter->fabric->topology, source_lid)
+                                    : own_port(reporter);
+    if (!source || !subscriptions_may_want(reporter->fabric, (uint16_t)ib_get(trap, NOTICE_NUMBER)))
+        return;
+    if (reporter->traps_this_second == TRAPS_FORWARDED_PER_SECOND) {
+        reporter->lost++;
+        return;
+    }
+
+    uint8_t notice[NOTICE_SIZE] = {0};
+    struct pkey_set room;
+    memcpy(notice, trap, IB_FIELD_BYTE(NOTICE_ISSUER_GID));
+    hide_refused_key(reporter->fabric->policy, notice);
+    gid_make(SA_AT(notice, NOTICE_ISSUER_GID), reporter->fabric->policy->subnet_prefix,
+             source->guid);
+    reporter->traps_this_second++;
+    post(reporter, notice, pkeys_of(reporter->fabric, source, &room));
+}
+
+static bool field_covers(const uint8_t *info, ib_field field, uint64_t value)
+{
+    return ib_get(info, field) == value || ib_get(info, field) == ib_field_mask(field);
+}
+
+static bool covers_source(const uint8_t *info, const uint8_t *notice)
+{
+    const uint8_t *gid = SA_AT(info, II_GID);
+    uint64_t first = ib_get(info, II_FIRST_LID), last = ib_get(info, II_LAST_LID);
+    uint64_t lid = ib_get(notice, NOTICE_ISSUER_LID), number = ib_get(notice, NOTICE_NUMBER);
+
+    if (gid_is_zero(gid))
+        return first == LID_PERMISSIVE || (lid >= first && lid <= MAX(first, last));
+    return memcmp(gid, SA_AT(notice, NOTICE_ISSUER_GID), GID_SIZE) == 0 ||
+           (number >= TRAP_GID_IN_SERVICE && number <= TRAP_GROUP_DELETED &&
+            memcmp(gid, SA_AT(notice, NOTICE_GID), GID_SIZE) == 0);
+}
+
+static bool covers(const struct subscription *subscription, const uint8_t *notice)
+{
+    const uint8_t *info = subscription->key + SUBSCRIPTION_INFO;
+    uint16_t number = (uint16_t)ib_get(notice, NOTICE_NUMBER);
+
+    return field_covers(info, II_NUMBER, number) &&
+           ib_get(info, II_IS_GENERIC) == ib_get(notice, NOTICE_IS_GENERIC) &&
+           field_covers(info, II_TYPE, ib_get(notice, NOTICE_TYPE)) &&
+           field_covers(info, II_PRODUCER, ib_get(notice, NOTICE_PRODUCER)) &&
+           covers_source(info, notice) && (subscription->trusted || !trap_is_secret(number));
+}
+
+/* The subscriber's port, if it is there and may hear of the notice's subject. */
+static const struct port *recipient(const struct reporter *reporter,
+                                    const struct subscription *subscription,
+                                    const struct notice *notice)
+{
+    const struct port *port =
+        topology_port(reporter->fabric->topology, ib_get(subscription->key, SUBSCRIPTION_PORT));
+    struct pkey_set room;
+
+    if (!port || !port_lid(port) ||
+        !pkeys_common((struct pkeys){notice->pkeys, notice->pkey_count},
+                      pkeys_of(reporter->fabric, port, &room)))
+        return NULL;
+    return port;
+}
+
+/* When the next of all the places is free. */
+static usec_t place_free_at(const struct reporter *reporter)
+{
+    usec_t earliest = NEVER;
+
+    for (size_t i = 0; i < PLACES; i++)
+        earliest = MIN(earliest, reporter->places[i].free_at);
+    return earliest;
+}
+
+/* Returns how long the kernel is to await the answer: 0 if there is no place for it. */
+static unsigned take_place(struct reporter *reporter, uint32_t tid, bool slow, usec_t now)
+{
+    unsigned timeout_ms = slow ? TIMEOUT_MS : FIRST_TIMEOUT_MS;
+
+    for (size_t i = slow ? PLACES_FOR_THE_SLOW : PLACES; i-- > 0;)
+        if (reporter->places[i].free_at <= now) {
+            reporter->places[i] = (struct kernel_place){tid, now + timeout_ms * MSEC};
+            return timeout_ms;
+        }
+    return 0;
+}
+
+static void send_report(struct reporter *reporter, const struct subscription *subscription,
+                        uint16_t lid, const struct notice *notice, uint32_t tid,
+                        unsigned timeout_ms)
+{
+    const struct mad_sender *sender = &reporter->sa->env.sender;
+    _Alignas(8) uint8_t mad[MAD_SIZE] = {0};
+    struct mad_address to = {
+        .qpn = (uint32_t)ib_get(subscription->key + SUBSCRIPTION_INFO, II_QPN),
+        .lid = lid,
+        .pkey_index = port_default_pkey_index(own_port(reporter)),
+        .sl = subscription->sl,
+        .has_grh = subscription->has_grh,
+        .hop_limit = subscription->has_grh ? HOP_LIMIT_LOCAL : 0,
+    };
+
+    memcpy(to.gid, subscription->gid, GID_SIZE);
+    ib_set(mad, MAD_BASE_VERSION, 1);
+    ib_set(mad, MAD_CLASS, CLASS_SA);
+    ib_set(mad, MAD_CLASS_VERSION, SA_CLASS_VERSION);
+    ib_set(mad, MAD_METHOD, METHOD_REPORT);
+    ib_set(mad, MAD_TID, tid);
+    ib_set(mad, MAD_ATTRIBUTE, ATTR_NOTICE);
+    ib_set(mad, SA_RECORD_WORDS, NOTICE_SIZE / 8);
+    memcpy(mad + SA_HEADER_SIZE, notice->wire, NOTICE_SIZE);
+    sender->send(sender->context, &to, mad, MAD_SIZE, timeout_ms);
+}
+
+static uint32_t next_tid(struct reporter *reporter, const struct report *report)
+{
+    return ++reporter->tids * WINDOW + (uint32_t)(report - reporter->progress.reports);
+}
+
+static void release(struct reporter *reporter, struct report *report)
+{
+    report->serial = 0;
+    reporter->progress.in_flight--;
+}
+
+void reporter_response(struct reporter *reporter, const struct mad_in *mad)
+{
+    if (mad->failed || ib_get(mad->data, MAD_METHOD) != (METHOD_RESPONSE | METHOD_REPORT))
+        return;
+
+    uint32_t tid = (uint32_t)ib_get(mad->data, MAD_TID_LOW);
+    struct report *report = &reporter->progress.reports[tid % WINDOW];
+    set_silent(reporter, mad->from.lid, false);
+    for (size_t i = 0; i < PLACES; i++)
+        if (reporter->places[i].tid == tid)
+            reporter->places[i].free_at = 0;
+    if (report->serial && tid - report->first_tid <= report->tid - report->first_tid)
+        release(reporter, report);
+}
+
+static void retry(struct reporter *reporter, struct report *report, usec_t now)
+{
+    const struct subscription *subscription = sorted_find(
+        subscriptions_all(reporter->fabric), report->subscription, SUBSCRIPTION_KEY_SIZE);
+    const struct notice *notice = notices_after(reporter->fabric, report->serial - 1);
+
+    if (report->tries == TRIES) {
+        reporter->sa->statistics.reports_unanswered++;
+        set_silent(reporter, report->lid, true);
+    }
+    if (report->tries++ == TRIES || !subscription || !notice) {
+        release(reporter, report);
+        return;
+    }
+    report->tid = next_tid(reporter, report);
+    report->due = now + TIMEOUT_MS * MSEC;
+    send_report(reporter, subscription, report->lid, notice, report->tid,
+                take_place(reporter, report->tid, true, now));
+}
+
+static void launch(struct reporter *reporter, const struct subscription *subscription, uint16_t lid,
+                   const struct notice *notice, usec_t now)
+{
+    struct report *report = reporter->progress.reports;
+
+    while (report->serial)
+        report++;
+
+    uint32_t tid = next_tid(reporter, report);
+    bool silent = lid > LID_UNICAST_MAX || ib_get(reporter->progress.silent, IB_FIELD(lid, 1));
+    reporter->sa->statistics.reports++;
+    send_report(reporter, subscription, lid, notice, tid, take_place(reporter, tid, silent, now));
+    if (silent)
+        return;
+    *report = (struct report){
+        .serial = ib_get(notice->key, NOTICE_KEY_SERIAL),
+        .lid = lid,
+        .tries = 1,
+        .first_tid = tid,
+        .tid = tid,
+        .due = now + TIMEOUT_MS * MSEC,
+    };
+    memcpy(report->subscription, subscription->key, SUBSCRIPTION_KEY_SIZE);
+    reporter->progress.in_flight++;
+}
+
+/* Returns whether every subscriber has now been sent the notice. */
+static bool launch_notice(struct reporter *reporter, const struct notice *notice, usec_t now,
+                          struct slice *slice)
+{
+    struct progress *progress = &reporter->progress;
+    const struct sorted *all = subscriptions_all(reporter->fabric);
+    size_t i =
+        progress->midway ? sorted_seek(all, progress->subscription, SUBSCRIPTION_KEY_SIZE) : 0;
+
+    for (; i < all->count; i++) {
+        const struct subscription *subscription = all->items[i];
+
+        progress->midway = !slice_has_time(slice) || progress->in_flight == WINDOW ||
+                           place_free_at(reporter) > now;
+        if (progress->midway) {
+            memcpy(progress->subscription, subscription->key, SUBSCRIPTION_KEY_SIZE);
+            return false;
+        }
+
+        const struct port *port =
+            covers(subscription, notice->wire) ? recipient(reporter, subscription, notice) : NULL;
+        if (port)
+            launch(reporter, subscription, port_lid(port), notice, now);
+    }
+    progress->midway = false;
+    return true;
+}
+
+/* A notice reveals a promise, such as a new group, so it waits for the journal as a reply does. */
+static void follow_journal(struct reporter *reporter)
+{
+    struct progress *progress = &reporter->progress;
+    const struct journal *journal = &reporter->fabric->journal;
+    const struct sorted *notices = notices_all(reporter->fabric);
+    uint64_t last = ib_get(notices->items[notices->count - 1], NOTICE_KEY_SERIAL);
+
+    while (progress->committed < last) {
+        if (progress->awaited <= progress->committed) {
+            progress->awaited = last;
+            progress->awaited_mark = journal_mark(journal);
+        }
+        if (!journal_committed(journal, progress->awaited_mark))
+            return;
+        progress->committed = progress->awaited;
+    }
+}
+
+static void launch_notices(struct reporter *reporter, usec_t now, struct slice *slice)
+{
+    struct progress *progress = &reporter->progress;
+    const struct notice *notice;
+
+    while ((notice = notices_after(reporter->fabric, progress->launched)) &&
+           slice_has_time(slice)) {
+        uint64_t serial = ib_get(notice->key, NOTICE_KEY_SERIAL);
+
+        if (serial > progress->committed || !launch_notice(reporter, notice, now, slice))
+            return;
+        progress->launched = serial;
+    }
+}
+
+static void erase_delivered(struct reporter *reporter, struct slice *slice)
+{
+    uint64_t delivered = reporter->progress.launched;
+    const struct notice *notice;
+
+    for (size_t i = 0; i < WINDOW; i++)
+        if (reporter->progress.reports[i].serial)
+            delivered = MIN(delivered, reporter->progress.reports[i].serial - 1);
+    while (slice_has_time(slice) && (notice = notices_after(reporter->fabric, 0)) &&
+           ib_get(notice->key, NOTICE_KEY_SERIAL) <= delivered) {
+        notices_erase(reporter->fabric, ib_get(notice->key, NOTICE_KEY_SERIAL));
+        journal_mark(&reporter->fabric->journal);
+    }
+}
+
+static usec_t account_for_traps(struct reporter *reporter, usec_t now)
+{
+    if (now >= reporter->second_ends && reporter->traps_this_second) {
+        reporter->second_ends = reporter->second_ends ? 0 : now + SECOND;
+        if (!reporter->second_ends)
+            reporter->traps_this_second = 0;
+    }
+    if (reporter->lost)
+        log_limited(&reporter->loss_log, now, LEVEL_WARNING,
+                    "%" PRIu64 " notices came too fast to be reported to subscribers",
+                    reporter->lost);
+    reporter->lost = 0;
+    return reporter->second_ends ? reporter->second_ends : NEVER;
+}
+
+usec_t reporter_step(struct reporter *reporter, usec_t now)
+{
+    struct report *reports = reporter->progress.reports;
+    usec_t next = account_for_traps(reporter, now);
+    struct slice launching = {0}, erasing = {0};
+
+    if (notices_all(reporter->fabric)->count == 0)
+        return next;
+    for (size_t i = 0; i < WINDOW; i++)
+        if (reports[i].serial && reports[i].due <= now)
+            retry(reporter, &reports[i], now);
+    follow_journal(reporter);
+    launch_notices(reporter, now, &launching);
+    erase_delivered(reporter, &erasing);
+
+    for (size_t i = 0; i < WINDOW; i++)
+        if (reports[i].serial)
+            next = MIN(next, reports[i].due);
+    if (place_free_at(reporter) > now)
+        next = MIN(next, place_free_at(reporter));
+    return launching.over || erasing.over ? now : next;
+}

@@ -1,0 +1,122 @@
+#include "smd/features/reports/subscriptions.h"
+
+#include "proto/sa.pb-c.h"
+
+#define ANY_NUMBER 0xffff
+
+struct subscriptions {
+    struct sorted list;
+    size_t for_any;
+    uint32_t by_low_byte[UINT8_MAX + 1]; /* of the trap number */
+};
+
+static void tally(struct subscriptions *subscriptions, const uint8_t *key, int change)
+{
+    uint64_t number = ib_get(key + SUBSCRIPTION_INFO, II_NUMBER);
+
+    if (number == ANY_NUMBER)
+        subscriptions->for_any += (size_t)change;
+    else
+        subscriptions->by_low_byte[number & UINT8_MAX] += (uint32_t)change;
+}
+
+static bool is_valid(const State__Subscription *record)
+{
+    return record->response_time < 32 && record->sl < 16 &&
+           (!record->has_gid || record->gid.len == GID_SIZE);
+}
+
+static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
+{
+    const State__Subscription *record = (const State__Subscription *)value;
+    struct subscriptions *subscriptions = fabric->subscriptions;
+    if (record && !is_valid(record))
+        return false;
+
+    struct subscription *entry = sorted_remove(&subscriptions->list, key, SUBSCRIPTION_KEY_SIZE);
+    tally(subscriptions, key, (record != NULL) - (entry != NULL));
+    free(entry);
+    if (record) {
+        entry = xcalloc(1, sizeof(*entry));
+        memcpy(entry->key, key, SUBSCRIPTION_KEY_SIZE);
+        entry->response_time = (uint8_t)record->response_time;
+        entry->sl = (uint8_t)record->sl;
+        entry->trusted = record->trusted;
+        entry->has_grh = record->has_gid;
+        if (record->has_gid)
+            memcpy(entry->gid, record->gid.data, GID_SIZE);
+        sorted_insert(&subscriptions->list, entry, SUBSCRIPTION_KEY_SIZE);
+    }
+    return true;
+}
+
+static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *theirs)
+{
+    if (is_valid((const State__Subscription *)theirs) &&
+        !sorted_find(&fabric->subscriptions->list, key, SUBSCRIPTION_KEY_SIZE))
+        fabric_put(fabric, &subscriptions_table, key, theirs);
+}
+
+static void open_subscriptions(struct fabric *fabric)
+{
+    fabric->subscriptions = xcalloc(1, sizeof(*fabric->subscriptions));
+}
+
+static void close_subscriptions(struct fabric *fabric)
+{
+    sorted_free_all(&fabric->subscriptions->list);
+    free(fabric->subscriptions);
+}
+
+const struct table subscriptions_table = {
+    .id = TABLE_SUBSCRIPTIONS,
+    .name = "subscriptions",
+    .message = &state__subscription__descriptor,
+    .key_size = SUBSCRIPTION_KEY_SIZE,
+    .open = open_subscriptions,
+    .close = close_subscriptions,
+    .apply = apply,
+    .merge = merge,
+};
+
+const struct sorted *subscriptions_all(const struct fabric *fabric)
+{
+    return &fabric->subscriptions->list;
+}
+
+const struct subscription *subscriptions_first(const struct fabric *fabric, uint64_t port_guid)
+{
+    uint8_t port[SUBSCRIPTION_INFO] = {0};
+
+    ib_set(port, SUBSCRIPTION_PORT, port_guid);
+    return sorted_find(&fabric->subscriptions->list, port, sizeof(port));
+}
+
+size_t subscriptions_count(const struct fabric *fabric, uint64_t port_guid)
+{
+    const struct subscription *first = subscriptions_first(fabric, port_guid);
+
+    return first ? sorted_count(&fabric->subscriptions->list, first->key, SUBSCRIPTION_INFO) : 0;
+}
+
+bool subscriptions_may_want(const struct fabric *fabric, uint16_t number)
+{
+    return fabric->subscriptions->for_any || fabric->subscriptions->by_low_byte[number & UINT8_MAX];
+}
+
+void subscriptions_put(struct fabric *fabric, const struct subscription *subscription)
+{
+    State__Subscription record = STATE__SUBSCRIPTION__INIT;
+
+    record.response_time = subscription->response_time;
+    record.sl = subscription->sl;
+    record.trusted = subscription->trusted;
+    record.has_gid = subscription->has_grh;
+    record.gid = (ProtobufCBinaryData){GID_SIZE, (uint8_t *)subscription->gid};
+    fabric_put(fabric, &subscriptions_table, subscription->key, &record.base);
+}
+
+void subscriptions_erase(struct fabric *fabric, const uint8_t *key)
+{
+    fabric_erase(fabric, &subscriptions_table, key);
+}

@@ -1,0 +1,39 @@
+/* Which ports want which notices. */
+#pragma once
+
+#include "base/sorted.h"
+#include "smd/core/fabric.h"
+#include "smd/ib/sa_wire.h"
+
+#define SUBSCRIPTION_INFO 8
+#define SUBSCRIPTION_KEY_SIZE (SUBSCRIPTION_INFO + INFORM_INFO_SIZE)
+
+struct subscription {
+    /* The port's GUID, then the InformInfo with the QPN to report to and no RespTimeValue. */
+    uint8_t key[SUBSCRIPTION_KEY_SIZE];
+    uint8_t response_time;
+    uint8_t sl;
+    bool trusted; /* it was made with the SA_Key */
+    bool has_grh;
+    uint8_t gid[GID_SIZE];
+};
+
+enum {
+    SUBSCRIPTION_PORT = IB_FIELD(0, 64)
+};
+
+/* struct subscription, in order of key. */
+const struct sorted *subscriptions_all(const struct fabric *fabric);
+
+/* The port's first subscription, or NULL; and how many it has. */
+const struct subscription *subscriptions_first(const struct fabric *fabric, uint64_t port_guid);
+size_t subscriptions_count(const struct fabric *fabric, uint64_t port_guid);
+
+/* False only if no subscription covers this trap number. In constant time. */
+bool subscriptions_may_want(const struct fabric *fabric, uint16_t number);
+
+/* On the master. */
+void subscriptions_put(struct fabric *fabric, const struct subscription *subscription);
+void subscriptions_erase(struct fabric *fabric, const uint8_t *key);
+
+extern const struct table subscriptions_table;

@@ -1,0 +1,388 @@
+#include "smd/io/daemon.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <sys/signalfd.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Then the process exits with the jobs unfinished, so that no disk or lookup can hold its port. */
+#define CLOSING_PATIENCE (3 * SECOND)
+
+struct write_job {
+    struct job job;
+    struct daemon *daemon;
+    struct batch *batch;
+    bool written, replaced;
+    bool has_replaced;
+    const char *unsafe_medium;
+    struct error error;
+};
+
+static void run_write(struct job *job)
+{
+    struct write_job *write = (struct write_job *)job;
+
+    write->written = store_write(write->daemon->store, write->batch, &write->error);
+    write->replaced = write->written && write->batch->replace;
+    write->has_replaced = store_has_replaced(write->daemon->store);
+    write->unsafe_medium = store_unsafe_medium(write->daemon->store);
+    batch_free(write->batch);
+}
+
+struct alarms *daemon_alarms(const struct daemon *daemon)
+{
+    return &manager_fabric(daemon->manager)->alarms;
+}
+
+static void review_medium(const struct daemon *daemon, const char *unsafe)
+{
+    if (unsafe)
+        alarm_raise(daemon_alarms(daemon), "store-unsafe", 0, "the state directory %s is on %s",
+                    daemon->state_dir, unsafe);
+    else
+        alarm_clear(daemon_alarms(daemon), "store-unsafe", 0);
+}
+
+static void review_replaced(struct daemon *daemon, bool has_replaced)
+{
+    if (has_replaced)
+        alarm_raise(daemon_alarms(daemon), "store-replaced", 0,
+                    "%s/store.mdb.replaced-1 was found in the store's place, and may hold state "
+                    "that this node lacks",
+                    daemon->state_dir);
+    else
+        alarm_clear(daemon_alarms(daemon), "store-replaced", 0);
+}
+
+static void finish_write(struct job *job)
+{
+    struct write_job *write = (struct write_job *)job;
+
+    if (write->replaced) /* the memos may have been lost with the store */
+        write->daemon->memos_due = 0;
+    review_medium(write->daemon, write->unsafe_medium);
+    review_replaced(write->daemon, write->has_replaced);
+    manager_on_written(write->daemon->manager, clock_now(),
+                       write->written ? NULL : write->error.text);
+    free(write);
+}
+
+static void start_write(void *context, struct batch *batch)
+{
+    struct write_job *write = xcalloc(1, sizeof(*write));
+
+    *write =
+        (struct write_job){.job = {run_write, finish_write}, .daemon = context, .batch = batch};
+    worker_start(write->daemon->workers[WORKER_DISK], &write->job);
+}
+
+static void send_mad(void *context, const struct mad_address *to, const uint8_t *mad, size_t size,
+                     unsigned timeout_ms)
+{
+    struct daemon *daemon = context;
+
+    if (daemon->port)
+        sm_port_send(daemon->port, to, mad, size, timeout_ms);
+}
+
+static void send_to_peer(void *context, const char *peer, struct bytes message)
+{
+    struct daemon *daemon = context;
+
+    if (daemon->transport)
+        transport_send(daemon->transport, peer, message);
+    else
+        bytes_free(message);
+}
+
+static void reply_to_client(void *context, uint64_t client, struct bytes message, bool last)
+{
+    struct daemon *daemon = context;
+
+    control_socket_reply(daemon->control_socket, client, message, last);
+}
+
+static void read_files(void *context, uint64_t call, bool adopt)
+{
+    daemon_read_files(context, call, adopt);
+}
+
+static void take_up(void *context, struct config *config)
+{
+    daemon_take_up(context, config);
+}
+
+static void remember(void *context, enum memo memo, struct bytes content)
+{
+    daemon_remember(context, memo, content);
+}
+
+static bool is_remembering(void *context)
+{
+    return ((const struct daemon *)context)->memos_unwritten > 0;
+}
+
+static uint32_t user_of(void *context, uint64_t client)
+{
+    return control_socket_user(((const struct daemon *)context)->control_socket, client);
+}
+
+static int64_t wall_clock_ms(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_REALTIME, &time);
+    return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+static enum log_level change_log_level(void *context, const enum log_level *level)
+{
+    struct daemon *daemon = context;
+
+    if (level)
+        log_output_set_level(daemon->log, *level);
+    return log_output_level(daemon->log);
+}
+
+static void plan_fault(void *context, enum fault fault, usec_t when, usec_t length)
+{
+    struct daemon *daemon = context;
+
+    daemon->fault = fault;
+    daemon->fault_at = when;
+    daemon->fault_length = length;
+}
+
+static void record_line(void *context, enum log_level level, const char *line)
+{
+    struct daemon *daemon = context;
+
+    if (level > LEVEL_NOTICE)
+        return;
+    control_on_log(daemon->control, clock_now(), wall_clock_ms(), level, line);
+    eventfd_write(daemon->wake, 1); /* control's step may be over for this turn */
+}
+
+static bool load_record(void *context, struct bytes key, struct bytes value)
+{
+    return manager_load(context, key, value);
+}
+
+/* Before any thread starts, so that all inherit the mask. */
+static bool catch_signals(struct daemon *daemon, struct error *error)
+{
+    const int caught[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1};
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(caught); i++)
+        sigaddset(&set, caught[i]);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a file that is too large is a failed write like any other */
+    signal(SIGCHLD, SIG_DFL); /* if it came ignored, the store's check could not be waited for */
+    daemon->signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    return daemon->signals >= 0 || fail_with(error, "cannot catch signals: %s", strerror(errno));
+}
+
+static bool start_workers(struct daemon *daemon, struct error *error)
+{
+    static const char *const names[WORKER_FIRST_DUTY] = {
+        "smd disk", "smd routes", "smd files", "smd memos", "smd names", "smd port", "smd systemd"};
+
+    daemon->wake = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (daemon->wake < 0)
+        return fail_with(error, "cannot create an eventfd: %s", strerror(errno));
+    for (size_t i = 0; i < WORKER_COUNT; i++)
+        if (!(daemon->workers[i] =
+                  worker_new(i < WORKER_FIRST_DUTY ? names[i] : "smd duty", daemon->wake, error)))
+            return false;
+    return true;
+}
+
+static bool draw_seed(uint64_t *seed, struct error *error)
+{
+    return getentropy(seed, sizeof(*seed)) == 0 ||
+           fail_with(error, "cannot get random numbers: %s", strerror(errno));
+}
+
+static bool start_manager(struct daemon *daemon, struct error *error)
+{
+    struct manager_member members[CLUSTER_NODES_MAX];
+    struct manager_settings settings = {
+        .name = daemon->config->node_name,
+        .members = members,
+        .member_count = daemon_members(daemon->config, members),
+        .policy = daemon->config->policy,
+        .accepted_hazards = daemon->config->accept_hazards,
+        .inactive = daemon->config->sm_inactive,
+    };
+    struct manager_io io = {
+        .mads = {daemon, send_mad},
+        .jobs = worker_runner(daemon->workers[WORKER_ROUTES]),
+        .context = daemon,
+        .send_to_peer = send_to_peer,
+        .write = start_write,
+    };
+
+    if (!draw_seed(&settings.seed, error))
+        return false;
+    daemon->manager = manager_new(&settings, &io);
+    return store_visit(daemon->store, load_record, daemon->manager, error);
+}
+
+static bool start_control(struct daemon *daemon, struct error *error)
+{
+    struct control_env env = {
+        .manager = daemon->manager,
+        .state_dir = daemon->state_dir,
+        .mads = {daemon, send_mad},
+        .context = daemon,
+        .reply = reply_to_client,
+        .user_of = user_of,
+        .wall_clock_ms = wall_clock_ms,
+        .request = &daemon->flags->request,
+        .directory = daemon->directory ? daemon->directory : "/",
+        .owner = geteuid(),
+        .read_files = read_files,
+        .take_up = take_up,
+        .remember = remember,
+        .is_remembering = is_remembering,
+        .log_level = change_log_level,
+        .inject = plan_fault,
+    };
+
+    if (!draw_seed(&env.seed, error))
+        return false;
+    daemon->control = control_new(&env);
+    log_output_tap(daemon->log, record_line, daemon);
+    daemon->control_socket = control_socket_open(daemon->control);
+
+    /* Any other failure is left to the duty that keeps the socket there. */
+    enum listening outcome =
+        control_listener_open(&daemon->listener, daemon->config->control_socket, error);
+    if (outcome == LISTENING)
+        control_socket_listen(daemon->control_socket, daemon->listener.fd);
+    return outcome != LISTENING_TAKEN;
+}
+
+static bool start_log(struct daemon *daemon, struct error *error)
+{
+    daemon->log = log_output_open(daemon->config, error);
+    if (daemon->log)
+        daemon_set_log_level(daemon, daemon->config);
+    return daemon->log != NULL;
+}
+
+static void resume_work(struct daemon *daemon, const struct start *start)
+{
+    struct config *config = daemon->config;
+    struct control_start remembered = {
+        .config = config,
+        .fault = start->fault.text[0] ? start->fault.text : NULL,
+        .base = memo_read(config->state_dir, MEMO_BASE),
+        .waiting_lids = memo_read(config->state_dir, MEMO_WAITING_LIDS),
+    };
+
+    daemon->memos[MEMO_BASE] = remembered.base;
+    daemon->memos[MEMO_WAITING_LIDS] = remembered.waiting_lids;
+    for (size_t i = 0; i < config->warnings.count; i++)
+        log_warning("%s", config->warnings.lines[i]);
+    if (!start->guessed || !remembered.fault)
+        daemon_remember_config(daemon, config);
+    control_on_start(daemon->control, clock_now(), &remembered);
+}
+
+bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct start *start,
+                 struct error *error)
+{
+    struct config *config = start->config;
+    struct error lost;
+
+    *daemon = (struct daemon){.flags = flags,
+                              .config = config,
+                              .listener.fd = -1,
+                              .memos_due = NEVER,
+                              .reopen_at = NEVER,
+                              .fault_at = NEVER};
+    if (!catch_signals(daemon, error) ||
+        !(daemon->store = store_attach(config->state_dir, &lost, error)) ||
+        !start_log(daemon, error) || !start_workers(daemon, error) ||
+        !start_manager(daemon, error) ||
+        !start_suits(start, manager_fabric(daemon->manager), error))
+        return false;
+    daemon->state_dir = realpath(config->state_dir, NULL);
+    if (!daemon->state_dir)
+        daemon->state_dir = xstrdup(config->state_dir);
+    daemon->directory = getcwd(NULL, 0);
+    if (!start_control(daemon, error) || !daemon_open_port(daemon, error))
+        return false;
+    if (lost.text[0])
+        manager_store_lost(daemon->manager, lost.text);
+    review_medium(daemon, store_unsafe_medium(daemon->store));
+    resume_work(daemon, start);
+    daemon_start_duties(daemon);
+    return true;
+}
+
+/* A job's end may start another, on any worker. */
+bool daemon_await_workers(struct daemon *daemon, size_t first, usec_t patience)
+{
+    for (usec_t deadline = clock_now() + patience; clock_now() < deadline; usleep(MSEC)) {
+        bool busy = false;
+
+        for (size_t i = first; i < WORKER_COUNT && daemon->workers[i]; i++)
+            worker_collect(daemon->workers[i]);
+        for (size_t i = first; i < WORKER_COUNT && daemon->workers[i]; i++)
+            busy |= !worker_is_idle(daemon->workers[i]);
+        if (!busy)
+            return true;
+    }
+    return false;
+}
+
+static void remove_files(const struct daemon *daemon)
+{
+    if (control_listener_is_at(&daemon->listener, daemon->config->control_socket))
+        unlink(daemon->config->control_socket);
+    if (daemon->has_pid_file)
+        unlink(daemon->config->pid_file);
+}
+
+void daemon_close(struct daemon *daemon)
+{
+    bool finished = daemon_await_workers(daemon, 0, CLOSING_PATIENCE);
+
+    remove_files(daemon);
+    if (!finished) {
+        log_warning("exiting, though a disk or a lookup has yet to answer");
+        log_writer_flush(log_output_writer(daemon->log), SECOND);
+        _exit(EXIT_SUCCESS);
+    }
+    if (daemon->port)
+        sm_port_stop(daemon->port);
+    transport_free(daemon->transport);
+    daemon->transport = NULL;
+    metrics_server_close(daemon->metrics);
+    if (daemon->log)
+        log_output_tap(daemon->log, NULL, NULL);
+    control_socket_close(daemon->control_socket);
+    control_free(daemon->control);
+    if (daemon->manager)
+        manager_free(daemon->manager);
+    for (size_t i = 0; i < WORKER_COUNT; i++)
+        worker_free(daemon->workers[i]);
+    store_close(daemon->store);
+    for (size_t i = 0; i < MEMO_COUNT; i++)
+        bytes_free(daemon->memos[i]);
+    free(daemon->duties);
+    free(daemon->state_dir);
+    free(daemon->directory);
+    log_output_close(daemon->log);
+    config_free(daemon->reloaded);
+    config_free(daemon->adopted);
+    config_free(daemon->config);
+}

@@ -1,0 +1,216 @@
+/*
+ * What the node should have, but can manage the fabric without. Each is tried on a thread of its
+ * own, since DNS or a disk may hang, and again every second, with an alarm, until it works.
+ */
+#include "smd/io/background.h"
+#include "smd/io/daemon.h"
+
+#define RETRY_INTERVAL SECOND
+#define START_PATIENCE SECOND
+#define HUNG_AFTER (5 * SECOND)
+#define FIRST_SUBJECT 16 /* of alarms; apart from those about the policy's files */
+
+struct duty_type {
+    const char *purpose;
+    bool (*is_wanted)(const struct daemon *daemon);
+    bool (*attempt)(struct duty *duty);  /* on its thread */
+    bool (*conclude)(struct duty *duty); /* then on the owner's */
+};
+
+struct duty {
+    struct job job;
+    const struct duty_type *type;
+    struct daemon *daemon;
+    struct worker *worker;
+    usec_t due; /* while an attempt runs: when it counts as hung */
+
+    /* Of an attempt. */
+    struct config *config;
+    bool succeeded, key_refused;
+    struct error error;
+    struct address address;
+    struct cluster_key key;
+    struct control_listener listener;
+};
+
+static bool lacks_transport(const struct daemon *daemon)
+{
+    return !daemon->transport && config_own_node(daemon_config(daemon));
+}
+
+static bool find_key_and_address(struct duty *duty)
+{
+    duty->key_refused = !cluster_key_load(duty->config->cluster_key_file, &duty->key, &duty->error);
+    return !duty->key_refused &&
+           config_find_own_address(duty->config, &duty->address, &duty->error);
+}
+
+static bool start_transport(struct duty *duty)
+{
+    if (duty->config != daemon_config(duty->daemon))
+        return fail_with(&duty->error, "the configuration changed meanwhile");
+    return daemon_listen_for_peers(duty->daemon, &duty->address, &duty->key, &duty->error);
+}
+
+static bool lacks_metrics(const struct daemon *daemon)
+{
+    return !daemon->metrics && daemon->config->metrics_listen.port;
+}
+
+static bool find_metrics_address(struct duty *duty)
+{
+    const struct endpoint *endpoint = &duty->daemon->config->metrics_listen;
+    int code = address_resolve(endpoint->host, endpoint->port, AF_UNSPEC, &duty->address);
+
+    return !code || fail_with(&duty->error, "cannot find the address for metrics, %s: %s",
+                              endpoint->host, gai_strerror(code));
+}
+
+static void write_metrics(void *context, FILE *out)
+{
+    const struct daemon *daemon = context;
+    struct process_figures process = {
+        .longest_turn = daemon->turns.longest,
+        .long_turns = daemon->turns.long_turns,
+        .log_lines_dropped = log_writer_dropped(log_output_writer(daemon->log)),
+    };
+
+    metrics_write(out, daemon->manager, &process, clock_now());
+}
+
+static bool start_metrics(struct duty *duty)
+{
+    duty->daemon->metrics =
+        metrics_server_open(&duty->address, write_metrics, duty->daemon, &duty->error);
+    return duty->daemon->metrics != NULL;
+}
+
+/* The socket's file may be deleted at any time. */
+static bool always(const struct daemon *daemon UNUSED)
+{
+    return true;
+}
+
+static bool renew_listener(struct duty *duty)
+{
+    const char *path = duty->daemon->config->control_socket;
+
+    duty->listener = duty->daemon->listener;
+    return control_listener_is_at(&duty->listener, path) ||
+           control_listener_open(&duty->listener, path, &duty->error) == LISTENING;
+}
+
+static bool adopt_listener(struct duty *duty)
+{
+    struct daemon *daemon = duty->daemon;
+
+    if (duty->listener.fd != daemon->listener.fd)
+        control_socket_listen(daemon->control_socket, duty->listener.fd);
+    daemon->listener = duty->listener;
+    return true;
+}
+
+static bool lacks_pid_file(const struct daemon *daemon)
+{
+    return daemon->config->pid_file && !daemon->has_pid_file;
+}
+
+static bool write_pid_file(struct duty *duty)
+{
+    return pid_file_write(duty->daemon->config->pid_file, &duty->error);
+}
+
+static bool note_pid_file(struct duty *duty)
+{
+    duty->daemon->has_pid_file = true;
+    return true;
+}
+
+static const struct duty_type types[] = {
+    {"this node is cut off from the others' network", lacks_transport, find_key_and_address,
+     start_transport},
+    {"metrics are not served", lacks_metrics, find_metrics_address, start_metrics},
+    {"smctl cannot reach this node", always, renew_listener, adopt_listener},
+    {"there is no pid file", lacks_pid_file, write_pid_file, note_pid_file},
+};
+
+static void set_alarm(const struct duty *duty, const char *why, bool of_file)
+{
+    struct alarms *alarms = daemon_alarms(duty->daemon);
+    uint64_t subject = FIRST_SUBJECT + (uint64_t)(duty->type - types);
+
+    if (why && of_file)
+        alarm_raise(alarms, "files-refused", subject, "%s: %s", duty->type->purpose, why);
+    else
+        alarm_clear(alarms, "files-refused", subject);
+    if (why && !of_file)
+        alarm_raise(alarms, "service-failed", subject, "%s: %s", duty->type->purpose, why);
+    else
+        alarm_clear(alarms, "service-failed", subject);
+}
+
+static void run_attempt(struct job *job)
+{
+    struct duty *duty = (struct duty *)job;
+
+    duty->succeeded = duty->type->attempt(duty);
+}
+
+static void finish_attempt(struct job *job)
+{
+    struct duty *duty = (struct duty *)job;
+
+    set_alarm(duty, duty->succeeded && duty->type->conclude(duty) ? NULL : duty->error.text,
+              duty->key_refused);
+    config_free(duty->config);
+    duty->config = NULL;
+    duty->due = next_multiple(clock_now(), RETRY_INTERVAL);
+}
+
+static void step_duty(struct duty *duty, usec_t now)
+{
+    if (!worker_is_idle(duty->worker)) {
+        set_alarm(duty, "a lookup or a file system does not answer", false);
+        duty->due = NEVER;
+    } else if (duty->type->is_wanted(duty->daemon)) {
+        duty->config = config_hold(daemon_config(duty->daemon));
+        duty->due = now + HUNG_AFTER;
+        worker_start(duty->worker, &duty->job);
+    } else {
+        set_alarm(duty, NULL, false);
+        duty->due = NEVER;
+    }
+}
+
+usec_t daemon_step_duties(struct daemon *daemon, usec_t now)
+{
+    usec_t next = NEVER;
+
+    for (struct duty *duty = daemon->duties; duty < daemon->duties + COUNT_OF(types); duty++) {
+        if (now >= duty->due)
+            step_duty(duty, now);
+        next = MIN(next, duty->due);
+    }
+    return next;
+}
+
+void daemon_review_duties(struct daemon *daemon)
+{
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (worker_is_idle(daemon->duties[i].worker))
+            daemon->duties[i].due = 0;
+}
+
+/* The first election should not be held without the other members, only to save a moment. */
+void daemon_start_duties(struct daemon *daemon)
+{
+    static_assert(COUNT_OF(types) == WORKER_COUNT - WORKER_FIRST_DUTY, "each has a worker");
+    daemon->duties = xcalloc(COUNT_OF(types), sizeof(*daemon->duties));
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        daemon->duties[i] = (struct duty){.job = {run_attempt, finish_attempt},
+                                          .type = &types[i],
+                                          .daemon = daemon,
+                                          .worker = daemon->workers[WORKER_FIRST_DUTY + i]};
+    daemon_step_duties(daemon, clock_now());
+    daemon_await_workers(daemon, WORKER_FIRST_DUTY, START_PATIENCE);
+}

@@ -1,0 +1,131 @@
+/* Keeps the manager supplied with its port, through removals and resets of the device. */
+#include "smd/core/cluster.h"
+#include "smd/io/daemon.h"
+
+#define REOPEN_INTERVAL SECOND
+
+struct reopen_job {
+    struct job job;
+    struct daemon *daemon;
+    struct sm_port *port; /* the failed one, if it is not closed yet; and then the new one */
+    struct error error;
+};
+
+static void adopt_port(struct daemon *daemon, struct sm_port *port)
+{
+    const struct host_port *identity = sm_port_identity(port);
+
+    daemon->port = port;
+    daemon->port_guid = identity->guid;
+    log_info("smd " SMD_VERSION " is node %s, on %s port %u (" GUID_FORMAT ")",
+             daemon->config->node_name, identity->device, identity->number, identity->guid);
+    manager_set_port(daemon->manager, &(struct local_port){identity->guid, identity->number}, NULL);
+}
+
+/* Without a memo, as after an upgrade, the cluster's own record of this node's port serves. */
+static struct port_memory recall_port(const struct daemon *daemon)
+{
+    const struct config *config = daemon->config;
+    struct bytes text = memo_read(config->state_dir, MEMO_PORT);
+    struct port_memory memory = port_memory_parse(text.data ? (const char *)text.data : "");
+
+    bytes_free(text);
+    if (!memory.guid)
+        memory.guid = cluster_port_of(manager_fabric(daemon->manager), config->node_name);
+    return memory;
+}
+
+static void remember_port(struct daemon *daemon, struct port_memory *memory)
+{
+    size_t count;
+    struct host_port *ports = host_ports_list(&count);
+
+    port_memory_note(memory, sm_port_identity(daemon->port), ports, count);
+    free(ports);
+
+    char *text = port_memory_text(memory);
+    daemon_remember(daemon, MEMO_PORT, (struct bytes){(const uint8_t *)text, strlen(text)});
+}
+
+bool daemon_open_port(struct daemon *daemon, struct error *error)
+{
+    const struct config *config = daemon->config;
+    struct port_memory memory = recall_port(daemon);
+    struct port_wish wish = {config->guid, config->device, config->port, &memory};
+    struct sm_port *port = sm_port_open(&wish, daemon->wake, error);
+
+    if (!port)
+        return false;
+    adopt_port(daemon, port);
+    remember_port(daemon, &memory);
+    return true;
+}
+
+/* By GUID: the device may come back under another name, and another port may be another subnet's.
+ */
+static void run_reopen(struct job *job)
+{
+    struct reopen_job *reopen = (struct reopen_job *)job;
+    struct port_wish wish = {.guid = reopen->daemon->port_guid};
+
+    if (reopen->port)
+        sm_port_close(reopen->port);
+    reopen->port = sm_port_open(&wish, reopen->daemon->wake, &reopen->error);
+}
+
+static void finish_reopen(struct job *job)
+{
+    struct reopen_job *reopen = (struct reopen_job *)job;
+
+    if (reopen->port) {
+        adopt_port(reopen->daemon, reopen->port);
+    } else {
+        log_debug("%s", reopen->error.text);
+        reopen->daemon->reopen_at = clock_now() + REOPEN_INTERVAL;
+    }
+    free(reopen);
+}
+
+static void start_reopen(struct daemon *daemon)
+{
+    struct reopen_job *reopen = xcalloc(1, sizeof(*reopen));
+
+    reopen->job = (struct job){run_reopen, finish_reopen};
+    reopen->daemon = daemon;
+    reopen->port = daemon->port;
+    daemon->port = NULL;
+    daemon->reopen_at = NEVER;
+    worker_start(daemon->workers[WORKER_PORT], &reopen->job);
+}
+
+struct delivery {
+    const struct daemon *daemon;
+    usec_t now;
+};
+
+static void deliver(void *context, const struct mad_in *mad)
+{
+    const struct delivery *delivery = context;
+
+    ACTIVITY("receiving a MAD", .attribute = (uint16_t)ib_get(mad->data, MAD_ATTRIBUTE),
+             .lid = mad->from.lid);
+    if (!control_on_mad(delivery->daemon->control, delivery->now, mad))
+        manager_on_mad(delivery->daemon->manager, delivery->now, mad);
+}
+
+usec_t daemon_serve_port(struct daemon *daemon, usec_t now)
+{
+    struct error why;
+
+    if (!daemon->port) {
+        if (now >= daemon->reopen_at)
+            start_reopen(daemon);
+        return daemon->reopen_at;
+    }
+    if (sm_port_has_failed(daemon->port, &why)) {
+        manager_set_port(daemon->manager, NULL, why.text);
+        start_reopen(daemon);
+        return NEVER;
+    }
+    return sm_port_deliver(daemon->port, deliver, &(struct delivery){daemon, now}) ? now : NEVER;
+}

@@ -1,0 +1,248 @@
+/* The owner's thread: waits, hands events to the logic, and lets it act. */
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "smd/core/policy.h"
+#include "smd/io/daemon.h"
+#include "smd/io/fault.h"
+
+#define ONCE_CHECK_INTERVAL (10 * MSEC)
+#define LOG_REVIEW_INTERVAL (500 * MSEC)
+/* One fault alone may only mean that the whole process did not run for a while. */
+#define LOG_FAULTS_IN_A_ROW 2
+#define DRILL_LOG_PATIENCE (20 * MSEC)
+/* Amid a stream of MADs, the other descriptors are polled no more often than this. */
+#define STREAM_POLL_INTERVAL 200
+
+enum {
+    POLL_WAKE,
+    POLL_SIGNALS,
+    POLL_TRANSPORT,
+    POLL_CONTROL,
+    POLL_METRICS,
+    POLL_COUNT,
+};
+
+struct watchdog {
+    usec_t interval;
+    usec_t due;
+};
+
+struct notice {
+    struct job job;
+    const char *state;
+};
+
+static void send_notice(struct job *job)
+{
+    sd_notify(0, ((struct notice *)job)->state);
+}
+
+static void free_notice(struct job *job)
+{
+    free(job);
+}
+
+/* sd_notify blocks while systemd's queue is full. */
+static void tell_systemd(const struct daemon *daemon, const char *state)
+{
+    struct notice notice = {{send_notice, free_notice}, state};
+
+    worker_start(daemon->workers[WORKER_SYSTEMD], xmemdup(&notice, sizeof(notice)));
+}
+
+static void begin_to_stop(struct daemon *daemon, usec_t now)
+{
+    daemon->stopping = true;
+    tell_systemd(daemon, "STOPPING=1");
+    manager_shut_down(daemon->manager, now);
+}
+
+static void on_signal(struct daemon *daemon, usec_t now, const struct signalfd_siginfo *signal)
+{
+    int number = (int)signal->ssi_signo;
+
+    if (number == SIGUSR1) {
+        log_writer_reopen(log_output_writer(daemon->log));
+    } else if (number == SIGHUP) {
+        log_info("SIGHUP: reading the configuration again");
+        control_on_reload(daemon->control, now, signal->ssi_pid ? signal->ssi_uid : NO_USER);
+    } else if (daemon->stopping) {
+        log_warning("told again to stop: not waiting for the handover");
+        daemon->abandoned = true;
+    } else {
+        log_info("%s: stopping", number == SIGINT ? "SIGINT" : "SIGTERM");
+        begin_to_stop(daemon, now);
+    }
+}
+
+static void read_signals(struct daemon *daemon, usec_t now)
+{
+    struct signalfd_siginfo signal;
+
+    while (read(daemon->signals, &signal, sizeof(signal)) == sizeof(signal))
+        on_signal(daemon, now, &signal);
+}
+
+static void collect_jobs(struct daemon *daemon)
+{
+    eventfd_t count;
+
+    eventfd_read(daemon->wake, &count);
+    for (size_t i = 0; i < WORKER_COUNT; i++)
+        worker_collect(daemon->workers[i]);
+}
+
+/* For --once. */
+static usec_t stop_when_up(struct daemon *daemon, usec_t now)
+{
+    struct manager_status status;
+
+    manager_status(daemon->manager, now, &status);
+    if (status.master == status.self && status.subnet_up && !status.busy &&
+        control_is_settled(daemon->control))
+        begin_to_stop(daemon, now);
+    return now + ONCE_CHECK_INTERVAL;
+}
+
+/* From this thread, so that systemd restarts a node whose owner is stuck. */
+static usec_t feed_watchdog(const struct daemon *daemon, struct watchdog *watchdog, usec_t now)
+{
+    if (now >= watchdog->due) {
+        if (worker_is_idle(daemon->workers[WORKER_SYSTEMD]))
+            tell_systemd(daemon, "WATCHDOG=1");
+        watchdog->due = now + watchdog->interval;
+    }
+    return watchdog->due;
+}
+
+static usec_t suffer_drill(struct daemon *daemon, usec_t now)
+{
+    if (now < daemon->fault_at)
+        return daemon->fault_at;
+    daemon->fault_at = NEVER;
+    log_writer_flush(log_output_writer(daemon->log), DRILL_LOG_PATIENCE);
+    if (daemon->fault == FAULT_FREEZE)
+        fault_freeze(daemon->fault_length);
+    else if (!daemon->stopping)
+        fault_crash(daemon->flags->argv, daemon->fault_length);
+    return now;
+}
+
+static usec_t review_log(struct daemon *daemon, usec_t now)
+{
+    struct error why;
+
+    if (now < daemon->log_review_due)
+        return daemon->log_review_due;
+    if (log_writer_works(log_output_writer(daemon->log), now, &why))
+        daemon->log_faults = 0;
+    else if (daemon->log_faults < LOG_FAULTS_IN_A_ROW)
+        daemon->log_faults++;
+
+    bool stalled = daemon->log_faults == LOG_FAULTS_IN_A_ROW;
+    if (stalled)
+        alarm_raise(daemon_alarms(daemon), "log-stalled", 0, "the log does not work: %s", why.text);
+    else
+        alarm_clear(daemon_alarms(daemon), "log-stalled", 0);
+    manager_set_log_stalled(daemon->manager, stalled);
+    return daemon->log_review_due = next_multiple(now, LOG_REVIEW_INTERVAL);
+}
+
+static usec_t sooner(usec_t a, usec_t b)
+{
+    return MIN(a, b);
+}
+
+static usec_t look_after_process(struct daemon *daemon, const struct pollfd *polled)
+{
+    ACTIVITY("taking a worker's result");
+    if (polled[POLL_WAKE].revents)
+        collect_jobs(daemon);
+    ACTIVITY("the upkeep of the process");
+    if (polled[POLL_SIGNALS].revents)
+        read_signals(daemon, clock_now());
+
+    usec_t now = clock_now();
+    usec_t next = sooner(daemon_step_duties(daemon, now), daemon_step_memos(daemon, now));
+    return sooner(next, review_log(daemon, now));
+}
+
+/* Returns when the next turn is due. */
+static usec_t take_turn(struct daemon *daemon, const struct pollfd *polled)
+{
+    usec_t next = look_after_process(daemon, polled);
+
+    ACTIVITY("serving the control socket");
+    next = sooner(next, control_socket_step(daemon->control_socket, clock_now(),
+                                            polled[POLL_CONTROL].revents));
+    next = sooner(next, daemon_serve_port(daemon, clock_now()));
+    ACTIVITY("receiving from other nodes");
+    if (daemon->transport)
+        next = sooner(
+            next, transport_step(daemon->transport, clock_now(), polled[POLL_TRANSPORT].revents));
+    ACTIVITY("serving metrics");
+    if (daemon->metrics)
+        next = sooner(
+            next, metrics_server_step(daemon->metrics, clock_now(), polled[POLL_METRICS].revents));
+    if (daemon->flags->once && !daemon->stopping)
+        next = sooner(next, stop_when_up(daemon, clock_now()));
+    next = sooner(next, control_step(daemon->control, clock_now()));
+    ACTIVITY("the manager's step");
+    next = sooner(next, manager_step(daemon->manager, clock_now()));
+    turn_meter_end_turn(&daemon->turns);
+    return next;
+}
+
+static void wait_for_events(const struct daemon *daemon, struct pollfd *polled, usec_t delay)
+{
+    const int fds[POLL_COUNT] = {
+        [POLL_WAKE] = daemon->wake,
+        [POLL_SIGNALS] = daemon->signals,
+        [POLL_TRANSPORT] = daemon->transport ? transport_fd(daemon->transport) : -1,
+        [POLL_CONTROL] = control_socket_fd(daemon->control_socket),
+        [POLL_METRICS] = daemon->metrics ? metrics_server_fd(daemon->metrics) : -1,
+    };
+    struct timespec timeout = {delay / SECOND, delay % SECOND * 1000};
+
+    for (size_t i = 0; i < POLL_COUNT; i++)
+        polled[i] = (struct pollfd){.fd = fds[i], .events = POLLIN};
+    ppoll(polled, POLL_COUNT, &timeout, NULL);
+}
+
+void daemon_run(struct daemon *daemon)
+{
+    struct watchdog watchdog = {.due = NEVER};
+    struct pollfd polled[POLL_COUNT] = {0};
+    usec_t polled_at = LONG_AGO;
+    uint64_t limit;
+
+    if (sd_watchdog_enabled(0, &limit) > 0)
+        watchdog = (struct watchdog){(usec_t)limit / 4, clock_now() + (usec_t)limit / 4};
+    tell_systemd(daemon, "READY=1");
+    turn_meter_start(&daemon->turns);
+    for (;;) {
+        usec_t next = take_turn(daemon, polled);
+        usec_t now = clock_now();
+
+        if (daemon->abandoned || (daemon->stopping && manager_has_stopped(daemon->manager)))
+            break;
+        next = sooner(next, suffer_drill(daemon, now));
+        next = sooner(next, feed_watchdog(daemon, &watchdog, now));
+        next = sooner(next, log_output_step(daemon->log, now));
+
+        bool streaming = next > now && daemon->port && sm_port_rest(daemon->port);
+        if (streaming && clock_now() - polled_at < STREAM_POLL_INTERVAL) {
+            memset(polled, 0, sizeof(polled));
+            continue;
+        }
+        wait_for_events(daemon, polled,
+                        next > now && !streaming ? MIN(next - now, 60 * SECOND) : 0);
+        polled_at = now;
+    }
+    log_info("stopped");
+}

@@ -1,0 +1,189 @@
+/* Directed routes from the local port: a tree over the switches, in which each knows its uplink. */
+#include "smd/features/quarantine/quarantines.h"
+#include "smd/program/internal.h"
+
+/* A link of one grade is used only for what cannot be reached by the better ones. */
+enum grade {
+    GRADE_SOUND,
+    GRADE_DOUBTFUL,
+    GRADE_QUARANTINED,
+    GRADE_COUNT,
+};
+
+struct exits {
+    struct port **items;
+    size_t head, count, capacity;
+};
+
+/* The port that the last hop to the device leaves by. */
+static struct port *last_exit(const struct device *device)
+{
+    if (is_switch(device->end))
+        return device->uplink;
+
+    struct port *peer = device->end->peer;
+    return peer && (is_switch(peer) || device_of(peer) == device->sweep->own) ? peer : NULL;
+}
+
+struct device *reach_parent(const struct device *device)
+{
+    const struct port *exit = device == device->sweep->own ? NULL : last_exit(device);
+
+    return exit ? device_of(exit) : NULL;
+}
+
+static bool trace(const struct device *device, struct dr_path *path)
+{
+    uint8_t backwards[SMP_HOPS_MAX];
+    unsigned hops = 0;
+
+    while (device != device->sweep->own) {
+        const struct port *exit = last_exit(device);
+
+        if (!exit || hops == SMP_HOPS_MAX)
+            return false;
+        backwards[hops++] = exit->number;
+        device = device_of(exit);
+    }
+    *path = (struct dr_path){.hops = (uint8_t)hops};
+    for (unsigned i = 0; i < hops; i++)
+        path->port[hops - i] = backwards[i];
+    return true;
+}
+
+/* Both terms only grow, and the first is not 0 once there is a device. */
+static uint64_t routes_version(const struct sweep *sweep)
+{
+    return topology_version(sweep->view) + sweep->uplink_resets;
+}
+
+bool is_reachable(struct device *device)
+{
+    struct sweep *sweep = device->sweep;
+
+    if (device->path_version == routes_version(sweep))
+        return true;
+
+    bool found = trace(device, &device->path);
+    if (!found && sweep->routes_broken) {
+        reach_recompute(sweep);
+        found = trace(device, &device->path);
+    }
+    if (found)
+        device->path_version = routes_version(sweep);
+    return found;
+}
+
+bool reach_path(struct device *device, struct dr_path *path)
+{
+    if (!is_reachable(device))
+        return false;
+    *path = device->path;
+    return true;
+}
+
+bool reach_beyond(const struct port *exit, struct dr_path *path)
+{
+    return reach_path(device_of(exit), path) && dr_path_append(path, exit->number);
+}
+
+static enum grade grade_of(const struct device *from, const struct port *exit)
+{
+    if (quarantine_of(from->sweep->fabric, exit))
+        return GRADE_QUARANTINED;
+    return from->silent || notes_of(exit)->suspect ? GRADE_DOUBTFUL : GRADE_SOUND;
+}
+
+static bool is_reached(const struct device *device)
+{
+    return device->uplink || device == device->sweep->own;
+}
+
+/* NULL unless that is a switch. By its port 0, whose notes are more likely to be in the cache. */
+static struct device *switch_beyond(const struct port *exit)
+{
+    return exit->peer && is_switch(exit->peer) ? exit->peer->node->notes[0].device : NULL;
+}
+
+static void list_exits(struct exits *by_grade, const struct device *from)
+{
+    FOR_EACH_PORT (port, from) {
+        const struct device *to = switch_beyond(port);
+
+        if (!to || is_reached(to))
+            continue;
+
+        struct exits *exits = &by_grade[grade_of(from, port)];
+        exits->items = grow(exits->items, &exits->capacity, exits->count + 1, sizeof(port));
+        exits->items[exits->count++] = port;
+    }
+}
+
+static struct port *take_best(struct exits *by_grade)
+{
+    for (struct exits *exits = by_grade; exits < by_grade + GRADE_COUNT; exits++)
+        if (exits->head < exits->count)
+            return exits->items[exits->head++];
+    return NULL;
+}
+
+/* What is on its way along a link that is gone would only time out. */
+static void abandon_stranded(struct sweep *sweep)
+{
+    struct dr_path path;
+
+    for (size_t i = 0; i < sweep->all.count; i++) {
+        const struct device *device = sweep->all.items[i];
+
+        if ((device->asking > 0 || is_switch(device->end)) && !trace(device, &path))
+            window_abandon(sweep->window, device->end->node->guid);
+    }
+}
+
+void reach_forget(struct sweep *sweep)
+{
+    for (size_t i = 0; i < sweep->all.count; i++)
+        sweep->all.items[i]->uplink = NULL;
+    sweep->uplink_resets++;
+}
+
+void reach_recompute(struct sweep *sweep)
+{
+    struct exits by_grade[GRADE_COUNT] = {{0}};
+
+    if (sweep->routes_broken)
+        abandon_stranded(sweep);
+    sweep->routes_broken = sweep->routes_aged = false;
+    reach_forget(sweep);
+    if (sweep->own) {
+        sweep->own->hops = 0;
+        list_exits(by_grade, sweep->own);
+    }
+    for (struct port *exit; (exit = take_best(by_grade));) {
+        struct device *from = device_of(exit), *to = switch_beyond(exit);
+
+        if (is_reached(to) || from->hops == SMP_HOPS_MAX)
+            continue;
+        to->uplink = exit;
+        to->hops = from->hops + 1;
+        /* A quarantined link that has become the only way has to be brought up. */
+        if (port_state(exit) != PORT_ACTIVE && grade_of(from, exit) == GRADE_QUARANTINED)
+            device_enrol(from);
+        list_exits(by_grade, to);
+    }
+    for (size_t i = 0; i < GRADE_COUNT; i++)
+        free(by_grade[i].items);
+}
+
+bool reach_is_isolated(const struct sweep *sweep)
+{
+    if (!sweep->own || sweep->own->silent || !device_is_known(sweep->own))
+        return true;
+    FOR_EACH_PORT (port, sweep->own) {
+        const struct device *neighbour = port->peer ? device_of(port->peer) : sweep->own;
+
+        if (neighbour != sweep->own && !neighbour->silent && device_is_known(neighbour))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,113 @@
+/* Writes SwitchInfo, and clears PortStateChange. */
+#include "smd/program/internal.h"
+
+static uint32_t shortfall(const struct device *device, uint8_t *wanted)
+{
+    wanted_switch_info(device, wanted);
+    return difference(wanted, device->end->node->switch_info, SWITCH_INFO_SIZE);
+}
+
+/* A switch drops what lies above its tops. A MulticastFDBTop of 0 is none. */
+static bool lacks_tops(const struct device *device)
+{
+    const uint8_t *held = device->end->node->switch_info;
+    uint8_t wanted[SWITCH_INFO_SIZE];
+
+    wanted_switch_info(device, wanted);
+    return ib_get(held, SI_LINEAR_TOP) < ib_get(wanted, SI_LINEAR_TOP) ||
+           (ib_get(held, SI_MULTICAST_TOP) &&
+            ib_get(held, SI_MULTICAST_TOP) < ib_get(wanted, SI_MULTICAST_TOP));
+}
+
+static void judge_tops(struct device *device)
+{
+    refusal_note(device->end, REFUSED_SWITCH_INFO, lacks_tops(device) ? REFUSED_SWITCH_INFO : 0);
+}
+
+bool switch_differs(const struct device *device)
+{
+    uint8_t wanted[SWITCH_INFO_SIZE];
+
+    if (!is_switch(device->end) || !device_is_known(device) || device->switch_stale ||
+        device->silent)
+        return false;
+
+    uint32_t missing = shortfall(device, wanted);
+    return device->has_change || (missing != 0 && missing != device->end->node->conceded);
+}
+
+/*
+ * Some firmware advertises MulticastFDBTop, yet refuses a Set that uses it. Without the
+ * LinearFDBTop of that same Set, the switch would forward nothing.
+ */
+static bool retry_without_multicast_top(struct device *device, const struct smp_result *result)
+{
+    bool retries = !device->no_multicast_top && ib_get(result->request->data, SI_MULTICAST_TOP);
+
+    /* A second refusal shows that this was not the reason. */
+    device->no_multicast_top = retries;
+    if (retries) {
+        log_limited(&device->sweep->trouble_log, result->now, LEVEL_WARNING,
+                    "\"%s\" refuses SwitchInfo with a MulticastFDBTop; trying without",
+                    node_name(policy_of(device), device->end->node).text);
+        switch_configure(device);
+    }
+    return retries;
+}
+
+static void on_configured(struct notes *notes, const struct smp_result *result)
+{
+    struct device *device = notes->device;
+    uint8_t wanted[SWITCH_INFO_SIZE];
+
+    if (result->outcome == SMP_REFUSED && retry_without_multicast_top(device, result))
+        return;
+    if (result->outcome != SMP_ANSWERED) {
+        /* One loss proves nothing. */
+        if (result->outcome == SMP_REFUSED || (device->failures > 0 && !result->abandoned))
+            judge_tops(device);
+        device_mark(device, LOOK_PORTS);
+        device_fail(device, "SwitchInfo");
+        return;
+    }
+    if (ib_get(result->data, SI_PORT_STATE_CHANGE) && !device->has_change)
+        device_want(device, LOOK_PORTS);
+    /* A link may have changed between the reading of its port and the clearing of the bit. */
+    for (struct port *port = device->end + 1; port < device_ports_end(device); port++)
+        notes_of(port)->recheck |= device->has_change;
+    device->has_change = false;
+    look_take_switch_info(device, result->data, true);
+    if (device->sweep->round.outdated)
+        return;
+    judge_tops(device);
+    notes->port->node->conceded = lacks_tops(device) ? 0 : shortfall(device, wanted);
+}
+
+static void check_capacity(const struct device *device)
+{
+    struct sweep *sweep = device->sweep;
+    const struct node *node = device->end->node;
+    unsigned capacity = (unsigned)ib_get(node->switch_info, SI_LINEAR_CAP);
+
+    if (sweep->linear_top >= capacity)
+        alarm_raise(&sweep->fabric->alarms, "switch-capacity", port_subject(device->end),
+                    "\"%s\" forwards LIDs up to %u only, but they reach %u",
+                    node_label(policy_of(device), node).text, capacity - 1, sweep->linear_top);
+    else
+        alarm_clear(&sweep->fabric->alarms, "switch-capacity", port_subject(device->end));
+}
+
+void switch_configure(struct device *device)
+{
+    uint8_t data[SMP_DATA_SIZE] = {0};
+
+    if (is_switch(device->end) && device_is_known(device))
+        check_capacity(device);
+    if (device->end->refused & REFUSED_SWITCH_INFO)
+        judge_tops(device);
+    if (!switch_differs(device))
+        return;
+    wanted_switch_info(device, data);
+    ib_set(data, SI_PORT_STATE_CHANGE, device->has_change);
+    ask_set(notes_of(device->end), ATTR_SWITCH_INFO, 0, data, on_configured);
+}

@@ -1,0 +1,27 @@
+#include "smd/topology/capacity.h"
+
+static struct capacity port_capacity(const struct port *port)
+{
+    struct speed_source source = port_speed_source(port);
+    uint8_t mtu = (uint8_t)ib_get(port->info, PI_MTU_CAP);
+
+    return (struct capacity){rate_of_link(link_mode_active(&source)),
+                             mtu_is_valid(mtu) ? mtu : MTU_256};
+}
+
+struct capacity link_capacity(const struct port *port)
+{
+    struct capacity capacity = port_capacity(port);
+
+    if (port->peer && port->peer->known)
+        capacity_narrow(&capacity, port_capacity(port->peer));
+    return capacity;
+}
+
+code_set port_known_rates(const struct port *port)
+{
+    struct speed_source source = port_speed_source(port);
+
+    return rates_known_to(source.capabilities, source.capabilities2) |
+           (code_set)1 << port_capacity(port).rate;
+}

@@ -1,7 +1,0 @@
-/* `smd --trial`: rehearses a takeover from this port, and reports on it. */
-#pragma once
-
-#include "smd/policy/config.h"
-
-/* Returns false if it could not run. `safe` says whether it found no hazard left to accept. */
-bool trial_run(const struct config *config, bool json, bool *safe, struct error *error);

@@ -1,0 +1,148 @@
+/* Keeps the manual in step with the keys and the parsers. */
+#include "smd/config/foreign.h"
+#include "smd/config/settings.h"
+#include "tests/support/scratch_files.h"
+
+/* The text under a heading of the page of keys, for the caller to free. */
+static char *section(const char *heading)
+{
+    char *page = source_file(SOURCE_DIR, "docs/configuration.md");
+
+    assert_contains(page, heading);
+    char *text = xstrdup(strstr(page, heading));
+    char *end = strstr(text, "\n## ");
+    if (end)
+        *end = '\0';
+    free(page);
+    return text;
+}
+
+static void assert_names(const char *text, const char *name)
+{
+    char quoted[80];
+
+    snprintf(quoted, sizeof(quoted), "`%s`", name);
+    if (!strstr(text, quoted))
+        fail_msg("the manual does not list %s", name);
+}
+
+static size_t count_names(const char *text)
+{
+    size_t quotes = 0;
+
+    for (; *text; text++)
+        quotes += *text == '`';
+    return quotes / 2;
+}
+
+/* Checks a row of `| KEYS | DEFAULT | MEANING |`, and returns how many keys it has. */
+static size_t check_row(char *row, enum key_scope scope)
+{
+    char *names = text_cut(&row, "|");
+    char *defaults = text_cut(&row, "|");
+    const char *initial = text_cut(&defaults, ";");
+    size_t count = 0;
+
+    for (char *name; (name = text_item(&names)); count++) {
+        name[strlen(name) - 1] = '\0';
+        const struct key *key = key_find(name + 1);
+
+        if (!key || key->scope != scope)
+            fail_msg("the manual is wrong about %s", name + 1);
+        else if (key->initial && key->type != &type_high_limit)
+            assert_string_equal(initial, key->initial);
+    }
+    return count;
+}
+
+static void check_table(const char *heading, enum key_scope scope)
+{
+    char *text = section(heading), *rest = text;
+    size_t listed = 0, count = 0;
+
+    for (const struct key *key = keys; key->name; key++) {
+        if (key->scope == scope) {
+            assert_names(text, key->name);
+            count++;
+        }
+    }
+    while (rest) {
+        char *line = text_cut(&rest, "\n");
+
+        if (strncmp(line, "| `", 3) == 0)
+            listed += check_row(line + 1, scope);
+    }
+    assert_int_equal(listed, count);
+    free(text);
+}
+
+static void working_keys_are_listed_with_their_defaults(void **state UNUSED)
+{
+    check_table("## Keys of the node", SCOPE_NODE);
+    check_table("## Keys of the policy", SCOPE_CLUSTER);
+}
+
+static void unsupported_keys_are_listed_as_such(void **state UNUSED)
+{
+    char *opensm = section("## OpenSM's keys"), *nvidia = section("## NVIDIA's keys");
+    size_t count;
+
+    for (count = 0; opensm_keys[count].name; count++) {
+        assert_names(opensm, opensm_keys[count].name);
+        assert_null(key_find(opensm_keys[count].name));
+    }
+    assert_int_equal(count_names(opensm), count);
+    for (count = 0; nvidia_keys[count].name; count++) {
+        assert_names(nvidia, nvidia_keys[count].name);
+        assert_null(key_find(nvidia_keys[count].name));
+    }
+    assert_int_equal(count_names(nvidia), count);
+    free(opensm);
+    free(nvidia);
+}
+
+static void refused_keys_are_listed_as_such(void **state UNUSED)
+{
+    char *text = section("## Protections that smd lacks");
+
+    for (const struct foreign_guard *guard = foreign_guards; guard->name; guard++) {
+        assert_names(text, guard->name);
+        assert_non_null(foreign_find(guard->name));
+    }
+    free(text);
+}
+
+static size_t load_examples(struct files *files, const char *page_name, const char *as)
+{
+    char *page = source_file(SOURCE_DIR, page_name);
+    size_t count = 0;
+
+    for (char *start, *end = page; (start = strstr(end, "```\n")); end += 4, count++) {
+        end = strstr(start + 4, "```\n");
+        assert_non_null(end);
+        *end = '\0';
+        assert_int_equal(files_load(files, as, start + 4)->warnings.count, 0);
+    }
+    free(page);
+    return count;
+}
+
+static void the_examples_load_without_a_warning(void **state)
+{
+    assert_int_equal(load_examples(*state, "docs/configuration.md", "smd.conf"), 1);
+    files_write(*state, "smd.conf", "qos TRUE");
+    assert_int_equal(load_examples(*state, "docs/partitions.md", "partitions.conf"), 1);
+    assert_int_equal(load_examples(*state, "docs/qos.md", "qos-policy.conf"), 2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(working_keys_are_listed_with_their_defaults),
+        cmocka_unit_test(unsupported_keys_are_listed_as_such),
+        cmocka_unit_test(refused_keys_are_listed_as_such),
+        FILES_TEST(the_examples_load_without_a_warning),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
