@@ -18,7 +18,7 @@ struct alarm_entry {
 static struct alarm_group *find_group(const struct alarms *alarms, const char *kind)
 {
     for (size_t i = 0; i < alarms->group_count; i++)
-        if (strcmp(alarms->groups[i].kind, kind) == 0)
+        if (strcmp(alarms->groups[i].kind->name, kind) == 0)
             return &alarms->groups[i];
     return NULL;
 }
@@ -32,9 +32,10 @@ static struct alarm_entry *find_entry(const struct alarm_group *group, uint64_t 
     return entry;
 }
 
-static struct alarm_entry *add(struct alarms *alarms, const char *kind, uint64_t subject)
+static struct alarm_entry *add(struct alarms *alarms, const struct alarm_kind *kind,
+                               uint64_t subject)
 {
-    struct alarm_group *group = find_group(alarms, kind);
+    struct alarm_group *group = find_group(alarms, kind->name);
     struct alarm_entry *entry = xcalloc(1, sizeof(*entry));
 
     if (!group) {
@@ -48,7 +49,7 @@ static struct alarm_entry *add(struct alarms *alarms, const char *kind, uint64_t
     HASH_ADD(hh, group->index, subject, sizeof(subject), entry);
     group->count++;
     alarms->list = grow(alarms->list, &alarms->capacity, alarms->count, sizeof(*alarms->list));
-    alarms->list[entry->position] = (struct alarm){kind, subject, .entry = entry};
+    alarms->list[entry->position] = (struct alarm){kind->name, subject, .entry = entry};
     return entry;
 }
 
@@ -74,9 +75,10 @@ void alarms_free(struct alarms *alarms)
     *alarms = (struct alarms){0};
 }
 
-void alarm_raise(struct alarms *alarms, const char *kind, uint64_t subject, const char *format, ...)
+void alarm_raise(struct alarms *alarms, const struct alarm_kind *kind, uint64_t subject,
+                 const char *format, ...)
 {
-    const struct alarm_entry *known = find_entry(find_group(alarms, kind), subject);
+    const struct alarm_entry *known = find_entry(find_group(alarms, kind->name), subject);
     size_t position = (known ? known : add(alarms, kind, subject))->position;
     struct alarm *alarm = &alarms->list[position];
     va_list args;
@@ -85,7 +87,7 @@ void alarm_raise(struct alarms *alarms, const char *kind, uint64_t subject, cons
     vsnprintf(alarm->text, sizeof(alarm->text), format, args);
     va_end(args);
     if (!known)
-        log_warning("alarm %s: %s", kind, alarm->text);
+        log_warning("alarm %s: %s", kind->name, alarm->text);
 }
 
 static void log_ending(const struct alarms *alarms, const char *kind, const char *text)
@@ -96,20 +98,20 @@ static void log_ending(const struct alarms *alarms, const char *kind, const char
         log_notice("alarm %s is over: %s", kind, text);
 }
 
-void alarm_clear(struct alarms *alarms, const char *kind, uint64_t subject)
+void alarm_clear(struct alarms *alarms, const struct alarm_kind *kind, uint64_t subject)
 {
-    struct alarm_group *group = find_group(alarms, kind);
+    struct alarm_group *group = find_group(alarms, kind->name);
     struct alarm_entry *entry = find_entry(group, subject);
 
     if (!entry)
         return;
-    log_ending(alarms, kind, alarms->list[entry->position].text);
+    log_ending(alarms, kind->name, alarms->list[entry->position].text);
     forget(alarms, group, entry);
 }
 
-void alarm_clear_kind(struct alarms *alarms, const char *kind)
+void alarm_clear_kind(struct alarms *alarms, const struct alarm_kind *kind)
 {
-    struct alarm_group *group = find_group(alarms, kind);
+    struct alarm_group *group = find_group(alarms, kind->name);
     char rest[48];
 
     for (size_t i = 0; group && group->index && i < ENDINGS_LOGGED_MAX; i++)
@@ -117,9 +119,31 @@ void alarm_clear_kind(struct alarms *alarms, const char *kind)
     if (!group || !group->count)
         return;
     snprintf(rest, sizeof(rest), "%zu more of this kind", group->count);
-    log_ending(alarms, kind, rest);
+    log_ending(alarms, kind->name, rest);
     while (group->index)
         forget(alarms, group, group->index);
+}
+
+void alarms_end_tenure(struct alarms *alarms)
+{
+    for (size_t i = 0; i < alarms->group_count; i++)
+        if (alarms->groups[i].kind->of_tenure)
+            alarm_clear_kind(alarms, alarms->groups[i].kind);
+}
+
+void alarms_end_port(struct alarms *alarms, uint64_t subject)
+{
+    for (size_t i = 0; i < alarms->group_count; i++)
+        if (alarms->groups[i].kind->of_port)
+            alarm_clear(alarms, alarms->groups[i].kind, subject);
+}
+
+const char *alarms_shortfall(const struct alarms *alarms)
+{
+    for (size_t i = 0; i < alarms->group_count; i++)
+        if (alarms->groups[i].count && alarms->groups[i].kind->shortfall)
+            return alarms->groups[i].kind->name;
+    return NULL;
 }
 
 static const struct alarm *alarm_of(const struct alarms *alarms, const struct alarm_entry *entry)

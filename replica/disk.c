@@ -18,6 +18,9 @@
 #define QUICK_WRITES_IN_A_ROW 3
 #define BYTES_PER_SECOND_MIN ((uint64_t)8 << 20)
 
+static const struct alarm_kind store_failed_alarm = {.name = "store-failed"};
+static const struct alarm_kind store_slow_alarm = {.name = "store-slow"};
+
 static const struct bytes progress_key = {(const uint8_t *)"\0progress", 9};
 static const struct bytes history_key = {(const uint8_t *)"\0history", 8};
 
@@ -98,7 +101,7 @@ static void give_up(struct replica *replica, usec_t now, const char *failure)
     disk->retry_at = now + (disk->failed ? RETRY_INTERVAL : 0);
     disk->failed = true;
     disk->writing_everything = false;
-    alarm_raise(replica->settings.alarms, "store-failed", 0, "the store cannot be written: %s",
+    alarm_raise(replica->settings.alarms, &store_failed_alarm, 0, "the store cannot be written: %s",
                 failure);
 }
 
@@ -194,7 +197,7 @@ static void call_slow(struct replica *replica)
 {
     replica->disk.slow = true;
     replica->disk.quick_writes = 0;
-    alarm_raise(replica->settings.alarms, "store-slow", 0,
+    alarm_raise(replica->settings.alarms, &store_slow_alarm, 0,
                 "the store's disk takes over a second to sync, so this node ranks last");
 }
 
@@ -209,7 +212,7 @@ static void note_duration(struct replica *replica, usec_t took)
         call_slow(replica);
     if (disk->slow && disk->quick_writes == QUICK_WRITES_IN_A_ROW) {
         disk->slow = false;
-        alarm_clear(replica->settings.alarms, "store-slow", 0);
+        alarm_clear(replica->settings.alarms, &store_slow_alarm, 0);
     }
 }
 
@@ -249,7 +252,7 @@ void replica_on_written(struct replica *replica, usec_t now, const char *failure
     disk->proof_at = now + (disk->slow_writes == 1 ? 0 : PROOF_INTERVAL);
     if (disk->writing_everything) {
         disk->failed = disk->writing_everything = false;
-        alarm_clear(replica->settings.alarms, "store-failed", 0);
+        alarm_clear(replica->settings.alarms, &store_failed_alarm, 0);
     }
     disk->durable = disk->writing_up_to;
     if (replica->follower.master >= 0)

@@ -6,6 +6,8 @@
 
 #define LEASE_MAX (3600 * SECOND)
 
+static const struct alarm_kind replica_rejected_alarm = {.name = "replica-rejected"};
+
 /* The master's window bounds how many of these there are. */
 struct waiting_delta {
     struct bytes packed;
@@ -79,7 +81,7 @@ void follower_end(struct replica *replica)
         .decline_asked = follower->decline_asked,
         .paused_until = LONG_AGO,
     };
-    alarm_clear(replica->settings.alarms, "replica-rejected", 0);
+    alarm_clear(replica->settings.alarms, &replica_rejected_alarm, 0);
 }
 
 void replica_follow(struct replica *replica, usec_t now, size_t slot)
@@ -220,7 +222,7 @@ static void reject(struct replica *replica, usec_t now, const char *what)
 {
     struct follower *follower = &replica->follower;
 
-    alarm_raise(replica->settings.alarms, "replica-rejected", 0,
+    alarm_raise(replica->settings.alarms, &replica_rejected_alarm, 0,
                 "%s from %s cannot be applied; it may run a newer release. This node is behind",
                 what, master_of(replica)->peer.name);
     follower->lease_end = LONG_AGO;
@@ -318,7 +320,7 @@ static void go_on_installing(struct replica *replica, usec_t now)
              master_of(replica)->peer.name);
     follower->parts = 0;
     follower->rejections = 0;
-    alarm_clear(replica->settings.alarms, "replica-rejected", 0);
+    alarm_clear(replica->settings.alarms, &replica_rejected_alarm, 0);
     if (follower->answered)
         begin_streaming(replica);
     else /* the session began meanwhile, and has not said where we stand */

@@ -5,6 +5,8 @@
 #define DELTA_SIZE_WANTED ((size_t)128 << 10)
 #define DELTA_SIZE_MAX RECORD_VALUE_LARGE
 
+static const struct alarm_kind record_refused_alarm = {.name = "record-refused"};
+
 static void open_delta(struct replica *replica)
 {
     if (replica->leader.open)
@@ -86,7 +88,7 @@ static void write_record(struct replica *replica, struct bytes key, struct bytes
         leader_seal(replica);
     /* What we cannot apply, no standby could, and no store that held it would open. */
     if (!replica->hooks.apply(replica->hooks.context, key, value)) {
-        alarm_raise(replica->settings.alarms, "record-refused", key.data[0],
+        alarm_raise(replica->settings.alarms, &record_refused_alarm, key.data[0],
                     "a record for table %u was malformed and has not been stored; this is a bug",
                     key.data[0]);
         return;

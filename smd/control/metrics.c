@@ -85,7 +85,8 @@ static void write_alarms(FILE *out, const struct alarms *alarms)
     declare(out, "gauge", "alarm", "Alarms raised on this node, by kind.");
     for (size_t i = 0; i < alarms->group_count; i++)
         if (alarms->groups[i].count)
-            sample(out, "alarm", "kind", alarms->groups[i].kind, (double)alarms->groups[i].count);
+            sample(out, "alarm", "kind", alarms->groups[i].kind->name,
+                   (double)alarms->groups[i].count);
 }
 
 static void write_sweeps(FILE *out, const struct sweep *sweep)

@@ -52,7 +52,7 @@ static void note_node(struct sightings *sightings, const struct node *node)
             note_port(sightings, port);
 }
 
-static void on_change(void *context, enum table_id table, const uint8_t *key, bool erased)
+static void on_change(void *context, uint8_t table, const uint8_t *key, bool erased)
 {
     struct sightings *sightings = context;
 

@@ -30,4 +30,6 @@ bool cluster_obeys(const struct fabric *fabric, uint64_t port_guid, uint64_t sm_
 const char *cluster_doubt(const struct fabric *fabric);
 void cluster_set_doubt(struct fabric *fabric, const char *reason);
 
+#define TABLE_CLUSTER_NODES 2
+#define TABLE_DOUBT 3
 extern const struct table cluster_nodes_table, doubt_table;

@@ -3,13 +3,21 @@
 #include <utlist.h>
 
 #include "base/message.h"
+#include "smd/features/feature.h"
 
-static const struct table *table_of(struct bytes key)
+static const struct table *table_of(const struct fabric *fabric, struct bytes key)
 {
-    for (const struct table *const *table = all_tables; key.size > 0 && *table; table++)
-        if ((*table)->id == key.data[0])
-            return (*table)->key_size + 1 == key.size ? *table : NULL;
-    return NULL;
+    const struct table *table = key.size > 0 ? fabric->tables[key.data[0]] : NULL;
+
+    return table && table->key_size + 1 == key.size ? table : NULL;
+}
+
+static void open_table(struct fabric *fabric, const struct table *table)
+{
+    assert(table->id != 0 && !fabric->tables[table->id]);
+    fabric->tables[table->id] = table;
+    if (table->open)
+        table->open(fabric);
 }
 
 static void write_unreplicated(void *fabric, struct bytes key, struct bytes value)
@@ -40,9 +48,9 @@ struct fabric *fabric_new(const struct policy *own_policy)
                                        committed_unreplicated,
                                        committed_unreplicated,
                                        NULL};
-    for (const struct table *const *table = all_tables; *table; table++)
-        if ((*table)->open)
-            (*table)->open(fabric);
+    FOR_EACH_FEATURE (feature, tables)
+        for (const struct table *const *table = feature->tables; *table; table++)
+            open_table(fabric, *table);
     return fabric;
 }
 
@@ -50,9 +58,9 @@ void fabric_free(struct fabric *fabric)
 {
     if (!fabric)
         return;
-    for (const struct table *const *table = all_tables; *table; table++)
-        if ((*table)->close)
-            (*table)->close(fabric);
+    for (size_t id = 0; id < TABLE_NUMBERS; id++)
+        if (fabric->tables[id] && fabric->tables[id]->close)
+            fabric->tables[id]->close(fabric);
     alarms_free(&fabric->alarms);
     free(fabric);
 }
@@ -95,7 +103,7 @@ static ProtobufCMessage *unpack(const struct table *table, struct bytes value)
 
 bool fabric_apply(struct fabric *fabric, struct bytes key, struct bytes value)
 {
-    const struct table *table = table_of(key);
+    const struct table *table = table_of(fabric, key);
     if (!table)
         return false;
 
@@ -109,28 +117,28 @@ bool fabric_apply(struct fabric *fabric, struct bytes key, struct bytes value)
 
 bool fabric_prepare(struct fabric *fabric, struct bytes key, struct bytes value)
 {
-    const struct table *table = table_of(key);
+    const struct table *table = table_of(fabric, key);
 
     return !table || !table->prepare || !value.data || table->prepare(fabric, value);
 }
 
 bool fabric_prepare_merge(struct fabric *fabric, struct bytes key, struct bytes value)
 {
-    const struct table *table = table_of(key);
+    const struct table *table = table_of(fabric, key);
 
     return !table || !table->prepare_merge || table->prepare_merge(fabric, value);
 }
 
-bool fabric_merges(struct bytes key)
+bool fabric_merges(const struct fabric *fabric, struct bytes key)
 {
-    const struct table *table = table_of(key);
+    const struct table *table = table_of(fabric, key);
 
     return table && table->merge;
 }
 
 void fabric_merge(struct fabric *fabric, struct bytes key, struct bytes value)
 {
-    const struct table *table = table_of(key);
+    const struct table *table = table_of(fabric, key);
     ProtobufCMessage *message = table && table->merge ? unpack(table, value) : NULL;
 
     if (message)

@@ -9,7 +9,7 @@
 /* Called on every node after a record was applied. It may take note, but must not write. */
 struct fabric_watcher {
     void *context;
-    void (*changed)(void *context, enum table_id table, const uint8_t *key, bool erased);
+    void (*changed)(void *context, uint8_t table, const uint8_t *key, bool erased);
     struct fabric_watcher *next;
 };
 
@@ -18,24 +18,11 @@ struct fabric {
     const struct policy *policy; /* never NULL: this node's own until one is stored */
     struct policy_history *policy_history;
     struct cluster *cluster;
-    struct events *events;
-    struct operations *operations;
-
     struct topology *topology;
-    struct lids *lids;
-    struct quarantines *quarantines;
-
-    struct forwarding *forwarding;
-    struct trees *trees;
-
-    struct groups *groups;
-    struct services *services;
-    struct subscriptions *subscriptions;
-    struct aliases *aliases;
-    struct notices *notices;
-    struct receipts *receipts;
+    void *parts[TABLE_NUMBERS]; /* of the other tables, each known only to its own file */
 
     /* The rest belongs to this node. */
+    const struct table *tables[TABLE_NUMBERS];
     const struct policy *own_policy;
     struct journal journal;
     struct job_runner jobs; /* without one, large policies are parsed in place */
@@ -65,7 +52,7 @@ void fabric_merge(struct fabric *fabric, struct bytes key, struct bytes value);
 bool fabric_prepare_merge(struct fabric *fabric, struct bytes key, struct bytes value);
 
 /* Whether the record's table has a rule for merging. */
-bool fabric_merges(struct bytes key);
+bool fabric_merges(const struct fabric *fabric, struct bytes key);
 
 void fabric_watch(struct fabric *fabric, struct fabric_watcher *watcher);
 void fabric_unwatch(struct fabric *fabric, struct fabric_watcher *watcher);

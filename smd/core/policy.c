@@ -7,6 +7,9 @@
 #include "base/log.h"
 #include "smd/core/policy_internal.h"
 
+static const struct alarm_kind policy_conflict_alarm = {.name = "policy-conflict"};
+static const struct alarm_kind partitions_inherited_alarm = {.name = "partitions-inherited"};
+
 /* Each of these two gives a policy for policy_free(), or NULL. */
 static struct policy *result_of(const struct parsing *parsing)
 {
@@ -116,18 +119,18 @@ static bool apply_current(struct fabric *fabric, const uint8_t *key UNUSED,
                  ": see smctl status",
                  record->generation);
     if (record && record->conflict)
-        alarm_raise(&fabric->alarms, "policy-conflict", 0,
+        alarm_raise(&fabric->alarms, &policy_conflict_alarm, 0,
                     "nodes that were apart had different policies: 'smctl config apply' settles "
                     "it, and 'smctl config rollback' takes the other");
     else
-        alarm_clear_kind(&fabric->alarms, "policy-conflict");
+        alarm_clear_kind(&fabric->alarms, &policy_conflict_alarm);
     if (fabric->policy->found_partitions)
-        alarm_raise(&fabric->alarms, "partitions-inherited", 0,
+        alarm_raise(&fabric->alarms, &partitions_inherited_alarm, 0,
                     "there is no partitions file, so ports keep the P_Keys that smd found, and new "
                     "ones get only limited default membership: install the site's file, and run "
                     "'smctl config apply'");
     else
-        alarm_clear_kind(&fabric->alarms, "partitions-inherited");
+        alarm_clear_kind(&fabric->alarms, &partitions_inherited_alarm);
     return true;
 }
 

@@ -91,4 +91,6 @@ bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
 /* The same, in nobody's name. */
 bool fabric_policy_replace(struct fabric *fabric, const struct policy *policy);
 
+#define TABLE_POLICY 1
+#define TABLE_POLICY_HISTORY 6
 extern const struct table policy_table, previous_policy_table;

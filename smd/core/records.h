@@ -10,44 +10,20 @@
 
 struct fabric;
 
-enum table_id {
-    /* 0 belongs to the replica. */
-    TABLE_POLICY = 1,
-    TABLE_CLUSTER_NODES = 2,
-    TABLE_DOUBT = 3,
-    TABLE_EVENTS = 4,
-    TABLE_OPERATIONS = 5,
-    TABLE_POLICY_HISTORY = 6,
-
-    TABLE_LIDS = 16,
-    TABLE_NODES = 17,
-    TABLE_QUARANTINES = 19,
-
-    TABLE_FORWARDING = 32,
-    TABLE_ROUTING = 33,
-    TABLE_TREES = 34,
-    TABLE_UNSETTLED_TREES = 35,
-
-    TABLE_GROUPS = 48,
-    TABLE_MEMBERS = 49,
-    TABLE_SERVICES = 50,
-    TABLE_SUBSCRIPTIONS = 51,
-    TABLE_ALIASES = 52,
-    TABLE_NOTICES = 53,
-    TABLE_RECEIPTS = 54,
-};
+/* A table's header defines its number; docs/store.md lists them all. 0 belongs to the replica. */
+#define TABLE_NUMBERS 256
 
 /* The keys of LIDs, nodes, quarantines and forwarding tables start with a GUID. */
 #define KEY_GUID IB_FIELD(0, 64)
 #define KEY_GUID_SIZE 8
 
 struct table {
-    enum table_id id;
+    uint8_t id;
     const char *name;
     const ProtobufCMessageDescriptor *message;
     size_t key_size; /* without the table's number */
 
-    /* Make and free the table's part of the fabric. Optional. */
+    /* Make and free fabric->parts[id]. Optional. */
     void (*open)(struct fabric *fabric);
     void (*close)(struct fabric *fabric);
 
@@ -76,6 +52,3 @@ struct table {
 
 /* Moves a value that `apply` was given into a message that the caller frees, without a copy. */
 void *record_take(const ProtobufCMessage *value);
-
-/* Ends with NULL. */
-extern const struct table *const all_tables[];

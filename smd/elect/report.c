@@ -3,6 +3,13 @@
 
 #include "smd/elect/internal.h"
 
+static const struct alarm_kind node_unreachable_alarm = {.name = "node-unreachable"};
+static const struct alarm_kind fabric_split_alarm = {.name = "fabric-split"};
+static const struct alarm_kind no_port_alarm = {.name = "no-port"};
+static const struct alarm_kind port_unheard_alarm = {.name = "port-unheard"};
+static const struct alarm_kind behind_alarm = {.name = "behind"};
+static const struct alarm_kind other_sm_alarm = {.name = "other-sm"};
+
 static bool answers(const struct watched_sm *sm)
 {
     return sm->probe.answered_at != LONG_AGO && !sm->was_silent;
@@ -145,22 +152,22 @@ static void review_peer(struct elect *elect, int slot)
         !peer->alive && elect->now - MAX(peer->heard_at, elect->started_at) > 4 * elect->timeout;
 
     if (missed && peer->link == LINK_DENIED)
-        alarm_raise(alarms, "node-unreachable", (uint64_t)slot,
+        alarm_raise(alarms, &node_unreachable_alarm, (uint64_t)slot,
                     "%s is unreachable: its cluster key differs from this node's", peer->name);
     else if (missed)
-        alarm_raise(alarms, "node-unreachable", (uint64_t)slot,
+        alarm_raise(alarms, &node_unreachable_alarm, (uint64_t)slot,
                     on_fabric ? "%s answers on the fabric, but not on the management network"
                               : "%s is unreachable",
                     peer->name);
     else if (peer->alive)
-        alarm_clear(alarms, "node-unreachable", (uint64_t)slot);
+        alarm_clear(alarms, &node_unreachable_alarm, (uint64_t)slot);
 
     if (elect_is_master(elect) && peer->alive && peer->leads && !on_fabric &&
         elect->now - MAX(fellow->leads_since, elect->tenure.since) > elect->timeout)
-        alarm_raise(alarms, "fabric-split", (uint64_t)slot,
+        alarm_raise(alarms, &fabric_split_alarm, (uint64_t)slot,
                     "the fabric is split: %s is master of another part", peer->name);
     else
-        alarm_clear(alarms, "fabric-split", (uint64_t)slot);
+        alarm_clear(alarms, &fabric_split_alarm, (uint64_t)slot);
 }
 
 static bool is_a_member(struct elect *elect, uint64_t slot)
@@ -176,17 +183,17 @@ static bool is_another_sm(struct elect *elect, uint64_t port_guid)
 }
 
 /* Alarms about members and SMs that are gone have nobody left to clear them. */
-static void clear_orphans(struct elect *elect, const char *kind,
+static void clear_orphans(struct elect *elect, const struct alarm_kind *kind,
                           bool (*exists)(struct elect *elect, uint64_t subject))
 {
     struct alarms *alarms = &elect->env.fabric->alarms;
 
-    for (const struct alarm *alarm = alarm_first(alarms, kind); alarm;) {
+    for (const struct alarm *alarm = alarm_first(alarms, kind->name); alarm;) {
         if (exists(elect, alarm->subject)) {
             alarm = alarm_next(alarms, alarm);
         } else {
             alarm_clear(alarms, kind, alarm->subject);
-            alarm = alarm_first(alarms, kind);
+            alarm = alarm_first(alarms, kind->name);
         }
     }
 }
@@ -199,22 +206,22 @@ static void review_self(struct elect *elect)
                   !(elect->own.flags & STANDING_UNDER_FOREIGN);
 
     if (fault)
-        alarm_raise(alarms, "no-port", 0, "this node cannot be elected: %s", fault);
+        alarm_raise(alarms, &no_port_alarm, 0, "this node cannot be elected: %s", fault);
     else
-        alarm_clear(alarms, "no-port", 0);
+        alarm_clear(alarms, &no_port_alarm, 0);
 
     if (!fault && is_unheard(elect))
-        alarm_raise(alarms, "port-unheard", 0,
+        alarm_raise(alarms, &port_unheard_alarm, 0,
                     "no poll of the master's reaches this node's port, so it ranks last");
     else
-        alarm_clear(alarms, "port-unheard", 0);
+        alarm_clear(alarms, &port_unheard_alarm, 0);
 
     elect->behind_since = behind ? MIN(elect->behind_since, elect->now) : NEVER;
     if (behind && elect->now - elect->behind_since > 6 * elect->timeout)
-        alarm_raise(alarms, "behind", 0,
+        alarm_raise(alarms, &behind_alarm, 0,
                     "this standby is not in sync: if it took over now, hosts would have to rejoin");
     else if (!behind)
-        alarm_clear(alarms, "behind", 0);
+        alarm_clear(alarms, &behind_alarm, 0);
 }
 
 void review_alarms(struct elect *elect)
@@ -224,13 +231,13 @@ void review_alarms(struct elect *elect)
         review_peer(elect, slot);
     FOR_EACH_SM (&elect->watch, sm)
         if (is_foreign(elect, sm))
-            alarm_raise(&elect->env.fabric->alarms, "other-sm", sm->port_guid,
+            alarm_raise(&elect->env.fabric->alarms, &other_sm_alarm, sm->port_guid,
                         "another subnet manager runs at port " GUID_FORMAT ", with priority %u%s",
                         sm->port_guid, sm->info.priority,
                         sm_is_ignored(elect, sm)
                             ? "; it is ignored, as its SM_Key differs or its GUID is not allowed"
                             : "");
-    clear_orphans(elect, "node-unreachable", is_a_member);
-    clear_orphans(elect, "fabric-split", is_a_member);
-    clear_orphans(elect, "other-sm", is_another_sm);
+    clear_orphans(elect, &node_unreachable_alarm, is_a_member);
+    clear_orphans(elect, &fabric_split_alarm, is_a_member);
+    clear_orphans(elect, &other_sm_alarm, is_another_sm);
 }

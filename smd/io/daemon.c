@@ -11,6 +11,9 @@
 /* Then the process exits with the jobs unfinished, so that no disk or lookup can hold its port. */
 #define CLOSING_PATIENCE (3 * SECOND)
 
+static const struct alarm_kind store_unsafe_alarm = {.name = "store-unsafe"};
+static const struct alarm_kind store_replaced_alarm = {.name = "store-replaced"};
+
 struct write_job {
     struct job job;
     struct daemon *daemon;
@@ -40,21 +43,21 @@ struct alarms *daemon_alarms(const struct daemon *daemon)
 static void review_medium(const struct daemon *daemon, const char *unsafe)
 {
     if (unsafe)
-        alarm_raise(daemon_alarms(daemon), "store-unsafe", 0, "the state directory %s is on %s",
-                    daemon->state_dir, unsafe);
+        alarm_raise(daemon_alarms(daemon), &store_unsafe_alarm, 0,
+                    "the state directory %s is on %s", daemon->state_dir, unsafe);
     else
-        alarm_clear(daemon_alarms(daemon), "store-unsafe", 0);
+        alarm_clear(daemon_alarms(daemon), &store_unsafe_alarm, 0);
 }
 
 static void review_replaced(struct daemon *daemon, bool has_replaced)
 {
     if (has_replaced)
-        alarm_raise(daemon_alarms(daemon), "store-replaced", 0,
+        alarm_raise(daemon_alarms(daemon), &store_replaced_alarm, 0,
                     "%s/store.mdb.replaced-1 was found in the store's place, and may hold state "
                     "that this node lacks",
                     daemon->state_dir);
     else
-        alarm_clear(daemon_alarms(daemon), "store-replaced", 0);
+        alarm_clear(daemon_alarms(daemon), &store_replaced_alarm, 0);
 }
 
 static void finish_write(struct job *job)

@@ -10,6 +10,9 @@
 #define HUNG_AFTER (5 * SECOND)
 #define FIRST_SUBJECT 16 /* of alarms; apart from those about the policy's files */
 
+static const struct alarm_kind files_refused_alarm = {.name = "files-refused"};
+static const struct alarm_kind service_failed_alarm = {.name = "service-failed"};
+
 struct duty_type {
     const char *purpose;
     bool (*is_wanted)(const struct daemon *daemon);
@@ -140,13 +143,13 @@ static void set_alarm(const struct duty *duty, const char *why, bool of_file)
     uint64_t subject = FIRST_SUBJECT + (uint64_t)(duty->type - types);
 
     if (why && of_file)
-        alarm_raise(alarms, "files-refused", subject, "%s: %s", duty->type->purpose, why);
+        alarm_raise(alarms, &files_refused_alarm, subject, "%s: %s", duty->type->purpose, why);
     else
-        alarm_clear(alarms, "files-refused", subject);
+        alarm_clear(alarms, &files_refused_alarm, subject);
     if (why && !of_file)
-        alarm_raise(alarms, "service-failed", subject, "%s: %s", duty->type->purpose, why);
+        alarm_raise(alarms, &service_failed_alarm, subject, "%s: %s", duty->type->purpose, why);
     else
-        alarm_clear(alarms, "service-failed", subject);
+        alarm_clear(alarms, &service_failed_alarm, subject);
 }
 
 static void run_attempt(struct job *job)

@@ -18,6 +18,8 @@
 /* Amid a stream of MADs, the other descriptors are polled no more often than this. */
 #define STREAM_POLL_INTERVAL 200
 
+static const struct alarm_kind log_stalled_alarm = {.name = "log-stalled"};
+
 enum {
     POLL_WAKE,
     POLL_SIGNALS,
@@ -146,9 +148,10 @@ static usec_t review_log(struct daemon *daemon, usec_t now)
 
     bool stalled = daemon->log_faults == LOG_FAULTS_IN_A_ROW;
     if (stalled)
-        alarm_raise(daemon_alarms(daemon), "log-stalled", 0, "the log does not work: %s", why.text);
+        alarm_raise(daemon_alarms(daemon), &log_stalled_alarm, 0, "the log does not work: %s",
+                    why.text);
     else
-        alarm_clear(daemon_alarms(daemon), "log-stalled", 0);
+        alarm_clear(daemon_alarms(daemon), &log_stalled_alarm, 0);
     manager_set_log_stalled(daemon->manager, stalled);
     return daemon->log_review_due = next_multiple(now, LOG_REVIEW_INTERVAL);
 }

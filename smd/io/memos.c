@@ -5,6 +5,8 @@
 
 #define RETRY_INTERVAL (5 * SECOND)
 
+static const struct alarm_kind memo_failed_alarm = {.name = "memo-failed"};
+
 struct memo_job {
     struct job job;
     struct daemon *daemon;
@@ -37,9 +39,10 @@ static void finish_write(struct job *job)
         if (!write->written)
             log_warning("%s", write->error.text);
     } else if (write->written) {
-        alarm_clear(daemon_alarms(daemon), "memo-failed", write->memo);
+        alarm_clear(daemon_alarms(daemon), &memo_failed_alarm, write->memo);
     } else {
-        alarm_raise(daemon_alarms(daemon), "memo-failed", write->memo, "%s", write->error.text);
+        alarm_raise(daemon_alarms(daemon), &memo_failed_alarm, write->memo, "%s",
+                    write->error.text);
         daemon->memos_due = clock_now() + RETRY_INTERVAL;
     }
     daemon->memos_unwritten--;

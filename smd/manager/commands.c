@@ -24,12 +24,12 @@ struct fabric *manager_fabric(const struct manager *manager)
 
 struct sweep *manager_sweep(const struct manager *manager)
 {
-    return manager->sweep;
+    return manager->sm ? manager->sm->sweep : NULL;
 }
 
 struct sa *manager_sa(const struct manager *manager)
 {
-    return manager->sa;
+    return manager->sm ? manager->sm->sa : NULL;
 }
 
 bool manager_is_installing(const struct manager *manager)

@@ -117,7 +117,7 @@ void front_reply(void *context, const struct sa_origin *to, const uint8_t *mad, 
 
 static bool is_serving_master(const struct manager *manager)
 {
-    return elect_is_master(manager->elect) && sweep_is_serving(manager->sweep);
+    return elect_is_master(manager->elect) && sweep_is_serving(manager->sm->sweep);
 }
 
 /* Returns false if no master can take it yet. */
@@ -127,7 +127,7 @@ static bool pass_write(struct manager *manager, const struct sa_origin *origin, 
     const struct peer *leader = elect_leader(manager->elect, NULL);
 
     if (elect_takes_writes(manager->elect) && is_serving_master(manager))
-        sa_request(manager->sa, manager->now, origin, mad.data, mad.size);
+        sa_request(manager->sm->sa, manager->now, origin, mad.data, mad.size);
     else if (leader)
         send_relay(manager, leader->name, CHANNEL_SA_WRITE, origin, hops + 1, mad);
     else
@@ -174,7 +174,7 @@ void front_on_request(struct manager *manager, const struct mad_in *mad)
     if (sa_is_write(mad->data))
         take_write(manager, &origin, 0, (struct bytes){mad->data, mad->size});
     else if (!master || is_serving_master(manager))
-        sa_request(manager->sa, manager->now, &origin, mad->data, mad->size);
+        sa_request(manager->sm->sa, manager->now, &origin, mad->data, mad->size);
 }
 
 static void take_relay(struct manager *manager, enum channel channel, const Wire__Relay *relay)
@@ -193,7 +193,7 @@ static void take_relay(struct manager *manager, enum channel channel, const Wire
         return;
     if (channel == CHANNEL_SA_WRITE && sa_is_write(mad))
         take_write(manager, &origin, relay->hops, (struct bytes){mad, size});
-    else if (channel == CHANNEL_SA_ANSWER && slot < 0 && manager->sa)
+    else if (channel == CHANNEL_SA_ANSWER && slot < 0 && manager->sm)
         front_reply(manager, &origin, mad, size);
 }
 

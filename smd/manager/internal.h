@@ -6,8 +6,7 @@
 #include "smd/elect/elect.h"
 #include "smd/features/migration/rehearsal.h"
 #include "smd/manager/manager.h"
-#include "smd/program/sweep.h"
-#include "smd/sa/sa.h"
+#include "smd/manager/sm.h"
 
 /* Of the replica's parcels. These numbers are part of the protocol. */
 enum channel {
@@ -53,13 +52,9 @@ struct manager {
     struct elect *elect;
     struct elect_facts facts;
 
-    /* These exist while there is a port. */
-    struct local_port port;
-    struct sweep *sweep;
-    struct sa *sa;
+    struct sm *sm; /* NULL without a port */
     struct caution caution;
 
-    bool parts_were_told; /* of something, since their step: they need another */
     struct sa_front front;
     usec_t next_chunk_request;
     uint32_t leased_peers; /* slots */
@@ -86,7 +81,7 @@ void manager_wake(struct manager *manager, usec_t now);
 
 /* tenure.c */
 struct elect_hooks tenure_elect_hooks(struct manager *manager);
-struct sweep_hooks tenure_sweep_hooks(struct manager *manager);
+struct sm_hooks tenure_sm_hooks(struct manager *manager);
 void tenure_doubt(struct manager *manager, const char *reason);
 void tenure_step(struct manager *manager);
 

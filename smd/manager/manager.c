@@ -7,6 +7,8 @@
 #include "smd/mad/window.h"
 #include "smd/manager/internal.h"
 
+static const struct alarm_kind store_lost_alarm = {.name = "store-lost"};
+
 static void send_to_peer(void *context, const char *peer, struct bytes message)
 {
     struct manager *manager = context;
@@ -35,13 +37,13 @@ static void replaced(void *context)
 {
     struct manager *manager = context;
 
-    if (manager->sa)
-        sa_stop(manager->sa);
+    if (manager->sm)
+        sa_stop(manager->sm->sa);
 }
 
-static bool merges(void *context UNUSED, struct bytes key)
+static bool merges(void *context, struct bytes key)
 {
-    return fabric_merges(key);
+    return fabric_merges(((struct manager *)context)->fabric, key);
 }
 
 static void diverged(void *context, const char *peer)
@@ -133,10 +135,7 @@ void manager_free(struct manager *manager)
     if (!manager)
         return;
     caution_forget(manager);
-    if (manager->sweep) {
-        sweep_free(manager->sweep);
-        sa_free(manager->sa);
-    }
+    sm_free(manager->sm);
     front_clear(&manager->front);
     elect_free(manager->elect);
     replica_free(manager->replica);
@@ -152,7 +151,7 @@ bool manager_load(struct manager *manager, struct bytes key, struct bytes value)
 void manager_store_lost(struct manager *manager, const char *why)
 {
     manager->facts.store_lost = true;
-    alarm_raise(&manager->fabric->alarms, "store-lost", 0, "%s", why);
+    alarm_raise(&manager->fabric->alarms, &store_lost_alarm, 0, "%s", why);
 }
 
 void manager_set_log_stalled(struct manager *manager, bool stalled)
@@ -160,60 +159,22 @@ void manager_set_log_stalled(struct manager *manager, bool stalled)
     manager->facts.log_stalled = stalled;
 }
 
-static size_t list_managers(void *context, struct sa_manager *list, size_t max)
-{
-    struct manager *manager = context;
-    struct manager_status status;
-    size_t count = 0;
-
-    manager_status(manager, manager->now, &status);
-    for (size_t i = 0; i < status.node_count && count < max; i++) {
-        const struct node_status *node = &status.nodes[i];
-        if (node->port_guid && (node->reachable || node->fabric_age < timeout_of(manager)))
-            list[count++] = (struct sa_manager){node->port_guid, node->priority, node->state};
-    }
-    for (size_t i = 0; i < status.foreign_count && count < max; i++) {
-        const struct foreign_sm *sm = &status.foreign[i];
-        list[count++] = (struct sa_manager){sm->port_guid, sm->priority, sm->state};
-    }
-    return count;
-}
-
-static void port_renewed(void *context, uint64_t port_guid)
-{
-    sweep_port_renewed(((struct manager *)context)->sweep, port_guid);
-}
-
 void manager_set_port(struct manager *manager, const struct local_port *port, const char *why)
 {
     elect_set_port(manager->elect, port, why);
     caution_forget(manager);
-    if (manager->sweep) {
-        sweep_free(manager->sweep);
-        sa_free(manager->sa);
-        manager->sweep = NULL;
-        manager->sa = NULL;
-    }
+    sm_free(manager->sm);
+    manager->sm = NULL;
     if (!port)
         return;
-    manager->port = *port;
-    manager->sweep = sweep_new(&(struct sweep_env){
+    manager->sm = sm_new(&(struct sm_env){
         .fabric = manager->fabric,
+        .port = *port,
         .sender = manager->io.mads,
         .jobs = manager->io.jobs,
-        .port = *port,
-        .hooks = tenure_sweep_hooks(manager),
+        .hooks = tenure_sm_hooks(manager),
     });
-    sweep_accept(manager->sweep, manager->accepted_hazards);
-    manager->sa = sa_new(&(struct sa_env){
-        .fabric = manager->fabric,
-        .port = *port,
-        .sender = manager->io.mads,
-        .context = manager,
-        .reply = front_reply,
-        .list_managers = list_managers,
-        .port_renewed = port_renewed,
-    });
+    sweep_accept(manager->sm->sweep, manager->accepted_hazards);
 }
 
 static void add_member(struct manager *manager, const char *name, uint8_t priority)
@@ -245,8 +206,8 @@ void manager_set_members(struct manager *manager, const struct manager_member *m
 void manager_accept_hazards(struct manager *manager, hazard_set hazards)
 {
     manager->accepted_hazards = hazards;
-    if (manager->sweep)
-        sweep_accept(manager->sweep, hazards);
+    if (manager->sm)
+        sweep_accept(manager->sm->sweep, hazards);
 }
 
 void manager_set_own_policy(struct manager *manager, const struct policy *policy)
@@ -258,6 +219,8 @@ void manager_set_own_policy(struct manager *manager, const struct policy *policy
 void manager_wake(struct manager *manager, usec_t now)
 {
     manager->now = now;
+    if (manager->sm)
+        manager->sm->now = now;
     elect_wake(manager->elect, now);
 }
 
@@ -272,7 +235,7 @@ static void on_smp(struct manager *manager, const struct mad_in *mad)
             elect_on_answer(manager->elect, manager->now, mad);
         } else if (directed) {
             caution_receive(manager, mad);
-            sweep_receive(manager->sweep, manager->now, mad);
+            sweep_receive(manager->sm->sweep, manager->now, mad);
         }
     } else if (mad->failed) {
         return; /* an answer of ours: the other side will ask again */
@@ -281,7 +244,7 @@ static void on_smp(struct manager *manager, const struct mad_in *mad)
     } else if (is_request) {
         smp_reply(&manager->io.mads, mad, STATUS_BAD_ATTRIBUTE, NULL);
     } else if (method == METHOD_TRAP && elect_is_master(manager->elect)) {
-        sweep_receive(manager->sweep, manager->now, mad);
+        sweep_receive(manager->sm->sweep, manager->now, mad);
     }
 }
 
@@ -290,7 +253,7 @@ static void on_sa_mad(struct manager *manager, const struct mad_in *mad)
     uint64_t method = ib_get(mad->data, MAD_METHOD);
 
     if (method == (mad->failed ? METHOD_REPORT : METHOD_REPORT | METHOD_RESPONSE))
-        sa_response(manager->sa, manager->now, mad);
+        sa_response(manager->sm->sa, manager->now, mad);
     else if (method == (mad->failed ? METHOD_GET : METHOD_GET_RESPONSE))
         caution_receive(manager, mad);
     else if (!mad->failed && !(method & METHOD_RESPONSE))
@@ -302,7 +265,7 @@ void manager_on_mad(struct manager *manager, usec_t now, const struct mad_in *ma
     uint64_t class = ib_get(mad->data, MAD_CLASS);
 
     manager_wake(manager, now);
-    if (!manager->sweep || mad->size < MAD_HEADER_SIZE)
+    if (!manager->sm || mad->size < MAD_HEADER_SIZE)
         return;
     if (class == CLASS_SA)
         on_sa_mad(manager, mad);
@@ -331,8 +294,8 @@ void manager_on_written(struct manager *manager, usec_t now, const char *failure
 static void gather_facts(struct manager *manager)
 {
     struct elect_facts *facts = &manager->facts;
-    struct sweep_status sweep =
-        elect_is_master(manager->elect) ? sweep_status(manager->sweep) : (struct sweep_status){0};
+    struct sweep_status sweep = elect_is_master(manager->elect) ? sweep_status(manager->sm->sweep)
+                                                                : (struct sweep_status){0};
 
     facts->subnet_up = sweep.subnet_up;
     facts->busy = sweep.busy;
@@ -340,7 +303,7 @@ static void gather_facts(struct manager *manager)
     facts->has_tables = !facts->installing && forwarding_missing(manager->fabric, NULL, 0) == 0;
     if (manager->now < replica_lease_end(manager->replica)) {
         facts->store_lost = false;
-        alarm_clear(&manager->fabric->alarms, "store-lost", 0);
+        alarm_clear(&manager->fabric->alarms, &store_lost_alarm, 0);
     }
 }
 
@@ -377,22 +340,19 @@ usec_t manager_step(struct manager *manager, usec_t now)
     replica_update(manager->replica, now);
 
     /* Committed replies leave first: the election may be about to end the tenure. */
-    if (manager->sweep && !manager_is_installing(manager)) {
-        ACTIVITY("the SA");
-        sooner(&deadline, sa_step(manager->sa, now));
-        ACTIVITY("the sweep");
-        sooner(&deadline, sweep_step(manager->sweep, now));
-    }
+    if (manager->sm && !manager_is_installing(manager))
+        sooner(&deadline, sm_step(manager->sm, now));
     sooner(&deadline, caution_step(manager));
     ACTIVITY("the election");
     gather_facts(manager);
     sooner(&deadline, elect_step(manager->elect, now, &manager->facts));
     tenure_step(manager);
-    if (front_step(manager) || manager->parts_were_told)
+    if (front_step(manager) || (manager->sm && manager->sm->needs_step))
         deadline = now;
-    manager->parts_were_told = false;
-    if (manager->sweep && !manager->facts.installing && elect_is_at_rest(manager->elect) &&
-        !sweep_get_ready(manager->sweep))
+    if (manager->sm)
+        manager->sm->needs_step = false;
+    if (manager->sm && !manager->facts.installing && elect_is_at_rest(manager->elect) &&
+        !sweep_get_ready(manager->sm->sweep))
         deadline = now;
 
     ACTIVITY("replication");

@@ -9,33 +9,33 @@ static struct manager *telling(void *context)
 {
     struct manager *manager = context;
 
-    manager->parts_were_told = true;
+    manager->sm->needs_step = true;
     return manager;
 }
 
 static void survey(void *context)
 {
-    sweep_survey(telling(context)->sweep);
+    sweep_survey(telling(context)->sm->sweep);
 }
 
 static void cancel_survey(void *context)
 {
-    sweep_stop(((struct manager *)context)->sweep);
+    sweep_stop(((struct manager *)context)->sm->sweep);
 }
 
 static const struct topology *view(void *context)
 {
-    return sweep_view(((struct manager *)context)->sweep);
+    return sweep_view(((struct manager *)context)->sm->sweep);
 }
 
 static void hold(void *context, bool held)
 {
-    sweep_hold(telling(context)->sweep, held);
+    sweep_hold(telling(context)->sm->sweep, held);
 }
 
 static bool is_drained(void *context)
 {
-    return sa_is_drained(((struct manager *)context)->sa);
+    return sa_is_drained(((struct manager *)context)->sm->sa);
 }
 
 static void log_doubt(struct manager *manager, const char *reason)
@@ -51,7 +51,7 @@ static void log_doubt(struct manager *manager, const char *reason)
 void tenure_doubt(struct manager *manager, const char *reason)
 {
     log_doubt(manager, reason);
-    sweep_verify(telling(manager)->sweep);
+    sweep_verify(telling(manager)->sm->sweep);
 }
 
 static void doubt(void *context, const char *reason)
@@ -82,9 +82,7 @@ static void lead(void *context, const char *reason)
         log_notice("still in doubt, because %s", cluster_doubt(fabric));
     if (reason)
         log_doubt(manager, reason);
-    sweep_hold(manager->sweep, false);
-    sweep_lead(manager->sweep, cluster_doubt(fabric) != NULL);
-    sa_lead(manager->sa);
+    sm_lead(manager->sm, cluster_doubt(fabric) != NULL);
 }
 
 static void step_down(void *context, bool orderly)
@@ -92,9 +90,7 @@ static void step_down(void *context, bool orderly)
     struct manager *manager = context;
 
     manager->fabric->alarms.passing_on = true;
-    sweep_stop(manager->sweep);
-    sweep_hold(manager->sweep, false);
-    sa_stop(manager->sa);
+    sm_step_down(manager->sm);
     manager->fabric->alarms.passing_on = false;
     front_on_step_down(manager, orderly);
     manager->facts.hosts_moved = false;
@@ -136,54 +132,43 @@ static void verified(void *context)
 {
     struct manager *manager = context;
 
-    if (cluster_doubt(manager->fabric) && sweep_shortfall(manager->sweep))
+    if (cluster_doubt(manager->fabric) && alarms_shortfall(&manager->fabric->alarms))
         log_warning("no longer in doubt, but not all of the fabric is programmed: see the alarm %s",
-                    sweep_shortfall(manager->sweep));
+                    alarms_shortfall(&manager->fabric->alarms));
     else if (cluster_doubt(manager->fabric))
         log_notice("the fabric is verified: no longer in doubt");
     cluster_set_doubt(manager->fabric, NULL);
     manager->facts.store_lost = false;
 }
 
-static void port_changed(void *context, uint64_t port_guid, bool in_service)
+static size_t list_managers(void *context, struct sa_manager *list, size_t max)
 {
-    sa_port_changed(telling(context)->sa, port_guid, in_service);
+    struct manager *manager = context;
+    struct manager_status status;
+    size_t count = 0;
+
+    manager_status(manager, manager->now, &status);
+    for (size_t i = 0; i < status.node_count && count < max; i++) {
+        const struct node_status *node = &status.nodes[i];
+        if (node->port_guid && (node->reachable || node->fabric_age < timeout_of(manager)))
+            list[count++] = (struct sa_manager){node->port_guid, node->priority, node->state};
+    }
+    for (size_t i = 0; i < status.foreign_count && count < max; i++) {
+        const struct foreign_sm *sm = &status.foreign[i];
+        list[count++] = (struct sa_manager){sm->port_guid, sm->priority, sm->state};
+    }
+    return count;
 }
 
-static void trap(void *context, uint16_t source_lid, const uint8_t *notice)
+struct sm_hooks tenure_sm_hooks(struct manager *manager)
 {
-    sa_trap(telling(context)->sa, source_lid, notice);
-}
-
-static void telling_to_reregister(void *context, uint64_t port_guid)
-{
-    sa_port_is_told_to_reregister(((struct manager *)context)->sa, port_guid);
-}
-
-static void told_to_reregister(void *context, uint64_t port_guid)
-{
-    struct manager *manager = telling(context);
-
-    sa_port_has_heard(manager->sa, manager->now, port_guid);
-}
-
-static bool is_renewing(void *context, uint64_t port_guid)
-{
-    return sa_port_is_renewing(((struct manager *)context)->sa, port_guid);
-}
-
-struct sweep_hooks tenure_sweep_hooks(struct manager *manager)
-{
-    return (struct sweep_hooks){
+    return (struct sm_hooks){
         .context = manager,
         .discovered = discovered,
         .hosts_moved = hosts_moved,
         .verified = verified,
-        .port_changed = port_changed,
-        .trap = trap,
-        .telling_to_reregister = telling_to_reregister,
-        .told_to_reregister = told_to_reregister,
-        .is_renewing = is_renewing,
+        .reply = front_reply,
+        .list_managers = list_managers,
     };
 }
 
@@ -199,7 +184,9 @@ void tenure_step(struct manager *manager)
         leased |= UINT32_C(1) << slot;
         if (!(manager->leased_peers >> slot & 1)) {
             log_notice("standby %s is in sync", replica_peer(manager->replica, slot)->name);
-            sa_peer_joined(telling(manager)->sa);
+            sa_peer_joined(telling(manager)->sm->sa);
+            FOR_EACH_FEATURE (feature, standby_joined)
+                feature->standby_joined(manager->sm);
         }
     }
     manager->leased_peers = leased;

@@ -5,6 +5,11 @@
 /* Rounds in a row that may fail before a device is left to the retry timer. */
 #define FAILURES_MAX 3
 
+static const struct alarm_kind port_silent_alarm = {
+    .name = "port-silent", .of_tenure = true, .of_port = true};
+static const struct alarm_kind port_failing_alarm = {
+    .name = "port-failing", .of_tenure = true, .of_port = true, .shortfall = true};
+
 void device_list_add(struct device_list *list, struct device *device)
 {
     list->items = grow(list->items, &list->capacity, list->count + 1, sizeof(*list->items));
@@ -36,13 +41,9 @@ void devices_attach(struct sweep *sweep, struct node *node)
 
 static void clear_alarms(struct device *device)
 {
-    static const char *const kinds[] = {"port-silent", "port-failing", "pkey-capacity",
-                                        "switch-capacity", "sets-refused"};
-
     FOR_EACH_PORT (port, device) {
         probe_forget_trouble(notes_of(port));
-        for (size_t i = 0; i < COUNT_OF(kinds); i++)
-            alarm_clear(&device->sweep->fabric->alarms, kinds[i], port_subject(port));
+        alarms_end_port(&device->sweep->fabric->alarms, port_subject(port));
     }
 }
 
@@ -287,12 +288,12 @@ static void report(struct device *device)
     struct place place = place_of(device->end);
 
     if (device->silent)
-        alarm_raise(&fabric->alarms, "port-silent", port_subject(device->end),
+        alarm_raise(&fabric->alarms, &port_silent_alarm, port_subject(device->end),
                     "%s does not answer; %s", place.text,
                     device_is_known(device) ? "it keeps its LID and routes"
                                             : "it has no routes until it does");
     else
-        alarm_raise(&fabric->alarms, "port-failing", port_subject(device->end),
+        alarm_raise(&fabric->alarms, &port_failing_alarm, port_subject(device->end),
                     "%s keeps losing or refusing %s", place.text, device->failed_at);
 }
 
@@ -312,8 +313,8 @@ void device_judge(struct device *device)
         report(device);
         patrol_retry_soon(sweep);
     } else if (!troubled && device->reported) {
-        alarm_clear(&sweep->fabric->alarms, "port-silent", port_subject(device->end));
-        alarm_clear(&sweep->fabric->alarms, "port-failing", port_subject(device->end));
+        alarm_clear(&sweep->fabric->alarms, &port_silent_alarm, port_subject(device->end));
+        alarm_clear(&sweep->fabric->alarms, &port_failing_alarm, port_subject(device->end));
     }
     /* Links that it left short of Active must leave the routes, or may return to them. */
     sweep->reroute |= troubled != device->reported && is_switch(device->end);

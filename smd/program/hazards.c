@@ -6,7 +6,8 @@
 #include "smd/features/forwarding/lfts.h"
 #include "smd/program/internal.h"
 
-#define ALARM_HAZARD "takeover-hazard"
+static const struct alarm_kind takeover_hazard_alarm = {.name = "takeover-hazard",
+                                                        .of_tenure = true};
 
 bool hazard_holds_back(const struct port *port, enum hazard hazard)
 {
@@ -171,8 +172,9 @@ static void raise_alarm(struct sweep *sweep, enum hazard hazard, size_t standing
 {
     const struct finding *finding = &sweep->hazards.found[hazard];
 
-    alarm_raise(&sweep->fabric->alarms, ALARM_HAZARD, hazard, "%s (%zu) %s in accept_hazards: %s",
-                hazard_names[hazard], standing ? standing : finding->count,
+    alarm_raise(&sweep->fabric->alarms, &takeover_hazard_alarm, hazard,
+                "%s (%zu) %s in accept_hazards: %s", hazard_names[hazard],
+                standing ? standing : finding->count,
                 standing ? "is left as it was found, until it is mended or"
                          : "could not wait; end this alarm by naming it",
                 finding->examples[0]);
@@ -197,6 +199,6 @@ void hazards_review(struct sweep *sweep)
             (standing[hazard] || hazards->incurred >> hazard & 1))
             raise_alarm(sweep, hazard, standing[hazard]);
         else
-            alarm_clear(&sweep->fabric->alarms, ALARM_HAZARD, hazard);
+            alarm_clear(&sweep->fabric->alarms, &takeover_hazard_alarm, hazard);
     }
 }

@@ -1,13 +1,16 @@
 /* Finds out who is at the far end of a link, and tells a moved cable from a duplicate GUID. */
 #include "smd/program/internal.h"
 
+static const struct alarm_kind peer_silent_alarm = {.name = "peer-silent", .of_tenure = true};
+static const struct alarm_kind duplicate_guid_alarm = {.name = "duplicate-guid", .of_tenure = true};
+
 void probe_forget_trouble(struct notes *exit)
 {
     struct alarms *alarms = &exit->device->sweep->fabric->alarms;
 
     if (exit->unresolved) {
-        alarm_clear(alarms, "peer-silent", port_subject(exit->port));
-        alarm_clear(alarms, "duplicate-guid", port_subject(exit->port));
+        alarm_clear(alarms, &peer_silent_alarm, port_subject(exit->port));
+        alarm_clear(alarms, &duplicate_guid_alarm, port_subject(exit->port));
     }
     exit->unresolved = false;
     exit->rejected_guid = 0;
@@ -28,7 +31,7 @@ static void report_nobody(struct notes *exit, const char *why)
 
     leave_unresolved(exit, 0);
     if (exit->device->sweep->mode == MODE_LEAD)
-        alarm_raise(&fabric->alarms, "peer-silent", port_subject(exit->port),
+        alarm_raise(&fabric->alarms, &peer_silent_alarm, port_subject(exit->port),
                     "%s is up, but the node behind it %s",
                     port_name(fabric->policy, exit->port).text, why);
 }
@@ -39,7 +42,7 @@ static void report_duplicate(struct notes *exit, uint64_t guid, const struct por
 
     leave_unresolved(exit, guid);
     if (exit->device->sweep->mode == MODE_LEAD)
-        alarm_raise(&fabric->alarms, "duplicate-guid", port_subject(exit->port),
+        alarm_raise(&fabric->alarms, &duplicate_guid_alarm, port_subject(exit->port),
                     "the node behind %s is held out: its GUID " GUID_FORMAT " is that of %s",
                     port_name(fabric->policy, exit->port).text, guid, place_of(incumbent).text);
 }

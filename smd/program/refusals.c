@@ -11,6 +11,9 @@
 #define FORWARDERS (REFUSED_LFT | REFUSED_MFT)
 #define REFUSED_ROUTES (FORWARDERS | REFUSED_SWITCH_INFO)
 
+static const struct alarm_kind sets_refused_alarm = {
+    .name = "sets-refused", .of_tenure = true, .of_port = true, .shortfall = true};
+
 void refusal_note(struct port *port, uint8_t tables, uint8_t refused)
 {
     struct device *device = device_of(port);
@@ -64,10 +67,10 @@ void refusals_judge(struct device *device)
         refused |= port->refused;
     }
     if (!first) {
-        alarm_clear(&sweep->fabric->alarms, "sets-refused", port_subject(device->end));
+        alarm_clear(&sweep->fabric->alarms, &sets_refused_alarm, port_subject(device->end));
         return;
     }
-    alarm_raise(&sweep->fabric->alarms, "sets-refused", port_subject(device->end),
+    alarm_raise(&sweep->fabric->alarms, &sets_refused_alarm, port_subject(device->end),
                 "%s does not take its %s%s", link_name(policy_of(device), first).text,
                 table_names(refused).text,
                 refused & (REFUSED_LFT | REFUSED_SWITCH_INFO)

@@ -361,9 +361,9 @@ static bool has_put_off_work(const struct sweep *sweep)
 
 static void announce_subnet_up(const struct sweep *sweep)
 {
-    if (sweep_shortfall(sweep))
+    if (alarms_shortfall(&sweep->fabric->alarms))
         log_warning("SUBNET UP, but not all of it is programmed: see the alarm %s",
-                    sweep_shortfall(sweep));
+                    alarms_shortfall(&sweep->fabric->alarms));
     else
         log_notice("SUBNET UP");
 }

@@ -1,4 +1,7 @@
 /* The sweep's face: takes events and requests, and decides when a round starts. */
+#include "smd/core/cluster.h"
+#include "smd/core/policy.h"
+#include "smd/features/aliases/aliases.h"
 #include "smd/features/multicast/groups.h"
 #include "smd/features/quarantine/quarantines.h"
 #include "smd/program/internal.h"
@@ -8,10 +11,7 @@
 #define ROUND_INTERVAL (100 * MSEC)
 #define ROUND_BURST 20
 
-static const char *const alarm_kinds[] = {
-    "port-silent",    "port-failing",  "peer-silent",     "duplicate-guid",  "quarantine",
-    "lids-exhausted", "pkey-capacity", "switch-capacity", "takeover-hazard", "sets-refused",
-};
+static const struct alarm_kind quarantine_alarm = {.name = "quarantine", .of_tenure = true};
 
 static struct device *switch_of(const struct sweep *sweep, uint64_t guid)
 {
@@ -104,7 +104,7 @@ static void on_quarantine(struct sweep *sweep, const uint8_t *key, bool lifted)
     sweep->quarantines_changed = sweep->routes_aged = true;
     sweep->patrol.calm_at = 0;
     if (lifted)
-        alarm_clear(&sweep->fabric->alarms, "quarantine",
+        alarm_clear(&sweep->fabric->alarms, &quarantine_alarm,
                     subject_of(ib_get(key, KEY_GUID), number));
     if (lifted && device && number > 0 && number <= device->end->node->port_count) {
         notes_of(device->end + number)->stale = notes_of(device->end + number)->unprobed = true;
@@ -132,7 +132,7 @@ static void on_group(struct sweep *sweep, const uint8_t *mgid)
         replan(sweep);
 }
 
-static void on_record(void *context, enum table_id table, const uint8_t *key, bool erased)
+static void on_record(void *context, uint8_t table, const uint8_t *key, bool erased)
 {
     struct sweep *sweep = context;
 
@@ -209,8 +209,7 @@ void sweep_stop(struct sweep *sweep)
     if (sweep->forwarding)
         forward_stop(sweep->forward);
     ask_cancel(sweep);
-    for (size_t i = 0; i < COUNT_OF(alarm_kinds); i++)
-        alarm_clear_kind(&sweep->fabric->alarms, alarm_kinds[i]);
+    alarms_end_tenure(&sweep->fabric->alarms);
     sweep->mode = MODE_STOPPED;
     sweep->round.phase = NULL;
     sweep->round.intent = (struct intent){.promised = true}; /* a predecessor may have, too */
@@ -454,17 +453,6 @@ usec_t sweep_step(struct sweep *sweep, usec_t now)
          now >= sweep->round.allowed_at - ROUND_BURST * ROUND_INTERVAL))
         return now;
     return MIN(next, due);
-}
-
-const char *sweep_shortfall(const struct sweep *sweep)
-{
-    static const char *const kinds[] = {"sets-refused", "tables-unwritten", "routing-failed",
-                                        "port-failing", "lids-exhausted"};
-
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (alarm_is_raised(&sweep->fabric->alarms, kinds[i]))
-            return kinds[i];
-    return NULL;
 }
 
 struct sweep_status sweep_status(const struct sweep *sweep)

@@ -38,6 +38,7 @@ struct sweep_hooks {
 #define GUEST_SMPS 16
 
 struct sweep_env {
+    struct sm *sm;
     struct fabric *fabric;
     struct mad_sender sender;
     struct job_runner jobs;
@@ -101,9 +102,6 @@ void sweep_receive(struct sweep *sweep, usec_t now, const struct mad_in *mad);
 
 /* Does a bounded amount of work. Returns when it next needs a call, which may be `now`. */
 usec_t sweep_step(struct sweep *sweep, usec_t now);
-
-/* The kind of an alarm which says that some device lacks what it should hold, or NULL. */
-const char *sweep_shortfall(const struct sweep *sweep);
 
 struct sweep_status {
     bool subnet_up;    /* this tenure has brought the fabric up, or inherited it so */

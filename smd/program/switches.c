@@ -1,6 +1,9 @@
 /* Writes SwitchInfo, and clears PortStateChange. */
 #include "smd/program/internal.h"
 
+static const struct alarm_kind switch_capacity_alarm = {
+    .name = "switch-capacity", .of_tenure = true, .of_port = true};
+
 static uint32_t shortfall(const struct device *device, uint8_t *wanted)
 {
     wanted_switch_info(device, wanted);
@@ -90,11 +93,11 @@ static void check_capacity(const struct device *device)
     unsigned capacity = (unsigned)ib_get(node->switch_info, SI_LINEAR_CAP);
 
     if (sweep->linear_top >= capacity)
-        alarm_raise(&sweep->fabric->alarms, "switch-capacity", port_subject(device->end),
+        alarm_raise(&sweep->fabric->alarms, &switch_capacity_alarm, port_subject(device->end),
                     "\"%s\" forwards LIDs up to %u only, but they reach %u",
                     node_label(policy_of(device), node).text, capacity - 1, sweep->linear_top);
     else
-        alarm_clear(&sweep->fabric->alarms, "switch-capacity", port_subject(device->end));
+        alarm_clear(&sweep->fabric->alarms, &switch_capacity_alarm, port_subject(device->end));
 }
 
 void switch_configure(struct device *device)

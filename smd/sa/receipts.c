@@ -21,13 +21,18 @@ struct receipts {
     struct sorted list;
 };
 
+static struct receipts *receipts_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_RECEIPTS];
+}
+
 static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
     const State__Receipt *record = (const State__Receipt *)value;
 
     if (record && (record->answer.len == 0 || record->answer.len > SA_DATA_SIZE))
         return false;
-    free(sorted_remove(&fabric->receipts->list, key, KEY_SIZE));
+    free(sorted_remove(&receipts_in(fabric)->list, key, KEY_SIZE));
     if (record) {
         struct receipt *receipt = xcalloc(1, sizeof(*receipt) + record->answer.len);
 
@@ -35,20 +40,20 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
         receipt->request_digest = record->request_digest;
         receipt->size = record->answer.len;
         memcpy(receipt->answer, record->answer.data, receipt->size);
-        sorted_insert(&fabric->receipts->list, receipt, KEY_SIZE);
+        sorted_insert(&receipts_in(fabric)->list, receipt, KEY_SIZE);
     }
     return true;
 }
 
 static void open_receipts(struct fabric *fabric)
 {
-    fabric->receipts = xcalloc(1, sizeof(*fabric->receipts));
+    fabric->parts[TABLE_RECEIPTS] = xcalloc(1, sizeof(struct receipts));
 }
 
 static void close_receipts(struct fabric *fabric)
 {
-    sorted_free_all(&fabric->receipts->list);
-    free(fabric->receipts);
+    sorted_free_all(&receipts_in(fabric)->list);
+    free(receipts_in(fabric));
 }
 
 const struct table receipts_table = {
@@ -66,7 +71,7 @@ struct bytes receipts_find(const struct fabric *fabric, uint64_t request_digest)
     uint8_t key[KEY_SIZE] = {0};
 
     ib_set(key, KEY_SLOT, request_digest % SLOT_COUNT);
-    const struct receipt *receipt = sorted_find(&fabric->receipts->list, key, KEY_SIZE);
+    const struct receipt *receipt = sorted_find(&receipts_in(fabric)->list, key, KEY_SIZE);
     if (!receipt || receipt->request_digest != request_digest)
         return (struct bytes){0};
     return (struct bytes){receipt->answer, receipt->size};

@@ -13,4 +13,5 @@ struct bytes receipts_find(const struct fabric *fabric, uint64_t request_digest)
 /* On the master. */
 void receipts_put(struct fabric *fabric, uint64_t request_digest, struct bytes answer);
 
+#define TABLE_RECEIPTS 54
 extern const struct table receipts_table;

@@ -2,6 +2,8 @@
 #include "smd/sa/sa.h"
 #include "base/activity.h"
 
+#include "smd/core/cluster.h"
+#include "smd/core/policy.h"
 #include "smd/features/aliases/aliases.h"
 #include "smd/features/multicast/renewals.h"
 #include "smd/features/multicast/upkeep.h"
@@ -24,8 +26,7 @@
 /* No client is still waiting after this. */
 #define REQUEST_AGE_MAX (30 * SECOND)
 
-static void on_change(void *context, enum table_id table, const uint8_t *key UNUSED,
-                      bool erased UNUSED)
+static void on_change(void *context, uint8_t table, const uint8_t *key UNUSED, bool erased UNUSED)
 {
     struct sa *sa = context;
 
@@ -92,7 +93,6 @@ void sa_stop(struct sa *sa)
         end_scan(sa);
     backlog_drop_promises(sa->backlog);
     renewals_forget(sa->renewals);
-    alarm_clear_kind(&sa->env.fabric->alarms, "mlids-exhausted");
 }
 
 void sa_peer_joined(struct sa *sa)

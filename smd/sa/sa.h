@@ -22,6 +22,7 @@ struct sa_manager {
 };
 
 struct sa_env {
+    struct sm *sm;
     struct fabric *fabric;
     struct local_port port;
     struct mad_sender sender; /* for Reports */

@@ -199,4 +199,5 @@ struct fabric;
 void topology_publish(struct fabric *fabric, const struct node *node);
 void topology_withdraw(struct fabric *fabric, uint64_t guid);
 
+#define TABLE_NODES 17
 extern const struct table topology_nodes_table;

@@ -203,7 +203,7 @@ static void finish_writes(struct node_io *node)
 }
 
 struct tally {
-    enum table_id table;
+    uint8_t table;
     size_t count;
 };
 
@@ -215,7 +215,7 @@ static bool count_record(void *context, struct bytes key, struct bytes value UNU
     return true;
 }
 
-size_t real_io_stored(const struct machine *machine, enum table_id table)
+size_t real_io_stored(const struct machine *machine, uint8_t table)
 {
     struct node_io *node = &real.nodes[machine->index];
     struct tally tally = {table, 0};

@@ -16,4 +16,4 @@ io_adapter real_io_adapt;
 uint64_t real_io_syncs(const struct machine *machine);
 
 /* How many records of one table the node's store holds, once its write in progress has ended. */
-size_t real_io_stored(const struct machine *machine, enum table_id table);
+size_t real_io_stored(const struct machine *machine, uint8_t table);

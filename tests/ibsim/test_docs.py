@@ -24,9 +24,8 @@ def anchors(page):
 
 
 def test_the_alarms_explained_are_those_that_can_be_raised():
-    names = dict(re.findall(r'#define (ALARM_\w+) "(.*)"', CODE))
-    raised = re.findall(r'alarm_raise\([^,;]+,\s*(?:"([^"]+)"|(ALARM_\w+))', CODE)
-    assert first_column("Alarms") == {literal or names[macro] for literal, macro in raised}
+    declared = re.findall(r'struct alarm_kind \w+ = \{\s*\.name = "([^"]+)"', CODE)
+    assert first_column("Alarms") == set(declared)
 
 
 @pytest.mark.parametrize("heading", ["smd does not start", "Other messages"])

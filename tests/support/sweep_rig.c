@@ -3,6 +3,8 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "smd/manager/sm.h"
+#include "smd/program/internal.h"
 
 #define COMMIT_TIME (2 * MSEC)
 
@@ -111,7 +113,7 @@ static void end_master(struct sweep_rig *rig)
         return;
     sweep_stop(rig->sweep);
     finish_jobs(rig);
-    sweep_free(rig->sweep);
+    sm_free(rig->sm);
     model_detach(rig->agent);
     rig->sweep = NULL;
     model_run_for(rig->model, MSEC);
@@ -195,18 +197,19 @@ void rig_move(struct sweep_rig *rig, struct model_port *port)
     end_master(rig);
     rig->port = port;
     rig->agent = model_attach_sm(port, receive, rig);
-    rig->sweep = sweep_new(&(struct sweep_env){
+    rig->sm = sm_new(&(struct sm_env){
         .fabric = rig->fabric,
         .sender = model_sender(rig->agent),
         .jobs = {rig, start_job},
         .port = model_local_port(port),
-        .hooks = {.context = rig,
-                  .discovered = discovered,
-                  .hosts_moved = hosts_moved,
-                  .verified = verified,
-                  .port_changed = port_changed,
-                  .trap = trap},
     });
+    rig->sweep = rig->sm->sweep;
+    rig->sweep->env.hooks = (struct sweep_hooks){.context = rig,
+                                                 .discovered = discovered,
+                                                 .hosts_moved = hosts_moved,
+                                                 .verified = verified,
+                                                 .port_changed = port_changed,
+                                                 .trap = trap};
 }
 
 void rig_lead(struct sweep_rig *rig, struct model_port *port, bool in_doubt)

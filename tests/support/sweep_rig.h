@@ -23,6 +23,7 @@ struct sweep_rig {
     struct model_agent *agent;
     struct policy *policy;
     struct fabric *fabric;
+    struct sm *sm;
     struct sweep *sweep;
     struct job *jobs[8];
     size_t job_count;

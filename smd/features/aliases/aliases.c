@@ -18,6 +18,11 @@ struct aliases {
     struct sorted by_guid; /* points into the entries */
 };
 
+static struct aliases *aliases_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_ALIASES];
+}
+
 static void make_key(uint8_t *key, uint64_t port_guid, uint8_t index)
 {
     memset(key, 0, ALIAS_KEY_SIZE);
@@ -33,7 +38,7 @@ static bool is_valid(const uint8_t *key, const State__Alias *record)
 static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
     const State__Alias *record = (const State__Alias *)value;
-    struct aliases *aliases = fabric->aliases;
+    struct aliases *aliases = aliases_in(fabric);
     if (record && !is_valid(key, record))
         return false;
 
@@ -58,20 +63,20 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
     const State__Alias *record = (const State__Alias *)theirs;
 
     if (is_valid(key, record) && !aliases_is_taken(fabric, record->guid) &&
-        !sorted_find(&fabric->aliases->entries, key, ALIAS_KEY_SIZE))
+        !sorted_find(&aliases_in(fabric)->entries, key, ALIAS_KEY_SIZE))
         fabric_put(fabric, &aliases_table, key, theirs);
 }
 
 static void open_aliases(struct fabric *fabric)
 {
-    fabric->aliases = xcalloc(1, sizeof(*fabric->aliases));
+    fabric->parts[TABLE_ALIASES] = xcalloc(1, sizeof(struct aliases));
 }
 
 static void close_aliases(struct fabric *fabric)
 {
-    sorted_free_all(&fabric->aliases->entries);
-    free(fabric->aliases->by_guid.items);
-    free(fabric->aliases);
+    sorted_free_all(&aliases_in(fabric)->entries);
+    free(aliases_in(fabric)->by_guid.items);
+    free(aliases_in(fabric));
 }
 
 const struct table aliases_table = {
@@ -87,7 +92,7 @@ const struct table aliases_table = {
 
 const struct sorted *aliases_all(const struct fabric *fabric)
 {
-    return &fabric->aliases->entries;
+    return &aliases_in(fabric)->entries;
 }
 
 static uint64_t owner_of(const struct fabric *fabric, uint64_t alias_guid)
@@ -95,7 +100,7 @@ static uint64_t owner_of(const struct fabric *fabric, uint64_t alias_guid)
     uint8_t guid[GUID_SIZE] = {0};
 
     ib_set(guid, BY_GUID_ALIAS, alias_guid);
-    const uint8_t *found = sorted_find(&fabric->aliases->by_guid, guid, GUID_SIZE);
+    const uint8_t *found = sorted_find(&aliases_in(fabric)->by_guid, guid, GUID_SIZE);
     return found ? ib_get(found + GUID_SIZE, ALIAS_KEY_PORT) : 0;
 }
 
@@ -134,7 +139,7 @@ uint64_t aliases_get(const struct fabric *fabric, uint64_t port_guid, uint8_t in
     uint8_t key[ALIAS_KEY_SIZE];
 
     make_key(key, port_guid, index);
-    const struct alias *alias = sorted_find(&fabric->aliases->entries, key, ALIAS_KEY_SIZE);
+    const struct alias *alias = sorted_find(&aliases_in(fabric)->entries, key, ALIAS_KEY_SIZE);
     return alias ? alias->guid : 0;
 }
 
@@ -145,7 +150,7 @@ static const struct alias *next_wanted(const struct fabric *fabric, uint64_t por
 
     make_key(key, port_guid, 0);
     const struct alias *alias =
-        sorted_after(&fabric->aliases->entries, previous ? previous->key : key, ALIAS_KEY_SIZE);
+        sorted_after(&aliases_in(fabric)->entries, previous ? previous->key : key, ALIAS_KEY_SIZE);
     return alias && ib_get(alias->key, ALIAS_KEY_PORT) == port_guid ? alias : NULL;
 }
 

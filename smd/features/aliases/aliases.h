@@ -49,4 +49,5 @@ void aliases_served_block(const struct fabric *fabric, uint64_t port_guid, unsig
 /* On the master. Alias 0 frees the index. */
 void aliases_set(struct fabric *fabric, uint64_t port_guid, uint8_t index, uint64_t alias_guid);
 
+#define TABLE_ALIASES 52
 extern const struct table aliases_table;

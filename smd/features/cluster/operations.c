@@ -8,6 +8,11 @@ struct operations {
     struct sorted drained; /* of keys */
 };
 
+static struct operations *operations_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_OPERATIONS];
+}
+
 struct key {
     uint8_t bytes[NODE_NAME_SIZE];
 };
@@ -22,7 +27,7 @@ static struct key key_of(const char *node)
 
 static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
-    struct sorted *drained = &fabric->operations->drained;
+    struct sorted *drained = &operations_in(fabric)->drained;
 
     free(sorted_remove(drained, key, sizeof(struct key)));
     if (value && ((const State__NodeOrders *)value)->drained)
@@ -32,13 +37,13 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 
 static void open_operations(struct fabric *fabric)
 {
-    fabric->operations = xcalloc(1, sizeof(*fabric->operations));
+    fabric->parts[TABLE_OPERATIONS] = xcalloc(1, sizeof(struct operations));
 }
 
 static void close_operations(struct fabric *fabric)
 {
-    sorted_free_all(&fabric->operations->drained);
-    free(fabric->operations);
+    sorted_free_all(&operations_in(fabric)->drained);
+    free(operations_in(fabric));
 }
 
 const struct table operations_table = {
@@ -53,7 +58,7 @@ const struct table operations_table = {
 
 bool operations_is_drained(const struct fabric *fabric, const char *node)
 {
-    const struct sorted *drained = &fabric->operations->drained;
+    const struct sorted *drained = &operations_in(fabric)->drained;
 
     return drained->count && sorted_find(drained, key_of(node).bytes, sizeof(struct key));
 }

@@ -69,9 +69,9 @@ static void put_alarms(json_t *result, const struct alarms *alarms)
     for (size_t i = 0; i < alarms->group_count; i++) {
         const struct alarm_group *group = &alarms->groups[i];
 
-        list_alarms(list, alarms, group->kind);
+        list_alarms(list, alarms, group->kind->name);
         if (group->count)
-            put_number(counts, group->kind, group->count);
+            put_number(counts, group->kind->name, group->count);
     }
     put(result, "alarms", list);
     put(result, "alarm_counts", counts);

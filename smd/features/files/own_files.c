@@ -3,9 +3,10 @@
 #include "smd/control/health.h"
 #include "smd/core/policy.h"
 
-#define ALARM_FILES "files-refused"
 #define BASE_PATIENCE (2 * SECOND)
 #define COMMIT_POLL_INTERVAL (2 * MSEC)
+
+static const struct alarm_kind files_refused_alarm = {.name = "files-refused"};
 
 /* The alarm's subjects. */
 enum {
@@ -29,10 +30,10 @@ static void keep(struct config **place, struct config *config)
 static void set_alarm(struct own_files *files, uint64_t subject, const char *why)
 {
     if (why)
-        alarm_raise(&fabric_of(files)->alarms, ALARM_FILES, subject,
+        alarm_raise(&fabric_of(files)->alarms, &files_refused_alarm, subject,
                     "this node's files are not in force: %s", why);
     else
-        alarm_clear(&fabric_of(files)->alarms, ALARM_FILES, subject);
+        alarm_clear(&fabric_of(files)->alarms, &files_refused_alarm, subject);
 }
 
 void own_files_refuse(struct own_files *files, const char *why)

@@ -30,6 +30,11 @@ struct forwarding {
     struct routing *routing;
 };
 
+static struct forwarding *forwarding_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_FORWARDING];
+}
+
 struct lft_store *lft_store_new(uint8_t *memory)
 {
     return xmemdup(&(struct lft_store){1, memory}, sizeof(struct lft_store));
@@ -139,15 +144,15 @@ static bool apply_lft(struct fabric *fabric, const uint8_t *key, const ProtobufC
     if (value && !read_record((const State__ForwardingTable *)value, &record))
         return false;
 
-    struct entry *entry = find_or_add(fabric->forwarding, ib_get(key, KEY_GUID));
-    fabric->forwarding->version++;
+    struct entry *entry = find_or_add(forwarding_in(fabric), ib_get(key, KEY_GUID));
+    forwarding_in(fabric)->version++;
     if (!value) {
-        remove_entry(fabric->forwarding, entry);
+        remove_entry(forwarding_in(fabric), entry);
         return true;
     }
     entry->record = record;
     set_length(entry, MIN(entry->lft.lid_count, record.lid_count));
-    count_missing(fabric->forwarding, entry);
+    count_missing(forwarding_in(fabric), entry);
     return true;
 }
 
@@ -168,8 +173,8 @@ static bool apply_routing(struct fabric *fabric, const uint8_t *key UNUSED,
 
     if (value && (value->moving_lid > LID_UNICAST_MAX || value->home_lid > LID_UNICAST_MAX))
         return false;
-    free_routing(fabric->forwarding->routing);
-    fabric->forwarding->routing = NULL;
+    free_routing(forwarding_in(fabric)->routing);
+    forwarding_in(fabric)->routing = NULL;
     if (!value)
         return true;
 
@@ -188,20 +193,20 @@ static bool apply_routing(struct fabric *fabric, const uint8_t *key UNUSED,
     if (value->memory.len)
         routing.memory =
             (struct bytes){xmemdup(value->memory.data, value->memory.len), value->memory.len};
-    fabric->forwarding->routing = xmemdup(&routing, sizeof(routing));
+    forwarding_in(fabric)->routing = xmemdup(&routing, sizeof(routing));
     return true;
 }
 
 static void open_forwarding(struct fabric *fabric)
 {
-    fabric->forwarding = xcalloc(1, sizeof(*fabric->forwarding));
+    fabric->parts[TABLE_FORWARDING] = xcalloc(1, sizeof(struct forwarding));
 }
 
 static void close_forwarding(struct fabric *fabric)
 {
-    struct entry *entry = fabric->forwarding->entries;
+    struct entry *entry = forwarding_in(fabric)->entries;
 
-    HASH_CLEAR(hh, fabric->forwarding->entries);
+    HASH_CLEAR(hh, forwarding_in(fabric)->entries);
     while (entry) {
         struct entry *next = entry->hh.next;
 
@@ -209,8 +214,8 @@ static void close_forwarding(struct fabric *fabric)
         free(entry);
         entry = next;
     }
-    free_routing(fabric->forwarding->routing);
-    free(fabric->forwarding);
+    free_routing(forwarding_in(fabric)->routing);
+    free(forwarding_in(fabric));
 }
 
 const struct table lfts_table = {
@@ -233,49 +238,49 @@ const struct table routing_table = {
 const struct lft *forwarding_table(const struct fabric *fabric, uint64_t switch_guid)
 {
     static const struct lft empty;
-    const struct entry *entry = find(fabric->forwarding, switch_guid);
+    const struct entry *entry = find(forwarding_in(fabric), switch_guid);
 
     return entry ? &entry->lft : &empty;
 }
 
 uint64_t forwarding_version(const struct fabric *fabric)
 {
-    return fabric->forwarding->version;
+    return forwarding_in(fabric)->version;
 }
 
 const struct lft_record *forwarding_record(const struct fabric *fabric, uint64_t switch_guid)
 {
-    const struct entry *entry = find(fabric->forwarding, switch_guid);
+    const struct entry *entry = find(forwarding_in(fabric), switch_guid);
 
     return entry ? &entry->record : NULL;
 }
 
 const struct routing *forwarding_routing(const struct fabric *fabric)
 {
-    return fabric->forwarding->routing;
+    return forwarding_in(fabric)->routing;
 }
 
 unsigned forwarding_missing_of(const struct fabric *fabric, uint64_t switch_guid)
 {
-    const struct entry *entry = find(fabric->forwarding, switch_guid);
+    const struct entry *entry = find(forwarding_in(fabric), switch_guid);
 
     return entry ? entry->missing : 0;
 }
 
 size_t forwarding_missing(const struct fabric *fabric, struct chunk_id *out, size_t max)
 {
-    const struct entry *entry = fabric->forwarding->incomplete;
+    const struct entry *entry = forwarding_in(fabric)->incomplete;
 
     for (size_t count = 0; entry && count < max; entry = entry->next)
         for (unsigned i = 0; i < LFT_CHUNKS_MAX && count < max; i++)
             if (entry->missing >> i & 1)
                 out[count++] = (struct chunk_id){entry->guid, entry->record.hashes[i], i};
-    return fabric->forwarding->missing_count;
+    return forwarding_in(fabric)->missing_count;
 }
 
 struct bytes forwarding_chunk(const struct fabric *fabric, struct chunk_id id)
 {
-    const struct entry *entry = find(fabric->forwarding, id.switch_guid);
+    const struct entry *entry = find(forwarding_in(fabric), id.switch_guid);
 
     if (!entry || id.index >= LFT_CHUNKS_MAX || !id.hash || entry->held[id.index] != id.hash)
         return (struct bytes){0};
@@ -302,7 +307,7 @@ static void make_writable(struct entry *entry)
 
 bool forwarding_fill(struct fabric *fabric, struct chunk_id id, struct bytes bytes)
 {
-    struct entry *entry = find(fabric->forwarding, id.switch_guid);
+    struct entry *entry = find(forwarding_in(fabric), id.switch_guid);
 
     if (!entry || id.index >= LFT_CHUNKS_MAX || !(entry->missing >> id.index & 1) ||
         entry->record.hashes[id.index] != id.hash ||
@@ -310,17 +315,17 @@ bool forwarding_fill(struct fabric *fabric, struct chunk_id id, struct bytes byt
         lft_chunk_hash(bytes) != id.hash)
         return false;
 
-    fabric->forwarding->version++;
+    forwarding_in(fabric)->version++;
     make_writable(entry);
     memcpy(entry->lft.ports + id.index * CHUNK_LIDS, bytes.data, bytes.size);
     entry->held[id.index] = id.hash;
-    count_missing(fabric->forwarding, entry);
+    count_missing(forwarding_in(fabric), entry);
     return true;
 }
 
 struct lft_store *forwarding_hold(const struct fabric *fabric, uint64_t switch_guid)
 {
-    const struct entry *entry = find(fabric->forwarding, switch_guid);
+    const struct entry *entry = find(forwarding_in(fabric), switch_guid);
 
     if (!entry || !entry->store)
         return NULL;
@@ -347,9 +352,9 @@ static void put_record(struct fabric *fabric, uint64_t switch_guid, struct lft_r
 void forwarding_put(struct fabric *fabric, uint64_t switch_guid, const struct lft_record *record,
                     struct lft_store *store, uint8_t *ports)
 {
-    struct entry *entry = find_or_add(fabric->forwarding, switch_guid);
+    struct entry *entry = find_or_add(forwarding_in(fabric), switch_guid);
 
-    fabric->forwarding->version++;
+    forwarding_in(fabric)->version++;
     store->holders++;
     lft_store_release(entry->store);
     entry->store = store;
@@ -357,13 +362,13 @@ void forwarding_put(struct fabric *fabric, uint64_t switch_guid, const struct lf
     memcpy(entry->held, record->hashes, sizeof(entry->held));
     put_record(fabric, switch_guid, *record);
     /* A record that did not change is not applied again. */
-    count_missing(fabric->forwarding, entry);
+    count_missing(forwarding_in(fabric), entry);
 }
 
 void forwarding_put_unsettled(struct fabric *fabric, uint64_t switch_guid,
                               const uint64_t unsettled[LFT_CHUNKS_MAX])
 {
-    const struct entry *entry = find(fabric->forwarding, switch_guid);
+    const struct entry *entry = find(forwarding_in(fabric), switch_guid);
 
     if (!entry || !memcmp(entry->record.unsettled, unsettled, sizeof(entry->record.unsettled)))
         return;
@@ -378,7 +383,7 @@ void forwarding_erase_unless(struct fabric *fabric, bool (*keep)(void *context, 
 {
     struct entry *entry, *next;
 
-    HASH_ITER (hh, fabric->forwarding->entries, entry, next) {
+    HASH_ITER (hh, forwarding_in(fabric)->entries, entry, next) {
         uint8_t key[sizeof(entry->guid)] = {0};
 
         ib_set(key, KEY_GUID, entry->guid);

@@ -113,4 +113,6 @@ void forwarding_erase_unless(struct fabric *fabric, bool (*keep)(void *context, 
                              void *context);
 void forwarding_put_routing(struct fabric *fabric, const struct routing *routing);
 
+#define TABLE_FORWARDING 32
+#define TABLE_ROUTING 33
 extern const struct table lfts_table, routing_table;

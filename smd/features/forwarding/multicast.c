@@ -4,13 +4,13 @@
 #include "smd/features/forwarding/tree_cut.h"
 #include "smd/features/multicast/groups.h"
 
-#define ALARM_MFT_CAPACITY "mft-capacity"
-
 /* Members and table blocks that one pass takes on, beyond its first block. */
 #define PASS_WORK 40000
 /* Joins gather while it rests, which it does for several times as long as it worked. */
 #define REST_MIN (2 * MSEC)
 #define WORK_PER_USEC_OF_REST 2
+
+static const struct alarm_kind mft_capacity_alarm = {.name = "mft-capacity", .of_tenure = true};
 
 struct cut_tree {
     uint16_t mlid;
@@ -126,14 +126,14 @@ static void review_capacity(struct multicast *multicast)
 
         if (!exceeded && (!capacity || lowest_free < capacity))
             continue;
-        alarm_raise(&fabric->alarms, ALARM_MFT_CAPACITY, 0, "switch %s holds only %u MLIDs, %s",
+        alarm_raise(&fabric->alarms, &mft_capacity_alarm, 0, "switch %s holds only %u MLIDs, %s",
                     switches_name(multicast->switches, snapshot->graph.switches[at].guid).text,
                     capacity,
                     exceeded ? "so groups on higher ones cannot cross it"
                              : "and all are in use, so new groups are refused");
         return;
     }
-    alarm_clear_kind(&fabric->alarms, ALARM_MFT_CAPACITY);
+    alarm_clear_kind(&fabric->alarms, &mft_capacity_alarm);
 }
 
 /* A block that comes into use may hold what another SM left there. */
@@ -342,7 +342,6 @@ void multicast_init(struct multicast *multicast, struct switches *switches)
 
 void multicast_destroy(struct multicast *multicast)
 {
-    alarm_clear_kind(&fabric_of(multicast)->alarms, ALARM_MFT_CAPACITY);
     mft_pass_destroy(&multicast->pass);
     drop_cut_trees(multicast);
     drop_pass_forest(multicast);

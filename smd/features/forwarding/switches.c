@@ -4,8 +4,6 @@
 
 #include "smd/features/forwarding/retrial.h"
 
-#define ALARM_UNWRITTEN "tables-unwritten"
-
 #define RETRY_FIRST (100 * MSEC)
 #define RETRY_SILENT_MAX (4 * SECOND)
 #define RETRY_REFUSED_MAX (30 * SECOND)
@@ -24,6 +22,9 @@
 #define TAG_IGNORED (UINT64_C(1) << 42) /* the Set was answered with other contents */
 #define TAG_DROP (UINT64_C(1) << 48)
 #define TAG_DROPS(tag) ((tag) >> 48 & 0xff)
+
+static const struct alarm_kind tables_unwritten_alarm = {
+    .name = "tables-unwritten", .of_tenure = true, .shortfall = true};
 
 struct switch_state *switches_find(const struct switches *switches, uint64_t guid)
 {
@@ -264,11 +265,11 @@ static void review(struct switches *switches, struct switch_state *state)
     if (state->refused)
         set_refused(switches, state, state->refused & (unsettled | state->failing));
     if (!unsettled) {
-        alarm_clear(alarms, ALARM_UNWRITTEN, state->guid);
+        alarm_clear(alarms, &tables_unwritten_alarm, state->guid);
         state->troubled = state->silent || state->refused;
         state->blamed &= state->troubled;
     } else if (state->blamed) {
-        alarm_raise(alarms, ALARM_UNWRITTEN, state->guid,
+        alarm_raise(alarms, &tables_unwritten_alarm, state->guid,
                     "switch %s may lack some routes: its tables could not be written",
                     switches_name(switches, state->guid).text);
     }
@@ -379,7 +380,8 @@ static void forget_switches(struct switches *switches)
 {
     for (size_t i = 0; i < switches->count; i++) {
         if (switches->list[i].troubled)
-            alarm_clear(&switches->env->fabric->alarms, ALARM_UNWRITTEN, switches->list[i].guid);
+            alarm_clear(&switches->env->fabric->alarms, &tables_unwritten_alarm,
+                        switches->list[i].guid);
         free(switches->list[i].found.ports);
     }
     free(switches->list);

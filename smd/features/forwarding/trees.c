@@ -12,6 +12,11 @@ struct trees {
     struct unsettled_trees unsettled;
 };
 
+static struct trees *trees_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_TREES];
+}
+
 static void free_tree(struct tree *tree)
 {
     if (!tree)
@@ -46,7 +51,7 @@ static struct tree *read_tree(const State__MulticastTree *value)
 
 static bool apply_tree(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
-    struct trees *trees = fabric->trees;
+    struct trees *trees = trees_in(fabric);
     uint16_t mlid = ib_get(key, KEY_MLID);
 
     if (mlid < LID_MULTICAST_MIN || mlid > LID_MULTICAST_MAX)
@@ -84,23 +89,23 @@ static bool apply_unsettled(struct fabric *fabric, const uint8_t *key UNUSED,
     unsettled.switch_count = value->n_switches;
     if (value->n_switches)
         unsettled.switches = xmemdup(value->switches, value->n_switches * sizeof(uint64_t));
-    free(fabric->trees->unsettled.switches);
-    fabric->trees->unsettled = unsettled;
+    free(trees_in(fabric)->unsettled.switches);
+    trees_in(fabric)->unsettled = unsettled;
     return true;
 }
 
 static void open_trees(struct fabric *fabric)
 {
-    fabric->trees = xcalloc(1, sizeof(*fabric->trees));
+    fabric->parts[TABLE_TREES] = xcalloc(1, sizeof(struct trees));
 }
 
 static void close_trees(struct fabric *fabric)
 {
-    for (size_t i = 0; i < fabric->trees->count; i++)
-        free_tree(fabric->trees->by_mlid[i]);
-    free(fabric->trees->by_mlid);
-    free(fabric->trees->unsettled.switches);
-    free(fabric->trees);
+    for (size_t i = 0; i < trees_in(fabric)->count; i++)
+        free_tree(trees_in(fabric)->by_mlid[i]);
+    free(trees_in(fabric)->by_mlid);
+    free(trees_in(fabric)->unsettled.switches);
+    free(trees_in(fabric));
 }
 
 const struct table trees_table = {
@@ -124,17 +129,17 @@ const struct tree *trees_find(const struct fabric *fabric, uint16_t mlid)
 {
     size_t index = (size_t)mlid - LID_MULTICAST_MIN;
 
-    return index < fabric->trees->count ? fabric->trees->by_mlid[index] : NULL;
+    return index < trees_in(fabric)->count ? trees_in(fabric)->by_mlid[index] : NULL;
 }
 
 const struct unsettled_trees *trees_unsettled(const struct fabric *fabric)
 {
-    return &fabric->trees->unsettled;
+    return &trees_in(fabric)->unsettled;
 }
 
 unsigned trees_block_count(const struct fabric *fabric)
 {
-    return (fabric->trees->count + MLIDS_PER_BLOCK - 1) / MLIDS_PER_BLOCK;
+    return (trees_in(fabric)->count + MLIDS_PER_BLOCK - 1) / MLIDS_PER_BLOCK;
 }
 
 static uint16_t mask_at(const struct tree *tree, uint64_t switch_guid, unsigned position)

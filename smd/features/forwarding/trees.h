@@ -45,4 +45,6 @@ const struct unsettled_trees *trees_unsettled(const struct fabric *fabric);
 void trees_put(struct fabric *fabric, uint16_t mlid, const struct tree *tree);
 void trees_put_unsettled(struct fabric *fabric, const struct unsettled_trees *unsettled);
 
+#define TABLE_TREES 34
+#define TABLE_UNSETTLED_TREES 35
 extern const struct table trees_table, unsettled_trees_table;

@@ -2,9 +2,10 @@
 
 #include "smd/features/forwarding/readback.h"
 
-#define ALARM_ROUTING_FAILED "routing-failed"
-#define ALARM_CREDIT_LOOP "credit-loop"
-#define ALARM_LFT_CAPACITY "lft-capacity"
+static const struct alarm_kind credit_loop_alarm = {.name = "credit-loop", .of_tenure = true};
+static const struct alarm_kind lft_capacity_alarm = {.name = "lft-capacity", .of_tenure = true};
+static const struct alarm_kind routing_failed_alarm = {
+    .name = "routing-failed", .of_tenure = true, .shortfall = true};
 
 static struct fabric *fabric_of(const struct unicast *unicast)
 {
@@ -17,18 +18,18 @@ static void review_alarms(struct fabric *fabric)
     const struct routing *routing = forwarding_routing(fabric);
 
     if (routing && routing->credit_loop)
-        alarm_raise(&fabric->alarms, ALARM_CREDIT_LOOP, 0,
+        alarm_raise(&fabric->alarms, &credit_loop_alarm, 0,
                     "the routes of routing_engine %s can deadlock: %s", routing->engine,
                     routing->credit_loop);
     else
-        alarm_clear_kind(&fabric->alarms, ALARM_CREDIT_LOOP);
+        alarm_clear_kind(&fabric->alarms, &credit_loop_alarm);
     if (routing && routing->lids_beyond_capacity)
-        alarm_raise(&fabric->alarms, ALARM_LFT_CAPACITY, 0,
+        alarm_raise(&fabric->alarms, &lft_capacity_alarm, 0,
                     "%" PRIu32 " LIDs do not fit the forwarding table of every switch, and cannot "
                     "be reached through those switches",
                     routing->lids_beyond_capacity);
     else
-        alarm_clear_kind(&fabric->alarms, ALARM_LFT_CAPACITY);
+        alarm_clear_kind(&fabric->alarms, &lft_capacity_alarm);
 }
 
 static void log_unsettled(const struct switches *switches)
@@ -122,7 +123,7 @@ static void follow_unchanged_routes(struct unicast *unicast)
 static void forget_failure(struct unicast *unicast)
 {
     unicast->unroutable = 0;
-    alarm_clear_kind(&fabric_of(unicast)->alarms, ALARM_ROUTING_FAILED);
+    alarm_clear_kind(&fabric_of(unicast)->alarms, &routing_failed_alarm);
 }
 
 static void decide(struct unicast *unicast)
@@ -238,7 +239,7 @@ static void reject_plan(struct unicast *unicast)
     struct plan *plan = unicast->plan;
     const char *problem = plan->result.verdict.problem;
 
-    alarm_raise(&fabric_of(unicast)->alarms, ALARM_ROUTING_FAILED, 0,
+    alarm_raise(&fabric_of(unicast)->alarms, &routing_failed_alarm, 0,
                 "no new routes were written, because none passed the check: %s",
                 problem[0] ? problem : plan->result.warning);
     unicast->unroutable = plan->snapshot->hash ^ plan->settings_hash;
@@ -302,11 +303,6 @@ void unicast_init(struct unicast *unicast, struct switches *switches, struct mul
 
 void unicast_destroy(struct unicast *unicast)
 {
-    struct alarms *alarms = &fabric_of(unicast)->alarms;
-
-    alarm_clear_kind(alarms, ALARM_ROUTING_FAILED);
-    alarm_clear_kind(alarms, ALARM_CREDIT_LOOP);
-    alarm_clear_kind(alarms, ALARM_LFT_CAPACITY);
     plan_free(unicast->plan);
     lanes_destroy(&unicast->reading);
     lanes_destroy(&unicast->rollout.lanes);

@@ -12,6 +12,11 @@ struct events {
     struct event *slots[EVENTS_MAX];
 };
 
+static struct events *events_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_EVENTS];
+}
+
 void event_to_message(const struct event *event, State__Event *message)
 {
     state__event__init(message);
@@ -42,21 +47,21 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
     if (slot >= EVENTS_MAX || (value && (!event_from_message(&event, (const State__Event *)value) ||
                                          event.number % EVENTS_MAX != slot)))
         return false;
-    free(fabric->events->slots[slot]);
-    fabric->events->slots[slot] = value ? xmemdup(&event, sizeof(event)) : NULL;
+    free(events_in(fabric)->slots[slot]);
+    events_in(fabric)->slots[slot] = value ? xmemdup(&event, sizeof(event)) : NULL;
     return true;
 }
 
 static void open_events(struct fabric *fabric)
 {
-    fabric->events = xcalloc(1, sizeof(*fabric->events));
+    fabric->parts[TABLE_EVENTS] = xcalloc(1, sizeof(struct events));
 }
 
 static void close_events(struct fabric *fabric)
 {
     for (size_t i = 0; i < EVENTS_MAX; i++)
-        free(fabric->events->slots[i]);
-    free(fabric->events);
+        free(events_in(fabric)->slots[i]);
+    free(events_in(fabric));
 }
 
 const struct table events_table = {
@@ -74,14 +79,14 @@ uint64_t events_last(const struct fabric *fabric)
     uint64_t last = 0;
 
     for (size_t i = 0; i < EVENTS_MAX; i++)
-        if (fabric->events->slots[i])
-            last = MAX(last, fabric->events->slots[i]->number);
+        if (events_in(fabric)->slots[i])
+            last = MAX(last, events_in(fabric)->slots[i]->number);
     return last;
 }
 
 const struct event *events_at(const struct fabric *fabric, uint64_t number)
 {
-    const struct event *event = fabric->events->slots[number % EVENTS_MAX];
+    const struct event *event = events_in(fabric)->slots[number % EVENTS_MAX];
 
     return event && event->number == number ? event : NULL;
 }
@@ -89,7 +94,7 @@ const struct event *events_at(const struct fabric *fabric, uint64_t number)
 bool events_contain(const struct fabric *fabric, uint64_t nonce)
 {
     for (size_t i = 0; i < EVENTS_MAX; i++)
-        if (fabric->events->slots[i] && fabric->events->slots[i]->nonce == nonce)
+        if (events_in(fabric)->slots[i] && events_in(fabric)->slots[i]->nonce == nonce)
             return true;
     return false;
 }

@@ -33,4 +33,5 @@ struct State__Event;
 void event_to_message(const struct event *event, struct State__Event *message);
 bool event_from_message(struct event *event, const struct State__Event *message);
 
+#define TABLE_EVENTS 4
 extern const struct table events_table;

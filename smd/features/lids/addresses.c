@@ -10,6 +10,9 @@ uint8_t addresses_policy_lmc(const struct device *device)
     return policy->lmc;
 }
 
+static const struct alarm_kind lids_exhausted_alarm = {
+    .name = "lids-exhausted", .of_tenure = true, .shortfall = true};
+
 static uint8_t wanted_lmc(const struct device *device)
 {
     return hazard_holds_back(device->end, HAZARD_LID_CHANGE) && port_lid(device->end)
@@ -168,11 +171,11 @@ void addresses_assign(struct device *device)
 static void report_shortage(struct sweep *sweep, const struct device *example, size_t count)
 {
     if (example)
-        alarm_raise(&sweep->fabric->alarms, "lids-exhausted", 0,
+        alarm_raise(&sweep->fabric->alarms, &lids_exhausted_alarm, 0,
                     "no LID is left for %zu ports, which stay inactive; one is %s", count,
                     link_name(sweep->fabric->policy, example->end).text);
     else
-        alarm_clear(&sweep->fabric->alarms, "lids-exhausted", 0);
+        alarm_clear(&sweep->fabric->alarms, &lids_exhausted_alarm, 0);
 }
 
 /* Works out what depends on all LIDs together. */

@@ -23,6 +23,11 @@ struct lids {
     struct lids *waiting; /* this node's own: imported, and not stored yet */
 };
 
+static struct lids *lids_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_LIDS];
+}
+
 bool lid_range_is_valid(struct lid_range range)
 {
     return range.lid != 0 && range.lid <= LID_UNICAST_MAX && range.lmc <= LMC_MAX &&
@@ -88,7 +93,7 @@ static struct lid_range range_of(const ProtobufCMessage *value)
 
 static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
-    struct lids *lids = fabric->lids;
+    struct lids *lids = lids_in(fabric);
     uint64_t guid = ib_get(key, KEY_GUID);
     struct assignment *assignment = find(lids, guid);
 
@@ -115,8 +120,8 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 
 static void open_lids(struct fabric *fabric)
 {
-    fabric->lids = xcalloc(1, sizeof(*fabric->lids));
-    fabric->lids->waiting = xcalloc(1, sizeof(*fabric->lids));
+    fabric->parts[TABLE_LIDS] = xcalloc(1, sizeof(struct lids));
+    lids_in(fabric)->waiting = xcalloc(1, sizeof(struct lids));
 }
 
 static void clear(struct lids *lids)
@@ -136,10 +141,10 @@ static void clear(struct lids *lids)
 
 static void close_lids(struct fabric *fabric)
 {
-    clear(fabric->lids->waiting);
-    free(fabric->lids->waiting);
-    clear(fabric->lids);
-    free(fabric->lids);
+    clear(lids_in(fabric)->waiting);
+    free(lids_in(fabric)->waiting);
+    clear(lids_in(fabric));
+    free(lids_in(fabric));
 }
 
 const struct table lids_table = {
@@ -155,14 +160,14 @@ const struct table lids_table = {
 
 struct lid_range lids_of(const struct fabric *fabric, uint64_t port_guid)
 {
-    const struct assignment *assignment = find(fabric->lids, port_guid);
+    const struct assignment *assignment = find(lids_in(fabric), port_guid);
 
     return assignment ? assignment->range : (struct lid_range){0};
 }
 
 uint64_t lids_holder(const struct fabric *fabric, uint16_t lid)
 {
-    return lid < fabric->lids->holder_count ? fabric->lids->holders[lid] : 0;
+    return lid < lids_in(fabric)->holder_count ? lids_in(fabric)->holders[lid] : 0;
 }
 
 uint64_t lids_rival(const struct fabric *fabric, struct lid_range range, uint64_t port_guid)
@@ -178,12 +183,12 @@ uint64_t lids_rival(const struct fabric *fabric, struct lid_range range, uint64_
 
 unsigned lids_end(const struct fabric *fabric)
 {
-    return (unsigned)fabric->lids->holder_count;
+    return (unsigned)lids_in(fabric)->holder_count;
 }
 
 uint64_t lids_departure(const struct fabric *fabric, uint64_t port_guid)
 {
-    const struct assignment *assignment = find(fabric->lids, port_guid);
+    const struct assignment *assignment = find(lids_in(fabric), port_guid);
 
     return assignment ? assignment->departure : 0;
 }
@@ -213,7 +218,7 @@ void lids_set(struct fabric *fabric, uint64_t port_guid, struct lid_range range)
 
 void lids_note_departure(struct fabric *fabric, uint64_t port_guid)
 {
-    put(fabric, port_guid, lids_of(fabric, port_guid), fabric->lids->last_departure + 1);
+    put(fabric, port_guid, lids_of(fabric, port_guid), lids_in(fabric)->last_departure + 1);
 }
 
 static bool may_import(const struct fabric *fabric, uint64_t port_guid, struct lid_range range,
@@ -260,14 +265,14 @@ enum lid_outcome lids_offer(struct fabric *fabric, struct cached_lid entry, bool
                             struct error *why)
 {
     struct lid_range range = {entry.lid, entry.lmc};
-    const struct assignment *waiting = wait ? find(fabric->lids->waiting, entry.guid) : NULL;
+    const struct assignment *waiting = wait ? find(lids_in(fabric)->waiting, entry.guid) : NULL;
 
     if (!may_import(fabric, entry.guid, range, why))
         return LID_SKIPPED;
     if (lids_of(fabric, entry.guid).lid || (waiting && waiting->range.lid == entry.lid))
         return LID_KNOWN;
     if (wait)
-        add_waiting(fabric->lids->waiting, entry.guid, range);
+        add_waiting(lids_in(fabric)->waiting, entry.guid, range);
     else
         lids_set(fabric, entry.guid, range);
     return LID_IMPORTED;
@@ -286,14 +291,15 @@ void lids_add_waiting(struct fabric *fabric, const char *text)
 
 size_t lids_count_waiting(const struct fabric *fabric)
 {
-    return HASH_COUNT(fabric->lids->waiting->by_guid);
+    return HASH_COUNT(lids_in(fabric)->waiting->by_guid);
 }
 
 char *lids_waiting_text(const struct fabric *fabric)
 {
     struct reader writer = {0};
 
-    for (const struct assignment *each = fabric->lids->waiting->by_guid; each; each = each->hh.next)
+    for (const struct assignment *each = lids_in(fabric)->waiting->by_guid; each;
+         each = each->hh.next)
         reader_emit(&writer, GUID_FORMAT " 0x%04x 0x%04x\n", each->guid, each->range.lid,
                     lid_range_end(each->range) - 1);
     return reader_finish(&writer);
@@ -303,11 +309,12 @@ void lids_import_waiting(struct fabric *fabric)
 {
     struct error ignored;
 
-    for (const struct assignment *each = fabric->lids->waiting->by_guid; each; each = each->hh.next)
+    for (const struct assignment *each = lids_in(fabric)->waiting->by_guid; each;
+         each = each->hh.next)
         lids_import(fabric, each->guid, each->range, &ignored);
 }
 
 void lids_forget_waiting(struct fabric *fabric)
 {
-    clear(fabric->lids->waiting);
+    clear(lids_in(fabric)->waiting);
 }

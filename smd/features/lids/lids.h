@@ -68,4 +68,5 @@ void lids_forget_waiting(struct fabric *fabric);
 /* On a new master, before it gives out any LID. They go on waiting until they are committed. */
 void lids_import_waiting(struct fabric *fabric);
 
+#define TABLE_LIDS 16
 extern const struct table lids_table;

@@ -10,13 +10,14 @@
 #include "smd/features/lids/lids.h"
 #include "smd/manager/internal.h"
 
-#define ALARM_BLOCKED "takeover-blocked"
 /* A hazard may be mended in the fabric, so it looks again; but seldom, to spare that fabric. */
 #define REST_MIN (10 * SECOND)
 #define REST_PER_WORK 20
 /* Far from the sweep's own, and from those of the rehearsal before. */
 #define TIDS_FROM (WINDOW_TID_LIMIT / 2)
 #define TIDS_EACH (WINDOW_TID_LIMIT / 32)
+
+static const struct alarm_kind takeover_blocked_alarm = {.name = "takeover-blocked"};
 
 static void stop_rehearsal(struct caution *caution)
 {
@@ -58,7 +59,7 @@ static void start_rehearsal(struct manager *manager)
         .policy = manager->fabric->policy,
         .sender = manager->io.mads,
         .jobs = manager->io.jobs,
-        .port = manager->port,
+        .port = manager->sm->port,
         .first_tid = TIDS_FROM + caution->rehearsals++ % 8 * TIDS_EACH,
     });
     pass_on_knowledge(manager, rehearsal_fabric(caution->rehearsal));
@@ -120,13 +121,13 @@ static void review_alarms(struct manager *manager)
 
     for (int hazard = 0; (blocking || caution->alarmed) && hazard < HAZARD_COUNT; hazard++) {
         if (blocking >> hazard & 1)
-            alarm_raise(&manager->fabric->alarms, ALARM_BLOCKED, hazard,
+            alarm_raise(&manager->fabric->alarms, &takeover_blocked_alarm, hazard,
                         "%s (%zu) keeps smd from taking over, until it is mended or in "
                         "accept_hazards: %s",
                         hazard_names[hazard], caution->found[hazard].count,
                         caution->found[hazard].examples[0]);
         else
-            alarm_clear(&manager->fabric->alarms, ALARM_BLOCKED, hazard);
+            alarm_clear(&manager->fabric->alarms, &takeover_blocked_alarm, hazard);
     }
     caution->alarmed = blocking != 0;
 }
@@ -144,7 +145,7 @@ usec_t caution_step(struct manager *manager)
 {
     usec_t due = NEVER;
 
-    if (manager->sweep && !fabric_policy_generation(manager->fabric) &&
+    if (manager->sm && !fabric_policy_generation(manager->fabric) &&
         elect_is_under_foreign(manager->elect))
         due = rehearse(manager);
     else

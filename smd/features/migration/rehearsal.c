@@ -8,7 +8,7 @@
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/lids/lids.h"
 #include "smd/features/migration/comparison.h"
-#include "smd/sa/sa.h"
+#include "smd/manager/sm.h"
 
 #define EVERY_HAZARD ((1U << HAZARD_COUNT) - 1)
 
@@ -17,8 +17,7 @@ struct rehearsal {
     struct policy *policy;
     struct fabric *fabric;
     struct shadow *shadow;
-    struct sweep *sweep;
-    struct sa *sa;
+    struct sm *sm;
     struct window *window; /* for SMInfo, once the sweep has ended */
     usec_t now;
 
@@ -38,7 +37,7 @@ struct rehearsal {
 
 static const struct topology *view(void *context)
 {
-    return sweep_view(((struct rehearsal *)context)->sweep);
+    return sweep_view(((struct rehearsal *)context)->sm->sweep);
 }
 
 static void answer(void *context, const struct mad_in *mad)
@@ -48,7 +47,7 @@ static void answer(void *context, const struct mad_in *mad)
     if (rehearsal->stage == STAGE_ASKING_MANAGERS)
         window_receive(rehearsal->window, rehearsal->now, mad);
     else
-        sweep_receive(rehearsal->sweep, rehearsal->now, mad);
+        sweep_receive(rehearsal->sm->sweep, rehearsal->now, mad);
 }
 
 static void verified(void *context)
@@ -58,11 +57,6 @@ static void verified(void *context)
 
 static void nothing_to_do(void *context UNUSED)
 {
-}
-
-static void port_changed(void *context, uint64_t port_guid, bool in_service)
-{
-    sa_port_changed(((struct rehearsal *)context)->sa, port_guid, in_service);
 }
 
 static void take_sa_answer(void *context, const struct sa_origin *to UNUSED, const uint8_t *mad,
@@ -86,7 +80,7 @@ struct rehearsal *rehearsal_new(const struct rehearsal_env *env)
     rehearsal->fabric = fabric_new(rehearsal->policy);
     rehearsal->shadow = shadow_new(&(struct shadow_env){
         env->sender, env->port.guid, rehearsal->fabric, rehearsal, view, answer});
-    rehearsal->sweep = sweep_new(&(struct sweep_env){
+    rehearsal->sm = sm_new(&(struct sm_env){
         .fabric = rehearsal->fabric,
         .sender = shadow_sender(rehearsal->shadow),
         .jobs = env->jobs,
@@ -95,14 +89,10 @@ struct rehearsal *rehearsal_new(const struct rehearsal_env *env)
                   .discovered = nothing_to_do,
                   .hosts_moved = nothing_to_do,
                   .verified = verified,
-                  .port_changed = port_changed},
+                  .reply = take_sa_answer},
         .guest = true,
         .first_tid = env->first_tid,
     });
-    rehearsal->sa = sa_new(&(struct sa_env){.fabric = rehearsal->fabric,
-                                            .port = env->port,
-                                            .context = rehearsal,
-                                            .reply = take_sa_answer});
     rehearsal->window = window_new(shadow_sender(rehearsal->shadow));
     window_start_at(rehearsal->window, env->first_tid);
     window_configure(rehearsal->window, sweep_limits(env->policy, true));
@@ -117,8 +107,7 @@ void rehearsal_free(struct rehearsal *rehearsal)
         return;
     log_mute(true);
     window_free(rehearsal->window);
-    sweep_free(rehearsal->sweep);
-    sa_free(rehearsal->sa);
+    sm_free(rehearsal->sm);
     shadow_free(rehearsal->shadow);
     fabric_free(rehearsal->fabric);
     policy_free(rehearsal->policy);
@@ -135,9 +124,8 @@ static void begin(struct rehearsal *rehearsal)
 {
     fabric_policy_seed(rehearsal->fabric, rehearsal->policy);
     lids_import_waiting(rehearsal->fabric);
-    sweep_accept(rehearsal->sweep, EVERY_HAZARD);
-    sweep_lead(rehearsal->sweep, true);
-    sa_lead(rehearsal->sa);
+    sweep_accept(rehearsal->sm->sweep, EVERY_HAZARD);
+    sm_lead(rehearsal->sm, true);
     rehearsal->stage = STAGE_SWEEPING;
 }
 
@@ -209,18 +197,18 @@ static void end(struct rehearsal *rehearsal)
 {
     struct rehearsal_results *results = &rehearsal->results;
 
-    results->hazard[HAZARD_UNREAD] = *sweep_hazard(rehearsal->sweep, HAZARD_UNREAD);
+    results->hazard[HAZARD_UNREAD] = *sweep_hazard(rehearsal->sm->sweep, HAZARD_UNREAD);
     find_unread_tables(rehearsal->fabric, &results->hazard[HAZARD_UNREAD]);
     /* With no file, to keep the isolation comes first, and its groups can only be guessed. */
     if (!rehearsal->fabric->policy->found_partitions)
         results->hazard[HAZARD_GROUP_CHANGE] = rehearsal->comparison.group_changes;
     for (int hazard = 0; hazard < HAZARD_COUNT; hazard++) {
         if (!results->hazard[hazard].count)
-            results->hazard[hazard] = *sweep_hazard(rehearsal->sweep, hazard);
+            results->hazard[hazard] = *sweep_hazard(rehearsal->sm->sweep, hazard);
         results->hazards |= (hazard_set)(results->hazard[hazard].count > 0) << hazard;
     }
-    results->adoption = *sweep_adoption(rehearsal->sweep);
-    results->routing_time = sweep_status(rehearsal->sweep).forwarding.routing_time;
+    results->adoption = *sweep_adoption(rehearsal->sm->sweep);
+    results->routing_time = sweep_status(rehearsal->sm->sweep).forwarding.routing_time;
     rehearsal->stage = STAGE_OVER;
 }
 
@@ -235,16 +223,15 @@ static void end_blind(struct rehearsal *rehearsal)
 
 static usec_t step_sweep(struct rehearsal *rehearsal)
 {
-    usec_t sa_due = sa_step(rehearsal->sa, rehearsal->now);
-    usec_t sweep_due = sweep_step(rehearsal->sweep, rehearsal->now);
-    struct sweep_status status = sweep_status(rehearsal->sweep);
+    usec_t due = sm_step(rehearsal->sm, rehearsal->now);
+    struct sweep_status status = sweep_status(rehearsal->sm->sweep);
 
     if (status.isolated)
         end_blind(rehearsal);
     else if (rehearsal->stage == STAGE_VERIFIED && !status.busy)
         ask_managers(rehearsal);
     else
-        return MIN(sa_due, sweep_due);
+        return due;
     return rehearsal->now;
 }
 
@@ -278,7 +265,7 @@ usec_t rehearsal_step(struct rehearsal *rehearsal, usec_t now)
 {
     usec_t due = now;
 
-    rehearsal->now = now;
+    rehearsal->now = rehearsal->sm->now = now;
     log_mute(true);
     shadow_step(rehearsal->shadow, now);
     for (struct slice slice = {0}; slice_has_time(&slice);) {
@@ -293,7 +280,7 @@ usec_t rehearsal_step(struct rehearsal *rehearsal, usec_t now)
 
 void rehearsal_receive(struct rehearsal *rehearsal, usec_t now, const struct mad_in *mad)
 {
-    rehearsal->now = now;
+    rehearsal->now = rehearsal->sm->now = now;
     log_mute(true);
     if (ib_get(mad->data, MAD_CLASS) != CLASS_SA && rehearsal->stage < STAGE_ASKING_SA)
         shadow_receive(rehearsal->shadow, now, mad);
@@ -314,8 +301,8 @@ bool rehearsal_ask_sa(struct rehearsal *rehearsal, usec_t now, const uint8_t *re
     struct sa_origin origin = {.address = {.qpn = 1, .lid = own ? port_lid(own) : 0}};
 
     rehearsal->sa_answer = answer;
-    sa_request(rehearsal->sa, now, &origin, request, MAD_SIZE);
-    while (sa_step(rehearsal->sa, now) <= now)
+    sa_request(rehearsal->sm->sa, now, &origin, request, MAD_SIZE);
+    while (sa_step(rehearsal->sm->sa, now) <= now)
         ;
 
     bool answered = !rehearsal->sa_answer;

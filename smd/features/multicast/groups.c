@@ -34,6 +34,11 @@ struct groups {
     size_t lowest_free;
 };
 
+static struct groups *groups_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_GROUPS];
+}
+
 static struct holder *find_holder(const struct groups *groups, uint64_t port_guid)
 {
     struct holder *holder;
@@ -143,7 +148,7 @@ static bool is_valid(const State__Group *record)
 static bool apply_group(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
     const State__Group *record = (const State__Group *)value;
-    struct groups *groups = fabric->groups;
+    struct groups *groups = groups_in(fabric);
     if (record && !is_valid(record))
         return false;
 
@@ -220,7 +225,7 @@ static void add_member(struct groups *groups, struct group *group, const uint8_t
 static bool apply_member(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
     const State__Member *record = (const State__Member *)value;
-    struct groups *groups = fabric->groups;
+    struct groups *groups = groups_in(fabric);
     if (record && (record->join_state == 0 || record->join_state > 15))
         return false;
 
@@ -241,7 +246,7 @@ static bool apply_member(struct fabric *fabric, const uint8_t *key, const Protob
 
 static void open_groups(struct fabric *fabric)
 {
-    fabric->groups = xcalloc(1, sizeof(*fabric->groups));
+    fabric->parts[TABLE_GROUPS] = xcalloc(1, sizeof(struct groups));
 }
 
 static void free_groups(struct sorted *list)
@@ -253,7 +258,7 @@ static void free_groups(struct sorted *list)
 
 static void close_groups(struct fabric *fabric)
 {
-    struct groups *groups = fabric->groups;
+    struct groups *groups = groups_in(fabric);
     struct holder *holder = groups->holders;
 
     HASH_CLEAR(hh, groups->holders);
@@ -290,12 +295,12 @@ const struct table members_table = {
 
 const struct sorted *groups_all(const struct fabric *fabric)
 {
-    return &fabric->groups->defined;
+    return &groups_in(fabric)->defined;
 }
 
 const struct group *groups_find(const struct fabric *fabric, const uint8_t *mgid)
 {
-    return sorted_find(&fabric->groups->defined, mgid, GID_SIZE);
+    return sorted_find(&groups_in(fabric)->defined, mgid, GID_SIZE);
 }
 
 static struct mlid mlid_entry(const struct groups *groups, uint16_t mlid)
@@ -307,32 +312,32 @@ static struct mlid mlid_entry(const struct groups *groups, uint16_t mlid)
 
 const struct group *groups_on_mlid(const struct fabric *fabric, uint16_t mlid)
 {
-    return mlid_entry(fabric->groups, mlid).groups;
+    return mlid_entry(groups_in(fabric), mlid).groups;
 }
 
 const struct group *groups_any_altered(const struct fabric *fabric)
 {
-    return fabric->groups->altered;
+    return groups_in(fabric)->altered;
 }
 
 uint16_t groups_top_mlid(const struct fabric *fabric)
 {
-    return (uint16_t)(LID_MULTICAST_MIN + fabric->groups->top - 1);
+    return (uint16_t)(LID_MULTICAST_MIN + groups_in(fabric)->top - 1);
 }
 
 uint16_t groups_free_mlid(const struct fabric *fabric)
 {
-    return (uint16_t)(LID_MULTICAST_MIN + fabric->groups->lowest_free);
+    return (uint16_t)(LID_MULTICAST_MIN + groups_in(fabric)->lowest_free);
 }
 
 uint64_t groups_version(const struct fabric *fabric)
 {
-    return fabric->groups->version;
+    return groups_in(fabric)->version;
 }
 
 uint64_t groups_mlid_version(const struct fabric *fabric, uint16_t mlid)
 {
-    return mlid_entry(fabric->groups, mlid).version;
+    return mlid_entry(groups_in(fabric), mlid).version;
 }
 
 const struct member *group_member(const struct group *group, const uint8_t *guid)
@@ -342,26 +347,26 @@ const struct member *group_member(const struct group *group, const uint8_t *guid
 
 const struct member *groups_of_port(const struct fabric *fabric, uint64_t port_guid)
 {
-    const struct holder *holder = find_holder(fabric->groups, port_guid);
+    const struct holder *holder = find_holder(groups_in(fabric), port_guid);
 
     return holder ? holder->members : NULL;
 }
 
 size_t groups_member_count(const struct fabric *fabric)
 {
-    return fabric->groups->member_count;
+    return groups_in(fabric)->member_count;
 }
 
 size_t groups_joined_by(const struct fabric *fabric, uint64_t port_guid)
 {
-    const struct holder *holder = find_holder(fabric->groups, port_guid);
+    const struct holder *holder = find_holder(groups_in(fabric), port_guid);
 
     return holder ? holder->joined : 0;
 }
 
 size_t groups_created_by(const struct fabric *fabric, uint64_t port_guid)
 {
-    const struct holder *holder = find_holder(fabric->groups, port_guid);
+    const struct holder *holder = find_holder(groups_in(fabric), port_guid);
 
     return holder ? holder->created : 0;
 }

@@ -91,4 +91,6 @@ void groups_put(struct fabric *fabric, const uint8_t *mgid, const struct group_s
 void groups_erase(struct fabric *fabric, const uint8_t *mgid);
 void groups_put_member(struct fabric *fabric, const uint8_t *mgid, const struct member *member);
 
+#define TABLE_GROUPS 48
+#define TABLE_MEMBERS 49
 extern const struct table groups_table, members_table;

@@ -13,6 +13,9 @@
 #define LEASE_GRAIN (100 * MSEC)
 #define ALL_JOIN_STATES 0xf
 
+static const struct alarm_kind mlids_exhausted_alarm = {.name = "mlids-exhausted",
+                                                        .of_tenure = true};
+
 struct departure {
     uint64_t port_guid;
     UT_hash_handle hh;
@@ -189,11 +192,11 @@ static void end_following(struct upkeep *upkeep)
     upkeep->ip_groups = upkeep->members = (struct pass){.running = true};
     upkeep->group_midway = false;
     if (upkeep->lacks_mlids)
-        alarm_raise(&upkeep->fabric->alarms, "mlids-exhausted", 0,
+        alarm_raise(&upkeep->fabric->alarms, &mlids_exhausted_alarm, 0,
                     "%zu of the partitions' groups have no MLID: the switches hold only %u",
                     upkeep->groups_left_out, multicast_mlid_count(upkeep->sa));
     else
-        alarm_clear_kind(&upkeep->fabric->alarms, "mlids-exhausted");
+        alarm_clear_kind(&upkeep->fabric->alarms, &mlids_exhausted_alarm);
 }
 
 /* Makes the permanent groups those that the policy names. Those that go free their MLIDs first. */

@@ -1,6 +1,9 @@
 /* P_Key tables: of end ports, and of the switch ports that face them and enforce the same keys. */
 #include "smd/program/internal.h"
 
+static const struct alarm_kind pkey_capacity_alarm = {
+    .name = "pkey-capacity", .of_tenure = true, .of_port = true};
+
 /* The entries that we look after: none for a port between switches. */
 static unsigned capacity_of(const struct port *port)
 {
@@ -126,12 +129,12 @@ uint16_t *pkeys_by_policy(const struct port *port)
     uint16_t *table = xmemdup(port->pkeys, port->pkey_count * sizeof(*port->pkeys));
     size_t left_out = pkey_table_lay(table, port->pkey_count, granted_set(port));
     if (left_out > 0)
-        alarm_raise(&fabric->alarms, "pkey-capacity", port_subject(port),
+        alarm_raise(&fabric->alarms, &pkey_capacity_alarm, port_subject(port),
                     "%s holds %u P_Keys; %zu more do not fit%s",
                     link_name(fabric->policy, port).text, port->pkey_count, left_out,
                     port_is_end(port) ? "" : ", so it does not enforce partitions");
     else
-        alarm_clear(&fabric->alarms, "pkey-capacity", port_subject(port));
+        alarm_clear(&fabric->alarms, &pkey_capacity_alarm, port_subject(port));
     return table;
 }
 

@@ -10,6 +10,8 @@
 #define FALLS_PERIOD (60 * SECOND)
 #define CALM_PERIOD (120 * SECOND)
 
+static const struct alarm_kind quarantine_alarm = {.name = "quarantine", .of_tenure = true};
+
 /* A link's falls are kept at one of its ends. */
 static struct port *counting_end(struct port *port)
 {
@@ -105,13 +107,13 @@ void flaps_apply_quarantines(struct sweep *sweep)
         struct port *port = port_under(sweep, quarantine);
 
         if (!port && quarantine->by_operator)
-            alarm_raise(&sweep->fabric->alarms, "quarantine",
+            alarm_raise(&sweep->fabric->alarms, &quarantine_alarm,
                         subject_of(quarantine->node_guid, quarantine->port),
                         "port %u of the absent switch " GUID_FORMAT " is in quarantine: %s",
                         quarantine->port, quarantine->node_guid, quarantine->reason);
         if (!port)
             continue;
-        alarm_raise(&sweep->fabric->alarms, "quarantine", port_subject(port),
+        alarm_raise(&sweep->fabric->alarms, &quarantine_alarm, port_subject(port),
                     "%s is in quarantine: %s", port_name(sweep->fabric->policy, port).text,
                     quarantine->reason);
         device_enrol(device_of(port));

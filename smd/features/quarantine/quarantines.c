@@ -12,11 +12,16 @@ struct quarantines {
     struct sorted list;
 };
 
+static struct quarantines *quarantines_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_QUARANTINES];
+}
+
 static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
     const State__Quarantine *record = (const State__Quarantine *)value;
 
-    free(sorted_remove(&fabric->quarantines->list, key, QUARANTINE_KEY_SIZE));
+    free(sorted_remove(&quarantines_in(fabric)->list, key, QUARANTINE_KEY_SIZE));
     if (record) {
         struct quarantine *quarantine = xcalloc(1, sizeof(*quarantine));
 
@@ -26,7 +31,7 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
         quarantine->by_operator = record->by_operator;
         snprintf(quarantine->reason, sizeof(quarantine->reason), "%s", record->reason);
         make_printable(quarantine->reason);
-        sorted_insert(&fabric->quarantines->list, quarantine, QUARANTINE_KEY_SIZE);
+        sorted_insert(&quarantines_in(fabric)->list, quarantine, QUARANTINE_KEY_SIZE);
     }
     return true;
 }
@@ -40,13 +45,13 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 
 static void open_quarantines(struct fabric *fabric)
 {
-    fabric->quarantines = xcalloc(1, sizeof(*fabric->quarantines));
+    fabric->parts[TABLE_QUARANTINES] = xcalloc(1, sizeof(struct quarantines));
 }
 
 static void close_quarantines(struct fabric *fabric)
 {
-    sorted_free_all(&fabric->quarantines->list);
-    free(fabric->quarantines);
+    sorted_free_all(&quarantines_in(fabric)->list);
+    free(quarantines_in(fabric));
 }
 
 const struct table quarantines_table = {
@@ -62,7 +67,7 @@ const struct table quarantines_table = {
 
 const struct quarantine *quarantine_at(const struct fabric *fabric, size_t index)
 {
-    const struct sorted *list = &fabric->quarantines->list;
+    const struct sorted *list = &quarantines_in(fabric)->list;
 
     return index < list->count ? list->items[index] : NULL;
 }
@@ -78,12 +83,12 @@ static const struct quarantine *find(const struct fabric *fabric, const struct p
     uint8_t key[QUARANTINE_KEY_SIZE] = {0};
 
     make_key(port, key);
-    return sorted_find(&fabric->quarantines->list, key, sizeof(key));
+    return sorted_find(&quarantines_in(fabric)->list, key, sizeof(key));
 }
 
 const struct quarantine *quarantine_of(const struct fabric *fabric, const struct port *port)
 {
-    if (fabric->quarantines->list.count == 0)
+    if (quarantines_in(fabric)->list.count == 0)
         return NULL;
 
     const struct quarantine *own = find(fabric, port);

@@ -35,4 +35,5 @@ bool quarantine_set(struct fabric *fabric, const struct port *port, bool by_oper
 /* On the master. The quarantine is freed. */
 void quarantine_lift(struct fabric *fabric, const struct quarantine *quarantine);
 
+#define TABLE_QUARANTINES 19
 extern const struct table quarantines_table;

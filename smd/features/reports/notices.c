@@ -8,10 +8,15 @@ struct notices {
     uint64_t last_serial; /* that this node has seen */
 };
 
+static struct notices *notices_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_NOTICES];
+}
+
 static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
     const State__Notice *record = (const State__Notice *)value;
-    struct notices *notices = fabric->notices;
+    struct notices *notices = notices_in(fabric);
     uint64_t serial = ib_get(key, NOTICE_KEY_SERIAL);
 
     if (record && (record->notice.len != NOTICE_SIZE || serial == 0 || serial > INT64_MAX))
@@ -33,13 +38,13 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 
 static void open_notices(struct fabric *fabric)
 {
-    fabric->notices = xcalloc(1, sizeof(*fabric->notices));
+    fabric->parts[TABLE_NOTICES] = xcalloc(1, sizeof(struct notices));
 }
 
 static void close_notices(struct fabric *fabric)
 {
-    sorted_free_all(&fabric->notices->list);
-    free(fabric->notices);
+    sorted_free_all(&notices_in(fabric)->list);
+    free(notices_in(fabric));
 }
 
 const struct table notices_table = {
@@ -54,7 +59,7 @@ const struct table notices_table = {
 
 const struct sorted *notices_all(const struct fabric *fabric)
 {
-    return &fabric->notices->list;
+    return &notices_in(fabric)->list;
 }
 
 const struct notice *notices_after(const struct fabric *fabric, uint64_t serial)
@@ -62,7 +67,7 @@ const struct notice *notices_after(const struct fabric *fabric, uint64_t serial)
     uint8_t key[NOTICE_KEY_SIZE] = {0};
 
     ib_set(key, NOTICE_KEY_SERIAL, serial);
-    return sorted_after(&fabric->notices->list, key, NOTICE_KEY_SIZE);
+    return sorted_after(&notices_in(fabric)->list, key, NOTICE_KEY_SIZE);
 }
 
 void notices_add(struct fabric *fabric, const uint8_t *wire, const uint16_t *pkeys, size_t count)
@@ -70,7 +75,7 @@ void notices_add(struct fabric *fabric, const uint8_t *wire, const uint16_t *pke
     State__Notice record = STATE__NOTICE__INIT;
     uint8_t key[NOTICE_KEY_SIZE] = {0};
 
-    ib_set(key, NOTICE_KEY_SERIAL, fabric->notices->last_serial + 1);
+    ib_set(key, NOTICE_KEY_SERIAL, notices_in(fabric)->last_serial + 1);
     record.notice = (ProtobufCBinaryData){NOTICE_SIZE, (uint8_t *)wire};
     record.pkeys = xcalloc(count + 1, sizeof(*record.pkeys));
     for (size_t i = 0; i < count; i++)

@@ -29,4 +29,5 @@ const struct notice *notices_after(const struct fabric *fabric, uint64_t serial)
 void notices_add(struct fabric *fabric, const uint8_t *wire, const uint16_t *pkeys, size_t count);
 void notices_erase(struct fabric *fabric, uint64_t serial);
 
+#define TABLE_NOTICES 53
 extern const struct table notices_table;

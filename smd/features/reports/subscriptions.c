@@ -10,6 +10,11 @@ struct subscriptions {
     uint32_t by_low_byte[UINT8_MAX + 1]; /* of the trap number */
 };
 
+static struct subscriptions *subscriptions_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_SUBSCRIPTIONS];
+}
+
 static void tally(struct subscriptions *subscriptions, const uint8_t *key, int change)
 {
     uint64_t number = ib_get(key + SUBSCRIPTION_INFO, II_NUMBER);
@@ -29,7 +34,7 @@ static bool is_valid(const State__Subscription *record)
 static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
     const State__Subscription *record = (const State__Subscription *)value;
-    struct subscriptions *subscriptions = fabric->subscriptions;
+    struct subscriptions *subscriptions = subscriptions_in(fabric);
     if (record && !is_valid(record))
         return false;
 
@@ -53,19 +58,19 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *theirs)
 {
     if (is_valid((const State__Subscription *)theirs) &&
-        !sorted_find(&fabric->subscriptions->list, key, SUBSCRIPTION_KEY_SIZE))
+        !sorted_find(&subscriptions_in(fabric)->list, key, SUBSCRIPTION_KEY_SIZE))
         fabric_put(fabric, &subscriptions_table, key, theirs);
 }
 
 static void open_subscriptions(struct fabric *fabric)
 {
-    fabric->subscriptions = xcalloc(1, sizeof(*fabric->subscriptions));
+    fabric->parts[TABLE_SUBSCRIPTIONS] = xcalloc(1, sizeof(struct subscriptions));
 }
 
 static void close_subscriptions(struct fabric *fabric)
 {
-    sorted_free_all(&fabric->subscriptions->list);
-    free(fabric->subscriptions);
+    sorted_free_all(&subscriptions_in(fabric)->list);
+    free(subscriptions_in(fabric));
 }
 
 const struct table subscriptions_table = {
@@ -81,7 +86,7 @@ const struct table subscriptions_table = {
 
 const struct sorted *subscriptions_all(const struct fabric *fabric)
 {
-    return &fabric->subscriptions->list;
+    return &subscriptions_in(fabric)->list;
 }
 
 const struct subscription *subscriptions_first(const struct fabric *fabric, uint64_t port_guid)
@@ -89,19 +94,20 @@ const struct subscription *subscriptions_first(const struct fabric *fabric, uint
     uint8_t port[SUBSCRIPTION_INFO] = {0};
 
     ib_set(port, SUBSCRIPTION_PORT, port_guid);
-    return sorted_find(&fabric->subscriptions->list, port, sizeof(port));
+    return sorted_find(&subscriptions_in(fabric)->list, port, sizeof(port));
 }
 
 size_t subscriptions_count(const struct fabric *fabric, uint64_t port_guid)
 {
     const struct subscription *first = subscriptions_first(fabric, port_guid);
 
-    return first ? sorted_count(&fabric->subscriptions->list, first->key, SUBSCRIPTION_INFO) : 0;
+    return first ? sorted_count(&subscriptions_in(fabric)->list, first->key, SUBSCRIPTION_INFO) : 0;
 }
 
 bool subscriptions_may_want(const struct fabric *fabric, uint16_t number)
 {
-    return fabric->subscriptions->for_any || fabric->subscriptions->by_low_byte[number & UINT8_MAX];
+    return subscriptions_in(fabric)->for_any ||
+           subscriptions_in(fabric)->by_low_byte[number & UINT8_MAX];
 }
 
 void subscriptions_put(struct fabric *fabric, const struct subscription *subscription)

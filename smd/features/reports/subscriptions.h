@@ -36,4 +36,5 @@ bool subscriptions_may_want(const struct fabric *fabric, uint16_t number);
 void subscriptions_put(struct fabric *fabric, const struct subscription *subscription);
 void subscriptions_erase(struct fabric *fabric, const uint8_t *key);
 
+#define TABLE_SUBSCRIPTIONS 51
 extern const struct table subscriptions_table;

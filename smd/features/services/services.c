@@ -22,6 +22,11 @@ struct services {
     struct entry *uncounted;
 };
 
+static struct services *services_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_SERVICES];
+}
+
 static bool is_valid(const uint8_t *key, const State__Service *record)
 {
     return record->record.len == SERVICE_RECORD_SIZE && record->remaining_ms <= LEASE_MS_MAX &&
@@ -62,9 +67,9 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 
     if (record && !is_valid(key, record))
         return false;
-    remove_entry(fabric->services, key);
+    remove_entry(services_in(fabric), key);
     if (record)
-        add_entry(fabric->services, record);
+        add_entry(services_in(fabric), record);
     return true;
 }
 
@@ -76,14 +81,14 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 
 static void open_services(struct fabric *fabric)
 {
-    fabric->services = xcalloc(1, sizeof(*fabric->services));
+    fabric->parts[TABLE_SERVICES] = xcalloc(1, sizeof(struct services));
 }
 
 static void close_services(struct fabric *fabric)
 {
-    sorted_free_all(&fabric->services->entries);
-    free(fabric->services->by_owner.items);
-    free(fabric->services);
+    sorted_free_all(&services_in(fabric)->entries);
+    free(services_in(fabric)->by_owner.items);
+    free(services_in(fabric));
 }
 
 const struct table services_table = {
@@ -99,12 +104,12 @@ const struct table services_table = {
 
 const struct sorted *services_all(const struct fabric *fabric)
 {
-    return &fabric->services->entries;
+    return &services_in(fabric)->entries;
 }
 
 const struct service *services_find(const struct fabric *fabric, const uint8_t *key)
 {
-    return sorted_find(&fabric->services->entries, key, SERVICE_KEY_SIZE);
+    return sorted_find(&services_in(fabric)->entries, key, SERVICE_KEY_SIZE);
 }
 
 size_t services_owned_by(const struct fabric *fabric, uint64_t port_guid)
@@ -112,21 +117,21 @@ size_t services_owned_by(const struct fabric *fabric, uint64_t port_guid)
     uint8_t owner[OWNER_SIZE] = {0};
 
     ib_set(owner, BY_OWNER_GUID, port_guid);
-    return sorted_count(&fabric->services->by_owner, owner, OWNER_SIZE);
+    return sorted_count(&services_in(fabric)->by_owner, owner, OWNER_SIZE);
 }
 
 usec_t services_count_leases(struct fabric *fabric, usec_t now)
 {
     usec_t first = NEVER;
 
-    for (struct entry *entry = fabric->services->uncounted; entry; entry = entry->next) {
+    for (struct entry *entry = services_in(fabric)->uncounted; entry; entry = entry->next) {
         struct service *service = &entry->service;
 
         service->counting = true;
         service->expires = service->remaining == NEVER ? NEVER : now + service->remaining;
         first = MIN(first, service->expires);
     }
-    fabric->services->uncounted = NULL;
+    services_in(fabric)->uncounted = NULL;
     return first;
 }
 

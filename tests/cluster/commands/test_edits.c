@@ -9,6 +9,8 @@
 #define NODES 3
 #define OPEN "Default=0x7fff, ipoib: ALL=full;"
 
+static const struct alarm_kind store_failed_alarm = {.name = "store-failed"};
+
 /* What the daemon is to a machine: its files, its memos, and one client. */
 struct node {
     struct machine *machine;
@@ -245,7 +247,7 @@ static void a_slow_apply_does_not_bring_back_node_keys_that_a_reload_replaced(vo
 
 static void what_the_master_refuses_changes_no_key_of_the_node(void **state UNUSED)
 {
-    alarm_raise(&machine_fabric(nodes[0].machine)->alarms, "store-failed", 1, "a test");
+    alarm_raise(&machine_fabric(nodes[0].machine)->alarms, &store_failed_alarm, 1, "a test");
     nodes[1].settings = "sm_priority 3";
     apply(&nodes[1], OPEN "b=2: ALL;");
     run(100 * MSEC);

@@ -1,6 +1,7 @@
 /* No request, policy or snapshot keeps a node from its turns, whatever its pieces cost. */
 #include "smd/core/policy.h"
 #include "smd/sa/sa.h"
+#include "smd/topology/topology.h"
 #include "tests/cluster/sa/sa_cluster.h"
 #include "tests/support/pace.h"
 #include "tests/support/tenants.h"
@@ -22,7 +23,7 @@ static void note_turn(struct machine *machine)
     turns.nodes = 0;
 }
 
-static void note_record(void *context UNUSED, enum table_id table, const uint8_t *key UNUSED,
+static void note_record(void *context UNUSED, uint8_t table, const uint8_t *key UNUSED,
                         bool erased UNUSED)
 {
     turns.nodes += table == TABLE_NODES;

@@ -3,7 +3,7 @@
 #include <endian.h>
 
 #include "proto/replication.pb-c.h"
-#include "smd/core/records.h"
+#include "smd/features/feature.h"
 
 static void print_message(FILE *out, const ProtobufCMessage *message);
 
@@ -95,9 +95,18 @@ static void print_packed(FILE *out, const ProtobufCMessageDescriptor *type, stru
     protobuf_c_message_free_unpacked(message, NULL);
 }
 
+const struct table *table_numbered(unsigned id)
+{
+    FOR_EACH_FEATURE (feature, tables)
+        for (const struct table *const *table = feature->tables; *table; table++)
+            if ((*table)->id == id)
+                return *table;
+    return NULL;
+}
+
 void describe_record(FILE *out, struct bytes key, struct bytes value)
 {
-    const struct table *const *table = all_tables;
+    const struct table *table = table_numbered(key.data[0]);
     uint64_t sequence;
 
     if (key.data[0] == 0) {
@@ -107,12 +116,10 @@ void describe_record(FILE *out, struct bytes key, struct bytes value)
                      value);
         return;
     }
-    while (*table && (*table)->id != key.data[0])
-        table++;
     memcpy(&sequence, value.data, sizeof(sequence));
-    fprintf(out, "%s [", *table ? (*table)->name : "unknown");
+    fprintf(out, "%s [", table ? table->name : "unknown");
     print_hex(out, key.data + 1, key.size - 1);
     fprintf(out, "] at %" PRIu64 ":", be64toh(sequence));
-    print_packed(out, *table ? (*table)->message : NULL,
+    print_packed(out, table ? table->message : NULL,
                  (struct bytes){value.data + sizeof(sequence), value.size - sizeof(sequence)});
 }

@@ -3,6 +3,9 @@
 
 #include <stdio.h>
 
-#include "base/base.h"
+#include "smd/core/records.h"
 
 void describe_record(FILE *out, struct bytes key, struct bytes value);
+
+/* NULL if no feature declares it. */
+const struct table *table_numbered(unsigned id);

@@ -10,7 +10,7 @@
 #include "proto/election.pb-c.h"
 #include "proto/replication.pb-c.h"
 #include "smd/config/config.h"
-#include "smd/core/records.h"
+#include "tests/unit/store/record_text.h"
 
 #include <cmocka.h>
 
@@ -54,10 +54,13 @@ static void print_fields(FILE *out)
     add(&messages, &wire__relay__descriptor);
     add(&messages, &wire__chunks__descriptor);
     add(&messages, &control__relayed__descriptor);
-    for (const struct table *const *table = all_tables; *table; table++) {
-        fprintf(out, "table %u %zu %s\n", (*table)->id, (*table)->key_size,
-                (*table)->message->name);
-        add(&messages, (*table)->message);
+    for (unsigned id = 0; id < TABLE_NUMBERS; id++) {
+        const struct table *table = table_numbered(id);
+
+        if (!table)
+            continue;
+        fprintf(out, "table %u %zu %s\n", table->id, table->key_size, table->message->name);
+        add(&messages, table->message);
     }
     for (size_t i = 0; i < messages.count; i++) {
         const ProtobufCMessageDescriptor *message = messages.list[i];

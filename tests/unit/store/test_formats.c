@@ -152,9 +152,9 @@ static void the_latest_fixture_has_every_table(void **state)
     restore(*state, STORE_FORMAT);
 
     struct reading reading = assert_holds_records_of(*state, STORE_FORMAT);
-    for (const struct table *const *table = all_tables; *table; table++)
-        if (!reading.seen[(*table)->id])
-            fail_msg("it lacks the table \"%s\": see docs/store.md", (*table)->name);
+    for (unsigned id = 0; id < TABLE_NUMBERS; id++)
+        if (table_numbered(id) && !reading.seen[id])
+            fail_msg("it lacks the table \"%s\": see docs/store.md", table_numbered(id)->name);
 }
 
 static void a_backup_is_written_as_the_latest_fixture_was(void **state)

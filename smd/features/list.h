@@ -1,0 +1,32 @@
+/* Every feature, each after those that it uses. Only the first few are the core's own folders. */
+#pragma once
+
+/* clang-format off */
+#define FEATURES(X) \
+    X(CORE, core) \
+    X(TOPOLOGY, topology) \
+    X(SA, sa) \
+    X(PARTITIONS, partitions) \
+    X(QOS, qos) \
+    X(LIDS, lids) \
+    X(REPORTS, reports) \
+    X(MULTICAST, multicast) \
+    X(ALIASES, aliases) \
+    X(SERVICES, services) \
+    X(FORWARDING, forwarding) \
+    X(PATHS, paths) \
+    X(QUARANTINE, quarantine) \
+    X(FDR10, fdr10) \
+    X(MIGRATION, migration) \
+    X(FILES, files) \
+    X(CLUSTER, cluster) \
+    X(HISTORY, history) \
+    X(INSPECT, inspect) \
+    X(DRILL, drill)
+/* clang-format on */
+
+#define FEATURE_ID(ID, name) FEATURE_##ID,
+
+enum feature_id {
+    FEATURES(FEATURE_ID) FEATURE_COUNT
+};

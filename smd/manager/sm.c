@@ -1,0 +1,187 @@
+#include "smd/manager/sm.h"
+
+#include "base/activity.h"
+
+struct owned_sm {
+    struct sm sm; /* first, so that it leads back here */
+    struct sm_hooks hooks;
+    struct fabric_watcher watcher;
+};
+
+static const struct sm_hooks *hooks_of(void *sm)
+{
+    return &((struct owned_sm *)sm)->hooks;
+}
+
+static void discovered(void *sm)
+{
+    hooks_of(sm)->discovered(hooks_of(sm)->context);
+}
+
+static void hosts_moved(void *sm)
+{
+    hooks_of(sm)->hosts_moved(hooks_of(sm)->context);
+}
+
+static void verified(void *sm)
+{
+    hooks_of(sm)->verified(hooks_of(sm)->context);
+}
+
+static void port_changed(void *context, uint64_t port_guid, bool in_service)
+{
+    struct sm *sm = context;
+
+    sm->needs_step = true;
+    sa_port_changed(sm->sa, port_guid, in_service);
+    FOR_EACH_FEATURE (feature, port_changed)
+        feature->port_changed(sm, port_guid, in_service);
+}
+
+static void trap(void *context, uint16_t source_lid, const uint8_t *notice)
+{
+    struct sm *sm = context;
+
+    sm->needs_step = true;
+    sa_trap(sm->sa, source_lid, notice);
+    FOR_EACH_FEATURE (feature, trap)
+        feature->trap(sm, source_lid, notice);
+}
+
+static void telling_to_reregister(void *context, uint64_t port_guid)
+{
+    sa_port_is_told_to_reregister(((struct sm *)context)->sa, port_guid);
+}
+
+static void told_to_reregister(void *context, uint64_t port_guid)
+{
+    struct sm *sm = context;
+
+    sm->needs_step = true;
+    sa_port_has_heard(sm->sa, sm->now, port_guid);
+}
+
+static bool is_renewing(void *context, uint64_t port_guid)
+{
+    return sa_port_is_renewing(((struct sm *)context)->sa, port_guid);
+}
+
+static void port_renewed(void *context, uint64_t port_guid)
+{
+    sweep_port_renewed(((struct sm *)context)->sweep, port_guid);
+}
+
+static void reply(void *sm, const struct sa_origin *to, const uint8_t *mad, size_t size)
+{
+    hooks_of(sm)->reply(hooks_of(sm)->context, to, mad, size);
+}
+
+static size_t list_managers(void *sm, struct sa_manager *list, size_t max)
+{
+    const struct sm_hooks *hooks = hooks_of(sm);
+
+    return hooks->list_managers ? hooks->list_managers(hooks->context, list, max) : 0;
+}
+
+static void record_changed(void *sm, uint8_t table, const uint8_t *key, bool erased)
+{
+    FOR_EACH_FEATURE (feature, record_changed)
+        feature->record_changed(sm, table, key, erased);
+}
+
+struct sm *sm_new(const struct sm_env *env)
+{
+    struct owned_sm *owned = xcalloc(1, sizeof(*owned));
+    struct sm *sm = &owned->sm;
+
+    *sm = (struct sm){
+        .fabric = env->fabric, .port = env->port, .sender = env->sender, .jobs = env->jobs};
+    owned->hooks = env->hooks;
+    sm->sweep = sweep_new(&(struct sweep_env){
+        .sm = sm,
+        .fabric = env->fabric,
+        .sender = env->sender,
+        .jobs = env->jobs,
+        .port = env->port,
+        .hooks = {sm, discovered, hosts_moved, verified, port_changed, trap, telling_to_reregister,
+                  told_to_reregister, is_renewing},
+        .guest = env->guest,
+        .first_tid = env->first_tid,
+    });
+    sm->sa = sa_new(&(struct sa_env){
+        .sm = sm,
+        .fabric = env->fabric,
+        .port = env->port,
+        .sender = env->sender,
+        .context = sm,
+        .reply = reply,
+        .list_managers = list_managers,
+        .port_renewed = port_renewed,
+    });
+    for (int id = 0; id < FEATURE_COUNT; id++) {
+        if (features[id]->state_size)
+            sm->state[id] = xcalloc(1, features[id]->state_size);
+        if (features[id]->open)
+            features[id]->open(sm);
+    }
+    owned->watcher = (struct fabric_watcher){.context = sm, .changed = record_changed};
+    fabric_watch(sm->fabric, &owned->watcher);
+    return sm;
+}
+
+void sm_free(struct sm *sm)
+{
+    if (!sm)
+        return;
+    sm_step_down(sm);
+    fabric_unwatch(sm->fabric, &((struct owned_sm *)sm)->watcher);
+    for (int id = FEATURE_COUNT; id-- > 0;) {
+        if (features[id]->close)
+            features[id]->close(sm);
+        free(sm->state[id]);
+    }
+    sweep_free(sm->sweep);
+    sa_free(sm->sa);
+    free(sm);
+}
+
+void sm_lead(struct sm *sm, bool in_doubt)
+{
+    sm->leading = sm->needs_step = true;
+    sweep_hold(sm->sweep, false);
+    sweep_lead(sm->sweep, in_doubt);
+    sa_lead(sm->sa);
+    FOR_EACH_FEATURE (feature, lead)
+        feature->lead(sm);
+}
+
+void sm_step_down(struct sm *sm)
+{
+    if (!sm->leading)
+        return;
+    sm->leading = false;
+    sweep_stop(sm->sweep);
+    sweep_hold(sm->sweep, false);
+    sa_stop(sm->sa);
+    FOR_EACH_FEATURE (feature, step_down)
+        feature->step_down(sm);
+}
+
+/* Committed replies leave first. */
+usec_t sm_step(struct sm *sm, usec_t now)
+{
+    sm->now = now;
+    ACTIVITY("the SA");
+
+    usec_t next = sa_step(sm->sa, now);
+    ACTIVITY("the sweep");
+
+    usec_t due = sweep_step(sm->sweep, now);
+    next = MIN(next, due);
+    ACTIVITY("the upkeep of features");
+    FOR_EACH_FEATURE (feature, step) {
+        due = feature->step(sm, now);
+        next = MIN(next, due);
+    }
+    return next;
+}
