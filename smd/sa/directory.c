@@ -2,8 +2,7 @@
 
 #include <uthash.h>
 
-#define SLOT_BITS 16
-static_assert(LID_UNICAST_MAX < 1 << SLOT_BITS, "some slot is always free");
+#include "base/guid_table.h"
 
 struct pkey_table {
     struct pkeys pkeys;
@@ -17,7 +16,7 @@ struct directory {
     bool stale;
     struct pkey_table *tables;
     uint16_t top_lid;
-    uint16_t slots[1 << SLOT_BITS]; /* base LIDs, by a hash of the GUID, with linear probing */
+    struct guid_table by_guid;
     struct endpoint by_lid[LID_UNICAST_MAX + 1];
 };
 
@@ -40,7 +39,7 @@ static void clear(struct directory *directory)
         free(table);
         table = next;
     }
-    memset(directory->slots, 0, sizeof(directory->slots));
+    guid_table_clear(&directory->by_guid);
     memset(directory->by_lid, 0, (directory->top_lid + 1U) * sizeof(struct endpoint));
     directory->top_lid = 0;
     directory->stale = false;
@@ -101,38 +100,20 @@ const struct endpoint *directory_by_lid(struct directory *directory, uint16_t li
     return directory->by_lid[lid].pkeys ? &directory->by_lid[lid] : enter(directory, lid);
 }
 
-static uint16_t first_slot(uint64_t guid)
-{
-    return (uint16_t)(guid * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS));
-}
-
-static void prefetch(const struct endpoint *endpoint)
-{
-    __builtin_prefetch(endpoint);
-    __builtin_prefetch(&endpoint->lid_count);
-}
-
-void directory_prefetch(const struct directory *directory, uint16_t lid, uint64_t guid)
-{
-    prefetch(&directory->by_lid[MIN(lid, LID_UNICAST_MAX)]);
-    prefetch(&directory->by_lid[directory->slots[first_slot(guid)]]);
-}
-
 const struct endpoint *directory_by_guid(struct directory *directory, uint64_t guid)
 {
-    uint16_t slot = first_slot(guid);
-
     if (directory->stale)
         clear(directory);
-    for (; directory->slots[slot]; slot++)
-        if (directory->by_lid[directory->slots[slot]].guid == guid)
-            return &directory->by_lid[directory->slots[slot]];
+
+    const struct endpoint *known = guid_table_find(&directory->by_guid, guid);
+    if (known)
+        return known;
 
     const struct port *port = port_by_any_guid(directory->fabric, guid);
     const struct endpoint *endpoint = port ? directory_by_lid(directory, port_lid(port)) : NULL;
     if (!endpoint || endpoint->terminal.port != port)
         return NULL;
     if (endpoint->guid == guid)
-        directory->slots[slot] = endpoint->terminal.lid;
+        guid_table_add(&directory->by_guid, guid, (void *)endpoint);
     return endpoint;
 }

@@ -24,6 +24,3 @@ void directory_forget(struct directory *directory);
 /* By any of its LIDs; and by its GUID or an alias. NULL if there is none. */
 const struct endpoint *directory_by_lid(struct directory *directory, uint16_t lid);
 const struct endpoint *directory_by_guid(struct directory *directory, uint64_t guid);
-
-/* Starts to load what those two will need, so that their cache misses overlap. */
-void directory_prefetch(const struct directory *directory, uint16_t lid, uint64_t guid);

@@ -226,9 +226,6 @@ static bool has_honest_source(struct sa *sa, usec_t now, const struct mad_addres
 void sa_request(struct sa *sa, usec_t now, const struct sa_origin *origin, const uint8_t *mad,
                 size_t size)
 {
-    if (size >= MAD_SIZE && ib_get(mad, MAD_ATTRIBUTE) == SA_PATH_RECORD)
-        directory_prefetch(sa->directory, origin->address.lid,
-                           ib_get(SA_AT(mad + SA_HEADER_SIZE, PR_DGID), GID_GUID));
 
     const struct endpoint *requester = requester_of(sa, origin);
     sa->statistics.requests++;

@@ -1,13 +1,11 @@
 #include "smd/topology/topology.h"
 
-#include "base/compare.h"
+#include "base/guid_table.h"
 #include "smd/config/hazards.h"
-#include "smd/topology/index.h"
 
 /* What is worked out when it is first asked for, which readers may do too. */
 struct derived {
     struct node **sorted;
-    size_t sorted_capacity;
     bool sorted_stale;
 
     struct port **by_lid;
@@ -17,7 +15,7 @@ struct derived {
 };
 
 struct topology {
-    struct guid_index nodes, ports;
+    struct guid_table nodes, ports;
     uint64_t version;
     struct derived *derived;
 };
@@ -40,33 +38,12 @@ void topology_free(struct topology *topology)
     topology->derived->lids_stale = true;
     for (size_t i = 0; i < count; i++)
         topology_remove(topology, nodes[i]);
-    free(topology->nodes.slots);
-    free(topology->ports.slots);
+    guid_table_clear(&topology->nodes);
+    guid_table_clear(&topology->ports);
     free(topology->derived->sorted);
     free(topology->derived->by_lid);
     free(topology->derived);
     free(topology);
-}
-
-static int by_guid(const void *a, const void *b)
-{
-    const struct guid_slot *first = a, *second = b;
-
-    return COMPARE(first->guid, second->guid);
-}
-
-static void sort_nodes(const struct guid_index *index, struct node **sorted)
-{
-    struct guid_slot *slots = xcalloc(index->count, sizeof(*slots));
-    size_t count = 0;
-
-    for (size_t i = 0; i < index->capacity; i++)
-        if (index->slots[i].item)
-            slots[count++] = index->slots[i];
-    qsort(slots, count, sizeof(*slots), by_guid);
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = slots[i].item;
-    free(slots);
 }
 
 struct node *const *topology_nodes(const struct topology *topology, size_t *count)
@@ -75,9 +52,8 @@ struct node *const *topology_nodes(const struct topology *topology, size_t *coun
 
     *count = topology->nodes.count;
     if (derived->sorted_stale && *count > 0) {
-        derived->sorted =
-            grow(derived->sorted, &derived->sorted_capacity, *count, sizeof(*derived->sorted));
-        sort_nodes(&topology->nodes, derived->sorted);
+        free(derived->sorted);
+        derived->sorted = (struct node **)guid_table_sorted(&topology->nodes);
         derived->sorted_stale = false;
     }
     return derived->sorted;
@@ -90,12 +66,12 @@ uint64_t topology_version(const struct topology *topology)
 
 struct node *topology_node(const struct topology *topology, uint64_t guid)
 {
-    return guid_index_find(&topology->nodes, guid);
+    return guid_table_find(&topology->nodes, guid);
 }
 
 struct port *topology_port(const struct topology *topology, uint64_t guid)
 {
-    return guid_index_find(&topology->ports, guid);
+    return guid_table_find(&topology->ports, guid);
 }
 
 /* One past the port's last LID; 0 if it has none. */
@@ -168,7 +144,7 @@ struct node *topology_add(struct topology *topology, uint64_t guid, enum node_ty
         node->ports[i].node = node;
         node->ports[i].number = (uint8_t)i;
     }
-    guid_index_add(&topology->nodes, guid, node);
+    guid_table_add(&topology->nodes, guid, node);
     topology->derived->sorted_stale = true;
     topology->version++;
     return node;
@@ -197,7 +173,7 @@ void topology_remove(struct topology *topology, struct node *node)
             topology_set_guid(topology, port, 0);
         }
     }
-    guid_index_remove(&topology->nodes, node->guid, node);
+    guid_table_remove(&topology->nodes, node->guid, node);
     topology->derived->sorted_stale = true;
     topology->version++;
     free(node->ports);
@@ -209,9 +185,9 @@ void topology_set_guid(struct topology *topology, struct port *port, uint64_t gu
     if (port->guid == guid)
         return;
     if (port->guid)
-        guid_index_remove(&topology->ports, port->guid, port);
+        guid_table_remove(&topology->ports, port->guid, port);
     if (guid)
-        guid_index_add(&topology->ports, guid, port);
+        guid_table_add(&topology->ports, guid, port);
     port->guid = guid;
     for (unsigned i = 1; port->node->type == NODE_SWITCH && i <= port->node->port_count; i++)
         port->node->ports[i].guid = guid;
@@ -301,7 +277,7 @@ static void copy_port(struct topology *topology, struct port *port, const struct
     port->guids = copy_or_null(from->guids, from->guid_count * sizeof(*from->guids));
     port->qos = copy_or_null(from->qos, sizeof(*from->qos));
     if (port_is_end(port) && port->guid)
-        guid_index_add(&topology->ports, port->guid, port);
+        guid_table_add(&topology->ports, port->guid, port);
 }
 
 struct node *topology_copy_node(struct topology *topology, const struct node *from)

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "base/guid_table.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/multicast/groups.h"
 #include "smd/features/services/services.h"
@@ -67,28 +68,18 @@ void census_free(struct census *census)
         free(census->kinds[kind].list);
 }
 
-/* Open addressing: the values are hashes already, and sorting so many would stall the owner. */
-static uint64_t *slot_for(uint64_t *slots, size_t size, uint64_t print)
-{
-    size_t i = print % size;
-
-    while (slots[i] && slots[i] != print)
-        i = (i + 1) % size;
-    return &slots[i];
-}
-
 size_t census_changed(const struct census *before, const struct census *after,
                       enum census_kind kind)
 {
     const struct fingerprints *old = &before->kinds[kind], *new = &after->kinds[kind];
-    size_t size = 2 * new->count + 1, changed = 0;
-    uint64_t *slots = xcalloc(size, sizeof(*slots));
+    struct guid_table present = {0};
+    size_t changed = 0;
 
     for (size_t i = 0; i < new->count; i++)
-        *slot_for(slots, size, new->list[i]) = new->list[i];
+        guid_table_add(&present, new->list[i], &new->list[i]);
     for (size_t i = 0; i < old->count; i++)
-        changed += *slot_for(slots, size, old->list[i]) != old->list[i];
-    free(slots);
+        changed += !guid_table_find(&present, old->list[i]);
+    guid_table_clear(&present);
     return changed;
 }
 

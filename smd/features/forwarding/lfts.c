@@ -1,9 +1,9 @@
 #include "smd/features/forwarding/lfts.h"
 
-#include <uthash.h>
 #include <utlist.h>
 #include <xxhash.h>
 
+#include "base/guid_table.h"
 #include "proto/forwarding.pb-c.h"
 
 struct lft_store {
@@ -14,7 +14,6 @@ struct lft_store {
 struct entry {
     uint64_t guid;
     struct lft lft; /* never longer than the record says */
-    UT_hash_handle hh;
     struct lft_store *store;
     struct lft_record record;
     uint64_t held[LFT_CHUNKS_MAX]; /* the hashes of the bytes in `lft`; 0 where there are none */
@@ -23,7 +22,7 @@ struct entry {
 };
 
 struct forwarding {
-    struct entry *entries;
+    struct guid_table entries;
     struct entry *incomplete;
     size_t missing_count;
     uint64_t version;
@@ -65,10 +64,7 @@ uint64_t lft_chunk_hash(struct bytes chunk)
 
 static struct entry *find(const struct forwarding *forwarding, uint64_t guid)
 {
-    struct entry *entry;
-
-    HASH_FIND(hh, forwarding->entries, &guid, sizeof(guid), entry);
-    return entry;
+    return guid_table_find(&forwarding->entries, guid);
 }
 
 static struct entry *find_or_add(struct forwarding *forwarding, uint64_t guid)
@@ -78,7 +74,7 @@ static struct entry *find_or_add(struct forwarding *forwarding, uint64_t guid)
     if (!entry) {
         entry = xcalloc(1, sizeof(*entry));
         entry->guid = guid;
-        HASH_ADD(hh, forwarding->entries, guid, sizeof(guid), entry);
+        guid_table_add(&forwarding->entries, guid, entry);
     }
     return entry;
 }
@@ -107,7 +103,7 @@ static void count_missing(struct forwarding *forwarding, struct entry *entry)
 static void remove_entry(struct forwarding *forwarding, struct entry *entry)
 {
     set_missing(forwarding, entry, 0);
-    HASH_DEL(forwarding->entries, entry);
+    guid_table_remove(&forwarding->entries, entry->guid, entry);
     lft_store_release(entry->store);
     free(entry);
 }
@@ -204,16 +200,12 @@ static void open_forwarding(struct fabric *fabric)
 
 static void close_forwarding(struct fabric *fabric)
 {
-    struct entry *entry = forwarding_in(fabric)->entries;
+    struct guid_table *entries = &forwarding_in(fabric)->entries;
 
-    HASH_CLEAR(hh, forwarding_in(fabric)->entries);
-    while (entry) {
-        struct entry *next = entry->hh.next;
-
-        lft_store_release(entry->store);
-        free(entry);
-        entry = next;
-    }
+    for (size_t i = 0; i < entries->capacity; i++)
+        if (entries->slots[i].item)
+            lft_store_release(((struct entry *)entries->slots[i].item)->store);
+    guid_table_free_all(entries);
     free_routing(forwarding_in(fabric)->routing);
     free(forwarding_in(fabric));
 }
@@ -381,15 +373,18 @@ void forwarding_put_unsettled(struct fabric *fabric, uint64_t switch_guid,
 void forwarding_erase_unless(struct fabric *fabric, bool (*keep)(void *context, uint64_t guid),
                              void *context)
 {
-    struct entry *entry, *next;
+    size_t count = forwarding_in(fabric)->entries.count;
+    void **entries = guid_table_sorted(&forwarding_in(fabric)->entries);
 
-    HASH_ITER (hh, forwarding_in(fabric)->entries, entry, next) {
+    for (size_t i = 0; i < count; i++) {
+        const struct entry *entry = entries[i];
         uint8_t key[sizeof(entry->guid)] = {0};
 
         ib_set(key, KEY_GUID, entry->guid);
         if (!keep(context, entry->guid))
             fabric_erase(fabric, &lfts_table, key);
     }
+    free(entries);
 }
 
 void forwarding_put_routing(struct fabric *fabric, const struct routing *routing)

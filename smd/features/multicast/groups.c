@@ -1,8 +1,8 @@
 #include "smd/features/multicast/groups.h"
 
-#include <uthash.h>
 #include <utlist.h>
 
+#include "base/guid_table.h"
 #include "proto/sa.pb-c.h"
 
 #define GUID_SIZE 8
@@ -17,14 +17,13 @@ struct holder {
     uint64_t port_guid;
     struct member *members;
     size_t joined, created;
-    UT_hash_handle hh;
 };
 
 struct groups {
     struct sorted defined;
     struct sorted awaited; /* groups known only from members whose records came first */
     struct group *altered;
-    struct holder *holders;
+    struct guid_table holders;
     size_t member_count;
     uint64_t version;
 
@@ -39,22 +38,14 @@ static struct groups *groups_in(const struct fabric *fabric)
     return fabric->parts[TABLE_GROUPS];
 }
 
-static struct holder *find_holder(const struct groups *groups, uint64_t port_guid)
-{
-    struct holder *holder;
-
-    HASH_FIND(hh, groups->holders, &port_guid, sizeof(port_guid), holder);
-    return holder;
-}
-
 static struct holder *need_holder(struct groups *groups, uint64_t port_guid)
 {
-    struct holder *holder = find_holder(groups, port_guid);
+    struct holder *holder = guid_table_find(&groups->holders, port_guid);
 
     if (!holder) {
         holder = xcalloc(1, sizeof(*holder));
         holder->port_guid = port_guid;
-        HASH_ADD(hh, groups->holders, port_guid, sizeof(port_guid), holder);
+        guid_table_add(&groups->holders, port_guid, holder);
     }
     return holder;
 }
@@ -63,7 +54,7 @@ static void release_holder(struct groups *groups, struct holder *holder)
 {
     if (holder->joined || holder->created)
         return;
-    HASH_DEL(groups->holders, holder);
+    guid_table_remove(&groups->holders, holder->port_guid, holder);
     free(holder);
 }
 
@@ -259,15 +250,8 @@ static void free_groups(struct sorted *list)
 static void close_groups(struct fabric *fabric)
 {
     struct groups *groups = groups_in(fabric);
-    struct holder *holder = groups->holders;
 
-    HASH_CLEAR(hh, groups->holders);
-    while (holder) {
-        struct holder *next = holder->hh.next;
-
-        free(holder);
-        holder = next;
-    }
+    guid_table_free_all(&groups->holders);
     free_groups(&groups->defined);
     free_groups(&groups->awaited);
     free(groups->mlids);
@@ -347,7 +331,7 @@ const struct member *group_member(const struct group *group, const uint8_t *guid
 
 const struct member *groups_of_port(const struct fabric *fabric, uint64_t port_guid)
 {
-    const struct holder *holder = find_holder(groups_in(fabric), port_guid);
+    const struct holder *holder = guid_table_find(&groups_in(fabric)->holders, port_guid);
 
     return holder ? holder->members : NULL;
 }
@@ -359,14 +343,14 @@ size_t groups_member_count(const struct fabric *fabric)
 
 size_t groups_joined_by(const struct fabric *fabric, uint64_t port_guid)
 {
-    const struct holder *holder = find_holder(groups_in(fabric), port_guid);
+    const struct holder *holder = guid_table_find(&groups_in(fabric)->holders, port_guid);
 
     return holder ? holder->joined : 0;
 }
 
 size_t groups_created_by(const struct fabric *fabric, uint64_t port_guid)
 {
-    const struct holder *holder = find_holder(groups_in(fabric), port_guid);
+    const struct holder *holder = guid_table_find(&groups_in(fabric)->holders, port_guid);
 
     return holder ? holder->created : 0;
 }

@@ -2,10 +2,7 @@
 
 void crossings_forget(struct crossings *crossings)
 {
-    for (size_t i = 0; i < crossings->index.capacity; i++)
-        free(crossings->index.slots[i].item);
-    free(crossings->index.slots);
-    crossings->index = (struct guid_index){0};
+    guid_table_free_all(&crossings->index);
 }
 
 /* By the node's address, which saves reading it. */
@@ -14,13 +11,13 @@ struct crossing *crossing_of(struct crossings *crossings, const struct node *nod
     if (!node)
         return NULL;
 
-    struct crossing *crossing = guid_index_find(&crossings->index, (uintptr_t)node);
+    struct crossing *crossing = guid_table_find(&crossings->index, (uintptr_t)node);
     if (!crossing) {
         crossing = xcalloc(1, sizeof(*crossing) + (node->port_count + 1) * sizeof(struct exit));
         crossing->node = node;
         crossing->port_count = node->port_count;
         crossing->lft = *forwarding_table(crossings->fabric, node->guid);
-        guid_index_add(&crossings->index, (uintptr_t)node, crossing);
+        guid_table_add(&crossings->index, (uintptr_t)node, crossing);
     }
     return crossing;
 }

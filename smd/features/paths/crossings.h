@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "base/guid_table.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/topology/capacity.h"
-#include "smd/topology/index.h"
 
 struct exit {
     struct crossing *next;    /* NULL unless it leads to a switch */
@@ -32,7 +32,7 @@ struct crossing {
 
 struct crossings {
     const struct fabric *fabric;
-    struct guid_index index;
+    struct guid_table index;
     uint64_t searches;
 };
 
