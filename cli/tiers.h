@@ -1,12 +1,11 @@
-/* Arranges any fabric's switches in tiers, as a person would draw them: the leaves are tier 0. */
+/* A subnet's switches in tiers, which are routing's levels: the leaves are tier 0. */
 #pragma once
 
 #include "cli/subnet.h"
 
 struct tiers {
-    unsigned *tier;  /* by a switch's index */
-    unsigned *hosts; /* likewise: how many are cabled to it */
-    unsigned top;
+    uint16_t *tier;              /* by a switch's index */
+    uint32_t *hosts;             /* likewise: how many are cabled to it */
     const struct device **order; /* by tier, and then by name */
 };
 

@@ -109,7 +109,7 @@ static void fill_boxes(struct picture *picture)
 {
     size_t count = picture->subnet->switch_count, leaves = 0, tier_start = 0;
     size_t *sets = xcalloc(count, sizeof(*sets));
-    const unsigned *tiers = picture->tiers.tier;
+    const uint16_t *tiers = picture->tiers.tier;
 
     for (size_t i = 0; i < count; i++) {
         sets[i] = i;

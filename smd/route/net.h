@@ -98,6 +98,16 @@ static inline uint32_t net_channel(const struct net *net, uint32_t node, uint8_t
     return net_outlet(net, node, port)->channel;
 }
 
+/* Of the parallel cables between two nodes, whether this is the one at the lowest port. */
+static inline bool net_is_first_cable(const struct net *net, uint32_t channel)
+{
+    uint32_t first = net->nodes[net->channels[channel].from].first_channel;
+
+    while (net->channels[first].to != net->channels[channel].to)
+        first++;
+    return first == channel;
+}
+
 static inline uint8_t *net_row(const struct net *net, const struct route_tables *tables,
                                uint32_t node)
 {

@@ -1,87 +1,18 @@
 #include "smd/route/shape.h"
 
-#define TRANSIT_SAMPLES 16
+#include "smd/route/levels.h"
+
 #define CENTRALITY_SAMPLES 64
 #define MAX_DIVIDER 0x10000
 #define NEARLY_FULL 0.8
-
-struct scratch {
-    uint32_t *queue;
-    uint16_t *distance;
-    bool *leaf, *transit, *on_path;
-};
-
-/* Leaves for certain: those with over a quarter as many hosts as a typical host's switch has. */
-static void mark_crowded(const struct net *net, bool *leaf)
-{
-    uint64_t squares = 0;
-
-    for (uint32_t node = 0; node < net->node_count; node++)
-        squares += (uint64_t)net->nodes[node].hosts * net->nodes[node].hosts;
-    for (uint32_t node = 0; node < net->node_count; node++)
-        leaf[node] = 4ULL * net->nodes[node].hosts * net->host_count > squares;
-}
-
-static void mark_paths_from(const struct net *net, struct scratch *scratch, uint32_t start)
-{
-    scratch->queue[0] = start;
-    for (uint32_t i = net_search(net, scratch->queue, 1, scratch->distance); i-- > 0;) {
-        uint32_t node = scratch->queue[i];
-        bool on_path = scratch->leaf[node];
-
-        FOR_EACH_CHANNEL (c, net, node) {
-            uint32_t peer = net->channels[c].to;
-            on_path |= scratch->distance[peer] > scratch->distance[node] && scratch->on_path[peer];
-        }
-        scratch->on_path[node] = on_path;
-        scratch->transit[node] |= on_path;
-    }
-}
-
-static uint32_t list_marked(const struct net *net, const bool *marked, uint32_t *list)
-{
-    uint32_t count = 0;
-
-    for (uint32_t node = 0; node < net->node_count; node++)
-        if (marked[node])
-            list[count++] = node;
-    return count;
-}
-
-/*
- * Empty leaves: the dead ends that lie off the shortest paths between crowded ones. One that hangs
- * higher up, such as a director's spare line board, is no leaf, or its spines would lose a level.
- */
-static void mark_dead_ends(const struct net *net, struct scratch *scratch, const uint16_t *level)
-{
-    uint32_t *crowded = xcalloc(net->node_count, sizeof *crowded);
-    uint32_t count = list_marked(net, scratch->leaf, crowded);
-
-    for (uint32_t i = 0; i < count; i += count / TRANSIT_SAMPLES + 1)
-        mark_paths_from(net, scratch, crowded[i]);
-    free(crowded);
-
-    count = list_marked(net, scratch->transit, scratch->queue);
-    net_search(net, scratch->queue, count, scratch->distance);
-    for (uint32_t node = 0; node < net->node_count; node++) {
-        bool dead_end = !scratch->transit[node] && level[node] <= 2U * scratch->distance[node];
-        FOR_EACH_CHANNEL (c, net, node)
-            dead_end &= scratch->distance[net->channels[c].to] <= scratch->distance[node];
-        scratch->leaf[node] |= dead_end;
-    }
-}
 
 static uint32_t count_parents(const struct shape *shape, const struct net *net, uint32_t node)
 {
     uint32_t parents = 0;
 
-    FOR_EACH_CHANNEL (c, net, node) {
-        uint32_t first = net->nodes[node].first_channel, peer = net->channels[c].to;
-
-        while (net->channels[first].to != peer)
-            first++;
-        parents += first == c && shape->level[peer] > shape->level[node];
-    }
+    FOR_EACH_CHANNEL (c, net, node)
+        parents +=
+            net_is_first_cable(net, c) && shape->level[net->channels[c].to] > shape->level[node];
     return parents;
 }
 
@@ -190,29 +121,16 @@ static void number_ports(struct shape *shape, const struct net *net, const uint3
 void shape_find(struct shape *shape, const struct net *net)
 {
     uint32_t count = net->node_count;
-    struct scratch scratch = {.queue = xcalloc(count, sizeof(uint32_t)),
-                              .distance = xcalloc(count, sizeof(uint16_t)),
-                              .leaf = xcalloc(count, sizeof(bool)),
-                              .transit = xcalloc(count, sizeof(bool)),
-                              .on_path = xcalloc(count, sizeof(bool))};
+    struct levels levels = levels_of_net(net);
 
-    *shape = (struct shape){.level = xcalloc(count, sizeof(uint16_t)),
+    *shape = (struct shape){.level = levels.level,
                             .divider = xcalloc(count, sizeof(uint32_t)),
                             .divider_below = xcalloc(count, sizeof(uint32_t)),
                             .seat = xcalloc(net->target_count, sizeof(uint32_t)),
                             .number = xcalloc(net->target_count, sizeof(uint32_t))};
-    mark_crowded(net, scratch.leaf);
-    net_search(net, scratch.queue, list_marked(net, scratch.leaf, scratch.queue), shape->level);
-    mark_dead_ends(net, &scratch, shape->level);
-    net_search(net, scratch.queue, list_marked(net, scratch.leaf, scratch.queue), shape->level);
-    find_dividers(shape, net, scratch.queue);
-    number_ports(shape, net, scratch.queue);
-
-    free(scratch.queue);
-    free(scratch.distance);
-    free(scratch.leaf);
-    free(scratch.transit);
-    free(scratch.on_path);
+    find_dividers(shape, net, levels.rising);
+    number_ports(shape, net, levels.rising);
+    free(levels.rising);
 }
 
 void shape_free(struct shape *shape)

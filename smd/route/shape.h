@@ -1,14 +1,11 @@
-/* Reads a fabric as a tree, as far as it is one: its leaves, levels and the order of its hosts. */
+/* Reads a fabric as a tree, as far as it is one: its levels, their widths and the order of its
+ * hosts. */
 #pragma once
 
 #include "smd/route/net.h"
 
 struct shape {
-    /*
-     * By node: hops from the nearest leaf. A leaf is where hosts belong, even if none is up yet;
-     * a spine stays a spine though a few adapters hang from it.
-     */
-    uint16_t *level;
+    uint16_t *level; /* by node; see levels.h */
     /* By node: how many switches of its level a leaf can climb to; and of the level below. */
     uint32_t *divider, *divider_below;
     /*

@@ -136,6 +136,18 @@ def test_slurm_gets_a_tree_of_host_names(site):
     assert text.count("# Left out") == 5 and "fabric.root" not in switches
 
 
+def test_a_cable_between_two_leaves_makes_neither_a_parent(make_sim, make_cluster):
+    fabric = generate.fat_tree(4, 2)
+    for name in ("leaf1", "leaf2"):
+        fabric[name].ports += 1
+    fabric.cable("leaf1", fabric["leaf1"].ports, "leaf2", fabric["leaf2"].ports, "4xQDR")
+    node = make_cluster(make_sim(fabric), 1).start().master()
+    switches = slurm_switches(node.smctl("topology", "--format", "slurm").stdout)
+    leaves = ["leaf1", "leaf2", "leaf3", "leaf4"]
+    assert [name for name, (kind, _) in switches.items() if kind == "Nodes"] == leaves
+    assert switches["spine1"] == switches["spine2"] == ("Switches", leaves)
+
+
 def test_slurm_can_span_a_ring(make_sim, make_cluster):
     node = make_cluster(make_sim(generate.ring(7)), 1).start().master()
     assert widest_span(node) == {f"host{number}" for number in range(1, 8)}

@@ -6,6 +6,7 @@
 #include "base/compare.h"
 #include "smd/core/hosts.h"
 #include "smd/program/internal.h"
+#include "smd/route/levels.h"
 
 struct search {
     struct device_list switches;
@@ -40,7 +41,27 @@ static void spread(struct search *search)
     }
 }
 
-/* The switch that is farthest from all hosts, or NULL. */
+/* Adds the switches in `search` to the graph, and counts their hosts. */
+static void build_graph(const struct search *search, struct route_graph *graph, uint32_t *hosts)
+{
+    for (uint32_t i = 0; i < search->switches.count; i++) {
+        const struct node *node = search->switches.items[i]->end->node;
+
+        route_graph_add_switch(graph, node->guid, node->port_count, 0);
+    }
+    for (uint32_t i = 0; i < search->switches.count; i++) {
+        FOR_EACH_PORT (port, search->switches.items[i]) {
+            const struct port *peer = port->peer;
+
+            if (peer && is_switch(peer))
+                route_graph_connect(graph, i, port->number, device_of(peer)->seat - 1, peer->number,
+                                    0, false);
+            hosts[i] += peer && node_is_host(peer->node);
+        }
+    }
+}
+
+/* A switch of the highest level, or NULL. */
 static struct device *find_top(struct search *search, const struct sweep *sweep)
 {
     size_t count;
@@ -48,14 +69,21 @@ static struct device *find_top(struct search *search, const struct sweep *sweep)
 
     start(search, sweep);
     for (size_t i = 0; i < count; i++)
-        for (unsigned n = 1; nodes[i]->type == NODE_SWITCH && n <= nodes[i]->port_count; n++) {
-            const struct port *peer = nodes[i]->ports[n].peer;
+        if (nodes[i]->type == NODE_SWITCH)
+            visit(search, device_of(nodes[i]->ports));
+    if (search->switches.count == 0)
+        return NULL;
 
-            if (peer && !is_switch(peer) && node_is_host(peer->node))
-                visit(search, device_of(nodes[i]->ports));
-        }
-    spread(search);
-    return search->switches.count ? search->switches.items[search->switches.count - 1] : NULL;
+    struct route_graph graph = {0};
+    uint32_t *hosts = xcalloc(search->switches.count, sizeof(*hosts));
+    build_graph(search, &graph, hosts);
+
+    struct levels levels = levels_find(&graph, hosts);
+    struct device *top = search->switches.items[levels.rising[graph.switch_count - 1]];
+    levels_free(&levels);
+    route_graph_free(&graph);
+    free(hosts);
+    return top;
 }
 
 static int by_seat(const void *left, const void *right)
