@@ -42,6 +42,13 @@ bool bytes_equal(struct bytes a, struct bytes b);
 /* Either may be NULL. */
 bool texts_equal(const char *a, const char *b);
 
+/*
+ * For any text that a node, a peer or a file supplied: each byte that is not printable ASCII
+ * becomes
+ * '?', in place. That takes in those above 127, where terminals find more controls. Returns `text`.
+ */
+char *make_printable(char *text);
+
 /* For bytes that a function allocated for its caller. */
 static inline void bytes_free(struct bytes bytes)
 {

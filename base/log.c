@@ -45,10 +45,7 @@ static void emit(enum log_level level, unsigned held_back, const char *format, v
     size_t length = strlen(line);
     if (held_back)
         snprintf(line + length, sizeof(line) - length, " (%u like it not shown)", held_back);
-    for (char *c = line; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == 0x7f)
-            *c = '?';
-    current_sink(current_context, level, line);
+    current_sink(current_context, level, make_printable(line));
 }
 
 void log_at(enum log_level level, const char *format, ...)

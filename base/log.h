@@ -1,4 +1,4 @@
-/* One line for each event. Control characters never reach the sink. */
+/* One line for each event. Only printable ASCII reaches the sink. */
 #pragma once
 
 #include "base/base.h"

@@ -5,6 +5,7 @@
 #include "cli/config_members.h"
 #include "cli/render.h"
 #include "smd/config/config.h"
+#include "smd/control/json.h"
 
 static void show_warnings(const json_t *result)
 {
@@ -37,11 +38,11 @@ static json_t *describe(const char *path, const struct config *config)
     json_t *warnings = json_array(), *parts = json_array();
 
     for (size_t i = 0; i < config->warnings.count; i++)
-        json_array_append_new(warnings, json_shown(config->warnings.lines[i]));
+        json_array_append_new(warnings, json_text(config->warnings.lines[i]));
     for (int part = 0; part < PART_COUNT; part++)
         if (config->policy->source.text[part])
             json_array_append_new(parts, json_string(policy_part_name(part)));
-    return json_pack("{so so so}", "file", json_shown(path), "parts", parts, "warnings", warnings);
+    return json_pack("{so so so}", "file", json_text(path), "parts", parts, "warnings", warnings);
 }
 
 static int run_check(struct cli *cli)

@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/render.h"
+#include "smd/control/json.h"
 
 /* The daemon records numbers, since looking a name up could block it. */
 static json_t *user_of(const json_t *row)
@@ -12,7 +13,7 @@ static json_t *user_of(const json_t *row)
         return json_null();
 
     const struct passwd *user = getpwuid((uid_t)number_of(row, "uid"));
-    return user ? json_shown(user->pw_name) : json_sprintf("%lld", number_of(row, "uid"));
+    return user ? json_text(user->pw_name) : json_sprintf("%lld", number_of(row, "uid"));
 }
 
 static int run(struct cli *cli)

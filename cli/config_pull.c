@@ -9,6 +9,7 @@
 #include "proto/control.pb-c.h"
 #include "smd/config/changes.h"
 #include "smd/config/config.h"
+#include "smd/control/json.h"
 #include "store/draft.h"
 
 #define FILE_SIZE_MAX ((size_t)32 << 20)
@@ -206,8 +207,8 @@ static json_t *renew_files(const Control__Pull *order, struct error *error)
         if (rows && renewal->path)
             json_array_append_new(
                 rows, json_pack("{ss so sb so?}", "part", policy_part_name(part), "file",
-                                json_shown(renewal->path), "removed", renewal->removed, "saved",
-                                renewal->saved ? json_shown(renewal->saved) : NULL));
+                                json_text(renewal->path), "removed", renewal->removed, "saved",
+                                renewal->saved ? json_text(renewal->saved) : NULL));
         draft_close(&renewal->draft);
         free(renewal->path);
         free(renewal->saved);

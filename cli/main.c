@@ -95,12 +95,9 @@ int cli_fail(struct cli *cli, const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof(text), format, args);
     va_end(args);
-    for (char *at = text; *at; at++)
-        if (iscntrl((unsigned char)*at))
-            *at = '?';
-    fprintf(stderr, "smctl: %s\n", text);
+    fprintf(stderr, "smctl: %s\n", make_printable(text));
     if (cli->json)
-        cli_print(cli, json_pack("{s:s}", "error", printable(text)));
+        cli_print(cli, json_pack("{s:s}", "error", text));
     return cli->failure = EXIT_FAILURE;
 }
 

@@ -92,14 +92,6 @@ struct phrase port_phrase(const json_t *port)
     return phrase;
 }
 
-char *printable(char *text)
-{
-    for (char *c = text; *c; c++)
-        if (*c < ' ' || *c > '~')
-            *c = '?';
-    return text;
-}
-
 void print_in(enum colour colour, const char *format, ...)
 {
     static const char *const codes[] = {
@@ -140,7 +132,7 @@ void grid_add(struct grid *grid, enum colour colour, const char *format, ...)
     vsnprintf(text, sizeof(text), format, args);
     va_end(args);
     grid->cells = grow(grid->cells, &grid->capacity, grid->count + 1, sizeof(*grid->cells));
-    grid->cells[grid->count++] = (struct cell){xstrdup(printable(text)), colour};
+    grid->cells[grid->count++] = (struct cell){xstrdup(make_printable(text)), colour};
 }
 
 void grid_add_member(struct grid *grid, const json_t *object, const char *key)
@@ -234,13 +226,4 @@ void print_rows(const json_t *result, const char *key, const char *headings, con
         free(names);
     }
     grid_print(grid);
-}
-
-json_t *json_shown(const char *text)
-{
-    char *copy = xstrdup(text);
-    json_t *string = json_string(printable(copy));
-
-    free(copy);
-    return string;
 }

@@ -52,9 +52,3 @@ void print_rows(const json_t *result, const char *key, const char *headings, con
 
 /* Orders an array of objects by a text or a number: leaf2 before leaf10. Ties keep their order. */
 void sort_rows(json_t *rows, const char *key);
-
-/* A copy of any bytes, as a printable string. */
-json_t *json_shown(const char *text);
-
-/* Replaces each byte that is not printable ASCII with '?', in place. Returns the text. */
-char *printable(char *text);

@@ -7,10 +7,7 @@ json_t *json_text(const char *text)
     if (!text)
         return json_null();
 
-    char *copy = xstrdup(text);
-    for (char *c = copy; *c; c++)
-        if (*c < ' ' || *c > '~')
-            *c = '?';
+    char *copy = make_printable(xstrdup(text));
     json_t *string = json_string_nocheck(copy);
     free(copy);
     return string;

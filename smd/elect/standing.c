@@ -36,9 +36,7 @@ struct bytes standing_pack(const struct standing *standing)
 static void copy_printable(char *to, size_t size, const char *from)
 {
     snprintf(to, size, "%s", from);
-    for (; *to; to++)
-        if (*to < ' ' || *to > '~')
-            *to = '?';
+    make_printable(to);
 }
 
 void standing_unpack(struct standing *standing, struct bytes packed)

@@ -4,13 +4,6 @@
 #include "smd/config/policy.h"
 #include "smd/topology/topology.h"
 
-void make_printable(char *text)
-{
-    for (; *text; text++)
-        if (*text < ' ' || *text > '~')
-            *text = '?';
-}
-
 struct name node_name(const struct policy *policy, const struct node *node)
 {
     char description[NODE_DESCRIPTION_SIZE + 1] = "";

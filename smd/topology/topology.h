@@ -146,9 +146,6 @@ bool port_keeps_found_pkeys(const struct port *port);
 /* Where a manager's port holds the default partition's full P_Key. 0 for NULL, or if unknown. */
 uint16_t port_default_pkey_index(const struct port *port);
 
-/* Replaces all but printable ASCII. */
-void make_printable(char *text);
-
 /* The name map's name, or else the description, as printable ASCII; or else the GUID. */
 struct name {
     char text[160];
