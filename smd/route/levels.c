@@ -10,7 +10,18 @@ struct scratch {
     bool *leaf, *transit, *on_path;
 };
 
-/* A spine with a few adapters: most of its neighbours, and not just one, have more than it has. */
+static bool is_fuller_than_neighbours(const struct net *net, uint32_t node)
+{
+    FOR_EACH_CHANNEL (c, net, node)
+        if (net->nodes[net->channels[c].to].hosts >= net->nodes[node].hosts)
+            return false;
+    return true;
+}
+
+/*
+ * A spine with a few adapters: most of its neighbours, and not just one, have more hosts than any
+ * switch that they are cabled to. A fabric with no shape seldom has such a switch.
+ */
 static bool is_outnumbered(const struct net *net, uint32_t node)
 {
     uint32_t neighbours = 0, fuller = 0;
@@ -19,7 +30,7 @@ static bool is_outnumbered(const struct net *net, uint32_t node)
         if (!net_is_first_cable(net, c))
             continue;
         neighbours++;
-        fuller += net->nodes[net->channels[c].to].hosts > net->nodes[node].hosts;
+        fuller += is_fuller_than_neighbours(net, net->channels[c].to);
     }
     return fuller > 1 && 2 * fuller > neighbours;
 }
