@@ -29,5 +29,5 @@ bool slice_has_time(struct slice *slice);
  */
 void slice_tune_heap(void);
 
-/* For tests, whose runs must repeat exactly. NULL restores the real clock. */
-void slice_set_clock(int64_t (*nanoseconds)(void));
+/* Nanoseconds. Alone in its file, so that tests, whose runs must repeat, can link their own. */
+int64_t slice_clock(void);

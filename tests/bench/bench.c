@@ -3,9 +3,9 @@
 #include <err.h>
 #include <errno.h>
 
-#include "base/slice.h"
 #include "tests/model/build.h"
 #include "tests/model/judge.h"
+#include "tests/support/pace.h"
 
 #define RADIX_MIN 6
 #define RADIX_MAX 56
@@ -131,7 +131,7 @@ struct bench bench_new(int argc, char **argv, io_adapter *adapt)
         .switches = 5 * radix * radix / 4,
         .advance = advance,
     };
-    slice_set_clock(NULL);
+    pace_set(PACE_REAL);
     meter_attach(bench.bed, adapt);
     stop_recording_promises(bench.bed);
     return bench;

@@ -1,19 +1,14 @@
 #include "tests/support/pace.h"
 
-static int64_t now, pace;
+static int64_t now, pace = PACE_USUAL;
 
-static int64_t read_clock(void)
+/* In place of the product's. */
+int64_t slice_clock(void)
 {
-    return now += pace;
+    return pace == PACE_REAL ? clock_now() * 1000 : (now += pace);
 }
 
 void pace_set(int64_t nanoseconds)
 {
     pace = nanoseconds;
-    slice_set_clock(read_clock);
-}
-
-__attribute__((constructor)) static void start_at_usual_pace(void)
-{
-    pace_set(PACE_USUAL);
 }

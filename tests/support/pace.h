@@ -5,5 +5,6 @@
 
 /* What a piece is taken to cost, in nanoseconds, unless a test says otherwise. */
 #define PACE_USUAL 250
+#define PACE_REAL (-1) /* for benchmarks: what it does cost */
 
 void pace_set(int64_t nanoseconds);
