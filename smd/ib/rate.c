@@ -47,13 +47,6 @@ static size_t step_within(uint32_t mbps)
     return step;
 }
 
-uint8_t rate_next(uint8_t rate)
-{
-    size_t step = step_within(rate_mbps(rate));
-
-    return step > 0 && step + 1 < COUNT_OF(ladder) ? ladder[step + 1] : RATE_NONE;
-}
-
 uint8_t rate_previous(uint8_t rate)
 {
     size_t step = step_within(rate_mbps(rate));

@@ -53,8 +53,7 @@ const char *rate_name(uint8_t rate);
 /* Below, at or above 0, as `a` is slower than, the same as or faster than `b`. */
 int rate_compare(uint8_t a, uint8_t b);
 
-/* One step faster or slower, or RATE_NONE. */
-uint8_t rate_next(uint8_t rate);
+/* One step slower, or RATE_NONE. */
 uint8_t rate_previous(uint8_t rate);
 
 /* The fastest code that the link can carry. FDR10 counts as QDR, and an unknown link as 1x SDR. */

@@ -7,19 +7,19 @@
 #include <stdio.h>
 
 #include "smd/route/column.h"
-#include "smd/route/survey.h"
+#include "smd/route/scan.h"
 
 struct checking {
     const struct net *net;
     const struct route_tables *tables;
-    struct survey survey;
+    struct scan scan;
 };
 
 /* Takes one port out of a channel's set, and returns its channel; NO_CHANNEL when none is left. */
 static uint32_t take_onward(const struct checking *checking, uint32_t channel)
 {
     for (unsigned word = 0; word < PORT_WORDS; word++) {
-        uint64_t *ports = &checking->survey.onward[channel][word];
+        uint64_t *ports = &checking->scan.onward[channel][word];
         if (*ports) {
             unsigned port = word * 64 + __builtin_ctzll(*ports);
             *ports &= *ports - 1;
@@ -82,7 +82,7 @@ static void judge_lids(const struct checking *checking, struct route_verdict *ve
         if (target->node == NO_NODE)
             continue;
         bool fits = lid < net->least_capacity;
-        bool lost = fits && (checking->survey.dead_end[lid] || lid >= checking->tables->lid_count);
+        bool lost = fits && (checking->scan.dead_end[lid] || lid >= checking->tables->lid_count);
         verdict->beyond_capacity += !fits;
         verdict->unreachable += lost;
         if (!verdict->credit_loop && (!lost || verdict->problem[0]))
@@ -96,10 +96,10 @@ static void judge_lids(const struct checking *checking, struct route_verdict *ve
     column_free(&column);
 }
 
-bool check_survey(const struct net *net, const struct route_tables *tables, struct survey survey,
-                  struct route_verdict *verdict)
+bool check_scan(const struct net *net, const struct route_tables *tables, struct scan scan,
+                struct route_verdict *verdict)
 {
-    struct checking checking = {net, tables, survey};
+    struct checking checking = {net, tables, scan};
     uint32_t circle = find_circle(&checking);
 
     *verdict = (struct route_verdict){.credit_loop = circle != NO_CHANNEL};
@@ -108,16 +108,16 @@ bool check_survey(const struct net *net, const struct route_tables *tables, stru
         snprintf(verdict->problem, sizeof verdict->problem,
                  "a credit loop runs through port %u of switch 0x%016" PRIx64,
                  net->channels[circle].port, net->nodes[net->channels[circle].from].guid);
-    survey_free(&survey);
+    scan_free(&scan);
     return !verdict->unreachable && !verdict->credit_loop;
 }
 
 bool check_has_credit_loop(const struct net *net, const struct route_tables *tables)
 {
-    struct checking checking = {net, tables, survey_take(net, tables, NULL)};
+    struct checking checking = {net, tables, scan_take(net, tables, NULL)};
     bool found = find_circle(&checking) != NO_CHANNEL;
 
-    survey_free(&checking.survey);
+    scan_free(&checking.scan);
     return found;
 }
 
@@ -127,7 +127,7 @@ bool route_check(const struct route_graph *graph, const struct route_tables *tab
     struct net net;
 
     net_build(&net, graph, EVERY_LINK, threads);
-    bool sound = check_survey(&net, tables, survey_take(&net, tables, NULL), verdict);
+    bool sound = check_scan(&net, tables, scan_take(&net, tables, NULL), verdict);
     net_free(&net);
     return sound;
 }

@@ -16,21 +16,11 @@ struct route_verdict {
 bool route_check(const struct route_graph *graph, const struct route_tables *tables,
                  unsigned threads, struct route_verdict *verdict);
 
-/* The same, from a whole survey of these tables on the net of every link. It frees the survey. */
+/* The same, from a whole scan of these tables on the net of every link. It frees the scan. */
 struct net;
-struct survey;
-bool check_survey(const struct net *net, const struct route_tables *tables, struct survey survey,
-                  struct route_verdict *verdict);
+struct scan;
+bool check_scan(const struct net *net, const struct route_tables *tables, struct scan scan,
+                struct route_verdict *verdict);
 
 /* For tables that may have gaps. */
 bool check_has_credit_loop(const struct net *net, const struct route_tables *tables);
-
-struct route_quality {
-    /* Ordered pairs of hosts on the busiest link between switches, a pair counting once a LID. */
-    uint64_t busiest_pairs;
-    /* The same maximum, with each link's pairs scaled by how much slower it is than the fastest. */
-    uint64_t weighted_pairs;
-};
-
-struct route_quality route_measure(const struct route_graph *graph,
-                                   const struct route_tables *tables, unsigned threads);

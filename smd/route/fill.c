@@ -1,16 +1,15 @@
 #include "smd/route/fill.h"
 
 #include "base/bits.h"
-#include "smd/route/deal.h"
+#include "smd/route/dmodk.h"
 #include "smd/route/parallel.h"
 
 #define NOTED_WAYS 64 /* for each LID, and one more for every four switches */
 
 struct filling {
     struct draft *draft;
-    bool *damaged;      /* by LID; NULL when all is new */
-    struct gap *gaps;   /* by LID, or NULL */
-    bool *mixed_speeds; /* by node */
+    bool *damaged;    /* by LID; NULL when all is new */
+    struct gap *gaps; /* by LID, or NULL */
 };
 
 static bool may_choose(const struct choices *choices, uint32_t node, uint8_t port)
@@ -61,12 +60,12 @@ static void repair_target(const struct filling *filling, struct choices *choices
     choices_find_missing(choices, target, column);
     for (uint32_t i = 0; i < choices->open_count; i++) {
         uint32_t node = choices->open[i];
-        struct hand hand;
+        struct exits exits;
 
         if (may_choose(choices, node, column->port[node]))
             continue;
-        hand_take(&hand, draft, choices, node, filling->mixed_speeds[node]);
-        net_row(net, &draft->tables, node)[target->lid] = deal_one(&hand, target_index);
+        exits_find(&exits, draft, choices, node);
+        net_row(net, &draft->tables, node)[target->lid] = dmodk_port(&exits, target_index);
     }
     if (filling->gaps && target->host)
         note_gap(choices, &filling->gaps[target->lid]);
@@ -87,10 +86,10 @@ static void fill_home(const struct filling *filling, struct choices *choices, ui
         choices_find_all(choices, &net->targets[first]);
         for (uint32_t i = 0; i < choices->open_count; i++) {
             uint32_t node = choices->open[i];
-            struct hand hand;
+            struct exits exits;
 
-            hand_take(&hand, filling->draft, choices, node, filling->mixed_speeds[node]);
-            deal_afresh(&hand, first, end);
+            exits_find(&exits, filling->draft, choices, node);
+            dmodk_fill(&exits, first, end);
         }
     }
 }
@@ -115,24 +114,11 @@ static void fill_nodes(void *context, struct share *share)
     column_free(&column);
 }
 
-static void fill(struct filling filling)
-{
-    const struct net *net = filling.draft->net;
-
-    filling.mixed_speeds = xcalloc(net->node_count, sizeof(bool));
-    for (uint32_t c = 1; c < net->channel_count; c++) {
-        const struct channel *channel = &net->channels[c];
-        if (channel[-1].from == channel->from && channel[-1].slowness != channel->slowness)
-            filling.mixed_speeds[channel->from] = true;
-    }
-    parallel_run(net->threads, net->node_count, fill_nodes, &filling);
-    free(filling.mixed_speeds);
-}
-
 void fill_afresh(struct draft *draft)
 {
     draft->tables = net_new_tables(draft->net);
-    fill((struct filling){.draft = draft});
+    parallel_run(draft->net->threads, draft->net->node_count, fill_nodes,
+                 &(struct filling){.draft = draft});
 }
 
 /* Whether packets for this LID could get from the node to their port at all. */
@@ -191,7 +177,7 @@ static void condemn_turns(const struct draft *draft, const bool *only, bool *dam
         if (only && !only[channel->from])
             continue;
         for (uint32_t i = first[0]; i < first[turns->stage[c]]; i++)
-            if (bit_test(draft->survey.onward[c], turns->ways[i].port))
+            if (bit_test(draft->scan.onward[c], turns->ways[i].port))
                 bit_set(forbidden, turns->ways[i].port);
         if (BITS_ANY(forbidden))
             condemn_lids(draft, channel, forbidden, damaged);
@@ -203,15 +189,15 @@ static bool *find_damage(struct draft *draft, const bool *only)
 {
     const struct net *net = draft->net;
 
-    draft->survey = survey_take(net, &draft->tables, only);
-    bool *damaged = xmemdup(draft->survey.dead_end, net->lid_count * sizeof *damaged);
+    draft->scan = scan_take(net, &draft->tables, only);
+    bool *damaged = xmemdup(draft->scan.dead_end, net->lid_count * sizeof *damaged);
     condemn_turns(draft, only, damaged);
     /* Single hops say too little where any turn is allowed, or where a switch lacks the entry. */
     for (uint32_t lid = 0; lid < net->lid_count && !only; lid++)
         damaged[lid] |= net->target_of_lid[lid].node != NO_NODE &&
                         (draft->turns->any_turn || lid >= net->least_capacity);
     if (only || memchr(damaged, true, net->lid_count))
-        survey_free(&draft->survey);
+        scan_free(&draft->scan);
     return damaged;
 }
 
@@ -240,8 +226,8 @@ void fill_gaps(struct draft *draft, const bool *only, struct repairs *repairs)
     drop_what_is_out_of_reach(draft);
     struct filling filling = {.draft = draft, .damaged = find_damage(draft, only)};
     filling.gaps = repairs ? xcalloc(net->lid_count, sizeof *filling.gaps) : NULL;
-    if (!draft->survey.onward)
-        fill(filling);
+    if (!draft->scan.onward)
+        parallel_run(net->threads, net->node_count, fill_nodes, &filling);
     if (repairs)
         *repairs = (struct repairs){filling.damaged, filling.gaps, net->lid_count};
     else

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "smd/route/choices.h"
+#include "smd/route/scan.h"
 #include "smd/route/shape.h"
-#include "smd/route/survey.h"
 
 /* Tables in the making, and what they are made from. */
 struct draft {
@@ -11,7 +11,7 @@ struct draft {
     const struct shape *shape;
     const struct turns *turns;
     struct route_tables tables;
-    struct survey survey; /* of the tables as they are, if fill_gaps found none; otherwise zeroed */
+    struct scan scan; /* of the tables as they are, if fill_gaps found none; otherwise zeroed */
 };
 
 /* Makes new tables. On a complete fat tree, no shift of the hosts meets congestion. */

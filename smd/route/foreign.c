@@ -63,20 +63,20 @@ void foreign_free(struct foreign *foreign)
 }
 
 static uint32_t count_forbidden(const struct net *net, const struct turns *turns,
-                                const struct survey *survey)
+                                const struct scan *scan)
 {
     uint32_t count = 0;
 
     for (uint32_t c = 0; c < net->channel_count; c++)
         FOR_EACH_CHANNEL (onward, net, net->channels[c].to)
             count += turns->stage[onward] < turns->stage[c] &&
-                     bit_test(survey->onward[c], net->channels[onward].port);
+                     bit_test(scan->onward[c], net->channels[onward].port);
     return count;
 }
 
 /* The turns that the order forbids. One that hosts' packets take outweighs all others. */
-static uint64_t misfit(const struct net *net, const struct survey *carrying,
-                       const struct survey *working, const uint32_t *order)
+static uint64_t misfit(const struct net *net, const struct scan *carrying,
+                       const struct scan *working, const uint32_t *order)
 {
     struct turns turns;
 
@@ -90,8 +90,8 @@ static uint64_t misfit(const struct net *net, const struct survey *carrying,
 
 void foreign_fit_order(const struct foreign *foreign, const struct net *net, uint32_t *order)
 {
-    struct survey carrying = survey_take(net, &foreign->carrying, NULL);
-    struct survey working = survey_take(net, &foreign->working, NULL);
+    struct scan carrying = scan_take(net, &foreign->carrying, NULL);
+    struct scan working = scan_take(net, &foreign->working, NULL);
     uint32_t *other = xcalloc(net->node_count, sizeof *other);
     uint32_t tries = MIN(net->node_count, ROOTS_TRIED);
     uint64_t least = misfit(net, &carrying, &working, order);
@@ -107,16 +107,16 @@ void foreign_fit_order(const struct foreign *foreign, const struct net *net, uin
         }
     }
     free(other);
-    survey_free(&carrying);
-    survey_free(&working);
+    scan_free(&carrying);
+    scan_free(&working);
 }
 
 bool foreign_obeys(const struct net *net, const struct route_tables *tables, const uint32_t *order)
 {
-    struct survey survey = survey_take(net, tables, NULL);
-    bool obeys = misfit(net, &survey, &survey, order) == 0;
+    struct scan scan = scan_take(net, tables, NULL);
+    bool obeys = misfit(net, &scan, &scan, order) == 0;
 
-    survey_free(&survey);
+    scan_free(&scan);
     return obeys;
 }
 
@@ -174,14 +174,13 @@ static bool offer(struct draft *draft, struct route_tables tables)
 {
     struct route_verdict verdict;
     /* The first test is much the quicker at saying no. */
-    bool sound =
-        !check_has_credit_loop(draft->net, &tables) &&
-        check_survey(draft->net, &tables, survey_take(draft->net, &tables, NULL), &verdict);
+    bool sound = !check_has_credit_loop(draft->net, &tables) &&
+                 check_scan(draft->net, &tables, scan_take(draft->net, &tables, NULL), &verdict);
 
     free(sound ? draft->tables.ports : tables.ports);
     if (sound) {
         draft->tables = tables;
-        survey_free(&draft->survey);
+        scan_free(&draft->scan);
     }
     return sound;
 }
@@ -202,7 +201,7 @@ bool foreign_restore(struct draft *draft, const struct route_tables *kept)
 void foreign_impose(struct draft *draft, const struct route_tables *kept)
 {
     overlay(&draft->tables, kept);
-    survey_free(&draft->survey);
+    scan_free(&draft->scan);
 }
 
 void foreign_regain(struct draft *draft, const struct route_tables *fresh, const bool *gained)

@@ -1,9 +1,6 @@
 #include "smd/route/load.h"
 
-#include "smd/route/check.h"
 #include "smd/route/parallel.h"
-
-#define READ_AHEAD 8 /* tables */
 
 void flow_init(struct flow *flow, const struct net *net)
 {
@@ -115,8 +112,6 @@ static const struct source *send_from_hosts(const struct wave *wave, const struc
     do {
         uint64_t own = net->nodes[source->node].hosts;
 
-        if (end - source > READ_AHEAD)
-            __builtin_prefetch(block_of(wave, source[READ_AHEAD].node));
         FOR_EACH_CHANNEL (c, net, source->node)
             wave->load[c] += own * lids_by_port[net->channels[c].port];
         hosts += own;
@@ -247,20 +242,4 @@ double load_busiest(const struct net *net, const struct route_tables *tables)
 
     free(load);
     return peak;
-}
-
-struct route_quality route_measure(const struct route_graph *graph,
-                                   const struct route_tables *tables, unsigned threads)
-{
-    struct route_quality quality = {0};
-    struct net net;
-
-    net_build(&net, graph, EVERY_LINK, threads);
-    uint64_t *load = load_count(&net, tables);
-    for (uint32_t c = 0; c < net.channel_count; c++)
-        quality.busiest_pairs = MAX(quality.busiest_pairs, load[c]);
-    quality.weighted_pairs = (uint64_t)load_peak(&net, load);
-    free(load);
-    net_free(&net);
-    return quality;
 }

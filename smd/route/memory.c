@@ -80,7 +80,7 @@ static uint32_t decode_switches(struct memory *memory, const struct net *net, st
         seen[node] = true;
         memory->order[count++] = node;
         for (unsigned port = 1; port < MIN(length * 8, PORT_SLOTS); port++)
-            memory->bereft[node] |=
+            memory->lost_link[node] |=
                 ports[port / 8] >> port % 8 & 1 && net_channel(net, node, port) == NO_CHANNEL;
         FOR_EACH_CHANNEL (c, net, node) {
             unsigned port = net->channels[c].port;
@@ -102,7 +102,7 @@ bool memory_decode(struct memory *memory, const struct net *net, struct bytes by
     memory->most_hosts = memory->judged_hosts = net->host_count;
     memory->order = xcalloc(net->node_count, sizeof *memory->order);
     memory->gained = xcalloc(net->channel_count, sizeof *memory->gained);
-    memory->bereft = xcalloc(net->node_count, sizeof *memory->bereft);
+    memory->lost_link = xcalloc(net->node_count, sizeof *memory->lost_link);
     for (uint32_t c = 0; c < net->channel_count; c++)
         memory->gained[c] = true;
 
@@ -121,6 +121,6 @@ void memory_free(struct memory *memory)
 {
     free(memory->order);
     free(memory->gained);
-    free(memory->bereft);
+    free(memory->lost_link);
     *memory = (struct memory){0};
 }

@@ -5,7 +5,7 @@
  */
 #include "smd/route/relieve.h"
 
-#include "smd/route/deal.h"
+#include "smd/route/dmodk.h"
 
 #define DETOUR_HOPS 2
 

@@ -237,7 +237,7 @@ static void complete_file(const struct plan *plan, struct draft *draft)
 static void keep_foreign(const struct computation *computation, const struct plan *plan,
                          struct draft *draft)
 {
-    update_by_repair(draft, computation->memory.bereft, plan->most_hosts);
+    update_by_repair(draft, computation->memory.lost_link, plan->most_hosts);
     if (!foreign_restore(draft, &plan->foreign.working))
         foreign_restore(draft, &plan->foreign.carrying);
     if (plan->update == KEEP && gained_a_way(computation)) {
@@ -256,7 +256,7 @@ static void make_tables(const struct computation *computation, const struct plan
     else if (plan->update == ADOPT || plan->update == KEEP)
         keep_foreign(computation, plan, draft);
     else if (plan->update == REPAIR)
-        update_by_repair(draft, computation->memory.bereft, plan->most_hosts);
+        update_by_repair(draft, computation->memory.lost_link, plan->most_hosts);
     else if (plan->update != AFRESH)
         update_by_merge(draft, computation->memory.gained, plan->update == REGAIN);
     else
@@ -304,16 +304,16 @@ static void hand_on(const struct computation *computation, const struct plan *pl
     turns_free(&turns);
 }
 
-/* A repair ends by surveying its tables, and that need not be done twice. */
+/* A repair ends by scanning its tables, and that need not be done twice. */
 static bool check_draft(const struct computation *computation, struct draft *draft)
 {
     const struct net *net = computation->every_link;
 
-    if (!draft->survey.onward || net != draft->net) {
-        survey_free(&draft->survey);
-        draft->survey = survey_take(net, &draft->tables, NULL);
+    if (!draft->scan.onward || net != draft->net) {
+        scan_free(&draft->scan);
+        draft->scan = scan_take(net, &draft->tables, NULL);
     }
-    return check_survey(net, &draft->tables, draft->survey, &computation->result->verdict);
+    return check_scan(net, &draft->tables, draft->scan, &computation->result->verdict);
 }
 
 static bool run_plan(const struct computation *computation, struct plan *plan, struct error *error)

@@ -39,8 +39,8 @@ static void find_dividers(struct shape *shape, const struct net *net, const uint
 
 struct counts {
     uint32_t hosts, others;
-    uint32_t leaves, seats_per_leaf;
-    bool scattered; /* some leaf's hosts lie further apart than it has seats */
+    uint32_t leaves, positions_per_leaf;
+    bool scattered; /* some leaf's hosts lie further apart than it has positions */
 };
 
 static void number_node(struct shape *shape, const struct net *net, uint32_t node,
@@ -51,32 +51,32 @@ static void number_node(struct shape *shape, const struct net *net, uint32_t nod
 
     for (uint32_t t = entry->first_target; t < entry->target_end; t++) {
         const struct target *target = &net->targets[t];
-        uint32_t seat = counts->leaves * counts->seats_per_leaf + target->port - 1;
+        uint32_t position = counts->leaves * counts->positions_per_leaf + target->port - 1;
 
         if (target->lid != target->base_lid)
             shape->number[t] = shape->number[t - 1];
         else
             shape->number[t] = target->host ? counts->hosts++ : counts->others++;
         FOR_EACH_CHANNEL (c, net, node)
-            seat -= net->channels[c].port < target->port;
-        shape->seat[t] = target->host ? seat : shape->number[t];
+            position -= net->channels[c].port < target->port;
+        shape->position[t] = target->host ? position : shape->number[t];
         if (target->host && shape->level[node] == 0) {
-            lowest = MIN(lowest, seat);
-            counts->scattered |= seat - lowest >= counts->seats_per_leaf;
+            lowest = MIN(lowest, position);
+            counts->scattered |= position - lowest >= counts->positions_per_leaf;
         }
     }
     counts->leaves += shape->level[node] == 0;
 }
 
-/* In a tree that is nearly full, or still empty, the seats that are free will soon be taken. */
+/* In a tree that is nearly full, or still empty, the positions that are free will soon be taken. */
 static void choose_numbers(struct shape *shape, const struct net *net, const struct counts *counts)
 {
-    uint32_t seats = counts->leaves * counts->seats_per_leaf;
+    uint32_t positions = counts->leaves * counts->positions_per_leaf;
     bool empty = net->host_count < counts->leaves;
 
-    shape->hosts_expected = empty ? seats : net->host_count;
-    if (empty || (!counts->scattered && net->host_count >= NEARLY_FULL * seats))
-        memcpy(shape->number, shape->seat, net->target_count * sizeof *shape->number);
+    shape->hosts_expected = empty ? positions : net->host_count;
+    if (empty || (!counts->scattered && net->host_count >= NEARLY_FULL * positions))
+        memcpy(shape->number, shape->position, net->target_count * sizeof *shape->number);
 }
 
 /* Depth first from the top, in order of port, so that the hosts of any subtree are consecutive. */
@@ -89,8 +89,8 @@ static void number_ports(struct shape *shape, const struct net *net, const uint3
     for (uint32_t node = 0; node < net->node_count; node++) {
         const struct net_node *entry = &net->nodes[node];
         if (shape->level[node] == 0)
-            counts.seats_per_leaf =
-                MAX(counts.seats_per_leaf,
+            counts.positions_per_leaf =
+                MAX(counts.positions_per_leaf,
                     MAX(entry->hosts, entry->channel_end - entry->first_channel));
     }
 
@@ -126,7 +126,7 @@ void shape_find(struct shape *shape, const struct net *net)
     *shape = (struct shape){.level = levels.level,
                             .divider = xcalloc(count, sizeof(uint32_t)),
                             .divider_below = xcalloc(count, sizeof(uint32_t)),
-                            .seat = xcalloc(net->target_count, sizeof(uint32_t)),
+                            .position = xcalloc(net->target_count, sizeof(uint32_t)),
                             .number = xcalloc(net->target_count, sizeof(uint32_t))};
     find_dividers(shape, net, levels.rising);
     number_ports(shape, net, levels.rising);
@@ -139,7 +139,7 @@ void shape_free(struct shape *shape)
     free(shape->divider);
     free(shape->divider_below);
     free(shape->number);
-    free(shape->seat);
+    free(shape->position);
 }
 
 uint16_t *shape_centrality(const struct net *net)

@@ -10,12 +10,12 @@ struct shape {
     uint32_t *divider, *divider_below;
     /*
      * By target: its port's place when hosts, or else other ports, are counted leaf by leaf. Hosts
-     * are counted as if every leaf were full, so that a seat stays as others come and go.
+     * are counted as if every leaf were full, so that a position stays as others come and go.
      */
-    uint32_t *seat;
+    uint32_t *position;
     /* The same for new tables: where that would leave many gaps, only those present are counted. */
     uint32_t *number;
-    uint32_t hosts_expected; /* those that are there, or the seats of a tree that is still empty */
+    uint32_t hosts_expected; /* those that are there, or all the positions of an empty tree */
     bool layered;            /* every link joins two levels */
 };
 

@@ -99,7 +99,7 @@ static void merge_blocks(void *context, struct share *share)
 /* Fresh tables can be unlike the old ones, as when a host is missing. The mix is then uneven. */
 static bool even_out(struct draft *draft, double fresh_peak)
 {
-    survey_free(&draft->survey);
+    scan_free(&draft->scan);
     return !draft->turns->any_turn &&
            balance_down_to(draft, fresh_peak * AIMED_AT) <= fresh_peak * TOLERATED_TO_SPARE_ROUTES;
 }
@@ -116,7 +116,7 @@ void update_by_merge(struct draft *draft, const bool *gained, bool spare_routes)
         !(spare_routes && even_out(draft, fresh_peak))) {
         /* Computed twice rather than kept, because tables can reach 200 MB. */
         free(draft->tables.ports);
-        survey_free(&draft->survey);
+        scan_free(&draft->scan);
         update_afresh(draft);
     }
 }

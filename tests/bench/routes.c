@@ -23,7 +23,7 @@ static void step(const char *name, struct test_graph *fabric, struct route_resul
         fprintf(stderr, "route_bench: %s\n", result.warning);
         exit(EXIT_FAILURE);
     }
-    struct route_quality quality = route_measure(&fabric->graph, &result.tables, threads);
+    struct route_quality quality = graph_measure(&fabric->graph, &result.tables, threads);
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     printf("%-13s %8.1f %8.1f %8zu %6u %9" PRIu64 " %9" PRIu64 " %9ld\n", name, elapsed, cpu,

@@ -1,5 +1,6 @@
 #include "tests/support/graphs.h"
 
+#include "smd/route/load.h"
 #include "tests/model/build.h"
 
 #define GUID_BASE 0x0002c90300000000
@@ -271,4 +272,20 @@ struct route_result graph_reroute(struct test_graph *fabric, const struct route_
     }
     route_compute(&fabric->graph, &options, &result);
     return result;
+}
+
+struct route_quality graph_measure(const struct route_graph *graph,
+                                   const struct route_tables *tables, unsigned threads)
+{
+    struct route_quality quality = {0};
+    struct net net;
+
+    net_build(&net, graph, EVERY_LINK, threads);
+    uint64_t *load = load_count(&net, tables);
+    for (uint32_t c = 0; c < net.channel_count; c++)
+        quality.busiest_pairs = MAX(quality.busiest_pairs, load[c]);
+    quality.weighted_pairs = (uint64_t)load_peak(&net, load);
+    free(load);
+    net_free(&net);
+    return quality;
 }

@@ -54,3 +54,13 @@ void graph_mend(struct test_graph *fabric, struct cable cable);
 /* Routes as a subnet manager would, with `last`'s tables in the switches and its memory. */
 struct route_result graph_reroute(struct test_graph *fabric, const struct route_result *last,
                                   struct route_options options);
+
+struct route_quality {
+    /* Ordered pairs of hosts on the busiest link between switches, a pair counting once a LID. */
+    uint64_t busiest_pairs;
+    /* The same maximum, with each link's pairs scaled by how much slower it is than the fastest. */
+    uint64_t weighted_pairs;
+};
+
+struct route_quality graph_measure(const struct route_graph *graph,
+                                   const struct route_tables *tables, unsigned threads);

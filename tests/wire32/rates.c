@@ -11,7 +11,6 @@ static void check_order(void)
         uint8_t code = codes_slowest_first[i];
 
         CHECK_EQUAL(rate_previous(code), i > 0 ? codes_slowest_first[i - 1] : RATE_NONE);
-        CHECK_EQUAL(rate_next(code), i + 1 < count ? codes_slowest_first[i + 1] : RATE_NONE);
         for (size_t j = 0; j < count; j++) {
             uint8_t other = codes_slowest_first[j];
 

@@ -266,7 +266,7 @@ bool same_tables(const struct route_tables *a, const struct route_tables *b)
 
 uint64_t busiest(const struct test_graph *fabric, const struct route_result *result)
 {
-    return route_measure(&fabric->graph, &result->tables, 1).weighted_pairs;
+    return graph_measure(&fabric->graph, &result->tables, 1).weighted_pairs;
 }
 
 void advance(struct test_graph *fabric, struct route_result *result, struct route_options options)

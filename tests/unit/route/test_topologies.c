@@ -371,7 +371,7 @@ static void real_fabrics_are_as_balanced_as_under_nue(UNUSED void **state)
 
         assert_true(graph_load(&fabric, path, &error));
         advance(&fabric, &result, DEFAULTS);
-        assert_in_range(route_measure(&fabric.graph, &result.tables, 1).busiest_pairs, 1,
+        assert_in_range(graph_measure(&fabric.graph, &result.tables, 1).busiest_pairs, 1,
                         dumps[i].nue);
         finish(&fabric, &result);
         free(path);

@@ -1,10 +1,10 @@
-/* Which of its ways a switch gives a LID, before any load is known. */
+/* D-mod-k: which of its ways a switch gives a LID, before any load is known. */
 #pragma once
 
 #include "smd/route/fill.h"
 
 /* One switch's ways toward the LIDs of another. */
-struct hand {
+struct exits {
     const struct draft *draft;
     const struct way *ways;
     uint32_t node;
@@ -15,15 +15,14 @@ struct hand {
     uint8_t ports[PORT_SLOTS]; /* the first link to each peer, then the second to each, and so on */
 };
 
-/* `mixed_speeds` may be false only if all of the node's links are equally fast. */
-void hand_take(struct hand *hand, const struct draft *draft, const struct choices *choices,
-               uint32_t node, bool mixed_speeds);
+void exits_find(struct exits *exits, const struct draft *draft, const struct choices *choices,
+                uint32_t node);
 
 /* Fills in new tables for the targets from `first` to `end`. */
-void deal_afresh(const struct hand *hand, uint32_t first, uint32_t end);
+void dmodk_fill(const struct exits *exits, uint32_t first, uint32_t end);
 
 /* The port for one target, in tables that hold the others. */
-uint8_t deal_one(const struct hand *hand, uint32_t target_index);
+uint8_t dmodk_port(const struct exits *exits, uint32_t target_index);
 
 /*
  * How much of its way the target would share with the other LIDs of its port, if it left the node
