@@ -1,11 +1,8 @@
-/*
- * The replica in the store. One batch is written at a time, and all that is applied meanwhile
- * forms the next, which is what groups commits. A stored value is the sequence that wrote it, in
- * eight big-endian bytes, and then the record's own bytes.
- */
+#include "replica/disk.h"
+
 #include <endian.h>
 
-#include "replica/internal.h"
+#include "replica/wire.h"
 
 #define RETRY_INTERVAL (5 * SECOND)
 #define STUCK_AFTER (10 * SECOND)
@@ -24,7 +21,7 @@ static const struct alarm_kind store_slow_alarm = {.name = "store-slow"};
 static const struct bytes progress_key = {(const uint8_t *)"\0progress", 9};
 static const struct bytes history_key = {(const uint8_t *)"\0history", 8};
 
-static void add_record(struct batch *batch, const struct change *change)
+static void add_record(struct batch *batch, const struct record_change *change)
 {
     uint64_t sequence = htobe64(change->sequence);
     struct bytes head = {(const uint8_t *)&sequence, sizeof(sequence)};
@@ -40,16 +37,15 @@ static void add_message(struct batch *batch, struct bytes key, const ProtobufCMe
     bytes_free(value);
 }
 
-/* After a failure nothing is queued: the retry writes everything. */
 void disk_touch(struct replica *replica)
 {
     struct disk *disk = &replica->disk;
 
-    if (!disk->pending && (!disk->failed || disk->writing_everything))
+    if (!disk->pending && disk->state != DISK_FAILED)
         disk->pending = batch_new();
 }
 
-void disk_note(struct replica *replica, const struct change *change)
+void disk_note(struct replica *replica, const struct record_change *change)
 {
     struct disk *disk = &replica->disk;
 
@@ -76,13 +72,6 @@ void disk_free(struct replica *replica)
     disk->copying = NULL;
 }
 
-/* The retry is still due, and starts again. */
-void disk_stop_copying(struct replica *replica)
-{
-    if (replica->disk.copying)
-        disk_free(replica);
-}
-
 /* What is on disk, or on its way there, belongs to another history now. */
 void disk_replace_history(struct replica *replica)
 {
@@ -98,9 +87,8 @@ static void give_up(struct replica *replica, usec_t now, const char *failure)
 
     disk_free(replica);
     /* The first retry is at once, since a file that was only deleted can be written anew. */
-    disk->retry_at = now + (disk->failed ? RETRY_INTERVAL : 0);
-    disk->failed = true;
-    disk->writing_everything = false;
+    disk->retry_at = now + (disk->state == DISK_WORKS ? 0 : RETRY_INTERVAL);
+    disk->state = DISK_FAILED;
     alarm_raise(replica->settings.alarms, &store_failed_alarm, 0, "the store cannot be written: %s",
                 failure);
 }
@@ -112,7 +100,7 @@ static void add_latest(struct replica *replica, struct bytes key)
 
     if (record)
         add_record(replica->disk.pending,
-                   &(struct change){record->key, record->value, record->sequence, NULL});
+                   &(struct record_change){record->key, record->value, record->sequence, NULL});
 }
 
 static void start_copying(struct replica *replica)
@@ -121,8 +109,8 @@ static void start_copying(struct replica *replica)
 
     batch->replace = true;
     /* To grow the list later would copy it whole. */
-    batch->changes = grow(NULL, &batch->capacity, 2 * record_set_count(&replica->records),
-                          sizeof(*batch->changes));
+    batch->changes =
+        grow(NULL, &batch->capacity, 2 * replica->records.count, sizeof(*batch->changes));
     replica->disk.copying = record_reader_new(&replica->records);
 }
 
@@ -189,7 +177,8 @@ static void start_writing(struct replica *replica, usec_t now, struct batch *bat
     disk->pending = NULL;
     disk->history_changed = false;
     disk->writing_up_to = replica->history.last.sequence;
-    disk->writing_everything = batch->replace;
+    if (batch->replace)
+        disk->state = DISK_REWRITING;
     write_batch(replica, now, batch);
 }
 
@@ -223,17 +212,17 @@ bool disk_flush(struct replica *replica, usec_t now)
     if (disk->writing) {
         if (now - disk->writing_since > VERY_SLOW_WRITE && (!disk->slow || disk->quick_writes))
             call_slow(replica);
-        if (now - disk->writing_since > STUCK_AFTER && (!disk->failed || disk->writing_everything))
+        if (now - disk->writing_since > STUCK_AFTER && disk->state != DISK_FAILED)
             give_up(replica, now, "a write has hung for ten seconds");
         return false;
     }
-    if (disk->failed && !disk->pending && now >= disk->retry_at)
+    if (disk->state == DISK_FAILED && !disk->pending && now >= disk->retry_at)
         start_copying(replica);
     if ((disk->copying && !copy_everything(replica)) || (disk->large && !copy_large(replica)))
         return true;
     if (disk->pending)
         start_writing(replica, now, disk->pending);
-    else if (!disk->failed && now >= disk->proof_at)
+    else if (disk->state == DISK_WORKS && now >= disk->proof_at)
         /* An empty batch is synced like any other, and so shows that the disk still works. */
         write_batch(replica, now, batch_new());
     return false;
@@ -250,8 +239,8 @@ void replica_on_written(struct replica *replica, usec_t now, const char *failure
     }
     note_duration(replica, now - disk->writing_since);
     disk->proof_at = now + (disk->slow_writes == 1 ? 0 : PROOF_INTERVAL);
-    if (disk->writing_everything) {
-        disk->failed = disk->writing_everything = false;
+    if (disk->state == DISK_REWRITING) {
+        disk->state = DISK_WORKS;
         alarm_clear(replica->settings.alarms, &store_failed_alarm, 0);
     }
     disk->durable = disk->writing_up_to;
@@ -261,7 +250,7 @@ void replica_on_written(struct replica *replica, usec_t now, const char *failure
 
 bool replica_disk_failed(const struct replica *replica)
 {
-    return replica->disk.failed;
+    return replica->disk.state != DISK_WORKS;
 }
 
 bool replica_disk_is_slow(const struct replica *replica)
@@ -284,7 +273,7 @@ bool replica_disk_is_idle(const struct replica *replica, usec_t now)
     const struct disk *disk = &replica->disk;
 
     return !disk->writing && !disk->pending &&
-           now < (disk->failed ? disk->retry_at : disk->proof_at);
+           now < (disk->state == DISK_WORKS ? disk->proof_at : disk->retry_at);
 }
 
 static bool load_progress(struct replica *replica, struct bytes value)

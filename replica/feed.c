@@ -1,5 +1,8 @@
-/* How the master brings one standby up to date: a merge if needed, a snapshot if needed, deltas. */
-#include "replica/internal.h"
+#include "replica/feed.h"
+
+#include "replica/journal.h"
+#include "replica/shipment.h"
+#include "replica/wire.h"
 
 /* What may be on the way to one standby. It bounds how long a heartbeat waits behind data. */
 #define PARTS_IN_FLIGHT 8
@@ -18,7 +21,7 @@ static void start_snapshot(struct replica *replica, struct member *member)
 {
     struct feed *feed = &member->feed;
 
-    leader_seal(replica);
+    delta_seal(replica);
     shipment_gather(&feed->snapshot, replica, false, 0);
     history_clear(&feed->snapshot_history);
     feed->snapshot_history = replica->history;
@@ -56,7 +59,7 @@ bool feed_start(struct replica *replica, struct member *member, const Wire__Hear
     bool valid = history_read(&theirs, heartbeat->follow->history, heartbeat->progress);
 
     if (valid) {
-        leader_seal(replica);
+        delta_seal(replica);
         feed_clear(&member->feed);
         member->feed.session = heartbeat->follow->session;
         choose_start(replica, member, &theirs, heartbeat->follow->wants_snapshot);
@@ -79,7 +82,7 @@ void feed_on_merge(struct replica *replica, struct member *member, const Wire__P
     if (feed->merge_parts++ == 0)
         replica->hooks.diverged(replica->hooks.context, member->peer.name);
     for (size_t i = 0; i < part->n_changes; i++) {
-        struct change change = change_from_wire(part->changes[i], 0);
+        struct record_change change = change_from_wire(part->changes[i], 0);
         if (change_is_valid(&change))
             record_set_move(&feed->offered, change.key, change.value, 0, change.owner);
     }

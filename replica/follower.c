@@ -1,8 +1,12 @@
-/* A standby's side: its session with the master, and its lease. */
+#include "replica/follower.h"
+
 #include <utlist.h>
 
 #include "base/activity.h"
-#include "replica/internal.h"
+#include "replica/install_delta.h"
+#include "replica/install_snapshot.h"
+#include "replica/shipment.h"
+#include "replica/wire.h"
 
 #define LEASE_MAX (3600 * SECOND)
 
@@ -45,8 +49,6 @@ void follower_free(struct follower *follower)
     installation_free(follower->installation);
 }
 
-static void work_off(struct replica *replica, usec_t now);
-
 static struct member *master_of(struct replica *replica)
 {
     return &replica->members[replica->follower.master];
@@ -58,7 +60,8 @@ static void start_session(struct replica *replica, usec_t now)
     struct follower *follower = &replica->follower;
 
     follower->session++;
-    follower->answered = follower->streaming = follower->merge_asked = false;
+    follower->phase = SESSION_UNANSWERED;
+    follower->merge_asked = false;
     follower->progress_at = now;
     follower->parts = 0;
     drop_input(follower);
@@ -84,45 +87,26 @@ void follower_end(struct replica *replica)
     alarm_clear(replica->settings.alarms, &replica_rejected_alarm, 0);
 }
 
-void replica_follow(struct replica *replica, usec_t now, size_t slot)
+void follower_begin(struct replica *replica, usec_t now, size_t slot)
 {
-    replica_leave(replica);
     replica->follower.master = (int)slot;
     replica->follower.epoch = replica->members[slot].peer.leads;
     start_session(replica, now);
 }
 
-void follower_update(struct replica *replica, usec_t now)
-{
-    struct follower *follower = &replica->follower;
-    bool decline = follower->decline_asked || replica->disk.failed || follower->rejections > 0;
-
-    if (decline != follower->declined) {
-        follower->declined = decline;
-        follower->lease_end = LONG_AGO;
-        master_of(replica)->heartbeat_due = true;
-        /* A grant from before the release may still be on its way, and must not count. */
-        if (!decline)
-            start_session(replica, now);
-    }
-    work_off(replica, now);
-    if (!follower->streaming && now - follower->progress_at > 6 * replica->timeout)
-        start_session(replica, now);
-}
-
-/* The caller frees `follow->history`. */
 void follower_describe(struct replica *replica, usec_t now, Wire__Follow *follow)
 {
     const struct follower *follower = &replica->follower;
 
     follow->epoch = follower->epoch;
     follow->session = follower->session;
-    if (!follower->answered && !follower->installation && now >= follower->paused_until)
+    if (follower->phase == SESSION_UNANSWERED && !follower->installation &&
+        now >= follower->paused_until)
         follow->history = history_message(&replica->history);
     follow->has_wants_snapshot = follow->wants_snapshot = follower->rejections > 0;
     follow->has_parts = follower->parts > 0;
     follow->parts = follower->parts;
-    follow->has_durable = follower->streaming;
+    follow->has_durable = follower->phase == SESSION_STREAMING;
     follow->durable = replica->disk.durable;
     follow->has_declines_lease = follow->declines_lease = follower->declined;
 }
@@ -153,9 +137,9 @@ static void offer_for_merge(struct replica *replica, usec_t now)
 
 static void begin_streaming(struct replica *replica)
 {
-    if (!replica->follower.streaming)
+    if (replica->follower.phase != SESSION_STREAMING)
         master_of(replica)->heartbeat_due = true;
-    replica->follower.streaming = replica->follower.answered = true;
+    replica->follower.phase = SESSION_STREAMING;
 }
 
 /* The lease runs from when we sent the heartbeat that the master echoes, on our own clock. */
@@ -182,7 +166,7 @@ void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat
     if (heartbeat->leads != follower->epoch || heartbeat->echo_incarnation != replica->incarnation)
         return;
     if (!lead) {
-        if (follower->answered) /* it has forgotten us */
+        if (follower->phase != SESSION_UNANSWERED) /* the master has forgotten us */
             start_session(replica, now);
         return;
     }
@@ -190,7 +174,7 @@ void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat
     if (lead->session != follower->session || follower->installation)
         return;
 
-    follower->answered = true;
+    follower->phase = MAX(follower->phase, SESSION_CATCHING_UP);
     if (lead->has_merge_after && !follower->merge_asked) {
         follower->merge_asked = true;
         shipment_gather(&follower->offer, replica, true, lead->merge_after);
@@ -199,7 +183,7 @@ void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat
         return;
     /* Until the deltas that wait are applied, nothing shows whether one was lost. */
     if (follower->waiting) {
-        if (follower->streaming && lead->has_lease_us)
+        if (follower->phase == SESSION_STREAMING && lead->has_lease_us)
             take_lease(replica, now, lead);
         return;
     }
@@ -210,7 +194,7 @@ void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat
     }
     if (lead->sent->sequence == replica->history.last.sequence)
         begin_streaming(replica);
-    if (!follower->streaming)
+    if (follower->phase != SESSION_STREAMING)
         return;
     replica->committed = MAX(replica->committed, MIN(lead->committed, lead->sent->sequence));
     if (lead->has_lease_us)
@@ -227,7 +211,7 @@ static void reject(struct replica *replica, usec_t now, const char *what)
                 what, master_of(replica)->peer.name);
     follower->lease_end = LONG_AGO;
     if (follower->rejections++ > 0)
-        follower->paused_until = now + 20 * replica->timeout;
+        follower->paused_until = now + time_of(replica, TIME_REJECTED_PAUSE);
     start_session(replica, now);
 }
 
@@ -256,7 +240,8 @@ static bool take_delta(struct replica *replica, usec_t now)
         if (!install_delta(replica, delta, &first->packed))
             reject(replica, now, "a delta");
         master_of(replica)->heartbeat_due = true; /* routes wait to hear of it */
-    } else if (follower->streaming && delta->position->sequence > replica->history.last.sequence) {
+    } else if (follower->phase == SESSION_STREAMING &&
+               delta->position->sequence > replica->history.last.sequence) {
         start_session(replica, now);
     }
     free_waiting(first);
@@ -316,28 +301,15 @@ static void go_on_installing(struct replica *replica, usec_t now)
         reject(replica, now, "a snapshot");
         return;
     }
-    log_info("installed a snapshot of %zu records from %s", record_set_count(&replica->records),
+    log_info("installed a snapshot of %zu records from %s", replica->records.count,
              master_of(replica)->peer.name);
     follower->parts = 0;
     follower->rejections = 0;
     alarm_clear(replica->settings.alarms, &replica_rejected_alarm, 0);
-    if (follower->answered)
+    if (follower->phase != SESSION_UNANSWERED)
         begin_streaming(replica);
     else /* the session began meanwhile, and has not said where we stand */
         start_session(replica, now);
-}
-
-static void work_off(struct replica *replica, usec_t now)
-{
-    if (replica->follower.installation)
-        go_on_installing(replica, now);
-    take_deltas(replica, now);
-    offer_for_merge(replica, now);
-}
-
-bool replica_is_installing(const struct replica *replica)
-{
-    return replica->follower.installation != NULL;
 }
 
 void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part *part)
@@ -353,13 +325,13 @@ void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part 
     shipment_clear(&follower->offer);
     while (follower->waiting) /* the snapshot has overtaken them */
         free_waiting(take_waiting(follower));
-    follower->answered = true;
-    follower->streaming = false;
+    follower->phase = SESSION_CATCHING_UP;
     follower->progress_at = now;
     follower->parts++;
     master_of(replica)->heartbeat_due = true;
     for (size_t i = 0; i < part->n_changes; i++) {
-        struct change change = change_from_wire(part->changes[i], part->changes[i]->sequence);
+        struct record_change change =
+            change_from_wire(part->changes[i], part->changes[i]->sequence);
         record_set_move(&follower->staged, change.key, change.value, change.sequence, change.owner);
     }
     if (!part->last)
@@ -371,27 +343,25 @@ void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part 
         reject(replica, now, "a snapshot");
 }
 
-int replica_master(const struct replica *replica)
+void follower_update(struct replica *replica, usec_t now)
 {
-    return replica->follower.master;
-}
+    struct follower *follower = &replica->follower;
+    bool decline =
+        follower->decline_asked || replica->disk.state != DISK_WORKS || follower->rejections > 0;
 
-uint64_t replica_master_epoch(const struct replica *replica)
-{
-    return replica->follower.epoch;
-}
-
-usec_t replica_lease_end(const struct replica *replica)
-{
-    return replica->follower.lease_end;
-}
-
-void replica_decline_lease(struct replica *replica, bool decline)
-{
-    replica->follower.decline_asked = decline;
-}
-
-bool replica_is_waited_for(const struct replica *replica)
-{
-    return replica->follower.waited_for;
+    if (decline != follower->declined) {
+        follower->declined = decline;
+        follower->lease_end = LONG_AGO;
+        master_of(replica)->heartbeat_due = true;
+        /* A grant from before the release may still be on its way, and must not count. */
+        if (!decline)
+            start_session(replica, now);
+    }
+    if (follower->installation)
+        go_on_installing(replica, now);
+    take_deltas(replica, now);
+    offer_for_merge(replica, now);
+    if (follower->phase != SESSION_STREAMING &&
+        now - follower->progress_at > time_of(replica, TIME_SESSION_STUCK))
+        start_session(replica, now);
 }

@@ -41,11 +41,6 @@ struct record *record_set_find(const struct record_set *set, struct bytes key)
     return record;
 }
 
-size_t record_set_count(const struct record_set *set)
-{
-    return set->count;
-}
-
 static struct record *record_new(struct bytes key, struct bytes value, uint64_t sequence,
                                  uint8_t **owner)
 {

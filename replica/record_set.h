@@ -18,8 +18,7 @@ struct record {
     uint8_t storage[]; /* the key, and the value unless it is large */
 };
 
-/* A hash table moves all its entries when it grows, which for one large table would take too long.
- */
+/* A hash table moves all its entries when it grows, which for a large one takes too long. */
 #define RECORD_SHARDS 64
 
 /* Starts as zeros. Walk it with `record->next`. */
@@ -36,7 +35,6 @@ struct record *record_hold(struct record *record);
 void record_release(struct record *record);
 
 struct record *record_set_find(const struct record_set *set, struct bytes key);
-size_t record_set_count(const struct record_set *set);
 
 /* Copies the record in. A value without data erases it. */
 void record_set_put(struct record_set *set, struct bytes key, struct bytes value,

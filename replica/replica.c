@@ -1,5 +1,13 @@
-/* The replica's life cycle, and the dispatch of what arrives. */
-#include "replica/internal.h"
+#include "replica/replica.h"
+
+#include <stdio.h>
+
+#include "replica/feed.h"
+#include "replica/follower.h"
+#include "replica/heartbeat.h"
+#include "replica/install_snapshot.h"
+#include "replica/leader.h"
+#include "replica/wire.h"
 
 struct replica *replica_new(const struct replica_settings *settings,
                             const struct replica_hooks *hooks)
@@ -15,6 +23,54 @@ struct replica *replica_new(const struct replica_settings *settings,
     replica->next_heartbeat = replica->leases_until = replica->disk.proof_at = LONG_AGO;
     follower_end(replica);
     return replica;
+}
+
+static void member_clear(struct member *member)
+{
+    feed_clear(&member->feed);
+    bytes_free(member->peer.note);
+    *member = (struct member){.peer.note_version = member->peer.note_version + 1};
+}
+
+static void add_member(struct replica *replica, const char *name)
+{
+    int slot = __builtin_ctz(~replica->slots);
+    struct member *member = &replica->members[slot];
+
+    replica->slots |= UINT32_C(1) << slot;
+    member->heartbeat_due = true;
+    snprintf(member->peer.name, sizeof(member->peer.name), "%s", name);
+    member->peer.link = LINK_CLOSED;
+    member->peer.link_changed_at = member->peer.heard_at = member->peer.echoed = LONG_AGO;
+}
+
+static bool is_listed(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(names[i], name) == 0)
+            return true;
+    return false;
+}
+
+void replica_set_members(struct replica *replica, const char *const *names, size_t count)
+{
+    assert(count <= CLUSTER_NODES_MAX);
+    FOR_EACH_MEMBER (replica, member) {
+        if (is_listed(member->peer.name, names, count))
+            continue;
+        if (replica->leader.epoch)
+            leader_forget(replica, member);
+        if (replica->follower.master == member - replica->members)
+            follower_end(replica);
+        member_clear(member);
+        replica->slots &= ~(UINT32_C(1) << (member - replica->members));
+    }
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(names[i], replica->settings.name) != 0 && replica_slot_of(replica, names[i]) < 0)
+            add_member(replica, names[i]);
+    replica->members_hash = name_hash(replica->settings.name);
+    FOR_EACH_MEMBER (replica, member)
+        replica->members_hash += name_hash(member->peer.name);
 }
 
 void replica_free(struct replica *replica)
@@ -40,17 +96,24 @@ void replica_set_timeout(struct replica *replica, usec_t timeout)
     if (timeout != replica->timeout)
         replica->next_heartbeat = LONG_AGO;
     if (timeout > replica->timeout && replica->leader.epoch) {
-        leader_seal(replica);
+        delta_seal(replica);
         replica->leader.longer_leases_from = replica->history.last.sequence;
     }
     replica->timeout = timeout;
 }
 
-void replica_leave(struct replica *replica)
+void replica_set_note(struct replica *replica, struct bytes note)
 {
-    leader_end(replica);
-    follower_end(replica);
-    heartbeats_due(replica);
+    if (replace_note(&replica->note, note))
+        heartbeats_due(replica);
+}
+
+void replica_excuse_silence(struct replica *replica, usec_t gap)
+{
+    FOR_EACH_MEMBER (replica, member)
+        if (member->peer.alive)
+            member->peer.heard_at += gap;
+    replica->disk.writing_since += gap;
 }
 
 static void dispatch(struct replica *replica, usec_t now, struct member *member,
@@ -135,8 +198,7 @@ void replica_update(struct replica *replica, usec_t now)
     FOR_EACH_MEMBER (replica, member) {
         struct peer *peer = &member->peer;
         peer->alive = peer->link == LINK_UP && now - peer->heard_at < replica->timeout;
-        /* An absent standby must not pin a snapshot's records. */
-        if (now - peer->heard_at > 20 * replica->timeout)
+        if (now - peer->heard_at > time_of(replica, TIME_FEED_ABANDONED))
             feed_clear(&member->feed);
     }
     if (replica->leader.epoch)
@@ -147,14 +209,14 @@ void replica_update(struct replica *replica, usec_t now)
 
 usec_t replica_flush(struct replica *replica, usec_t now)
 {
-    if (leader_puts_off_seal(replica))
+    if (delta_seal_is_put_off(replica))
         return now;
 
     /* Packing a large record counts, and a merge may be waiting for it. */
     bool goes_on = replica->leader.open_large != NULL;
     if (goes_on)
         slice_has_time(&replica->slice);
-    leader_seal(replica);
+    delta_seal(replica);
     if (!installation_holds_disk(replica->follower.installation))
         goes_on |= disk_flush(replica, now);
     heartbeats_flush(replica, now);

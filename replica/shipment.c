@@ -1,6 +1,6 @@
-/* Cuts records into parts small enough that heartbeats pass between them, and that all of
- * those in flight can be taken in within a turn. */
-#include "replica/internal.h"
+#include "replica/shipment.h"
+
+#include "replica/wire.h"
 
 #define PART_SIZE ((size_t)64 << 10)
 #define PART_RECORDS 512

@@ -1,5 +1,4 @@
-/* Between the replica's own types and protobuf messages. */
-#include "replica/internal.h"
+#include "replica/wire.h"
 
 Wire__Progress *progress_message(struct progress_message *storage, const struct history *history,
                                  uint64_t digest)
@@ -15,9 +14,9 @@ Wire__Progress *progress_message(struct progress_message *storage, const struct 
     return &storage->progress;
 }
 
-struct change change_from_wire(Wire__Change *change, uint64_t sequence)
+struct record_change change_from_wire(Wire__Change *change, uint64_t sequence)
 {
-    return (struct change){
+    return (struct record_change){
         .key = from_wire(change->key),
         .value = change->has_value ? from_wire(change->value) : (struct bytes){0},
         .sequence = sequence,
@@ -29,6 +28,11 @@ struct change change_from_wire(Wire__Change *change, uint64_t sequence)
 bool key_is_valid(struct bytes key)
 {
     return key.size > 0 && key.size <= RECORD_KEY_MAX && key.data[0] != 0;
+}
+
+bool change_is_valid(const struct record_change *change)
+{
+    return key_is_valid(change->key) && change->value.size <= RECORD_VALUE_MAX;
 }
 
 Wire__Change **changes_new(size_t count)

@@ -1,14 +1,26 @@
 /*
  * Who is master. The fabric decides, by SMInfo: one master for each connected subnet. The replica's
  * heartbeats say who is alive and how fresh, which makes the decision fast. docs/failover.md has
- * the rules.
+ * the rules, and replica/times.h the times. Each file uses only those before it:
+ *
+ *   standing, sminfo   what a node says of itself, on each of the two networks
+ *   watch              polls over the fabric
+ *   state.h, role      the election's state, and what others may ask of it
+ *   members, routes    who the other members are and how they rank; which ports to poll
+ *   liveness, fitness  which managers are there; whether this node could lead
+ *   self, tenure       this node's own state; the start and end of its tenure
+ *   handover, master   what a master decides
+ *   standby, requests  what the others decide; SMInfo from outside
+ *   report, elect      status and alarms; the step that drives it all
  */
 #pragma once
 
 #include "replica/replica.h"
 #include "smd/core/fabric.h"
-#include "smd/elect/standing.h"
-#include "smd/elect/status.h"
+#include "smd/elect/handover.h"
+#include "smd/elect/report.h"
+#include "smd/elect/requests.h"
+#include "smd/elect/role.h"
 #include "smd/topology/topology.h"
 
 /* What the election asks of the rest of the node. */
@@ -20,7 +32,7 @@ struct elect_hooks {
     const struct topology *(*view)(void *context);
     /* A tenure starts, in doubt if there is a reason. The replica leads already. */
     void (*lead)(void *context, const char *doubt);
-    /* It ends. If `orderly`, our state is the successor's, and may go on serving reads. */
+    /* The tenure ends. If `orderly`, our state is the successor's, and may go on serving reads. */
     void (*step_down)(void *context, bool orderly);
     void (*doubt)(void *context, const char *reason);
     /* Whether the sweep must keep from writing. */
@@ -59,44 +71,11 @@ void elect_free(struct elect *elect);
 /* With NULL there is no port, and `why` says why. Takes effect at the next step. */
 void elect_set_port(struct elect *elect, const struct local_port *port, const char *why);
 
-/* Before anything else is done at a new time: it notices whether the node has stalled. */
+/* Before anything else is done at a new time, to notice whether the node has stalled. */
 void elect_wake(struct elect *elect, usec_t now);
 
-/* An SMInfo request, or the answer to one of the election's own SMPs. */
-void elect_on_request(struct elect *elect, usec_t now, const struct mad_in *mad);
+/* The answer to one of the election's own SMPs. */
 void elect_on_answer(struct elect *elect, usec_t now, const struct mad_in *mad);
 void elect_on_discovered(struct elect *elect, usec_t now);
 
 usec_t elect_step(struct elect *elect, usec_t now, const struct elect_facts *facts);
-
-bool elect_is_master(const struct elect *elect);
-
-/* A master that is neither handing over nor unsure of its tenure. */
-bool elect_takes_writes(const struct elect *elect);
-
-/* The master that this node follows, if it is alive, and what it last said; or NULL. */
-const struct peer *elect_leader(const struct elect *elect, const struct standing **standing);
-
-/* Whether it could take over at once from a master that has nothing to do, and needs no survey. */
-bool elect_is_at_rest(const struct elect *elect);
-
-/* Whether it stands by under a manager outside the cluster; and whether that was the last master.
- */
-bool elect_is_under_foreign(const struct elect *elect);
-bool elect_succeeds_foreign(const struct elect *elect);
-
-/* Whether some other member is master, or could become it. */
-bool elect_has_successor(const struct elect *elect);
-
-/* As manager_hand_over. */
-const char *elect_hand_over(struct elect *elect, const char *node, bool dry_run,
-                            struct error *error);
-
-/* As manager_hand_out. */
-bool elect_hand_out(struct elect *elect, uint64_t port_guid, bool dry_run, struct error *error);
-
-/* Fills in all but the takeover's times. The nodes' names and priorities are set already. */
-void elect_status(const struct elect *elect, usec_t now, struct manager_status *status);
-
-/* When the master before the present one was last known to be alive. */
-usec_t elect_master_lost_at(const struct elect *elect);

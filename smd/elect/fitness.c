@@ -1,21 +1,31 @@
-/* Whether this node could lead, by what its port, its store and its log have lately shown. */
-#include <stdio.h>
+#include "smd/elect/fitness.h"
 
-#include "smd/elect/internal.h"
+#include <stdio.h>
 
 static bool is_starting(const struct elect *elect)
 {
     return elect->has_port && elect->watch.neighbour.answered_at == LONG_AGO;
 }
 
-/*
- * A master is slower to give up than a standby is to abstain. While it brings the fabric up, a
- * change of MTU or VLs may take its own link down for some seconds.
- */
+const char *port_fault(struct elect *elect, usec_t down_for, usec_t silent_for)
+{
+    const struct watch *watch = &elect->watch;
+
+    if (!elect->has_port)
+        return elect->no_port_why;
+    if (elect->port_down_since != NEVER && reached(elect, elect->port_down_since + down_for))
+        return "its InfiniBand port is down";
+    if (reached(elect, poll_quiet_since(&watch->local) + silent_for))
+        return "its InfiniBand adapter does not answer";
+    if (reached(elect, poll_quiet_since(&watch->neighbour) + silent_for))
+        return "the switch at the other end of its cable does not answer";
+    return NULL;
+}
+
+/* A master is slower to give up than a standby is to abstain. */
 static const char *port_trouble(struct elect *elect)
 {
     const struct watch *watch = &elect->watch;
-    usec_t timeout = elect->timeout;
     bool down = elect->has_port && elect->port.number && watch->local.answered_at != LONG_AGO &&
                 ib_get(watch->port_info, PI_STATE) == PORT_DOWN;
 
@@ -23,12 +33,14 @@ static const char *port_trouble(struct elect *elect)
     if (down)
         elect->port_down_at = watch->local.answered_at;
     if (!elect_is_master(elect))
-        return port_fault(elect, 0, timeout);
-    if (port_fault(elect, 0, timeout / 2))
+        return port_fault(elect, 0, elect->timeout);
+    if (port_fault(elect, 0, time_of(elect, TIME_PORT_TROUBLE)))
         elect->own.flags |= STANDING_PORT_TROUBLE;
-    return elect->facts.subnet_up || elect->facts.hosts_moved
-               ? port_fault(elect, timeout / 2, 4 * timeout)
-               : port_fault(elect, 20 * timeout, 20 * timeout);
+    if (elect->facts.subnet_up || elect->facts.hosts_moved)
+        return port_fault(elect, time_of(elect, TIME_MASTER_PORT_DOWN),
+                          time_of(elect, TIME_MASTER_PORT_MUTE));
+    return port_fault(elect, time_of(elect, TIME_BRING_UP_FAULT),
+                      time_of(elect, TIME_BRING_UP_FAULT));
 }
 
 /* Our own polls show that the port sends. Only another's show that requests reach us. */
@@ -43,7 +55,7 @@ static void expect_polls(struct elect *elect)
 
 bool is_unheard(const struct elect *elect)
 {
-    return elect->now - elect->polled_at > 4 * elect->timeout;
+    return elect->now - elect->polled_at > time_of(elect, TIME_UNPOLLED);
 }
 
 /* Every host notices a handover, so a master passes over what does no harm to any host now. */
@@ -70,7 +82,7 @@ void judge_fitness(struct elect *elect)
     if (!fault && elect->port_works_since == NEVER) {
         elect->port_works_since = elect->now;
         FOR_EACH_SM (&elect->watch, sm)
-            sm->probe.since = sm->probe.next_at = elect->now;
+            sm->poll.since = sm->poll.next_at = elect->now;
     } else if (fault) {
         elect->port_works_since = NEVER;
     }

@@ -1,13 +1,18 @@
-/* Giving up the role on purpose: drain the commits, step down for good, then name the successor. */
+#include "smd/elect/handover.h"
+
 #include <stdio.h>
 
 #include "smd/core/cluster.h"
-#include "smd/elect/internal.h"
+#include "smd/elect/liveness.h"
+#include "smd/elect/members.h"
+#include "smd/elect/routes.h"
+#include "smd/elect/self.h"
+#include "smd/elect/tenure.h"
 
 /* Why the standby cannot take over with nothing lost, or NULL. */
 static const char *objection_to(const struct elect *elect, int slot)
 {
-    const struct standing *standing = &elect->fellows[slot].standing;
+    const struct standing *standing = standing_at(elect, slot);
 
     if (!peer_at(elect, slot)->alive)
         return "it is unreachable";
@@ -25,7 +30,8 @@ static bool would_serve_well(const struct standing *standing)
 }
 
 /* One on the other side of a split would leave this side without a master. */
-static bool is_better_heir(const struct elect *elect, const struct rank *a, const struct rank *b)
+static bool is_better_successor(const struct elect *elect, const struct rank *a,
+                                const struct rank *b)
 {
     bool a_is_here = replica_has_port(elect, a->port_guid);
 
@@ -41,8 +47,8 @@ static int best_standby(const struct elect *elect, enum fitness at_least)
         struct rank rank = rank_of_peer(elect, slot);
 
         if (!objection_to(elect, slot) &&
-            (rank.fitness >= at_least || would_serve_well(&elect->fellows[slot].standing)) &&
-            (best < 0 || is_better_heir(elect, &rank, &best_rank))) {
+            (rank.fitness >= at_least || would_serve_well(standing_at(elect, slot))) &&
+            (best < 0 || is_better_successor(elect, &rank, &best_rank))) {
             best = slot;
             best_rank = rank;
         }
@@ -59,7 +65,7 @@ static void begin(struct elect *elect, int slot, uint64_t foreign, const char *r
     tenure->successor = slot;
     tenure->foreign_target = foreign;
     snprintf(tenure->handover_reason, sizeof(tenure->handover_reason), "%s", reason);
-    master_update_hold(elect);
+    tenure_update_hold(elect);
 }
 
 const char *elect_hand_over(struct elect *elect, const char *node, bool dry_run,
@@ -79,8 +85,8 @@ const char *elect_hand_over(struct elect *elect, const char *node, bool dry_run,
         fail_with(error, "no standby is in sync and fit to take over");
     else if (objection_to(elect, slot))
         fail_with(error, "%s cannot take over: %s", node, objection_to(elect, slot));
-    else if (!would_serve_well(&elect->fellows[slot].standing))
-        fail_with(error, "%s cannot take over: %s", node, elect->fellows[slot].standing.unfit);
+    else if (!would_serve_well(standing_at(elect, slot)))
+        fail_with(error, "%s cannot take over: %s", node, standing_at(elect, slot)->unfit);
     else {
         if (!dry_run)
             begin(elect, slot, 0, "an operator asked");
@@ -127,10 +133,10 @@ static bool is_drained(struct elect *elect)
         return false;
     if (replica_disk_failed(replica) || (slot >= 0 && replica_disk_is_slow(replica)))
         return true;
-    /* Under a stream of reads the SA is never empty. What it drops, hosts send again. */
+    /* What the SA drops, hosts send again. */
     return journal_committed(&journal, journal_mark(&journal)) &&
            (elect->env.hooks.is_drained(elect->env.hooks.context) ||
-            reached(elect, elect->tenure.handover_since + elect->timeout / 5));
+            reached(elect, elect->tenure.handover_since + time_of(elect, TIME_SA_DRAIN)));
 }
 
 static void finish(struct elect *elect)
@@ -142,13 +148,13 @@ static void finish(struct elect *elect)
         const char *name = peer_at(elect, tenure->successor)->name;
 
         snprintf(why, sizeof(why), "it handed over to %s: %s", name, tenure->handover_reason);
-        master_step_down(elect, true, why);
+        tenure_end(elect, true, why);
         snprintf(elect->own.offer_to, sizeof(elect->own.offer_to), "%s", name);
-        elect->hold_off_until = elect->now + elect->timeout;
+        elect->hold_off_until = elect->now + time_of(elect, TIME_HANDED_OVER);
     } else {
         snprintf(why, sizeof(why), "it handed over to port " GUID_FORMAT ": %s",
                  tenure->foreign_target, tenure->handover_reason);
-        master_yield_to(elect, watch_find(&elect->watch, tenure->foreign_target), why);
+        tenure_yield_to(elect, watch_find(&elect->watch, tenure->foreign_target), why);
     }
 }
 
@@ -162,12 +168,12 @@ static void carry_on(struct elect *elect)
 
     /* The last tables that we published may still be on their way to it. */
     bool may_catch_up = slot >= 0 && peer_at(elect, slot) && peer_at(elect, slot)->alive &&
-                        (elect->fellows[slot].standing.flags & STANDING_LEASED) &&
-                        elect->fellows[slot].standing.fitness != FIT_NOT;
+                        (standing_at(elect, slot)->flags & STANDING_LEASED) &&
+                        standing_at(elect, slot)->fitness != FIT_NOT;
     if (!objection && is_drained(elect)) {
         finish(elect);
     } else if ((objection && !may_catch_up) ||
-               reached(elect, tenure->handover_since + 6 * elect->timeout)) {
+               reached(elect, tenure->handover_since + time_of(elect, TIME_HANDOVER_LIMIT))) {
         log_warning("the handover is called off: %s",
                     objection ? objection : "commits did not drain");
         tenure->handing_over = false;
@@ -184,9 +190,9 @@ static void leave_unfit(struct elect *elect)
     const char *why = elect->own.unfit;
 
     tenure->unfit_since = MIN(tenure->unfit_since, elect->now);
-    if (reached(elect, tenure->unfit_since + 8 * elect->timeout) ||
+    if (reached(elect, tenure->unfit_since + time_of(elect, TIME_UNFIT_MASTER)) ||
         (slot < 0 && !(elect->facts.stopping && elect_has_successor(elect))))
-        master_step_down(elect, false, why);
+        tenure_end(elect, false, why);
     else if (slot >= 0)
         begin(elect, slot, 0, why);
 }
@@ -205,7 +211,7 @@ static void consider_leaving(struct elect *elect)
         return;
     }
     FOR_EACH_PEER (elect, each) {
-        const struct standing *standing = &elect->fellows[each].standing;
+        const struct standing *standing = standing_at(elect, each);
         if ((standing->flags & STANDING_WANTS_ROLE) && standing->fitness == FIT_FULLY &&
             !objection_to(elect, each)) {
             begin(elect, each, 0, "SMInfo told it to take over");
@@ -224,20 +230,20 @@ void handover_step(struct elect *elect)
         replica_serve_from_memory(elect->env.replica, !elect->tenure.handing_over);
 }
 
-void farewell_step(struct elect *elect)
+void handover_repeat_smp(struct elect *elect)
 {
-    struct farewell *farewell = &elect->farewell;
-    struct watched_sm *sm = farewell->left ? watch_find(&elect->watch, farewell->port_guid) : NULL;
+    struct handover_smp *smp = &elect->handover_smp;
+    struct watched_sm *sm = smp->left ? watch_find(&elect->watch, smp->port_guid) : NULL;
 
-    if (!sm || (sm->info.state == SM_MASTER && sm->commanded_at >= farewell->first_at)) {
-        farewell->left = 0;
-    } else if (reached(elect, farewell->next_at)) {
+    if (!sm || (sm->info.state == SM_MASTER && sm->commanded_at >= smp->first_at)) {
+        smp->left = 0;
+    } else if (reached(elect, smp->next_at)) {
         struct sm_info own = own_sm_info(elect);
 
         own.state = SM_MASTER; /* only a master's Handover is obeyed */
         own.name_hash = member_behind(elect, sm) >= 0 ? own.name_hash : 0;
         watch_command(&elect->watch, elect->now, elect->timeout, sm, SM_COMMAND_HANDOVER, &own);
-        farewell->left--;
-        farewell->next_at = elect->now + elect->timeout / 2;
+        smp->left--;
+        smp->next_at = elect->now + time_of(elect, TIME_HANDOVER_REPEAT);
     }
 }

@@ -1,78 +1,12 @@
-/* A master: whether it still is one, and what it does about other masters. */
+#include "smd/elect/master.h"
+
 #include "smd/core/cluster.h"
-#include "smd/elect/internal.h"
-
-#define FAREWELL_TRIES 4
-
-static void doubt(struct elect *elect, const char *reason)
-{
-    elect->env.hooks.doubt(elect->env.hooks.context, reason);
-}
-
-/* A node that the records name, and the configuration no longer does; or NULL. */
-static const char *former_member(const struct elect *elect)
-{
-    const char *name;
-
-    for (size_t i = 0; (name = cluster_name_at(elect->env.fabric, i)); i++)
-        if (strcmp(name, elect->env.name) != 0 && replica_slot_of(elect->env.replica, name) < 0)
-            break;
-    return name;
-}
-
-void master_begin(struct elect *elect, const char *doubt_reason, const char *why)
-{
-    replica_lead(elect->env.replica, elect->now, is_leased(elect));
-    if (former_member(elect))
-        replica_await_strangers(elect->env.replica);
-    elect->tenure = (struct tenure_state){
-        .since = elect->now,
-        .far_end = elect->watch.far_end,
-        .successor = -1,
-        .unfit_since = NEVER,
-        .rival_since = NEVER,
-        .misdirected_since = NEVER,
-    };
-    elect->invited = false;
-    elect->vacant_since = NEVER;
-    elect->wants_role_until = elect->announce_until = LONG_AGO;
-    elect->farewell.left = 0;
-    elect->facts.subnet_up = elect->facts.hosts_moved = false;
-    elect->facts.busy = true;
-    elect->chart.from_view = true;
-    FOR_EACH_PEER (elect, slot)
-        elect->fellows[slot].superseded_seen = elect->fellows[slot].standing.superseded;
-    set_state(elect, SM_MASTER, "%s", why);
-    elect->env.hooks.lead(elect->env.hooks.context, doubt_reason);
-    elect->after_foreign = false;
-}
-
-void master_step_down(struct elect *elect, bool orderly, const char *why)
-{
-    elect->env.hooks.step_down(elect->env.hooks.context, orderly);
-    replica_leave(elect->env.replica);
-    elect->tenure = (struct tenure_state){0};
-    elect->chart.from_view = false;
-    elect->own.offer_to[0] = '\0';
-    elect->own.superseded = 0;
-    elect->announce_until = elect->now + 4 * elect->timeout;
-    elect->master_seen_at = elect->now;
-    elect->deadline = elect->now;
-    set_state(elect, orderly ? SM_STANDBY : SM_DISCOVERING, "%s", why);
-}
-
-/* Without `sm`, the other master is known from the management network alone. */
-void master_yield_to(struct elect *elect, const struct watched_sm *sm, const char *why)
-{
-    uint64_t epoch = replica_epoch(elect->env.replica);
-
-    master_step_down(elect, false, why);
-    elect->own.state = SM_STANDBY;
-    elect->own.superseded = epoch;
-    elect->hold_off_until = elect->now + 2 * elect->timeout;
-    if (sm)
-        elect->farewell = (struct farewell){sm->port_guid, elect->now, elect->now, FAREWELL_TRIES};
-}
+#include "smd/elect/handover.h"
+#include "smd/elect/liveness.h"
+#include "smd/elect/members.h"
+#include "smd/elect/routes.h"
+#include "smd/elect/self.h"
+#include "smd/elect/tenure.h"
 
 /* A standby may have taken over meanwhile. Nothing leaves until we know that none has. */
 void master_on_stall(struct elect *elect)
@@ -85,7 +19,7 @@ void master_on_stall(struct elect *elect)
         if (peer_at(elect, slot)->alive && peer_at(elect, slot)->follows)
             tenure->must_confirm |= UINT32_C(1) << slot;
     replica_hold_commits(elect->env.replica, true);
-    master_update_hold(elect);
+    tenure_update_hold(elect);
 }
 
 static bool standbys_confirm(const struct elect *elect)
@@ -128,9 +62,9 @@ static void confirm_tenure(struct elect *elect)
     bool port_is_read = elect->watch.local.asked_at >= tenure->stalled_at;
 
     if (newer_leader_is_heard(elect)) {
-        master_yield_to(elect, NULL, "a standby took over while this node was stalled");
+        tenure_yield_to(elect, NULL, "a standby took over while this node was stalled");
     } else if (port_is_read && port_points_elsewhere(elect)) {
-        master_yield_to(elect, NULL, "another master came while this node was stalled");
+        tenure_yield_to(elect, NULL, "another master came while this node was stalled");
     } else if (port_is_read && standbys_confirm(elect) && sms_are_settled(elect)) {
         tenure->unconfirmed = false;
         tenure->must_confirm = 0;
@@ -138,8 +72,8 @@ static void confirm_tenure(struct elect *elect)
         elect->deadline = elect->now;
         if (!port_would_show_a_master(elect))
             doubt(elect, "another master may have come while this node was stalled");
-    } else if (reached(elect, tenure->stalled_at + 2 * elect->timeout)) {
-        master_step_down(elect, false, "it stalled, and its standbys did not confirm its tenure");
+    } else if (reached(elect, tenure->stalled_at + time_of(elect, TIME_CONFIRM_TENURE))) {
+        tenure_end(elect, false, "it stalled, and its standbys did not confirm its tenure");
     }
 }
 
@@ -157,7 +91,7 @@ static const struct watched_sm *find_rival(struct elect *elect)
     const struct watched_sm *found = NULL;
 
     FOR_EACH_SM (&elect->watch, sm)
-        if (sm->probe.asked_at >= elect->tenure.since && sm_is_master(elect, sm) &&
+        if (sm->poll.asked_at >= elect->tenure.since && sm_is_master(elect, sm) &&
             !sm_is_ignored(elect, sm) && (!found || beats_us(elect, sm)))
             found = sm;
     return found;
@@ -175,7 +109,7 @@ static void log_rival(const struct elect *elect, const struct watched_sm *rival,
 /* All by the sweep's view, since the last poll of our own port may predate its LID. */
 static bool most_ports_point_here(const struct elect *elect)
 {
-    const struct topology *view = elect->env.hooks.view(elect->env.hooks.context);
+    const struct topology *view = view_of(elect);
     const struct port *own = topology_port(view, elect->port.guid);
     uint16_t own_lid = own ? port_lid(own) : 0;
     size_t count, ours = 0, theirs = 0;
@@ -209,7 +143,7 @@ static void face_rivals(struct elect *elect)
     consider_defending(elect, rival);
     if (rival && beats_us(elect, rival)) {
         log_rival(elect, rival, "higher");
-        master_yield_to(elect, rival, "it met a master that ranks higher");
+        tenure_yield_to(elect, rival, "it met a master that ranks higher");
     } else if (rival && tenure->rival_since == NEVER) {
         log_rival(elect, rival, "lower");
         tenure->rival_since = elect->now;
@@ -220,7 +154,7 @@ static void face_rivals(struct elect *elect)
         doubt(elect, "there was another master on the fabric");
     } else if (rival && member_behind(elect, rival) < 0 && reached(elect, elect->next_trap_at)) {
         watch_send_priority_trap(&elect->watch);
-        elect->next_trap_at = elect->now + 4 * elect->timeout;
+        elect->next_trap_at = elect->now + time_of(elect, TIME_RIVAL_TRAP);
     }
 }
 
@@ -228,11 +162,11 @@ static void face_rivals(struct elect *elect)
 static void notice_former_masters(struct elect *elect)
 {
     FOR_EACH_PEER (elect, slot) {
-        struct fellow *fellow = &elect->fellows[slot];
+        struct member_view *member = &elect->members[slot];
 
-        if (fellow->standing.superseded && fellow->standing.superseded != fellow->superseded_seen)
+        if (member->standing.superseded && member->standing.superseded != member->superseded_seen)
             doubt(elect, "a former master has reappeared");
-        fellow->superseded_seen = fellow->standing.superseded;
+        member->superseded_seen = member->standing.superseded;
     }
 }
 
@@ -248,7 +182,7 @@ static void notice_misdirection(struct elect *elect)
     tenure->misdirected_since = MIN(tenure->misdirected_since, elect->now);
     if (elect->watch.local.asked_at > tenure->misdirected_since &&
         reached(elect, elect->next_misdirection_at)) {
-        elect->next_misdirection_at = elect->now + 20 * elect->timeout;
+        elect->next_misdirection_at = elect->now + time_of(elect, TIME_MISDIRECTION);
         doubt(elect, "another subnet manager has written to this node's port");
     }
 }
@@ -260,12 +194,12 @@ static void record_ports(struct elect *elect)
     const char *name = former_member(elect);
 
     /* Until its lease has run out, its record tells a restarted master to wait for that. */
-    if (name && !replica_awaits_strangers(elect->env.replica, elect->now))
+    if (name && !replica_awaits_former_members(elect->env.replica, elect->now))
         cluster_set_port(fabric, name, 0);
     if (cluster_port_of(fabric, elect->env.name) != elect->port.guid)
         cluster_set_port(fabric, elect->env.name, elect->port.guid);
     FOR_EACH_PEER (elect, slot) {
-        uint64_t guid = elect->fellows[slot].standing.port_guid;
+        uint64_t guid = standing_at(elect, slot)->port_guid;
 
         name = peer_at(elect, slot)->name;
         if (guid && cluster_port_of(fabric, name) != guid)
@@ -273,26 +207,11 @@ static void record_ports(struct elect *elect)
     }
 }
 
-/* A rival that never yields must not leave the fabric unmanaged for good. */
-void master_update_hold(struct elect *elect)
-{
-    struct tenure_state *tenure = &elect->tenure;
-    bool may_have_moved = elect->watch.neighbour.asked_at < elect->port_down_at;
-    bool hold = tenure->unconfirmed || tenure->handing_over || may_have_moved ||
-                !sms_are_settled(elect) ||
-                (tenure->rival_since != NEVER &&
-                 !reached(elect, tenure->rival_since + 40 * elect->timeout));
-
-    if (hold != tenure->held)
-        elect->env.hooks.hold(elect->env.hooks.context, hold);
-    tenure->held = hold;
-}
-
 void master_step(struct elect *elect)
 {
     /* Only the end of the tenure takes back the Sets that wait to go by the old routes. */
     if (cable_has_left(elect, elect->tenure.far_end))
-        master_step_down(elect, false, "its cable was moved");
+        tenure_end(elect, false, "its cable was moved");
     else
         face_rivals(elect);
     if (elect_is_master(elect) && elect->tenure.unconfirmed)
@@ -306,5 +225,5 @@ void master_step(struct elect *elect)
         notice_misdirection(elect);
         record_ports(elect);
     }
-    master_update_hold(elect);
+    tenure_update_hold(elect);
 }

@@ -1,7 +1,7 @@
-/* What the election tells operators: status and alarms. */
-#include <stdio.h>
+#include "smd/elect/report.h"
 
-#include "smd/elect/internal.h"
+#include "smd/elect/fitness.h"
+#include "smd/elect/members.h"
 
 static const struct alarm_kind node_unreachable_alarm = {.name = "node-unreachable"};
 static const struct alarm_kind fabric_split_alarm = {.name = "fabric-split"};
@@ -12,7 +12,7 @@ static const struct alarm_kind other_sm_alarm = {.name = "other-sm"};
 
 static bool answers(const struct watched_sm *sm)
 {
-    return sm->probe.answered_at != LONG_AGO && !sm->was_silent;
+    return sm->poll.answered_at != LONG_AGO && !sm->was_silent;
 }
 
 static bool is_foreign(const struct elect *elect, const struct watched_sm *sm)
@@ -62,15 +62,14 @@ static void describe_peer(const struct elect *elect, usec_t now, int slot, struc
     const struct watched_sm *sm = sm_of_member(elect, slot);
 
     if (peer->heard_at != LONG_AGO)
-        describe(node, &elect->fellows[slot].standing);
+        describe(node, standing_at(elect, slot));
     node->reachable = peer->alive;
     node->key_denied = peer->link == LINK_DENIED;
     node->epoch = peer->position.epoch;
     node->sequence = peer->position.sequence;
     node->digest = peer->digest;
     node->network_age = peer->heard_at == LONG_AGO ? NEVER : MAX(now - peer->heard_at, 0);
-    node->fabric_age =
-        sm && sm->probe.answered_at != LONG_AGO ? now - sm->probe.answered_at : NEVER;
+    node->fabric_age = sm && sm->poll.answered_at != LONG_AGO ? now - sm->poll.answered_at : NEVER;
     node->in_sync &= peer->alive;
     /* A standby's word of its lease may date from the master before this one. */
     if (elect_is_master(elect))
@@ -146,10 +145,10 @@ static void review_peer(struct elect *elect, int slot)
     struct alarms *alarms = &elect->env.fabric->alarms;
     const struct peer *peer = peer_at(elect, slot);
     const struct watched_sm *sm = sm_of_member(elect, slot);
-    const struct fellow *fellow = &elect->fellows[slot];
+    const struct member_view *member = &elect->members[slot];
     bool on_fabric = sm && answers(sm);
-    bool missed =
-        !peer->alive && elect->now - MAX(peer->heard_at, elect->started_at) > 4 * elect->timeout;
+    bool missed = !peer->alive && elect->now - MAX(peer->heard_at, elect->started_at) >
+                                      time_of(elect, TIME_ALARM_UNREACHED);
 
     if (missed && peer->link == LINK_DENIED)
         alarm_raise(alarms, &node_unreachable_alarm, (uint64_t)slot,
@@ -163,7 +162,8 @@ static void review_peer(struct elect *elect, int slot)
         alarm_clear(alarms, &node_unreachable_alarm, (uint64_t)slot);
 
     if (elect_is_master(elect) && peer->alive && peer->leads && !on_fabric &&
-        elect->now - MAX(fellow->leads_since, elect->tenure.since) > elect->timeout)
+        elect->now - MAX(member->leads_since, elect->tenure.since) >
+            time_of(elect, TIME_ALARM_SPLIT))
         alarm_raise(alarms, &fabric_split_alarm, (uint64_t)slot,
                     "the fabric is split: %s is master of another part", peer->name);
     else
@@ -201,7 +201,8 @@ static void clear_orphans(struct elect *elect, const struct alarm_kind *kind,
 static void review_self(struct elect *elect)
 {
     struct alarms *alarms = &elect->env.fabric->alarms;
-    const char *fault = port_fault(elect, 2 * elect->timeout, 4 * elect->timeout);
+    const char *fault = port_fault(elect, time_of(elect, TIME_ALARM_PORT_DOWN),
+                                   time_of(elect, TIME_ALARM_PORT_MUTE));
     bool behind = elect->own.state == SM_STANDBY && !is_leased(elect) &&
                   !(elect->own.flags & STANDING_UNDER_FOREIGN);
 
@@ -217,14 +218,14 @@ static void review_self(struct elect *elect)
         alarm_clear(alarms, &port_unheard_alarm, 0);
 
     elect->behind_since = behind ? MIN(elect->behind_since, elect->now) : NEVER;
-    if (behind && elect->now - elect->behind_since > 6 * elect->timeout)
+    if (behind && elect->now - elect->behind_since > time_of(elect, TIME_ALARM_BEHIND))
         alarm_raise(alarms, &behind_alarm, 0,
                     "this standby is not in sync: if it took over now, hosts would have to rejoin");
     else if (!behind)
         alarm_clear(alarms, &behind_alarm, 0);
 }
 
-void review_alarms(struct elect *elect)
+void elect_review_alarms(struct elect *elect)
 {
     review_self(elect);
     FOR_EACH_PEER (elect, slot)

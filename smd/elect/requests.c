@@ -1,7 +1,8 @@
-/* Answers SMInfo Gets, and obeys Sets. */
+#include "smd/elect/requests.h"
+
 #include "smd/core/cluster.h"
 #include "smd/core/policy.h"
-#include "smd/elect/internal.h"
+#include "smd/elect/self.h"
 
 #define SM_KEY_WELL_KNOWN 1
 
@@ -20,7 +21,7 @@ static bool has_m_key(const struct elect *elect, const struct mad_in *mad)
 static bool is_member(const struct elect *elect, const struct sm_info *from)
 {
     FOR_EACH_PEER (elect, slot)
-        if (elect->fellows[slot].name_hash == from->name_hash)
+        if (elect->members[slot].name_hash == from->name_hash)
             return true;
     return false;
 }
@@ -51,11 +52,11 @@ static void take_handover(struct elect *elect, const struct sm_info *from)
     if (elect_is_master(elect)) {
         /* An SM repeats its Handover if our answer is late. */
         if (elect->facts.hosts_moved || !cluster_doubt(elect->env.fabric))
-            elect->env.hooks.doubt(elect->env.hooks.context, "another master has handed over");
+            doubt(elect, "another master has handed over");
     } else if (elect_leader(elect, NULL)) {
         /* The cluster's master hands over in order, and so nothing is lost. */
         if (!from_member)
-            elect->wants_role_until = elect->now + 4 * elect->timeout;
+            elect->wants_role_until = elect->now + time_of(elect, TIME_WANTS_ROLE);
     } else if (!from_member) {
         elect->invited = can_take_over(elect);
     }
@@ -90,10 +91,10 @@ static bool obey(struct elect *elect, uint32_t command, const struct sm_info *fr
     case SM_COMMAND_DISCOVER:
         if (master || elect->disabled)
             return false;
-        /* Forgetting the other SMs makes it look for them again. */
+        /* Forgetting the other SMs makes this node look for them again. */
         FOR_EACH_SM (&elect->watch, sm)
             sm->port_guid = 0;
-        elect->chart.topology = NULL;
+        elect->routes.topology = NULL;
         set_state(elect, SM_DISCOVERING, "SMInfo told it to look for a master");
         return true;
     default:

@@ -1,7 +1,12 @@
-/* A node that is not master: whom it follows, and when it takes over. */
+#include "smd/elect/standby.h"
+
 #include <stdio.h>
 
-#include "smd/elect/internal.h"
+#include "smd/elect/liveness.h"
+#include "smd/elect/members.h"
+#include "smd/elect/routes.h"
+#include "smd/elect/self.h"
+#include "smd/elect/tenure.h"
 
 static bool is_live_leader(const struct elect *elect, int slot)
 {
@@ -10,29 +15,33 @@ static bool is_live_leader(const struct elect *elect, int slot)
 
 static struct watched_sm *port_of(const struct elect *elect, int slot)
 {
-    return watch_find(&elect->watch, elect->fellows[slot].standing.port_guid);
+    return watch_find(&elect->watch, standing_at(elect, slot)->port_guid);
+}
+
+static bool cable_works(const struct elect *elect)
+{
+    return elect->now - elect->watch.neighbour.answered_at < time_of(elect, TIME_CABLE_PROVEN);
 }
 
 /* The link is not known to be down, yet no M_Key of the master that we follow gets an answer. */
 static bool is_locked_out(struct elect *elect)
 {
-    usec_t since = MAX(elect->following_since, probe_quiet_since(&elect->watch.neighbour));
+    usec_t since = MAX(elect->following_since, poll_quiet_since(&elect->watch.neighbour));
 
-    return elect->has_port && elect->now - MAX(since, elect->port_down_at) > 8 * elect->timeout;
+    return elect->has_port &&
+           elect->now - MAX(since, elect->port_down_at) > time_of(elect, TIME_LOCKED_OUT);
 }
 
 /* A master's keys may change while we follow another, so a try holds only for one lockout. */
 static void note_tried_leaders(struct elect *elect)
 {
-    bool has_key = elect->now - elect->watch.neighbour.answered_at < elect->timeout / 2;
-
     FOR_EACH_PEER (elect, slot) {
         const struct peer *peer = peer_at(elect, slot);
 
         if (peer->leads == replica_master_epoch(elect->env.replica))
-            elect->fellows[slot].tried = peer->leads;
-        else if (has_key || !peer->alive)
-            elect->fellows[slot].tried = 0;
+            elect->members[slot].tried = peer->leads;
+        else if (cable_works(elect) || !peer->alive)
+            elect->members[slot].tried = 0;
     }
 }
 
@@ -52,7 +61,7 @@ static int best_leader(struct elect *elect)
         const struct watched_sm *sm = port_of(elect, slot);
         uint64_t epoch = peer_at(elect, slot)->leads;
         bool promising = (sm && sm_is_master(elect, sm)) ||
-                         (elect->fellows[slot].tried != epoch && is_locked_out(elect));
+                         (elect->members[slot].tried != epoch && is_locked_out(elect));
         unsigned score = 1 + 2 * promising + (epoch == replica_master_epoch(elect->env.replica));
         if (score > best_score) {
             best = slot;
@@ -78,9 +87,9 @@ static void follow_leader(struct elect *elect, int leader)
 
     int followed = replica_master(replica);
     if (followed >= 0 &&
-        elect->fellows[followed].standing.superseded == replica_master_epoch(replica)) {
+        standing_at(elect, followed)->superseded == replica_master_epoch(replica)) {
         replica_leave(replica);
-        elect->hold_off_until = elect->now + 2 * elect->timeout;
+        elect->hold_off_until = elect->now + time_of(elect, TIME_YIELDED);
     }
 }
 
@@ -90,7 +99,7 @@ static bool is_heeded(const struct elect *elect, const struct watched_sm *sm)
     return elect->facts.objection || !sm_is_ignored(elect, sm);
 }
 
-static struct watched_sm *master_in_sight(struct elect *elect)
+static struct watched_sm *master_on_fabric(struct elect *elect)
 {
     struct watched_sm *foreign = NULL;
 
@@ -99,13 +108,13 @@ static struct watched_sm *master_in_sight(struct elect *elect)
             continue;
         if (member_behind(elect, sm) >= 0)
             return sm;
-        if (sm->probe.undeliverable < 2)
+        if (sm->poll.undeliverable < 2)
             foreign = sm;
     }
     return foreign;
 }
 
-static void stop_survey(struct elect *elect)
+void stop_survey(struct elect *elect)
 {
     if (elect->survey.running)
         elect->env.hooks.cancel_survey(elect->env.hooks.context);
@@ -143,7 +152,7 @@ static void stand_by_under_foreign(struct elect *elect, const struct watched_sm 
     set_state(elect, SM_STANDBY,
               "the master is another subnet manager, at port " GUID_FORMAT "%s%s", sm->port_guid,
               objection ? "; " : "", objection ? objection : "");
-    /* It may change anything, so our state no longer counts as complete. */
+    /* That manager may change anything, so our state no longer counts as complete. */
     if (replica_master(elect->env.replica) >= 0 && !elect_leader(elect, NULL))
         replica_leave(elect->env.replica);
     if (!objection && sm_outranks(&own, &sm->info) && reached(elect, elect->next_trap_at)) {
@@ -157,7 +166,7 @@ static void stand_by(struct elect *elect, const struct watched_sm *sm)
     int slot = member_behind(elect, sm);
 
     stop_survey(elect);
-    elect->master_seen_at = sm->probe.answered_at;
+    elect->master_seen_at = sm->poll.answered_at;
     if (slot < 0)
         stand_by_under_foreign(elect, sm);
     else
@@ -166,11 +175,10 @@ static void stand_by(struct elect *elect, const struct watched_sm *sm)
 
 static bool any_leader_in_view(const struct elect *elect)
 {
-    const struct topology *view = elect->env.hooks.view(elect->env.hooks.context);
+    const struct topology *view = view_of(elect);
 
     FOR_EACH_PEER (elect, slot)
-        if (is_live_leader(elect, slot) &&
-            topology_port(view, elect->fellows[slot].standing.port_guid))
+        if (is_live_leader(elect, slot) && topology_port(view, standing_at(elect, slot)->port_guid))
             return true;
     return false;
 }
@@ -178,49 +186,43 @@ static bool any_leader_in_view(const struct elect *elect)
 /* A master is alive on the management network, yet silent on the fabric. Discovery tells why. */
 static bool is_split_from(struct elect *elect, int leader)
 {
-    const struct fellow *fellow = &elect->fellows[leader];
+    const struct member_view *member = &elect->members[leader];
     const struct watched_sm *sm = port_of(elect, leader);
-    uint32_t flags = fellow->standing.flags;
-    usec_t since = MAX(fellow->answered_at, elect->port_works_since);
+    uint32_t flags = member->standing.flags;
+    usec_t since = MAX(member->answered_at, elect->port_works_since);
 
-    /* Without a route to it, we give it the time to discover our port and send us one. */
     bool may_find_us = !sm && ((flags & STANDING_BUSY) || !(flags & STANDING_SUBNET_UP));
-    since += may_find_us ? 60 * elect->timeout : elect->timeout;
-    /* A host that has died falls silent on both networks, though not at the same instant. */
-    bool outlived_silence = peer_at(elect, leader)->heard_at > since - elect->timeout / 2;
+    since += may_find_us ? time_of(elect, TIME_SPLIT_UNROUTED) : elect->timeout;
+    bool outlived_silence =
+        peer_at(elect, leader)->heard_at > since - time_of(elect, TIME_SPLIT_OUTLIVED);
     return !(flags & STANDING_PORT_TROUBLE) && reached(elect, since) && outlived_silence &&
-           has_surveyed(elect, since, 20 * elect->timeout) && !any_leader_in_view(elect);
+           has_surveyed(elect, since, time_of(elect, TIME_SPLIT_SURVEY)) &&
+           !any_leader_in_view(elect);
 }
 
 static bool peers_have_started(struct elect *elect)
 {
+    enum failover_time wait = elect->facts.store_lost ? TIME_START_STORE_LOST : TIME_START;
+
     FOR_EACH_PEER (elect, slot)
-        if (!peer_at(elect, slot)->alive ||
-            (elect->fellows[slot].standing.flags & STANDING_STARTING))
-            return reached(elect,
-                           elect->started_at + (elect->facts.store_lost ? 20 : 3) * elect->timeout);
+        if (!peer_at(elect, slot)->alive || (standing_at(elect, slot)->flags & STANDING_STARTING))
+            return reached(elect, elect->started_at + time_of(elect, wait));
     return true;
 }
 
-struct betters {
-    unsigned count;
-    usec_t patience;
-};
-
-/* A node with a lease takes over at once. One without must discover the fabric first. */
-static void count_better(struct elect *elect, struct betters *betters, const struct rank *rank)
+static usec_t deferral_to(const struct elect *elect, const struct rank *rank)
 {
     struct rank own = own_rank(elect);
 
     if (rank->fitness == FIT_NOT || !rank_above(rank, &own))
-        return;
-    betters->count++;
-    betters->patience += (rank->leased ? 2 : 40) * elect->timeout;
+        return 0;
+    return time_of(elect, rank->leased ? TIME_DEFER_LEASED : TIME_DEFER_UNLEASED);
 }
 
-static struct betters find_betters(struct elect *elect, bool split)
+/* How long to leave a vacancy to the managers that rank higher. */
+static usec_t find_deferral(struct elect *elect, bool split)
 {
-    struct betters betters = {0};
+    usec_t deferral = 0;
     struct sm_info own = own_sm_info(elect);
 
     FOR_EACH_PEER (elect, slot) {
@@ -228,8 +230,8 @@ static struct betters find_betters(struct elect *elect, bool split)
         struct rank rank = rank_of_peer(elect, slot);
 
         if (peer_at(elect, slot)->alive && (!split || (sm && sm_is_heard(elect, sm))) &&
-            !(elect->fellows[slot].standing.flags & STANDING_UNDER_FOREIGN))
-            count_better(elect, &betters, &rank);
+            !(standing_at(elect, slot)->flags & STANDING_UNDER_FOREIGN))
+            deferral += deferral_to(elect, &rank);
     }
     FOR_EACH_SM (&elect->watch, sm) {
         int slot = member_behind(elect, sm);
@@ -240,15 +242,13 @@ static struct betters find_betters(struct elect *elect, bool split)
             struct rank rank = sm->info.rank;
 
             rank.offered = rank.leased && is_offered(elect, peer_at(elect, slot)->name);
-            count_better(elect, &betters, &rank);
+            deferral += deferral_to(elect, &rank);
         }
         if (slot < 0 && sm->info.state == SM_DISCOVERING && !is_leased(elect) &&
-            sm_outranks(&sm->info, &own)) {
-            betters.count++;
-            betters.patience += 40 * elect->timeout;
-        }
+            sm_outranks(&sm->info, &own))
+            deferral += time_of(elect, TIME_DEFER_UNLEASED);
     }
-    return betters;
+    return deferral;
 }
 
 /* A newcomer to a managed fabric cannot tell who is master there until each manager has answered.
@@ -256,7 +256,7 @@ static struct betters find_betters(struct elect *elect, bool split)
 static bool may_be_master(const struct elect *elect, const struct watched_sm *sm)
 {
     return sm->info.state == SM_MASTER ||
-           (sm->probe.answered_at == LONG_AGO && elect->facts.objection &&
+           (sm->poll.answered_at == LONG_AGO && elect->facts.objection &&
             ib_get(elect->watch.port_info, PI_SM_LID));
 }
 
@@ -271,8 +271,8 @@ static const struct watched_sm *busy_foreign_master(struct elect *elect)
 
     FOR_EACH_SM (&elect->watch, sm)
         if (may_be_master(elect, sm) && member_behind(elect, sm) < 0 && is_heeded(elect, sm) &&
-            !sm->probe.refused && sm->probe.undeliverable < 2 &&
-            !reached(elect, MAX(sm->probe.answered_at, sm->found_at) + patience))
+            !sm->poll.refused && sm->poll.undeliverable < 2 &&
+            !reached(elect, MAX(sm->poll.answered_at, sm->found_at) + patience))
             return sm;
     return NULL;
 }
@@ -300,41 +300,41 @@ static void take_over(struct elect *elect, bool split)
 
     stop_survey(elect);
     if (split) {
-        master_begin(elect, "the fabric is split",
+        tenure_begin(elect, "the fabric is split",
                      "the fabric is split, and this side had no master");
     } else if (!is_leased(elect)) {
-        master_begin(elect, "it took over without a lease", "the fabric had no master");
+        tenure_begin(elect, "it took over without a lease", "the fabric had no master");
     } else {
         const struct peer *peer = peer_at(elect, master);
         const struct watched_sm *sm = port_of(elect, master);
-        bool died = peer->link == LINK_REFUSED || (sm && sm->probe.refused);
+        bool died = peer->link == LINK_REFUSED || (sm && sm->poll.refused);
 
         snprintf(why, sizeof(why), "%s %s", peer->name,
                  own_rank(elect).offered ? "handed over"
                  : peer->alive           ? "stepped down"
                  : died                  ? "died"
                                          : "fell silent");
-        master_begin(elect, doubt_despite_lease(elect), why);
+        tenure_begin(elect, doubt_despite_lease(elect), why);
     }
 }
 
 static void fill_vacancy(struct elect *elect, bool split)
 {
     bool informed = split || (is_leased(elect) && was_watching_master(elect));
-    struct betters betters = find_betters(elect, split);
+    usec_t deferral = find_deferral(elect, split);
 
     elect->vacant_since = MIN(elect->vacant_since, elect->now);
     if (!is_leased(elect) && !peers_have_started(elect)) {
         set_state(elect, SM_DISCOVERING, "waiting for the other nodes to start");
         return;
     }
-    if (!reached(elect, elect->hold_off_until) ||
-        (betters.count && !reached(elect, elect->vacant_since + betters.patience))) {
+    if (!reached(elect, elect->hold_off_until) || !reached(elect, elect->vacant_since + deferral)) {
         set_state(elect, elect->own.state == SM_STANDBY ? SM_STANDBY : SM_DISCOVERING,
                   "waiting for a better placed node to take over");
         return;
     }
-    if (!informed && !has_surveyed(elect, elect->vacant_since, 10 * elect->timeout)) {
+    if (!informed &&
+        !has_surveyed(elect, elect->vacant_since, time_of(elect, TIME_VACANCY_SURVEY))) {
         set_state(elect, SM_DISCOVERING, "looking for a master on the fabric");
         return;
     }
@@ -343,8 +343,7 @@ static void fill_vacancy(struct elect *elect, bool split)
     if (busy && (busy->info.state == SM_MASTER || sms_are_settled(elect)))
         stand_by_under_foreign(elect, busy);
     /* The silence may be our own cable's. */
-    else if (sms_are_settled(elect) &&
-             elect->now - elect->watch.neighbour.answered_at < elect->timeout / 2)
+    else if (sms_are_settled(elect) && cable_works(elect))
         take_over(elect, split);
 }
 
@@ -365,12 +364,12 @@ void standby_step(struct elect *elect)
     if (elect->invited) {
         stop_survey(elect);
         elect->after_foreign = true;
-        master_begin(elect, "another subnet manager had the fabric",
+        tenure_begin(elect, "another subnet manager had the fabric",
                      "another subnet manager handed over");
         return;
     }
 
-    const struct watched_sm *master = master_in_sight(elect);
+    const struct watched_sm *master = master_on_fabric(elect);
     if (master) {
         elect->vacant_since = NEVER;
         stand_by(elect, master);

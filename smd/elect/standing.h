@@ -14,12 +14,12 @@ enum {
     STANDING_LEASED = 1 << 0,
     STANDING_IN_SYNC = 1 << 1, /* leased, and it has every forwarding table */
     STANDING_DRAINED = 1 << 2,
-    STANDING_STARTING = 1 << 3,      /* it does not know yet whether its port works */
-    STANDING_UNDER_FOREIGN = 1 << 4, /* it stands by under an SM outside the cluster */
-    STANDING_WANTS_ROLE = 1 << 5,    /* it was told by SMInfo to take over */
-    STANDING_ONLY_LOG = 1 << 6,      /* it ranks last for its log alone, and would serve well */
+    STANDING_STARTING = 1 << 3,      /* the node does not know yet whether its port works */
+    STANDING_UNDER_FOREIGN = 1 << 4, /* the node stands by under an SM outside the cluster */
+    STANDING_WANTS_ROLE = 1 << 5,    /* the node was told by SMInfo to take over */
+    STANDING_ONLY_LOG = 1 << 6,      /* last for its log alone, it would serve well */
     /* A master's: */
-    STANDING_PORT_TROUBLE = 1 << 8, /* it knows, and will yield if that lasts */
+    STANDING_PORT_TROUBLE = 1 << 8, /* the master will yield if that lasts */
     STANDING_SUBNET_UP = 1 << 9,
     STANDING_HOSTS_MOVED = 1 << 10,
     STANDING_BUSY = 1 << 11,

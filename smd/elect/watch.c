@@ -1,5 +1,6 @@
 #include "smd/elect/watch.h"
 
+#include "replica/times.h"
 #include "smd/core/policy.h"
 #include "smd/mad/tids.h"
 
@@ -21,9 +22,9 @@ struct watched_sm *watch_find(const struct watch *watch, uint64_t port_guid)
     return NULL;
 }
 
-static struct probe new_probe(usec_t now)
+static struct poll new_poll(usec_t now)
 {
-    return (struct probe){
+    return (struct poll){
         .path_count = 1,
         .next_at = now,
         .since = now,
@@ -40,8 +41,8 @@ void watch_init(struct watch *watch, usec_t now, struct mad_sender sender,
         .fabric = fabric,
         .port = port,
         .next_tid = watch->next_tid,
-        .local = new_probe(now),
-        .neighbour = new_probe(now),
+        .local = new_poll(now),
+        .neighbour = new_poll(now),
     };
     /* An SM on a switch has no cable of its own, and asks that switch instead. */
     if (port.number)
@@ -74,12 +75,12 @@ static struct watched_sm *adopt_port(struct watch *watch, usec_t now,
         if (!sm)
             return NULL;
         *sm = (struct watched_sm){.port_guid = port->guid,
-                                  .probe = new_probe(now),
+                                  .poll = new_poll(now),
                                   .found_at = now,
                                   .commanded_at = LONG_AGO};
     }
-    sm->probe.paths[0] = path;
-    sm->probe.path_count = 1 + topology_find_path(topology, own, port, &path, &sm->probe.paths[1]);
+    sm->poll.paths[0] = path;
+    sm->poll.path_count = 1 + topology_find_path(topology, own, port, &path, &sm->poll.paths[1]);
     return sm;
 }
 
@@ -120,67 +121,66 @@ void watch_restart(struct watch *watch, usec_t now)
     watch->local.since = watch->local.next_at = now;
     watch->neighbour.since = watch->neighbour.next_at = now;
     FOR_EACH_SM (watch, sm) {
-        sm->probe.since = sm->probe.next_at = now;
-        sm->probe.undeliverable = 0;
+        sm->poll.since = sm->poll.next_at = now;
+        sm->poll.undeliverable = 0;
     }
 }
 
-/* Routes alternate. After every two polls without an answer, it tries another M_Key. */
-static void send_request(struct watch *watch, usec_t now, usec_t timeout, struct probe *probe,
+/* Routes alternate. After every two polls without an answer, another M_Key is tried. */
+static void send_request(struct watch *watch, usec_t now, usec_t timeout, struct poll *poll,
                          struct smp_request *request)
 {
     uint64_t keys[M_KEYS_MAX];
     size_t key_count = fabric_m_keys(watch->fabric, keys);
-    unsigned key_index = (probe->key_index + probe->unanswered / 2) % key_count;
+    unsigned key_index = (poll->key_index + poll->unanswered / 2) % key_count;
     uint32_t tid = tid_in(TIDS_ELECTION, watch->next_tid++);
 
-    request->path = probe->paths[probe->sent_count % probe->path_count];
+    request->path = poll->paths[poll->sent_count % poll->path_count];
     request->m_key = keys[key_index];
-    probe->sent[probe->sent_count % POLLS_REMEMBERED].tid = tid;
-    probe->sent[probe->sent_count % POLLS_REMEMBERED].at = now;
-    probe->sent[probe->sent_count % POLLS_REMEMBERED].key_index = key_index;
-    probe->sent_count++;
-    probe->unanswered++;
+    poll->sent[poll->sent_count % POLLS_REMEMBERED].tid = tid;
+    poll->sent[poll->sent_count % POLLS_REMEMBERED].at = now;
+    poll->sent[poll->sent_count % POLLS_REMEMBERED].key_index = key_index;
+    poll->sent_count++;
+    poll->unanswered++;
     smp_send(&watch->sender, request, tid, (unsigned)(timeout / MSEC));
 }
 
-static usec_t interval(const struct probe *probe, usec_t now, usec_t timeout)
+static usec_t interval(const struct poll *poll, usec_t now, usec_t timeout)
 {
-    if (probe->hurry)
-        return timeout / 100;
-    if (probe->refused || now - probe_quiet_since(probe) > 4 * timeout)
-        return timeout;
-    /* Lost polls are repeated sooner, so that a lossy link does not pass for a dead one. */
-    return probe->unanswered > 1 && probe->undeliverable < 2 &&
-                   now - probe_quiet_since(probe) < timeout
-               ? timeout / 20
-               : timeout / 5;
+    if (poll->hurry)
+        return failover_time(timeout, TIME_POLL_HURRIED);
+    if (poll->refused || now - poll_quiet_since(poll) > failover_time(timeout, TIME_LONG_SILENT))
+        return failover_time(timeout, TIME_POLL_SLOW);
+    if (poll->unanswered > 1 && poll->undeliverable < 2 && now - poll_quiet_since(poll) < timeout)
+        return failover_time(timeout, TIME_POLL_RETRY);
+    return failover_time(timeout, TIME_POLL);
 }
 
-static usec_t poll(struct watch *watch, usec_t now, usec_t timeout, struct probe *probe,
-                   uint16_t attribute, uint64_t name_hash)
+static usec_t poll_if_due(struct watch *watch, usec_t now, usec_t timeout, struct poll *poll,
+                          uint16_t attribute, uint64_t name_hash)
 {
-    if (now >= probe->next_at) {
+    if (now >= poll->next_at) {
         struct smp_request request = {.method = METHOD_GET, .attribute = attribute};
 
         if (attribute == ATTR_PORT_INFO)
             request.modifier = watch->port.number;
         if (attribute == ATTR_SM_INFO)
             sm_info_write(request.data, &(struct sm_info){.name_hash = name_hash});
-        send_request(watch, now, timeout, probe, &request);
-        probe->next_at = next_multiple(now, MAX(interval(probe, now, timeout), MSEC));
+        send_request(watch, now, timeout, poll, &request);
+        poll->next_at = next_multiple(now, MAX(interval(poll, now, timeout), MSEC));
     }
-    return probe->next_at;
+    return poll->next_at;
 }
 
 usec_t watch_step(struct watch *watch, usec_t now, usec_t timeout, uint64_t name_hash)
 {
-    usec_t local = poll(watch, now, timeout, &watch->local, ATTR_PORT_INFO, name_hash);
-    usec_t neighbour = poll(watch, now, timeout, &watch->neighbour, ATTR_NODE_INFO, name_hash);
+    usec_t local = poll_if_due(watch, now, timeout, &watch->local, ATTR_PORT_INFO, name_hash);
+    usec_t neighbour =
+        poll_if_due(watch, now, timeout, &watch->neighbour, ATTR_NODE_INFO, name_hash);
     usec_t deadline = MIN(local, neighbour);
 
     FOR_EACH_SM (watch, sm) {
-        usec_t next = poll(watch, now, timeout, &sm->probe, ATTR_SM_INFO, name_hash);
+        usec_t next = poll_if_due(watch, now, timeout, &sm->poll, ATTR_SM_INFO, name_hash);
         deadline = MIN(deadline, next);
     }
     return deadline;
@@ -196,39 +196,39 @@ void watch_command(struct watch *watch, usec_t now, usec_t timeout, struct watch
     };
 
     sm_info_write(request.data, self);
-    send_request(watch, now, timeout, &sm->probe, &request);
+    send_request(watch, now, timeout, &sm->poll, &request);
 }
 
-/* Returns whether the MAD is this probe's. `*answered` says whether it brings new data. */
-static bool take(struct probe *probe, usec_t now, usec_t timeout, const struct mad_in *mad,
+/* Returns whether the MAD is this poll's. `*answered` says whether it brings new data. */
+static bool take(struct poll *poll, usec_t now, usec_t timeout, const struct mad_in *mad,
                  bool acceptable, bool *answered)
 {
     uint32_t tid = (uint32_t)ib_get(mad->data, MAD_TID_LOW);
     size_t i = 0;
 
-    while (i < POLLS_REMEMBERED && probe->sent[i].tid != tid)
+    while (i < POLLS_REMEMBERED && poll->sent[i].tid != tid)
         i++;
     if (i == POLLS_REMEMBERED)
         return false;
-    probe->sent[i].tid = 0;
-    if (probe->sent[i].at < probe->asked_at)
+    poll->sent[i].tid = 0;
+    if (poll->sent[i].at < poll->asked_at)
         return true;
     if (mad->failed) {
         /* The kernel reports silence only after the whole timeout. */
-        probe->undeliverable += now - probe->sent[i].at < timeout / 2;
+        poll->undeliverable += now - poll->sent[i].at < failover_time(timeout, TIME_UNDELIVERABLE);
         return true;
     }
 
     uint64_t status = ib_get(mad->data, SMP_STATUS);
     if (status == STATUS_BUSY || (status == 0 && !acceptable))
         return true;
-    probe->asked_at = probe->sent[i].at;
-    probe->key_index = probe->sent[i].key_index;
-    probe->unanswered = probe->undeliverable = 0;
-    probe->refused = status != 0;
+    poll->asked_at = poll->sent[i].at;
+    poll->key_index = poll->sent[i].key_index;
+    poll->unanswered = poll->undeliverable = 0;
+    poll->refused = status != 0;
     if (status == 0) {
-        probe->answered_at = now;
-        probe->next_at = MIN(probe->next_at, next_multiple(now, timeout / 5));
+        poll->answered_at = now;
+        poll->next_at = MIN(poll->next_at, next_multiple(now, failover_time(timeout, TIME_POLL)));
         *answered = true;
     }
     return true;
@@ -252,8 +252,7 @@ void watch_receive(struct watch *watch, usec_t now, usec_t timeout, const struct
     }
     FOR_EACH_SM (watch, sm) {
         /* After recabling, the route may end at another SM. */
-        if (!take(&sm->probe, now, timeout, mad, ib_get(data, SMI_GUID) == sm->port_guid,
-                  &answered))
+        if (!take(&sm->poll, now, timeout, mad, ib_get(data, SMI_GUID) == sm->port_guid, &answered))
             continue;
         if (answered) {
             sm->info = sm_info_read(data);

@@ -1,7 +1,7 @@
 /*
  * Polls, by directed route, what the election must know: this node's port, the node at the other
- * end of its cable, and every other SM's port. It has timers and TIDs of its own, so that a poll
- * never queues behind a sweep.
+ * end of its cable, and every other SM's port. The watch has timers and TIDs of its own, so that a
+ * poll never queues behind a sweep.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 #define WATCHED_SMS_MAX 48
 #define POLLS_REMEMBERED 16
 
-struct probe {
+struct poll {
     struct dr_path paths[2];
     unsigned path_count;
     struct {
@@ -35,7 +35,7 @@ struct probe {
 
 struct watched_sm {
     uint64_t port_guid; /* 0: a free slot */
-    struct probe probe;
+    struct poll poll;
     struct sm_info info; /* as last answered */
     usec_t found_at;
     usec_t commanded_at; /* when it last answered a Set */
@@ -53,9 +53,9 @@ struct watch {
     struct local_port port;
     uint32_t next_tid;
 
-    struct probe local;
+    struct poll local;
     uint8_t port_info[PORT_INFO_SIZE];
-    struct probe neighbour;
+    struct poll neighbour;
     struct cable_end far_end; /* as the neighbour last answered */
     struct watched_sm sms[WATCHED_SMS_MAX];
     size_t sm_end; /* no slot from here on is in use */
@@ -93,7 +93,7 @@ void watch_command(struct watch *watch, usec_t now, usec_t timeout, struct watch
 /* Tells the master that our port points to, by trap 144, to look at our priority. */
 void watch_send_priority_trap(struct watch *watch);
 
-static inline usec_t probe_quiet_since(const struct probe *probe)
+static inline usec_t poll_quiet_since(const struct poll *poll)
 {
-    return MAX(probe->since, probe->answered_at);
+    return MAX(poll->since, poll->answered_at);
 }

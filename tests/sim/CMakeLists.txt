@@ -46,7 +46,7 @@ without_rule(barrier "promise lost" replica/leader.c
 without_rule(replication_wait "write unknown" replica/leader.c
              "MIN(applied, member->grant.applied)" "MIN(applied, UINT64_MAX)"
              "grant->applied >= replica->leader.replicated" "true")
-without_rule(early_routes "repair waited" replica/leader.c
+without_rule(early_routes "repair waited" replica/journal.c
              "mark <= leader->replicated" "journal_is_committed(context, mark)")
 without_rule(following_groups "change not followed" smd/features/multicast/group_values.c
              "!must_follow(fabric->policy, broadcast->settings.altered)" "true")

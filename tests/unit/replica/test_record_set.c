@@ -19,7 +19,7 @@ static void a_reader_gives_the_set_as_it_was_however_it_changes(void **state UNU
     for (uint64_t round = 0, seed = 1; round < 200; round++) {
         struct record_reader *reader = record_reader_new(&set);
         uint64_t digest = set.digest;
-        size_t count = record_set_count(&set);
+        size_t count = set.count;
 
         for (; !record_reader_is_done(reader); count--) {
             for (uint64_t i = 0; i < round % 20; i++)
@@ -35,7 +35,7 @@ static void a_reader_gives_the_set_as_it_was_however_it_changes(void **state UNU
         assert_int_equal(digest, 0);
         record_reader_free(reader);
     }
-    assert_true(record_set_count(&set) > KEYS / 2);
+    assert_true(set.count > KEYS / 2);
     record_set_clear(&set);
 }
 

@@ -1,18 +1,15 @@
-/* Applies a delta: all of it, or none. */
-#include "replica/internal.h"
+#include "replica/install_delta.h"
 
-bool change_is_valid(const struct change *change)
-{
-    return key_is_valid(change->key) && change->value.size <= RECORD_VALUE_MAX;
-}
+#include "replica/disk.h"
+#include "replica/wire.h"
 
-bool change_is_prepared(struct replica *replica, const struct change *change)
+bool change_is_prepared(struct replica *replica, const struct record_change *change)
 {
     return !replica->hooks.prepare || !change_is_valid(change) ||
            replica->hooks.prepare(replica->hooks.context, change->key, change->value);
 }
 
-static bool apply(struct replica *replica, const struct change *change)
+static bool apply(struct replica *replica, const struct record_change *change)
 {
     if (!change_is_valid(change))
         return false;
@@ -25,15 +22,15 @@ static bool apply(struct replica *replica, const struct change *change)
 
 static void undo(struct replica *replica, struct bytes key, const struct record *old)
 {
-    struct change change = {key, old ? old->value : (struct bytes){0}, old ? old->sequence : 0,
-                            NULL};
+    struct record_change change = {key, old ? old->value : (struct bytes){0},
+                                   old ? old->sequence : 0, NULL};
     bool applied = apply(replica, &change);
 
     assert(applied);
 }
 
 /* Succeeds only if every record is understood, and the result has the master's digest. */
-static bool apply_all(struct replica *replica, const struct change *changes, size_t count,
+static bool apply_all(struct replica *replica, const struct record_change *changes, size_t count,
                       uint64_t digest)
 {
     struct record **old = xcalloc(count, sizeof(*old));
@@ -56,11 +53,10 @@ static bool apply_all(struct replica *replica, const struct change *changes, siz
     return whole;
 }
 
-/* On success it takes the packed bytes. */
 bool install_delta(struct replica *replica, const Wire__Delta *delta, struct bytes *packed)
 {
     uint64_t sequence = delta->position->sequence;
-    struct change *changes = xcalloc(delta->n_changes, sizeof(*changes));
+    struct record_change *changes = xcalloc(delta->n_changes, sizeof(*changes));
 
     for (size_t i = 0; i < delta->n_changes; i++)
         changes[i] = change_from_wire(delta->changes[i], sequence);
@@ -82,7 +78,7 @@ bool install_delta(struct replica *replica, const Wire__Delta *delta, struct byt
 size_t install_prepare(struct replica *replica, const Wire__Delta *delta, size_t prepared)
 {
     for (; prepared < delta->n_changes; prepared++) {
-        struct change change = change_from_wire(delta->changes[prepared], 0);
+        struct record_change change = change_from_wire(delta->changes[prepared], 0);
 
         if (!change_is_prepared(replica, &change))
             break;

@@ -1,12 +1,14 @@
-/* The election's state, shared by its parts. T in comments is the failover timeout. */
+/* The election's state, shared by its parts. */
 #pragma once
 
 #include "base/log.h"
+#include "replica/times.h"
 #include "smd/config/policy.h"
 #include "smd/elect/elect.h"
 #include "smd/elect/watch.h"
 
-struct fellow {
+/* What the election knows of another member. */
+struct member_view {
     struct standing standing;
     uint64_t note_version;
     uint64_t name_hash;
@@ -24,12 +26,12 @@ struct survey {
 };
 
 /* Where the watched ports and their routes come from. */
-struct chart {
+struct poll_routes {
     bool from_view; /* else from the replica */
     const struct topology *topology;
     uint64_t version;
     uint64_t members; /* the sum of their port GUIDs */
-    usec_t drawn_at;
+    usec_t found_at;
 };
 
 struct tenure_state {
@@ -54,7 +56,7 @@ struct tenure_state {
 };
 
 /* A Handover to another SM, repeated until it answers. */
-struct farewell {
+struct handover_smp {
     uint64_t port_guid;
     usec_t first_at;
     usec_t next_at;
@@ -76,7 +78,7 @@ struct elect {
     struct local_port port;
     char no_port_why[128];
     struct watch watch;
-    struct chart chart;
+    struct poll_routes routes;
     struct survey survey;
     usec_t port_down_since;
     usec_t port_down_at; /* the last time that it was seen so */
@@ -85,7 +87,7 @@ struct elect {
 
     struct standing own;
     struct standing announced;
-    struct fellow fellows[CLUSTER_NODES_MAX];
+    struct member_view members[CLUSTER_NODES_MAX];
     uint32_t activity;
     usec_t next_review;
     struct log_limit complaints;
@@ -103,7 +105,7 @@ struct elect {
     usec_t master_seen_at;
     usec_t next_trap_at;
     usec_t next_misdirection_at;
-    struct farewell farewell;
+    struct handover_smp handover_smp;
 
     struct tenure_state tenure;
 };
@@ -124,6 +126,26 @@ static inline int next_peer(const struct elect *elect, int slot)
     return rest ? slot + 1 + __builtin_ctz(rest) : -1;
 }
 
+static inline const struct standing *standing_at(const struct elect *elect, int slot)
+{
+    return &elect->members[slot].standing;
+}
+
+static inline usec_t time_of(const struct elect *elect, enum failover_time time)
+{
+    return failover_time(elect->timeout, time);
+}
+
+static inline const struct topology *view_of(const struct elect *elect)
+{
+    return elect->env.hooks.view(elect->env.hooks.context);
+}
+
+static inline void doubt(struct elect *elect, const char *reason)
+{
+    elect->env.hooks.doubt(elect->env.hooks.context, reason);
+}
+
 static inline const struct policy *policy_of(const struct elect *elect)
 {
     return elect->env.fabric->policy;
@@ -141,46 +163,3 @@ static inline bool reached(struct elect *elect, usec_t time)
         elect->deadline = MIN(elect->deadline, time);
     return elect->now >= time;
 }
-
-/* elect.c */
-PRINTF_LIKE(3, 4) void set_state(struct elect *elect, enum sm_state state, const char *why, ...);
-struct sm_info own_sm_info(const struct elect *elect);
-
-/* fitness.c */
-void judge_fitness(struct elect *elect);
-bool is_unheard(const struct elect *elect);
-
-/* sight.c: what the polls and the heartbeats add up to */
-void chart_update(struct elect *elect, bool force);
-int member_behind(const struct elect *elect, const struct watched_sm *sm); /* a slot, or -1 */
-bool sm_is_ignored(const struct elect *elect, const struct watched_sm *sm);
-bool sm_is_heard(struct elect *elect, const struct watched_sm *sm);
-bool sm_is_master(struct elect *elect, const struct watched_sm *sm);
-bool sms_are_settled(struct elect *elect);
-void hurry_polls(struct elect *elect);
-const char *port_fault(struct elect *elect, usec_t down_for, usec_t silent_for);
-bool cable_has_left(const struct elect *elect, struct cable_end end);
-bool replica_has_port(const struct elect *elect, uint64_t port_guid);
-bool replica_misplaces_us(const struct elect *elect);
-bool is_offered(const struct elect *elect, const char *name);
-struct rank own_rank(const struct elect *elect);
-struct rank rank_of_peer(const struct elect *elect, int slot);
-
-/* standby.c */
-void standby_on_stall(struct elect *elect, usec_t gap);
-void standby_step(struct elect *elect);
-
-/* master.c */
-void master_begin(struct elect *elect, const char *doubt, const char *why);
-void master_on_stall(struct elect *elect);
-void master_step(struct elect *elect);
-void master_update_hold(struct elect *elect);
-void master_step_down(struct elect *elect, bool orderly, const char *why);
-void master_yield_to(struct elect *elect, const struct watched_sm *sm, const char *why);
-
-/* handover.c */
-void handover_step(struct elect *elect);
-void farewell_step(struct elect *elect);
-
-/* report.c */
-void review_alarms(struct elect *elect);

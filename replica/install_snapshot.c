@@ -1,9 +1,8 @@
-/*
- * Installs a snapshot, a slice at a time, whole or not at all. Until the last moment the replica's
- * own records and history are the old ones: they are what heartbeats describe, and what a record
- * that is not understood brings back.
- */
-#include "replica/internal.h"
+#include "replica/install_snapshot.h"
+
+#include "replica/disk.h"
+#include "replica/install_delta.h"
+#include "replica/wire.h"
 
 enum stage {
     STAGE_FIND_ERASED,
@@ -22,8 +21,8 @@ struct installation {
 
     enum stage stage;
     bool begun;
-    const struct record *next; /* to compare */
-    struct change *changes;    /* they point into the two sets of records */
+    const struct record *next;     /* to compare */
+    struct record_change *changes; /* they point into the two sets of records */
     size_t count, capacity;
     size_t applied, stored;
 };
@@ -52,7 +51,7 @@ void installation_free(struct installation *installation)
     free(installation);
 }
 
-static void add_change(struct installation *installation, struct change change)
+static void add_change(struct installation *installation, struct record_change change)
 {
     installation->changes = grow(installation->changes, &installation->capacity,
                                  installation->count + 1, sizeof(change));
@@ -69,7 +68,7 @@ static void find_erased(struct installation *installation)
         return;
     }
     if (!record_set_find(&installation->records, record->key))
-        add_change(installation, (struct change){.key = record->key});
+        add_change(installation, (struct record_change){.key = record->key});
     installation->next = record->next;
 }
 
@@ -85,7 +84,7 @@ static void find_written(const struct replica *replica, struct installation *ins
     const struct record *own = record_set_find(&replica->records, record->key);
     if (!own || own->hash != record->hash || own->sequence != record->sequence)
         add_change(installation,
-                   (struct change){record->key, record->value, record->sequence, NULL});
+                   (struct record_change){record->key, record->value, record->sequence, NULL});
     installation->next = record->next;
 }
 
@@ -97,7 +96,7 @@ static bool apply_next(struct replica *replica, struct installation *installatio
         return true;
     }
 
-    const struct change *change = &installation->changes[installation->applied];
+    const struct record_change *change = &installation->changes[installation->applied];
     bool is_news = !record_set_has(&replica->records, change->key, change->value);
     if (is_news && may_wait && !change_is_prepared(replica, change))
         return false;
@@ -126,7 +125,8 @@ static void undo_last(struct replica *replica, struct installation *installation
 /* The installation is left with the old records and history, to free. */
 static void take_over(struct replica *replica, struct installation *installation)
 {
-    disk_stop_copying(replica);
+    if (replica->disk.copying) /* from the old records; the retry starts again */
+        disk_free(replica);
 
     struct record_set old_records = replica->records;
     struct history old_history = replica->history;

@@ -1,17 +1,19 @@
 /* The replica's state, shared by its parts. */
 #pragma once
 
+#include <xxhash.h>
+
 #include "base/log.h"
 #include "base/message.h"
 #include "base/slice.h"
 #include "replica/delta_log.h"
 #include "replica/record_set.h"
 #include "replica/replica.h"
+#include "replica/times.h"
 
-#define PROTOCOL_VERSION 1
 #define RECORD_FORMAT 1
 
-struct change {
+struct record_change {
     struct bytes key;
     struct bytes value; /* no data: erase */
     uint64_t sequence;
@@ -52,15 +54,20 @@ struct feed {
     uint32_t parts_received;
     uint64_t sent;
     uint64_t acknowledged; /* applied there, though perhaps not on disk */
-    bool confirmed;        /* it has said that its state is a prefix of ours */
+    bool confirmed;        /* the standby has said that its state is a prefix of ours */
+};
+
+enum grant_state {
+    GRANT_NONE,
+    GRANT_AWAITED, /* commits wait for the standby */
+    GRANT_LEASED,  /* and it was given a lease */
 };
 
 /* The master's promises to one standby. They outlive its sessions. */
 struct grant {
-    bool joined; /* in this tenure: it holds no older lease */
+    bool joined; /* in this tenure, and so holds no older lease */
     bool declined;
-    bool waited_for;
-    bool granted;
+    enum grant_state state;
     usec_t wait_until;
     uint64_t applied;
     uint64_t durable;
@@ -85,7 +92,7 @@ struct leader {
     uint64_t first_sequence;
     bool under_lease;
     usec_t barrier_until;
-    usec_t strangers_until;      /* nodes that are not our members may hold leases until then */
+    usec_t former_members_until; /* nodes that are not our members may hold leases until then */
     usec_t removed_until;        /* so may a member that was removed, from us */
     uint64_t longer_leases_from; /* the delta that raised the timeout */
     uint64_t replicated;         /* applied at every standby that is waited for */
@@ -102,12 +109,17 @@ struct leader {
     bool open_drops_standby;
 };
 
+enum session_phase {
+    SESSION_UNANSWERED,
+    SESSION_CATCHING_UP,
+    SESSION_STREAMING, /* this node's state is a prefix of the master's */
+};
+
 struct follower {
     int master; /* a slot, or -1 */
     uint64_t epoch;
     uint32_t session;
-    bool answered;
-    bool streaming;
+    enum session_phase phase;
     bool merge_asked;
     struct shipment offer; /* for a merge, while it is being sent */
     usec_t progress_at;
@@ -126,7 +138,14 @@ struct follower {
     usec_t paused_until;
 };
 
+enum disk_state {
+    DISK_WORKS,
+    DISK_FAILED,    /* nothing is queued, since the retry writes everything */
+    DISK_REWRITING, /* that retry is on its way to the disk */
+};
+
 struct disk {
+    enum disk_state state;
     struct batch *pending;
     struct batch *large;           /* the keys of large records that `pending` still lacks */
     struct record_reader *copying; /* after a failure, the records that `pending` still lacks */
@@ -135,9 +154,7 @@ struct disk {
     bool writing;
     usec_t writing_since; /* later by what a large batch may take */
     uint64_t writing_up_to;
-    bool writing_everything;
     uint64_t durable;
-    bool failed;
     usec_t retry_at;
     usec_t proof_at; /* when a disk with nothing to write must next show that it works */
     bool slow;
@@ -164,7 +181,8 @@ struct replica {
     uint64_t committed;
     struct disk disk;
     struct member members[CLUSTER_NODES_MAX];
-    uint32_t slots; /* a bit for each that is in use */
+    uint32_t slots;        /* a bit for each that is in use */
+    uint64_t members_hash; /* of all their names, and this node's */
     struct leader leader;
     struct follower follower;
 };
@@ -180,101 +198,18 @@ static inline struct member *member_from(struct replica *replica, struct member 
     return rest ? member + __builtin_ctz(rest) : NULL;
 }
 
-static inline usec_t lease_length(const struct replica *replica)
+static inline uint64_t name_hash(const char *name)
 {
-    return 2 * replica->timeout;
+    return XXH3_64bits(name, strlen(name));
 }
 
-/* A lease as the other side must count it: its holder's clock may run a tenth slower. */
-static inline usec_t with_drift(usec_t length)
+static inline usec_t time_of(const struct replica *replica, enum failover_time time)
 {
-    return length + length / 10;
+    return failover_time(replica->timeout, time);
 }
 
-/* wire.c: messages */
-struct progress_message {
-    Wire__Progress progress;
-    Wire__Position position;
-};
-Wire__Progress *progress_message(struct progress_message *storage, const struct history *history,
-                                 uint64_t digest);
-struct change change_from_wire(Wire__Change *change, uint64_t sequence);
-bool key_is_valid(struct bytes key);
-Wire__Change **changes_new(size_t count); /* one allocation */
-void change_fill(Wire__Change *change, struct bytes key, struct bytes value);
-void send_envelope(struct replica *replica, const struct member *to, Wire__Envelope *envelope);
-
-/* shipment.c */
-void shipment_gather(struct shipment *shipment, struct replica *replica, bool for_merge,
-                     uint64_t after);
-/* The caller frees the part's changes. With a slice, a part may end early, and even be empty. */
-void shipment_fill(struct shipment *shipment, Wire__Part *part, struct slice *slice);
-void shipment_clear(struct shipment *shipment);
-
-/* disk.c */
-void disk_note(struct replica *replica, const struct change *change);
-void disk_touch(struct replica *replica);
-void disk_replace_history(struct replica *replica);
-void disk_stop_copying(
-    struct replica *replica); /* before the set of records is replaced or freed */
-void disk_free(struct replica *replica);
-bool disk_flush(struct replica *replica, usec_t now); /* returns whether it needs another turn */
-
-/* peers.c */
-uint64_t members_hash(struct replica *replica);
-void heartbeats_due(struct replica *replica);
-void heartbeat_receive(struct replica *replica, usec_t now, struct member *member,
-                       const Wire__Envelope *envelope);
-void heartbeats_flush(struct replica *replica, usec_t now);
-void member_clear(struct member *member);
-
-/* leader.c */
-void leader_end(struct replica *replica);
-void leader_seal(struct replica *replica);
-bool leader_puts_off_seal(struct replica *replica);
-void leader_update(struct replica *replica, usec_t now);
-usec_t leader_deadline(struct replica *replica, usec_t now);
-void leader_on_follow(struct replica *replica, usec_t now, struct member *member,
-                      const Wire__Heartbeat *heartbeat);
-void leader_describe(struct replica *replica, usec_t now, struct member *member, Wire__Lead *lead);
-void leader_forget(struct replica *replica, struct member *member);
-
-/* feed.c */
-void feed_clear(struct feed *feed);
-bool feed_start(struct replica *replica, struct member *member, const Wire__Heartbeat *heartbeat);
-void feed_on_merge(struct replica *replica, struct member *member, const Wire__Part *part);
-void feed_merge(struct replica *replica);
-void feed_flush(struct replica *replica, struct member *member);
-
-/* follower.c */
-void follower_free(struct follower *follower);
-void follower_end(struct replica *replica);
-void follower_update(struct replica *replica, usec_t now);
-void follower_describe(struct replica *replica, usec_t now, Wire__Follow *follow);
-void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat *heartbeat);
-void follower_on_delta(struct replica *replica, usec_t now, struct bytes packed); /* takes it */
-void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part *part);
-
-/* install.c */
-bool change_is_valid(const struct change *change);
-bool change_is_prepared(struct replica *replica, const struct change *change);
-/* Takes and returns the number of the delta's changes that are prepared. */
-size_t install_prepare(struct replica *replica, const Wire__Delta *delta, size_t prepared);
-/* Applies everything, or changes nothing and returns false. */
-bool install_delta(struct replica *replica, const Wire__Delta *delta, struct bytes *packed);
-
-/* installation.c */
-enum installation_state {
-    INSTALLATION_RUNS,
-    INSTALLATION_WHOLE,
-    INSTALLATION_UNDONE,
-};
-/* Takes the records. NULL if they are not those that the last part describes. */
-struct installation *installation_new(struct record_set *records, const Wire__Part *last);
-/* Without a slice, it runs to its end. */
-enum installation_state installation_advance(struct replica *replica,
-                                             struct installation *installation,
-                                             struct slice *slice);
-/* Whether the store's next batch holds part of a snapshot, and so must not be written yet. */
-bool installation_holds_disk(const struct installation *installation);
-void installation_free(struct installation *installation);
+static inline void heartbeats_due(struct replica *replica)
+{
+    FOR_EACH_MEMBER (replica, member)
+        member->heartbeat_due = true;
+}

@@ -1,0 +1,18 @@
+/* The master's writes, gathered into deltas. */
+#pragma once
+
+#include "base/journal.h"
+
+/* A delta ends at the first mark past the smaller size, and anywhere past the larger. */
+#define DELTA_SIZE_WANTED ((size_t)128 << 10)
+#define DELTA_SIZE_MAX RECORD_VALUE_LARGE
+
+struct replica;
+
+struct journal replica_journal(struct replica *replica);
+
+/* Makes sure that a delta is being gathered, if only an empty one. */
+void delta_open(struct replica *replica);
+/* Logs that delta, if there is one, and gives it to the disk. */
+void delta_seal(struct replica *replica);
+bool delta_seal_is_put_off(struct replica *replica);

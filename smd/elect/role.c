@@ -1,0 +1,56 @@
+#include "smd/elect/role.h"
+
+#include "smd/elect/state.h"
+
+bool elect_is_master(const struct elect *elect)
+{
+    return elect->own.state == SM_MASTER;
+}
+
+bool elect_takes_writes(const struct elect *elect)
+{
+    return elect_is_master(elect) && !elect->tenure.handing_over && !elect->tenure.unconfirmed;
+}
+
+const struct peer *elect_leader(const struct elect *elect, const struct standing **standing)
+{
+    int slot = replica_master(elect->env.replica);
+    const struct peer *peer = slot >= 0 ? peer_at(elect, slot) : NULL;
+
+    if (!peer || !peer->alive || peer->leads != replica_master_epoch(elect->env.replica))
+        return NULL;
+    if (standing)
+        *standing = standing_at(elect, slot);
+    return peer;
+}
+
+bool elect_is_at_rest(const struct elect *elect)
+{
+    const struct standing *leader;
+
+    return is_leased(elect) && !elect->routes.from_view && !elect->survey.running &&
+           elect_leader(elect, &leader) && !(leader->flags & STANDING_BUSY);
+}
+
+bool elect_is_under_foreign(const struct elect *elect)
+{
+    return elect->own.flags & STANDING_UNDER_FOREIGN;
+}
+
+bool elect_succeeds_foreign(const struct elect *elect)
+{
+    return elect->after_foreign;
+}
+
+bool elect_has_successor(const struct elect *elect)
+{
+    FOR_EACH_PEER (elect, slot)
+        if (peer_at(elect, slot)->alive && standing_at(elect, slot)->fitness != FIT_NOT)
+            return true;
+    return false;
+}
+
+usec_t elect_master_lost_at(const struct elect *elect)
+{
+    return elect->master_seen_at;
+}

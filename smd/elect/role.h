@@ -1,0 +1,28 @@
+/* This node's role, as the rest of the node may ask about it. */
+#pragma once
+
+#include "replica/replica.h"
+#include "smd/elect/standing.h"
+
+struct elect;
+
+bool elect_is_master(const struct elect *elect);
+
+/* A master that is neither handing over nor unsure of its tenure. */
+bool elect_takes_writes(const struct elect *elect);
+
+/* The master that this node follows, if it is alive, and what it last said; or NULL. */
+const struct peer *elect_leader(const struct elect *elect, const struct standing **standing);
+
+/* Whether this node could take over at once from an idle master, and needs no survey. */
+bool elect_is_at_rest(const struct elect *elect);
+
+/* Whether this node stands by under a foreign manager; and whether the last master was one. */
+bool elect_is_under_foreign(const struct elect *elect);
+bool elect_succeeds_foreign(const struct elect *elect);
+
+/* Whether some other member is master, or could become it. */
+bool elect_has_successor(const struct elect *elect);
+
+/* When the master before the present one was last known to be alive. */
+usec_t elect_master_lost_at(const struct elect *elect);
