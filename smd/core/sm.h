@@ -11,6 +11,7 @@ struct sm {
     struct mad_sender sender;
     struct job_runner jobs;
 
+    struct requests *requests; /* its owner steps it, after everything else */
     struct sweep *sweep;
     struct sa *sa;
     void *state[FEATURE_COUNT]; /* each feature's own */

@@ -3,6 +3,8 @@
 #include <uthash.h>
 #include <utlist.h>
 
+#include "smd/mad/m_keys.h"
+
 #define DEVICE_LIMIT 2
 /* The adaptive limit moves between what OpenSM sends and what no longer adds speed. */
 #define LIMIT_LOW 4
@@ -13,61 +15,59 @@
  * stops counting against the adaptive limit. A Get may then be sent once more, beside its retries.
  */
 #define OVERDUE_DIVISOR 8
-#define FULL_LANES 64
-#define FULL_QUEUE 16384
+#define FULL_DEVICES 64
+#define FULL_REQUESTS 16384
 /* Finished requests are used again: a whole window's are freed at once, which malloc does badly. */
 #define SPARES_MAX WINDOW_SLOTS
 
-struct request {
-    struct smp_request smp;
-    uint64_t device;
-    struct lane *lane; /* gone once the request is abandoned */
-    smp_callback *callback;
-    void *context;
-    uint64_t tag;
-    uint64_t answers_before; /* its lane's count, when it first left */
+struct pending {
+    struct mad_request asked;
+    struct queue *queue;     /* gone once the request is abandoned */
+    uint64_t answers_before; /* its queue's count, when it first left */
     uint32_t first_tid, tid; /* an answer to any try counts */
     uint32_t try_tid;        /* of the latest try, not counting the early one */
     bool timed_out;          /* the kernel has given that try up, so its TID is free */
     unsigned tries;          /* without the early one */
     unsigned places;         /* that it takes at its device */
     usec_t due;
-    struct request **list;
-    struct request *prev, *next;
+    struct pending **list;
+    struct pending *prev, *next;
 };
 
-/* The requests to one device. Those to devices that are not known yet share lane 0. */
-struct lane {
+/* The requests to one device. Those to devices that are not known yet share queue 0. */
+struct queue {
     uint64_t device;
-    struct request *queue;
+    struct pending *waiting;
     unsigned places; /* taken at the device */
     uint64_t answers;
     bool ready;
-    struct lane *prev, *next;
+    struct queue *prev, *next;
     UT_hash_handle hh;
 };
 
 struct window {
+    const struct fabric *fabric;
     struct mad_sender sender;
     struct window_limits limits;
     struct window_stats stats;
     bool holding;
 
-    struct lane *lanes;
-    struct lane *ready; /* those that may send, in turn */
+    struct queue *queues;
+    struct queue *ready; /* those that may send, in turn */
     unsigned ready_count;
     size_t queued;
 
     /* On the wire. The first three are in order of `due`. */
-    struct request *prompt, *overdue, *slow;
-    struct request *failed; /* to be tried again, or given up, at the next step */
-    struct request *parked; /* Sets whose retry is held */
-    struct request *abandoned;
-    struct request *slots[WINDOW_SLOTS];
+    struct pending *prompt, *overdue, *slow;
+    struct pending *failed; /* to be tried again, or given up, at the next step */
+    struct pending *parked; /* Sets whose retry is held */
+    struct pending *abandoned;
+    struct pending *slots[WINDOW_SLOTS];
     unsigned on_wire, prompt_count, prompt_unknown;
     unsigned next_slot;
-    uint32_t serial;
-    struct request *spares[SPARES_MAX];
+    uint32_t first_tid, serial;
+    uint64_t finished;
+    struct pending *spares[SPARES_MAX];
     unsigned spare_count;
 
     unsigned limit;
@@ -75,24 +75,16 @@ struct window {
     usec_t calm_at;         /* losses before this belong to the last burst */
 };
 
-struct window *window_new(struct mad_sender sender)
+struct window *window_new(const struct fabric *fabric, struct mad_sender sender, uint32_t first_tid)
 {
     struct window *window = xcalloc(1, sizeof(*window));
 
+    window->fabric = fabric;
     window->sender = sender;
+    window->first_tid = first_tid;
     window->limits = (struct window_limits){.timeout = 200 * MSEC, .retries = 3};
     window->limit = LIMIT_START;
     return window;
-}
-
-void window_free(struct window *window)
-{
-    if (!window)
-        return;
-    window_cancel(window);
-    while (window->spare_count > 0)
-        free(window->spares[--window->spare_count]);
-    free(window);
 }
 
 void window_configure(struct window *window, struct window_limits limits)
@@ -101,70 +93,65 @@ void window_configure(struct window *window, struct window_limits limits)
     window->limits.timeout = MAX(limits.timeout, MSEC);
 }
 
-void window_start_at(struct window *window, uint32_t tid)
+static usec_t timeout_of(const struct window *window, const struct pending *request)
 {
-    window->serial = tid / WINDOW_SLOTS;
-}
-
-static usec_t timeout_of(const struct window *window, const struct request *request)
-{
-    return MAX(window->limits.timeout, request->smp.slow ? window->limits.long_timeout : 0);
+    return MAX(window->limits.timeout, request->asked.smp.slow ? window->limits.long_timeout : 0);
 }
 
 /* What waited behind a slow request would time out, and make its device seem dead. */
-static unsigned places_for(const struct window *window, const struct request *request)
+static unsigned places_for(const struct window *window, const struct pending *request)
 {
-    return request->smp.slow || window->limits.shared ? DEVICE_LIMIT : 1;
+    return request->asked.smp.slow || window->limits.shared ? DEVICE_LIMIT : 1;
 }
 
-static bool may_send(const struct window *window, const struct lane *lane)
+static bool may_send(const struct window *window, const struct queue *queue)
 {
-    if (!lane->queue || (window->holding && lane->queue->smp.method == METHOD_SET))
+    if (!queue->waiting || (window->holding && queue->waiting->asked.smp.method == METHOD_SET))
         return false;
     /* Probes may all end at one device, so few go at once. */
-    if (lane->device == 0)
+    if (queue->device == 0)
         return window->prompt_unknown < MAX(window->limit / 4, DEVICE_LIMIT);
-    return lane->places + places_for(window, lane->queue) <= DEVICE_LIMIT;
+    return queue->places + places_for(window, queue->waiting) <= DEVICE_LIMIT;
 }
 
-static void set_ready(struct window *window, struct lane *lane, bool ready)
+static void set_ready(struct window *window, struct queue *queue, bool ready)
 {
-    if (ready && !lane->ready) {
-        DL_APPEND(window->ready, lane);
+    if (ready && !queue->ready) {
+        DL_APPEND(window->ready, queue);
         window->ready_count++;
-    } else if (!ready && lane->ready) {
-        DL_DELETE(window->ready, lane);
+    } else if (!ready && queue->ready) {
+        DL_DELETE(window->ready, queue);
         window->ready_count--;
     }
-    lane->ready = ready;
+    queue->ready = ready;
 }
 
-/* After any change to a lane. Frees it if it is empty. */
-static void review(struct window *window, struct lane *lane)
+/* After any change to a queue. Frees it if it is empty. */
+static void review(struct window *window, struct queue *queue)
 {
-    set_ready(window, lane, may_send(window, lane));
-    if (!lane->queue && lane->places == 0) {
-        assert(window->lanes);
-        HASH_DEL(window->lanes, lane);
-        free(lane);
+    set_ready(window, queue, may_send(window, queue));
+    if (!queue->waiting && queue->places == 0) {
+        assert(window->queues);
+        HASH_DEL(window->queues, queue);
+        free(queue);
     }
 }
 
-static struct lane *find_lane(const struct window *window, uint64_t device)
+static struct queue *find_queue(const struct window *window, uint64_t device)
 {
-    struct lane *lane;
+    struct queue *queue;
 
-    HASH_FIND(hh, window->lanes, &device, sizeof(device), lane);
-    return lane;
+    HASH_FIND(hh, window->queues, &device, sizeof(device), queue);
+    return queue;
 }
 
 /* Moves a request to the end of another list, or with NULL off all of them. */
-static void move(struct window *window, struct request *request, struct request **list)
+static void move(struct window *window, struct pending *request, struct pending **list)
 {
     unsigned change = (unsigned)(list == &window->prompt) - (request->list == &window->prompt);
 
     window->prompt_count += change;
-    if (change && request->device == 0)
+    if (change && request->asked.device == 0)
         window->prompt_unknown += change;
     if (request->list)
         DL_DELETE(*request->list, request);
@@ -173,31 +160,26 @@ static void move(struct window *window, struct request *request, struct request 
     request->list = list;
 }
 
-void window_submit(struct window *window, const struct smp_request *request, uint64_t device,
-                   smp_callback *callback, void *context, uint64_t tag)
+void window_submit(struct window *window, const struct mad_request *request)
 {
-    struct lane *lane = find_lane(window, device);
-    struct request *copy = window->spare_count > 0 ? window->spares[--window->spare_count]
+    uint64_t device = request->device;
+    struct queue *queue = find_queue(window, device);
+    struct pending *copy = window->spare_count > 0 ? window->spares[--window->spare_count]
                                                    : xreallocarray(NULL, 1, sizeof(*copy));
 
-    if (!lane) {
-        lane = xmemdup(&(struct lane){.device = device}, sizeof(*lane));
-        HASH_ADD(hh, window->lanes, device, sizeof(device), lane);
+    if (!queue) {
+        queue = xmemdup(&(struct queue){.device = device}, sizeof(*queue));
+        HASH_ADD(hh, window->queues, device, sizeof(device), queue);
     }
-    *copy = (struct request){.smp = *request,
-                             .device = device,
-                             .lane = lane,
-                             .callback = callback,
-                             .context = context,
-                             .tag = tag};
-    move(window, copy, &lane->queue);
+    *copy = (struct pending){.asked = *request, .queue = queue};
+    move(window, copy, &queue->waiting);
     window->queued++;
-    set_ready(window, lane, may_send(window, lane));
+    set_ready(window, queue, may_send(window, queue));
 }
 
 bool window_is_full(const struct window *window)
 {
-    return window->ready_count >= FULL_LANES || window->queued >= FULL_QUEUE;
+    return window->ready_count >= FULL_DEVICES || window->queued >= FULL_REQUESTS;
 }
 
 void window_hold_sets(struct window *window, bool hold)
@@ -205,81 +187,114 @@ void window_hold_sets(struct window *window, bool hold)
     if (window->holding == hold)
         return;
     window->holding = hold;
-    for (struct lane *lane = window->lanes; lane; lane = lane->hh.next)
-        set_ready(window, lane, may_send(window, lane));
+    for (struct queue *queue = window->queues; queue; queue = queue->hh.next)
+        set_ready(window, queue, may_send(window, queue));
     while (!hold && window->parked)
         move(window, window->parked, &window->failed);
 }
 
-static void take_off_wire(struct window *window, struct request *request)
+static void take_off_wire(struct window *window, struct pending *request)
 {
     move(window, request, NULL);
     window->slots[request->tid % WINDOW_SLOTS] = NULL;
     window->on_wire--;
-    request->lane->places -= request->places;
+    request->queue->places -= request->places;
 }
 
 /* Takes the head of a list. */
-static struct request *shift(struct request **list)
+static struct pending *shift(struct pending **list)
 {
-    struct request *request = *list;
+    struct pending *request = *list;
 
     DL_DELETE(*list, request);
     request->list = NULL;
     return request;
 }
 
-static void abandon_lane(struct window *window, struct lane *lane)
+static void abandon_queue(struct window *window, struct queue *queue)
 {
-    for (unsigned i = 0; i < WINDOW_SLOTS && lane->places > 0; i++) {
-        struct request *request = window->slots[i];
+    for (unsigned i = 0; i < WINDOW_SLOTS && queue->places > 0; i++) {
+        struct pending *request = window->slots[i];
 
-        if (request && request->lane == lane) {
+        if (request && request->queue == queue) {
             take_off_wire(window, request);
             move(window, request, &window->abandoned);
         }
     }
-    for (; lane->queue; window->queued--)
-        move(window, shift(&lane->queue), &window->abandoned);
-    review(window, lane);
+    for (; queue->waiting; window->queued--)
+        move(window, shift(&queue->waiting), &window->abandoned);
+    review(window, queue);
 }
 
 void window_abandon(struct window *window, uint64_t device)
 {
-    struct lane *lane = find_lane(window, device);
+    struct queue *queue = find_queue(window, device);
 
-    if (lane)
-        abandon_lane(window, lane);
+    if (queue)
+        abandon_queue(window, queue);
 }
 
-void window_cancel(struct window *window)
+/* Frees the requests of a list that are the owner's, or with NULL all. Returns how many. */
+static size_t drop(struct pending **list, const void *owner)
 {
-    struct request *request, *next;
+    struct pending *request, *next;
+    size_t count = 0;
 
-    while (window->lanes)
-        abandon_lane(window, window->lanes);
-    DL_FOREACH_SAFE (window->abandoned, request, next)
+    DL_FOREACH_SAFE (*list, request, next) {
+        if (owner && request->asked.owner != owner)
+            continue;
+        DL_DELETE(*list, request);
         free(request);
-    window->abandoned = NULL;
+        count++;
+    }
+    return count;
 }
 
-static uint32_t new_tid(struct window *window, struct request *request, unsigned slot)
+void window_cancel(struct window *window, const void *owner)
 {
-    request->tid = (++window->serial * WINDOW_SLOTS + slot) % WINDOW_TID_LIMIT;
+    struct queue *queue, *next;
+
+    for (unsigned i = 0; i < WINDOW_SLOTS; i++) {
+        struct pending *request = window->slots[i];
+
+        if (request && (!owner || request->asked.owner == owner)) {
+            take_off_wire(window, request);
+            free(request);
+        }
+    }
+    HASH_ITER (hh, window->queues, queue, next) {
+        window->queued -= drop(&queue->waiting, owner);
+        review(window, queue);
+    }
+    drop(&window->abandoned, owner);
+}
+
+void window_free(struct window *window)
+{
+    window_cancel(window, NULL);
+    while (window->spare_count > 0)
+        free(window->spares[--window->spare_count]);
+    free(window);
+}
+
+static uint32_t new_tid(struct window *window, struct pending *request, unsigned slot)
+{
+    request->tid = window->first_tid + (++window->serial * WINDOW_SLOTS + slot) % TID_SPAN;
     return request->tid;
 }
 
-static void transmit(struct window *window, const struct request *request, uint32_t tid)
+static void transmit(struct window *window, const struct pending *request, uint32_t tid)
 {
     window->stats.sent++;
-    smp_send(&window->sender, &request->smp, tid, (unsigned)(timeout_of(window, request) / MSEC));
+    smp_send(&window->sender, &request->asked.smp, tid,
+             (unsigned)(timeout_of(window, request) / MSEC));
 }
 
 /*
  * The kernel drops an answer whose TID is not pending. So a retry keeps the TID where it can, or
  * a device that takes longer than the timeout would never be heard.
  */
-static void try_once(struct window *window, struct request *request, unsigned slot, usec_t now)
+static void try_once(struct window *window, struct pending *request, unsigned slot, usec_t now)
 {
     request->tries++;
     request->due = now + window->limits.timeout / OVERDUE_DIVISOR;
@@ -300,11 +315,11 @@ static bool has_room(const struct window *window)
 static void launch(struct window *window, usec_t now)
 {
     while (window->ready && has_room(window)) {
-        struct lane *lane = window->ready;
-        struct request *request = lane->queue;
+        struct queue *queue = window->ready;
+        struct pending *request = queue->waiting;
 
-        set_ready(window, lane, false);
-        if (!may_send(window, lane))
+        set_ready(window, queue, false);
+        if (!may_send(window, queue))
             continue;
         while (window->slots[window->next_slot])
             window->next_slot = (window->next_slot + 1) % WINDOW_SLOTS;
@@ -312,21 +327,21 @@ static void launch(struct window *window, usec_t now)
         window->queued--;
         window->on_wire++;
         request->places = places_for(window, request);
-        lane->places += request->places;
-        request->answers_before = lane->answers;
+        queue->places += request->places;
+        request->answers_before = queue->answers;
         try_once(window, request, window->next_slot, now);
         request->first_tid = request->tid;
-        set_ready(window, lane, may_send(window, lane));
+        set_ready(window, queue, may_send(window, queue));
     }
 }
 
-static void finish(struct window *window, struct request *request, struct smp_result result)
+static void finish(struct window *window, struct pending *request, struct mad_result result)
 {
-    window->stats.finished++;
-    result.request = &request->smp;
-    result.device = request->device;
-    result.tag = request->tag;
-    request->callback(request->context, &result);
+    window->finished++;
+    if (m_keys_fall_back(window->fabric, &request->asked, &result))
+        window_submit(window, &request->asked);
+    else
+        mad_request_conclude(&request->asked, result);
     if (window->spare_count < SPARES_MAX)
         window->spares[window->spare_count++] = request;
     else
@@ -346,32 +361,33 @@ static void adapt(struct window *window, usec_t now, bool was_dropped)
     }
 }
 
-static struct request *match(const struct window *window, const uint8_t *mad)
+static struct pending *match(const struct window *window, const uint8_t *mad)
 {
     uint32_t tid = (uint32_t)ib_get(mad, MAD_TID_LOW);
-    struct request *request = window->slots[tid % WINDOW_SLOTS];
+    struct pending *request = window->slots[tid % WINDOW_SLOTS];
 
-    if (!request || tid >= WINDOW_TID_LIMIT || ib_get(mad, MAD_ATTRIBUTE) != request->smp.attribute)
+    if (!request || tid - window->first_tid >= TID_SPAN ||
+        ib_get(mad, MAD_ATTRIBUTE) != request->asked.smp.attribute)
         return NULL;
 
-    uint32_t span = (request->tid - request->first_tid) % WINDOW_TID_LIMIT;
-    return (tid - request->first_tid) % WINDOW_TID_LIMIT <= span ? request : NULL;
+    uint32_t span = (request->tid - request->first_tid) % TID_SPAN;
+    return (tid - request->first_tid) % TID_SPAN <= span ? request : NULL;
 }
 
 void window_receive(struct window *window, usec_t now, const struct mad_in *mad)
 {
-    struct request *request = match(window, mad->data);
+    struct pending *request = match(window, mad->data);
     if (!request)
         return;
 
-    struct lane *lane = request->lane;
+    struct queue *queue = request->queue;
     uint32_t tid = (uint32_t)ib_get(mad->data, MAD_TID_LOW);
     uint16_t status = (uint16_t)ib_get(mad->data, SMP_STATUS);
     if (mad->failed) {
         request->timed_out |= tid == request->try_tid;
         if (tid == request->try_tid && request->list != &window->parked) {
             move(window, request, &window->failed);
-            review(window, lane);
+            review(window, queue);
         }
         return;
     }
@@ -381,51 +397,51 @@ void window_receive(struct window *window, usec_t now, const struct mad_in *mad)
         return;
 
     adapt(window, now, request->tries > 1 || tid != request->first_tid);
-    lane->answers++;
+    queue->answers++;
     take_off_wire(window, request);
-    review(window, lane);
+    review(window, queue);
     finish(window, request,
-           (struct smp_result){.outcome = status ? SMP_REFUSED : SMP_ANSWERED,
+           (struct mad_result){.outcome = status ? MAD_REFUSED : MAD_ANSWERED,
                                .status = status,
                                .data = mad->data + SMP_DATA_OFFSET,
                                .now = now});
 }
 
 /* The first copy may yet be at the device, so the second needs a place of its own there. */
-static bool may_repeat_early(const struct window *window, const struct request *request)
+static bool may_repeat_early(const struct window *window, const struct pending *request)
 {
-    return request->smp.method == METHOD_GET && request->tries == 1 &&
+    return request->asked.smp.method == METHOD_GET && request->tries == 1 &&
            !window->limits.max_outstanding && window->limits.retries > 0 &&
-           (request->device == 0 || request->lane->places < DEVICE_LIMIT);
+           (request->asked.device == 0 || request->queue->places < DEVICE_LIMIT);
 }
 
-static void become_overdue(struct window *window, struct request *request, usec_t now)
+static void become_overdue(struct window *window, struct pending *request, usec_t now)
 {
     /* Later than the kernel's timer, so that ours decides only if the kernel says nothing. */
     request->due = now + timeout_of(window, request);
-    move(window, request, request->smp.slow ? &window->slow : &window->overdue);
+    move(window, request, request->asked.smp.slow ? &window->slow : &window->overdue);
     if (may_repeat_early(window, request)) {
         request->places++;
-        request->lane->places++;
+        request->queue->places++;
         window->stats.retried++;
         transmit(window, request, new_tid(window, request, request->tid % WINDOW_SLOTS));
     }
-    review(window, request->lane);
+    review(window, request->queue);
 }
 
-static void retry_or_give_up(struct window *window, struct request *request, usec_t now)
+static void retry_or_give_up(struct window *window, struct pending *request, usec_t now)
 {
-    struct lane *lane = request->lane;
+    struct queue *queue = request->queue;
 
     if (request->tries > window->limits.retries) {
         window->stats.lost++;
         take_off_wire(window, request);
-        if (lane->device != 0 && lane->answers == request->answers_before)
-            abandon_lane(window, lane);
+        if (queue->device != 0 && queue->answers == request->answers_before)
+            abandon_queue(window, queue);
         else
-            review(window, lane);
-        finish(window, request, (struct smp_result){.outcome = SMP_LOST, .now = now});
-    } else if (window->holding && request->smp.method == METHOD_SET) {
+            review(window, queue);
+        finish(window, request, (struct mad_result){.outcome = MAD_LOST, .now = now});
+    } else if (window->holding && request->asked.smp.method == METHOD_SET) {
         move(window, request, &window->parked);
     } else {
         window->stats.retried++;
@@ -433,13 +449,16 @@ static void retry_or_give_up(struct window *window, struct request *request, use
     }
 }
 
-static usec_t first_due(const struct request *list)
+static usec_t first_due(const struct pending *list)
 {
     return list ? list->due : NEVER;
 }
 
 usec_t window_step(struct window *window, usec_t now)
 {
+    uint64_t finished = window->finished;
+    bool was_full = window_is_full(window);
+
     while (first_due(window->prompt) <= now)
         become_overdue(window, window->prompt, now);
     while (first_due(window->overdue) <= now)
@@ -450,8 +469,10 @@ usec_t window_step(struct window *window, usec_t now)
         retry_or_give_up(window, shift(&window->failed), now);
     while (window->abandoned)
         finish(window, shift(&window->abandoned),
-               (struct smp_result){.outcome = SMP_LOST, .abandoned = true, .now = now});
+               (struct mad_result){.outcome = MAD_LOST, .abandoned = true, .now = now});
     launch(window, now);
+    if (window->finished != finished || (was_full && !window_is_full(window)))
+        return now;
     return MIN(first_due(window->prompt), MIN(first_due(window->overdue), first_due(window->slow)));
 }
 

@@ -4,7 +4,7 @@
 #include "base/activity.h"
 #include "smd/core/policy.h"
 #include "smd/features/forwarding/lfts.h"
-#include "smd/mad/window.h"
+#include "smd/mad/requests.h"
 #include "smd/manager/internal.h"
 
 static const struct alarm_kind store_lost_alarm = {.name = "store-lost"};
@@ -235,7 +235,7 @@ static void on_smp(struct manager *manager, const struct mad_in *mad)
             elect_on_answer(manager->elect, manager->now, mad);
         } else if (directed) {
             caution_receive(manager, mad);
-            sweep_receive(manager->sm->sweep, manager->now, mad);
+            requests_receive(manager->sm->requests, manager->now, mad);
         }
     } else if (mad->failed) {
         return; /* an answer of ours: the other side will ask again */
@@ -244,7 +244,7 @@ static void on_smp(struct manager *manager, const struct mad_in *mad)
     } else if (is_request) {
         smp_reply(&manager->io.mads, mad, STATUS_BAD_ATTRIBUTE, NULL);
     } else if (method == METHOD_TRAP && elect_is_master(manager->elect)) {
-        sweep_receive(manager->sm->sweep, manager->now, mad);
+        sweep_on_trap(manager->sm->sweep, manager->now, mad);
     }
 }
 
@@ -347,6 +347,9 @@ usec_t manager_step(struct manager *manager, usec_t now)
     gather_facts(manager);
     sooner(&deadline, elect_step(manager->elect, now, &manager->facts));
     tenure_step(manager);
+    ACTIVITY("requests to the fabric");
+    if (manager->sm)
+        sooner(&deadline, requests_step(manager->sm->requests, now));
     if (front_step(manager) || (manager->sm && manager->sm->needs_step))
         deadline = now;
     if (manager->sm)

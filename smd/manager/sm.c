@@ -97,7 +97,9 @@ struct sm *sm_new(const struct sm_env *env)
     *sm = (struct sm){
         .fabric = env->fabric, .port = env->port, .sender = env->sender, .jobs = env->jobs};
     owned->hooks = env->hooks;
+    sm->requests = requests_new(env->fabric, env->sender, env->guest);
     sm->sweep = sweep_new(&(struct sweep_env){
+        .requests = sm->requests,
         .sm = sm,
         .fabric = env->fabric,
         .sender = env->sender,
@@ -105,8 +107,6 @@ struct sm *sm_new(const struct sm_env *env)
         .port = env->port,
         .hooks = {sm, discovered, hosts_moved, verified, port_changed, trap, telling_to_reregister,
                   told_to_reregister, is_renewing},
-        .guest = env->guest,
-        .first_tid = env->first_tid,
     });
     sm->sa = sa_new(&(struct sa_env){
         .sm = sm,
@@ -142,6 +142,7 @@ void sm_free(struct sm *sm)
     }
     sweep_free(sm->sweep);
     sa_free(sm->sa);
+    requests_free(sm->requests);
     free(sm);
 }
 

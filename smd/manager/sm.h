@@ -23,9 +23,7 @@ struct sm_env {
     struct mad_sender sender;
     struct job_runner jobs;
     struct sm_hooks hooks;
-    /* As in struct sweep_env. */
-    bool guest;
-    uint32_t first_tid;
+    unsigned guest; /* as for requests_new */
 };
 
 struct sm *sm_new(const struct sm_env *env);

@@ -1,18 +1,14 @@
-/* Sends the sweep's requests. A port that does not take its supposed M_Key is offered the others.
- */
+/* Sends the sweep's requests, and keeps count of those that a round must wait for. */
 #include <utlist.h>
 
-#include "smd/core/policy.h"
 #include "smd/program/internal.h"
 
 struct query {
     struct sweep *sweep;
     struct notes *notes; /* NULL when the local node is asked who it is */
     answer_handler *handler;
-    void (*local_handler)(struct sweep *, const struct smp_result *);
+    void (*local_handler)(struct sweep *, const struct mad_result *);
     bool to_device; /* else to whatever is at the end of a path */
-    uint64_t first_key;
-    unsigned keys_tried;
     struct query *prev, *next;
 };
 
@@ -22,54 +18,20 @@ uint64_t ask_key(const struct sweep *sweep, const struct device *device)
     return device && device->m_key ? device->m_key : sweep->fabric->policy->m_key;
 }
 
-/* The policy's key, then the earlier ones; 0 when none is left. */
-static uint64_t next_key(struct query *query)
-{
-    uint64_t keys[M_KEYS_MAX];
-    size_t count = fabric_m_keys(query->sweep->fabric, keys);
-
-    while (query->keys_tried < count) {
-        uint64_t key = keys[query->keys_tried++];
-
-        if (key && key != query->first_key)
-            return key;
-    }
-    return 0;
-}
-
-/* With the wrong key a Get is ignored at protection levels 2 and 3, and shows none at level 1. */
-static bool key_may_be_wrong(const struct query *query, const struct smp_result *result)
-{
-    if (result->request->method != METHOD_GET || result->abandoned)
-        return false;
-    if (result->outcome == SMP_LOST)
-        return true;
-    return result->outcome == SMP_ANSWERED && result->request->attribute == ATTR_PORT_INFO &&
-           port_is_end(query->notes->port) && ib_get(result->data, PI_M_KEY) == 0 &&
-           ib_get(result->data, PI_M_KEY_PROTECTION) == 1;
-}
-
-static void on_result(void *context, const struct smp_result *result)
+static void on_result(void *context, const struct mad_result *result)
 {
     struct query *query = context;
     struct sweep *sweep = query->sweep;
-    uint64_t key = key_may_be_wrong(query, result) ? next_key(query) : 0;
 
-    if (key) {
-        struct smp_request again = *result->request;
-
-        again.m_key = key;
-        window_submit(sweep->window, &again, result->device, on_result, query, 0);
-        return;
-    }
+    sweep->now = result->now;
     DL_DELETE(sweep->queries, query);
     if (query->notes) {
         struct device *device = query->notes->device;
 
         device->asking--;
-        if (query->to_device && result->outcome != SMP_LOST) {
+        if (query->to_device && result->outcome != MAD_LOST) {
             device->heard = true;
-            if (result->request->m_key != query->first_key)
+            if (result->other_key)
                 device->m_key = result->request->m_key;
         }
         query->handler(query->notes, result);
@@ -82,14 +44,20 @@ static void on_result(void *context, const struct smp_result *result)
 static void submit(struct query query, const struct smp_request *request)
 {
     struct query *copy = xmemdup(&query, sizeof(query));
+    bool shows_key = request->attribute == ATTR_PORT_INFO && port_is_end(query.notes->port);
 
-    copy->first_key = request->m_key;
     DL_APPEND(query.sweep->queries, copy);
     if (query.notes)
         query.notes->device->asking++;
-    window_submit(query.sweep->window, request,
-                  query.notes && query.to_device ? query.notes->port->node->guid : 0, on_result,
-                  copy, 0);
+    requests_submit(query.sweep->requests,
+                    &(struct mad_request){
+                        .smp = *request,
+                        .fallback = shows_key ? M_KEY_UNTIL_SHOWN : M_KEY_UNTIL_ANSWERED,
+                        .device = query.to_device ? query.notes->port->node->guid : 0,
+                        .owner = query.sweep,
+                        .callback = on_result,
+                        .context = copy,
+                    });
 }
 
 static bool is_slow(const struct port *port, const struct smp_request *request)
@@ -108,7 +76,7 @@ static void ask_device(struct notes *notes, struct smp_request *request, answer_
     if (reach_path(notes->device, &request->path))
         submit((struct query){sweep, notes, handler, .to_device = true}, request);
     else
-        handler(notes, &(struct smp_result){SMP_LOST, .abandoned = true, .request = request});
+        handler(notes, &(struct mad_result){MAD_LOST, .abandoned = true, .request = request});
 }
 
 void ask_get(struct notes *notes, uint16_t attribute, uint32_t modifier, answer_handler *handler)
@@ -142,7 +110,7 @@ void ask_who(struct notes *notes, const struct dr_path *path, const struct devic
                                  .m_key = ask_key(sweep, expected)});
 }
 
-void ask_local_node(struct sweep *sweep, void (*handler)(struct sweep *, const struct smp_result *))
+void ask_local_node(struct sweep *sweep, void (*handler)(struct sweep *, const struct mad_result *))
 {
     submit((struct query){sweep, .local_handler = handler},
            &(struct smp_request){
@@ -153,7 +121,7 @@ void ask_cancel(struct sweep *sweep)
 {
     struct query *query, *next;
 
-    window_cancel(sweep->window);
+    requests_cancel(sweep->requests, sweep);
     DL_FOREACH_SAFE (sweep->queries, query, next) {
         if (query->notes)
             query->notes->device->asking--;

@@ -53,6 +53,7 @@ static void destroy(struct device *device)
     struct node *node = device->end->node;
     struct topology *view = device->sweep->view;
 
+    health_forget(&device->sweep->requests->health, id_of(device));
     FOR_EACH_PORT (port, device)
         free(notes_of(port)->qos_held);
     if (device_ports_end(device) > &node->ports[node->port_count]) {
@@ -122,6 +123,7 @@ static void blank(struct device *device)
     struct sweep *sweep = device->sweep;
     struct port *port = device->end;
 
+    health_forget(&sweep->requests->health, id_of(device));
     topology_set_info(sweep->view, port, NULL);
     topology_set_guid(sweep->view, port, 0);
     port_forget_tables(port);
@@ -264,7 +266,7 @@ bool port_is_members(const struct port *port)
 
 bool device_is_troubled(const struct device *device)
 {
-    return device->silent || device->failures > FAILURES_MAX;
+    return device_is_silent(device) || device->failures > FAILURES_MAX;
 }
 
 void device_fail(struct device *device, const char *what)
@@ -287,7 +289,7 @@ static void report(struct device *device)
     struct fabric *fabric = device->sweep->fabric;
     struct place place = place_of(device->end);
 
-    if (device->silent)
+    if (device_is_silent(device))
         alarm_raise(&fabric->alarms, &port_silent_alarm, port_subject(device->end),
                     "%s does not answer; %s", place.text,
                     device_is_known(device) ? "it keeps its LID and routes"

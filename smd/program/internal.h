@@ -90,7 +90,6 @@ struct device {
 
     /* Trouble. */
     bool failed; /* in this look, or later in this round */
-    bool silent;
     bool reported;
     uint8_t failures; /* rounds in a row */
     const char *failed_at;
@@ -147,6 +146,7 @@ struct round {
 struct patrol {
     usec_t watch_at, swept_at, retry_at, audit_at, calm_at;
     usec_t retry_interval;
+    usec_t silent_at; /* no silent device is to be asked again before */
     usec_t refusals_at, refusals_interval;
     unsigned retries;
     bool stranger; /* a trap came from a LID that we do not know */
@@ -186,7 +186,7 @@ struct isolation {
 struct sweep {
     struct sweep_env env;
     struct fabric *fabric;
-    struct window *window;
+    struct requests *requests;
     struct forward *forward;
     struct fabric_watcher watcher;
     const struct policy *policy_seen;
@@ -255,6 +255,18 @@ static inline struct port *device_ports_end(const struct device *device)
 #define FOR_EACH_PORT(each, device)                                                                \
     for (struct port * (each) = (device)->end; (each) < device_ports_end(device); (each)++)
 
+static inline struct device_id id_of(const struct device *device)
+{
+    return (struct device_id){device->end->node->guid, device->end->number};
+}
+
+static inline bool device_is_silent(const struct device *device)
+{
+    const struct health *health = &device->sweep->requests->health;
+
+    return health->devices && health_of(health, id_of(device)) == HEALTH_SILENT;
+}
+
 static inline const struct policy *policy_of(const struct device *device)
 {
     return device->sweep->fabric->policy;
@@ -317,7 +329,7 @@ bool reach_is_isolated(const struct sweep *sweep);
 
 /* ask.c: requests, with the right M_Key. A handler may be called at once, if there is no route. */
 
-typedef void answer_handler(struct notes *notes, const struct smp_result *result);
+typedef void answer_handler(struct notes *notes, const struct mad_result *result);
 void ask_get(struct notes *notes, uint16_t attribute, uint32_t modifier, answer_handler *handler);
 void ask_set(struct notes *notes, uint16_t attribute, uint32_t modifier, const uint8_t *data,
              answer_handler *handler);
@@ -325,7 +337,7 @@ void ask_set(struct notes *notes, uint16_t attribute, uint32_t modifier, const u
 void ask_who(struct notes *notes, const struct dr_path *path, const struct device *expected,
              answer_handler *handler);
 void ask_local_node(struct sweep *sweep,
-                    void (*handler)(struct sweep *, const struct smp_result *));
+                    void (*handler)(struct sweep *, const struct mad_result *));
 void ask_cancel(struct sweep *sweep);
 uint64_t ask_key(const struct sweep *sweep, const struct device *device);
 
@@ -341,7 +353,7 @@ void look_take_switch_info(struct device *device, const uint8_t *data, bool afte
 /* observe.c: what a PortInfo says of the link. */
 
 uint32_t port_info_modifier(const struct port *port);
-void observe_port(struct notes *notes, const struct smp_result *result);
+void observe_port(struct notes *notes, const struct mad_result *result);
 void observe_restart(struct device *device);
 void link_drop(struct port *port);
 void link_make(struct port *exit, struct port *entry);
@@ -507,10 +519,9 @@ const char *round_phase_name(const struct sweep *sweep);
 bool round_is_looking(const struct sweep *sweep);
 bool round_is_past_looking(const struct sweep *sweep);
 
-/* patrol.c and traps.c */
+/* patrol.c */
 
 void patrol_start(struct sweep *sweep, bool audit);
 /* Between rounds. Returns when it is next due. */
 usec_t patrol_step(struct sweep *sweep);
 void patrol_retry_soon(struct sweep *sweep);
-void trap_receive(struct sweep *sweep, const struct mad_in *mad);

@@ -12,21 +12,21 @@
 
 static void read_marked(struct device *device);
 
-static bool answered(struct notes *notes, const struct smp_result *result, const char *what)
+static bool answered(struct notes *notes, const struct mad_result *result, const char *what)
 {
-    if (result->outcome != SMP_ANSWERED)
+    if (result->outcome != MAD_ANSWERED)
         device_fail(notes->device, what);
-    return result->outcome == SMP_ANSWERED;
+    return result->outcome == MAD_ANSWERED;
 }
 
-static void on_description(struct notes *notes, const struct smp_result *result)
+static void on_description(struct notes *notes, const struct mad_result *result)
 {
     struct node *node = notes->port->node;
     uint8_t text[NODE_DESCRIPTION_SIZE] = {0};
 
     /* A node may go without one. */
-    if (result->outcome == SMP_REFUSED || !answered(notes, result, "NodeDescription")) {
-        notes->device->description_stale = result->outcome == SMP_LOST;
+    if (result->outcome == MAD_REFUSED || !answered(notes, result, "NodeDescription")) {
+        notes->device->description_stale = result->outcome == MAD_LOST;
         return;
     }
     memcpy(text, result->data, strnlen((const char *)result->data, sizeof(text)));
@@ -41,7 +41,7 @@ static void follow_up(struct notes *notes)
         probe(notes);
 }
 
-static void on_external_port(struct notes *notes, const struct smp_result *result)
+static void on_external_port(struct notes *notes, const struct mad_result *result)
 {
     if (answered(notes, result, "PortInfo")) {
         observe_port(notes, result);
@@ -58,11 +58,11 @@ static void read_external_ports(struct device *device)
             probe(notes_of(port));
 }
 
-static void on_end_port(struct notes *notes, const struct smp_result *result)
+static void on_end_port(struct notes *notes, const struct mad_result *result)
 {
     bool asked_extended = result->request->modifier & PORT_INFO_EXTENDED;
 
-    if (result->outcome == SMP_REFUSED && asked_extended) {
+    if (result->outcome == MAD_REFUSED && asked_extended) {
         /* Its firmware may have been replaced by one that does not know the bit. */
         ask_get(notes, ATTR_PORT_INFO, notes->port->number, on_external_port);
         device_want(notes->device, 0);
@@ -87,7 +87,7 @@ void look_take_switch_info(struct device *device, const uint8_t *data, bool afte
     memcpy(info, data, SWITCH_INFO_SIZE);
 }
 
-static void on_switch_info(struct notes *notes, const struct smp_result *result)
+static void on_switch_info(struct notes *notes, const struct mad_result *result)
 {
     struct device *device = notes->device;
 
@@ -127,7 +127,7 @@ void look_at_ancestors(const struct device *device, unsigned of_switches, unsign
         device_want(each, is_switch(each->end) ? of_switches : of_adapter);
 }
 
-static void on_identity(struct notes *notes, const struct smp_result *result)
+static void on_identity(struct notes *notes, const struct mad_result *result)
 {
     struct device *device = notes->device;
     struct node *node = notes->port->node;
@@ -147,7 +147,7 @@ static void on_identity(struct notes *notes, const struct smp_result *result)
     read_marked(device);
 }
 
-static void on_check(struct notes *notes, const struct smp_result *result)
+static void on_check(struct notes *notes, const struct mad_result *result)
 {
     if (!answered(notes, result, "SwitchInfo"))
         notes->device->check_due = true;
@@ -211,7 +211,7 @@ static void count_miss(struct device *device)
 {
     struct sweep *sweep = device->sweep;
 
-    if (device->misses++ == 0 && !device->silent) {
+    if (device->misses++ == 0 && !device_is_silent(device)) {
         look_at_ancestors(device, LOOK_CHECK, LOOK_PORTS);
         FOR_EACH_PORT (port, device)
             if (port->peer && is_switch(port->peer))
@@ -220,30 +220,34 @@ static void count_miss(struct device *device)
             notes_of(device->uplink)->suspect = true;
     }
     /* A switch gets a second chance, by another link if it has one. */
-    if (device->misses > 1 || !is_switch(device->end))
-        device->silent = true;
+    if (device->misses > 1 || !is_switch(device->end)) {
+        health_worsen(&sweep->requests->health, id_of(device), HEALTH_SILENT, sweep->now);
+        sweep->patrol.silent_at = sweep->now;
+    }
     device->confirmed_in = 0;
     sweep->routes_aged |= is_switch(device->end);
 }
 
 static void judge_look(struct device *device)
 {
+    struct sweep *sweep = device->sweep;
+
     if (!device->unjudged)
         return;
     device->unjudged = false;
-    if (device->heard && device->silent) {
-        device->silent = false;
-        device->sweep->routes_aged |= is_switch(device->end);
-    } else if (!device->heard && device->failed && route_hash(device) == device->looked_by) {
+    if (device->heard &&
+        health_recover(&sweep->requests->health, id_of(device), HEALTH_SILENT, sweep->now))
+        sweep->routes_aged |= is_switch(device->end);
+    else if (!device->heard && device->failed && route_hash(device) == device->looked_by)
         count_miss(device);
-    }
 }
 
 static bool deserves_another_look(struct device *device)
 {
     if (!device->due || !may_look_at(device) || !is_reachable(device))
         return false;
-    return !device->silent || device->looks == 0 || route_hash(device) != device->looked_by;
+    return !device_is_silent(device) || device->looks == 0 ||
+           route_hash(device) != device->looked_by;
 }
 
 /* Once nothing is outstanding. Returns whether more was queued. */
@@ -295,7 +299,7 @@ bool look_step(struct sweep *sweep)
     struct slice slice = {0};
 
     while (sweep->queue_head < queue->count) {
-        if (!slice_has_time(&slice) || window_is_full(sweep->window))
+        if (!slice_has_time(&slice) || window_is_full(sweep->requests->window))
             return false;
 
         struct device *device = queue->items[sweep->queue_head++];

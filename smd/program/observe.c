@@ -133,7 +133,7 @@ static void on_new_state(struct notes *notes, enum port_state before)
 }
 
 /* At protection level 1 even the answer to a Set may hide the key. */
-static uint64_t m_key_shown(const struct smp_result *result)
+static uint64_t m_key_shown(const struct mad_result *result)
 {
     bool hidden = ib_get(result->data, PI_M_KEY) == 0 && ib_get(result->data, PI_M_KEY_PROTECTION);
 
@@ -154,7 +154,7 @@ static void compare_end_port(struct device *device, const uint8_t *info)
         sweep->view_changed = true;
 }
 
-void observe_port(struct notes *notes, const struct smp_result *result)
+void observe_port(struct notes *notes, const struct mad_result *result)
 {
     struct port *port = notes->port;
     struct device *device = notes->device;

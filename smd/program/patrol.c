@@ -114,21 +114,21 @@ static struct port *pinged_port(const struct sweep *sweep, uint64_t guid, unsign
     return number <= end->node->port_count ? end + number : NULL;
 }
 
-static void on_device_pinged(void *context, const struct smp_result *result)
+static void on_device_pinged(void *context, const struct mad_result *result)
 {
     struct port *port = pinged_port(context, result->tag, 0);
 
-    if (port && result->outcome != SMP_LOST)
+    if (port && result->outcome != MAD_LOST)
         device_want(device_of(port), LOOK_CHECK);
 }
 
-static void on_link_pinged(void *context, const struct smp_result *result)
+static void on_link_pinged(void *context, const struct mad_result *result)
 {
     struct sweep *sweep = context;
     const struct dr_path *path = &result->request->path;
     struct port *port = pinged_port(sweep, result->tag, path->port[path->hops]);
 
-    if (!port || result->outcome != SMP_ANSWERED || !notes_of(port)->unresolved)
+    if (!port || result->outcome != MAD_ANSWERED || !notes_of(port)->unresolved)
         return;
 
     /* A duplicate waits until the other node has gone. */
@@ -141,29 +141,57 @@ static void on_link_pinged(void *context, const struct smp_result *result)
     }
 }
 
-/* One key at a time, in turn, so that a dead node costs the same however many there are. */
-static uint64_t ping_key(const struct sweep *sweep, const struct device *device)
+/*
+ * Outside any round, which would have to wait for the timeouts. Each `turn` has one key, so that a
+ * dead node costs the same however many there are.
+ */
+static void ping(struct device *device, const struct port *exit, unsigned turn)
 {
+    struct sweep *sweep = device->sweep;
     uint64_t keys[M_KEYS_MAX];
-    size_t count = fabric_m_keys(sweep->fabric, keys), turn = sweep->patrol.retries % (count + 1);
+    size_t count = fabric_m_keys(sweep->fabric, keys), at = turn % (count + 1);
+    struct mad_request request = {
+        .smp = {.method = METHOD_GET, .attribute = ATTR_NODE_INFO},
+        .owner = sweep,
+        .callback = exit ? on_link_pinged : on_device_pinged,
+        .context = sweep,
+        .tag = device->end->guid,
+    };
 
-    return turn < count && keys[turn] ? keys[turn] : ask_key(sweep, device);
+    request.smp.m_key = at < count && keys[at] ? keys[at] : ask_key(sweep, exit ? NULL : device);
+    if (exit ? reach_beyond(exit, &request.smp.path) : reach_path(device, &request.smp.path))
+        requests_submit(sweep->requests, &request);
 }
 
-/* Outside any round, which would have to wait for the timeouts. Returns whether there was need. */
-static bool ping(struct sweep *sweep, struct device *device)
+/* Returns when the next is due. */
+static usec_t ping_silent_devices(struct sweep *sweep)
 {
-    struct smp_request request = {.method = METHOD_GET, .attribute = ATTR_NODE_INFO};
+    usec_t next = NEVER;
+
+    for (struct device_health *each = sweep->requests->health.devices; each; each = each->hh.next) {
+        if (each->state != HEALTH_SILENT)
+            continue;
+        if (sweep->now >= each->ask.at) {
+            const struct node *node = topology_node(sweep->view, each->id.node_guid);
+
+            ping(node->notes[each->id.port].device, NULL, each->asked - 1);
+            health_ask_later(each, sweep->now);
+        }
+        next = MIN(next, each->ask.at);
+    }
+    return next;
+}
+
+/* Returns whether there was need. */
+static bool ping_failures(struct sweep *sweep, struct device *device)
+{
     bool needed = device_is_troubled(device);
 
-    if (needed && reach_path(device, &request.path)) {
-        request.m_key = ping_key(sweep, device);
-        window_submit(sweep->window, &request, 0, on_device_pinged, sweep, device->end->guid);
-    }
+    if (needed && !device_is_silent(device))
+        ping(device, NULL, sweep->patrol.retries);
     FOR_EACH_PORT (port, device) {
-        if (notes_of(port)->unresolved && reach_beyond(port, &request.path)) {
-            request.m_key = ping_key(sweep, NULL);
-            window_submit(sweep->window, &request, 0, on_link_pinged, sweep, device->end->guid);
+        if (notes_of(port)->unresolved) {
+            ping(device, port, sweep->patrol.retries);
             needed = true;
         }
     }
@@ -176,7 +204,7 @@ static void retry(struct sweep *sweep)
     bool needed = false;
 
     for (size_t i = 0; i < sweep->all.count; i++)
-        needed |= ping(sweep, sweep->all.items[i]);
+        needed |= ping_failures(sweep, sweep->all.items[i]);
     patrol->retries++;
     patrol->retry_interval = MIN(patrol->retry_interval * 2, RETRY_INTERVAL_LAST);
     patrol->retry_at = needed ? sweep->now + patrol->retry_interval : NEVER;
@@ -200,6 +228,8 @@ usec_t patrol_step(struct sweep *sweep)
         sweep_lightly(sweep);
     if (now >= patrol->audit_at)
         audit(sweep);
+    if (now >= patrol->silent_at)
+        patrol->silent_at = ping_silent_devices(sweep);
     if (now >= patrol->retry_at)
         retry(sweep);
     if (now >= patrol->refusals_at)
@@ -209,5 +239,6 @@ usec_t patrol_step(struct sweep *sweep)
 
     usec_t next = MIN(patrol->watch_at, next_light_sweep(sweep));
     next = MIN(next, MIN(patrol->calm_at, patrol->refusals_at));
+    next = MIN(next, patrol->silent_at);
     return MIN(next, MIN(patrol->audit_at, patrol->retry_at));
 }

@@ -15,7 +15,7 @@ static bool is_current(const struct port *port)
 {
     const struct notes *notes = notes_of(port);
 
-    return port->known && !notes->stale && !notes->unprobed && !notes->device->silent;
+    return port->known && !notes->stale && !notes->unprobed && !device_is_silent(notes->device);
 }
 
 bool port_is_ready(const struct port *port)
@@ -34,13 +34,13 @@ static bool has_its_lid(const struct device *device)
 }
 
 /* Whether the answer was taken. Otherwise a Set may have done anything, and is read back later. */
-static bool take(struct notes *notes, const struct smp_result *result)
+static bool take(struct notes *notes, const struct mad_result *result)
 {
-    if (result->outcome == SMP_ANSWERED)
+    if (result->outcome == MAD_ANSWERED)
         observe_port(notes, result);
     else
         port_fail(notes, "PortInfo");
-    return result->outcome == SMP_ANSWERED;
+    return result->outcome == MAD_ANSWERED;
 }
 
 static bool is_fresh(const struct notes *notes)
@@ -80,7 +80,7 @@ static bool parameters_differ(const struct port *port, uint8_t *wanted)
     return missing != 0 && missing != port->conceded;
 }
 
-static void on_reset(struct notes *notes, const struct smp_result *result)
+static void on_reset(struct notes *notes, const struct mad_result *result)
 {
     /* A reset that we asked for raises no PortStateChange here, and the link is back at once. */
     if (take(notes, result) && !link_is_cut_off(notes->port)) {
@@ -100,14 +100,14 @@ static void reset_link(struct notes *notes)
 
 static void configure(struct notes *notes);
 
-static void on_read_to_configure(struct notes *notes, const struct smp_result *result)
+static void on_read_to_configure(struct notes *notes, const struct mad_result *result)
 {
     if (take(notes, result))
         configure(notes);
 }
 
 /* A link is worth more at the speed that it has than out of service. */
-static bool retry_without_modes(struct notes *notes, const struct smp_result *result)
+static bool retry_without_modes(struct notes *notes, const struct mad_result *result)
 {
     const struct policy *policy = policy_of(notes->device);
 
@@ -125,13 +125,13 @@ static bool retry_without_modes(struct notes *notes, const struct smp_result *re
     return true;
 }
 
-static void on_configured(struct notes *notes, const struct smp_result *result)
+static void on_configured(struct notes *notes, const struct mad_result *result)
 {
     struct port *port = notes->port;
     bool was_running = port_state(port) == PORT_ACTIVE;
     uint8_t before[PORT_INFO_SIZE], wanted[PORT_INFO_SIZE];
 
-    if (result->outcome == SMP_REFUSED && retry_without_modes(notes, result))
+    if (result->outcome == MAD_REFUSED && retry_without_modes(notes, result))
         return;
     memcpy(before, port->info, sizeof(before));
     if (!take(notes, result) || !port_is_ready(port) || notes->device->sweep->round.outdated)
@@ -254,7 +254,7 @@ bool port_differs(const struct port *port)
     return parameters_differ(port, wanted) || next_state(port) != PORT_NO_CHANGE;
 }
 
-static void on_read_back(struct notes *notes, const struct smp_result *result)
+static void on_read_back(struct notes *notes, const struct mad_result *result)
 {
     enum port_state before = port_state(notes->port);
 
@@ -267,9 +267,9 @@ static void on_read_back(struct notes *notes, const struct smp_result *result)
 }
 
 /* A transition that is sent twice is refused the second time, so a refusal may be a success. */
-static void on_moved(struct notes *notes, const struct smp_result *result)
+static void on_moved(struct notes *notes, const struct mad_result *result)
 {
-    if (result->outcome == SMP_REFUSED)
+    if (result->outcome == MAD_REFUSED)
         get(notes, on_read_back);
     else
         on_read_back(notes, result);
@@ -277,7 +277,7 @@ static void on_moved(struct notes *notes, const struct smp_result *result)
 
 static void move(struct notes *notes, enum port_state state);
 
-static void on_read_to_move(struct notes *notes, const struct smp_result *result)
+static void on_read_to_move(struct notes *notes, const struct mad_result *result)
 {
     if (take(notes, result))
         move(notes, (enum port_state)notes->cursor);
@@ -337,7 +337,7 @@ bool device_needs_pointing(const struct device *device)
             ib_get(port->info, PI_SM_LID) != device->sweep->sm_lid);
 }
 
-static void on_pointed(struct notes *notes, const struct smp_result *result)
+static void on_pointed(struct notes *notes, const struct mad_result *result)
 {
     if (!take(notes, result))
         return;
@@ -349,7 +349,7 @@ static void on_pointed(struct notes *notes, const struct smp_result *result)
         port_fail(notes, "the SM's LID");
 }
 
-static void on_read_to_point(struct notes *notes, const struct smp_result *result)
+static void on_read_to_point(struct notes *notes, const struct mad_result *result)
 {
     if (take(notes, result))
         ports_point(notes->device);

@@ -62,7 +62,7 @@ static bool has_shape(const struct node *node, const uint8_t *info)
 }
 
 /* Returns the port that the request came in by, adding the node if it is new. */
-static struct port *admit(struct sweep *sweep, const struct smp_result *result)
+static struct port *admit(struct sweep *sweep, const struct mad_result *result)
 {
     const uint8_t *info = result->data;
     struct node *node = topology_node(sweep->view, ib_get(info, NI_GUID));
@@ -124,7 +124,7 @@ static struct port *claimed_entry(const struct notes *exit)
     return &topology_node(exit->device->sweep->view, exit->claim_guid)->ports[exit->claim_port];
 }
 
-static void on_incumbent(struct notes *exit, const struct smp_result *result)
+static void on_incumbent(struct notes *exit, const struct mad_result *result)
 {
     struct port *entry = claimed_entry(exit);
     struct device *device = device_of(entry);
@@ -134,7 +134,7 @@ static void on_incumbent(struct notes *exit, const struct smp_result *result)
         arrive(exit, entry);
         return;
     }
-    if (result->outcome == SMP_ANSWERED && ib_get(result->data, NI_GUID) == exit->claim_guid) {
+    if (result->outcome == MAD_ANSWERED && ib_get(result->data, NI_GUID) == exit->claim_guid) {
         report_duplicate(exit, exit->claim_guid, entry);
         return;
     }
@@ -158,9 +158,9 @@ static void ask_incumbent(struct notes *exit)
         arrive(exit, entry);
 }
 
-static void on_reverse_probe(struct notes *exit, const struct smp_result *result)
+static void on_reverse_probe(struct notes *exit, const struct mad_result *result)
 {
-    if (result->outcome == SMP_ANSWERED &&
+    if (result->outcome == MAD_ANSWERED &&
         ib_get(result->data, NI_GUID) == exit->port->node->guid &&
         ib_get(result->data, NI_LOCAL_PORT) == exit->port->number)
         arrive(exit, claimed_entry(exit));
@@ -205,7 +205,7 @@ static const struct port *rival_of(const struct sweep *sweep, const uint8_t *inf
     return NULL;
 }
 
-static void on_silence(struct notes *exit, const struct smp_result *result)
+static void on_silence(struct notes *exit, const struct mad_result *result)
 {
     struct port *port = exit->port;
     struct dr_path path;
@@ -220,11 +220,11 @@ static void on_silence(struct notes *exit, const struct smp_result *result)
     }
 }
 
-static void on_probe(struct notes *exit, const struct smp_result *result)
+static void on_probe(struct notes *exit, const struct mad_result *result)
 {
     struct sweep *sweep = exit->device->sweep;
 
-    if (result->outcome != SMP_ANSWERED) {
+    if (result->outcome != MAD_ANSWERED) {
         on_silence(exit, result);
         return;
     }
@@ -269,9 +269,9 @@ void probe(struct notes *exit)
         exit->unprobed = exit->device->due = true;
 }
 
-static void on_local_node(struct sweep *sweep, const struct smp_result *result)
+static void on_local_node(struct sweep *sweep, const struct mad_result *result)
 {
-    if (result->outcome != SMP_ANSWERED || !is_sound(result->data))
+    if (result->outcome != MAD_ANSWERED || !is_sound(result->data))
         return;
     /* What was stored contradicts our own port, so none of it can be relied on. */
     if (rival_of(sweep, result->data))

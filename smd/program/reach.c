@@ -91,7 +91,7 @@ static enum grade grade_of(const struct device *from, const struct port *exit)
 {
     if (quarantine_of(from->sweep->fabric, exit))
         return GRADE_QUARANTINED;
-    return from->silent || notes_of(exit)->suspect ? GRADE_DOUBTFUL : GRADE_SOUND;
+    return device_is_silent(from) || notes_of(exit)->suspect ? GRADE_DOUBTFUL : GRADE_SOUND;
 }
 
 static bool is_reached(const struct device *device)
@@ -136,7 +136,7 @@ static void abandon_stranded(struct sweep *sweep)
         const struct device *device = sweep->all.items[i];
 
         if ((device->asking > 0 || is_switch(device->end)) && !trace(device, &path))
-            window_abandon(sweep->window, device->end->node->guid);
+            window_abandon(sweep->requests->window, device->end->node->guid);
     }
 }
 
@@ -177,12 +177,12 @@ void reach_recompute(struct sweep *sweep)
 
 bool reach_is_isolated(const struct sweep *sweep)
 {
-    if (!sweep->own || sweep->own->silent || !device_is_known(sweep->own))
+    if (!sweep->own || device_is_silent(sweep->own) || !device_is_known(sweep->own))
         return true;
     FOR_EACH_PORT (port, sweep->own) {
         const struct device *neighbour = port->peer ? device_of(port->peer) : sweep->own;
 
-        if (neighbour != sweep->own && !neighbour->silent && device_is_known(neighbour))
+        if (neighbour != sweep->own && !device_is_silent(neighbour) && device_is_known(neighbour))
             return false;
     }
     return true;

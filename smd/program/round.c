@@ -88,7 +88,7 @@ static void check_all_pointed(struct sweep *sweep)
     for (size_t i = 0; i < sweep->all.count; i++) {
         struct device *device = sweep->all.items[i];
 
-        if (device_needs_pointing(device) && !device->failed && !device->silent &&
+        if (device_needs_pointing(device) && !device->failed && !device_is_silent(device) &&
             is_reachable(device))
             return;
     }

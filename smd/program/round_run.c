@@ -65,7 +65,7 @@ static enum progress visit_devices(struct sweep *sweep, const struct phase *phas
     const struct device_list *list = phase->everyone ? &sweep->all : &sweep->round.devices;
 
     while (sweep->round.cursor < list->count) {
-        if (sweep->queries && window_is_full(sweep->window))
+        if (sweep->queries && window_is_full(sweep->requests->window))
             return PHASE_WAITING;
         if (!slice_has_time(slice))
             return PHASE_YIELDING;
@@ -92,8 +92,9 @@ static enum progress run_phase(struct sweep *sweep, const struct phase *phase, s
     if (progress != PHASE_DONE)
         return progress;
     if (phase->step && !phase->step(sweep))
-        return phase->waits || sweep->queries || window_is_full(sweep->window) ? PHASE_WAITING
-                                                                               : PHASE_YIELDING;
+        return phase->waits || sweep->queries || window_is_full(sweep->requests->window)
+                   ? PHASE_WAITING
+                   : PHASE_YIELDING;
     if (sweep->queries)
         return PHASE_WAITING;
     if (phase->end)

@@ -1,6 +1,7 @@
 /* The sweep's face: takes events and requests, and decides when a round starts. */
 #include "smd/core/cluster.h"
 #include "smd/core/policy.h"
+#include "smd/core/sm.h"
 #include "smd/features/aliases/aliases.h"
 #include "smd/features/multicast/groups.h"
 #include "smd/features/quarantine/quarantines.h"
@@ -24,7 +25,7 @@ static bool address(void *context, uint64_t switch_guid, struct smp_request *req
 {
     struct device *device = switch_of(context, switch_guid);
 
-    if (!device || device->silent)
+    if (!device || device_is_silent(device))
         return false;
     request->m_key = ask_key(context, device);
     return reach_path(device, &request->path);
@@ -59,8 +60,10 @@ static void switch_failed(void *context, uint64_t switch_guid)
 
 static void switch_refuses(void *context, uint64_t switch_guid, uint8_t tables)
 {
-    struct device *device = switch_of(context, switch_guid);
+    struct sweep *sweep = context;
+    struct device *device = switch_of(sweep, switch_guid);
 
+    sweep->now = MAX(sweep->now, sweep->env.sm->now);
     if (device)
         refusals_from_forwarder(device, tables);
 }
@@ -165,12 +168,11 @@ struct sweep *sweep_new(const struct sweep_env *env)
     sweep->env = *env;
     sweep->fabric = env->fabric;
     sweep->view = topology_new();
-    sweep->window = window_new(env->sender);
-    window_start_at(sweep->window, env->first_tid);
+    sweep->requests = env->requests;
     sweep->surveyed_at = NEVER;
     sweep->forward = forward_new(&(struct forward_env){
         .fabric = env->fabric,
-        .window = sweep->window,
+        .requests = env->requests,
         .jobs = env->jobs,
         .port_guid = env->port.guid,
         .context = sweep,
@@ -194,7 +196,6 @@ void sweep_free(struct sweep *sweep)
     sweep_stop(sweep);
     fabric_unwatch(sweep->fabric, &sweep->watcher);
     forward_free(sweep->forward);
-    window_free(sweep->window);
     devices_reset(sweep);
     topology_free(sweep->view);
     free(sweep->all.items);
@@ -314,7 +315,7 @@ static void start_tenure(struct sweep *sweep)
 void sweep_hold(struct sweep *sweep, bool hold)
 {
     sweep->held = hold;
-    window_hold_sets(sweep->window, hold);
+    window_hold_sets(sweep->requests->window, hold);
 }
 
 bool sweep_is_serving(const struct sweep *sweep)
@@ -349,26 +350,6 @@ const struct route_adoption *sweep_adoption(const struct sweep *sweep)
     return &sweep->hazards.adoption;
 }
 
-void sweep_receive(struct sweep *sweep, usec_t now, const struct mad_in *mad)
-{
-    sweep->now = now;
-    if (!mad->failed && ib_get(mad->data, MAD_METHOD) == METHOD_TRAP)
-        trap_receive(sweep, mad);
-    else
-        window_receive(sweep->window, now, mad);
-}
-
-struct window_limits sweep_limits(const struct policy *policy, bool guest)
-{
-    return (struct window_limits){
-        .max_outstanding = guest ? GUEST_SMPS : policy->max_wire_smps,
-        .timeout = policy->transaction_timeout * MSEC,
-        .retries = policy->transaction_retries,
-        .long_timeout = policy->long_transaction_timeout * MSEC,
-        .shared = guest,
-    };
-}
-
 static void follow_policy(struct sweep *sweep)
 {
     const struct policy *policy = sweep->fabric->policy;
@@ -376,7 +357,6 @@ static void follow_policy(struct sweep *sweep)
     if (policy != sweep->policy_seen && sweep->mode == MODE_LEAD && !sweep->starting)
         replan(sweep);
     sweep->policy_seen = policy;
-    window_configure(sweep->window, sweep_limits(policy, sweep->env.guest));
 }
 
 static bool has_work(const struct sweep *sweep)
@@ -442,22 +422,15 @@ usec_t sweep_step(struct sweep *sweep, usec_t now)
 
         next = was_busy && !forward_is_busy(sweep->forward) ? now : MIN(next, due);
     }
-
-    /* Results that are given from here, losses, may let a phase go on. */
-    uint64_t results = window_stats(sweep->window)->finished;
-    bool was_full = window_is_full(sweep->window);
-    usec_t due = window_step(sweep->window, now);
-    if (window_stats(sweep->window)->finished != results ||
-        (was_full && !window_is_full(sweep->window)) ||
-        (next > now && sweep->mode == MODE_LEAD && !sweep->round.phase && has_work(sweep) &&
-         now >= sweep->round.allowed_at - ROUND_BURST * ROUND_INTERVAL))
+    if (sweep->mode == MODE_LEAD && !sweep->round.phase && has_work(sweep) &&
+        now >= sweep->round.allowed_at - ROUND_BURST * ROUND_INTERVAL)
         return now;
-    return MIN(next, due);
+    return next;
 }
 
 struct sweep_status sweep_status(const struct sweep *sweep)
 {
-    const struct window_stats *stats = window_stats(sweep->window);
+    const struct window_stats *stats = window_stats(sweep->requests->window);
     bool at_work = sweep->round.phase || (sweep->mode == MODE_LEAD && has_work(sweep));
     bool is_routine = sweep->round.routine && !sweep->quarantines_changed &&
                       !sweep->multicast_top_due && sweep->policy_seen == sweep->fabric->policy;

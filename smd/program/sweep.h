@@ -1,6 +1,6 @@
 /*
- * Discovers the fabric and, on the master, programs it. The sweep owns the SMP window and the
- * forwarder. Its view is what the hardware said; the master publishes it to fabric->topology.
+ * Discovers the fabric and, on the master, programs it. The sweep owns the forwarder. Its view
+ * is what the hardware said; the master publishes it to fabric->topology.
  */
 #pragma once
 
@@ -35,21 +35,15 @@ struct sweep_hooks {
     bool (*is_renewing)(void *context, uint64_t port_guid);
 };
 
-#define GUEST_SMPS 16
-
 struct sweep_env {
     struct sm *sm;
     struct fabric *fabric;
+    struct requests *requests;
     struct mad_sender sender;
     struct job_runner jobs;
     struct local_port port;
     struct sweep_hooks hooks;
-    /* For a sweep beside another manager's: it sends few SMPs at once, with TIDs from here on. */
-    bool guest;
-    uint32_t first_tid;
 };
-
-struct window_limits sweep_limits(const struct policy *policy, bool guest);
 
 struct sweep *sweep_new(const struct sweep_env *env);
 void sweep_free(struct sweep *sweep);
@@ -97,8 +91,7 @@ void sweep_accept(struct sweep *sweep, hazard_set hazards);
 const struct finding *sweep_hazard(const struct sweep *sweep, enum hazard hazard);
 const struct route_adoption *sweep_adoption(const struct sweep *sweep);
 
-/* Takes the window's answers and failures, and traps. */
-void sweep_receive(struct sweep *sweep, usec_t now, const struct mad_in *mad);
+void sweep_on_trap(struct sweep *sweep, usec_t now, const struct mad_in *mad);
 
 /* Does a bounded amount of work. Returns when it next needs a call, which may be `now`. */
 usec_t sweep_step(struct sweep *sweep, usec_t now);

@@ -32,7 +32,7 @@ bool switch_differs(const struct device *device)
     uint8_t wanted[SWITCH_INFO_SIZE];
 
     if (!is_switch(device->end) || !device_is_known(device) || device->switch_stale ||
-        device->silent)
+        device_is_silent(device))
         return false;
 
     uint32_t missing = shortfall(device, wanted);
@@ -43,7 +43,7 @@ bool switch_differs(const struct device *device)
  * Some firmware advertises MulticastFDBTop, yet refuses a Set that uses it. Without the
  * LinearFDBTop of that same Set, the switch would forward nothing.
  */
-static bool retry_without_multicast_top(struct device *device, const struct smp_result *result)
+static bool retry_without_multicast_top(struct device *device, const struct mad_result *result)
 {
     bool retries = !device->no_multicast_top && ib_get(result->request->data, SI_MULTICAST_TOP);
 
@@ -58,16 +58,16 @@ static bool retry_without_multicast_top(struct device *device, const struct smp_
     return retries;
 }
 
-static void on_configured(struct notes *notes, const struct smp_result *result)
+static void on_configured(struct notes *notes, const struct mad_result *result)
 {
     struct device *device = notes->device;
     uint8_t wanted[SWITCH_INFO_SIZE];
 
-    if (result->outcome == SMP_REFUSED && retry_without_multicast_top(device, result))
+    if (result->outcome == MAD_REFUSED && retry_without_multicast_top(device, result))
         return;
-    if (result->outcome != SMP_ANSWERED) {
+    if (result->outcome != MAD_ANSWERED) {
         /* One loss proves nothing. */
-        if (result->outcome == SMP_REFUSED || (device->failures > 0 && !result->abandoned))
+        if (result->outcome == MAD_REFUSED || (device->failures > 0 && !result->abandoned))
             judge_tops(device);
         device_mark(device, LOOK_PORTS);
         device_fail(device, "SwitchInfo");

@@ -94,10 +94,11 @@ static void act_on(struct sweep *sweep, struct device *source, const uint8_t *no
     }
 }
 
-void trap_receive(struct sweep *sweep, const struct mad_in *mad)
+void sweep_on_trap(struct sweep *sweep, usec_t now, const struct mad_in *mad)
 {
     const uint8_t *notice = mad->data + SMP_DATA_OFFSET;
 
+    sweep->now = now;
     /* A switch repeats a trap until it is repressed, by when the view will have been loaded. */
     if (sweep->mode != MODE_LEAD || sweep->load || ib_get(mad->data, MAD_ATTRIBUTE) != ATTR_NOTICE)
         return;

@@ -161,7 +161,11 @@ static void receive(void *context, const struct mad_in *mad)
 {
     struct sweep_rig *rig = context;
 
-    sweep_receive(rig->sweep, model_now(rig->model), mad);
+    rig->sm->now = model_now(rig->model);
+    if (!mad->failed && ib_get(mad->data, MAD_METHOD) == METHOD_TRAP)
+        sweep_on_trap(rig->sweep, rig->sm->now, mad);
+    else
+        requests_receive(rig->sm->requests, rig->sm->now, mad);
 }
 
 static void discovered(void *context)
@@ -244,6 +248,9 @@ static void step(struct sweep_rig *rig, usec_t limit)
     }
 
     usec_t due = sweep_step(rig->sweep, now);
+    usec_t requests_due = requests_step(rig->sm->requests, now);
+
+    due = MIN(due, requests_due);
     if (finish_jobs(rig) || due <= now) {
         assert_true(++rig->spins < 10000);
         return;

@@ -38,18 +38,18 @@ bool guids_differ(const struct port *port)
     return false;
 }
 
-static bool shows(const struct smp_result *result, const uint8_t *wanted)
+static bool shows(const struct mad_result *result, const uint8_t *wanted)
 {
-    return result->outcome == SMP_ANSWERED && memcmp(result->data, wanted, SMP_DATA_SIZE) == 0;
+    return result->outcome == MAD_ANSWERED && memcmp(result->data, wanted, SMP_DATA_SIZE) == 0;
 }
 
 /* Takes what the port holds. A block that it will not show counts as empty. */
-static void take(struct notes *notes, const struct smp_result *result)
+static void take(struct notes *notes, const struct mad_result *result)
 {
     struct port *port = notes->port;
     uint64_t *block = port->guids + (size_t)result->request->modifier * GUIDS_PER_BLOCK;
 
-    if (result->outcome == SMP_LOST) {
+    if (result->outcome == MAD_LOST) {
         /* One loss proves nothing. */
         if (notes->device->failures > 0 && !result->abandoned)
             refusal_note(port, REFUSED_GUIDS, REFUSED_GUIDS);
@@ -58,19 +58,19 @@ static void take(struct notes *notes, const struct smp_result *result)
         return;
     }
     for (unsigned i = 0; i < GUIDS_PER_BLOCK; i++)
-        block[i] = result->outcome == SMP_ANSWERED ? ib_get(result->data, GUID_AT(i)) : 0;
+        block[i] = result->outcome == MAD_ANSWERED ? ib_get(result->data, GUID_AT(i)) : 0;
     notes->device->dirty = true;
 }
 
-static void on_written(struct notes *notes, const struct smp_result *result)
+static void on_written(struct notes *notes, const struct mad_result *result)
 {
-    if (result->outcome == SMP_LOST || shows(result, result->request->data))
+    if (result->outcome == MAD_LOST || shows(result, result->request->data))
         take(notes, result);
     else
         ask_get(notes, ATTR_GUID_INFO, result->request->modifier, take);
 }
 
-static void on_read(struct notes *notes, const struct smp_result *result)
+static void on_read(struct notes *notes, const struct mad_result *result)
 {
     uint32_t block = result->request->modifier;
     uint8_t wanted[SMP_DATA_SIZE];
@@ -79,7 +79,7 @@ static void on_read(struct notes *notes, const struct smp_result *result)
     take(notes, result);
     if (notes->aliases_pending || notes->device->sweep->round.outdated)
         notes->guids_stale = true;
-    else if (result->outcome != SMP_LOST && !shows(result, wanted))
+    else if (result->outcome != MAD_LOST && !shows(result, wanted))
         ask_set(notes, ATTR_GUID_INFO, block, wanted, on_written);
 }
 

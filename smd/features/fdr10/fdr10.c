@@ -30,15 +30,15 @@ static void take(struct port *port, uint8_t fdr10)
     topology_set_fdr10(device_of(port)->sweep->view, port, fdr10);
 }
 
-static void on_answer(struct notes *notes, const struct smp_result *result)
+static void on_answer(struct notes *notes, const struct mad_result *result)
 {
-    if (result->outcome == SMP_ANSWERED) {
+    if (result->outcome == MAD_ANSWERED) {
         take(notes->port, (ib_get(result->data, VPI_FDR10_SUPPORTED) ? FDR10_SUPPORTED : 0) |
                               (ib_get(result->data, VPI_FDR10_ENABLED) ? FDR10_ENABLED : 0) |
                               (ib_get(result->data, VPI_FDR10_ACTIVE) ? FDR10_ACTIVE : 0));
-    } else if (result->outcome == SMP_REFUSED && result->request->method == METHOD_GET) {
+    } else if (result->outcome == MAD_REFUSED && result->request->method == METHOD_GET) {
         take(notes->port, 0);
-    } else if (result->outcome == SMP_REFUSED) {
+    } else if (result->outcome == MAD_REFUSED) {
         log_limited(&notes->device->sweep->trouble_log, result->now, LEVEL_WARNING,
                     "%s refuses a change of FDR10",
                     link_name(policy_of(notes->device), notes->port).text);
@@ -74,11 +74,11 @@ bool fdr10_differs(const struct port *port)
 }
 
 /* The attribute also holds SHARP's enable bit and masks of SLs, which go back as they were read. */
-static void on_read_to_write(struct notes *notes, const struct smp_result *result)
+static void on_read_to_write(struct notes *notes, const struct mad_result *result)
 {
     uint8_t data[SMP_DATA_SIZE];
 
-    if (result->outcome != SMP_ANSWERED)
+    if (result->outcome != MAD_ANSWERED)
         return;
     memcpy(data, result->data, sizeof(data));
     ib_set(data, VPI_STATE_CHANGE_ENABLE, 1);

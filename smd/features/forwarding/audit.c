@@ -112,8 +112,8 @@ static bool must_wait(const struct switches *switches, const struct switch_state
 {
     const struct forward_env *env = switches->env;
 
-    return !state->blamed &&
-           (state->silent || !env->address(env->context, state->guid, &(struct smp_request){0}));
+    return !state->blamed && (switch_is_silent(switches, state) ||
+                              !env->address(env->context, state->guid, &(struct smp_request){0}));
 }
 
 /* One block from each switch, so that a silent one holds up little, and all are asked at once. */

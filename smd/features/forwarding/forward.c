@@ -116,7 +116,7 @@ static void distrust(struct tenure *tenure, uint32_t at)
 {
     struct switch_state *state = &tenure->switches.list[at];
 
-    state->silent = false;
+    switch_give_another_chance(&tenure->switches, state);
     readback_distrust(&tenure->switches, at);
     multicast_distrust(&tenure->multicast, state);
     audit_unused_blocks(&tenure->audit, state);

@@ -7,14 +7,14 @@
 
 #include "base/job.h"
 #include "smd/core/fabric.h"
-#include "smd/mad/window.h"
+#include "smd/mad/requests.h"
 #include "smd/route/adoption.h"
 #include "smd/topology/topology.h"
 
 /* The sweep's side. All of it is valid for the life of the forwarder. */
 struct forward_env {
     struct fabric *fabric;
-    struct window *window;
+    struct requests *requests;
     struct job_runner jobs;
     uint64_t port_guid; /* this node's */
     void *context;
@@ -43,7 +43,7 @@ void forward_free(struct forward *forward);
  */
 void forward_start(struct forward *forward);
 
-/* The tenure ends. The caller cancels the window; the result of a running job is dropped. */
+/* The tenure ends. The result of a running job is dropped. */
 void forward_stop(struct forward *forward);
 
 /*
@@ -90,7 +90,7 @@ uint16_t forward_multicast_top(const struct forward *forward);
 /* Reads the tables back at a gentle pace, and mends what differs. */
 void forward_audit(struct forward *forward);
 
-/* Records are written only in here. It may submit requests, so step the window afterwards. */
+/* Records are written only in here. It may submit requests, so step those afterwards. */
 usec_t forward_step(struct forward *forward, usec_t now);
 
 /* Since the process started. */

@@ -30,7 +30,7 @@ void lanes_start(struct lanes *lanes, struct switches *switches, size_t switch_c
 
 bool lanes_step(struct lanes *lanes)
 {
-    while (lanes->waiting && !window_is_full(lanes->client.switches->env->window)) {
+    while (lanes->waiting && !window_is_full(lanes->client.switches->env->requests->window)) {
         uint32_t at = lanes->turns[--lanes->waiting];
 
         lanes->in_flight += lanes->work->next(lanes->context, &lanes->client, at);

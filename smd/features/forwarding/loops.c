@@ -24,7 +24,8 @@ static uint32_t place_to_cut(const struct loops *loops, uint32_t start, uint16_t
     uint32_t at = start, place = ROUTE_NO_SWITCH;
 
     for (size_t hops = 0; hops < loops->switches->count && at != ROUTE_NO_SWITCH; hops++) {
-        if (!loops->switches->list[at].silent && !loops->plan->switches[at].failed_to_cut)
+        if (!switch_is_silent(loops->switches, &loops->switches->list[at]) &&
+            !loops->plan->switches[at].failed_to_cut)
             place = MIN(place, at);
         at = next_switch(loops, at, lid);
         if (at == start)

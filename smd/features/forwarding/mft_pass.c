@@ -157,7 +157,7 @@ static void row_read(void *context, uint32_t at, const struct smp_request *reque
 
     if (data)
         unpack_row(have, data);
-    else if (state && !state->silent)
+    else if (state && !switch_is_silent(pass->switches, state))
         memset(have, 0xff, sizeof(*have)); /* it will not say, so assume the worst */
     else
         return;

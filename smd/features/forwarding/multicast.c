@@ -58,7 +58,9 @@ void multicast_retry(struct multicast *multicast)
     for (size_t at = 0; at < multicast->switches->count; at++) {
         const struct switch_state *state = &multicast->switches->list[at];
 
-        for (size_t i = 0; !state->silent && i < COUNT_OF(state->suspect); i++)
+        if (switch_is_silent(multicast->switches, state))
+            continue;
+        for (size_t i = 0; i < COUNT_OF(state->suspect); i++)
             multicast->waiting[i] |= state->suspect[i];
     }
     log_unsettled(multicast);

@@ -96,7 +96,7 @@ static void block_read(void *context, uint32_t at, const struct smp_request *req
     const uint8_t *wanted = lft_block(forwarding_table(fabric, state->guid), block);
 
     if (!data)
-        bit_set(state->silent ? state->unread : state->blank, block);
+        bit_set(switch_is_silent(switches, state) ? state->unread : state->blank, block);
     /* While a chunk is missing, the bytes to compare with may still change. */
     else if (state->found.ports || !wanted || memcmp(wanted, data, LIDS_PER_BLOCK) != 0 ||
              forwarding_missing_of(fabric, state->guid))
@@ -130,7 +130,7 @@ bool readback_finish(struct switches *switches)
 
         if (state->found.ports)
             recover_chunks(fabric, state);
-        differs |= !state->silent && !(state->dropping & REFUSED_LFT) &&
+        differs |= !switch_is_silent(switches, state) && !(state->dropping & REFUSED_LFT) &&
                    (state->found.ports || BITS_ANY(state->blank) ||
                     !forwarding_record(fabric, state->guid));
     }

@@ -4,7 +4,7 @@
  */
 #include "smd/features/forwarding/retrial.h"
 
-static smp_callback answered;
+static mad_callback answered;
 
 /* To the window it is another device, so that a dropped Set holds up none of the switch's SMPs. */
 static uint64_t lane_of(uint64_t guid)
@@ -14,10 +14,17 @@ static uint64_t lane_of(uint64_t guid)
 
 static void submit(struct switches *switches, uint64_t guid, const struct smp_request *request)
 {
-    window_submit(switches->env->window, request, lane_of(guid), answered, switches, guid);
+    requests_submit(switches->env->requests, &(struct mad_request){
+                                                 .smp = *request,
+                                                 .device = lane_of(guid),
+                                                 .owner = switches,
+                                                 .callback = answered,
+                                                 .context = switches,
+                                                 .tag = guid,
+                                             });
 }
 
-static void answered(void *context, const struct smp_result *result)
+static void answered(void *context, const struct mad_result *result)
 {
     struct switches *switches = context;
     struct switch_state *state = switches_find(switches, result->tag);
@@ -27,11 +34,11 @@ static void answered(void *context, const struct smp_result *result)
     switches->now = result->now;
     if (!state || !(state->on_retrial & table))
         return;
-    if (request.method == METHOD_SET || result->outcome == SMP_LOST) {
+    if (request.method == METHOD_SET || result->outcome == MAD_LOST) {
         switches_retried(switches, state, table, result->outcome);
-    } else if (result->outcome == SMP_REFUSED) {
+    } else if (result->outcome == MAD_REFUSED) {
         /* It will not show the block, so only a real write can tell. */
-        switches_retried(switches, state, table, SMP_ANSWERED);
+        switches_retried(switches, state, table, MAD_ANSWERED);
     } else {
         request.method = METHOD_SET;
         memcpy(request.data, result->data, SMP_DATA_SIZE);
@@ -83,5 +90,5 @@ void retrial_start(struct switches *switches, struct switch_state *state)
 void retrial_abandon(struct switches *switches, const struct switch_state *state)
 {
     if (state->on_retrial)
-        window_abandon(switches->env->window, lane_of(state->guid));
+        window_abandon(switches->env->requests->window, lane_of(state->guid));
 }

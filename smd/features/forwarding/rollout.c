@@ -22,7 +22,7 @@ static bool is_stuck(const struct rollout *rollout, uint32_t at, unsigned lid)
     unsigned block = lid / LIDS_PER_BLOCK;
 
     return bit_test(planned->record.unsettled, block) &&
-           (state->silent || bit_test(state->unread, block)) &&
+           (switch_is_silent(rollout->switches, state) || bit_test(state->unread, block)) &&
            may_pass_on(rollout->plan, at, lid) &&
            lft_port(&planned->previous, lid) != route_table(&rollout->plan->result.tables, at)[lid];
 }

@@ -5,8 +5,10 @@
 #include "smd/features/forwarding/retrial.h"
 
 #define RETRY_FIRST (100 * MSEC)
-#define RETRY_SILENT_MAX (4 * SECOND)
+#define RETRY_UNANSWERED_MAX (4 * SECOND)
 #define RETRY_REFUSED_MAX (30 * SECOND)
+/* No switch has a route while a full sweep rediscovers it, but that ends sooner than this. */
+#define BLAME_AFTER (6 * SECOND)
 
 /* Each loss has already cost the window's own retries. */
 #define LOSSES_MAX 4
@@ -45,14 +47,31 @@ struct name switches_name(const struct switches *switches, uint64_t guid)
     return name;
 }
 
-static void retry_later(struct switches *switches, struct switch_state *state, usec_t longest)
+static struct health *health_in(const struct switches *switches)
 {
-    if (switches->now - state->failed_at > 4 * RETRY_REFUSED_MAX)
-        state->retry_delay = 0;
-    state->failed_at = switches->now;
-    state->retry_delay = MIN(MAX(2 * state->retry_delay, RETRY_FIRST), longest);
-    state->retry_at = switches->now + state->retry_delay;
-    switches->retry_at = MIN(switches->retry_at, state->retry_at);
+    return &switches->env->requests->health;
+}
+
+static struct device_id id_of(const struct switch_state *state)
+{
+    return (struct device_id){.node_guid = state->guid};
+}
+
+bool switch_is_silent(const struct switches *switches, const struct switch_state *state)
+{
+    return health_of(health_in(switches), id_of(state)) != HEALTH_ANSWERING;
+}
+
+void switch_give_another_chance(struct switches *switches, const struct switch_state *state)
+{
+    health_recover(health_in(switches), id_of(state), HEALTH_SUSPECT, switches->now);
+}
+
+static void plan_retrial(struct switches *switches, struct switch_state *state, usec_t longest)
+{
+    if (state->retrial.at == NEVER)
+        backoff_plan(&state->retrial, switches->now, RETRY_FIRST, longest);
+    switches->retry_at = MIN(switches->retry_at, state->retrial.at);
 }
 
 static void note_failure(struct switches *switches, struct switch_state *state, bool silent)
@@ -60,9 +79,10 @@ static void note_failure(struct switches *switches, struct switch_state *state, 
     bool first = !state->troubled;
 
     state->troubled = true;
-    state->silent |= silent;
-    if (state->retry_at == NEVER)
-        retry_later(switches, state, silent ? RETRY_SILENT_MAX : RETRY_REFUSED_MAX);
+    if (silent)
+        health_worsen(health_in(switches), id_of(state), HEALTH_SUSPECT, switches->now);
+    else
+        plan_retrial(switches, state, RETRY_REFUSED_MAX);
     if (first)
         switches->env->switch_failed(switches->env->context, state->guid);
 }
@@ -75,7 +95,7 @@ static void count_transfer(struct forward_stats *stats, const struct smp_request
     stats->mft_blocks_written += request->attribute == ATTR_MFT;
 }
 
-static smp_callback transfer_answered;
+static mad_callback transfer_answered;
 
 static bool submit(struct transfer_client *client, struct switch_state *state,
                    struct smp_request *request, uint64_t tag)
@@ -88,7 +108,14 @@ static bool submit(struct transfer_client *client, struct switch_state *state,
         return false;
     }
     count_transfer(switches->stats, request);
-    window_submit(env->window, request, state->guid, transfer_answered, client, tag);
+    requests_submit(env->requests, &(struct mad_request){
+                                       .smp = *request,
+                                       .device = state->guid,
+                                       .owner = switches,
+                                       .callback = transfer_answered,
+                                       .context = client,
+                                       .tag = tag,
+                                   });
     return true;
 }
 
@@ -113,7 +140,7 @@ static void note_refusal(struct switches *switches, struct switch_state *state, 
 }
 
 static void note_status(struct switches *switches, struct switch_state *state,
-                        const struct smp_result *result)
+                        const struct mad_result *result)
 {
     char how[32];
 
@@ -123,7 +150,7 @@ static void note_status(struct switches *switches, struct switch_state *state,
 
 /* A Get has shown that the Set did not apply. Returns whether it is sent again. */
 static bool write_again(struct transfer_client *client, struct switch_state *state,
-                        const struct smp_result *result)
+                        const struct mad_result *result)
 {
     struct smp_request request = *result->request;
     uint8_t table = table_of(request.attribute);
@@ -146,17 +173,18 @@ static bool write_again(struct transfer_client *client, struct switch_state *sta
  * and written again only if it differs. Two losses in a row mean that the switch is silent.
  */
 static bool try_again(struct transfer_client *client, struct switch_state *state,
-                      const struct smp_result *result)
+                      const struct mad_result *result)
 {
     struct smp_request request = *result->request;
     bool was_set = request.method == METHOD_SET;
     uint64_t tag = result->tag;
 
     request.method = METHOD_GET;
-    if (result->outcome != SMP_LOST)
+    if (result->outcome != MAD_LOST)
         return was_set ? submit(client, state, &request, tag | TAG_IGNORED)
                        : write_again(client, state, result);
-    if (state->silent || (tag & TAG_AFTER_LOSS) || TAG_LOSSES(tag) == LOSSES_MAX) {
+    if (switch_is_silent(client->switches, state) || (tag & TAG_AFTER_LOSS) ||
+        TAG_LOSSES(tag) == LOSSES_MAX) {
         state->blamed = true;
         state->unanswered |= result->abandoned ? 0 : table_of(request.attribute);
         note_failure(client->switches, state, true);
@@ -187,13 +215,13 @@ static bool holds_masks(const struct smp_request *wanted, const uint8_t *held)
     return true;
 }
 
-static bool needs_another_try(const struct smp_result *result)
+static bool needs_another_try(const struct mad_result *result)
 {
     const struct smp_request *request = result->request;
 
-    if (result->outcome == SMP_LOST || !(result->tag & TAG_WRITE))
-        return result->outcome == SMP_LOST;
-    if (result->outcome == SMP_REFUSED)
+    if (result->outcome == MAD_LOST || !(result->tag & TAG_WRITE))
+        return result->outcome == MAD_LOST;
+    if (result->outcome == MAD_REFUSED)
         return request->method == METHOD_GET;
     if (memcmp(result->data, request->data, SMP_DATA_SIZE) == 0)
         return false;
@@ -202,7 +230,7 @@ static bool needs_another_try(const struct smp_result *result)
     return !(request->attribute == ATTR_LFT ? holds_routes : holds_masks)(request, result->data);
 }
 
-static void transfer_answered(void *context, const struct smp_result *result)
+static void transfer_answered(void *context, const struct mad_result *result)
 {
     struct transfer_client *client = context;
     struct switches *switches = client->switches;
@@ -213,7 +241,7 @@ static void transfer_answered(void *context, const struct smp_result *result)
     if (state && needs_another_try(result)) {
         if (try_again(client, state, result))
             return;
-    } else if (state && result->outcome == SMP_ANSWERED) {
+    } else if (state && result->outcome == MAD_ANSWERED) {
         data = result->data;
         state->unanswered_before &= ~table_of(result->request->attribute);
     } else if (state && (result->tag & TAG_WRITE)) {
@@ -234,7 +262,7 @@ bool transfer_start(struct transfer_client *client, uint64_t guid, uint32_t at, 
         .modifier = modifier,
     };
 
-    if (!state || state->silent)
+    if (!state || switch_is_silent(client->switches, state))
         return false;
     if ((data ? state->dropping | state->on_retrial : state->hidden) & table_of(attribute)) {
         state->withheld = true;
@@ -266,7 +294,7 @@ static void review(struct switches *switches, struct switch_state *state)
         set_refused(switches, state, state->refused & (unsettled | state->failing));
     if (!unsettled) {
         alarm_clear(alarms, &tables_unwritten_alarm, state->guid);
-        state->troubled = state->silent || state->refused;
+        state->troubled = switch_is_silent(switches, state) || state->refused;
         state->blamed &= state->troubled;
     } else if (state->blamed) {
         alarm_raise(alarms, &tables_unwritten_alarm, state->guid,
@@ -277,37 +305,34 @@ static void review(struct switches *switches, struct switch_state *state)
 
 void switches_ask_later(struct switches *switches, struct switch_state *state)
 {
-    if (state->retry_at == NEVER)
-        retry_later(switches, state, RETRY_SILENT_MAX);
+    plan_retrial(switches, state, RETRY_UNANSWERED_MAX);
 }
 
 void switches_retried(struct switches *switches, struct switch_state *state, uint8_t table,
-                      enum smp_outcome outcome)
+                      enum mad_outcome outcome)
 {
     state->on_retrial &= ~table;
-    if (outcome == SMP_ANSWERED)
+    if (outcome == MAD_ANSWERED)
         state->failing &= ~table;
     else
         switches_ask_later(switches, state);
-    if (outcome == SMP_LOST)
+    if (outcome == MAD_LOST)
         return;
     state->dropping &= ~table;
     state->hidden &= ~table;
-    switches->recovered |= outcome == SMP_ANSWERED || state->withheld;
+    switches->recovered |= outcome == MAD_ANSWERED || state->withheld;
     state->withheld &= state->dropping || state->on_retrial;
 }
 
-static void probe_failed(struct switches *switches, struct switch_state *state, bool blame)
+static void blame(struct switches *switches, struct switch_state *state)
 {
-    state->unanswered = state->unanswered_before = 0;
-    retry_later(switches, state, RETRY_SILENT_MAX);
-    if (!state->blamed && (blame || state->retry_delay == RETRY_SILENT_MAX)) {
+    if (!state->blamed) {
         state->blamed = true;
         review(switches, state);
     }
 }
 
-/* Twice it has answered the first probe, but nothing about a table: it is not silent at all. */
+/* Twice it has answered the first ping, but nothing about a table: it is not silent at all. */
 static void judge_silence(struct switches *switches, struct switch_state *state)
 {
     uint8_t hidden = state->unanswered & (state->unanswered_before | state->failing);
@@ -321,51 +346,99 @@ static void judge_silence(struct switches *switches, struct switch_state *state)
             note_refusal(switches, state, table, "by answering all else");
 }
 
-static void probe_answered(void *context, const struct smp_result *result)
+static void ping_failed(struct switches *switches, struct switch_state *state,
+                        struct device_health *health)
+{
+    state->unanswered = state->unanswered_before = 0;
+    health_ask_later(health, switches->now);
+    switches->retry_at = MIN(switches->retry_at, health->ask.at);
+}
+
+static void ping_answered(void *context, const struct mad_result *result)
 {
     struct switches *switches = context;
     struct switch_state *state = switches_find(switches, result->device);
+    struct device_health *health = state ? health_find(health_in(switches), id_of(state)) : NULL;
 
     switches->now = result->now;
-    if (!state)
+    if (!health || health->state != HEALTH_SUSPECT)
         return;
-    if (result->outcome == SMP_LOST) {
-        probe_failed(switches, state, true);
+    if (result->outcome == MAD_LOST) {
+        ping_failed(switches, state, health);
+        blame(switches, state);
         return;
     }
     if (!state->blamed)
-        state->retry_delay = 0;
-    state->silent = false;
-    switches->recovered = true;
-    judge_silence(switches, state);
-    retrial_start(switches, state);
+        health->ask.interval = 0;
+    switch_give_another_chance(switches, state);
 }
 
-static void probe(struct switches *switches, struct switch_state *state)
+static void ping(struct switches *switches, struct switch_state *state,
+                 struct device_health *health)
 {
     const struct forward_env *env = switches->env;
-    struct smp_request request = {.method = METHOD_GET, .attribute = ATTR_SWITCH_INFO};
+    struct mad_request request = {
+        .smp = {.method = METHOD_GET, .attribute = ATTR_SWITCH_INFO},
+        .device = state->guid,
+        .owner = switches,
+        .callback = ping_answered,
+        .context = switches,
+    };
 
-    state->retry_at = NEVER;
-    if (state->failing && !state->silent)
-        retrial_start(switches, state);
-    else if (env->address(env->context, state->guid, &request))
-        window_submit(env->window, &request, state->guid, probe_answered, switches, 0);
+    health->ask.at = NEVER;
+    if (env->address(env->context, state->guid, &request.smp))
+        requests_submit(env->requests, &request);
     else
-        probe_failed(switches, state, false);
+        ping_failed(switches, state, health);
+}
+
+/* The sweep asks after a switch that it has found silent. Returns when to look again. */
+static usec_t await_answer(struct switches *switches, struct switch_state *state,
+                           struct device_health *health)
+{
+    state->troubled = true;
+    if (health->state == HEALTH_SILENT)
+        state->unanswered = state->unanswered_before = 0;
+    else if (switches->now >= health->ask.at)
+        ping(switches, state, health);
+    if (switches->now >= health->since + BLAME_AFTER)
+        blame(switches, state);
+    return MIN(health->state == HEALTH_SUSPECT ? health->ask.at : NEVER,
+               state->blamed ? NEVER : health->since + BLAME_AFTER);
+}
+
+/* Returns when to look again. */
+static usec_t follow_health(struct switches *switches, struct switch_state *state)
+{
+    struct device_health *health = health_find(health_in(switches), id_of(state));
+
+    if (health && health->state != HEALTH_ANSWERING)
+        return await_answer(switches, state, health);
+
+    bool is_back = health && health->change > switches->health_seen;
+    if (is_back) {
+        switches->recovered = true;
+        judge_silence(switches, state);
+    }
+    if (is_back || switches->now >= state->retrial.at) {
+        state->retrial.at = NEVER;
+        retrial_start(switches, state);
+    }
+    return state->retrial.at;
 }
 
 usec_t switches_step(struct switches *switches)
 {
-    if (switches->now < switches->retry_at)
+    if (switches->now < switches->retry_at && switches->health_seen == health_in(switches)->changes)
         return switches->retry_at;
 
     switches->retry_at = NEVER;
     for (size_t i = 0; i < switches->count; i++) {
-        if (switches->list[i].retry_at <= switches->now)
-            probe(switches, &switches->list[i]);
-        switches->retry_at = MIN(switches->retry_at, switches->list[i].retry_at);
+        usec_t due = follow_health(switches, &switches->list[i]);
+
+        switches->retry_at = MIN(switches->retry_at, due);
     }
+    switches->health_seen = health_in(switches)->changes;
     return switches->retry_at;
 }
 
@@ -379,9 +452,11 @@ void switches_review(struct switches *switches)
 static void forget_switches(struct switches *switches)
 {
     for (size_t i = 0; i < switches->count; i++) {
-        if (switches->list[i].troubled)
+        if (switches->list[i].troubled) {
             alarm_clear(&switches->env->fabric->alarms, &tables_unwritten_alarm,
                         switches->list[i].guid);
+            switch_give_another_chance(switches, &switches->list[i]);
+        }
         free(switches->list[i].found.ports);
     }
     free(switches->list);
@@ -410,7 +485,7 @@ void switches_update(struct switches *switches, struct snapshot *snapshot,
     for (size_t i = 0; i < count; i++) {
         uint64_t guid = snapshot->graph.switches[i].guid;
         struct switch_state *old = switches_find(switches, guid);
-        struct switch_state fresh = {.guid = guid, .audit_next = AUDIT_DONE, .retry_at = NEVER};
+        struct switch_state fresh = {.guid = guid, .audit_next = AUDIT_DONE, .retrial.at = NEVER};
 
         list[i] = old ? *old : fresh;
         is_new[i] = !old;
@@ -423,6 +498,7 @@ void switches_update(struct switches *switches, struct snapshot *snapshot,
     switches->list = list;
     switches->count = count;
     switches->snapshot = snapshot;
+    switches->retry_at = switches->now;
     for (size_t i = 0; i < count; i++)
         if (is_new[i]) {
             inherit_refusals(switches, &list[i]);
@@ -434,10 +510,14 @@ void switches_update(struct switches *switches, struct snapshot *snapshot,
 void switches_init(struct switches *switches, const struct forward_env *env,
                    struct forward_stats *stats)
 {
-    *switches = (struct switches){.env = env, .stats = stats, .retry_at = NEVER};
+    *switches = (struct switches){.env = env,
+                                  .stats = stats,
+                                  .retry_at = NEVER,
+                                  .health_seen = env->requests->health.changes};
 }
 
 void switches_destroy(struct switches *switches)
 {
+    requests_cancel(switches->env->requests, switches);
     forget_switches(switches);
 }

@@ -24,10 +24,9 @@ struct switch_state {
 
     unsigned audit_next; /* what the audit reads next, or AUDIT_DONE */
 
-    bool silent;   /* nothing is sent but probes */
     bool troubled; /* it failed, and has not been settled since */
     bool blamed;   /* and not only for want of a route, as while a full sweep rediscovers it */
-    usec_t failed_at, retry_delay, retry_at;
+    struct backoff retrial;
 
     /* Sets of REFUSED_LFT and REFUSED_MFT. */
     uint8_t refused;    /* it answers, but would not take them, and has yet to catch up */
@@ -64,7 +63,8 @@ struct switches {
     size_t count;
 
     usec_t retry_at;
-    bool recovered; /* a switch is worth another try */
+    uint64_t health_seen; /* the changes of health that were followed */
+    bool recovered;       /* a switch is worth another try */
     struct log_limit log_limit;
 };
 
@@ -77,6 +77,11 @@ void switches_update(struct switches *switches, struct snapshot *snapshot,
                      void (*added)(void *context, uint32_t at), void *context);
 
 struct switch_state *switches_find(const struct switches *switches, uint64_t guid);
+
+/* Nothing is sent to such a switch, except to ask whether it answers again. */
+bool switch_is_silent(const struct switches *switches, const struct switch_state *state);
+/* Unless the sweep, too, finds it silent. */
+void switch_give_another_chance(struct switches *switches, const struct switch_state *state);
 
 /*
  * Reads a block, or with `data` writes it. The client hears once, and `at` is passed back to it.
@@ -92,7 +97,7 @@ usec_t switches_step(struct switches *switches);
 /* For retrial.c. */
 void switches_ask_later(struct switches *switches, struct switch_state *state);
 void switches_retried(struct switches *switches, struct switch_state *state, uint8_t table,
-                      enum smp_outcome outcome);
+                      enum mad_outcome outcome);
 
 /* Raises an alarm for each switch that failed and lacks its tables, and clears the others. */
 void switches_review(struct switches *switches);

@@ -13,9 +13,6 @@
 /* A hazard may be mended in the fabric, so it looks again; but seldom, to spare that fabric. */
 #define REST_MIN (10 * SECOND)
 #define REST_PER_WORK 20
-/* Far from the sweep's own, and from those of the rehearsal before. */
-#define TIDS_FROM (WINDOW_TID_LIMIT / 2)
-#define TIDS_EACH (WINDOW_TID_LIMIT / 32)
 
 static const struct alarm_kind takeover_blocked_alarm = {.name = "takeover-blocked"};
 
@@ -60,7 +57,7 @@ static void start_rehearsal(struct manager *manager)
         .sender = manager->io.mads,
         .jobs = manager->io.jobs,
         .port = manager->sm->port,
-        .first_tid = TIDS_FROM + caution->rehearsals++ % 8 * TIDS_EACH,
+        .number = caution->rehearsals++,
     });
     pass_on_knowledge(manager, rehearsal_fabric(caution->rehearsal));
 }

@@ -41,7 +41,7 @@ void comparison_start(struct comparison *comparison, struct rehearsal *rehearsal
     comparison->seen = seen;
     comparison->own = own;
     comparison->sender = env->sender;
-    comparison->tid = env->first_tid;
+    comparison->tid = env->number << 24;
     comparison->sa = (struct mad_address){.qpn = 1,
                                           .lid = (uint16_t)ib_get(seen->own_info, PI_SM_LID),
                                           .sl = (uint8_t)ib_get(seen->own_info, PI_SM_SL),

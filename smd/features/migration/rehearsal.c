@@ -18,7 +18,6 @@ struct rehearsal {
     struct fabric *fabric;
     struct shadow *shadow;
     struct sm *sm;
-    struct window *window; /* for SMInfo, once the sweep has ended */
     usec_t now;
 
     enum {
@@ -44,10 +43,7 @@ static void answer(void *context, const struct mad_in *mad)
 {
     struct rehearsal *rehearsal = context;
 
-    if (rehearsal->stage == STAGE_ASKING_MANAGERS)
-        window_receive(rehearsal->window, rehearsal->now, mad);
-    else
-        sweep_receive(rehearsal->sm->sweep, rehearsal->now, mad);
+    requests_receive(rehearsal->sm->requests, rehearsal->now, mad);
 }
 
 static void verified(void *context)
@@ -90,12 +86,8 @@ struct rehearsal *rehearsal_new(const struct rehearsal_env *env)
                   .hosts_moved = nothing_to_do,
                   .verified = verified,
                   .reply = take_sa_answer},
-        .guest = true,
-        .first_tid = env->first_tid,
+        .guest = 1 + env->number,
     });
-    rehearsal->window = window_new(shadow_sender(rehearsal->shadow));
-    window_start_at(rehearsal->window, env->first_tid);
-    window_configure(rehearsal->window, sweep_limits(env->policy, true));
     rehearsal->results.seen = shadow_results(rehearsal->shadow);
     rehearsal->results.comparison = &rehearsal->comparison;
     return rehearsal;
@@ -106,7 +98,6 @@ void rehearsal_free(struct rehearsal *rehearsal)
     if (!rehearsal)
         return;
     log_mute(true);
-    window_free(rehearsal->window);
     sm_free(rehearsal->sm);
     shadow_free(rehearsal->shadow);
     fabric_free(rehearsal->fabric);
@@ -129,14 +120,14 @@ static void begin(struct rehearsal *rehearsal)
     rehearsal->stage = STAGE_SWEEPING;
 }
 
-static void on_sm_info(void *context, const struct smp_result *result)
+static void on_sm_info(void *context, const struct mad_result *result)
 {
     struct rehearsal *rehearsal = context;
     struct rehearsal_results *results = &rehearsal->results;
     const struct fabric *fabric = rehearsal->fabric;
 
     rehearsal->managers_asked--;
-    if (result->outcome != SMP_ANSWERED || results->manager_count == REHEARSAL_MANAGERS_MAX)
+    if (result->outcome != MAD_ANSWERED || results->manager_count == REHEARSAL_MANAGERS_MAX)
         return;
 
     struct found_manager *manager = &results->managers[results->manager_count++];
@@ -156,13 +147,18 @@ static void ask_manager(struct rehearsal *rehearsal, const struct port *port)
 {
     const struct topology *topology = view(rehearsal);
     const struct port *own = topology_port(topology, rehearsal->env.port.guid);
-    struct smp_request request = {
-        .method = METHOD_GET, .attribute = ATTR_SM_INFO, .m_key = rehearsal->policy->m_key};
+    struct mad_request request = {
+        .smp = {.method = METHOD_GET, .attribute = ATTR_SM_INFO, .m_key = rehearsal->policy->m_key},
+        .device = port->node->guid,
+        .callback = on_sm_info,
+        .context = rehearsal,
+        .tag = port->guid,
+    };
 
-    if (port != own && !topology_find_path(topology, own, port, NULL, &request.path))
+    if (port != own && !topology_find_path(topology, own, port, NULL, &request.smp.path))
         return;
     rehearsal->managers_asked++;
-    window_submit(rehearsal->window, &request, port->node->guid, on_sm_info, rehearsal, port->guid);
+    requests_submit(rehearsal->sm->requests, &request);
 }
 
 static void ask_managers(struct rehearsal *rehearsal)
@@ -224,6 +220,7 @@ static void end_blind(struct rehearsal *rehearsal)
 static usec_t step_sweep(struct rehearsal *rehearsal)
 {
     usec_t due = sm_step(rehearsal->sm, rehearsal->now);
+    usec_t requests_due = requests_step(rehearsal->sm->requests, rehearsal->now);
     struct sweep_status status = sweep_status(rehearsal->sm->sweep);
 
     if (status.isolated)
@@ -231,7 +228,7 @@ static usec_t step_sweep(struct rehearsal *rehearsal)
     else if (rehearsal->stage == STAGE_VERIFIED && !status.busy)
         ask_managers(rehearsal);
     else
-        return due;
+        return MIN(due, requests_due);
     return rehearsal->now;
 }
 
@@ -245,7 +242,7 @@ static usec_t take_turn(struct rehearsal *rehearsal)
         return NEVER;
 
     if (rehearsal->stage == STAGE_ASKING_MANAGERS) {
-        usec_t due = window_step(rehearsal->window, rehearsal->now);
+        usec_t due = requests_step(rehearsal->sm->requests, rehearsal->now);
 
         if (rehearsal->managers_asked)
             return due;

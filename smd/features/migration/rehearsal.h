@@ -15,7 +15,7 @@ struct rehearsal_env {
     struct mad_sender sender;
     struct job_runner jobs;
     struct local_port port;
-    uint32_t first_tid;
+    unsigned number; /* of rehearsals on this port before it */
 };
 
 /* A subnet manager that runs on the fabric now. */

@@ -15,11 +15,11 @@ static bool may_be_nvidias(const struct node *node)
     return true;
 }
 
-static void on_adaptive_routing(struct notes *notes, const struct smp_result *result)
+static void on_adaptive_routing(struct notes *notes, const struct mad_result *result)
 {
-    bool enabled = result->outcome == SMP_ANSWERED && ib_get(result->data, ARI_ENABLED);
+    bool enabled = result->outcome == MAD_ANSWERED && ib_get(result->data, ARI_ENABLED);
 
-    if (result->outcome == SMP_LOST)
+    if (result->outcome == MAD_LOST)
         return;
     hazard_judge(notes->port, HAZARD_ADAPTIVE_ROUTING,
                  enabled ? "is of a switch with adaptive routing on, whose groups smd never renews"
@@ -33,10 +33,10 @@ static void judge_vports(struct notes *notes, bool live)
 }
 
 /* Index 0 is the physical port itself. `cursor` is the highest index. */
-static void on_vport_states(struct notes *notes, const struct smp_result *result)
+static void on_vport_states(struct notes *notes, const struct mad_result *result)
 {
     unsigned block = result->request->modifier, end = (block + 1) * VPORTS_PER_BLOCK;
-    bool answered = result->outcome == SMP_ANSWERED, live = false;
+    bool answered = result->outcome == MAD_ANSWERED, live = false;
 
     for (unsigned i = MAX(block * VPORTS_PER_BLOCK, 1); answered && i < end; i++)
         live |= i <= notes->cursor && ib_get(result->data, VPORT_STATE(i)) > PORT_DOWN;
@@ -46,11 +46,11 @@ static void on_vport_states(struct notes *notes, const struct smp_result *result
         judge_vports(notes, live || !answered);
 }
 
-static void on_virtualization(struct notes *notes, const struct smp_result *result)
+static void on_virtualization(struct notes *notes, const struct mad_result *result)
 {
-    bool enabled = result->outcome == SMP_ANSWERED && ib_get(result->data, VI_ENABLED);
+    bool enabled = result->outcome == MAD_ANSWERED && ib_get(result->data, VI_ENABLED);
 
-    if (result->outcome == SMP_LOST)
+    if (result->outcome == MAD_LOST)
         return;
     notes->cursor = enabled ? (uint16_t)ib_get(result->data, VI_INDEX_TOP) : 0;
     if (notes->cursor > 0)

@@ -48,16 +48,16 @@ static void resize(struct port *port, unsigned capacity)
     device_of(port)->dirty = true;
 }
 
-static void on_read(struct notes *notes, const struct smp_result *result)
+static void on_read(struct notes *notes, const struct mad_result *result)
 {
     struct port *port = notes->port;
 
-    if (result->outcome == SMP_REFUSED && notes->cursor == 0) {
+    if (result->outcome == MAD_REFUSED && notes->cursor == 0) {
         log_limited(&notes->device->sweep->trouble_log, result->now, LEVEL_WARNING,
                     "%s has no P_Key table", link_name(policy_of(notes->device), port).text);
         notes->no_pkeys = true;
         resize(port, 0);
-    } else if (result->outcome != SMP_ANSWERED) {
+    } else if (result->outcome != MAD_ANSWERED) {
         port_fail(notes, "its P_Key table");
     } else {
         take_block(notes, result->data);
@@ -159,12 +159,12 @@ bool pkeys_differ(const struct port *port)
     return differ;
 }
 
-static void on_written(struct notes *notes, const struct smp_result *result)
+static void on_written(struct notes *notes, const struct mad_result *result)
 {
     struct port *port = notes->port;
     unsigned first = (result->request->modifier & 0xffff) * PKEYS_PER_BLOCK;
 
-    if (result->outcome == SMP_ANSWERED &&
+    if (result->outcome == MAD_ANSWERED &&
         memcmp(result->data, result->request->data, 2 * block_size(port, first)) == 0) {
         notes->cursor = (uint16_t)first;
         take_block(notes, result->data);

@@ -118,13 +118,13 @@ static uint32_t modifier_to_read(const struct port *port, const struct part *par
 static void go_on(struct notes *notes);
 
 /* Describes the present part. Returns false, having ended the job, if the request was lost. */
-static bool resume(struct notes *notes, const struct smp_result *result, struct part *part)
+static bool resume(struct notes *notes, const struct mad_result *result, struct part *part)
 {
     struct port *port = notes->port;
 
-    if (result->outcome == SMP_LOST)
+    if (result->outcome == MAD_LOST)
         port_fail(notes, "its QoS tables");
-    if (result->outcome == SMP_LOST || notes->device->sweep->round.outdated ||
+    if (result->outcome == MAD_LOST || notes->device->sweep->round.outdated ||
         !port_is_ready(port)) {
         free(port->qos);
         port->qos = NULL;
@@ -135,9 +135,9 @@ static bool resume(struct notes *notes, const struct smp_result *result, struct 
 }
 
 /* Goes on to the next part if the answer shows this one to be right. */
-static bool confirm(struct notes *notes, const struct smp_result *result, const struct part *part)
+static bool confirm(struct notes *notes, const struct mad_result *result, const struct part *part)
 {
-    if (result->outcome != SMP_ANSWERED || memcmp(result->data, part->data, part->size) != 0)
+    if (result->outcome != MAD_ANSWERED || memcmp(result->data, part->data, part->size) != 0)
         return false;
     notes->qos_cursor++;
     go_on(notes);
@@ -145,10 +145,10 @@ static bool confirm(struct notes *notes, const struct smp_result *result, const 
 }
 
 /* A port is worth more without QoS than out of service. What it will not show counts as zeros. */
-static void on_read_back(struct notes *notes, const struct smp_result *result)
+static void on_read_back(struct notes *notes, const struct mad_result *result)
 {
     static const uint8_t zeros[SMP_DATA_SIZE];
-    const uint8_t *held = result->outcome == SMP_ANSWERED ? result->data : zeros;
+    const uint8_t *held = result->outcome == MAD_ANSWERED ? result->data : zeros;
     unsigned index = notes->qos_cursor;
     struct part part;
 
@@ -169,13 +169,13 @@ static void on_read_back(struct notes *notes, const struct smp_result *result)
     go_on(notes);
 }
 
-static void on_written(struct notes *notes, const struct smp_result *result)
+static void on_written(struct notes *notes, const struct mad_result *result)
 {
     struct part part;
 
     if (!resume(notes, result, &part))
         return;
-    if (result->outcome == SMP_REFUSED && result->request->attribute == ATTR_SL_TO_VL &&
+    if (result->outcome == MAD_REFUSED && result->request->attribute == ATTR_SL_TO_VL &&
         result->request->modifier & SL_TO_VL_ALL_ENTRIES) {
         notes->device->no_optimized_mapping = true;
         go_on(notes);
@@ -184,7 +184,7 @@ static void on_written(struct notes *notes, const struct smp_result *result)
     }
 }
 
-static void on_read(struct notes *notes, const struct smp_result *result)
+static void on_read(struct notes *notes, const struct mad_result *result)
 {
     struct part part;
 

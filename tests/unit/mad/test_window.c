@@ -19,15 +19,15 @@ static void send_mad(void *context UNUSED, const struct mad_address *to UNUSED, 
     memcpy(wire.mads[wire.count++], mad, size);
 }
 
-static void on_result(void *context UNUSED, const struct smp_result *result)
+static void on_result(void *context UNUSED, const struct mad_result *result)
 {
-    wire.answered += result->outcome == SMP_ANSWERED;
-    wire.lost += result->outcome == SMP_LOST;
+    wire.answered += result->outcome == MAD_ANSWERED;
+    wire.lost += result->outcome == MAD_LOST;
 }
 
 static int set_up(void **state UNUSED)
 {
-    wire = (struct wire){.window = window_new((struct mad_sender){NULL, send_mad})};
+    wire = (struct wire){.window = window_new(NULL, (struct mad_sender){NULL, send_mad}, 0)};
     window_configure(wire.window, (struct window_limits){
                                       .timeout = TIMEOUT, .retries = 3, .long_timeout = SECOND});
     return 0;
@@ -43,8 +43,10 @@ static void submit(uint8_t method, unsigned devices, unsigned each)
 {
     for (unsigned i = 0; i < devices * each; i++)
         window_submit(wire.window,
-                      &(struct smp_request){.method = method, .attribute = ATTR_PORT_INFO},
-                      1 + i / each, on_result, NULL, 0);
+                      &(struct mad_request){.smp = {.method = method, .attribute = ATTR_PORT_INFO},
+                                            .device = 1 + i / each,
+                                            .owner = &wire,
+                                            .callback = on_result});
 }
 
 /* Returns how many are on the wire then. */
@@ -134,8 +136,9 @@ static void a_repeated_get_takes_one_of_the_two_places(void **state UNUSED)
 
 static void a_slow_request_goes_alone_and_is_given_the_long_timeout(void **state UNUSED)
 {
-    window_submit(wire.window, &(struct smp_request){.method = METHOD_GET, .slow = true}, 1,
-                  on_result, NULL, 0);
+    window_submit(wire.window, &(struct mad_request){.smp = {.method = METHOD_GET, .slow = true},
+                                                     .device = 1,
+                                                     .callback = on_result});
     submit(METHOD_GET, 1, 1);
     assert_int_equal(step_after(0), 1);
     for (usec_t waited = 0; waited < SECOND; waited += TIMEOUT / 8)
@@ -153,6 +156,21 @@ static void beside_another_manager_one_request_is_at_a_device(void **state UNUSE
     assert_int_equal(step_after(TIMEOUT / 2), 3);
 }
 
+static void cancelling_spares_the_requests_of_other_owners(void **state UNUSED)
+{
+    submit(METHOD_GET, 2, 3);
+    window_submit(wire.window, &(struct mad_request){
+                                   .smp.method = METHOD_GET, .device = 1, .callback = on_result});
+    assert_int_equal(step_after(0), 4);
+    window_cancel(wire.window, &wire);
+    answer_all();
+    assert_int_equal(wire.answered, 0);
+    assert_int_equal(step_after(0), 1);
+    answer_all();
+    assert_int_equal(wire.answered, 1);
+    assert_int_equal(window_step(wire.window, wire.now), NEVER);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -166,6 +184,7 @@ int main(void)
         TEST(a_repeated_get_takes_one_of_the_two_places),
         TEST(a_slow_request_goes_alone_and_is_given_the_long_timeout),
         TEST(beside_another_manager_one_request_is_at_a_device),
+        TEST(cancelling_spares_the_requests_of_other_owners),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

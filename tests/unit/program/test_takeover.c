@@ -1,3 +1,4 @@
+#include "smd/manager/sm.h"
 #include "tests/support/sweep_rig.h"
 
 static void a_takeover_only_points_ports_at_the_new_master(void **state)
@@ -54,7 +55,8 @@ static void assert_ready(struct sweep *standby, const struct topology *published
 static void a_standby_keeps_its_view_equal_to_the_replica(void **state)
 {
     struct sweep_rig *rig = *state;
-    struct sweep *standby = sweep_new(&(struct sweep_env){.fabric = rig->fabric});
+    struct sm *sm = sm_new(&(struct sm_env){.fabric = rig->fabric});
+    struct sweep *standby = sm->sweep;
 
     rig_bring_up_tree(rig, NULL);
     assert_ready(standby, rig->fabric->topology);
@@ -74,7 +76,7 @@ static void a_standby_keeps_its_view_equal_to_the_replica(void **state)
     rig_settle(rig);
     assert_ready(standby, rig->fabric->topology);
     assert_non_null(topology_port(sweep_view(standby), rig_host(rig, 8)->guid)->peer);
-    sweep_free(standby);
+    sm_free(sm);
 }
 
 static void a_takeover_copies_only_what_changed_since_it_got_ready(void **state)

@@ -24,7 +24,7 @@ static void a_trap_is_handled_while_uplinks_run_in_a_circle(void **state)
     ib_set(mad, MAD_ATTRIBUTE, ATTR_NOTICE);
     ib_set(mad + SMP_DATA_OFFSET, NOTICE_IS_GENERIC, 1);
     ib_set(mad + SMP_DATA_OFFSET, NOTICE_NUMBER, TRAP_LINK_STATE);
-    sweep_receive(rig->sweep, model_now(rig->model),
+    sweep_on_trap(rig->sweep, model_now(rig->model),
                   &(struct mad_in){.from.lid = port_lid(link), .data = mad, .size = MAD_SIZE});
     assert_true(device_of(link->peer)->check_due);
 }

@@ -112,7 +112,7 @@ static void receive(void *context, const struct mad_in *mad)
     struct forwarder_rig *rig = context;
 
     if (ib_get(mad->data, MAD_METHOD) != METHOD_TRAP)
-        window_receive(rig->window, model_now(rig->model), mad);
+        requests_receive(rig->requests, model_now(rig->model), mad);
 }
 
 static void end_tenure(struct forwarder_rig *rig)
@@ -123,7 +123,7 @@ static void end_tenure(struct forwarder_rig *rig)
     if (rig->job)
         finish_job(rig);
     forward_free(rig->forward);
-    window_free(rig->window);
+    requests_free(rig->requests);
     model_detach(rig->agent);
     model_run_for(rig->model, MSEC);
     fabric_free(rig->fabric);
@@ -139,11 +139,12 @@ void forwarder_fail_over(struct forwarder_rig *rig, size_t host)
     rig->fabric->journal = (struct journal){rig, write_record, mark, committed, committed, NULL};
     rig->port = model_host_port(rig->model, host);
     rig->agent = model_attach_sm(rig->port, receive, rig);
-    rig->window = window_new(model_sender(rig->agent));
-    window_configure(rig->window, (struct window_limits){.timeout = 20 * MSEC, .retries = 1});
+    rig->requests = requests_new(rig->fabric, model_sender(rig->agent), 0);
+    window_configure(rig->requests->window,
+                     (struct window_limits){.timeout = 20 * MSEC, .retries = 1});
     rig->forward = forward_new(&(struct forward_env){
         .fabric = rig->fabric,
-        .window = rig->window,
+        .requests = rig->requests,
         .jobs = {rig, start_job},
         .port_guid = rig->port->guid,
         .context = rig,
@@ -232,9 +233,9 @@ static bool step(struct forwarder_rig *rig, usec_t limit)
 {
     usec_t now = model_now(rig->model);
 
-    window_step(rig->window, now);
+    window_step(rig->requests->window, now);
     usec_t wake = forward_step(rig->forward, now);
-    usec_t window = window_step(rig->window, now);
+    usec_t window = window_step(rig->requests->window, now);
 
     if (rig->job && !rig->hold_job)
         finish_job(rig);

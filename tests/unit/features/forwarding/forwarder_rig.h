@@ -24,7 +24,7 @@ struct forwarder_rig {
     struct model_agent *agent;
     struct policy *policy;
     struct fabric *fabric, *standby;
-    struct window *window;
+    struct requests *requests;
     struct forward *forward;
 
     struct forwarder_record {

@@ -1,0 +1,61 @@
+/* A request for a MAD's answer, and its result. requests.h takes them. */
+#pragma once
+
+#include "smd/ib/smp.h"
+
+enum mad_outcome {
+    MAD_ANSWERED,
+    MAD_REFUSED, /* a status other than 0: a Set may have applied in part */
+    MAD_LOST,    /* no answer after every retry: a Set may or may not have applied */
+};
+
+struct mad_result {
+    enum mad_outcome outcome;
+    uint16_t status;
+    bool abandoned;                    /* lost without being given its retries */
+    bool other_key;                    /* the M_Key in `request` is not the one that was given */
+    const struct smp_request *request; /* as it was last sent, if it was an SMP */
+    const uint8_t *data; /* an SMP's attribute, or any other answer whole; NULL if lost */
+    uint64_t device;
+    uint64_t tag;
+    usec_t now;
+};
+
+/* Called once, and never from inside requests_submit. It may submit or cancel requests. */
+typedef void mad_callback(void *context, const struct mad_result *result);
+
+/* What becomes of a Get that may have had the wrong M_Key. */
+enum m_key_fallback {
+    M_KEY_ONLY_THIS,
+    M_KEY_UNTIL_ANSWERED, /* the fabric's other keys are tried, each with all its retries */
+    M_KEY_UNTIL_SHOWN,    /* also while an end port's PortInfo comes back with its key hidden */
+};
+
+struct mad_request {
+    struct smp_request smp;
+    enum m_key_fallback fallback;
+    /*
+     * The node's GUID, or 0 if it is not known yet. Requests to one device leave in order, but two
+     * may be on the wire together. A slow one goes alone.
+     */
+    uint64_t device;
+
+    const void *owner; /* for requests_cancel */
+    mad_callback *callback;
+    void *context;
+    uint64_t tag;
+
+    /* The layer's own. */
+    uint64_t first_key;
+    unsigned keys_tried;
+};
+
+/* For the layer: completes the result from the request, and gives it to the callback. */
+static inline void mad_request_conclude(const struct mad_request *request, struct mad_result result)
+{
+    result.request = &request->smp;
+    result.other_key = request->smp.m_key != request->first_key;
+    result.device = request->device;
+    result.tag = request->tag;
+    request->callback(request->context, &result);
+}
