@@ -37,6 +37,12 @@ struct bytes {
     size_t size;
 };
 
+/* Without the terminator, and without a copy. */
+static inline struct bytes text_as_bytes(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
+
 bool bytes_equal(struct bytes a, struct bytes b);
 
 /* Either may be NULL. */

@@ -331,22 +331,6 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
     return true;
 }
 
-/* A job's end may start another, on any worker. */
-bool daemon_await_workers(struct daemon *daemon, size_t first, usec_t patience)
-{
-    for (usec_t deadline = clock_now() + patience; clock_now() < deadline; usleep(MSEC)) {
-        bool busy = false;
-
-        for (size_t i = first; i < WORKER_COUNT && daemon->workers[i]; i++)
-            worker_collect(daemon->workers[i]);
-        for (size_t i = first; i < WORKER_COUNT && daemon->workers[i]; i++)
-            busy |= !worker_is_idle(daemon->workers[i]);
-        if (!busy)
-            return true;
-    }
-    return false;
-}
-
 static void remove_files(const struct daemon *daemon)
 {
     if (control_listener_is_at(&daemon->listener, daemon->config->control_socket))
@@ -357,7 +341,7 @@ static void remove_files(const struct daemon *daemon)
 
 void daemon_close(struct daemon *daemon)
 {
-    bool finished = daemon_await_workers(daemon, 0, CLOSING_PATIENCE);
+    bool finished = workers_await(daemon->workers, WORKER_COUNT, clock_now() + CLOSING_PATIENCE);
 
     remove_files(daemon);
     if (!finished) {
@@ -369,7 +353,7 @@ void daemon_close(struct daemon *daemon)
         sm_port_stop(daemon->port);
     transport_free(daemon->transport);
     daemon->transport = NULL;
-    metrics_server_close(daemon->metrics);
+    http_server_close(daemon->http);
     if (daemon->log)
         log_output_tap(daemon->log, NULL, NULL);
     control_socket_close(daemon->control_socket);
@@ -381,6 +365,7 @@ void daemon_close(struct daemon *daemon)
     store_close(daemon->store);
     for (size_t i = 0; i < MEMO_COUNT; i++)
         bytes_free(daemon->memos[i]);
+    bytes_free(daemon->metrics_page);
     free(daemon->duties);
     free(daemon->state_dir);
     free(daemon->directory);

@@ -1,12 +1,11 @@
 /* The process: the manager, and everything that connects it to the world. */
 #pragma once
 
-#include "smd/control/metrics.h"
 #include "smd/io/control_listener.h"
 #include "smd/io/control_socket.h"
 #include "smd/io/flags.h"
-#include "smd/io/log_output.h"
-#include "smd/io/metrics_server.h"
+#include "smd/io/http_server.h"
+#include "smd/io/log/output.h"
 #include "smd/io/start.h"
 #include "smd/io/transport/transport.h"
 #include "smd/io/turn_meter.h"
@@ -51,7 +50,9 @@ struct daemon {
     struct transport *transport; /* NULL on a single node, or until it can listen */
     struct control *control;
     struct control_socket *control_socket;
-    struct metrics_server *metrics; /* NULL if it is off, or until it can listen */
+    struct http_server *http; /* NULL if it is off, or until it can listen */
+    struct bytes metrics_page;
+    usec_t metrics_expire;
     struct control_listener listener;
     struct duty *duties;
     bool has_pid_file;
@@ -74,9 +75,6 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
 void daemon_close(struct daemon *daemon);
 
 struct alarms *daemon_alarms(const struct daemon *daemon);
-
-/* Finishes the jobs of the workers from `first` on. False if some outlast the patience. */
-bool daemon_await_workers(struct daemon *daemon, size_t first, usec_t patience);
 
 /* duties.c. A review follows a change of configuration. */
 void daemon_start_duties(struct daemon *daemon);

@@ -2,8 +2,11 @@
  * What the node should have, but can manage the fabric without. Each is tried on a thread of its
  * own, since DNS or a disk may hang, and again every second, with an alarm, until it works.
  */
+#include <errno.h>
+
 #include "smd/io/background.h"
 #include "smd/io/daemon.h"
+#include "smd/io/http_pages.h"
 
 #define RETRY_INTERVAL SECOND
 #define START_PATIENCE SECOND
@@ -57,7 +60,7 @@ static bool start_transport(struct duty *duty)
 
 static bool lacks_metrics(const struct daemon *daemon)
 {
-    return !daemon->metrics && daemon->config->metrics_listen.port;
+    return !daemon->http && daemon->config->metrics_listen.port;
 }
 
 static bool find_metrics_address(struct duty *duty)
@@ -69,23 +72,13 @@ static bool find_metrics_address(struct duty *duty)
                               endpoint->host, gai_strerror(code));
 }
 
-static void write_metrics(void *context, FILE *out)
-{
-    const struct daemon *daemon = context;
-    struct process_figures process = {
-        .longest_turn = daemon->turns.longest,
-        .long_turns = daemon->turns.long_turns,
-        .log_lines_dropped = log_writer_dropped(log_output_writer(daemon->log)),
-    };
-
-    metrics_write(out, daemon->manager, &process, clock_now());
-}
-
 static bool start_metrics(struct duty *duty)
 {
-    duty->daemon->metrics =
-        metrics_server_open(&duty->address, write_metrics, duty->daemon, &duty->error);
-    return duty->daemon->metrics != NULL;
+    duty->daemon->http = http_server_open(&duty->address, http_pages_serve, duty->daemon);
+
+    int cause = errno;
+    return duty->daemon->http || fail_with(&duty->error, "cannot serve metrics at %s: %s",
+                                           address_text(&duty->address).text, strerror(cause));
 }
 
 /* The socket's file may be deleted at any time. */
@@ -215,5 +208,6 @@ void daemon_start_duties(struct daemon *daemon)
                                           .daemon = daemon,
                                           .worker = daemon->workers[WORKER_FIRST_DUTY + i]};
     daemon_step_duties(daemon, clock_now());
-    daemon_await_workers(daemon, WORKER_FIRST_DUTY, START_PATIENCE);
+    workers_await(daemon->workers + WORKER_FIRST_DUTY, COUNT_OF(types),
+                  clock_now() + START_PATIENCE);
 }

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "smd/ib/mad.h"
-#include "smd/io/umad/umad_choice.h"
+#include "smd/io/umad/devices.h"
 
 /* The flags that stand for no key. */
 enum action {

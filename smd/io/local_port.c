@@ -42,9 +42,7 @@ static void remember_port(struct daemon *daemon, struct port_memory *memory)
 
     port_memory_note(memory, sm_port_identity(daemon->port), ports, count);
     free(ports);
-
-    char *text = port_memory_text(memory);
-    daemon_remember(daemon, MEMO_PORT, (struct bytes){(const uint8_t *)text, strlen(text)});
+    daemon_remember(daemon, MEMO_PORT, text_as_bytes(port_memory_text(memory)));
 }
 
 bool daemon_open_port(struct daemon *daemon, struct error *error)

@@ -25,7 +25,7 @@ enum {
     POLL_SIGNALS,
     POLL_TRANSPORT,
     POLL_CONTROL,
-    POLL_METRICS,
+    POLL_HTTP,
     POLL_COUNT,
 };
 
@@ -189,9 +189,8 @@ static usec_t take_turn(struct daemon *daemon, const struct pollfd *polled)
         next = sooner(
             next, transport_step(daemon->transport, clock_now(), polled[POLL_TRANSPORT].revents));
     ACTIVITY("serving metrics");
-    if (daemon->metrics)
-        next = sooner(
-            next, metrics_server_step(daemon->metrics, clock_now(), polled[POLL_METRICS].revents));
+    if (daemon->http)
+        next = sooner(next, http_server_step(daemon->http, clock_now(), polled[POLL_HTTP].revents));
     if (daemon->flags->once && !daemon->stopping)
         next = sooner(next, stop_when_up(daemon, clock_now()));
     next = sooner(next, control_step(daemon->control, clock_now()));
@@ -208,7 +207,7 @@ static void wait_for_events(const struct daemon *daemon, struct pollfd *polled, 
         [POLL_SIGNALS] = daemon->signals,
         [POLL_TRANSPORT] = daemon->transport ? transport_fd(daemon->transport) : -1,
         [POLL_CONTROL] = control_socket_fd(daemon->control_socket),
-        [POLL_METRICS] = daemon->metrics ? metrics_server_fd(daemon->metrics) : -1,
+        [POLL_HTTP] = daemon->http ? http_server_fd(daemon->http) : -1,
     };
     struct timespec timeout = {delay / SECOND, delay % SECOND * 1000};
 

@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include "smd/features/lids/lids.h"
-#include "smd/io/trial_report.h"
+#include "smd/features/migration/report.h"
+#include "smd/features/migration/report_print.h"
 #include "smd/io/umad/umad.h"
 #include "smd/io/worker.h"
 #include "store/memo.h"
+#include "store/store.h"
 
 struct trial {
     int wake;
@@ -86,10 +88,7 @@ static bool open_trial(struct trial *trial, const struct config *config, struct 
 static void close_trial(struct trial *trial)
 {
     rehearsal_free(trial->rehearsal);
-    while (trial->worker && !worker_is_idle(trial->worker)) {
-        usleep(MSEC);
-        worker_collect(trial->worker);
-    }
+    workers_await(&trial->worker, 1, NEVER);
     worker_free(trial->worker);
     if (trial->port)
         sm_port_close(trial->port);
@@ -100,14 +99,15 @@ static void close_trial(struct trial *trial)
 
 static bool report(const struct trial *trial, const struct config *config, usec_t took, bool json)
 {
-    json_t *result = trial_report(config, sm_port_identity(trial->port), trial->rehearsal, took);
+    json_t *result = trial_report(config, sm_port_identity(trial->port),
+                                  store_exists(config->state_dir), trial->rehearsal, took);
     bool safe = json_is_true(json_object_get(result, "safe"));
 
     if (json) {
         json_dumpf(result, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
         putchar('\n');
     } else {
-        trial_print(result);
+        trial_print(stdout, result);
     }
     json_decref(result);
     return safe;

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 #include <utlist.h>
 
 struct task {
@@ -122,4 +123,21 @@ void worker_collect(struct worker *worker)
 bool worker_is_idle(const struct worker *worker)
 {
     return worker->unfinished == 0;
+}
+
+/* A job's end may start another, on any worker. */
+bool workers_await(struct worker *const *workers, size_t count, usec_t deadline)
+{
+    for (; clock_now() < deadline; usleep(MSEC)) {
+        bool busy = false;
+
+        for (size_t i = 0; i < count; i++)
+            if (workers[i])
+                worker_collect(workers[i]);
+        for (size_t i = 0; i < count; i++)
+            busy |= workers[i] && !worker_is_idle(workers[i]);
+        if (!busy)
+            return true;
+    }
+    return false;
 }

@@ -7,7 +7,7 @@
 /* The eventfd `wake` is raised when a job has run. */
 struct worker *worker_new(const char *name, int wake, struct error *error);
 
-/* It must be idle. */
+/* The worker must be idle. */
 void worker_free(struct worker *worker);
 
 void worker_start(struct worker *worker, struct job *job);
@@ -18,3 +18,6 @@ void worker_collect(struct worker *worker);
 
 /* Whether every job has had both its calls. */
 bool worker_is_idle(const struct worker *worker);
+
+/* Collects until all are idle, or until the deadline, and says which. NULL counts as idle. */
+bool workers_await(struct worker *const *workers, size_t count, usec_t deadline);

@@ -1,7 +1,7 @@
 /* An open InfiniBand port, through libibumad: the three agents of an SM, and its IsSM bit. */
 #pragma once
 
-#include "smd/io/umad/umad_agent.h"
+#include "smd/io/umad/agent.h"
 
 /* Opening and closing may block. The eventfd `wake` is raised when there is work for the owner. */
 struct sm_port *sm_port_open(const struct port_wish *wish, int wake, struct error *error);

@@ -1,7 +1,7 @@
 /* The daemon's log: filters lines by level, folds repeats, and queues the rest for the writer. */
 #pragma once
 
-#include "smd/io/log_writer.h"
+#include "smd/io/log/writer.h"
 
 /* Becomes the log's sink. Call both while no other thread logs. */
 struct log_output *log_output_open(const struct config *config, struct error *error);

@@ -1,8 +1,7 @@
-#include "smd/io/trial_report.h"
+#include "smd/features/migration/report.h"
 
 #include "smd/control/health.h"
 #include "smd/control/json.h"
-#include "store/store.h"
 
 static const char *const change_names[CHANGE_COUNT] = {
     [CHANGE_LID_GIVEN] = "lids-given",
@@ -184,7 +183,7 @@ static usec_t takeover_time(const struct policy *policy, const struct rehearsal_
                                                       policy->transaction_timeout * MSEC);
 }
 
-json_t *trial_report(const struct config *config, const struct host_port *port,
+json_t *trial_report(const struct config *config, const struct host_port *port, bool has_store,
                      const struct rehearsal *rehearsal, usec_t took)
 {
     const struct rehearsal_results *results = rehearsal_results(rehearsal);
@@ -199,7 +198,7 @@ json_t *trial_report(const struct config *config, const struct host_port *port,
     put(report, "port",
         json_pack("{so si so}", "device", json_text(port->device), "number", port->number, "guid",
                   json_hex(port->guid)));
-    put_flag(report, "has_store", store_exists(config->state_dir));
+    put_flag(report, "has_store", has_store);
     put(report, "duration_ms", json_duration(took));
     if (results->blind)
         return report;

@@ -37,9 +37,6 @@ struct port_choice {
     struct host_port sa;
 };
 
-/* In order of device name. The caller frees the list. */
-struct host_port *host_ports_list(size_t *count);
-
 /*
  * Of the ports that fit and can run an SM: the one that was used last, with a link or not; else the
  * only one, or the only one with a link. It never guesses, since two ports may be on two fabrics.

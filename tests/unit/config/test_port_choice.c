@@ -2,7 +2,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "smd/io/umad/umad_choice.h"
+#include "smd/config/port_choice.h"
 
 #include <cmocka.h>
 

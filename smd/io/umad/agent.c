@@ -1,4 +1,4 @@
-#include "smd/io/umad/umad_agent.h"
+#include "smd/io/umad/agent.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* A bounded queue of log lines, and the thread that writes them. No caller waits for the target. */
 #pragma once
 
-#include "smd/io/log_target.h"
+#include "smd/io/log/target.h"
 
 /* Takes the target, even if it fails. */
 struct log_writer *log_writer_new(struct log_target *target, struct error *error);

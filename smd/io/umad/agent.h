@@ -5,7 +5,7 @@
 #pragma once
 
 #include "smd/ib/mad.h"
-#include "smd/io/umad/umad_choice.h"
+#include "smd/io/umad/devices.h"
 
 /* The largest request that is delivered. A MultiPathRecord query of 510 GIDs takes 8 KiB. */
 #define MAD_REQUEST_MAX 16384

@@ -1,4 +1,4 @@
-#include "smd/io/log_writer.h"
+#include "smd/io/log/writer.h"
 
 #include <pthread.h>
 #include <semaphore.h>

@@ -1,4 +1,4 @@
-#include "smd/io/log_target.h"
+#include "smd/io/log/target.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "smd/io/log_output.h"
+#include "smd/io/log/output.h"
 
 #include <pthread.h>
 

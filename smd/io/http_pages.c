@@ -1,0 +1,42 @@
+#include "smd/io/http_pages.h"
+
+#include <microhttpd.h>
+
+#include "smd/control/metrics.h"
+#include "smd/io/daemon.h"
+
+/* A page serves for this many times what it took to make, so that no scraper can hog the owner. */
+#define PAGE_LIFE_FACTOR 20
+#define PROMETHEUS_TEXT "text/plain; version=0.0.4; charset=utf-8"
+
+static void renew_metrics(struct daemon *daemon, usec_t now)
+{
+    struct process_figures process = {
+        .longest_turn = daemon->turns.longest,
+        .long_turns = daemon->turns.long_turns,
+        .log_lines_dropped = log_writer_dropped(log_output_writer(daemon->log)),
+    };
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    assert(out);
+    metrics_write(out, daemon->manager, &process, now);
+    fclose(out);
+    bytes_free(daemon->metrics_page);
+    daemon->metrics_page = text_as_bytes(text);
+    daemon->metrics_expire = now + PAGE_LIFE_FACTOR * (clock_now() - now);
+}
+
+struct http_response http_pages_serve(void *context, const char *method, const char *path)
+{
+    struct daemon *daemon = context;
+    usec_t now = clock_now();
+
+    if (strcmp(path, "/metrics") != 0 || strcmp(method, MHD_HTTP_METHOD_GET) != 0)
+        return (struct http_response){MHD_HTTP_NOT_FOUND, PROMETHEUS_TEXT,
+                                      text_as_bytes("smd serves only GET /metrics\n")};
+    if (now >= daemon->metrics_expire)
+        renew_metrics(daemon, now);
+    return (struct http_response){MHD_HTTP_OK, PROMETHEUS_TEXT, daemon->metrics_page};
+}
