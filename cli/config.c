@@ -6,6 +6,7 @@
 #include "cli/render.h"
 #include "smd/config/config.h"
 #include "smd/control/json.h"
+#include "smd/io/config_files.h"
 
 static void show_warnings(const json_t *result)
 {

@@ -7,6 +7,7 @@
 #include "smd/config/config.h"
 #include "smd/features/lids/lids.h"
 #include "smd/ib/mad.h"
+#include "smd/io/config_files.h"
 #include "store/memo.h"
 #include "store/store.h"
 

@@ -1,7 +1,8 @@
 #include "cli/config_members.h"
 
-#include "smd/config/parts.h"
+#include "smd/config/policy.h"
 #include "smd/config/unseen.h"
+#include "smd/features/partitions/partitions.h"
 
 /* Every port that was ever given a LID. Empty if no daemon answers, or it has seen no fabric. */
 static struct guid_list ports_seen(const struct cli *cli, const struct config *config)

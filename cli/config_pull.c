@@ -9,7 +9,9 @@
 #include "proto/control.pb-c.h"
 #include "smd/config/changes.h"
 #include "smd/config/config.h"
+#include "smd/config/keys.h"
 #include "smd/control/json.h"
+#include "smd/io/config_files.h"
 #include "store/draft.h"
 
 #define FILE_SIZE_MAX ((size_t)32 << 20)
@@ -128,7 +130,7 @@ static bool prepare_part(struct pull *pull, const Control__Pull__File *file)
         return renew_settings(pull, file->text);
     if (!file->path)
         return !file->text || prepare_new(pull, part, file->text);
-    if (file->text || part == PART_PARTITIONS || part == PART_QOS)
+    if (file->text || key_find(config_part_key(part))->initial)
         return prepare(pull, part, file->path, file->text);
     /* Other tools may read the file too, so it is the key that goes. */
     settings_file_set(&pull->settings, config_part_key(part), NULL);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/compare.h"
+#include "smd/config/name_map.h"
 #include "smd/config/policy.h"
 
 #define COLUMNS_MAX 16

@@ -105,7 +105,7 @@ bool settings_file_renew(char **text, const struct policy *wanted)
     bool secret = false;
 
     for (int pass = 0; pass < PASSES; pass++)
-        for (const struct key *key = keys; (key = renew_from(text, wanted, key)); key++)
+        for (const struct key *key = keys_all(); (key = renew_from(text, wanted, key)); key++)
             secret |= key->type == &type_secret;
     return secret;
 }

@@ -1,6 +1,7 @@
 /* Finds the state of a node whose daemon cannot be asked. */
 #include "cli/cli.h"
 #include "smd/config/config.h"
+#include "smd/io/config_files.h"
 
 char *cli_state_dir(const struct cli *cli, struct error *error)
 {

@@ -4,6 +4,7 @@
  */
 #include "cli/tiers.h"
 #include "cli/topology.h"
+#include "smd/config/name_map.h"
 #include "smd/config/policy.h"
 
 /* More than these make a picture that cannot be read. */

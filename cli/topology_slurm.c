@@ -6,6 +6,7 @@
 
 #include "cli/tiers.h"
 #include "cli/topology.h"
+#include "smd/config/name_map.h"
 #include "smd/config/policy.h"
 
 #define NAME_LENGTH_MAX 48

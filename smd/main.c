@@ -6,6 +6,7 @@
 
 #include "base/slice.h"
 #include "smd/io/background.h"
+#include "smd/io/config_files.h"
 #include "smd/io/daemon.h"
 #include "smd/io/fault.h"
 #include "smd/io/trial.h"
@@ -21,9 +22,11 @@ static bool create_config(const struct config *config, const char *path, struct 
 
     if (out) {
         bool private = fstat(fd, &file) == 0 && (!S_ISREG(file.st_mode) || fchmod(fd, 0600) == 0);
+        char *text = config_text(config);
 
         if (private)
-            config_write(config, out);
+            fputs(text, out);
+        free(text);
         if (fclose(out) == 0 && private)
             return true;
     }

@@ -4,7 +4,6 @@
 #include <uthash.h>
 #include <xxhash.h>
 
-#include "smd/config/parts.h"
 #include "smd/config/settings.h"
 
 #define ITEM_SIZE 96
@@ -17,9 +16,9 @@ struct summary {
     size_t used, left_out;
 };
 
-/* A line, with the partition, section or switch that it stands under. */
+/* A line, with the heading that it stands under. */
 struct cursor {
-    enum policy_part part;
+    const struct policy_file *file;
     const char *text, *next;
     size_t first, end; /* the other text has the same bytes before and after these offsets */
     const char *line, *heading;
@@ -109,7 +108,7 @@ static void add_settings(struct summary *summary, const char *from_text, const c
     struct policy *from = policy_of_settings(from_text, true),
                   *to = policy_of_settings(to_text, true);
 
-    for (const struct key *key = keys; from && to && key->name; key++)
+    for (const struct key *key = keys_all(); from && to && key->name; key++)
         if (key->scope == SCOPE_CLUSTER)
             add_setting(summary, key, from, to);
     policy_free(from);
@@ -120,7 +119,7 @@ static struct cursor cursor_over(enum policy_part part, const char *text, const 
 {
     struct common_ends ends = common_ends_of(text, other);
 
-    return (struct cursor){.part = part,
+    return (struct cursor){.file = policy_file(part),
                            .text = text,
                            .next = text,
                            .first = ends.head,
@@ -130,7 +129,7 @@ static struct cursor cursor_over(enum policy_part part, const char *text, const 
 
 static bool is_under_heading(const struct cursor *cursor, const char *line)
 {
-    return cursor->part == PART_ROUTES ? *line == '0' : *line == ' ';
+    return *line == cursor->file->entry_mark;
 }
 
 /* A line of the common end may yet stand under another heading in each text. */
@@ -140,7 +139,7 @@ static bool has_more(const struct cursor *cursor)
                              is_under_heading(cursor, cursor->next));
 }
 
-/* Moves to the next line that may differ. The line that ends a partition says nothing. */
+/* Moves to the next line that may differ. */
 static bool advance(struct cursor *cursor)
 {
     while (has_more(cursor)) {
@@ -153,7 +152,7 @@ static bool advance(struct cursor *cursor)
             cursor->heading = start;
             cursor->heading_length = (int)strcspn(start, "=\n");
         }
-        if ((size_t)(end - cursor->text) >= cursor->first && *start != ';')
+        if ((size_t)(end - cursor->text) >= cursor->first && *start != cursor->file->closing_mark)
             return true;
     }
     return false;

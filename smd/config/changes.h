@@ -17,7 +17,7 @@ struct common_ends {
 struct common_ends common_ends_of(const char *a, const char *b);
 
 /*
- * One line for a person, such as "lmc 0 -> 1; m_key" or "-0x0002c90300001234=full in storage". It
+ * One line for a person, such as "sm_sl 0 -> 1; m_key" or "-0x0002c90300001234=full in storage". It
  * shows no secret, and counts what does not fit.
  */
 struct change_line {

@@ -1,65 +1,15 @@
 #include "smd/config/config.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "smd/config/checks.h"
-#include "smd/config/parts.h"
 #include "smd/config/settings.h"
 
-#define MIB ((size_t)1 << 20)
 #define LOG_FLAG_INFO 0x02
 #define LOG_FLAGS_DEBUG 0x3c /* verbose, debug, functions and frames */
-
-static const size_t size_limits[PART_COUNT] = {
-    [PART_SETTINGS] = 1 * MIB, [PART_PARTITIONS] = 8 * MIB, [PART_QOS] = 4 * MIB,
-    [PART_NAMES] = 8 * MIB,    [PART_ROOTS] = 1 * MIB,      [PART_ROUTES] = 32 * MIB,
-};
-
-static char *read_open_file(int fd, const char *path, size_t limit, struct error *error)
-{
-    char *text = NULL;
-    size_t size = 0, capacity = 0;
-    ssize_t got;
-
-    do {
-        text = grow(text, &capacity, size + BUFSIZ, 1);
-        got = read(fd, text + size, capacity - size - 1);
-        size += (size_t)MAX(got, 0);
-    } while ((got > 0 && size <= limit) || (got < 0 && errno == EINTR));
-    text[size] = '\0';
-
-    if (got < 0)
-        fail_with(error, "%s: %s", path, strerror(errno));
-    else if (size > limit)
-        fail_with(error, "%s: the file is over the limit of %zu MiB", path, limit / MIB);
-    else if (strlen(text) != size)
-        fail_with(error, "%s: the file is not plain text: save it as UTF-8", path);
-    else
-        return text;
-    free(text);
-    return NULL;
-}
-
-bool read_text_file(const char *path, size_t limit, char **text, struct error *error)
-{
-    /* Without O_NONBLOCK, a named pipe that nobody writes would hang a reload. */
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-    *text = NULL;
-    if (fd < 0)
-        return errno == ENOENT || fail_with(error, "%s: %s", path, strerror(errno));
-    *text = read_open_file(fd, path, limit, error);
-    close(fd);
-    return *text != NULL;
-}
 
 /* `directory` ends with a slash. */
 static void anchor_paths(struct config *config, const char *directory, int length)
 {
-    for (const struct key *key = keys; key->name; key++) {
+    for (const struct key *key = keys_all(); key->name; key++) {
         if (key->type != &type_path)
             continue;
         char **path = settings_field((struct settings){.config = config}, key);
@@ -78,16 +28,6 @@ bool policy_holds_keys(const struct policy *policy)
     return policy->m_key != 0 || policy->sm_key > 1 || policy->sa_key > 1;
 }
 
-static void warn_if_keys_show(const struct config *config, struct reader *reader)
-{
-    struct stat status;
-
-    reader->line = 0;
-    if (policy_holds_keys(config->policy) && stat(reader->origin.name, &status) == 0 &&
-        status.st_mode & S_IROTH)
-        reader_warn(reader, "the file holds keys, and every user can read it: run chmod o-r on it");
-}
-
 bool config_text_is_blank(const char *text)
 {
     struct error ignored;
@@ -101,20 +41,7 @@ bool config_text_is_blank(const char *text)
     return blank;
 }
 
-static bool read_main_file(const struct config_request *request, char **text, struct error *error)
-{
-    const char *path = config_request_path(request);
-
-    if (!read_text_file(path, size_limits[PART_SETTINGS], text, error))
-        return false;
-    if (!*text && request->path)
-        return fail_with(error, "%s: %s", path, strerror(ENOENT));
-    if (!*text)
-        *text = xstrdup("");
-    return true;
-}
-
-static bool parse_settings(struct config *config, const struct origin *origin)
+static bool parse_settings(struct config *config, bool is_public, const struct origin *origin)
 {
     const char *slash = strrchr(origin->name, '/');
     struct reader reader;
@@ -122,7 +49,10 @@ static bool parse_settings(struct config *config, const struct origin *origin)
     config->blank = config_text_is_blank(config->text);
     reader_start(&reader, origin, config->text);
     settings_parse((struct settings){config, config->policy}, &reader);
-    warn_if_keys_show(config, &reader);
+    reader.line = 0;
+    if (is_public && policy_holds_keys(config->policy))
+        reader_warn(&reader,
+                    "the file holds keys, and every user can read it: run chmod o-r on it");
     free(reader_finish(&reader));
     if (slash)
         anchor_paths(config, origin->name, (int)(slash + 1 - origin->name));
@@ -199,15 +129,7 @@ static bool name_node(struct config *config, const struct config_request *reques
 
 const char *config_part_key(enum policy_part part)
 {
-    static const char *const names[PART_COUNT] = {
-        [PART_PARTITIONS] = "partition_config_file",
-        [PART_QOS] = "qos_policy_file",
-        [PART_NAMES] = "node_name_map_name",
-        [PART_ROOTS] = "root_guid_file",
-        [PART_ROUTES] = "lfts_file",
-    };
-
-    return names[part];
+    return part == PART_SETTINGS ? NULL : policy_file(part)->key;
 }
 
 const char *config_part_path(const struct config *config, enum policy_part part)
@@ -220,17 +142,17 @@ const char *config_part_path(const struct config *config, enum policy_part part)
 
 bool config_uses_part(const struct config *config, enum policy_part part)
 {
-    return config_part_path(config, part) && (part != PART_QOS || config->policy->qos);
+    return config_part_path(config, part) && policy_uses_part(config->policy, part);
 }
 
-/* Stock configurations name these two whether or not they exist. */
-static bool is_usual_name(const char *path)
+/* Stock configurations name a key's default file whether or not it exists. */
+static bool is_usual_name(enum policy_part part, const char *path)
 {
-    return strcmp(basename(path), "partitions.conf") == 0 ||
-           strcmp(basename(path), "qos-policy.conf") == 0;
+    return texts_equal(basename(path), key_find(config_part_key(part))->initial);
 }
 
-static bool read_part(struct config *config, enum policy_part part, struct error *error)
+static bool read_part(struct config *config, enum policy_part part,
+                      const struct config_files *files, struct error *error)
 {
     struct origin origin = {.name = config_uses_part(config, part) ? config_part_path(config, part)
                                                                    : NULL,
@@ -238,22 +160,21 @@ static bool read_part(struct config *config, enum policy_part part, struct error
                             .warnings = &config->warnings};
     char *text = NULL;
 
-    if (origin.name && !read_text_file(origin.name, size_limits[part], &text, error))
+    if (origin.name && !files->read(origin.name, policy_file(part)->size_limit, &text, error))
         return policy_part_unreadable(config->policy, part, &origin);
     if (origin.name && !text)
         config->policy->missing[part] = xstrdup(origin.name);
-    if (origin.name && !text && !is_usual_name(origin.name))
+    if (origin.name && !text && !is_usual_name(part, origin.name))
         reader_warn(&(struct reader){.origin = origin}, "the file does not exist");
     bool parsed = policy_parse_part(config->policy, part, text, &origin);
     free(text);
     return parsed;
 }
 
-static bool fill_keys(struct config *config, const struct config_request *request,
+static bool fill_keys(struct config *config, const struct config_request *request, bool is_public,
                       const struct origin *origin)
 {
-    if ((!config->text && !read_main_file(request, &config->text, origin->error)) ||
-        !parse_settings(config, origin))
+    if (!parse_settings(config, is_public, origin))
         return false;
     for (size_t i = 0; i < request->override_count; i++)
         if (!apply_override(config, &request->overrides[i], origin->error))
@@ -264,15 +185,16 @@ static bool fill_keys(struct config *config, const struct config_request *reques
     return name_node(config, request, origin);
 }
 
-static bool fill(struct config *config, const struct config_request *request, struct error *error)
+static bool fill(struct config *config, const struct config_request *request,
+                 const struct config_files *files, struct error *error)
 {
     struct origin origin = {.name = config->path, .error = error, .warnings = &config->warnings};
 
-    if (!fill_keys(config, request, &origin) || !policy_close_settings(config->policy, &origin) ||
-        !config_check(config, &origin))
+    if (!fill_keys(config, request, files->is_public, &origin) ||
+        !policy_close_settings(config->policy, &origin) || !config_check(config, files, &origin))
         return false;
     for (int part = PART_SETTINGS + 1; part < PART_COUNT; part++)
-        if (!read_part(config, part, error))
+        if (!read_part(config, part, files, error))
             return false;
     return true;
 }
@@ -282,33 +204,35 @@ const char *config_request_path(const struct config_request *request)
     return request->path ? request->path : CONFIG_DEFAULT_PATH;
 }
 
-static struct config *config_begin(const struct config_request *request)
+static struct config *config_begin(const struct config_request *request, const char *text)
 {
     struct config *config = xcalloc(1, sizeof(*config));
 
     settings_default((struct settings){.config = config});
     config->policy = policy_begin();
     config->path = xstrdup(config_request_path(request));
+    config->text = xstrdup(text);
     return config_hold(config);
 }
 
-struct config *config_load(const struct config_request *request, struct error *error)
+struct config *config_parse(const struct config_request *request, const struct config_files *files,
+                            struct error *error)
 {
-    struct config *config = config_begin(request);
+    struct config *config = config_begin(request, files->text);
 
-    if (fill(config, request, error))
+    if (fill(config, request, files, error))
         return config;
     config_free(config);
     return NULL;
 }
 
-struct config *config_load_node(const struct config_request *request, const char *text,
-                                struct error *error)
+struct config *config_parse_node(const struct config_request *request, const char *text,
+                                 struct error *error)
 {
-    struct config *config = config_begin(request);
+    struct config *config = config_begin(request, text);
 
-    config->text = text ? xstrdup(text) : NULL;
-    if (!fill_keys(config, request, &(struct origin){.name = config->path, .error = error})) {
+    if (!fill_keys(config, request, false,
+                   &(struct origin){.name = config->path, .error = error})) {
         config_free(config);
         return NULL;
     }
@@ -328,13 +252,11 @@ static bool is_sound(struct config *scratch, const char *line)
     return !reader.failed;
 }
 
-char *config_sound_lines(const struct config_request *request)
+char *config_drop_mistakes(const char *text)
 {
-    struct config *scratch = config_begin(request);
+    struct config *scratch = config_begin(&(struct config_request){0}, text);
     struct reader writer = {0};
-    struct error ignored;
 
-    read_main_file(request, &scratch->text, &ignored);
     for (char *rest = scratch->text, *line; (line = strsep(&rest, "\r\n"));)
         if (is_sound(scratch, line))
             reader_emit(&writer, "%s\n", line);
@@ -376,12 +298,14 @@ enum log_level config_log_level(const struct config *config)
     return config->log_flags ? LEVEL_WARNING : LEVEL_ERROR;
 }
 
-void config_write(const struct config *config, FILE *out)
+char *config_text(const struct config *config)
 {
     char *node = settings_text((struct settings){.config = (struct config *)config}, true);
+    char *text =
+        xasprintf("# This node's settings.\n%s\n"
+                  "# The cluster's policy. After a change, reload, or run: smctl config apply\n%s",
+                  node, config->policy->source.text[PART_SETTINGS]);
 
-    fprintf(out, "# This node's settings.\n%s\n", node);
-    fprintf(out, "# The cluster's policy. After a change, reload, or run: smctl config apply\n%s",
-            config->policy->source.text[PART_SETTINGS]);
     free(node);
+    return text;
 }

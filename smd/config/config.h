@@ -1,33 +1,14 @@
 /* This node's own settings, and the policy that its files describe. */
 #pragma once
 
-#include <stdio.h>
-
-#include "base/cluster_limits.h"
 #include "base/log.h"
+#include "smd/config/cluster_nodes.h"
 #include "smd/config/hazards.h"
 #include "smd/config/policy.h"
-#include "smd/config/reader.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/smd/smd.conf"
 #define CONFIG_DEFAULT_STATE_DIR "/var/lib/smd"
 #define CONFIG_DEFAULT_SOCKET "/run/smd/control"
-
-struct endpoint {
-    char host[256]; /* a name or an address; IPv6 without its brackets */
-    uint16_t port;  /* 0: not set */
-};
-
-struct cluster_node {
-    char name[NODE_NAME_SIZE];
-    struct endpoint address;
-    int priority; /* -1: that node's own sm_priority */
-};
-
-struct cluster_nodes {
-    struct cluster_node list[CLUSTER_NODES_MAX];
-    size_t count; /* 0: a single node. Otherwise this node is among them */
-};
 
 /* Fields are named as their keys. A string that is not set is NULL. */
 struct config {
@@ -56,11 +37,9 @@ struct config {
     bool accum_log_file;   /* false: the log file is emptied at start-up */
     char *log_prefix;
 
-    char *partition_config_file;
-    char *qos_policy_file;
     char *node_name_map_name;
-    char *root_guid_file;
-    char *lfts_file;
+
+    void *settings[FEATURE_COUNT]; /* the values of the features' keys of the node */
 
     /* What the files say. The cluster runs on the stored policy, which may differ. */
     struct policy *policy;
@@ -92,20 +71,26 @@ struct config_request {
     size_t override_count;
 };
 
-/* Reads the file and those that it names. Returns NULL at the first mistake. */
-struct config *config_load(const struct config_request *request, struct error *error);
+/* The configuration file as it was read, and the way to the files that it names. */
+struct config_files {
+    const char *text;
+    bool is_public; /* every user may read it */
+    /* Leaves `*text` NULL, and succeeds, if the file does not exist. */
+    bool (*read)(const char *path, size_t limit, char **text, struct error *error);
+};
 
-/*
- * Only the node's own keys, with the default policy. `text` stands for the file; with NULL, the
- * file is read.
- */
-struct config *config_load_node(const struct config_request *request, const char *text,
-                                struct error *error);
+/* Returns NULL at the first mistake. */
+struct config *config_parse(const struct config_request *request, const struct config_files *files,
+                            struct error *error);
 
-/* The file's lines that have no mistake, for the caller to free. None, if it cannot be read. */
-char *config_sound_lines(const struct config_request *request);
+/* Only the node's own keys, with the default policy. */
+struct config *config_parse_node(const struct config_request *request, const char *text,
+                                 struct error *error);
 
-/* A configuration lasts until each hold, and the load, has had its config_free. */
+/* The lines that have no mistake, for the caller to free. */
+char *config_drop_mistakes(const char *text);
+
+/* A configuration lasts until each hold, and the parse, has had its config_free. */
 struct config *config_hold(struct config *config);
 void config_free(struct config *config);
 
@@ -116,7 +101,7 @@ bool config_request_overrides(const struct config_request *request, const char *
 const char *config_part_key(enum policy_part part);
 const char *config_part_path(const struct config *config, enum policy_part part);
 
-/* Whether the file is to be read: it is named, and QoS is on if it is the QoS policy. */
+/* Whether the file is to be read: it is named, and the settings use it. */
 bool config_uses_part(const struct config *config, enum policy_part part);
 
 /* Whether it holds not even a comment. */
@@ -130,8 +115,5 @@ bool policy_holds_keys(const struct policy *policy);
 
 enum log_level config_log_level(const struct config *config);
 
-/* Writes every key that smd acts on, with its value. That includes M_Key, SM_Key and SA_Key. */
-void config_write(const struct config *config, FILE *out);
-
-/* Leaves `*text` NULL, and succeeds, if the file does not exist. `limit` is whole MiB, in bytes. */
-bool read_text_file(const char *path, size_t limit, char **text, struct error *error);
+/* Every key that smd acts on, with its value, secrets too. The caller frees the text. */
+char *config_text(const struct config *config);

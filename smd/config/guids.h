@@ -1,4 +1,4 @@
-/* The small files that are keyed by GUID: lists, the node name map and fixed routes. */
+/* A set of GUIDs, from a key or a file. */
 #pragma once
 
 #include "base/base.h"
@@ -11,22 +11,5 @@ struct guid_list {
 
 bool guid_list_has(const struct guid_list *list, uint64_t guid);
 
-/* Sorted by GUID. */
-struct name_map {
-    struct node_name {
-        uint64_t guid;
-        char *name;
-    } * entries;
-    size_t count;
-};
-
-/* In the file's order. */
-struct fixed_routes {
-    struct fixed_route {
-        uint64_t switch_guid;
-        uint64_t port_guid; /* the destination, which outranks `lid`; 0 if the file gives none */
-        uint16_t lid;
-        uint8_t port;
-    } * entries;
-    size_t count;
-};
+/* Sorts the list, and drops repeats. */
+void guid_list_settle(struct guid_list *list);

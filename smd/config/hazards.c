@@ -1,6 +1,6 @@
 #include "smd/config/hazards.h"
 
-#include "smd/config/keys.h"
+#include "smd/config/key_types.h"
 
 const char *const hazard_names[HAZARD_COUNT + 1] = {
     [HAZARD_PKEY_GAIN] = "pkey-gain",

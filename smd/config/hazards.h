@@ -26,3 +26,6 @@ typedef uint32_t hazard_set;
 
 /* Ends with NULL. */
 extern const char *const hazard_names[HAZARD_COUNT + 1];
+
+/* For a key whose value is a hazard_set. */
+extern const struct key_type type_hazards;

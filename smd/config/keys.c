@@ -1,75 +1,59 @@
-/* The keys that smd acts on. Stored policies hold these names: a range may grow, never shrink. */
 #include "smd/config/keys.h"
 
-#define KEY(text, where, owner, member, ...)                                                       \
-    {                                                                                              \
-        .name = (text), .scope = (where), .offset = offsetof(struct owner, member),                \
-        .size = sizeof(((struct owner *)0)->member), .type = __VA_ARGS__                           \
-    }
-#define NODE(name, ...) KEY(#name, SCOPE_NODE, config, name, __VA_ARGS__)
-#define CLUSTER(name, ...) KEY(#name, SCOPE_CLUSTER, policy, name, __VA_ARGS__)
+#include <pthread.h>
 
-#define QOS_KEY(prefix, set, name, ...)                                                            \
-    KEY(prefix #name, SCOPE_CLUSTER, policy, qos_settings.set.name, __VA_ARGS__)
-#define QOS_KEYS(prefix, set)                                                                      \
-    QOS_KEY(prefix, set, high_limit, &type_high_limit, "-1"),                                      \
-        QOS_KEY(prefix, set, vlarb_high, &type_vlarb),                                             \
-        QOS_KEY(prefix, set, vlarb_low, &type_vlarb), QOS_KEY(prefix, set, sl2vl, &type_sl2vl)
+#include "smd/config/config.h"
+#include "smd/config/name_map.h"
+#include "smd/features/feature.h"
 
-const struct key keys[] = {
+#define NODE(name, ...) NODE_KEY(config, name, __VA_ARGS__)
+#define CLUSTER(name, ...) CLUSTER_KEY(policy, name, __VA_ARGS__)
+
+static const struct key core_keys[] = {
     NODE(guid, &type_hex, "0"),
-    NODE(device, &type_text),
-    NODE(port, &type_number, NULL, 0, 254),
+    NODE(device, &type_text, .smd_only = true),
+    NODE(port, &type_number, NULL, 0, 254, .smd_only = true),
     NODE(sm_priority, &type_number, "0", 0, 15),
     NODE(sm_inactive, &type_bool, "FALSE"),
-    NODE(accept_hazards, &type_hazards),
-    NODE(cluster_node, &type_cluster_node),
-    NODE(cluster_key_file, &type_path, "/etc/smd/cluster.key"),
-    NODE(state_dir, &type_path, "/var/lib/smd"),
-    NODE(control_socket, &type_path, CONFIG_DEFAULT_SOCKET),
-    NODE(metrics_listen, &type_endpoint),
+    NODE(accept_hazards, &type_hazards, .smd_only = true),
+    NODE(cluster_node, &type_cluster_node, .smd_only = true),
+    NODE(cluster_key_file, &type_path, "/etc/smd/cluster.key", .smd_only = true),
+    NODE(state_dir, &type_path, "/var/lib/smd", .smd_only = true),
+    NODE(control_socket, &type_path, CONFIG_DEFAULT_SOCKET, .smd_only = true),
+    NODE(metrics_listen, &type_endpoint, .smd_only = true),
     NODE(daemon, &type_bool, "FALSE"),
-    NODE(pid_file, &type_path),
+    NODE(pid_file, &type_path, .smd_only = true),
     NODE(log_file, &type_path),
     NODE(log_flags, &type_hex, "0x03", 0, 255),
     NODE(log_max_size, &type_number, "0", 0, UINT32_MAX),
     NODE(accum_log_file, &type_bool, "TRUE"),
     NODE(log_prefix, &type_text),
-    NODE(partition_config_file, &type_path, "partitions.conf"),
-    NODE(qos_policy_file, &type_path, "qos-policy.conf"),
     NODE(node_name_map_name, &type_path),
-    NODE(root_guid_file, &type_path),
-    NODE(lfts_file, &type_path),
 
-    CLUSTER(subnet_prefix, &type_hex, "0xfe80000000000000"),
-    CLUSTER(lmc, &type_number, "0", 0, 7),
-    CLUSTER(lmc_esp0, &type_bool, "FALSE"),
-    CLUSTER(reassign_lids, &type_bool, "FALSE"),
+    CLUSTER(subnet_prefix, &type_hex, "0xfe80000000000000", TO_END_PORTS),
 
-    CLUSTER(m_key, &type_secret, "0"),
-    CLUSTER(m_key_lease_period, &type_number, "0", 0, UINT16_MAX),
-    CLUSTER(m_key_protection_level, &type_number, "0", 0, 3),
+    CLUSTER(m_key, &type_secret, "0", TO_END_PORTS),
+    CLUSTER(m_key_lease_period, &type_number, "0", 0, UINT16_MAX, TO_END_PORTS),
+    CLUSTER(m_key_protection_level, &type_number, "0", 0, 3, TO_END_PORTS),
     CLUSTER(sm_key, &type_secret, "1"),
     CLUSTER(sa_key, &type_secret, "1"),
     CLUSTER(sa_check_sgid_spoofing, &type_bool, "TRUE"),
-    CLUSTER(sa_pr_full_world_queries_allowed, &type_bool, "TRUE"),
 
-    CLUSTER(force_link_speed, &type_number, "15", 0, 15),
-    CLUSTER(force_link_speed_ext, &type_number, "31", 0, 31),
-    CLUSTER(force_link_speed_ext2, &type_number, "7", 0, 7),
-    CLUSTER(force_link_width, &type_number, "255", 0, 255),
-    CLUSTER(fdr10, &type_fdr10, "1"),
-    CLUSTER(max_op_vls, &type_number, "5", 1, 255),
+    CLUSTER(force_link_speed, &type_number, "15", 0, 15, TO_ALL_PORTS),
+    CLUSTER(force_link_speed_ext, &type_number, "31", 0, 31, TO_ALL_PORTS),
+    CLUSTER(force_link_speed_ext2, &type_number, "7", 0, 7, TO_ALL_PORTS),
+    CLUSTER(force_link_width, &type_number, "255", 0, 255, TO_ALL_PORTS),
+    CLUSTER(max_op_vls, &type_number, "5", 1, 255, TO_ALL_PORTS),
 
-    CLUSTER(sm_sl, &type_number, "0", 0, 15),
-    CLUSTER(subnet_timeout, &type_number, "18", 0, 31),
-    CLUSTER(packet_life_time, &type_number, "18", 0, 31),
-    CLUSTER(head_of_queue_lifetime, &type_number, "18", 0, 31),
-    CLUSTER(leaf_head_of_queue_lifetime, &type_number, "16", 0, 31),
-    CLUSTER(vl_stall_count, &type_number, "7", 0, 7),
-    CLUSTER(leaf_vl_stall_count, &type_number, "7", 0, 7),
-    CLUSTER(local_phy_errors_threshold, &type_number, "8", 0, 15),
-    CLUSTER(overrun_errors_threshold, &type_number, "8", 0, 15),
+    CLUSTER(sm_sl, &type_number, "0", 0, 15, TO_END_PORTS),
+    CLUSTER(subnet_timeout, &type_number, "18", 0, 31, TO_END_PORTS),
+    CLUSTER(packet_life_time, &type_number, "18", 0, 31, TO_SWITCHES),
+    CLUSTER(head_of_queue_lifetime, &type_number, "18", 0, 31, TO_TRUNK_PORTS),
+    CLUSTER(leaf_head_of_queue_lifetime, &type_number, "16", 0, 31, TO_LEAF_PORTS),
+    CLUSTER(vl_stall_count, &type_number, "7", 0, 7, TO_TRUNK_PORTS),
+    CLUSTER(leaf_vl_stall_count, &type_number, "7", 0, 7, TO_LEAF_PORTS),
+    CLUSTER(local_phy_errors_threshold, &type_number, "8", 0, 15, TO_ALL_PORTS),
+    CLUSTER(overrun_errors_threshold, &type_number, "8", 0, 15, TO_ALL_PORTS),
 
     CLUSTER(sweep_interval, &type_number, "10", 0, UINT32_MAX),
     CLUSTER(sweep_on_trap, &type_bool, "TRUE"),
@@ -80,32 +64,60 @@ const struct key keys[] = {
     CLUSTER(long_transaction_timeout, &type_number, "1000", 1, 600000),
     CLUSTER(transaction_retries, &type_number, "3", 0, 255),
 
-    CLUSTER(routing_engine, &type_engines),
-
-    CLUSTER(use_mfttop, &type_bool, "TRUE"),
-    CLUSTER(disable_multicast, &type_bool, "FALSE"),
-    CLUSTER(consolidate_ipv6_snm_req, &type_bool, "FALSE"),
-    CLUSTER(mcgroup_join_validation, &type_bool, "TRUE"),
-    CLUSTER(ipoib_mcgroup_creation_validation, &type_bool, "TRUE"),
-    CLUSTER(max_rate_enum, &type_rate_limit, "63"),
-    CLUSTER(use_original_extended_sa_rates_only, &type_bool, "FALSE"),
-
-    CLUSTER(part_enforce, &type_enforcement, "both"),
-    CLUSTER(no_partition_enforcement, &type_bool, "FALSE"),
-    CLUSTER(allow_both_pkeys, &type_bool, "FALSE"),
-
-    CLUSTER(qos, &type_bool, "FALSE"),
-    QOS_KEYS("qos_", any),
-    QOS_KEYS("qos_ca_", kinds[PORT_KIND_ADAPTER]),
-    QOS_KEYS("qos_sw0_", kinds[PORT_KIND_SWITCH_PORT0]),
-    QOS_KEYS("qos_swe_", kinds[PORT_KIND_SWITCH_EXTERNAL]),
-    QOS_KEYS("qos_rtr_", kinds[PORT_KIND_ROUTER]),
-
-    CLUSTER(failover_timeout_ms, &type_number, "500", 20, 600000),
-    CLUSTER(master_sm_lid, &type_number, "0", 0, 0xbfff),
+    CLUSTER(failover_timeout_ms, &type_number, "500", 20, 600000, .smd_only = true),
+    CLUSTER(master_sm_lid, &type_number, "0", 0, 0xbfff, TO_END_PORTS),
     CLUSTER(allowed_sm_guids, &type_guids),
-    CLUSTER(standby_sa, &type_bool, "TRUE"),
+    CLUSTER(standby_sa, &type_bool, "TRUE", .smd_only = true),
     CLUSTER(sminfo_polling_timeout, &type_number, "10000", 1, 3600000),
     CLUSTER(polling_retry_number, &type_number, "4", 0, 1000),
     {0},
 };
+
+const struct config_schema core_schema = {
+    .keys = core_keys,
+    .files = LIST_OF(policy_file, &name_map_file),
+};
+
+static struct key *keys;
+static const struct policy_file *files[PART_COUNT];
+static pthread_once_t gathered = PTHREAD_ONCE_INIT;
+
+static void gather(void)
+{
+    size_t count = 0, capacity = 0;
+
+    for (enum feature_id id = 0; id < FEATURE_COUNT; id++) {
+        const struct config_schema *schema = features[id]->config;
+
+        for (size_t i = 0; schema && schema->keys[i].name; i++) {
+            keys = grow(keys, &capacity, count + 2, sizeof(*keys));
+            keys[count] = schema->keys[i];
+            keys[count++].feature = id;
+            keys[count] = (struct key){0};
+        }
+        for (size_t i = 0; schema && schema->files && schema->files[i]; i++) {
+            assert(schema->files[i]->part < PART_COUNT && !files[schema->files[i]->part]);
+            files[schema->files[i]->part] = schema->files[i];
+        }
+    }
+}
+
+const struct key *keys_all(void)
+{
+    pthread_once(&gathered, gather);
+    return keys;
+}
+
+const struct key *key_find(const char *name)
+{
+    for (const struct key *key = keys_all(); key->name; key++)
+        if (strcasecmp(key->name, name) == 0)
+            return key;
+    return NULL;
+}
+
+const struct policy_file *policy_file(enum policy_part part)
+{
+    pthread_once(&gathered, gather);
+    return files[part];
+}

@@ -1,37 +1,68 @@
-/* Every key of the configuration file. */
+/* What a feature adds to the configuration, and what all of them have added. */
 #pragma once
 
-#include "smd/config/config.h"
+#include "smd/config/key_types.h"
+#include "smd/config/policy.h"
 
-struct key;
-
-/* `field` is where the value lives. A failed parse may leave part of the value there. */
-struct key_type {
-    bool (*parse)(struct reader *reader, const struct key *key, char *text, void *field);
-    void (*print)(struct reader *writer, const struct key *key, const void *field);
-    void (*reset)(void *field); /* optional: frees what the value holds */
+/* For a file that may be absent, and whose content the fabric can show. Only one file is so. */
+struct inheritance {
+    const char *fallback; /* takes the place of a found text that is damaged or too large */
+    const struct alarm_kind *alarm; /* raised while a found text is in force */
+    const char *advice;             /* that alarm's text */
 };
 
-enum key_scope {
-    SCOPE_NODE,    /* a field of struct config */
-    SCOPE_CLUSTER, /* a field of struct policy */
+/* A file that is a part of the policy. Parts are parsed in order of their numbers. */
+struct policy_file {
+    enum policy_part part;
+    const char *name; /* as commands show the part */
+    const char *key;  /* the node's key that names the file */
+    size_t size_limit;
+
+    /*
+     * policy->parsed[part] is this many bytes, which start as zeros. `parse` fills them, and gives
+     * the reader the canonical text, or a failure. `clear` frees what they hold.
+     */
+    size_t parsed_size;
+    void (*parse)(struct policy *policy, struct reader *reader);
+    void (*clear)(void *parsed);
+
+    /* The rest is optional. */
+    const char *when_absent; /* parsed if there is no file */
+    const struct inheritance *inheritance;
+    /* If not, the file is not even read. */
+    bool (*is_used)(const struct policy *policy);
+    /* If so, a file with a mistake is left out, with a warning. */
+    bool (*is_dispensable)(const struct policy *policy);
+    /* A rule beside those of policy_may_replace(). */
+    bool (*may_replace)(const struct policy *policy, const struct policy *in_force,
+                        struct error *error);
+    /*
+     * For summaries of changes. In the canonical text, a line that starts with `entry_mark` stands
+     * under the last line that does not, and one that starts with `closing_mark` says nothing.
+     */
+    char entry_mark, closing_mark;
 };
 
-struct key {
-    const char *name;
-    enum key_scope scope;
-    size_t offset, size;
-    const struct key_type *type;
-    const char *initial; /* the default, as text; NULL: zeros */
-    uint64_t min, max;
+/* struct feature's `config`. Every member but `keys` is optional. */
+struct config_schema {
+    const struct key *keys; /* ends with one that has no name */
+    /* Of the structs that hold their values: policy->settings[ID] and config->settings[ID]. */
+    size_t cluster_size, node_size;
+    /*
+     * Once the cluster's keys all have their values: checks them against each other, and works out
+     * what follows, also for an earlier feature. A stored policy must always pass again.
+     */
+    bool (*settle)(struct policy *policy, const struct origin *origin);
+    const struct policy_file *const *files; /* ends with NULL */
 };
 
-/* Ends with an entry that has no name. */
-extern const struct key keys[];
+/* The core's values are members of struct policy and struct config themselves. */
+extern const struct config_schema core_schema;
 
-extern const struct key_type type_number, type_hex, type_secret, type_bool, type_text, type_path,
-    type_endpoint, type_cluster_node, type_guids, type_engines, type_enforcement, type_rate_limit,
-    type_fdr10, type_high_limit, type_vlarb, type_sl2vl, type_hazards;
+/* In the order of the features. Ends with one that has no name. */
+const struct key *keys_all(void);
+/* In any letter case. NULL if smd does not act on it. */
+const struct key *key_find(const char *name);
 
-#define NODE_NAME_RULE "use up to 63 letters, digits, dots, dashes and underscores"
-bool node_name_is_valid(const char *name);
+/* Of any part but the settings. */
+const struct policy_file *policy_file(enum policy_part part);

@@ -6,21 +6,18 @@
 
 #include "smd/config/guids.h"
 #include "smd/config/mentions.h"
-#include "smd/features/partitions/partitions.h"
-#include "smd/features/qos/levels.h"
-#include "smd/features/qos/tables.h"
+#include "smd/features/list.h"
 
-#define POLICY_SIZE_MAX ((size_t)7 << 20) /* of all the texts of a source */
+#define MEBIBYTE ((size_t)1 << 20)
+#define POLICY_SIZE_MAX (7 * MEBIBYTE) /* of all the texts of a source */
 
-/* These numbers are stored. */
+/*
+ * The `key value` lines, and then the files, whose features define their numbers. Those are stored.
+ * A new file takes the next number, and raises the count.
+ */
 enum policy_part {
-    PART_SETTINGS,   /* `key value` lines */
-    PART_PARTITIONS, /* partitions.conf */
-    PART_QOS,        /* qos-policy.conf */
-    PART_NAMES,      /* the node name map */
-    PART_ROOTS,      /* root_guid_file */
-    PART_ROUTES,     /* lfts_file */
-    PART_COUNT,
+    PART_SETTINGS,
+    PART_COUNT = 6,
 };
 
 struct policy_source {
@@ -29,28 +26,8 @@ struct policy_source {
 
 struct policy_source policy_source_copy(const struct policy_source *source);
 void policy_source_free(struct policy_source *source);
+size_t policy_source_size(const struct policy_source *source);
 
-enum {
-    ENFORCE_INBOUND = 1,
-    ENFORCE_OUTBOUND = 2
-};
-
-enum routing_engine {
-    ENGINE_AUTO,
-    ENGINE_MINHOP,
-    ENGINE_UPDN,
-    ENGINE_FTREE,
-    ENGINE_FILE
-};
-
-/* To be tried in order. Names that smd lacks have become ENGINE_AUTO. Empty means ENGINE_AUTO. */
-struct engine_list {
-    enum routing_engine engines[ENGINE_FILE + 1];
-    size_t count;
-    bool no_fallback; /* if none of them succeeds, do not go on to ENGINE_AUTO */
-};
-
-/* Fields are named as their keys, and hold wire values in host byte order. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): a node has two or three */
 struct policy {
     unsigned other_holders; /* see policy_hold() */
@@ -64,10 +41,13 @@ struct policy {
     uint64_t summary_since;
     struct mentions mentions; /* empty in a policy that was stored or copied */
 
+    /* Each feature's header has typed accessors for its own. */
+    void *settings[FEATURE_COUNT];
+    void *parsed[PART_COUNT];
+    char *found; /* what policy_found_part() was parsed from, if it was the fabric and not a file */
+
+    /* The core's keys, by their names. They hold wire values in host byte order. */
     uint64_t subnet_prefix;
-    uint8_t lmc;
-    bool lmc_esp0; /* enhanced switch port 0 gets `lmc` too */
-    bool reassign_lids;
 
     uint64_t m_key;
     uint16_t m_key_lease_period;
@@ -75,14 +55,12 @@ struct policy {
     uint64_t sm_key;
     uint64_t sa_key;
     bool sa_check_sgid_spoofing;
-    bool sa_pr_full_world_queries_allowed;
 
-    /* For these five, 0 leaves the port alone. */
+    /* For these four, 0 leaves the port alone. */
     uint8_t force_link_speed;      /* 15: all supported */
     uint8_t force_link_speed_ext;  /* 30: none; 31: all supported */
     uint8_t force_link_speed_ext2; /* 7: all supported */
     uint8_t force_link_width;      /* 255: all supported */
-    uint8_t fdr10;                 /* 1: enable; 2: disable */
     uint8_t max_op_vls;            /* as OperationalVLs: 1 to 5 */
 
     uint8_t sm_sl;
@@ -104,41 +82,16 @@ struct policy {
     uint32_t long_transaction_timeout; /* ms */
     uint32_t transaction_retries;
 
-    struct engine_list routing_engine;
-    struct guid_list root_guids; /* from root_guid_file: node or port GUIDs */
-    struct fixed_routes routes;  /* from lfts_file */
-
-    bool use_mfttop;
-    bool disable_multicast;
-    bool consolidate_ipv6_snm_req;
-    bool mcgroup_join_validation;
-    bool ipoib_mcgroup_creation_validation;
-    uint8_t max_rate_enum; /* 63: no limit. Reflects use_original_extended_sa_rates_only */
-    bool use_original_extended_sa_rates_only;
-
-    uint8_t part_enforce; /* ENFORCE_ bits. Reflects no_partition_enforcement */
-    bool no_partition_enforcement;
-    bool allow_both_pkeys;
-    struct partitions partitions;
-    char *found_partitions; /* what they were parsed from, if it was the fabric and not a file */
-
-    bool qos; /* if false, no QoS table is written and no level applies */
-    struct qos_settings qos_settings;
-    struct qos_levels *qos_levels;
-
     uint32_t failover_timeout_ms;
     uint16_t master_sm_lid;            /* 0: off */
     struct guid_list allowed_sm_guids; /* empty: all */
     bool standby_sa;
     uint32_t sminfo_polling_timeout; /* ms; for masters outside the cluster */
     uint32_t polling_retry_number;
-
-    struct name_map names;
 };
 
-/* Each returns a policy for policy_free(). */
+/* Each function that returns a policy returns it for policy_free(). */
 struct policy *policy_default(void);
-struct policy *policy_copy(const struct policy *policy);
 /* The same policy, which then takes one more policy_free(). Its holders must share a thread. */
 struct policy *policy_hold(const struct policy *policy);
 
@@ -148,14 +101,31 @@ struct policy *policy_hold(const struct policy *policy);
  */
 struct policy *policy_load(const struct policy_source *source, struct error *error);
 
-/* For tests: as strict as files are. Any text may be NULL. Aborts, saying why, on a mistake. */
-struct policy *policy_from_text(const char *settings, const char *partitions, const char *qos);
+/* For files: begin, set keys or parse PART_SETTINGS, and then parse every other part in order. */
+struct policy *policy_begin(void);
+/* Takes the settings as they now stand, in place of parsing PART_SETTINGS. */
+bool policy_close_settings(struct policy *policy, const struct origin *origin);
+/* `text` is NULL if there is no such file. */
+bool policy_parse_part(struct policy *policy, enum policy_part part, const char *text,
+                       const struct origin *origin);
+/*
+ * For a file that exists, after the origin's error has said why it cannot be read. Returns whether
+ * the policy can do without it, in which case that error has become a warning.
+ */
+bool policy_part_unreadable(struct policy *policy, enum policy_part part,
+                            const struct origin *origin);
 
-/* Without a partitions file, takes them from `text`, which may be NULL. */
+/* Whether the settings give the part any effect. */
+bool policy_uses_part(const struct policy *policy, enum policy_part part);
+
+/* The one part for which a text that was found on the fabric can stand in. */
+enum policy_part policy_found_part(void);
+
+/* Without a file for that part, takes it from `text`, which may be NULL. */
 void policy_use_found(struct policy *policy, const char *text);
 
-/* `text`; or if a policy has no room for it, partitions in which no port is a full member. */
-const char *found_partitions_beside(const struct policy_source *source, const char *text);
+/* `text`; or the part's fallback, if a policy has no room for it. */
+const char *found_text_beside(const struct policy_source *source, const char *text);
 
 /* Whether policy_load and policy_use_found would make the same policy of these. */
 bool policy_comes_from(const struct policy *policy, const struct policy_source *source,
@@ -168,17 +138,10 @@ unsigned policy_differences(const struct policy *a, const struct policy *b);
 
 /*
  * A file that has gone missing, or was left out, must not take its part of the policy in force with
- * it. Nor may a partition that names no P_Key change its own.
+ * it. A file may have a rule of its own too.
  */
 bool policy_may_replace(const struct policy *policy, const struct policy *in_force,
                         struct error *error);
 
-/* "partitions", for example. */
+/* "settings", for example. */
 const char *policy_part_name(enum policy_part part);
-
-/* Whether many nodes share this name, as all unmanaged switches of one model do. */
-bool is_factory_name(const char *name);
-
-/* The name map's name for a node, or else `description`. */
-const char *policy_node_name(const struct policy *policy, uint64_t node_guid,
-                             const char *description);

@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <stdarg.h>
 
-#include "smd/config/spelling.h"
-
 #define BYTE_ORDER_MARK "\xef\xbb\xbf" /* anywhere, once files have been joined */
 #define NO_BREAK_SPACE "\xc2\xa0"      /* comes with text that is copied from a web page */
 #define WORD_MAX 64
@@ -68,6 +66,30 @@ static void cut_comment(char *line)
     }
 }
 
+/* A line as it stood in the file, without its comment. */
+struct raw_line {
+    size_t length;
+    bool has_unseen; /* a byte-order mark, or a no-break space */
+    bool is_blank, ends_in_crlf, ends_in_cr;
+};
+
+static void check_habits(struct reader *reader, const struct raw_line *line)
+{
+    const struct line_habits *habits = reader->habits;
+
+    if (line->has_unseen && !(line->is_blank && habits->spares_blank_lines))
+        reader_warn_once(reader,
+                         "smd passes over a byte-order mark or no-break space, but OpenSM %s",
+                         habits->failure);
+    if (line->ends_in_crlf && !habits->takes_crlf)
+        reader_warn_once(reader, "smd takes Windows line ends, but OpenSM %s", habits->failure);
+    if (line->ends_in_cr)
+        reader_warn_once(reader, "smd ends a line at a carriage return, but OpenSM does not");
+    if (habits->length_max && line->length > habits->length_max)
+        reader_warn_once(reader, "smd reads the whole line, but OpenSM cuts it after %zu bytes",
+                         habits->length_max);
+}
+
 static char *cut_line(struct reader *reader)
 {
     char *line = reader->next;
@@ -87,7 +109,7 @@ static char *cut_line(struct reader *reader)
     line = text_trim(line);
     raw.is_blank = !*line;
     if (reader->habits)
-        spelling_check_line(reader, &raw);
+        check_habits(reader, &raw);
     return line;
 }
 
@@ -168,6 +190,13 @@ void reader_warn(struct reader *reader, const char *format, ...)
     warn(reader, why.text);
 }
 
+/* A failed copy leaves such a file, and it would change what is in force without a word. */
+void reader_warn_of_empty(struct reader *reader, const char *lack)
+{
+    reader->line = 0;
+    reader_warn(reader, "the file is empty: it has %s", lack);
+}
+
 void reader_warn_once(struct reader *reader, const char *format, ...)
 {
     const struct warnings *warnings = reader->origin.warnings;
@@ -214,6 +243,13 @@ bool text_to_number(const char *text, uint64_t *value)
     errno = 0;
     *value = strtoull(text, &end, 0);
     return errno == 0 && *end == '\0';
+}
+
+bool text_has_capital(const char *text)
+{
+    while (*text && !isupper((unsigned char)*text))
+        text++;
+    return *text != '\0';
 }
 
 char *text_trim(char *text)

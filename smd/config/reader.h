@@ -26,6 +26,14 @@ struct origin {
     struct warnings *warnings; /* may be NULL */
 };
 
+/* How OpenSM reads the lines of one kind of file. */
+struct line_habits {
+    size_t length_max; /* OpenSM takes the rest for another line; 0: any length */
+    bool takes_crlf;
+    bool spares_blank_lines; /* a byte-order mark or no-break space on one does no harm */
+    const char *failure;     /* what OpenSM does with a line that it cannot read */
+};
+
 struct reader {
     struct origin origin;
     unsigned line;      /* 0: messages name no line */
@@ -51,6 +59,7 @@ char *reader_line(struct reader *reader);
 /* Returns false. Only the first failure is kept. */
 PRINTF_LIKE(2, 3) bool reader_fail(struct reader *reader, const char *format, ...);
 PRINTF_LIKE(2, 3) void reader_warn(struct reader *reader, const char *format, ...);
+void reader_warn_of_empty(struct reader *reader, const char *lack);
 /* Not if an earlier line of the file had the same warning. */
 PRINTF_LIKE(2, 3) void reader_warn_once(struct reader *reader, const char *format, ...);
 PRINTF_LIKE(2, 3) void reader_emit(struct reader *reader, const char *format, ...);
@@ -59,14 +68,12 @@ PRINTF_LIKE(2, 3) void reader_emit(struct reader *reader, const char *format, ..
 bool read_number(struct reader *reader, const char *what, const char *text, uint64_t min,
                  uint64_t max, uint64_t *value);
 bool read_guid(struct reader *reader, const char *text, uint64_t *guid);
-/* A code, or real units: 4096 or 4K, and 100G. Gives the code. */
-bool read_mtu(struct reader *reader, const char *what, const char *text, uint8_t *code);
-bool read_rate(struct reader *reader, const char *what, const char *text, uint8_t *code);
 /* The index of `text`, in any letter case, in a list that ends with NULL. Fails with -1. */
 int read_word(struct reader *reader, const char *what, const char *text, const char *const *words);
 
 /* Decimal, hexadecimal after 0x, or octal after 0. */
 bool text_to_number(const char *text, uint64_t *value);
+bool text_has_capital(const char *text);
 char *text_trim(char *text);
 char *text_unquote(char *text, char quote);
 

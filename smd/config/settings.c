@@ -4,22 +4,23 @@
 
 #include "smd/config/foreign.h"
 #include "smd/config/spelling.h"
+#include "smd/features/feature.h"
 
 #define UNKNOWN_KEYS_MAX 450
 
+static const struct line_habits settings_habits = {.length_max = 1022,
+                                                   .takes_crlf = true,
+                                                   .spares_blank_lines = true,
+                                                   .failure = "ignores the line"};
+
 void *settings_field(struct settings settings, const struct key *key)
 {
-    char *owner = key->scope == SCOPE_NODE ? (char *)settings.config : (char *)settings.policy;
+    bool of_node = key->scope == SCOPE_NODE;
+    char *owner = of_node ? (char *)settings.config : (char *)settings.policy;
 
+    if (owner && key->feature != FEATURE_CORE)
+        owner = (of_node ? settings.config->settings : settings.policy->settings)[key->feature];
     return owner ? owner + key->offset : NULL;
-}
-
-const struct key *key_find(const char *name)
-{
-    for (const struct key *key = keys; key->name; key++)
-        if (strcasecmp(key->name, name) == 0)
-            return key;
-    return NULL;
 }
 
 static void clear(const struct key *key, void *field)
@@ -45,7 +46,7 @@ static void restore_default(const struct key *key, void *field)
 
 static void for_each_field(struct settings settings, void (*visit)(const struct key *, void *))
 {
-    for (const struct key *key = keys; key->name; key++) {
+    for (const struct key *key = keys_all(); key->name; key++) {
         void *field = settings_field(settings, key);
 
         if (field)
@@ -55,12 +56,24 @@ static void for_each_field(struct settings settings, void (*visit)(const struct 
 
 void settings_default(struct settings settings)
 {
+    for (enum feature_id id = 0; id < FEATURE_COUNT; id++) {
+        const struct config_schema *schema = features[id]->config;
+
+        if (schema && schema->node_size && settings.config)
+            settings.config->settings[id] = xcalloc(1, schema->node_size);
+        if (schema && schema->cluster_size && settings.policy)
+            settings.policy->settings[id] = xcalloc(1, schema->cluster_size);
+    }
     for_each_field(settings, restore_default);
 }
 
 void settings_free(struct settings settings)
 {
     for_each_field(settings, clear);
+    for (enum feature_id id = 0; id < FEATURE_COUNT; id++) {
+        free(settings.config ? settings.config->settings[id] : NULL);
+        free(settings.policy ? settings.policy->settings[id] : NULL);
+    }
 }
 
 char *settings_value(struct settings settings, const struct key *key)
@@ -77,7 +90,7 @@ char *settings_text(struct settings settings, bool with_secrets)
 {
     struct reader writer = {0};
 
-    for (const struct key *key = keys; key->name; key++) {
+    for (const struct key *key = keys_all(); key->name; key++) {
         if (!settings_field(settings, key))
             continue;
         char *value = settings_value(settings, key);
@@ -101,13 +114,13 @@ static const char *nearest_key(const char *name)
 {
     struct suggestion suggestion = {.word = name};
 
-    for (const struct key *key = keys; key->name; key++)
+    for (const struct key *key = keys_all(); key->name; key++)
         suggestion_consider(&suggestion, key->name);
     for (const struct foreign_key *key = opensm_keys; key->name; key++)
         suggestion_consider(&suggestion, key->name);
     for (const struct foreign_key *key = nvidia_keys; key->name; key++)
         suggestion_consider(&suggestion, key->name);
-    for (const struct key *key = keys; key->name && !suggestion.best; key++)
+    for (const struct key *key = keys_all(); key->name && !suggestion.best; key++)
         if (lacks_last_word(name, key->name))
             return key->name;
     return suggestion.best;
@@ -134,7 +147,7 @@ static void parse_value(struct reader *reader, const struct key *key, const char
     } else {
         char *text = xstrdup(value);
 
-        if (key->type != &type_cluster_node)
+        if (!key->type->accumulates)
             clear(key, field);
         key->type->parse(reader, key, text, field);
         free(text);

@@ -1,6 +1,7 @@
 /* `key value` lines, to and from the fields of a configuration and a policy. */
 #pragma once
 
+#include "smd/config/config.h"
 #include "smd/config/keys.h"
 
 /* Where keys put their values. Keys of a scope that is NULL here are left alone. */
@@ -31,4 +32,3 @@ static inline struct settings settings_of(const struct policy *policy)
 }
 
 void *settings_field(struct settings settings, const struct key *key);
-const struct key *key_find(const char *name);

@@ -1,5 +1,5 @@
-/* MTUs and rates, written as the specification's codes or in real units. */
-#include "smd/config/reader.h"
+#include "smd/config/units.h"
+
 #include "smd/ib/rate.h"
 
 #define RATE_CODES 64

@@ -1,10 +1,7 @@
 #include "smd/core/parsing.h"
 
 #include "smd/config/changes.h"
-#include "smd/config/parts.h"
 #include "smd/core/generations.h"
-
-#define BRIEF_ENTRIES_MAX 2048 /* of P_Key tables, which come to a line each */
 
 struct parsing {
     struct job job;
@@ -30,8 +27,7 @@ static void load(struct parsing *parsing, const struct policy_source *source, co
 
     if (!policy)
         return;
-    policy_use_found(policy,
-                     parsing->found ? found_partitions_beside(source, parsing->found) : found);
+    policy_use_found(policy, parsing->found ? found_text_beside(source, parsing->found) : found);
     if (parsing->replaced) {
         struct policy_summary summary = policy_summarise(parsing->replaced, policy);
 
@@ -57,13 +53,10 @@ static void parse(struct job *job)
     struct parsing *parsing = (struct parsing *)job;
     struct parsing_order *order = &parsing->order;
 
-    if (order->tables.count)
-        parsing->found = found_tables_text(&order->tables);
     if (order->record.data)
         load_record(parsing, order->record);
     else
         load(parsing, &order->source, NULL);
-    found_tables_clear(&order->tables);
     policy_source_free(&order->source);
     bytes_free(order->record);
     free(parsing->found);
@@ -89,7 +82,6 @@ struct parsing *parsing_start(const struct job_runner *jobs, const struct parsin
     struct parsing *parsing = xcalloc(1, sizeof(*parsing));
     bool brief = parsing_is_brief(&order->source, order->found) &&
                  order->record.size <= BRIEF_SIZE_MAX &&
-                 order->tables.entries <= BRIEF_ENTRIES_MAX &&
                  (!order->replaced || parsing_is_brief(&order->replaced->source, NULL));
 
     parsing->job = (struct job){parse, end};
@@ -157,7 +149,7 @@ void parsed_policy_free(const struct job_runner *jobs, struct policy *policy)
     struct disposal disposal = {{dispose, free_job}, policy};
 
     if (jobs->start && policy && !policy->other_holders &&
-        !parsing_is_brief(&policy->source, policy->found_partitions))
+        !parsing_is_brief(&policy->source, policy->found))
         jobs->start(jobs->context, xmemdup(&disposal, sizeof(disposal)));
     else
         policy_free(policy);

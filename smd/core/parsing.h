@@ -4,21 +4,19 @@
 #include "base/job.h"
 #include "proto/policy.pb-c.h"
 #include "smd/config/policy.h"
-#include "smd/features/partitions/found_tables.h"
 
 #define BRIEF_SIZE_MAX ((size_t)64 << 10) /* of what is parsed in a slice or so */
 
 /* `found` may be NULL. */
 bool parsing_is_brief(const struct policy_source *source, const char *found);
 
-/* The parsing takes `source`, `record` and `tables`. */
+/* The parsing takes `source` and `record`. */
 struct parsing_order {
     struct policy_source source;
-    struct bytes record; /* or else a packed State__Policy, with any partitions that it holds */
+    struct bytes record; /* or else a packed State__Policy, with any found text that it holds */
 
     /* Optional: for policy_use_found, if the policy has room. */
     const char *found;
-    struct found_tables tables; /* or else these */
 
     /* Optional. The new policy then has a `summary` of the changes from this one. */
     const struct policy *replaced;

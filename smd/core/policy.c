@@ -5,10 +5,10 @@
 
 #include "base/activity.h"
 #include "base/log.h"
+#include "smd/config/keys.h"
 #include "smd/core/policy_internal.h"
 
 static const struct alarm_kind policy_conflict_alarm = {.name = "policy-conflict"};
-static const struct alarm_kind partitions_inherited_alarm = {.name = "partitions-inherited"};
 
 /* Each of these two gives a policy for policy_free(), or NULL. */
 static struct policy *result_of(const struct parsing *parsing)
@@ -124,13 +124,12 @@ static bool apply_current(struct fabric *fabric, const uint8_t *key UNUSED,
                     "it, and 'smctl config rollback' takes the other");
     else
         alarm_clear_kind(&fabric->alarms, &policy_conflict_alarm);
-    if (fabric->policy->found_partitions)
-        alarm_raise(&fabric->alarms, &partitions_inherited_alarm, 0,
-                    "there is no partitions file, so ports keep the P_Keys that smd found, and new "
-                    "ones get only limited default membership: install the site's file, and run "
-                    "'smctl config apply'");
+
+    const struct inheritance *inheritance = policy_file(policy_found_part())->inheritance;
+    if (fabric->policy->found)
+        alarm_raise(&fabric->alarms, inheritance->alarm, 0, "%s", inheritance->advice);
     else
-        alarm_clear_kind(&fabric->alarms, &partitions_inherited_alarm);
+        alarm_clear_kind(&fabric->alarms, inheritance->alarm);
     return true;
 }
 

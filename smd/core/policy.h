@@ -63,7 +63,7 @@ void fabric_policy_sign(struct fabric *fabric, const char *node, int64_t (*wall_
 
 /* A policy on its way to the master. The caller frees the bytes. */
 struct bytes policy_encode(const struct policy *policy);
-/* As the next generation would have it, with any inherited partitions. Takes the bytes. */
+/* As the next generation would have it, with any found text. Takes the bytes. */
 struct parsing *policy_decode(const struct fabric *fabric, struct bytes bytes);
 
 /* The rest is for the master. */
@@ -71,14 +71,8 @@ struct parsing *policy_decode(const struct fabric *fabric, struct bytes bytes);
 /* Stores `own` if no policy is stored yet, and returns whether it did. */
 bool fabric_policy_seed(struct fabric *fabric, const struct policy *own);
 
-/*
- * These add to the policy in force the partitions that the fabric showed. It is no new generation.
- * The first empties `tables`. The second is for when its parsing is over.
- */
-struct parsing *fabric_policy_parse_found(const struct fabric *fabric,
-                                          const struct job_runner *jobs,
-                                          struct found_tables *tables);
-void fabric_policy_inherit(struct fabric *fabric, const struct parsing *parsing);
+/* `policy` is the one in force, with a text found on the fabric. This is no new generation. */
+void fabric_policy_inherit(struct fabric *fabric, const struct policy *policy);
 
 /* The first half of a change, for a policy that is too large to be replaced in one turn. */
 bool fabric_policy_is_large(const struct fabric *fabric);
@@ -87,9 +81,6 @@ void fabric_policy_archive(struct fabric *fabric);
 /* Makes `policy` the next generation. Returns false, and writes nothing, if it is in force. */
 bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
                           const struct policy_author *author);
-
-/* The same, in nobody's name. */
-bool fabric_policy_replace(struct fabric *fabric, const struct policy *policy);
 
 #define TABLE_POLICY 1
 #define TABLE_POLICY_HISTORY 6

@@ -93,7 +93,7 @@ static void draft_child(struct draft *draft, const State__Policy *parent,
     draft->record.generation = parent ? parent->generation + 1 : SEED_GENERATION;
     draft->record.id = parent ? parent->id : 0;
     draft->record.found_partitions =
-        (char *)found_partitions_beside(source, parent ? parent->found_partitions : NULL);
+        (char *)found_text_beside(source, parent ? parent->found_partitions : NULL);
     draft->record.parts = draft->part_list;
     for (uint32_t kind = 0; kind < PART_COUNT; kind++) {
         State__PolicyPart *part = &draft->parts[kind];
@@ -238,11 +238,6 @@ bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
     return true;
 }
 
-bool fabric_policy_replace(struct fabric *fabric, const struct policy *policy)
-{
-    return fabric_policy_change(fabric, policy, &(struct policy_author){.uid = NO_USER});
-}
-
 bool fabric_policy_seed(struct fabric *fabric, const struct policy *own)
 {
     struct policy_author author = {.cause = "first start", .uid = NO_USER};
@@ -250,27 +245,12 @@ bool fabric_policy_seed(struct fabric *fabric, const struct policy *own)
     return !fabric->policy_history->current && fabric_policy_change(fabric, own, &author);
 }
 
-struct parsing *fabric_policy_parse_found(const struct fabric *fabric,
-                                          const struct job_runner *jobs,
-                                          struct found_tables *tables)
-{
-    struct parsing_order order = {.source = policy_source_copy(&fabric->policy->source),
-                                  .tables = *tables};
-
-    *tables = (struct found_tables){0};
-    return parsing_start(jobs, &order);
-}
-
-void fabric_policy_inherit(struct fabric *fabric, const struct parsing *parsing)
+void fabric_policy_inherit(struct fabric *fabric, const struct policy *policy)
 {
     State__Policy record = *fabric->policy_history->current;
-    struct error error;
-    struct policy *policy = parsing_result(parsing, &error);
 
-    assert(policy); /* its source is that of the policy in force */
-    record.found_partitions = policy->found_partitions;
+    record.found_partitions = policy->found;
     put_parsed(fabric, &record, policy);
-    policy_free(policy);
 }
 
 static bool descends_from(const State__Policy *record, const State__Policy *other)
@@ -280,20 +260,21 @@ static bool descends_from(const State__Policy *record, const State__Policy *othe
 
 /*
  * Of two unrelated policies the master's stays, unless it is only what the master found in its
- * files on starting with an empty store, and the other was applied or has partitions to lose.
+ * files on starting with an empty store, and the other was applied or has the file that must never
+ * be guessed at.
  */
 static bool yields_to(const State__Policy *ours, const State__Policy *theirs)
 {
     return ours->generation == SEED_GENERATION &&
            (theirs->generation > SEED_GENERATION ||
-            (!source_of_record(ours).text[PART_PARTITIONS] &&
-             source_of_record(theirs).text[PART_PARTITIONS]));
+            (!source_of_record(ours).text[policy_found_part()] &&
+             source_of_record(theirs).text[policy_found_part()]));
 }
 
 struct verdict {
     const State__Policy *winner, *loser;
     bool adopt, differ, conflict;
-    const char *found; /* the partitions that the winner is left with */
+    const char *found; /* the found text that the winner is left with */
 };
 
 static struct verdict judge(const struct fabric *fabric, const State__Policy *theirs,
@@ -313,7 +294,7 @@ static struct verdict judge(const struct fabric *fabric, const State__Policy *th
     struct policy_source source = source_of_record(verdict.winner);
     verdict.found = verdict.winner->found_partitions;
     if (!verdict.found)
-        verdict.found = found_partitions_beside(&source, verdict.loser->found_partitions);
+        verdict.found = found_text_beside(&source, verdict.loser->found_partitions);
     return verdict;
 }
 
@@ -329,13 +310,13 @@ static bool keep_loser(struct fabric *fabric, const struct verdict *verdict)
     return true;
 }
 
-/* A winner without a partitions file may get the loser's, and is then a policy of its own. */
+/* A winner that lacks the file may get the loser's found text, and is then a policy of its own. */
 static bool outcome_is_parsed(struct fabric *fabric, const struct verdict *verdict)
 {
     struct policy_history *history = fabric->policy_history;
     struct policy_source source = source_of_record(verdict->winner);
 
-    if (source.text[PART_PARTITIONS] || verdict->found == verdict->winner->found_partitions)
+    if (source.text[policy_found_part()] || verdict->found == verdict->winner->found_partitions)
         return true;
     if (!history->merged)
         history->merged = parsing_start(

@@ -7,10 +7,14 @@
 #include "base/base.h"
 #include "smd/features/list.h"
 
+struct config_schema;
 struct sm;
 struct table;
 
 struct feature {
+    /* Keys and files (smd/config/keys.h). */
+    const struct config_schema *config;
+
     /* Replicated records (smd/core/records.h). */
     const struct table *const *tables;
 

@@ -14,6 +14,7 @@
 #define LID_MULTICAST_MAX 0xfffe
 #define LID_PERMISSIVE 0xffff
 
+#define PKEY_BASE 0x7fff /* a mask: all but the bit of full membership */
 #define PKEY_FULL 0x8000
 #define PKEY_DEFAULT 0x7fff
 #define GID_SIZE 16

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "smd/io/config_files.h"
 #include "smd/io/daemon.h"
 
 struct read_job {

@@ -4,6 +4,7 @@
 
 #include "smd/core/cluster.h"
 #include "smd/core/policy.h"
+#include "smd/io/config_files.h"
 #include "store/memo.h"
 #include "store/store.h"
 

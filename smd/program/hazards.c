@@ -4,6 +4,8 @@
  * hazard *stands*, and is published with the port. What cannot wait is done, and reported.
  */
 #include "smd/features/forwarding/lfts.h"
+#include "smd/features/lids/settings.h"
+#include "smd/features/partitions/settings.h"
 #include "smd/program/internal.h"
 
 static const struct alarm_kind takeover_hazard_alarm = {.name = "takeover-hazard",
@@ -90,13 +92,13 @@ static uint64_t cause_of(const struct policy *policy, enum hazard hazard)
 {
     switch (hazard) {
     case HAZARD_LID_CHANGE:
-        return policy->lmc << 1 | policy->lmc_esp0;
+        return lids_settings(policy)->lmc << 1 | lids_settings(policy)->lmc_esp0;
     case HAZARD_LINK_RESET:
         return policy->max_op_vls;
     case HAZARD_M_KEY:
         return policy->m_key;
     case HAZARD_PROTECTION_LOSS:
-        return policy->m_key_protection_level << 2 | policy->part_enforce;
+        return policy->m_key_protection_level << 2 | partitions_settings(policy)->part_enforce;
     default:
         return 0;
     }

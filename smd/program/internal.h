@@ -10,6 +10,7 @@
 #include "smd/features/forwarding/forward.h"
 #include "smd/features/lids/lids.h"
 #include "smd/features/partitions/found_tables.h"
+#include "smd/features/partitions/partitions.h"
 #include "smd/program/sweep.h"
 
 /* What the sweep knows of a port of the view, beside what is published. */
@@ -180,7 +181,7 @@ struct reclaim {
 struct isolation {
     bool shown;
     struct found_tables tables;
-    struct parsing *parsing;
+    struct found_parsing *parsing;
 };
 
 struct sweep {

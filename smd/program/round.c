@@ -4,6 +4,9 @@
  */
 #include "smd/program/round.h"
 
+#include "smd/features/lids/settings.h"
+#include "smd/features/qos/settings.h"
+
 #define SEQUELS_MAX 5
 
 static void announce_hosts_moved(struct sweep *sweep)
@@ -203,7 +206,7 @@ static bool ports_may_have_left(const struct sweep *sweep)
 
 static bool lids_may_run_out(const struct sweep *sweep)
 {
-    return sweep->all.count << sweep->fabric->policy->lmc > LID_UNICAST_MAX / 2;
+    return sweep->all.count << lids_settings(sweep->fabric->policy)->lmc > LID_UNICAST_MAX / 2;
 }
 
 /* A host without a LID is alone in that. A switch or a standby without one fails others too. */
@@ -233,7 +236,7 @@ static void plan(struct device *device)
     flaps_judge(device);
     notes_of(end)->aliases_pending = false;
     FOR_EACH_PORT (port, device) {
-        if (!policy_of(device)->qos)
+        if (!qos_settings(policy_of(device))->qos)
             refusal_note(port, REFUSED_SL_TO_VL | REFUSED_VL_ARBITRATION, 0);
         has_work = has_work || port_has_work(port);
         if (port->peer && port_state(port->peer) != PORT_ACTIVE)

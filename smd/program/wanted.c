@@ -4,6 +4,10 @@
  */
 #include <xxhash.h>
 
+#include "smd/features/forwarding/settings.h"
+#include "smd/features/partitions/settings.h"
+#include "smd/features/qos/settings.h"
+#include "smd/features/qos/tables.h"
 #include "smd/program/internal.h"
 
 #define MTU_HIGHEST 5
@@ -168,10 +172,10 @@ static void want_switch_port(const struct policy *policy, const struct port *por
     ib_set(wanted, PI_VL_STALL_COUNT,
            is_leaf ? policy->leaf_vl_stall_count : policy->vl_stall_count);
     ib_set(wanted, PI_ENFORCE_INBOUND,
-           enforces && policy->part_enforce & ENFORCE_INBOUND &&
+           enforces && partitions_settings(policy)->part_enforce & ENFORCE_INBOUND &&
                ib_get(info, SI_INBOUND_ENFORCEMENT_CAP));
     ib_set(wanted, PI_ENFORCE_OUTBOUND,
-           enforces && policy->part_enforce & ENFORCE_OUTBOUND &&
+           enforces && partitions_settings(policy)->part_enforce & ENFORCE_OUTBOUND &&
                ib_get(info, SI_OUTBOUND_ENFORCEMENT_CAP));
 }
 
@@ -186,7 +190,7 @@ void granted_port_info(const struct port *port, uint8_t *wanted)
         return;
     ib_set(wanted, PI_NEIGHBOR_MTU, negotiate(port, PI_NEIGHBOR_MTU, PI_MTU_CAP, MTU_HIGHEST));
     ib_set(wanted, PI_OPERATIONAL_VLS, wanted_vls(port));
-    if (policy->qos)
+    if (qos_settings(policy)->qos)
         ib_set(wanted, PI_VL_HIGH_LIMIT, policy_vl_high_limit(policy, port_kind_of(port)));
     if (!port->peer)
         return;
@@ -240,7 +244,7 @@ void wanted_switch_info(const struct device *device, uint8_t *wanted)
     ib_set(wanted, SI_LINEAR_TOP, MIN(sweep->linear_top, ib_get(info, SI_LINEAR_CAP) - 1));
     if (port_capabilities(device->end) & CAP_MULTICAST_TOP)
         ib_set(wanted, SI_MULTICAST_TOP,
-               policy->use_mfttop && !device->no_multicast_top
+               forwarding_settings(policy)->use_mfttop && !device->no_multicast_top
                    ? MIN(sweep->multicast_top, LID_UNICAST_MAX + ib_get(info, SI_MULTICAST_CAP))
                    : 0);
 }

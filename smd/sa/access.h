@@ -3,6 +3,7 @@
 
 #include "smd/config/policy.h"
 #include "smd/core/fabric.h"
+#include "smd/features/partitions/partitions.h"
 #include "smd/ib/sa_wire.h"
 #include "smd/topology/topology.h"
 

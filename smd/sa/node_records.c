@@ -1,5 +1,8 @@
 /* Records of what a sweep found: nodes, ports, switches and links; and of the managers. */
 #include "base/compare.h"
+#include "smd/features/forwarding/settings.h"
+#include "smd/features/multicast/settings.h"
+#include "smd/features/qos/settings.h"
 #include "smd/sa/handlers.h"
 
 #define MANAGERS_MAX 64
@@ -16,12 +19,13 @@ uint16_t read_class_port_info(struct query *query)
     ib_set(info, CPI_CLASS_VERSION, SA_CLASS_VERSION);
     ib_set(info, CPI_CAPABILITIES,
            SA_CAP_MULTIPATH | SA_CAP_MASK_MATCH |
-               (policy->disable_multicast ? 0 : SA_CAP_MULTICAST));
+               (multicast_settings(policy)->disable_multicast ? 0 : SA_CAP_MULTICAST));
     ib_set(info, CPI_CAPABILITIES2,
            SA_CAP2_ALIAS_GUIDS | SA_CAP2_FULL_PORT_INFO | SA_CAP2_EXTENDED_SPEEDS |
                SA_CAP2_MULTICAST_SERVICES | SA_CAP2_MASK2_MATCH | SA_CAP2_SEND_ONLY_FULL |
-               SA_CAP2_WIDTH_2X | SA_CAP2_HDR | SA_CAP2_NDR | (policy->qos ? SA_CAP2_QOS : 0) |
-               (policy->use_mfttop ? SA_CAP2_MULTICAST_TOP : 0));
+               SA_CAP2_WIDTH_2X | SA_CAP2_HDR | SA_CAP2_NDR |
+               (qos_settings(policy)->qos ? SA_CAP2_QOS : 0) |
+               (forwarding_settings(policy)->use_mfttop ? SA_CAP2_MULTICAST_TOP : 0));
     ib_set(info, CPI_RESPONSE_TIME, RESPONSE_TIME_CODE);
     ib_set(info, CPI_REDIRECT_QP, 1);
     ib_set(info, CPI_REDIRECT_QKEY, SA_QKEY);

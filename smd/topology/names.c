@@ -1,6 +1,7 @@
 /* How nodes and ports are named in messages. */
 #include <stdio.h>
 
+#include "smd/config/name_map.h"
 #include "smd/config/policy.h"
 #include "smd/topology/topology.h"
 

@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "proto/control.pb-c.h"
 #include "smd/control/control.h"
+#include "smd/io/config_files.h"
 
 struct session {
     uint64_t reading; /* the call that waits for the files */

@@ -9,9 +9,11 @@
 
 #include "smd/core/policy.h"
 #include "smd/features/multicast/groups.h"
+#include "smd/features/partitions/partitions.h"
 #include "smd/ib/sa_wire.h"
 #include "smd/sa/sa.h"
 #include "tests/bench/operator.h"
+#include "tests/support/policies.h"
 #include "tests/support/tenants.h"
 
 #define SETTINGS "qos TRUE\n"
@@ -120,7 +122,7 @@ static void join_broadcast_group(struct bench *bench, const struct host *host, s
     struct mad_in request = {
         .data = mad, .size = MAD_SIZE, .from = {.lid = model_lid(host->port), .qpn = 1}};
     const struct policy *policy = machine_fabric(bench->master)->policy;
-    const struct policy_group *group = &policy->partitions.groups[1 + tenant];
+    const struct policy_group *group = &policy_partitions(policy)->groups[1 + tenant];
     uint8_t *record = mad + SA_HEADER_SIZE;
 
     ib_set(mad, MAD_TID, OWN_TID);
@@ -345,7 +347,7 @@ static void start_afresh(struct bench *bench, struct policy *policy, const char 
 static void inherit_partitions(struct bench *bench, const char *work)
 {
     start_afresh(bench, policy_default(), work);
-    require(machine_fabric(bench->master)->policy->found_partitions, "nothing was inherited");
+    require(machine_fabric(bench->master)->policy->found, "nothing was inherited");
 }
 
 static void use_usual_policy(struct bench *bench)

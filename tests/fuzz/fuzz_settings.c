@@ -1,5 +1,7 @@
 /* The configuration file, and the small files of GUIDs. */
+#include "smd/config/name_map.h"
 #include "smd/config/settings.h"
+#include "smd/features/forwarding/route_files.h"
 #include "smd/features/lids/guid2lid.h"
 #include "tests/fuzz/policy_part.h"
 
@@ -10,6 +12,7 @@ static void parse_node_files(const char *text)
     struct reader reader;
     struct error error;
 
+    settings_default((struct settings){.config = &config});
     reader_start(&reader, &(struct origin){.name = "input", .stored = true, .error = &error}, text);
     settings_parse((struct settings){.config = &config}, &reader);
     free(reader_finish(&reader));

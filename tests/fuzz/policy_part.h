@@ -1,7 +1,9 @@
 /* Fuzzes one part of a policy. The canonical text of what parses must give the same policy. */
 #pragma once
 
-#include "smd/config/parts.h"
+#include "smd/config/policy.h"
+#include "smd/features/partitions/partitions.h"
+#include "smd/features/qos/levels.h"
 #include "tests/fuzz/live.h"
 
 static inline void check_same_answers(const struct policy *a, const struct policy *b)
@@ -21,7 +23,7 @@ static inline void check_same_answers(const struct policy *a, const struct polic
         pkey_table_lay(tables[1], COUNT_OF(tables[1]), &set);
         assert(memcmp(tables[0], tables[1], sizeof(tables[0])) == 0);
     }
-    assert(a->partitions.group_count == b->partitions.group_count);
+    assert(policy_partitions(a)->group_count == policy_partitions(b)->group_count);
     assert(policy_differences(a, b) == 0);
 }
 

@@ -1,6 +1,9 @@
 /* Changes of policy on a live fabric. */
 #include "smd/core/policy.h"
+#include "smd/features/lids/settings.h"
+#include "smd/features/partitions/partitions.h"
 #include "tests/sim/faults.h"
+#include "tests/support/policies.h"
 
 static const char *part_of(const struct machine *master, enum policy_part part)
 {
@@ -27,8 +30,8 @@ static void change_settings(struct testbed *bed, uint64_t *dice)
     char *text =
         xasprintf("master_sm_lid %u\nlmc %u\nqos %s\nm_key %u\nm_key_protection_level %u\n"
                   "subnet_prefix 0x%" PRIx64 "\n",
-                  moving ? TESTBED_MOVING_LID : 0, master->policy->lmc, qos ? "TRUE" : "FALSE",
-                  m_key, protection, master->policy->subnet_prefix);
+                  moving ? TESTBED_MOVING_LID : 0, lids_settings(master->policy)->lmc,
+                  qos ? "TRUE" : "FALSE", m_key, protection, master->policy->subnet_prefix);
     testbed_note(bed, "%s applies M_Key %u at protection %u, master_sm_lid %u and qos %d",
                  master->name, m_key, protection, moving ? TESTBED_MOVING_LID : 0, qos);
     apply(master, text, part_of(master, PART_PARTITIONS));

@@ -6,6 +6,7 @@
 #include "tests/sim/faults.h"
 #include "tests/sim/heal.h"
 #include "tests/support/pace.h"
+#include "tests/support/policies.h"
 #include "tests/support/stranger.h"
 #include "tests/support/verdict.h"
 

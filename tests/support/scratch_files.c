@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "smd/io/config_files.h"
 #include "tests/support/folder.h"
 
 int files_set_up(void **state)

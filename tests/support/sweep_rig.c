@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "smd/manager/sm.h"
 #include "smd/program/internal.h"
+#include "tests/support/policies.h"
 
 #define COMMIT_TIME (2 * MSEC)
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "tests/support/internal.h"
 #include "tests/support/ledger.h"
+#include "tests/support/policies.h"
 
 #define TOP_PRIORITY 12
 

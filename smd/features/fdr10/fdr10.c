@@ -1,7 +1,7 @@
 /* FDR10, which PortInfo shows as QDR. Only a vendor's attribute tells of it, and sets it. */
+#include "smd/features/fdr10/settings.h"
 #include "smd/program/internal.h"
 
-#define POLICY_FDR10_ENABLE 1
 #define VENDOR_BULL 0x119f
 
 /* Other devices may misread the attribute. The ranges are those that OpenSM asks. */
@@ -53,8 +53,8 @@ void fdr10_read(struct notes *notes)
 
     source.fdr10 = 0;
     if (port->number == 0 || port_state(port) <= PORT_DOWN ||
-        link_mode_active(&source).speed != SPEED_QDR || policy_of(notes->device)->fdr10 == 0 ||
-        !knows_attribute(port->node)) {
+        link_mode_active(&source).speed != SPEED_QDR ||
+        fdr10_settings(policy_of(notes->device))->fdr10 == 0 || !knows_attribute(port->node)) {
         take(port, 0);
         notes->fdr10_asked = false;
     } else if (!notes->fdr10_asked) {
@@ -66,7 +66,7 @@ void fdr10_read(struct notes *notes)
 
 bool fdr10_differs(const struct port *port)
 {
-    uint8_t policy = policy_of(device_of(port))->fdr10;
+    uint8_t policy = fdr10_settings(policy_of(device_of(port)))->fdr10;
 
     return policy != 0 && policy != notes_of(port)->fdr10_told && port->fdr10 & FDR10_SUPPORTED &&
            port_is_ready(port) &&
@@ -91,6 +91,6 @@ void fdr10_write(struct notes *notes)
 {
     if (!fdr10_differs(notes->port))
         return;
-    notes->fdr10_told = policy_of(notes->device)->fdr10;
+    notes->fdr10_told = fdr10_settings(policy_of(notes->device))->fdr10;
     ask_get(notes, ATTR_VENDOR_PORT_INFO, notes->port->number, on_read_to_write);
 }

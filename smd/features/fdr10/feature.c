@@ -1,3 +1,6 @@
 #include "smd/features/feature.h"
+#include "smd/features/fdr10/settings.h"
 
-const struct feature fdr10_feature = {0};
+const struct feature fdr10_feature = {
+    .config = &fdr10_schema,
+};

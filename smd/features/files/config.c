@@ -1,7 +1,7 @@
 #include "smd/features/files/config.h"
 
 #include "base/log.h"
-#include "smd/config/parts.h"
+#include "smd/config/policy.h"
 #include "smd/program/sweep.h"
 
 void config_attach_plan(struct call *call, const struct config_plan *plan)

@@ -1,6 +1,5 @@
 /* config diff: what applying this node's files would change. */
 #include <arpa/inet.h>
-#include <fnmatch.h>
 
 #include "base/bits.h"
 #include "smd/config/settings.h"
@@ -21,33 +20,11 @@ struct diff {
     struct walk walk;
 };
 
-/* The first pattern that fits a key says where it is written. Other keys stay in the manager. */
-static const char *ports_of_key(const char *name)
-{
-    static const char *const places[][2] = {
-        {"qos_ca_*", "adapter ports"},
-        {"qos_rtr_*", "router ports"},
-        {"qos_sw0_*", "switches"},
-        {"qos_swe_*", "switch ports"},
-        {"@(qos*|force_link_*|fdr10|max_op_vls|*_errors_threshold)", "all ports"},
-        {"@(subnet_*|lmc|m_key*|sm_sl|master_sm_lid)", "end ports"},
-        {"leaf_*", "switch ports that face hosts"},
-        {"@(part_enforce|no_partition_enforcement)", "switch ports that face hosts"},
-        {"@(head_of_queue_lifetime|vl_stall_count)", "ports between switches"},
-        {"@(packet_life_time|lmc_esp0|routing_engine|use_mfttop|disable_multicast)", "switches"},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(places); i++)
-        if (fnmatch(places[i][0], name, FNM_EXTMATCH) == 0)
-            return places[i][1];
-    return NULL;
-}
-
 static json_t *changed_settings(const struct diff *diff)
 {
     json_t *list = json_array();
 
-    for (const struct key *key = keys; key->name; key++) {
+    for (const struct key *key = keys_all(); key->name; key++) {
         if (key->scope != SCOPE_CLUSTER)
             continue;
         char *from = settings_value(settings_of(diff->from), key);
@@ -57,7 +34,7 @@ static json_t *changed_settings(const struct diff *diff)
         if (strcmp(from, to) != 0)
             json_array_append_new(
                 list, json_pack("{ss ss ss ss?}", "key", key->name, "from", secret ? HIDDEN : from,
-                                "to", secret ? HIDDEN : to, "writes_to", ports_of_key(key->name)));
+                                "to", secret ? HIDDEN : to, "writes_to", key->writes_to));
         free(from);
         free(to);
     }
@@ -73,8 +50,8 @@ static json_t *json_pkey(uint16_t pkey)
 static void add_partitions(json_t *list, const struct policy *policy, const struct policy *other,
                            const char *change)
 {
-    for (size_t i = 0; i < policy->partitions.count; i++) {
-        const struct partition *partition = &policy->partitions.list[i];
+    for (size_t i = 0; i < policy_partitions(policy)->count; i++) {
+        const struct partition *partition = &policy_partitions(policy)->list[i];
 
         if (!policy_partition(other, partition->pkey))
             json_array_append_new(list,
@@ -89,8 +66,8 @@ static_assert(sizeof(struct policy_group) == 32, "no padding, for memcmp");
 static void add_groups(json_t *list, const struct policy *policy, const struct policy *other,
                        const char *lacking, const char *altered)
 {
-    for (size_t i = 0; i < policy->partitions.group_count; i++) {
-        const struct policy_group *group = &policy->partitions.groups[i];
+    for (size_t i = 0; i < policy_partitions(policy)->group_count; i++) {
+        const struct policy_group *group = &policy_partitions(policy)->groups[i];
         const struct policy_group *twin = policy_group(other, group->mgid);
         char mgid[INET6_ADDRSTRLEN];
 

@@ -1,7 +1,9 @@
 #include "smd/features/files/mismatches.h"
 
+#include "smd/config/name_map.h"
 #include "smd/config/unseen.h"
 #include "smd/control/json.h"
+#include "smd/features/forwarding/route_files.h"
 #include "smd/features/lids/lids.h"
 #include "smd/features/paths/walker.h"
 #include "smd/ib/mgid.h"
@@ -32,11 +34,12 @@ struct misfits *misfits_new(const struct policy *from, const struct policy *to)
     misfits->from = from;
     misfits->to = to;
     misfits->members = policy_listed_guids(to);
-    for (size_t i = 0; i < to->partitions.group_count; i++)
-        if (mgid_is_broadcast(to->partitions.groups[i].mgid))
-            misfits->groups[to->partitions.groups[i].pkey & PKEY_BASE] = &to->partitions.groups[i];
-    for (size_t i = 0; i < from->partitions.group_count; i++) {
-        const struct policy_group *old = &from->partitions.groups[i];
+    for (size_t i = 0; i < policy_partitions(to)->group_count; i++)
+        if (mgid_is_broadcast(policy_partitions(to)->groups[i].mgid))
+            misfits->groups[policy_partitions(to)->groups[i].pkey & PKEY_BASE] =
+                &policy_partitions(to)->groups[i];
+    for (size_t i = 0; i < policy_partitions(from)->group_count; i++) {
+        const struct policy_group *old = &policy_partitions(from)->groups[i];
         const struct policy_group **group = &misfits->groups[old->pkey & PKEY_BASE];
 
         if (*group && mgid_is_broadcast(old->mgid) && old->rate == (*group)->rate &&
@@ -107,7 +110,7 @@ static bool was_seen(const struct fabric *fabric, uint64_t guid)
 
 bool misfits_look_up_guids(struct misfits *misfits, const struct fabric *fabric)
 {
-    const struct guid_list *members = &misfits->members, *roots = &misfits->to->root_guids;
+    const struct guid_list *members = &misfits->members, *roots = policy_root_guids(misfits->to);
     size_t node_count, count = members->count + roots->count;
     size_t end = MIN(misfits->looked_up + GUIDS_PER_ROUND, count);
 
@@ -147,17 +150,17 @@ static void add_lines_of_guids(json_t *lines, const struct misfits *misfits)
     if (misfits->unseen_roots.count)
         json_array_append_new(
             lines, json_text(unseen_warning(&misfits->unseen_roots, "the root file lists").text));
-    if (from->names.count && !to->names.count)
+    if (policy_names(from)->count && !policy_names(to)->count)
         add_line(lines, xasprintf("the name map has become empty, where the cluster's has %zu",
-                                  from->names.count));
-    if (from->root_guids.count && !to->root_guids.count)
+                                  policy_names(from)->count));
+    if (policy_root_guids(from)->count && !policy_root_guids(to)->count)
         add_line(lines, xasprintf("the root file has become empty, where the cluster's has %zu",
-                                  from->root_guids.count));
+                                  policy_root_guids(from)->count));
 }
 
 json_t *misfits_warnings(const struct misfits *misfits)
 {
-    const struct partitions *partitions = &misfits->to->partitions;
+    const struct partitions *partitions = policy_partitions(misfits->to);
     const struct tally *tally = &misfits->misnamed;
     json_t *lines = json_array();
 

@@ -5,6 +5,7 @@
 
 #include "smd/config/policy.h"
 #include "smd/core/fabric.h"
+#include "smd/features/partitions/partitions.h"
 #include "smd/topology/topology.h"
 
 /* Borrows both policies. */

@@ -30,8 +30,7 @@ static unsigned *set_for(struct config_plan *plan, const struct call *call, enum
 static void leave_part(struct policy *merged, const struct policy *cluster, enum policy_part part)
 {
     merged->source.text[part] = cluster->source.text[part];
-    if (part == PART_PARTITIONS)
-        merged->partitions = cluster->partitions;
+    merged->parsed[part] = cluster->parsed[part];
 }
 
 void plan_make(struct config_plan *plan, const struct call *call, const struct config *config,

@@ -42,9 +42,10 @@ static bool choose_parts(struct call *call, struct pull *pull)
         if (state != FILE_AGREES)
             *(holds_edit ? &pull->edited : &pull->renewed) |= 1U << part;
     }
-    /* A QoS policy that was not read until now would pass for an edit. */
-    if (pull->renewed >> PART_SETTINGS & 1 && cluster->qos && !own->qos)
-        pull->renewed |= 1U << PART_QOS;
+    /* A file that was not read until now would pass for an edit. */
+    for (int part = 0; pull->renewed >> PART_SETTINGS & 1 && part < PART_COUNT; part++)
+        if (policy_uses_part(cluster, part) && !policy_uses_part(own, part))
+            pull->renewed |= 1U << part;
     return true;
 }
 
@@ -85,8 +86,8 @@ static void attach_files(struct call *call, const struct pull *pull)
     for (uint32_t part = 0; part < PART_COUNT; part++) {
         Control__Pull__File *file = &files[part];
 
-        /* Without QoS the file is not read, and may be kept for later. */
-        if (!(pull->renewed >> part & 1) || (part == PART_QOS && !cluster->qos))
+        /* A file that is not used may be kept for later. */
+        if (!(pull->renewed >> part & 1) || !policy_uses_part(cluster, part))
             continue;
         control__pull__file__init(list[message.n_files++] = file);
         file->kind = part;

@@ -23,8 +23,8 @@ static bool start_listing(struct call *call, struct listing *listing)
         call_fail(call, "%s", error.text);
         return false;
     }
-    const char *text = part == PART_PARTITIONS && policy->found_partitions
-                           ? policy->found_partitions
+    const char *text = part == (int)policy_found_part() && policy->found
+                           ? policy->found
                            : policy->source.text[part];
     if (!text) {
         call_fail(call, "the cluster's policy has no file of %s", names[part]);

@@ -3,6 +3,7 @@
 #include "base/slice.h"
 #include "smd/config/policy.h"
 #include "smd/core/hosts.h"
+#include "smd/features/forwarding/settings.h"
 #include "smd/features/forwarding/trees.h"
 
 static unsigned blocks_for(size_t entries, unsigned block_size)
@@ -36,7 +37,8 @@ static void add_switch(struct snapshot *snapshot, const struct policy *policy,
     snapshot->facts[at] = (struct switch_facts){
         .mft_capacity = ib_get(node->switch_info, SI_MULTICAST_CAP),
         .live = is_live(node),
-        .obeys_top = policy->use_mfttop && (port_capabilities(node->ports) & CAP_MULTICAST_TOP),
+        .obeys_top = forwarding_settings(policy)->use_mfttop &&
+                     (port_capabilities(node->ports) & CAP_MULTICAST_TOP),
     };
     snapshot->positions = MAX(snapshot->positions, snapshot_mft_positions(snapshot, at));
     mix(snapshot, node->guid);

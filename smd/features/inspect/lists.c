@@ -2,6 +2,7 @@
 #include "smd/config/policy.h"
 #include "smd/control/lookup.h"
 #include "smd/control/walk.h"
+#include "smd/features/partitions/partitions.h"
 
 static void list_node(struct call *call, const struct node *node, json_t *rows)
 {
@@ -78,7 +79,7 @@ static void run_partitions(struct call *call)
         return;
     }
 
-    const struct partitions *partitions = &holders->policy->partitions;
+    const struct partitions *partitions = policy_partitions(holders->policy);
     struct slice slice = {0};
     json_t *rows = json_array();
     while (holders->listed < partitions->count && part_has_room(rows, &slice)) {

@@ -6,6 +6,7 @@
 
 #include "smd/config/policy.h"
 #include "smd/features/forwarding/lfts.h"
+#include "smd/features/forwarding/settings.h"
 #include "smd/features/forwarding/switches.h"
 #include "smd/features/forwarding/table_commands.h"
 #include "smd/features/forwarding/trees.h"
@@ -213,7 +214,8 @@ static unsigned mft_blocks_in_force(const struct fabric *fabric, const struct no
     unsigned capacity = (unsigned)ib_get(node->switch_info, SI_MULTICAST_CAP);
     unsigned blocks = MIN((capacity + MLIDS_PER_BLOCK - 1) / MLIDS_PER_BLOCK, MFT_BLOCKS_MAX);
 
-    if (fabric->policy->use_mfttop && (port_capabilities(node->ports) & CAP_MULTICAST_TOP))
+    if (forwarding_settings(fabric->policy)->use_mfttop &&
+        (port_capabilities(node->ports) & CAP_MULTICAST_TOP))
         return MIN(blocks, trees_block_count(fabric));
     return blocks;
 }

@@ -1,13 +1,14 @@
 /* Gives each end port its LIDs: those it is using, else those it had, else the lowest free ones. */
+#include "smd/features/lids/settings.h"
 #include "smd/program/internal.h"
 
 uint8_t addresses_policy_lmc(const struct device *device)
 {
     const struct policy *policy = policy_of(device);
 
-    if (is_switch(device->end) && (is_base_port0(device->end) || !policy->lmc_esp0))
+    if (is_switch(device->end) && (is_base_port0(device->end) || !lids_settings(policy)->lmc_esp0))
         return 0;
-    return policy->lmc;
+    return lids_settings(policy)->lmc;
 }
 
 static const struct alarm_kind lids_exhausted_alarm = {
@@ -108,7 +109,7 @@ void addresses_adopt(struct device *device)
 
     give_back_surplus(device);
     if (!device_is_known(device) || found.lid == remembered || !addresses_may_have(device, found) ||
-        policy_of(device)->reassign_lids)
+        lids_settings(policy_of(device))->reassign_lids)
         return;
     /* Only a master in doubt thinks the port may know better than its own table. */
     if (remembered && !(sweep->doubting && device_carries_traffic(device)))

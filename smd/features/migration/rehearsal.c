@@ -196,7 +196,7 @@ static void end(struct rehearsal *rehearsal)
     results->hazard[HAZARD_UNREAD] = *sweep_hazard(rehearsal->sm->sweep, HAZARD_UNREAD);
     find_unread_tables(rehearsal->fabric, &results->hazard[HAZARD_UNREAD]);
     /* With no file, to keep the isolation comes first, and its groups can only be guessed. */
-    if (!rehearsal->fabric->policy->found_partitions)
+    if (!rehearsal->fabric->policy->found)
         results->hazard[HAZARD_GROUP_CHANGE] = rehearsal->comparison.group_changes;
     for (int hazard = 0; hazard < HAZARD_COUNT; hazard++) {
         if (!results->hazard[hazard].count)

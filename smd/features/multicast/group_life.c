@@ -1,6 +1,7 @@
 #include "smd/features/multicast/group_life.h"
 
 #include "smd/features/multicast/group_values.h"
+#include "smd/features/multicast/settings.h"
 #include "smd/features/reports/reporter.h"
 #include "smd/ib/sa_match.h"
 #include "smd/sa/access.h"
@@ -43,7 +44,7 @@ static bool is_solicited_node(const uint8_t *mgid)
 static uint16_t shared_mlid(const struct fabric *fabric, const uint8_t *mgid)
 {
     const struct group *first = sorted_find(groups_all(fabric), mgid, SOLICITED_PREFIX_SIZE);
-    if (!first || fabric->policy->consolidate_ipv6_snm_req)
+    if (!first || multicast_settings(fabric->policy)->consolidate_ipv6_snm_req)
         return first ? first->settings.mlid : 0;
 
     uint64_t seed = ib_get(mgid, SOLICITED_ADDRESS);
@@ -69,7 +70,7 @@ uint16_t multicast_choose_mlid(struct sa *sa, const uint8_t *mgid, uint16_t pref
         return preferred;
     /* These groups are as many as the hosts and nearly idle, so they leave half for the others. */
     if (is_solicited_node(mgid) &&
-        (fabric->policy->consolidate_ipv6_snm_req || lowest >= end - count / 2))
+        (multicast_settings(fabric->policy)->consolidate_ipv6_snm_req || lowest >= end - count / 2))
         shared = shared_mlid(fabric, mgid);
     if (shared)
         return shared;
@@ -127,7 +128,7 @@ void multicast_release_unnamed(struct sa *sa, const struct group *group)
     const struct policy *policy = sa->env.fabric->policy;
 
     if (!group->settings.permanent ||
-        (!policy->disable_multicast && policy_group(policy, group->mgid)))
+        (!multicast_settings(policy)->disable_multicast && policy_group(policy, group->mgid)))
         return;
 
     struct group released = *group;

@@ -1,5 +1,6 @@
 #include "smd/features/multicast/group_values.h"
 
+#include "smd/features/multicast/settings.h"
 #include "smd/ib/mgid.h"
 #include "smd/ib/sa_match.h"
 
@@ -12,7 +13,7 @@ struct group_settings group_values_named(const struct policy *policy,
         .pkey = named->pkey,
         .mtu = named->mtu,
         .rate = rate_select((struct wish){SELECT_BEST, 0}, named->rate,
-                            rates_up_to_code(policy->max_rate_enum)),
+                            rates_up_to_code(multicast_settings(policy)->max_rate_enum)),
         .lifetime = policy->subnet_timeout,
         .sl = named->sl,
         .tclass = named->tclass,
@@ -79,7 +80,7 @@ void group_alter(struct fabric *fabric, const struct group *group, struct group_
 /* A site that lets groups differ from their broadcast group keeps them so, until that changes. */
 static bool must_follow(const struct policy *policy, bool broadcast_changes)
 {
-    return policy->ipoib_mcgroup_creation_validation || broadcast_changes;
+    return multicast_settings(policy)->ipoib_mcgroup_creation_validation || broadcast_changes;
 }
 
 /* Only the policy's broadcast groups count, so that no host can have a group altered. */

@@ -6,6 +6,7 @@
 
 #include "smd/config/policy.h"
 #include "smd/features/multicast/groups.h"
+#include "smd/features/partitions/partitions.h"
 
 /* Without an MLID. */
 struct group_settings group_values_named(const struct policy *policy,

@@ -7,6 +7,7 @@
 #include "smd/features/multicast/group_life.h"
 #include "smd/features/multicast/group_values.h"
 #include "smd/features/multicast/renewals.h"
+#include "smd/features/multicast/settings.h"
 #include "smd/features/multicast/upkeep.h"
 #include "smd/features/paths/walker.h"
 #include "smd/sa/handlers.h"
@@ -112,7 +113,7 @@ static uint16_t check_request(struct join *join)
         return refuse(join, SA_INVALID, "PortGID %s is of no port that it can see",
                       gid_text(gid).text);
     join->port = port;
-    if (query->fabric->policy->disable_multicast)
+    if (multicast_settings(query->fabric->policy)->disable_multicast)
         return refuse(join, SA_INVALID, "disable_multicast is set");
     if (!join->states)
         return refuse(join, SA_INVALID, "JoinState is 0");
@@ -186,7 +187,7 @@ static uint16_t check_mgid(struct join *join)
     if (!gid_is_multicast(join->mgid))
         return refuse(join, SA_INVALID, "that is not a multicast GID");
     if (join->settings.request_digest ||
-        !join->query->fabric->policy->ipoib_mcgroup_creation_validation)
+        !multicast_settings(join->query->fabric->policy)->ipoib_mcgroup_creation_validation)
         return SA_OK;
     if (mgid_is_ipoib(join->mgid))
         return check_ipoib_group(join);
@@ -208,7 +209,7 @@ static uint16_t choose_settings(struct join *join)
     struct wish mtu_wish = wish_for(query, MC_MTU, MC_HAS_MTU);
     struct wish rate_wish = wish_for(query, MC_RATE, MC_HAS_RATE);
     struct wish life_wish = wish_for(query, MC_LIFETIME, MC_HAS_LIFETIME);
-    code_set rates = rates_up_to_code(policy->max_rate_enum);
+    code_set rates = rates_up_to_code(multicast_settings(policy)->max_rate_enum);
 
     int mtu =
         code_select(mtu_wish, mtu_wish.selector == SELECT_EXACTLY ? MTU_4096 : link.mtu, MTU_256);
@@ -283,8 +284,10 @@ static uint16_t plan_group(struct join *join)
 static uint16_t check_group(struct join *join)
 {
     const struct query *query = join->query;
-    uint64_t components = CAPACITY_COMPONENTS |
-                          (query->fabric->policy->mcgroup_join_validation ? SHARED_COMPONENTS : 0);
+    uint64_t components =
+        CAPACITY_COMPONENTS |
+        (multicast_settings(query->fabric->policy)->mcgroup_join_validation ? SHARED_COMPONENTS
+                                                                            : 0);
     /* A repeat of the request that made the group agrees with it, whatever its selectors. */
     const char *component =
         join->settings.request_digest ? NULL : disagreement(query, join->group, components);

@@ -5,6 +5,7 @@
 #include "base/slice.h"
 #include "smd/features/multicast/group_life.h"
 #include "smd/features/multicast/group_values.h"
+#include "smd/features/multicast/settings.h"
 #include "smd/features/reports/subscriptions.h"
 #include "smd/features/services/services.h"
 #include "smd/sa/access.h"
@@ -207,8 +208,9 @@ static void follow_policy(struct upkeep *upkeep)
     if (!upkeep->following)
         return;
 
-    const struct partitions *partitions = &upkeep->policy->partitions;
-    size_t count = upkeep->policy->disable_multicast ? 0 : partitions->group_count;
+    const struct partitions *partitions = policy_partitions(upkeep->policy);
+    size_t count =
+        multicast_settings(upkeep->policy)->disable_multicast ? 0 : partitions->group_count;
     run_pass(upkeep, &upkeep->unnamed, groups_all(upkeep->fabric), GID_SIZE, check_group);
     while (upkeep->groups_done < count && has_time(upkeep)) {
         upkeep->groups_left_out +=
@@ -233,7 +235,7 @@ void upkeep_settle(struct upkeep *upkeep, uint64_t port_guid)
 static bool may_stay(struct upkeep *upkeep, const struct member *member)
 {
     return topology_port(upkeep->fabric->topology, member->port_guid) &&
-           !upkeep->policy->disable_multicast &&
+           !multicast_settings(upkeep->policy)->disable_multicast &&
            port_is_granted(upkeep->fabric, member->port_guid, member->group->settings.pkey);
 }
 

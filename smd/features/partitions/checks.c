@@ -2,6 +2,7 @@
 
 #include "smd/config/name_index.h"
 #include "smd/features/partitions/rules.h"
+#include "smd/features/partitions/settings.h"
 #include "smd/ib/mgid.h"
 
 /* What is known of one partition. */
@@ -31,7 +32,7 @@ struct partition_checks *partition_checks_start(const struct policy *policy, str
 
 static void check_name_is_new(const struct partition_checks *checks, const char *name)
 {
-    const struct partitions *partitions = &checks->policy->partitions;
+    const struct partitions *partitions = policy_partitions(checks->policy);
     size_t other = name_index_find(&checks->names, name).exact;
 
     if (other != NOT_NAMED)
@@ -46,7 +47,7 @@ void partition_checks_statement(struct partition_checks *checks, const struct pa
     if (!checks)
         return;
 
-    struct facts *facts = &checks->of[partition - checks->policy->partitions.list];
+    struct facts *facts = &checks->of[partition - policy_partitions(checks->policy)->list];
     if (!facts->line)
         facts->line = checks->reader->line;
     if (*name && !facts->name) {
@@ -63,7 +64,7 @@ void partition_checks_statement(struct partition_checks *checks, const struct pa
 
 static void note_groups(struct partition_checks *checks)
 {
-    const struct partitions *partitions = &checks->policy->partitions;
+    const struct partitions *partitions = policy_partitions(checks->policy);
 
     for (size_t i = 0; i < partitions->group_count; i++) {
         const struct policy_group *group = &partitions->groups[i];
@@ -77,7 +78,7 @@ static void note_groups(struct partition_checks *checks)
 
 static void note_index0(struct partition_checks *checks)
 {
-    const struct partitions *partitions = &checks->policy->partitions;
+    const struct partitions *partitions = policy_partitions(checks->policy);
     bool takes_every_host = false;
 
     for (size_t i = 0; i < partitions->rule_count; i++) {
@@ -92,7 +93,7 @@ static void note_index0(struct partition_checks *checks)
 /* Linux's first IPoIB interface uses the P_Key at index 0, and cannot make its broadcast group. */
 static void check_broadcast_groups(struct partition_checks *checks)
 {
-    const struct partitions *partitions = &checks->policy->partitions;
+    const struct partitions *partitions = policy_partitions(checks->policy);
 
     note_groups(checks);
     note_index0(checks);
@@ -112,7 +113,7 @@ void partition_checks_finish(struct partition_checks *checks)
 {
     if (!checks)
         return;
-    if (!checks->reader->failed && !checks->policy->disable_multicast)
+    if (!checks->reader->failed && partitions_settings(checks->policy)->groups_apply)
         check_broadcast_groups(checks);
     name_index_clear(&checks->names);
     free(checks);

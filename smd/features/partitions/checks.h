@@ -2,6 +2,7 @@
 #pragma once
 
 #include "smd/config/policy.h"
+#include "smd/features/partitions/partitions.h"
 
 /* NULL, which the other two take, if nobody would read the warnings. */
 struct partition_checks *partition_checks_start(const struct policy *policy, struct reader *reader);

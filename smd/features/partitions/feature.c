@@ -1,3 +1,6 @@
 #include "smd/features/feature.h"
+#include "smd/features/partitions/settings.h"
 
-const struct feature partitions_feature = {0};
+const struct feature partitions_feature = {
+    .config = &partitions_schema,
+};

@@ -1,6 +1,7 @@
 #include "smd/features/partitions/flags.h"
 
 #include "smd/config/spelling.h"
+#include "smd/config/units.h"
 #include "smd/ib/rate.h"
 
 #define RATE_CODE_MIN 2

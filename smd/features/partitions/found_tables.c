@@ -3,8 +3,11 @@
 #include <stdio.h>
 
 #include "base/compare.h"
+#include "smd/core/parsing.h"
 #include "smd/features/partitions/partitions.h"
 #include "smd/ib/mad.h"
+
+#define BRIEF_ENTRIES_MAX 2048 /* of P_Key tables, which come to a line each */
 
 struct holding {
     uint64_t statement; /* the partition, and below it whether the key is at index 0 */
@@ -94,7 +97,7 @@ static char *write_partitions(const struct holdings *holdings)
     return text;
 }
 
-char *found_tables_text(const struct found_tables *tables)
+static char *text_of(const struct found_tables *tables)
 {
     struct holdings holdings = {0};
 
@@ -106,4 +109,72 @@ char *found_tables_text(const struct found_tables *tables)
     char *text = write_partitions(&holdings);
     free(holdings.list);
     return text;
+}
+
+struct found_parsing {
+    struct job job;
+    bool over, abandoned;
+
+    /* The job's, until it is over. */
+    struct found_tables tables;
+    struct policy_source source;
+    struct policy *policy;
+};
+
+static void parse(struct job *job)
+{
+    struct found_parsing *parsing = (struct found_parsing *)job;
+    char *text = text_of(&parsing->tables);
+    struct error error;
+
+    parsing->policy = policy_load(&parsing->source, &error);
+    assert(parsing->policy); /* its source is that of the policy in force */
+    policy_use_found(parsing->policy, found_text_beside(&parsing->source, text));
+    found_tables_clear(&parsing->tables);
+    policy_source_free(&parsing->source);
+    free(text);
+}
+
+static void end(struct job *job)
+{
+    struct found_parsing *parsing = (struct found_parsing *)job;
+
+    parsing->over = true;
+    if (parsing->abandoned)
+        found_parsing_free(parsing);
+}
+
+struct found_parsing *found_parsing_start(const struct job_runner *jobs,
+                                          const struct policy *in_force,
+                                          struct found_tables *tables)
+{
+    struct found_parsing *parsing = xcalloc(1, sizeof(*parsing));
+
+    parsing->job = (struct job){parse, end};
+    parsing->source = policy_source_copy(&in_force->source);
+    parsing->tables = *tables;
+    *tables = (struct found_tables){0};
+    parsing->over = !jobs->start || (parsing->tables.entries <= BRIEF_ENTRIES_MAX &&
+                                     parsing_is_brief(&parsing->source, NULL));
+    if (parsing->over)
+        parse(&parsing->job);
+    else
+        jobs->start(jobs->context, &parsing->job);
+    return parsing;
+}
+
+const struct policy *found_parsing_result(const struct found_parsing *parsing)
+{
+    return parsing->over ? parsing->policy : NULL;
+}
+
+void found_parsing_free(struct found_parsing *parsing)
+{
+    if (!parsing)
+        return;
+    parsing->abandoned = true;
+    if (!parsing->over)
+        return;
+    policy_free(parsing->policy);
+    free(parsing);
 }

@@ -57,14 +57,14 @@ bool isolation_may_be_inherited(const struct sweep *sweep)
 {
     const struct policy *policy = sweep->fabric->policy;
 
-    return sweep->doubting && !policy->source.text[PART_PARTITIONS] && !policy->found_partitions &&
+    return sweep->doubting && !policy->source.text[PART_PARTITIONS] && !policy->found &&
            fabric_policy_generation(sweep->fabric);
 }
 
 void isolation_forget(struct sweep *sweep)
 {
     found_tables_clear(&sweep->isolation.tables);
-    parsing_free(sweep->isolation.parsing);
+    found_parsing_free(sweep->isolation.parsing);
     sweep->isolation = (struct isolation){0};
 }
 
@@ -84,11 +84,11 @@ bool isolation_inherit(struct sweep *sweep)
 
     if (isolation->shown && !isolation->parsing)
         isolation->parsing =
-            fabric_policy_parse_found(sweep->fabric, &sweep->env.jobs, &isolation->tables);
-    if (isolation->parsing && !parsing_is_over(isolation->parsing))
+            found_parsing_start(&sweep->env.jobs, sweep->fabric->policy, &isolation->tables);
+    if (isolation->parsing && !found_parsing_result(isolation->parsing))
         return false;
     if (isolation->parsing)
-        fabric_policy_inherit(sweep->fabric, isolation->parsing);
+        fabric_policy_inherit(sweep->fabric, found_parsing_result(isolation->parsing));
     isolation_forget(sweep);
     return true;
 }

@@ -1,13 +1,14 @@
-/* partitions.conf: statements of the form `NAME=PKEY, FLAG... : MEMBER... ;`. */
+#include "smd/features/partitions/parse.h"
+
 #include <arpa/inet.h>
 #include <ctype.h>
 
 #include "smd/config/name_index.h"
-#include "smd/config/parts.h"
 #include "smd/config/spelling.h"
 #include "smd/features/partitions/checks.h"
 #include "smd/features/partitions/flags.h"
 #include "smd/features/partitions/rules.h"
+#include "smd/features/partitions/settings.h"
 #include "smd/ib/mgid.h"
 
 #define GROUPS_MAX 8192
@@ -27,12 +28,14 @@ enum {
 static const uint8_t broadcast_mgid[16] = {0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, 0,    0,
                                            0,    0,    0,    0,    0xff, 0xff, 0xff, 0xff};
 
+static const struct line_habits partitions_habits = {
+    .length_max = 4094, .failure = "drops the whole file, and lets every port talk to every other"};
+
 struct parser {
     struct reader *reader;
     const struct policy *policy;
     struct partitions *partitions;
     struct name_index names;
-    bool qos;
     size_t group_capacity, order_capacity, rule_capacity;
     uint16_t last_generated;
     struct partition_checks *checks;
@@ -323,7 +326,7 @@ static void open_statement(struct parser *parser, char *header)
     if (!read_partition_flags(reader, header, false, &parser->flags))
         return;
     reader_emit(reader, ":\n");
-    if (!parser->qos && parser->flags.group.sl != 0) {
+    if (!partitions_settings(parser->policy)->sls_apply && parser->flags.group.sl != 0) {
         reader_warn(reader, "partition %s uses SL 0: its sl needs 'qos TRUE'", partition->name);
         parser->flags.group.sl = 0;
     }
@@ -356,13 +359,12 @@ void partitions_parse(struct policy *policy, struct reader *reader)
 {
     struct parser parser = {.reader = reader,
                             .policy = policy,
-                            .partitions = &policy->partitions,
-                            .qos = policy->qos,
+                            .partitions = policy->parsed[PART_PARTITIONS],
                             .checks = partition_checks_start(policy, reader)};
     size_t statements = 0;
 
     reader->habits = &partitions_habits;
-    policy->partitions.places = xcalloc(PKEY_BASE + 1, sizeof(*policy->partitions.places));
+    parser.partitions->places = xcalloc(PKEY_BASE + 1, sizeof(*parser.partitions->places));
     add_partition(&parser, "Default", PKEY_BASE);
     add_rule(&parser, (struct partition_rule){.who = WHO_ALL, .membership = MEMBER_LIMITED});
     for (char *line; (line = reader_line(reader));) {
@@ -386,6 +388,17 @@ void partitions_parse(struct policy *policy, struct reader *reader)
                     OPEN_PARTITIONS);
     }
     name_index_clear(&parser.names);
-    partition_rules_settle(&policy->partitions);
+    partition_rules_settle(parser.partitions);
     partition_checks_finish(parser.checks);
+}
+
+void partitions_clear(void *parsed)
+{
+    struct partitions *partitions = parsed;
+
+    free(partitions->list);
+    free(partitions->groups);
+    free(partitions->rules);
+    free(partitions->places);
+    free(partitions->by_mgid);
 }

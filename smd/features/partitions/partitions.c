@@ -1,8 +1,8 @@
 #include "smd/features/partitions/partitions.h"
 
 #include "base/compare.h"
-#include "smd/config/parts.h"
 #include "smd/features/partitions/rules.h"
+#include "smd/features/partitions/settings.h"
 
 #define DEFAULT_PARTITION 0 /* its index */
 
@@ -35,20 +35,11 @@ void partition_rules_settle(struct partitions *partitions)
     partitions->rule_count = kept;
 }
 
-void partitions_free(struct partitions *partitions)
-{
-    free(partitions->list);
-    free(partitions->groups);
-    free(partitions->rules);
-    free(partitions->places);
-    free(partitions->by_mgid);
-}
-
 const struct partition *policy_partition(const struct policy *policy, uint16_t pkey)
 {
-    uint16_t place = policy->partitions.places[pkey & PKEY_BASE];
+    uint16_t place = policy_partitions(policy)->places[pkey & PKEY_BASE];
 
-    return place ? &policy->partitions.list[place - 1] : NULL;
+    return place ? &policy_partitions(policy)->list[place - 1] : NULL;
 }
 
 size_t partitions_seek_group(const struct partitions *partitions, const uint8_t *mgid)
@@ -68,7 +59,7 @@ size_t partitions_seek_group(const struct partitions *partitions, const uint8_t 
 
 const struct policy_group *policy_group(const struct policy *policy, const uint8_t *mgid)
 {
-    const struct partitions *partitions = &policy->partitions;
+    const struct partitions *partitions = policy_partitions(policy);
     size_t place = partitions_seek_group(partitions, mgid);
     if (place == partitions->group_count)
         return NULL;
@@ -99,13 +90,14 @@ static const struct partition_rule *first_rule(const struct partitions *partitio
 
 bool policy_lists_guid(const struct policy *policy, uint64_t guid)
 {
-    return first_rule(&policy->partitions, &(struct partition_rule){.who = WHO_GUID, .guid = guid});
+    return first_rule(policy_partitions(policy),
+                      &(struct partition_rule){.who = WHO_GUID, .guid = guid});
 }
 
 /* The rules are in order of GUID. */
 struct guid_list policy_listed_guids(const struct policy *policy)
 {
-    const struct partitions *partitions = &policy->partitions;
+    const struct partitions *partitions = policy_partitions(policy);
     struct guid_list list = {xcalloc(partitions->rule_count, sizeof(*list.guids)), 0};
 
     for (size_t i = 0; i < partitions->rule_count; i++) {
@@ -170,7 +162,7 @@ static enum membership granted(const struct policy *policy, const struct policy_
                                const struct partition_rule *rule)
 {
     if (rule->membership == MEMBER_BOTH)
-        return policy->allow_both_pkeys ? MEMBER_BOTH : MEMBER_FULL;
+        return partitions_settings(policy)->allow_both_pkeys ? MEMBER_BOTH : MEMBER_FULL;
     /* Any node may become master, and limited members reach only full ones. */
     if (rule->partition == DEFAULT_PARTITION && port->is_member)
         return MEMBER_FULL;
@@ -184,8 +176,8 @@ enum membership policy_membership(const struct policy *policy, const struct poli
 
     if (!partition)
         return MEMBER_NONE;
-    uint16_t index = (uint16_t)(partition - policy->partitions.list);
-    struct runs runs = runs_from(&policy->partitions, port, index);
+    uint16_t index = (uint16_t)(partition - policy_partitions(policy)->list);
+    struct runs runs = runs_from(policy_partitions(policy), port, index);
     const struct partition_rule *rule = next_rule(&runs);
     return rule && rule->partition == index ? granted(policy, port, rule) : MEMBER_NONE;
 }
@@ -193,7 +185,7 @@ enum membership policy_membership(const struct policy *policy, const struct poli
 void policy_port_pkeys(const struct policy *policy, const struct policy_port *port,
                        struct pkey_set *set)
 {
-    const struct partitions *partitions = &policy->partitions;
+    const struct partitions *partitions = policy_partitions(policy);
     struct runs runs = runs_from(partitions, port, DEFAULT_PARTITION);
     uint32_t index0_order = 0;
 

@@ -1,14 +1,12 @@
 /* Partitions: who holds which P_Key, and the multicast groups that exist from the start. */
 #pragma once
 
-#include "smd/config/guids.h"
+#include "smd/config/policy.h"
 #include "smd/ib/attributes.h"
 #include "smd/ib/mad.h"
 
-#define PKEY_BASE 0x7fff /* a mask, and the default partition */
+#define PART_PARTITIONS 1
 #define PARTITIONS_MAX 4096
-
-struct policy;
 
 /* An end port, as far as policy goes. On a switch that is port 0. */
 struct policy_port {
@@ -61,6 +59,11 @@ struct partitions {
     uint16_t *places;  /* by P_Key: its index in `list` plus 1, or 0 */
     uint16_t *by_mgid; /* the indexes of `groups`, in order of MGID */
 };
+
+static inline const struct partitions *policy_partitions(const struct policy *policy)
+{
+    return policy->parsed[PART_PARTITIONS];
+}
 
 /* Ignores PKEY_FULL. NULL if there is none. */
 const struct partition *policy_partition(const struct policy *policy, uint16_t pkey);

@@ -114,7 +114,7 @@ bool pkeys_can_be_enforced(const struct port *port)
 {
     unsigned capacity = capacity_of(port);
 
-    if (capacity >= policy_of(device_of(port))->partitions.count)
+    if (capacity >= policy_partitions(policy_of(device_of(port)))->count)
         return true;
     return capacity > 0 && granted_set(port)->count <= capacity;
 }

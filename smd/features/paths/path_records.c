@@ -1,6 +1,7 @@
 /* PathRecord and MultiPathRecord. */
 #include "smd/features/aliases/aliases.h"
 #include "smd/features/multicast/groups.h"
+#include "smd/features/paths/settings.h"
 #include "smd/features/paths/terms.h"
 #include "smd/sa/handlers.h"
 #include "smd/sa/quotas.h"
@@ -312,7 +313,8 @@ uint16_t read_paths(struct query *query)
         status = check_side(query, &destination_side);
     if (status != SA_OK)
         return status == SA_NO_RECORDS ? SA_OK : status;
-    if (!(query->mask & END_BITS) && !query->fabric->policy->sa_pr_full_world_queries_allowed)
+    if (!(query->mask & END_BITS) &&
+        !paths_settings(query->fabric->policy)->sa_pr_full_world_queries_allowed)
         return refuse_full_world(query);
     if (!query_names_all(query, SA_BIT(PR_HAS_SGID) | SA_BIT(PR_HAS_DGID)))
         return scan_pairs(query);

@@ -1,5 +1,8 @@
 #include "smd/features/paths/terms.h"
 
+#include "smd/features/multicast/settings.h"
+#include "smd/features/qos/levels.h"
+#include "smd/features/qos/settings.h"
 #include "smd/ib/sa_match.h"
 
 static const struct qos_level no_level = {
@@ -17,7 +20,7 @@ static bool names(const struct path_request *request, unsigned component)
 static const struct qos_level *level_of(const struct path_request *request)
 {
     const struct fabric *fabric = request->fabric;
-    if (!fabric->policy->qos || !fabric->policy->qos_levels)
+    if (!policy_qos_levels(fabric->policy))
         return &no_level;
 
     char descriptions[2][NODE_DESCRIPTION_SIZE + 1];
@@ -91,7 +94,7 @@ static bool port_drops(const struct port *port, uint8_t sl)
 /* All external ports of switches map alike, so the last one stands for those before it. */
 static bool path_drops(const struct path_request *request, uint8_t sl)
 {
-    return request->fabric->policy->qos && request->source != request->destination &&
+    return qos_settings(request->fabric->policy)->qos && request->source != request->destination &&
            (port_drops(request->source, sl) || port_drops(request->destination->peer, sl));
 }
 
@@ -127,7 +130,8 @@ static bool choose_capacity(const struct path_request *request, const struct qos
     struct wish rate_wish = wish_asked(request->wanted, PR_RATE, request->mask, PR_HAS_RATE);
     struct wish mtu_wish = wish_asked(request->wanted, PR_MTU, request->mask, PR_HAS_MTU);
     code_set allowed =
-        rates_up_to_code(request->fabric->policy->max_rate_enum) & walk->source_rates;
+        rates_up_to_code(multicast_settings(request->fabric->policy)->max_rate_enum) &
+        walk->source_rates;
     struct capacity limit = walk->out;
 
     if (level->mtu_limit != QOS_UNSET)

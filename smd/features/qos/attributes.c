@@ -2,6 +2,8 @@
  * SL-to-VL and VL arbitration tables. A port's are a row of parts: the blocks of arbitration, then
  * the mapping from each entry port. Those of a running port that we know nothing of are read first.
  */
+#include "smd/features/qos/settings.h"
+#include "smd/features/qos/tables.h"
 #include "smd/program/internal.h"
 
 #define REFUSED_QOS (REFUSED_SL_TO_VL | REFUSED_VL_ARBITRATION)
@@ -53,7 +55,7 @@ bool qos_differs(const struct port *port)
 {
     struct port_qos wanted;
 
-    if (!policy_of(device_of(port))->qos || !port_is_ready(port) || can_wait(port))
+    if (!qos_settings(policy_of(device_of(port)))->qos || !port_is_ready(port) || can_wait(port))
         return false;
     wanted_tables(port, &wanted);
     return !port->qos || port->refused & REFUSED_QOS ||

@@ -1,5 +1,7 @@
-/* The blocks of qos-policy.conf: port groups, levels and match rules, with a field on each line. */
-#include "smd/features/qos/parse.h"
+#include "smd/features/qos/blocks.h"
+
+#include "smd/config/spelling.h"
+#include "smd/config/units.h"
 
 /* Letter case counts only where it tells two names apart. */
 static size_t find_named(struct reader *reader, const struct name_index *index, const char *name)
@@ -19,28 +21,6 @@ static size_t find_named(struct reader *reader, const struct name_index *index, 
 size_t qos_find_level(const struct parser *parser, const char *name)
 {
     return find_named(parser->reader, &parser->level_names, name);
-}
-
-struct port_group *qos_add_group(struct qos_levels *qos)
-{
-    qos->groups = xreallocarray(qos->groups, qos->group_count + 1, sizeof(*qos->groups));
-    qos->groups[qos->group_count] = (struct port_group){0};
-    return &qos->groups[qos->group_count++];
-}
-
-struct qos_level *qos_add_level(struct qos_levels *qos)
-{
-    qos->levels = xreallocarray(qos->levels, qos->level_count + 1, sizeof(*qos->levels));
-    qos->levels[qos->level_count] = (struct qos_level){
-        .sl = QOS_UNSET, .mtu_limit = QOS_UNSET, .rate_limit = QOS_UNSET, .packet_life = QOS_UNSET};
-    return &qos->levels[qos->level_count++];
-}
-
-struct qos_rule *qos_add_rule(struct qos_levels *qos)
-{
-    qos->rules = xreallocarray(qos->rules, qos->rule_count + 1, sizeof(*qos->rules));
-    qos->rules[qos->rule_count] = (struct qos_rule){.level = NO_LEVEL};
-    return &qos->rules[qos->rule_count++];
 }
 
 /* The next of a list of names, or NULL. */
@@ -97,7 +77,7 @@ static void read_port_names(struct reader *reader, char *list, struct port_group
 
 static void read_partition_names(struct parser *parser, char *list, struct port_group *group)
 {
-    const struct partitions *partitions = &parser->policy->partitions;
+    const struct partitions *partitions = policy_partitions(parser->policy);
 
     for (const char *name; (name = next_name(parser->reader, &list));) {
         struct named named = name_index_find(&parser->partition_names, name);

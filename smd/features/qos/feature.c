@@ -1,3 +1,6 @@
 #include "smd/features/feature.h"
+#include "smd/features/qos/settings.h"
 
-const struct feature qos_feature = {0};
+const struct feature qos_feature = {
+    .config = &qos_schema,
+};

@@ -1,7 +1,7 @@
 /* Ranges that may overlap, each with an owner: an interval tree that is laid out in an array. */
 #pragma once
 
-#include "smd/features/qos/levels.h"
+#include "smd/features/qos/rules.h"
 
 /* Starts as zeros. */
 struct range_index {

@@ -1,11 +1,36 @@
 /* How the parser of qos-policy.conf leaves it for the queries. */
 #pragma once
 
+#include "smd/features/partitions/partitions.h"
 #include "smd/features/qos/levels.h"
 
+#define NO_LEVEL SIZE_MAX
 #define PORT_NAME_SIZE 80    /* "DESCRIPTION/P255" */
 #define GROUP_TYPE_SELF 0    /* beside enum node_type */
 #define QOS_ENTRIES_MAX 4096 /* in each section */
+
+/* Inclusive ranges: sorted, and apart from one another. */
+struct range_set {
+    struct range {
+        uint64_t first, last;
+    } * ranges;
+    size_t count;
+};
+
+bool range_set_has(const struct range_set *set, uint64_t value);
+
+#define QOS_UNSET (-1)
+
+struct qos_level {
+    char *name;
+    /* Each may be QOS_UNSET. */
+    int sl;          /* outranks the partition's; a query for another SL gets no path */
+    int mtu_limit;   /* a code */
+    int rate_limit;  /* a code */
+    int packet_life; /* replaces subnet_timeout, except on a loopback path */
+    /* Without PKEY_FULL. Unless it is empty, the path must use one of these. */
+    struct range_set pkeys;
+};
 
 struct port_group {
     char *name;
@@ -33,14 +58,18 @@ struct qos_levels {
     size_t rule_count;
     size_t default_level;
     struct qos_index *index;
+    uint64_t effort; /* entries of the index looked at so far: a cost that needs no clock */
 };
 
-/* After these, the set needs qos_levels_settle(). */
+struct port_group *qos_add_group(struct qos_levels *qos);
+struct qos_level *qos_add_level(struct qos_levels *qos);
+struct qos_rule *qos_add_rule(struct qos_levels *qos);
+
+/* After these, the set needs qos_rules_settle(). */
 void range_set_add(struct range_set *set, uint64_t first, uint64_t last);
 void range_set_add_pkeys(struct range_set *set, uint16_t first, uint16_t last);
 
-/* Sorts every set, and builds the index. */
-void qos_levels_settle(struct qos_levels *levels);
-
-struct qos_index *qos_index_new(const struct qos_levels *levels);
-void qos_index_free(struct qos_index *index);
+/* Sorts every set. */
+void qos_rules_settle(struct qos_levels *levels);
+/* All but the index. */
+void qos_rules_free(struct qos_levels *levels);

@@ -1,7 +1,5 @@
 #include "smd/features/qos/tables.h"
 
-#include "smd/config/policy.h"
-
 #define DATA_VLS 15
 #define DEFAULT_WEIGHT 4
 
@@ -13,7 +11,7 @@ static uint8_t fold(uint8_t vl, uint8_t op_vls)
 
 uint8_t policy_vl_high_limit(const struct policy *policy, enum port_kind kind)
 {
-    const struct qos_settings *qos = &policy->qos_settings;
+    const struct qos_settings *qos = qos_settings(policy);
 
     return (uint8_t)(qos->kinds[kind].high_limit >= 0 ? qos->kinds[kind].high_limit
                                                       : MAX(qos->any.high_limit, 0));
@@ -24,10 +22,10 @@ void policy_sl_to_vl(const struct policy *policy, enum port_kind kind, uint8_t o
 {
     static const struct sl2vl_list usual = {{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 7},
                                             SL_COUNT};
-    const struct sl2vl_list *list = &policy->qos_settings.kinds[kind].sl2vl;
+    const struct sl2vl_list *list = &qos_settings(policy)->kinds[kind].sl2vl;
 
     if (list->count == 0)
-        list = &policy->qos_settings.any.sl2vl;
+        list = &qos_settings(policy)->any.sl2vl;
     if (list->count == 0)
         list = &usual;
     memset(table, 0, SL_TO_VL_SIZE);
@@ -57,7 +55,7 @@ size_t policy_vl_arbitration(const struct policy *policy, enum port_kind kind, u
                              unsigned block, unsigned capacity,
                              uint8_t table[2 * VLARB_ENTRIES_PER_BLOCK])
 {
-    struct vlarb_list list = arbitration_list(&policy->qos_settings, kind, block > 2);
+    struct vlarb_list list = arbitration_list(qos_settings(policy), kind, block > 2);
     size_t first = block % 2 ? 0 : VLARB_ENTRIES_PER_BLOCK;
     size_t count = capacity > first ? MIN(capacity - first, VLARB_ENTRIES_PER_BLOCK) : 0;
 

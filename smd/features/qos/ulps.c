@@ -1,5 +1,4 @@
-/* The qos-ulps section: each line is short for a level and the rule that selects it. */
-#include "smd/features/qos/parse.h"
+#include "smd/features/qos/ulps.h"
 
 #define SDP_SERVICES 0x10000
 #define IP_SERVICES 0x1060000 /* rdma_cm's, for TCP ports */

@@ -3,8 +3,11 @@
 #include "proto/control.pb-c.h"
 #include "smd/control/control.h"
 #include "smd/core/policy.h"
+#include "smd/features/partitions/partitions.h"
+#include "smd/io/config_files.h"
 #include "tests/model/build.h"
 #include "tests/support/expect.h"
+#include "tests/support/policies.h"
 
 #define NODES 3
 #define OPEN "Default=0x7fff, ipoib: ALL=full;"

@@ -4,6 +4,7 @@
 #include "smd/core/policy.h"
 #include "tests/cluster/commands/control_client.h"
 #include "tests/model/build.h"
+#include "tests/support/policies.h"
 
 static void on_reply(void *context, uint64_t client UNUSED, struct bytes message, bool last)
 {

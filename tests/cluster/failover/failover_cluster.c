@@ -2,6 +2,7 @@
 
 #include "smd/core/policy.h"
 #include "smd/topology/topology.h"
+#include "tests/support/policies.h"
 
 #define SPINES 2
 #define PER_LEAF 3

@@ -1,5 +1,6 @@
 /* A cluster that has never led, on a fabric that another manager runs. */
 #include "tests/cluster/failover/failover_cluster.h"
+#include "tests/support/policies.h"
 #include "tests/support/stranger.h"
 
 #define TENANTS "Default=0x7fff, ipoib: ALL=full; red=0x21: ALL_CAS=full;"

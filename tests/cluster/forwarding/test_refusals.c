@@ -1,6 +1,7 @@
 /* A switch that answers everything, but does not take the Sets of one table. */
 #include "smd/core/policy.h"
 #include "tests/cluster/forwarding/forwarding_cluster.h"
+#include "tests/support/policies.h"
 
 #define LEAVES 3
 #define FOR_EACH_WAY(how) for (int(how) = MODEL_DROPS_SETS; (how) <= MODEL_IGNORES_SETS; (how)++)

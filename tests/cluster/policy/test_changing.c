@@ -1,7 +1,9 @@
 /* Policy on the strict model, which keeps the fields that ibsim discards. */
 #include "smd/core/policy.h"
+#include "smd/features/partitions/partitions.h"
 #include "tests/model/build.h"
 #include "tests/support/expect.h"
+#include "tests/support/policies.h"
 
 #define OPEN "Default=0x7fff, ipoib: ALL=full;"
 

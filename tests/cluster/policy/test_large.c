@@ -1,8 +1,10 @@
 /* A large policy is parsed by a job, wherever it comes from. Here jobs are slow, to show that. */
 #include "smd/core/policy.h"
+#include "smd/features/partitions/partitions.h"
 #include "smd/program/sweep.h"
 #include "tests/model/build.h"
 #include "tests/support/expect.h"
+#include "tests/support/policies.h"
 #include "tests/support/tenants.h"
 
 #define JOB_TIME (200 * MSEC)
@@ -125,9 +127,9 @@ static void ports_keep_their_keys_while_these_are_parsed(void **state UNUSED)
     machine_lose_store(a);
     machine_start(a);
     assert_within(bed, TESTBED_PATIENCE, is_reading_pkeys(a));
-    assert_throughout(bed, JOB_TIME / 2, !machine_fabric(a)->policy->found_partitions);
+    assert_throughout(bed, JOB_TIME / 2, !machine_fabric(a)->policy->found);
     assert_settles(bed);
-    assert_int_equal(machine_fabric(a)->policy->partitions.count, 1 + TENANTS);
+    assert_int_equal(policy_partitions(machine_fabric(a)->policy)->count, 1 + TENANTS);
     assert_int_equal(model_pkey(host, TENANTS), PKEY_FULL | TENANTS);
     testbed_free(bed);
 }

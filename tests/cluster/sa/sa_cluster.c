@@ -2,6 +2,7 @@
 
 #include "smd/core/policy.h"
 #include "smd/features/forwarding/lfts.h"
+#include "tests/support/policies.h"
 
 #define MANAGERS 2
 #define CLIENTS_MAX 128

@@ -3,6 +3,7 @@
 #include "smd/features/multicast/group_values.h"
 #include "tests/cluster/sa/joining_hosts.h"
 #include "tests/support/ledger.h"
+#include "tests/support/policies.h"
 
 #define MOVING_LID "master_sm_lid 100\n"
 #define IPV4 0xff12401bffff0000

@@ -1,9 +1,11 @@
 /* No request, policy or snapshot keeps a node from its turns, whatever its pieces cost. */
 #include "smd/core/policy.h"
+#include "smd/features/qos/levels.h"
 #include "smd/sa/sa.h"
 #include "smd/topology/topology.h"
 #include "tests/cluster/sa/sa_cluster.h"
 #include "tests/support/pace.h"
+#include "tests/support/policies.h"
 #include "tests/support/tenants.h"
 
 #define COSTLY (SLICE_LENGTH * 1000) /* a piece of work that takes a whole slice */
@@ -99,7 +101,7 @@ static void apply_large_policy(void)
 
 static bool has_large_policy(const struct machine *machine)
 {
-    return machine_fabric(machine)->policy->qos_levels != NULL;
+    return policy_qos_levels(machine_fabric(machine)->policy) != NULL;
 }
 
 static void a_standby_keeps_its_lease_while_a_job_parses_a_large_policy(void **state UNUSED)

@@ -1,5 +1,7 @@
 /* The line that tells an operator what an edit changed. */
 #include "smd/config/changes.h"
+#include "smd/features/partitions/partitions.h"
+#include "tests/support/policies.h"
 #include "tests/support/scratch_files.h"
 
 static void assert_told(enum policy_part part, const char *from, const char *to, const char *line)
@@ -20,7 +22,7 @@ static void assert_told(enum policy_part part, const char *from, const char *to,
 static void keys_are_named_with_their_values_unless_those_are_secret(void **state UNUSED)
 {
     assert_told(PART_SETTINGS, "sm_key 0x77", "LMC 0x2\nsm_key 0x78\nsa_key 9",
-                "lmc 0 -> 2; sm_key (hidden); sa_key (hidden)");
+                "sm_key (hidden); sa_key (hidden); lmc 0 -> 2");
 }
 
 static void a_member_is_named_with_its_partition(void **state UNUSED)

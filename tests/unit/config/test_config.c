@@ -1,7 +1,17 @@
 #include <ctype.h>
 #include <sys/stat.h>
 
+#include "smd/config/name_map.h"
+#include "smd/features/fdr10/settings.h"
+#include "smd/features/forwarding/route_files.h"
+#include "smd/features/forwarding/settings.h"
+#include "smd/features/lids/settings.h"
+#include "smd/features/multicast/settings.h"
+#include "smd/features/partitions/partitions.h"
+#include "smd/features/partitions/settings.h"
+#include "smd/features/qos/tables.h"
 #include "smd/ib/rate.h"
+#include "tests/support/policies.h"
 #include "tests/support/scratch_files.h"
 
 #define THREE_NODES                                                                                \
@@ -26,7 +36,7 @@ static void an_empty_file_gives_the_defaults(void **state)
     assert_int_equal(usual->subnet_prefix, 0xfe80000000000000);
     assert_int_equal(usual->failover_timeout_ms, 500);
     assert_int_equal(usual->max_wire_smps, 0);
-    assert_int_equal(usual->part_enforce, ENFORCE_INBOUND | ENFORCE_OUTBOUND);
+    assert_int_equal(partitions_settings(usual)->part_enforce, ENFORCE_INBOUND | ENFORCE_OUTBOUND);
     assert_true(usual->standby_sa);
     assert_string_equal(config->state_dir, "/var/lib/smd");
     assert_null(config->log_file);
@@ -45,20 +55,20 @@ static void values_reach_their_fields(void **state)
         "subnet_timeout 3\nsubnet_timeout (null)\nmetrics_listen [::1]:9315\nmax_op_vls 8\n");
     const struct policy *policy = config->policy;
 
-    assert_int_equal(policy->lmc, 2);
+    assert_int_equal(lids_settings(policy)->lmc, 2);
     assert_int_equal(config->sm_priority, 13);
     assert_int_equal(policy->m_key_lease_period, 300);
     assert_int_equal(policy->sweep_interval, 70000);
     assert_int_equal(policy->m_key, 0xfedcba9876543210);
-    assert_int_equal(policy->max_rate_enum, RATE_100);
+    assert_int_equal(multicast_settings(policy)->max_rate_enum, RATE_100);
     assert_int_equal(policy->allowed_sm_guids.count, 2);
     assert_true(guid_list_has(&policy->allowed_sm_guids, 3));
     assert_false(guid_list_has(&policy->allowed_sm_guids, 4));
-    assert_int_equal(policy->routing_engine.count, 2);
-    assert_int_equal(policy->routing_engine.engines[1], ENGINE_UPDN);
-    assert_true(policy->routing_engine.no_fallback);
-    assert_int_equal(policy->part_enforce, 0);
-    assert_int_equal(policy->fdr10, 1);
+    assert_int_equal(forwarding_settings(policy)->routing_engine.count, 2);
+    assert_int_equal(forwarding_settings(policy)->routing_engine.engines[1], ROUTE_UPDN);
+    assert_true(forwarding_settings(policy)->routing_engine.no_fallback);
+    assert_int_equal(partitions_settings(policy)->part_enforce, 0);
+    assert_int_equal(fdr10_settings(policy)->fdr10, 1);
     assert_int_equal(policy->max_op_vls, 5);
     assert_int_equal(policy->subnet_timeout, 18);
     assert_string_equal(config->metrics_listen.host, "::1");
@@ -139,7 +149,7 @@ static void an_unsupported_key_warns_once_unless_it_has_its_default(void **state
     assert_int_equal(files_warnings(*state, "routing_engine dor is not supported"), 1);
     assert_int_equal(files_warnings(*state, "sharp_enabled is not supported"), 1);
     assert_int_equal(config->warnings.count, 4);
-    assert_int_equal(config->policy->routing_engine.engines[0], ENGINE_AUTO);
+    assert_int_equal(forwarding_settings(config->policy)->routing_engine.engines[0], ROUTE_AUTO);
 }
 
 static void nvidias_keys_warn_only_of_what_a_site_chose_or_would_miss(void **state)
@@ -170,8 +180,8 @@ static void a_misspelt_engine_gets_the_default_one_and_a_hint(void **state)
     assert_int_equal(files_warnings(*state, "smd.conf:1: routing_engine ftre is unknown: the "
                                             "default engine is used; did you mean 'ftree'?"),
                      1);
-    assert_int_equal(config->policy->routing_engine.count, 2);
-    assert_int_equal(config->policy->routing_engine.engines[1], ENGINE_AUTO);
+    assert_int_equal(forwarding_settings(config->policy)->routing_engine.count, 2);
+    assert_int_equal(forwarding_settings(config->policy)->routing_engine.engines[1], ROUTE_AUTO);
 }
 
 static void allowed_managers_may_be_all_or_none(void **state)
@@ -215,10 +225,10 @@ static void flags_outrank_the_file(void **state)
     files->request.override_count = COUNT_OF(flags);
     const struct config *config = files_load(
         files, "smd.conf", "lmc 1\nguid 0x5\nstate_dir state\nlog_file stdout\n" THREE_NODES);
-    assert_int_equal(config->policy->lmc, 3);
+    assert_int_equal(lids_settings(config->policy)->lmc, 3);
     assert_int_equal(config->sm_priority, 4);
     assert_int_equal(config->guid, 0);
-    assert_string_equal(config->partition_config_file, "here.conf");
+    assert_string_equal(config_part_path(config, PART_PARTITIONS), "here.conf");
     assert_string_equal(config->log_file, "stdout");
     assert_contains(config->state_dir, files->directory);
     assert_int_equal(files_warnings(files, "here.conf: the file does not exist"), 1);
@@ -227,24 +237,13 @@ static void flags_outrank_the_file(void **state)
     files_refuse(files, NULL, NULL, "-l: bad lmc '8'");
 }
 
-static char *written(const struct config *config)
-{
-    char *text;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-
-    config_write(config, out);
-    fclose(out);
-    return text;
-}
-
 static void a_written_configuration_loads_as_the_same(void **state)
 {
     char *first =
-        written(files_load(*state, "smd.conf",
-                           THREE_NODES "qos_ca_vlarb_low 1:2,3:4\nqos_sl2vl 1,15\n"
-                                       "log_prefix \"#1\"\nrouting_engine file,minhop\n"));
-    char *second = written(files_load(*state, "smd.conf", first));
+        config_text(files_load(*state, "smd.conf",
+                               THREE_NODES "qos_ca_vlarb_low 1:2,3:4\nqos_sl2vl 1,15\n"
+                                           "log_prefix \"#1\"\nrouting_engine file,minhop\n"));
+    char *second = config_text(files_load(*state, "smd.conf", first));
 
     assert_contains(first, "\ncluster_node b [fd00::2]:7000\n");
     assert_contains(first, "\nqos_ca_vlarb_low 1:2,3:4\n");
@@ -296,9 +295,9 @@ static void layout_and_letter_case_do_not_change_the_policy(void **state)
     assert_string_equal(policy_node_name(expected, 0xa, "own"), "leaf 1");
     assert_string_equal(policy_node_name(expected, 0xb, "own"), "leaf #2");
     assert_string_equal(policy_node_name(expected, 0xc, "own"), "own");
-    assert_int_equal(expected->root_guids.count, 2);
-    assert_int_equal(expected->routes.count, 1);
-    struct fixed_route route = expected->routes.entries[0];
+    assert_int_equal(policy_root_guids(expected)->count, 2);
+    assert_int_equal(policy_routes(expected)->count, 1);
+    struct route_dump_entry route = policy_routes(expected)->entries[0];
     assert_true(route.switch_guid == 0xaa && route.port_guid == 0xcd);
     assert_true(route.lid == 11 && route.port == 10);
 
@@ -318,7 +317,7 @@ static void a_no_break_space_is_a_space(void **state)
 
     const struct config *config =
         files_load(*state, "smd.conf", "lmc\302\2402\302\240\nlog_prefix x\302\240y");
-    assert_int_equal(config->policy->lmc, 2);
+    assert_int_equal(lids_settings(config->policy)->lmc, 2);
     assert_string_equal(config->log_prefix, "x y");
 }
 
@@ -392,12 +391,12 @@ static void files_from_real_sites_load(void **state)
     assert_int_equal(policy_vl_high_limit(files->config->policy, PORT_KIND_ADAPTER), 255);
 
     load_sample(files, "partitions.conf", "partitions-esos-minimal.conf");
-    assert_int_equal(files->config->policy->partitions.group_count, 1);
+    assert_int_equal(policy_partitions(files->config->policy)->group_count, 1);
     load_sample(files, "partitions.conf", "partitions-five-pkeys.conf");
-    assert_int_equal(files->config->policy->partitions.group_count, 5);
+    assert_int_equal(policy_partitions(files->config->policy)->group_count, 5);
     load_sample(files, "partitions.conf", "partitions-forms.conf");
-    assert_int_equal(files->config->policy->partitions.count, 4);
-    assert_int_equal(files->config->policy->partitions.group_count, 6);
+    assert_int_equal(policy_partitions(files->config->policy)->count, 4);
+    assert_int_equal(policy_partitions(files->config->policy)->group_count, 6);
 }
 
 int main(void)

@@ -1,5 +1,6 @@
 /* The indexes of a policy give what its rules say, at a cost that does not follow their number. */
 #include "smd/features/qos/rules.h"
+#include "tests/support/policies.h"
 #include "tests/support/scratch_files.h"
 #include "tests/support/tenants.h"
 
@@ -14,7 +15,7 @@ static struct qos_query between(uint64_t source, uint64_t destination)
 /* Of the paths from one port to all. */
 static uint64_t effort_of_table(const struct policy *policy, size_t tenants)
 {
-    uint64_t before = policy_qos_effort(policy), source = tenants, fellow = tenants;
+    uint64_t before = policy_qos_levels(policy)->effort, source = tenants, fellow = tenants;
 
     for (uint64_t guid = 1; guid <= PORTS; guid++) {
         struct qos_query query = between(source, guid);
@@ -23,7 +24,7 @@ static uint64_t effort_of_table(const struct policy *policy, size_t tenants)
                          guid == fellow ? 1 + (tenants - 1) % 7 : 0);
         fellow += guid == fellow ? tenants : 0;
     }
-    return policy_qos_effort(policy) - before;
+    return policy_qos_levels(policy)->effort - before;
 }
 
 static void paths_cost_no_more_with_a_hundred_times_the_tenants(void **state UNUSED)
@@ -106,8 +107,8 @@ static bool group_has(const struct policy *policy, const struct port_group *grou
     for (size_t i = 0; i < group->port_name_count; i++)
         if (strcasecmp(group->port_names[i], name) == 0)
             return true;
-    for (size_t i = 0; i < policy->partitions.count; i++) {
-        uint16_t pkey = policy->partitions.list[i].pkey;
+    for (size_t i = 0; i < policy_partitions(policy)->count; i++) {
+        uint16_t pkey = policy_partitions(policy)->list[i].pkey;
 
         if (range_set_has(&group->pkeys, pkey) && policy_membership(policy, port, pkey))
             return true;
@@ -121,7 +122,7 @@ static bool is_among(const struct policy *policy, const struct range_set *groups
 {
     for (size_t i = 0; i < groups->count; i++)
         for (uint64_t at = groups->ranges[i].first; at <= groups->ranges[i].last; at++)
-            if (group_has(policy, &policy->qos_levels->groups[at], port))
+            if (group_has(policy, &policy_qos_levels(policy)->groups[at], port))
                 return true;
     return groups->count == 0;
 }
@@ -133,7 +134,7 @@ static bool meets(const struct range_set *set, bool given, uint64_t value)
 
 static size_t level_by_the_rules(const struct policy *policy, const struct qos_query *query)
 {
-    const struct qos_levels *qos = policy->qos_levels;
+    const struct qos_levels *qos = policy_qos_levels(policy);
 
     for (const struct qos_rule *rule = qos->rules; rule < qos->rules + qos->rule_count; rule++)
         if (meets(&rule->service_ids, query->has_service_id, query->service_id) &&
@@ -174,7 +175,7 @@ static void the_index_finds_the_first_rule_that_matches(void **state UNUSED)
                                   (uint16_t)lot(24),
                                   (uint16_t)(lot(24) | lot(2) << 15)};
 
-        assert_int_equal(policy_qos_level(policy, &query) - policy->qos_levels->levels,
+        assert_int_equal(policy_qos_level(policy, &query) - policy_qos_levels(policy)->levels,
                          level_by_the_rules(policy, &query));
     }
     policy_free(policy);

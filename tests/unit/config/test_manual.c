@@ -49,7 +49,7 @@ static size_t check_row(char *row, enum key_scope scope)
 
         if (!key || key->scope != scope)
             fail_msg("the manual is wrong about %s", name + 1);
-        else if (key->initial && key->type != &type_high_limit)
+        else if (key->initial && !strstr(key->name, "high_limit"))
             assert_string_equal(initial, key->initial);
     }
     return count;
@@ -60,7 +60,7 @@ static void check_table(const char *heading, enum key_scope scope)
     char *text = section(heading), *rest = text;
     size_t listed = 0, count = 0;
 
-    for (const struct key *key = keys; key->name; key++) {
+    for (const struct key *key = keys_all(); key->name; key++) {
         if (key->scope == scope) {
             assert_names(text, key->name);
             count++;

@@ -1,4 +1,10 @@
 /* Files that would lose a site a protection, mean something else to OpenSM, or matter little. */
+#include "smd/config/name_map.h"
+#include "smd/features/forwarding/route_files.h"
+#include "smd/features/lids/settings.h"
+#include "smd/features/partitions/partitions.h"
+#include "smd/features/qos/levels.h"
+#include "tests/support/policies.h"
 #include "tests/support/scratch_files.h"
 
 #define OPEN "Default=0x7fff, ipoib: ALL=full;\n"
@@ -119,8 +125,8 @@ static void values_take_opensms_quotes_and_its_name_for_stdout(void **state)
     const struct config *config =
         files_load(*state, "smd.conf", "partition_config_file '/none/p'\nlmc '2'\nlog_file -");
 
-    assert_string_equal(config->partition_config_file, "/none/p");
-    assert_int_equal(config->policy->lmc, 2);
+    assert_string_equal(config_part_path(config, PART_PARTITIONS), "/none/p");
+    assert_int_equal(lids_settings(config->policy)->lmc, 2);
     assert_string_equal(config->log_file, "stdout");
 }
 
@@ -176,7 +182,7 @@ static void a_bad_line_of_names_or_roots_is_left_out(void **state)
             ->policy;
     assert_string_equal(policy->source.text[PART_NAMES],
                         "0x0000000000000001 \"a\"\n0x0000000000000005 \"f\"\n");
-    assert_int_equal(policy->root_guids.count, 2);
+    assert_int_equal(policy_root_guids(policy)->count, 2);
     assert_int_equal(files_warnings(*state, "names:2: bad GUID 'TODO'"), 1);
     assert_int_equal(files_warnings(*state, "roots:2: bad GUID 'spines'"), 1);
     assert_int_equal(files_warnings(*state, "the line is left out"), 4);
@@ -204,7 +210,7 @@ static void a_qos_file_without_rules_is_left_out_unless_it_had_some(void **state
 
         assert_int_equal(files_warnings(files, "there is no rule"), 1);
         assert_int_equal(policy_differences(policy, without), 0);
-        assert_null(policy->qos_levels);
+        assert_null(policy_qos_levels(policy));
         assert_true(policy_may_replace(policy, without, &files->error));
         assert_false(policy_may_replace(policy, with, &files->error));
         assert_contains(files->error.text, "the cluster uses the file");
@@ -220,7 +226,7 @@ static void bad_routes_are_left_out_unless_the_file_engine_needs_them(void **sta
     const struct policy *policy = files_load(*state, "smd.conf", "lfts_file lfts")->policy;
     assert_int_equal(files_warnings(*state, "lfts:3: bad route"), 1);
     assert_null(policy->source.text[PART_ROUTES]);
-    assert_int_equal(policy->routes.count, 0);
+    assert_int_equal(policy_routes(policy)->count, 0);
     files_refuse(*state, "smd.conf", "lfts_file lfts\nrouting_engine file", "lfts:3: bad route");
 }
 

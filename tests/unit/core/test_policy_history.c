@@ -1,5 +1,9 @@
 #include "smd/core/generations.h"
 #include "smd/core/policy.h"
+#include "smd/features/files/base.h"
+#include "smd/features/lids/settings.h"
+#include "smd/features/partitions/partitions.h"
+#include "tests/support/policies.h"
 #include "tests/support/scratch_files.h"
 
 /* A node's fabric, with the latest policy record that it wrote. */
@@ -78,7 +82,7 @@ static struct policy *earlier(const struct fabric *fabric, uint64_t generation)
 static int previous_lmc(const struct replica *replica)
 {
     struct policy *policy = earlier(replica->fabric, 0);
-    int lmc = policy ? policy->lmc : -1;
+    int lmc = policy ? lids_settings(policy)->lmc : -1;
 
     policy_free(policy);
     return lmc;
@@ -157,7 +161,8 @@ static void the_descendant_wins_a_merge_from_either_side(void **state UNUSED)
     apply(&b, "lmc 3");
     merge(&a, &b);
     merge(&b, &a);
-    assert_true(a.fabric->policy->lmc == 3 && b.fabric->policy->lmc == 3);
+    assert_true(lids_settings(a.fabric->policy)->lmc == 3 &&
+                lids_settings(b.fabric->policy)->lmc == 3);
     assert_int_equal(fabric_policy_generation(a.fabric), 4);
     assert_false(in_conflict(&a) || in_conflict(&b));
     stop(&a, &b);
@@ -206,7 +211,7 @@ static void files_read_by_an_empty_node_yield_to_a_returning_policy(void **state
     start(&returning, NULL, NULL);
     apply(&returning, "lmc 2");
     merge(&returning, &empty);
-    assert_int_equal(empty.fabric->policy->lmc, 2);
+    assert_int_equal(lids_settings(empty.fabric->policy)->lmc, 2);
     stop(&empty, &returning);
 
     start(&empty, NULL, NULL);
@@ -314,9 +319,71 @@ static void a_rollback_undoes_only_later_files_and_only_until_the_next_edit(void
     policy_free(own);
 }
 
+/* The same settings, as a release that lists its keys in the opposite order would store them. */
+static struct policy *in_another_order(const struct policy *policy)
+{
+    char *lines = xstrdup(policy->source.text[PART_SETTINGS]);
+    struct reader writer = {0};
+    struct error error;
+
+    for (char *end; (end = strrchr(lines, '\n')); *end = '\0')
+        reader_emit(&writer, "%s\n", end + 1);
+    reader_emit(&writer, "%s\n", lines);
+
+    struct policy_source source = {{reader_finish(&writer)}};
+    struct policy *other = policy_load(&source, &error);
+    assert_string_not_equal(other->source.text[PART_SETTINGS], policy->source.text[PART_SETTINGS]);
+    policy_source_free(&source);
+    free(lines);
+    return other;
+}
+
+static void the_order_of_keys_makes_no_generation_drift_or_conflict(void **state UNUSED)
+{
+    struct policy *own =
+        policy_from_text("lmc 2\nqos TRUE\nno_partition_enforcement TRUE", NULL, NULL);
+    struct policy *other = in_another_order(own);
+    struct fabric *follower = fabric_new(own), *apart = fabric_new(own);
+    struct bytes theirs = policy_encode(other), key = {(const uint8_t[]){TABLE_POLICY}, 1};
+
+    assert_true(fabric_apply(follower, key, theirs));
+    assert_int_equal(fabric_policy_drift(follower), 0);
+    assert_false(fabric_policy_replace(follower, own));
+
+    assert_true(fabric_policy_seed(apart, own));
+    fabric_merge(apart, key, theirs);
+    assert_false(fabric_policy_in_conflict(apart));
+    assert_int_equal(fabric_policy_generation(apart), 1);
+
+    bytes_free(theirs);
+    fabric_free(follower);
+    fabric_free(apart);
+    policy_free(other);
+    policy_free(own);
+}
+
+static void the_order_of_keys_loses_no_base(void **state UNUSED)
+{
+    struct policy *own = policy_from_text("lmc 2\nsm_sl 1", NULL, NULL);
+    struct policy *edited = policy_from_text("lmc 3\nsm_sl 1", NULL, NULL);
+    struct policy *other = in_another_order(own);
+    struct policy_base base = {0};
+
+    base_note(&base, PART_SETTINGS, other, 1);
+    assert_int_equal(base_judge(&base, PART_SETTINGS, own, other), FILE_AGREES);
+    assert_int_equal(base_judge(&base, PART_SETTINGS, edited, own), FILE_EDITED);
+    assert_int_equal(base_judge(&base, PART_SETTINGS, own, edited), FILE_STALE);
+    base_clear(&base);
+    policy_free(other);
+    policy_free(edited);
+    policy_free(own);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_order_of_keys_makes_no_generation_drift_or_conflict),
+        cmocka_unit_test(the_order_of_keys_loses_no_base),
         cmocka_unit_test(a_stored_policy_outranks_the_files_and_shows_as_drift),
         cmocka_unit_test(a_change_that_ends_half_made_leaves_the_history_as_it_was),
         cmocka_unit_test(only_a_change_makes_a_generation),

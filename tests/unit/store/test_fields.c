@@ -10,6 +10,7 @@
 #include "proto/election.pb-c.h"
 #include "proto/replication.pb-c.h"
 #include "smd/config/config.h"
+#include "smd/io/config_files.h"
 #include "tests/unit/store/record_text.h"
 
 #include <cmocka.h>

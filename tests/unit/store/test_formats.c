@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "smd/config/config.h"
+#include "smd/io/config_files.h"
 #include "smd/manager/manager.h"
 #include "store/backup.h"
 #include "tests/unit/store/record_text.h"

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "smd/config/policy.h"
+#include "tests/support/policies.h"
 #include "tests/unit/features/forwarding/table_checks.h"
 
 static bool is_up(const struct model_port *port)

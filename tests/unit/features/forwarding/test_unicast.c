@@ -1,4 +1,5 @@
 #include "smd/core/policy.h"
+#include "tests/support/policies.h"
 #include "tests/unit/features/forwarding/forwarder_rig.h"
 
 /* 12 switches and 64 hosts, so two blocks. */

@@ -1,6 +1,8 @@
 #include <arpa/inet.h>
 
+#include "smd/features/partitions/partitions.h"
 #include "smd/ib/rate.h"
+#include "tests/support/policies.h"
 #include "tests/support/scratch_files.h"
 
 #define FILE_NAME "partitions.conf"
@@ -38,8 +40,8 @@ static const struct policy_group *group_at(const struct policy *policy, size_t i
 {
     char text[INET6_ADDRSTRLEN];
 
-    assert_in_range(index, 0, policy->partitions.group_count - 1);
-    const struct policy_group *group = &policy->partitions.groups[index];
+    assert_in_range(index, 0, policy_partitions(policy)->group_count - 1);
+    const struct policy_group *group = &policy_partitions(policy)->groups[index];
     assert_string_equal(inet_ntop(AF_INET6, group->mgid, text, sizeof(text)), mgid);
     return group;
 }
@@ -51,7 +53,7 @@ static void with_no_file_all_share_the_default_partition_and_its_broadcast_group
 
     assert_granted(policy, &host, "ffff");
     assert_granted(policy, &leaf, "ffff");
-    assert_int_equal(policy->partitions.group_count, 1);
+    assert_int_equal(policy_partitions(policy)->group_count, 1);
     assert_true(group->qkey == 0x0b1b && group->pkey == 0xffff && group->scope == 2);
     assert_true(group->mtu == MTU_2048 && group->rate == RATE_10 && group->hop_limit == 0);
 }
@@ -70,7 +72,7 @@ static void the_last_rule_for_a_port_counts(void **state)
     assert_int_equal(policy_membership(policy, &leaf, 1), MEMBER_NONE);
     assert_int_equal(policy_membership(policy, &leaf, 9), MEMBER_NONE);
     assert_string_equal(policy_partition(policy, 4)->name, "0004");
-    assert_int_equal(policy->partitions.group_count, 0);
+    assert_int_equal(policy_partitions(policy)->group_count, 0);
 }
 
 static void cluster_members_stay_full_in_the_default_partition(void **state)
@@ -102,7 +104,7 @@ static void groups_take_their_flags_from_the_partition(void **state)
                     "  mgid=ff12:401b::9, mtu=2\n"
                     "  0x10, mgid=ff12::7, Q_Key=0xdeadbeef, TClass=4, FlowLabel=5;");
 
-    assert_int_equal(policy->partitions.group_count, 4);
+    assert_int_equal(policy_partitions(policy)->group_count, 4);
     const struct policy_group *group = group_at(policy, 0, "ff12:401b:8022::ffff:ffff");
     assert_true(group->rate == RATE_100 && group->mtu == MTU_4096 && group->sl == 3);
     assert_int_equal(group_at(policy, 1, "ff15:401b:8022::ffff:ffff")->hop_limit, 255);
@@ -115,7 +117,7 @@ static void groups_take_their_flags_from_the_partition(void **state)
 
     policy = files_load(*state, "smd.conf", "")->policy;
     assert_int_equal(policy_partition(policy, 0x22)->sl, 0);
-    assert_int_equal(policy->partitions.groups[0].sl, 0);
+    assert_int_equal(policy_partitions(policy)->groups[0].sl, 0);
 }
 
 static void a_second_definition_of_a_group_warns_if_it_differs(void **state)
@@ -124,7 +126,7 @@ static void a_second_definition_of_a_group_warns_if_it_differs(void **state)
                                               "Default=0x7fff, ipoib, mtu=4: SELF;\n"
                                               "Default=0x7fff, ipoib, mtu=5: ALL=full;\n");
 
-    assert_int_equal(policy->partitions.groups[0].mtu, MTU_2048);
+    assert_int_equal(policy_partitions(policy)->groups[0].mtu, MTU_2048);
     assert_int_equal(files_warnings(*state, "is defined above with other flags"), 1);
     assert_int_equal(files_warnings(*state, ":3: group ff12:401b:ffff::ffff:ffff"), 1);
 }

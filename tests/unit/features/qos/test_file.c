@@ -1,4 +1,7 @@
+#include "smd/features/qos/levels.h"
+#include "smd/features/qos/tables.h"
 #include "smd/ib/rate.h"
+#include "tests/support/policies.h"
 #include "tests/support/scratch_files.h"
 
 #define LEVEL(name, fields) "qos-level\nname: " name "\n" fields "\nend-qos-level\n"
