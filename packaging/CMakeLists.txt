@@ -9,9 +9,10 @@ set(docs ${PROJECT_SOURCE_DIR}/docs)
 
 set(pages ${out}/smd.8 ${out}/smctl.1 ${out}/smd.conf.5)
 add_custom_command(OUTPUT ${pages}
-                   COMMAND Python3::Interpreter ${here}/man_pages.py $<TARGET_FILE_DIR:smd> ${docs}
-                           ${out}
-                   DEPENDS man_pages.py smd smctl ${docs}/configuration.md ${docs}/packages.md)
+                   COMMAND Python3::Interpreter ${here}/man_pages.py $<TARGET_FILE_DIR:smd>
+                           ${docs}/operators ${out}
+                   DEPENDS man_pages.py smd smctl ${docs}/operators/configuration.md
+                           ${docs}/operators/install.md)
 add_custom_target(man ALL DEPENDS ${pages})
 foreach(page ${pages})
   string(REGEX MATCH ".$" section ${page})

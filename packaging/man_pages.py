@@ -1,6 +1,6 @@
-"""Writes the man pages from the programs' --help and from docs/, so that they cannot drift.
+"""Writes the man pages from the programs' --help and the manual, so that they cannot drift.
 
-    man_pages.py BIN_DIR DOCS_DIR OUT_DIR
+    man_pages.py BIN_DIR OPERATORS_DOCS_DIR OUT_DIR
 """
 
 import re
@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 PAGES = {"smd": 8, "smctl": 1, "smd.conf": 5}
-SMD_SECTIONS = ("The service", "Files")  # of packages.md
+SMD_SECTIONS = ("The service", "Files")  # of install.md
 
 
 def escape(text: str) -> str:
@@ -88,7 +88,7 @@ def introduction(help_text: str) -> str:
 def smd_page(smd: Path, docs: Path) -> list[str]:
     help_text = ask(smd, "--help")
     return [introduction(help_text), options(help_text),
-            sections(docs / "packages.md", SMD_SECTIONS)]
+            sections(docs / "install.md", SMD_SECTIONS)]
 
 
 def smctl_page(smctl: Path) -> list[str]:

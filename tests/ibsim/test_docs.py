@@ -6,16 +6,17 @@ import pytest
 
 from harness import SOURCE
 
-PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
-TROUBLESHOOTING = (SOURCE / "docs/troubleshooting.md").read_text()
+PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").rglob("*.md"))]
+TROUBLESHOOTING = (SOURCE / "docs/operators/troubleshooting.md").read_text()
 CODE = "\n".join(path.read_text() for folder in ("base", "store", "replica", "smd")
                  for path in sorted((SOURCE / folder).rglob("*.[ch]")))
 
 
-def first_column(heading):
+def explained(heading):
+    """What the items of a section quote before their colon."""
     section = TROUBLESHOOTING.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
-    cells = [line.split("|")[1] for line in section.splitlines() if line.startswith("|")]
-    return {quoted for cell in cells for quoted in re.findall(r"`([^`]+)`", cell)}
+    terms = re.findall(r"^- (.*?`):", section, re.MULTILINE | re.DOTALL)
+    return {quoted for term in terms for quoted in re.findall(r"`([^`]+)`", term)}
 
 
 def anchors(page):
@@ -25,13 +26,13 @@ def anchors(page):
 
 def test_the_alarms_explained_are_those_that_can_be_raised():
     declared = re.findall(r'struct alarm_kind \w+ = \{\s*\.name = "([^"]+)"', CODE)
-    assert first_column("Alarms") == set(declared)
+    assert explained("Alarms") == set(declared)
 
 
 @pytest.mark.parametrize("heading", ["smd does not start", "Other messages"])
 def test_the_messages_explained_are_still_printed(heading):
     text = re.sub(r'"\s+"', "", CODE)
-    quoted = {message for message in first_column(heading) if not message.startswith("FILE:")}
+    quoted = {message for message in explained(heading) if not message.startswith("FILE:")}
     assert quoted
     assert [message for message in quoted if message not in text] == []
 
@@ -46,4 +47,4 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_leads_to_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page for page in PAGES[1:] if f"({page.relative_to(SOURCE)})" not in readme] == []

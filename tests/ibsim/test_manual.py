@@ -1,5 +1,6 @@
-"""docs/deployment.md and docs/operations.md, followed line by line."""
+"""The procedures of install.md and operations.md, followed line by line."""
 
+import re
 import shutil
 
 import pytest
@@ -7,63 +8,194 @@ import pytest
 from harness import SOURCE, Host, mad, tables, wait_until
 from harness.console import Console, sections
 
-DEPLOYMENT, OPERATIONS = sections("deployment.md"), sections("operations.md")
+PROCEDURES = sections("install.md") | sections("operations.md")
 
 
 def follow(console, steps):
-    """As an operator would, it gives the cluster time to settle before each smctl."""
-    cluster = console.nodes["mgmt1"].cluster
-    for name, command in steps:
-        if command.startswith("smctl") and cluster.live:
-            cluster.wait_settled()
-        if command == "smctl status":
-            wait_until(lambda: console.run(name, command, check=False).returncode == 0, "health")
-        elif command.startswith("smctl restore"):  # the default is outside the node's folder
-            console.run(name, f"{command} --state-dir /var/lib/smd")
-        else:
-            console.run(name, command)
+    """Runs a procedure, given by its heading or its steps, and returns what it printed.
+
+    As an operator would, it lets the cluster settle before smctl, and waits for a healthy status.
+    """
+    cluster, printed = console.nodes["mgmt1"].cluster, ""
+    for name, line in PROCEDURES[steps] if isinstance(steps, str) else steps:
+        for command in line.split(" && "):
+            if command.startswith("smctl") and cluster.live:
+                cluster.wait_settled()
+            if command == "smctl status":
+                wait_until(lambda: not console.run(name, command, check=False).returncode, "health")
+            elif command.startswith("smctl restore"):  # the default is outside the node's folder
+                command += " --state-dir /var/lib/smd"
+            printed += console.run(name, command).stdout
+    return printed
+
+
+def split_after(heading, word):
+    """A procedure's steps up to the first that holds the word, and the rest."""
+    steps = PROCEDURES[heading]
+    end = next(index for index, (_, command) in enumerate(steps, 1) if word in command)
+    return steps[:end], steps[end:]
 
 
 @pytest.fixture
-def console(sim, make_cluster):
-    """Two nodes deployed by the manual, and a third with smd only installed."""
+def installed(sim, make_cluster):
+    """Three nodes on which smd is only installed."""
     console = Console(make_cluster(sim, 3))
     for node in console.nodes.values():
         shutil.copy(SOURCE / "packaging/smd.conf", node.config_file)
-    follow(console, DEPLOYMENT["2. Configure"] + DEPLOYMENT["3. Start"])
     return console
+
+
+@pytest.fixture
+def console(installed):
+    """The same, with a cluster of the first two."""
+    follow(installed, "Set up a cluster")
+    return installed
 
 
 def roles(node):
     return {row["name"]: row["role"] for row in node.status()["nodes"]}
 
 
-def test_two_nodes_are_deployed_drilled_and_joined_by_a_third(console):
-    mgmt1 = console.nodes["mgmt1"]
-    assert roles(mgmt1) == {"mgmt1": "master", "mgmt2": "standby"}
-    follow(console, DEPLOYMENT["4. Prove it"])
-    assert mgmt1.smctl("events", "drill").stdout.count("drill passed") == 2
-    follow(console, DEPLOYMENT["A third node"])
+def drift(console):
+    return [node.status()["policy"]["drift"] for node in console.nodes.values() if node.running]
+
+
+def test_every_procedure_with_commands_is_followed_here():
+    with open(__file__, encoding="utf-8") as tests:
+        text = tests.read()
+    assert [heading for heading in PROCEDURES if f'"{heading}"' not in text] == []
+
+
+def test_no_node_is_given_the_lines_that_are_anothers_own(installed):
+    def own_lines(node):
+        return re.findall(r"^(?:guid|metrics_listen) .*", node.config_file.read_text(), re.M)
+
+    def give_own_lines(node):
+        lines = [f"guid {node.guid:#x}", f"metrics_listen {node.address.split(':')[0]}:19471"]
+        node.config_file.write_text(node.config_file.read_text() + "\n".join([*lines, ""]))
+        return lines
+
+    mgmt1, mgmt2, mgmt3 = installed.nodes.values()
+    first = give_own_lines(mgmt1)
+    follow(installed, "Set up a cluster")
+    assert own_lines(mgmt2) == []
+    second = give_own_lines(mgmt2)
+    follow(installed, "Add a node")
+    assert [own_lines(node) for node in (mgmt1, mgmt2, mgmt3)] == [first, second, []]
     assert roles(mgmt1) == {"mgmt1": "master", "mgmt2": "standby", "mgmt3": "standby"}
-    assert len(DEPLOYMENT) == 4
 
 
-def test_maintenance_and_a_restore_lose_nothing(sim, console):
+def test_a_node_comes_and_goes_and_undoes_no_change_of_another(console):
+    mgmt1, mgmt2, _ = console.nodes.values()
+    follow(console, [("mgmt2", "echo 'sweep_interval 7' >> /etc/smd/smd.conf"),
+                     ("mgmt2", "smctl config apply")])
+    follow(console, "Add a node")
+    assert drift(console) == [[], [], []]
+    assert "sweep_interval 7" in mgmt1.smctl("config", "show", "settings").stdout
+    follow(console, "Remove a node")
+    assert roles(mgmt2) == {"mgmt1": "master", "mgmt2": "standby"}
+
+
+def test_partitions_are_changed_and_the_change_is_undone(sim, console):
     mgmt1 = console.nodes["mgmt1"]
-    host = Host(sim)
-    group, lids = host.join(mad.ipoib_group(1)), tables.lids(sim)
-    follow(console, OPERATIONS["Maintenance on a management node"])
+    assert "Generation 2 is in force" in follow(console, "Change settings or partitions")
+    assert "storage" in mgmt1.smctl("partitions").stdout and drift(console) == [[], []]
+    assert Host(sim).join_broadcast().pkey == 0xffff
+
+    assert "Generation 3 is in force" in follow(console, "Undo a change")
+    follow(console, [("mgmt1", "smctl config apply"), ("mgmt2", "smctl config apply")])
+    assert "storage" not in mgmt1.smctl("partitions").stdout
+
+
+def test_a_conflict_is_settled_with_both_changes_kept(console):
+    edit = [("mgmt2", "echo 'subnet_timeout 17' >> /etc/smd/smd.conf")]
+    follow(console, [*edit, ("mgmt1", "echo 'sweep_interval 7' >> /etc/smd/smd.conf"),
+                     ("mgmt1", "smctl config apply")])
+    assert console.run("mgmt2", "smctl config apply", check=False).returncode == 1
+    assert "before-pull-1" in follow(console, "Settle a conflict")
+    shown = follow(console, [*edit, ("mgmt2", "smctl config apply"),
+                             ("mgmt2", "smctl config show settings")])
+    assert "sweep_interval 7" in shown and "subnet_timeout 17" in shown
+
+
+def test_maintenance_a_restart_and_a_drill_lose_nothing(sim, console):
+    mgmt1, host = console.nodes["mgmt1"], Host(sim)
+    group = host.join(mad.ipoib_group(1))
+    assert "The master is mgmt2" in follow(console, "Take a node down for maintenance")
     assert roles(mgmt1) == {"mgmt1": "standby", "mgmt2": "master"}
+    assert "Failover  safe now" in follow(console, "Upgrade smd")
+    assert "Passed." in follow(console, "Run a drill")
+    mgmt1.cluster.wait_pointed_at(mgmt1.cluster.master())
     assert group in host.members()
 
-    backup, *restore = OPERATIONS["Recovery"]
-    mgmt1.smctl("quarantine", "set", "leaf1/5", "--reason", "before the backup")
-    follow(console, [backup])
-    mgmt1.smctl("quarantine", "lift", "leaf1/5")
-    follow(console, restore[:-1])
+
+def test_the_cluster_key_is_changed(console):
+    key = console.root("mgmt2") / "etc/smd/cluster.key"
+    old, nodes = key.read_text(), console.nodes["mgmt1"].cluster.live
+    rounds = 0
+    for step in PROCEDURES["Change the cluster key"]:
+        follow(console, [step])
+        if step == ("mgmt2", "systemctl reload smd"):
+            rounds += 1
+            wait_until(lambda: all(node.log().count("the cluster key has changed") == rounds
+                                   for node in nodes), "both nodes to take the key")
+    assert rounds == 3 and old.strip() not in key.read_text()
+    assert not any("out of sync" in node.log() for node in nodes)
+
+
+def test_the_m_key_is_set_and_changed(console):
+    keys = set()
+    for _ in range(2):
+        assert "Changed: settings" in follow(console, "Change the M_Key")
+        found = {int(key, 0) for node in console.nodes.values()
+                 for key in re.findall(r"^m_key (\w+)", node.config_file.read_text(), re.M)}
+        assert len(found) == 1 and drift(console) == [[], []]
+        keys |= found
+    assert len(keys) == 2
+
+
+def test_a_backup_takes_the_cluster_back(sim, console):
+    mgmt1, lids = console.nodes["mgmt1"], tables.lids(sim)
+    follow(console, "Make a backup")
+    follow(console, "Change settings or partitions")
+    *restore, status = PROCEDURES["Restore a backup"]
+    follow(console, restore)
     mgmt1.cluster.wait_settled()
-    assert "before the backup" in mgmt1.smctl("quarantine", "list").stdout
-    mgmt1.smctl("quarantine", "lift", "leaf1/5")
-    follow(console, restore[-1:])
+    shown = console.run(*status, check=False).stdout
+    assert "partitions: stale" in shown and "partitions-inherited" in shown
+    assert "storage" not in mgmt1.smctl("partitions").stdout
     assert tables.lids(sim) == lids
-    assert len(OPERATIONS) == 3  # the change of key is followed in test_staying_up.py
+    follow(console, [("mgmt1", "smctl config apply --force"), status])
+    assert "storage" in mgmt1.smctl("partitions").stdout
+
+
+def test_a_link_that_flaps_is_kept_out_and_put_back(sim, console):
+    mgmt1 = console.nodes["mgmt1"]
+
+    def state():
+        return mgmt1.json("explain", "leaf1/5")["state"]
+
+    def quarantined_by():
+        return [row["set_by"] for row in mgmt1.json("quarantine", "list")["quarantines"]]
+
+    for _ in range(4):
+        wait_until(lambda: state() == "active", "the link to come up")
+        sim.unlink("leaf1", 5)
+        wait_until(lambda: state() == "down", "the link to fall")
+        sim.relink("leaf1", 5)
+    wait_until(lambda: quarantined_by() == ["smd"], "smd to notice")
+    before_repair, after_repair = split_after("Deal with a flapping link", "quarantine set")
+    printed = follow(console, before_repair)
+    assert '"leaf1" port 5' in printed and "is in quarantine" in printed
+    assert "operator" in quarantined_by()
+    follow(console, after_repair)
+    wait_until(lambda: state() == "active", "the link to be used again")
+
+
+def test_a_pulled_cable_is_explained_as_the_manual_shows(sim, console):
+    mgmt1 = console.nodes["mgmt1"]
+    sim.unlink("host7")
+    wait_until(lambda: not all(row["present"] for row in mgmt1.json("lids")["lids"]), "its loss")
+    finding = follow(console, "Find out why a port is down").splitlines()[-1]
+    assert "no signal" in finding
+    assert finding in (SOURCE / "docs/operators/operations.md").read_text()

@@ -1,4 +1,4 @@
-"""docs/migration.md, followed line by line against two running OpenSMs."""
+"""docs/operators/migration.md, followed line by line against two running OpenSMs."""
 
 import re
 

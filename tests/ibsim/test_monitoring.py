@@ -12,7 +12,7 @@ from harness import SOURCE, Host, process, wait_until
 RULES = SOURCE / "packaging/monitoring/alerts.yml"
 RULE_TESTS = SOURCE / "tests/monitoring/alerts_test.yml"
 DASHBOARD = SOURCE / "packaging/monitoring/dashboard.json"
-MANUAL = (SOURCE / "docs/monitoring.md").read_text()
+MANUAL = (SOURCE / "docs/operators/troubleshooting.md").read_text()
 
 # Beside the nodes' own addresses, which no parallel test shares.
 METRICS_PORT = 19471

@@ -1,4 +1,4 @@
-"""The same requests go to OpenSM and to smd. The answers may differ only as docs/sa.md says."""
+"""The same requests go to OpenSM and to smd. The answers may differ only as fabric.md says."""
 
 import itertools
 import struct
@@ -248,7 +248,7 @@ def pkey_blocks(theirs, ours):
     return theirs._replace(records=sorted(rows)), ours
 
 
-# By subject: how docs/sa.md names the difference, and what takes just that difference away.
+# By subject: how fabric.md names the difference, and what takes just that difference away.
 DIFFERENCES = {
     "class port info": ("ClassPortInfo", without((2, 8))),
     "the best": ('"The best", with an invalid value', only_opensm_refuses),
@@ -280,5 +280,5 @@ def test_answers_agree(answers, subject):
 @pytest.mark.parametrize("subject", DIFFERENCES)
 def test_each_difference_is_real_and_documented(answers, subject):
     assert answers[0][subject] != answers[1][subject]
-    manual = FilePath(__file__).parents[2] / "docs" / "sa.md"
+    manual = FilePath(__file__).parents[2] / "docs/contributors/fabric.md"
     assert f"| {DIFFERENCES[subject][0]}" in manual.read_text()

@@ -12,7 +12,7 @@ import pytest
 
 from harness import BIN, SOURCE, Host, OpenSM, Refused, generate, mad, process, tables, wait_until
 
-MANUAL = (SOURCE / "docs/smctl.md").read_text()
+MANUAL = (SOURCE / "docs/operators/smctl.md").read_text()
 
 
 @pytest.fixture

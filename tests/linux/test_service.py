@@ -1,4 +1,4 @@
-"""The real package under a live systemd, as deployment.md has it.
+"""The real package under a live systemd, as install.md has it.
 
 A guest has one systemd, so the second node is the same package's smd, started by hand.
 """

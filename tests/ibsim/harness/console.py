@@ -14,7 +14,7 @@ from . import process
 from .cluster import Cluster, Node
 from .process import BIN, SOURCE, Failure, Process, wait_until
 
-PROMPT = re.compile(r"^(mgmt\d)# (.*)$", re.M)
+PROMPT = re.compile(r"^ *(mgmt\d)# (.*)$", re.M)
 SYSTEM_PATH = re.compile(r"(?:\b(mgmt\d):|(?<![\w.]))(/(?:etc|var|run|root)\b)")
 FOLDERS = ("etc/smd", "etc/opensm", "var/cache/opensm", "var/lib", "var/log", "run", "root")
 
@@ -24,8 +24,8 @@ Step = tuple[str, str]  # the node, and the command
 
 
 def sections(page: str) -> dict[str, list[Step]]:
-    """The commands under each heading of a page in docs/, in order. Output is passed over."""
-    parts = re.split(r"^#{2,} (.*)$", (SOURCE / "docs" / page).read_text(), flags=re.M)
+    """The commands under each heading of an operators' page, in order, without their output."""
+    parts = re.split(r"^#{2,} (.*)$", (SOURCE / "docs/operators" / page).read_text(), flags=re.M)
     return {heading: steps for heading, text in zip(parts[1::2], parts[2::2])
             if (steps := PROMPT.findall(text))}
 

@@ -67,7 +67,7 @@ def test_the_man_pages_hold_every_word_of_their_sources(from_deb):
     drill = process.run([from_deb / "bin/smctl", "drill", "--help"]).stdout
     for page, source in (("smd", smd.rpartition("\n\n")[0]),
                          ("smctl", smctl.rpartition("\n\n")[0] + drill),
-                         ("smd.conf", (SOURCE / "docs/configuration.md").read_text())):
+                         ("smd.conf", (SOURCE / "docs/operators/configuration.md").read_text())):
         source = re.sub(r"^\|.*\n\|-.*|^```.*|Usage:|#[\w-]+\)", "", source, flags=re.M)
         text = man(from_deb, page)
         assert set(words(source)) <= set(words(text))

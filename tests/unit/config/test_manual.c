@@ -3,10 +3,13 @@
 #include "smd/config/settings.h"
 #include "tests/support/scratch_files.h"
 
-/* The text under a heading of the page of keys, for the caller to free. */
-static char *section(const char *heading)
+#define KEYS "docs/operators/configuration.md"
+#define PARTITIONS "docs/operators/partitions.md"
+
+/* The text under a heading of a page, for the caller to free. */
+static char *section(const char *page_name, const char *heading)
 {
-    char *page = source_file(SOURCE_DIR, "docs/configuration.md");
+    char *page = source_file(SOURCE_DIR, page_name);
 
     assert_contains(page, heading);
     char *text = xstrdup(strstr(page, heading));
@@ -57,7 +60,7 @@ static size_t check_row(char *row, enum key_scope scope)
 
 static void check_table(const char *heading, enum key_scope scope)
 {
-    char *text = section(heading), *rest = text;
+    char *text = section(KEYS, heading), *rest = text;
     size_t listed = 0, count = 0;
 
     for (const struct key *key = keys_all(); key->name; key++) {
@@ -84,7 +87,7 @@ static void working_keys_are_listed_with_their_defaults(void **state UNUSED)
 
 static void unsupported_keys_are_listed_as_such(void **state UNUSED)
 {
-    char *opensm = section("## OpenSM's keys"), *nvidia = section("## NVIDIA's keys");
+    char *opensm = section(KEYS, "## OpenSM's keys"), *nvidia = section(KEYS, "## NVIDIA's keys");
     size_t count;
 
     for (count = 0; opensm_keys[count].name; count++) {
@@ -103,7 +106,7 @@ static void unsupported_keys_are_listed_as_such(void **state UNUSED)
 
 static void refused_keys_are_listed_as_such(void **state UNUSED)
 {
-    char *text = section("## Protections that smd lacks");
+    char *text = section(KEYS, "## Protections that smd lacks");
 
     for (const struct foreign_guard *guard = foreign_guards; guard->name; guard++) {
         assert_names(text, guard->name);
@@ -112,27 +115,30 @@ static void refused_keys_are_listed_as_such(void **state UNUSED)
     free(text);
 }
 
-static size_t load_examples(struct files *files, const char *page_name, const char *as)
+/* Loads each example in the text as the file `as`, and frees the text. */
+static size_t load_examples(struct files *files, char *text, const char *as)
 {
-    char *page = source_file(SOURCE_DIR, page_name);
     size_t count = 0;
 
-    for (char *start, *end = page; (start = strstr(end, "```\n")); end += 4, count++) {
+    for (char *start, *end = text; (start = strstr(end, "```\n")); end += 4, count++) {
         end = strstr(start + 4, "```\n");
         assert_non_null(end);
         *end = '\0';
         assert_int_equal(files_load(files, as, start + 4)->warnings.count, 0);
     }
-    free(page);
+    free(text);
     return count;
 }
 
 static void the_examples_load_without_a_warning(void **state)
 {
-    assert_int_equal(load_examples(*state, "docs/configuration.md", "smd.conf"), 1);
+    char *partitions = section(PARTITIONS, "## The partitions file");
+    char *qos = section(PARTITIONS, "## The QoS policy file");
+
+    assert_int_equal(load_examples(*state, source_file(SOURCE_DIR, KEYS), "smd.conf"), 1);
     files_write(*state, "smd.conf", "qos TRUE");
-    assert_int_equal(load_examples(*state, "docs/partitions.md", "partitions.conf"), 1);
-    assert_int_equal(load_examples(*state, "docs/qos.md", "qos-policy.conf"), 2);
+    assert_int_equal(load_examples(*state, partitions, "partitions.conf"), 1);
+    assert_int_equal(load_examples(*state, qos, "qos-policy.conf"), 2);
 }
 
 int main(void)
