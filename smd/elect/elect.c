@@ -35,19 +35,20 @@ void elect_free(struct elect *elect)
     free(elect);
 }
 
-void elect_set_port(struct elect *elect, const struct local_port *port, const char *why)
+void elect_set_port(struct elect *elect, const struct sm *sm, const char *why)
 {
     /* Without a port there is no sweep to drain, and no time to lose. */
     if (elect_is_master(elect))
-        tenure_end(elect, false, port ? "its InfiniBand port has changed" : why);
+        tenure_end(elect, false, why);
     stop_survey(elect);
     elect->survey = (struct survey){.started_at = LONG_AGO, .finished_at = LONG_AGO};
     elect->routes = (struct poll_routes){.found_at = LONG_AGO};
     elect->watch.sm_end = 0;
-    elect->has_port = port != NULL;
+    elect->has_port = sm != NULL;
     elect->port_changed = true;
-    if (port)
-        elect->port = *port;
+    elect->sm = sm;
+    if (sm)
+        elect->port = sm->port;
     else
         snprintf(elect->no_port_why, sizeof(elect->no_port_why), "%s", why);
 }
@@ -63,7 +64,7 @@ void elect_wake(struct elect *elect, usec_t now)
     elect->now = now;
     elect->timeout = (usec_t)policy_of(elect)->failover_timeout_ms * MSEC;
     if (elect->port_changed && elect->has_port) {
-        watch_init(&elect->watch, now, elect->env.sender, elect->env.fabric, elect->port);
+        watch_init(&elect->watch, now, elect->sm);
         elect->port_down_since = elect->port_works_since = NEVER;
     }
     elect->port_changed = false;
@@ -79,12 +80,6 @@ void elect_wake(struct elect *elect, usec_t now)
         master_on_stall(elect);
     else
         standby_on_stall(elect, gap);
-}
-
-void elect_on_answer(struct elect *elect, usec_t now, const struct mad_in *mad)
-{
-    if (elect->has_port)
-        watch_receive(&elect->watch, now, elect->timeout, mad);
 }
 
 void elect_on_discovered(struct elect *elect, usec_t now)

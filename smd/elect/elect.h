@@ -16,7 +16,7 @@
 #pragma once
 
 #include "replica/replica.h"
-#include "smd/core/fabric.h"
+#include "smd/core/sm.h"
 #include "smd/elect/handover.h"
 #include "smd/elect/report.h"
 #include "smd/elect/requests.h"
@@ -69,13 +69,11 @@ struct elect *elect_new(const struct elect_env *env);
 void elect_free(struct elect *elect);
 
 /* With NULL there is no port, and `why` says why. Takes effect at the next step. */
-void elect_set_port(struct elect *elect, const struct local_port *port, const char *why);
+void elect_set_port(struct elect *elect, const struct sm *sm, const char *why);
 
 /* Before anything else is done at a new time, to notice whether the node has stalled. */
 void elect_wake(struct elect *elect, usec_t now);
 
-/* The answer to one of the election's own SMPs. */
-void elect_on_answer(struct elect *elect, usec_t now, const struct mad_in *mad);
 void elect_on_discovered(struct elect *elect, usec_t now);
 
 usec_t elect_step(struct elect *elect, usec_t now, const struct elect_facts *facts);

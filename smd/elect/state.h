@@ -73,6 +73,7 @@ struct elect {
     usec_t started_at;
     bool started;
 
+    const struct sm *sm;
     bool has_port;
     bool port_changed;
     struct local_port port;

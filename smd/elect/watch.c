@@ -2,7 +2,7 @@
 
 #include "replica/times.h"
 #include "smd/core/policy.h"
-#include "smd/mad/tids.h"
+#include "smd/mad/requests.h"
 
 #define NOTICE_TYPE_INFORMATION 4
 
@@ -33,20 +33,18 @@ static struct poll new_poll(usec_t now)
     };
 }
 
-void watch_init(struct watch *watch, usec_t now, struct mad_sender sender,
-                const struct fabric *fabric, struct local_port port)
+void watch_init(struct watch *watch, usec_t now, const struct sm *sm)
 {
     *watch = (struct watch){
-        .sender = sender,
-        .fabric = fabric,
-        .port = port,
-        .next_tid = watch->next_tid,
+        .requests = sm->requests,
+        .fabric = sm->fabric,
+        .port = sm->port,
         .local = new_poll(now),
         .neighbour = new_poll(now),
     };
     /* An SM on a switch has no cable of its own, and asks that switch instead. */
-    if (port.number)
-        dr_path_append(&watch->neighbour.paths[0], port.number);
+    if (sm->port.number)
+        dr_path_append(&watch->neighbour.paths[0], sm->port.number);
 }
 
 static struct watched_sm *free_slot(struct watch *watch)
@@ -74,6 +72,7 @@ static struct watched_sm *adopt_port(struct watch *watch, usec_t now,
         sm = free_slot(watch);
         if (!sm)
             return NULL;
+        requests_cancel(watch->requests, &sm->poll);
         *sm = (struct watched_sm){.port_guid = port->guid,
                                   .poll = new_poll(now),
                                   .found_at = now,
@@ -126,23 +125,79 @@ void watch_restart(struct watch *watch, usec_t now)
     }
 }
 
-/* Routes alternate. After every two polls without an answer, another M_Key is tried. */
+/* Returns whether the result brings new data. Its tag is the index of its M_Key. */
+static bool take(struct poll *poll, const struct mad_result *result)
+{
+    usec_t now = result->now;
+
+    if (result->sent_at < poll->asked_at)
+        return false;
+    if (result->outcome == MAD_LOST) {
+        /* The kernel reports silence only after the whole timeout. */
+        poll->undeliverable +=
+            now - result->sent_at < failover_time(poll->timeout, TIME_UNDELIVERABLE);
+        return false;
+    }
+    poll->asked_at = result->sent_at;
+    poll->key_index = (unsigned)result->tag;
+    poll->unanswered = poll->undeliverable = 0;
+    poll->refused = result->outcome == MAD_REFUSED;
+    if (poll->refused)
+        return false;
+    poll->answered_at = now;
+    poll->next_at = MIN(poll->next_at, next_multiple(now, failover_time(poll->timeout, TIME_POLL)));
+    return true;
+}
+
+static void on_port_info(void *context, const struct mad_result *result)
+{
+    struct watch *watch = context;
+
+    if (take(&watch->local, result))
+        memcpy(watch->port_info, result->data, PORT_INFO_SIZE);
+}
+
+static void on_node_info(void *context, const struct mad_result *result)
+{
+    struct watch *watch = context;
+
+    if (take(&watch->neighbour, result) && watch->port.number)
+        watch->far_end = (struct cable_end){ib_get(result->data, NI_GUID),
+                                            (uint8_t)ib_get(result->data, NI_LOCAL_PORT)};
+}
+
+static void on_sm_info(void *context, const struct mad_result *result)
+{
+    struct watched_sm *sm = context;
+
+    /* After recabling, the route may end at another SM. */
+    if (result->outcome == MAD_ANSWERED && ib_get(result->data, SMI_GUID) != sm->port_guid)
+        return;
+    if (!take(&sm->poll, result))
+        return;
+    sm->info = sm_info_read(result->data);
+    sm->was_silent = false;
+    if (result->request->method == METHOD_SET)
+        sm->commanded_at = result->now;
+}
+
+/*
+ * Each poll is a single try, since the next follows long before its timeout. So the polls take
+ * turns: routes alternate, and after every two without an answer another M_Key is tried.
+ */
 static void send_request(struct watch *watch, usec_t now, usec_t timeout, struct poll *poll,
-                         struct smp_request *request)
+                         struct mad_request *request)
 {
     uint64_t keys[M_KEYS_MAX];
     size_t key_count = fabric_m_keys(watch->fabric, keys);
-    unsigned key_index = (poll->key_index + poll->unanswered / 2) % key_count;
-    uint32_t tid = tid_in(TIDS_ELECTION, watch->next_tid++);
 
-    request->path = poll->paths[poll->sent_count % poll->path_count];
-    request->m_key = keys[key_index];
-    poll->sent[poll->sent_count % POLLS_REMEMBERED].tid = tid;
-    poll->sent[poll->sent_count % POLLS_REMEMBERED].at = now;
-    poll->sent[poll->sent_count % POLLS_REMEMBERED].key_index = key_index;
-    poll->sent_count++;
+    request->tag = (poll->key_index + poll->unanswered / 2) % key_count;
+    request->smp.m_key = keys[request->tag];
+    request->smp.path = poll->paths[poll->sent_count++ % poll->path_count];
+    request->timeout = poll->timeout = timeout;
+    request->owner = poll;
     poll->unanswered++;
-    smp_send(&watch->sender, request, tid, (unsigned)(timeout / MSEC));
+    requests_send(watch->requests, now, request);
 }
 
 static usec_t interval(const struct poll *poll, usec_t now, usec_t timeout)
@@ -157,16 +212,11 @@ static usec_t interval(const struct poll *poll, usec_t now, usec_t timeout)
 }
 
 static usec_t poll_if_due(struct watch *watch, usec_t now, usec_t timeout, struct poll *poll,
-                          uint16_t attribute, uint64_t name_hash)
+                          struct mad_request *request)
 {
     if (now >= poll->next_at) {
-        struct smp_request request = {.method = METHOD_GET, .attribute = attribute};
-
-        if (attribute == ATTR_PORT_INFO)
-            request.modifier = watch->port.number;
-        if (attribute == ATTR_SM_INFO)
-            sm_info_write(request.data, &(struct sm_info){.name_hash = name_hash});
-        send_request(watch, now, timeout, poll, &request);
+        request->smp.method = METHOD_GET;
+        send_request(watch, now, timeout, poll, request);
         poll->next_at = next_multiple(now, MAX(interval(poll, now, timeout), MSEC));
     }
     return poll->next_at;
@@ -174,13 +224,22 @@ static usec_t poll_if_due(struct watch *watch, usec_t now, usec_t timeout, struc
 
 usec_t watch_step(struct watch *watch, usec_t now, usec_t timeout, uint64_t name_hash)
 {
-    usec_t local = poll_if_due(watch, now, timeout, &watch->local, ATTR_PORT_INFO, name_hash);
-    usec_t neighbour =
-        poll_if_due(watch, now, timeout, &watch->neighbour, ATTR_NODE_INFO, name_hash);
+    struct mad_request port_info = {
+        .smp = {.attribute = ATTR_PORT_INFO, .modifier = watch->port.number},
+        .callback = on_port_info,
+        .context = watch};
+    struct mad_request node_info = {
+        .smp.attribute = ATTR_NODE_INFO, .callback = on_node_info, .context = watch};
+    struct mad_request sm_info = {.smp.attribute = ATTR_SM_INFO, .callback = on_sm_info};
+    usec_t local = poll_if_due(watch, now, timeout, &watch->local, &port_info);
+    usec_t neighbour = poll_if_due(watch, now, timeout, &watch->neighbour, &node_info);
     usec_t deadline = MIN(local, neighbour);
 
+    sm_info_write(sm_info.smp.data, &(struct sm_info){.name_hash = name_hash});
     FOR_EACH_SM (watch, sm) {
-        usec_t next = poll_if_due(watch, now, timeout, &sm->poll, ATTR_SM_INFO, name_hash);
+        sm_info.context = sm;
+
+        usec_t next = poll_if_due(watch, now, timeout, &sm->poll, &sm_info);
         deadline = MIN(deadline, next);
     }
     return deadline;
@@ -189,84 +248,19 @@ usec_t watch_step(struct watch *watch, usec_t now, usec_t timeout, uint64_t name
 void watch_command(struct watch *watch, usec_t now, usec_t timeout, struct watched_sm *sm,
                    enum sm_command command, const struct sm_info *self)
 {
-    struct smp_request request = {
-        .method = METHOD_SET,
-        .attribute = ATTR_SM_INFO,
-        .modifier = command,
+    struct mad_request request = {
+        .smp = {.method = METHOD_SET, .attribute = ATTR_SM_INFO, .modifier = command},
+        .callback = on_sm_info,
+        .context = sm,
     };
 
-    sm_info_write(request.data, self);
+    sm_info_write(request.smp.data, self);
     send_request(watch, now, timeout, &sm->poll, &request);
-}
-
-/* Returns whether the MAD is this poll's. `*answered` says whether it brings new data. */
-static bool take(struct poll *poll, usec_t now, usec_t timeout, const struct mad_in *mad,
-                 bool acceptable, bool *answered)
-{
-    uint32_t tid = (uint32_t)ib_get(mad->data, MAD_TID_LOW);
-    size_t i = 0;
-
-    while (i < POLLS_REMEMBERED && poll->sent[i].tid != tid)
-        i++;
-    if (i == POLLS_REMEMBERED)
-        return false;
-    poll->sent[i].tid = 0;
-    if (poll->sent[i].at < poll->asked_at)
-        return true;
-    if (mad->failed) {
-        /* The kernel reports silence only after the whole timeout. */
-        poll->undeliverable += now - poll->sent[i].at < failover_time(timeout, TIME_UNDELIVERABLE);
-        return true;
-    }
-
-    uint64_t status = ib_get(mad->data, SMP_STATUS);
-    if (status == STATUS_BUSY || (status == 0 && !acceptable))
-        return true;
-    poll->asked_at = poll->sent[i].at;
-    poll->key_index = poll->sent[i].key_index;
-    poll->unanswered = poll->undeliverable = 0;
-    poll->refused = status != 0;
-    if (status == 0) {
-        poll->answered_at = now;
-        poll->next_at = MIN(poll->next_at, next_multiple(now, failover_time(timeout, TIME_POLL)));
-        *answered = true;
-    }
-    return true;
-}
-
-void watch_receive(struct watch *watch, usec_t now, usec_t timeout, const struct mad_in *mad)
-{
-    const uint8_t *data = mad->data + SMP_DATA_OFFSET;
-    bool answered = false;
-
-    if (take(&watch->local, now, timeout, mad, true, &answered)) {
-        if (answered)
-            memcpy(watch->port_info, data, PORT_INFO_SIZE);
-        return;
-    }
-    if (take(&watch->neighbour, now, timeout, mad, true, &answered)) {
-        if (answered && watch->port.number)
-            watch->far_end =
-                (struct cable_end){ib_get(data, NI_GUID), (uint8_t)ib_get(data, NI_LOCAL_PORT)};
-        return;
-    }
-    FOR_EACH_SM (watch, sm) {
-        /* After recabling, the route may end at another SM. */
-        if (!take(&sm->poll, now, timeout, mad, ib_get(data, SMI_GUID) == sm->port_guid, &answered))
-            continue;
-        if (answered) {
-            sm->info = sm_info_read(data);
-            sm->was_silent = false;
-            if (ib_get(mad->data, MAD_MODIFIER))
-                sm->commanded_at = now;
-        }
-        return;
-    }
 }
 
 void watch_send_priority_trap(struct watch *watch)
 {
-    _Alignas(8) uint8_t mad[MAD_SIZE] = {0};
+    _Alignas(8) uint8_t mad[MAD_SIZE];
     uint8_t *notice = mad + SMP_DATA_OFFSET;
     uint64_t lid = ib_get(watch->port_info, PI_LID);
     struct mad_address to = {
@@ -276,12 +270,7 @@ void watch_send_priority_trap(struct watch *watch)
 
     if (!lid || !to.lid || to.lid == lid || to.lid > LID_UNICAST_MAX)
         return;
-    ib_set(mad, MAD_BASE_VERSION, 1);
-    ib_set(mad, MAD_CLASS, CLASS_SMP_LID);
-    ib_set(mad, MAD_CLASS_VERSION, 1);
-    ib_set(mad, MAD_METHOD, METHOD_TRAP);
-    ib_set(mad, MAD_TID, tid_in(TIDS_ELECTION, watch->next_tid++));
-    ib_set(mad, MAD_ATTRIBUTE, ATTR_NOTICE);
+    mad_begin(mad, CLASS_SMP_LID, 1, METHOD_TRAP, ATTR_NOTICE);
     ib_set(notice, NOTICE_IS_GENERIC, 1);
     ib_set(notice, NOTICE_TYPE, NOTICE_TYPE_INFORMATION);
     ib_set(notice, NOTICE_PRODUCER, watch->port.number ? NODE_ADAPTER : NODE_SWITCH);
@@ -291,5 +280,5 @@ void watch_send_priority_trap(struct watch *watch)
     ib_set(notice, NOTICE_144_OTHER, 1);
     ib_set(notice, NOTICE_144_CAPABILITIES, ib_get(watch->port_info, PI_CAPABILITIES));
     ib_set(notice, NOTICE_144_FLAGS, CHANGED_SM_PRIORITY);
-    watch->sender.send(watch->sender.context, &to, mad, MAD_SIZE, 0);
+    requests_send(watch->requests, 0, &(struct mad_request){.mad = mad, .to = to});
 }

@@ -1,27 +1,22 @@
 /*
  * Polls, by directed route, what the election must know: this node's port, the node at the other
- * end of its cable, and every other SM's port. The watch has timers and TIDs of its own, so that a
- * poll never queues behind a sweep.
+ * end of its cable, and every other SM's port. Polls are unqueued requests, so that none waits
+ * behind a sweep.
  */
 #pragma once
 
-#include "smd/core/fabric.h"
+#include "smd/core/sm.h"
 #include "smd/elect/sminfo.h"
 #include "smd/topology/topology.h"
 
 #define WATCHED_SMS_MAX 48
-#define POLLS_REMEMBERED 16
 
 struct poll {
     struct dr_path paths[2];
     unsigned path_count;
-    struct {
-        uint32_t tid;
-        usec_t at;
-        unsigned key_index;
-    } sent[POLLS_REMEMBERED];
     unsigned sent_count;
     unsigned key_index; /* of the M_Key that last worked */
+    usec_t timeout;     /* the failover timeout, as of the latest poll */
     usec_t next_at;
     bool hurry; /* poll much faster */
 
@@ -48,10 +43,9 @@ struct cable_end {
 };
 
 struct watch {
-    struct mad_sender sender;
+    struct requests *requests;
     const struct fabric *fabric;
     struct local_port port;
-    uint32_t next_tid;
 
     struct poll local;
     uint8_t port_info[PORT_INFO_SIZE];
@@ -67,8 +61,7 @@ struct watch {
 struct watched_sm *watch_next(const struct watch *watch, const struct watched_sm *after);
 struct watched_sm *watch_find(const struct watch *watch, uint64_t port_guid);
 
-void watch_init(struct watch *watch, usec_t now, struct mad_sender sender,
-                const struct fabric *fabric, struct local_port port);
+void watch_init(struct watch *watch, usec_t now, const struct sm *sm);
 
 /*
  * Watches the topology's ports that show IsSM, and those of `members`, if there is a route to them.
@@ -79,9 +72,6 @@ void watch_adopt(struct watch *watch, usec_t now, const struct topology *topolog
 
 /* Polls everything at once, and counts every silence anew. */
 void watch_restart(struct watch *watch, usec_t now);
-
-/* Takes an answer or a failure. */
-void watch_receive(struct watch *watch, usec_t now, usec_t timeout, const struct mad_in *mad);
 
 /* Sends the polls that are due, marked with our name. Returns when more are. */
 usec_t watch_step(struct watch *watch, usec_t now, usec_t timeout, uint64_t name_hash);

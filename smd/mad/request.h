@@ -3,6 +3,13 @@
 
 #include "smd/ib/smp.h"
 
+/*
+ * The upper half of all TIDs is for unqueued requests, whose SMPs leave by a kernel agent of their
+ * own. In each half, the node and every guest on its port have a span.
+ */
+#define UNQUEUED_TIDS UINT32_C(0x80000000)
+#define TID_SPAN (UINT32_C(1) << 28)
+
 enum mad_outcome {
     MAD_ANSWERED,
     MAD_REFUSED, /* a status other than 0: a Set may have applied in part */
@@ -19,9 +26,11 @@ struct mad_result {
     uint64_t device;
     uint64_t tag;
     usec_t now;
+    usec_t sent_at; /* of an unqueued request's last try */
 };
 
-/* Called once, and never from inside requests_submit. It may submit or cancel requests. */
+/* Called once, and never from inside the call that took the request. It may submit or cancel
+ * requests. */
 typedef void mad_callback(void *context, const struct mad_result *result);
 
 /* What becomes of a Get that may have had the wrong M_Key. */
@@ -34,11 +43,19 @@ enum m_key_fallback {
 struct mad_request {
     struct smp_request smp;
     enum m_key_fallback fallback;
+
     /*
-     * The node's GUID, or 0 if it is not known yet. Requests to one device leave in order, but two
-     * may be on the wire together. A slow one goes alone.
+     * For requests_submit: the node's GUID, or 0 if it is not known yet. Requests to one device
+     * leave in order, but two may be on the wire together. A slow one goes alone.
      */
     uint64_t device;
+
+    /* For requests_send, which can also take a LID-routed MAD of any class in place of `smp`. */
+    const uint8_t *mad;
+    struct mad_address to;
+    usec_t timeout; /* for which the kernel awaits the answer to each try */
+    unsigned retries;
+    usec_t patience; /* if set, a try is lost only after this long, whatever the kernel says */
 
     const void *owner; /* for requests_cancel */
     mad_callback *callback;
@@ -49,6 +66,18 @@ struct mad_request {
     uint64_t first_key;
     unsigned keys_tried;
 };
+
+/* Clears a MAD, and fills in all of its header but the TID. */
+static inline void mad_begin(uint8_t *mad, uint8_t class, uint8_t class_version, uint8_t method,
+                             uint16_t attribute)
+{
+    memset(mad, 0, MAD_SIZE);
+    ib_set(mad, MAD_BASE_VERSION, 1);
+    ib_set(mad, MAD_CLASS, class);
+    ib_set(mad, MAD_CLASS_VERSION, class_version);
+    ib_set(mad, MAD_METHOD, method);
+    ib_set(mad, MAD_ATTRIBUTE, attribute);
+}
 
 /* For the layer: completes the result from the request, and gives it to the callback. */
 static inline void mad_request_conclude(const struct mad_request *request, struct mad_result result)

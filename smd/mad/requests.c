@@ -3,7 +3,7 @@
 #include "smd/config/policy.h"
 
 /* The node's own TIDs are in the first span. */
-#define GUEST_SPANS (WINDOW_TID_LIMIT / TID_SPAN - 1)
+#define GUEST_SPANS (UNQUEUED_TIDS / TID_SPAN - 1)
 
 struct requests *requests_new(const struct fabric *fabric, struct mad_sender sender, unsigned guest)
 {
@@ -13,11 +13,14 @@ struct requests *requests_new(const struct fabric *fabric, struct mad_sender sen
     requests->fabric = fabric;
     requests->is_guest = guest != 0;
     requests->window = window_new(fabric, sender, first_tid);
+    requests->unqueued = (struct unqueued){
+        .fabric = fabric, .sender = sender, .first_tid = UNQUEUED_TIDS + first_tid};
     return requests;
 }
 
 void requests_free(struct requests *requests)
 {
+    unqueued_abandon(&requests->unqueued);
     window_free(requests->window);
     health_forget_all(&requests->health);
     free(requests);
@@ -29,16 +32,23 @@ void requests_submit(struct requests *requests, struct mad_request *request)
     window_submit(requests->window, request);
 }
 
+void requests_send(struct requests *requests, usec_t now, struct mad_request *request)
+{
+    request->first_key = request->smp.m_key;
+    unqueued_send(&requests->unqueued, now, request);
+}
+
 void requests_cancel(struct requests *requests, const void *owner)
 {
     window_cancel(requests->window, owner);
+    unqueued_cancel(&requests->unqueued, owner);
 }
 
 void requests_receive(struct requests *requests, usec_t now, const struct mad_in *mad)
 {
-    bool is_response = ib_get(mad->data, MAD_METHOD) & METHOD_RESPONSE;
-
-    if (is_response != mad->failed && ib_get(mad->data, MAD_CLASS) == CLASS_SMP_DIRECTED)
+    if (ib_get(mad->data, MAD_TID_LOW) >= UNQUEUED_TIDS)
+        unqueued_receive(&requests->unqueued, now, mad);
+    else if (ib_get(mad->data, MAD_CLASS) == CLASS_SMP_DIRECTED)
         window_receive(requests->window, now, mad);
 }
 
@@ -56,5 +66,8 @@ static struct window_limits limits_of(const struct policy *policy, bool is_guest
 usec_t requests_step(struct requests *requests, usec_t now)
 {
     window_configure(requests->window, limits_of(requests->fabric->policy, requests->is_guest));
-    return window_step(requests->window, now);
+
+    usec_t unqueued_due = unqueued_step(&requests->unqueued, now);
+    usec_t window_due = window_step(requests->window, now);
+    return MIN(unqueued_due, window_due);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "smd/mad/health.h"
+#include "smd/mad/unqueued.h"
 #include "smd/mad/window.h"
 
 /* A guest works beside another subnet manager, and has at most this many SMPs on the wire. */
@@ -15,6 +16,7 @@ struct requests {
     const struct fabric *fabric; /* its policy has the timeouts and the M_Keys */
     bool is_guest;
     struct window *window;
+    struct unqueued unqueued;
     struct health health;
 };
 
@@ -24,15 +26,24 @@ struct requests {
  */
 struct requests *requests_new(const struct fabric *fabric, struct mad_sender sender,
                               unsigned guest);
+/* An unqueued request that was not cancelled ends as abandoned. Its callback must send no other. */
 void requests_free(struct requests *requests);
 
-/* Takes a copy. */
+/* Both take a copy. The first queues an SMP in the window, with the policy's timeout and retries.
+ */
 void requests_submit(struct requests *requests, struct mad_request *request);
+/* The second sends at once. With no callback, it sends one try and forgets it. */
+void requests_send(struct requests *requests, usec_t now, struct mad_request *request);
 
 /* Forgets the owner's requests, without callbacks. */
 void requests_cancel(struct requests *requests, const void *owner);
 
-/* Takes an answer, or a request that has failed. Ignores any other MAD. */
+/* Whether this is an answer, or a request of ours that has failed. Only those may be received. */
+static inline bool mad_ends_request(const struct mad_in *mad)
+{
+    return mad->failed == !(ib_get(mad->data, MAD_METHOD) & METHOD_RESPONSE);
+}
+
 void requests_receive(struct requests *requests, usec_t now, const struct mad_in *mad);
 
 /*

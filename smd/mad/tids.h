@@ -1,7 +1,7 @@
 /* All who send SMPs from one port tell their answers apart by these ranges of transaction IDs. */
 #pragma once
 
-#include "smd/mad/window.h"
+#include "smd/mad/request.h"
 
 enum tid_range {
     TIDS_ELECTION,
@@ -12,7 +12,7 @@ enum tid_range {
 /* Each range has 2^28 IDs, above the window's. A count may run on for ever. */
 static inline uint32_t tid_in(enum tid_range range, uint64_t count)
 {
-    return WINDOW_TID_LIMIT | (uint32_t)range << 28 | (uint32_t)(count % (1U << 28));
+    return UNQUEUED_TIDS | (uint32_t)range << 28 | (uint32_t)(count % (1U << 28));
 }
 
 static inline bool tid_is_in(enum tid_range range, uint32_t tid)

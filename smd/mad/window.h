@@ -7,10 +7,6 @@
 #include "smd/core/fabric.h"
 #include "smd/mad/request.h"
 
-/* The window's TIDs stay below this. tids.h shares out the rest. */
-#define WINDOW_TID_LIMIT UINT32_C(0x80000000)
-#define TID_SPAN (UINT32_C(1) << 28)
-
 /* The kernel queues an agent's SMPs beyond this. A TID's low bits name one of these slots. */
 #define WINDOW_SLOTS 128
 

@@ -161,7 +161,7 @@ void manager_set_log_stalled(struct manager *manager, bool stalled)
 
 void manager_set_port(struct manager *manager, const struct local_port *port, const char *why)
 {
-    elect_set_port(manager->elect, port, why);
+    elect_set_port(manager->elect, NULL, port ? "its InfiniBand port has changed" : why);
     caution_forget(manager);
     sm_free(manager->sm);
     manager->sm = NULL;
@@ -174,6 +174,7 @@ void manager_set_port(struct manager *manager, const struct local_port *port, co
         .jobs = manager->io.jobs,
         .hooks = tenure_sm_hooks(manager),
     });
+    elect_set_port(manager->elect, manager->sm, NULL);
     sweep_accept(manager->sm->sweep, manager->accepted_hazards);
 }
 
@@ -227,37 +228,15 @@ void manager_wake(struct manager *manager, usec_t now)
 static void on_smp(struct manager *manager, const struct mad_in *mad)
 {
     uint64_t method = ib_get(mad->data, MAD_METHOD);
-    bool directed = ib_get(mad->data, MAD_CLASS) == CLASS_SMP_DIRECTED;
     bool is_request = method == METHOD_GET || method == METHOD_SET;
 
-    if (mad->failed ? is_request : method == METHOD_GET_RESPONSE) {
-        if (directed && ib_get(mad->data, MAD_TID_LOW) >= WINDOW_TID_LIMIT) {
-            elect_on_answer(manager->elect, manager->now, mad);
-        } else if (directed) {
-            caution_receive(manager, mad);
-            requests_receive(manager->sm->requests, manager->now, mad);
-        }
-    } else if (mad->failed) {
-        return; /* an answer of ours: the other side will ask again */
-    } else if (is_request && ib_get(mad->data, MAD_ATTRIBUTE) == ATTR_SM_INFO) {
+    if (is_request && ib_get(mad->data, MAD_ATTRIBUTE) == ATTR_SM_INFO) {
         elect_on_request(manager->elect, manager->now, mad);
     } else if (is_request) {
         smp_reply(&manager->io.mads, mad, STATUS_BAD_ATTRIBUTE, NULL);
     } else if (method == METHOD_TRAP && elect_is_master(manager->elect)) {
         sweep_on_trap(manager->sm->sweep, manager->now, mad);
     }
-}
-
-static void on_sa_mad(struct manager *manager, const struct mad_in *mad)
-{
-    uint64_t method = ib_get(mad->data, MAD_METHOD);
-
-    if (method == (mad->failed ? METHOD_REPORT : METHOD_REPORT | METHOD_RESPONSE))
-        sa_response(manager->sm->sa, manager->now, mad);
-    else if (method == (mad->failed ? METHOD_GET : METHOD_GET_RESPONSE))
-        caution_receive(manager, mad);
-    else if (!mad->failed && !(method & METHOD_RESPONSE))
-        front_on_request(manager, mad);
 }
 
 void manager_on_mad(struct manager *manager, usec_t now, const struct mad_in *mad)
@@ -267,10 +246,17 @@ void manager_on_mad(struct manager *manager, usec_t now, const struct mad_in *ma
     manager_wake(manager, now);
     if (!manager->sm || mad->size < MAD_HEADER_SIZE)
         return;
-    if (class == CLASS_SA)
-        on_sa_mad(manager, mad);
-    else if (class == CLASS_SMP_DIRECTED || class == CLASS_SMP_LID)
+    if (mad_ends_request(mad)) {
+        requests_receive(manager->sm->requests, now, mad);
+        caution_receive(manager, mad);
+        sa_response(manager->sm->sa, now, mad);
+    } else if (mad->failed) {
+        return; /* an answer of ours: the other side will ask again */
+    } else if (class == CLASS_SA) {
+        front_on_request(manager, mad);
+    } else if (class == CLASS_SMP_DIRECTED || class == CLASS_SMP_LID) {
         on_smp(manager, mad);
+    }
 }
 
 void manager_on_peer_message(struct manager *manager, usec_t now, struct bytes message)

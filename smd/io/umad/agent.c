@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
-#include "smd/mad/window.h"
+#include "smd/mad/request.h"
 
 /* Nothing interrupts libibumad's wait, so this is how long stopping can take. */
 #define WATCH_TIMEOUT_MS 250
@@ -181,7 +181,7 @@ static int sender_of(const struct agent *agent, const uint8_t *mad)
 {
     bool is_poll = agent->class == CLASS_SMP_DIRECTED &&
                    !(ib_get(mad, MAD_METHOD) & METHOD_RESPONSE) &&
-                   ib_get(mad, MAD_TID_LOW) >= WINDOW_TID_LIMIT;
+                   ib_get(mad, MAD_TID_LOW) >= UNQUEUED_TIDS;
 
     return is_poll ? agent->polls_id : agent->id;
 }

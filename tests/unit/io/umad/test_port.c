@@ -8,7 +8,7 @@
 
 #include "smd/ib/sa_wire.h"
 #include "smd/io/umad/umad.h"
-#include "smd/mad/window.h"
+#include "smd/mad/request.h"
 #include "tests/unit/io/umad/fake_libibumad.h"
 
 #include <cmocka.h>
@@ -285,10 +285,10 @@ static int agent_that_sends(uint8_t method, uint32_t tid)
 static void the_elections_polls_cannot_queue_behind_the_sweep(void **state UNUSED)
 {
     open_port(usual);
-    int sweeps = agent_that_sends(METHOD_GET, WINDOW_TID_LIMIT - 1);
+    int sweeps = agent_that_sends(METHOD_GET, UNQUEUED_TIDS - 1);
 
-    assert_int_not_equal(agent_that_sends(METHOD_GET, WINDOW_TID_LIMIT), sweeps);
-    assert_int_equal(agent_that_sends(METHOD_GET_RESPONSE, WINDOW_TID_LIMIT), sweeps);
+    assert_int_not_equal(agent_that_sends(METHOD_GET, UNQUEUED_TIDS), sweeps);
+    assert_int_equal(agent_that_sends(METHOD_GET_RESPONSE, UNQUEUED_TIDS), sweeps);
 }
 
 int main(void)
