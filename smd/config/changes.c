@@ -1,9 +1,9 @@
 #include "smd/config/changes.h"
 
 #include <stdarg.h>
-#include <uthash.h>
 #include <xxhash.h>
 
+#include "base/guid_table.h"
 #include "smd/config/settings.h"
 
 #define ITEM_SIZE 96
@@ -23,12 +23,6 @@ struct cursor {
     size_t first, end; /* the other text has the same bytes before and after these offsets */
     const char *line, *heading;
     int length, heading_length;
-};
-
-struct tally {
-    uint64_t hash;
-    size_t count;
-    UT_hash_handle hh;
 };
 
 struct policy *policy_of_settings(const char *text, bool stored)
@@ -164,15 +158,6 @@ static uint64_t hash_of(const struct cursor *cursor)
                                 XXH3_64bits(cursor->heading, (size_t)cursor->heading_length));
 }
 
-static struct tally *tally_of(struct tally *tallies, const struct cursor *cursor)
-{
-    uint64_t hash = hash_of(cursor);
-    struct tally *tally;
-
-    HASH_FIND(hh, tallies, &hash, sizeof(hash), tally);
-    return tally;
-}
-
 static size_t count_lines(struct cursor cursor)
 {
     size_t count = 0;
@@ -182,35 +167,23 @@ static size_t count_lines(struct cursor cursor)
     return count;
 }
 
-/* `room` has a place for each line. */
-static struct tally *tally_lines(struct cursor cursor, struct tally *room)
-{
-    struct tally *tallies = NULL;
-
-    while (advance(&cursor)) {
-        struct tally *tally = tally_of(tallies, &cursor);
-
-        if (!tally) {
-            tally = room++;
-            tally->hash = hash_of(&cursor);
-            HASH_ADD(hh, tallies, hash, sizeof(tally->hash), tally);
-        }
-        tally->count++;
-    }
-    return tallies;
-}
-
-/* Adds the lines under `mine` that `theirs` lacks. */
+/* Adds the lines under `mine` that `theirs` lacks, or has less often. */
 static void add_lines(struct summary *summary, char sign, struct cursor mine, struct cursor theirs)
 {
-    struct tally *room = xcalloc(count_lines(theirs) + 1, sizeof(*room));
-    struct tally *tallies = tally_lines(theirs, room);
+    struct guid_table counts = {0}; /* by the hash of a line */
 
+    while (advance(&theirs)) {
+        size_t *count = guid_table_find(&counts, hash_of(&theirs));
+
+        if (!count)
+            guid_table_add(&counts, hash_of(&theirs), count = xcalloc(1, sizeof(*count)));
+        ++*count;
+    }
     while (advance(&mine)) {
-        struct tally *tally = tally_of(tallies, &mine);
+        size_t *count = guid_table_find(&counts, hash_of(&mine));
 
-        if (tally && tally->count)
-            tally->count--;
+        if (count && *count)
+            --*count;
         else if (mine.line == mine.heading)
             add_item(summary, "%c%.*s", sign, mine.length - (mine.line[mine.length - 1] == ':'),
                      mine.line);
@@ -218,8 +191,7 @@ static void add_lines(struct summary *summary, char sign, struct cursor mine, st
             add_item(summary, "%c%.*s in %.*s", sign, mine.length, mine.line, mine.heading_length,
                      mine.heading);
     }
-    HASH_CLEAR(hh, tallies);
-    free(room);
+    guid_table_free_all(&counts);
 }
 
 static void add_texts(struct summary *summary, enum policy_part part, const char *from,

@@ -7,6 +7,7 @@
 #include "base/slice.h"
 #include "smd/control/lookup.h"
 #include "smd/control/task.h"
+#include "smd/core/policy_change.h"
 #include "smd/features/cluster/operations.h"
 #include "smd/features/lids/import.h"
 

@@ -1,6 +1,7 @@
 #include "smd/features/feature.h"
 #include "smd/config/keys.h"
 #include "smd/core/cluster.h"
+#include "smd/core/generations.h"
 #include "smd/core/policy.h"
 
 const struct feature core_feature = {

@@ -1,23 +1,39 @@
 #include "smd/core/generations.h"
 
 #include "smd/config/changes.h"
-#include "smd/core/policy.h"
+#include "smd/core/lineage.h"
+
+static void close_previous(struct fabric *fabric)
+{
+    state__policy__free_unpacked(fabric->parts[TABLE_POLICY_HISTORY], NULL);
+}
+
+static bool apply_previous(struct fabric *fabric, const uint8_t *key UNUSED,
+                           const ProtobufCMessage *value)
+{
+    close_previous(fabric);
+    fabric->parts[TABLE_POLICY_HISTORY] = value ? record_take(value) : NULL;
+    return true;
+}
+
+const struct table previous_policy_table = {
+    .id = TABLE_POLICY_HISTORY,
+    .name = "previous policy",
+    .message = &state__policy__descriptor,
+    .close = close_previous,
+    .apply = apply_previous,
+};
+
+const State__Policy *generations_latest(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_POLICY_HISTORY];
+}
 
 /* An earlier generation that is being made. It owns the patches' texts. */
 struct patching {
     State__EarlierPolicy message;
     State__PolicyPatch patches[PART_COUNT], *list[PART_COUNT];
 };
-
-struct policy_source source_of_record(const State__Policy *record)
-{
-    struct policy_source source = {0};
-
-    for (size_t i = 0; i < record->n_parts; i++)
-        if (record->parts[i]->kind < PART_COUNT)
-            source.text[record->parts[i]->kind] = record->parts[i]->text;
-    return source;
-}
 
 static void add_patch(struct patching *patching, uint32_t kind, const char *from, const char *to)
 {
@@ -54,9 +70,9 @@ static void make_patches(struct patching *patching, const State__Policy *later,
             add_patch(patching, kind, from.text[kind], to.text[kind]);
 }
 
-void generations_push(struct fabric *fabric, const State__Policy *record,
-                      const State__Policy *previous)
+void generations_push(struct fabric *fabric, const State__Policy *record)
 {
+    const State__Policy *previous = generations_latest(fabric);
     State__EarlierPolicy kept[EARLIER_MAX], *list[EARLIER_MAX];
     State__Policy pushed = *record;
     struct patching patching = {0};

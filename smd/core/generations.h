@@ -11,12 +11,14 @@
 #define EARLIER_MAX 62
 #define PATCH_BYTES_MAX ((size_t)768 << 10)
 
-/* It borrows the record's texts. */
-struct policy_source source_of_record(const State__Policy *record);
+#define TABLE_POLICY_HISTORY 6
+extern const struct table previous_policy_table;
 
-/* Makes `record` the latest of them. `previous`, which may be NULL, is so now. */
-void generations_push(struct fabric *fabric, const State__Policy *record,
-                      const State__Policy *previous);
+/* NULL if there is none. */
+const State__Policy *generations_latest(const struct fabric *fabric);
+
+/* On the master: makes `record` the latest. */
+void generations_push(struct fabric *fabric, const State__Policy *record);
 
 /* Gives a source for policy_source_free(), unless the generation is not kept. */
 bool generations_restore(const State__Policy *previous, uint64_t generation,

@@ -1,7 +1,7 @@
 #include "smd/core/parsing.h"
 
 #include "smd/config/changes.h"
-#include "smd/core/generations.h"
+#include "smd/core/lineage.h"
 
 struct parsing {
     struct job job;

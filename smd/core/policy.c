@@ -1,4 +1,3 @@
-/* The policy's two tables, and what is read from them. */
 #include "smd/core/policy.h"
 
 #include <xxhash.h>
@@ -6,7 +5,7 @@
 #include "base/activity.h"
 #include "base/log.h"
 #include "smd/config/keys.h"
-#include "smd/core/policy_internal.h"
+#include "smd/core/generations.h"
 
 static const struct alarm_kind policy_conflict_alarm = {.name = "policy-conflict"};
 
@@ -33,8 +32,9 @@ static struct policy *parsed_already(const struct policy_history *history,
     return policy;
 }
 
-struct policy *history_parse(const struct fabric *fabric, const State__Policy *record,
-                             struct error *error)
+/* A policy for policy_free(), parsed in place unless it is at hand; or NULL, with a reason. */
+static struct policy *parse_record(const struct fabric *fabric, const State__Policy *record,
+                                   struct error *error)
 {
     struct policy_source source = source_of_record(record);
     const char *found = record->found_partitions;
@@ -48,14 +48,15 @@ struct policy *history_parse(const struct fabric *fabric, const State__Policy *r
     return policy;
 }
 
-void history_forget_parsing(struct policy_history *history)
+static void forget_parsing(struct policy_history *history)
 {
     parsing_free(history->parsing);
     parsing_free(history->merged);
     history->parsing = history->merged = NULL;
 }
 
-bool history_await_parsing(struct fabric *fabric, struct bytes value)
+/* Has `parsing` be that of this packed record. Returns whether it is over. */
+static bool await_parsing(struct fabric *fabric, struct bytes value)
 {
     struct policy_history *history = fabric->policy_history;
 
@@ -65,7 +66,7 @@ bool history_await_parsing(struct fabric *fabric, struct bytes value)
     uint64_t hash = XXH3_64bits(value.data, value.size);
     if (history->parsing && hash == history->parsing_hash)
         return true;
-    history_forget_parsing(history);
+    forget_parsing(history);
     history->parsing_hash = hash;
     history->parsing = parsing_start(
         &fabric->jobs,
@@ -75,13 +76,7 @@ bool history_await_parsing(struct fabric *fabric, struct bytes value)
 
 static bool prepare_current(struct fabric *fabric, struct bytes value)
 {
-    return value.size <= BRIEF_SIZE_MAX || history_await_parsing(fabric, value);
-}
-
-static void keep_record(State__Policy **kept, const ProtobufCMessage *value)
-{
-    state__policy__free_unpacked(*kept, NULL);
-    *kept = value ? record_take(value) : NULL;
+    return value.size <= BRIEF_SIZE_MAX || await_parsing(fabric, value);
 }
 
 void fabric_set_own_policy(struct fabric *fabric, const struct policy *own)
@@ -99,16 +94,16 @@ static bool apply_current(struct fabric *fabric, const uint8_t *key UNUSED,
     struct policy_history *history = fabric->policy_history;
     const State__Policy *record = (const State__Policy *)value;
     struct error error;
-    struct policy *policy = record ? history_parse(fabric, record, &error) : NULL;
+    struct policy *policy = record ? parse_record(fabric, record, &error) : NULL;
 
-    history_forget_parsing(history);
+    forget_parsing(history);
     if (record && !policy) {
         log_error("cannot read generation %" PRIu64 " of the policy: %s", record->generation,
                   error.text);
         return false;
     }
-    keep_record(&history->current, value);
-    record = history->current;
+    state__policy__free_unpacked(history->current, NULL);
+    record = history->current = value ? record_take(value) : NULL;
     parsed_policy_free(&fabric->jobs, history->policy);
     history->policy = policy;
 
@@ -133,11 +128,102 @@ static bool apply_current(struct fabric *fabric, const uint8_t *key UNUSED,
     return true;
 }
 
-static bool apply_previous(struct fabric *fabric, const uint8_t *key UNUSED,
-                           const ProtobufCMessage *value)
+void fabric_policy_put(struct fabric *fabric, const State__Policy *record,
+                       const struct policy *policy)
 {
-    keep_record(&fabric->policy_history->previous, value);
+    fabric->policy_history->offered = policy;
+    fabric_put(fabric, &policy_table, NULL, &record->base);
+    fabric->policy_history->offered = NULL;
+}
+
+bool policy_record_is_large(const State__Policy *record)
+{
+    return record && state__policy__get_packed_size(record) > RECORD_VALUE_LARGE;
+}
+
+static struct merge_verdict judge(const struct fabric *fabric, const State__Policy *theirs,
+                                  const struct policy *their_policy)
+{
+    return lineage_judge(fabric->policy_history->current, theirs,
+                         policy_differences(fabric->policy, their_policy) != 0);
+}
+
+/* For a rollback. Returns whether there was anything to write. */
+static bool keep_loser(struct fabric *fabric, const struct merge_verdict *verdict)
+{
+    if (!(verdict->conflict || (verdict->adopt && verdict->differ)) ||
+        is_same_generation(verdict->loser, generations_latest(fabric)))
+        return false;
+    generations_push(fabric, verdict->loser);
     return true;
+}
+
+/* A winner that lacks the file may get the loser's found text, and is then a policy of its own. */
+static bool outcome_is_parsed(struct fabric *fabric, const struct merge_verdict *verdict)
+{
+    struct policy_history *history = fabric->policy_history;
+    struct policy_source source = source_of_record(verdict->winner);
+
+    if (source.text[policy_found_part()] || verdict->found == verdict->winner->found_partitions)
+        return true;
+    if (!history->merged)
+        history->merged = parsing_start(
+            &fabric->jobs, &(struct parsing_order){.source = policy_source_copy(&source),
+                                                   .found = verdict->found});
+    return parsing_is_over(history->merged);
+}
+
+static bool prepare_merge(struct fabric *fabric, struct bytes value)
+{
+    const struct policy_history *history = fabric->policy_history;
+    struct error error;
+
+    if (!await_parsing(fabric, value))
+        return false;
+
+    struct policy *policy = history->current ? parsing_result(history->parsing, &error) : NULL;
+    if (!policy)
+        return true;
+
+    struct merge_verdict verdict = judge(fabric, parsing_record(history->parsing), policy);
+    policy_free(policy);
+    if (!outcome_is_parsed(fabric, &verdict))
+        return false;
+    /* A turn has time to write only one large record. */
+    return !policy_record_is_large(verdict.loser) || !keep_loser(fabric, &verdict);
+}
+
+static void merge_policies(struct fabric *fabric, const State__Policy *theirs,
+                           const struct policy *their_policy)
+{
+    struct merge_verdict verdict = judge(fabric, theirs, their_policy);
+    struct policy_draft draft;
+
+    lineage_merge(&draft, &verdict, verdict.adopt ? fabric->policy->m_key : their_policy->m_key);
+    keep_loser(fabric, &verdict);
+    if (verdict.adopt && verdict.differ)
+        log_notice("taking generation %" PRIu64 " of the policy from a returning node",
+                   theirs->generation);
+    fabric_policy_put(fabric, &draft.record, their_policy);
+}
+
+static void merge(struct fabric *fabric, const uint8_t *key UNUSED, const ProtobufCMessage *value)
+{
+    const State__Policy *theirs = (const State__Policy *)value;
+    struct error error;
+    struct policy *policy = parse_record(fabric, theirs, &error);
+
+    /* The memory that this frees serves the copies that follow. */
+    parsing_free(fabric->policy_history->parsing);
+    fabric->policy_history->parsing = NULL;
+    if (!policy)
+        log_error("cannot read a returning node's policy: %s", error.text);
+    else if (fabric->policy_history->current)
+        merge_policies(fabric, theirs, policy);
+    else
+        fabric_policy_put(fabric, theirs, policy);
+    forget_parsing(fabric->policy_history);
+    policy_free(policy);
 }
 
 static void open_history(struct fabric *fabric)
@@ -149,9 +235,8 @@ static void close_history(struct fabric *fabric)
 {
     struct policy_history *history = fabric->policy_history;
 
-    history_forget_parsing(history);
-    keep_record(&history->current, NULL);
-    keep_record(&history->previous, NULL);
+    forget_parsing(history);
+    state__policy__free_unpacked(history->current, NULL);
     policy_free(history->policy);
     free(history);
 }
@@ -164,15 +249,8 @@ const struct table policy_table = {
     .close = close_history,
     .apply = apply_current,
     .prepare = prepare_current,
-    .prepare_merge = policy_prepare_merge,
-    .merge = policy_merge,
-};
-
-const struct table previous_policy_table = {
-    .id = TABLE_POLICY_HISTORY,
-    .name = "previous policy",
-    .message = &state__policy__descriptor,
-    .apply = apply_previous,
+    .prepare_merge = prepare_merge,
+    .merge = merge,
 };
 
 uint64_t fabric_policy_generation(const struct fabric *fabric)
@@ -196,12 +274,17 @@ bool fabric_policy_in_conflict(const struct fabric *fabric)
     return current && current->conflict;
 }
 
+bool fabric_policy_is_archived(const struct fabric *fabric)
+{
+    return is_same_generation(fabric->policy_history->current, generations_latest(fabric));
+}
+
 bool fabric_policy_history(const struct fabric *fabric, size_t index, struct generation *row)
 {
-    const struct policy_history *history = fabric->policy_history;
-    const State__Policy *record = index ? history->previous : history->current;
+    const State__Policy *record =
+        index ? generations_latest(fabric) : fabric->policy_history->current;
 
-    index += index && history_is_archived(history);
+    index += index && fabric_policy_is_archived(fabric);
     if (!record || index > record->n_earlier + 1)
         return false;
     if (index > 1) {
@@ -227,4 +310,10 @@ bool fabric_policy_undid(const struct fabric *fabric, enum policy_part part, uin
 unsigned fabric_policy_drift(const struct fabric *fabric)
 {
     return fabric->policy_history->drift;
+}
+
+size_t fabric_m_keys(const struct fabric *fabric, uint64_t m_keys[M_KEYS_MAX])
+{
+    return lineage_m_keys(fabric->policy_history->current, fabric->policy->m_key,
+                          fabric->own_policy->m_key, m_keys);
 }

@@ -4,20 +4,26 @@
  */
 #pragma once
 
-#include "proto/policy.pb-c.h"
-#include "smd/config/policy.h"
 #include "smd/core/fabric.h"
+#include "smd/core/lineage.h"
 #include "smd/core/parsing.h"
 
-#define M_KEYS_MAX 16
 #define NO_USER UINT32_MAX
 
-/* Who asks for a new generation, and how. */
-struct policy_author {
-    const char *cause; /* "reload", for example */
-    const char *node;  /* NULL: the master */
-    uint32_t uid;
-    uint64_t restores; /* the generation that a rollback brings back, or 0 */
+/* Read freely. `node` and `wall_clock_ms` come from fabric_policy_sign(). */
+struct policy_history {
+    State__Policy *current; /* NULL until a policy is stored */
+    struct policy *policy;  /* parsed from `current` */
+    unsigned drift;
+
+    /* A large record is parsed before it is applied. */
+    struct parsing *parsing;      /* of one from another node */
+    uint64_t parsing_hash;        /* of that record */
+    struct parsing *merged;       /* of what its merge makes, if that is neither side's policy */
+    const struct policy *offered; /* while the master writes one */
+
+    const char *node;
+    int64_t (*wall_clock_ms)(void);
 };
 
 /* One row of the history. */
@@ -51,37 +57,15 @@ void fabric_set_own_policy(struct fabric *fabric, const struct policy *own);
 /* The M_Keys that a port may hold: the wanted one, earlier ones, and that in this node's files. */
 size_t fabric_m_keys(const struct fabric *fabric, uint64_t m_keys[M_KEYS_MAX]);
 
-/*
- * Starts to parse what a rollback would bring back; or NULL, with a reason. Generation 0 means
- * the one before the policy in force, and is replaced with its number.
- */
-struct parsing *fabric_policy_earlier(const struct fabric *fabric, uint64_t *generation,
-                                      struct error *error);
+/* Whether the policy in force has joined the earlier ones already, ahead of its replacement. */
+bool fabric_policy_is_archived(const struct fabric *fabric);
 
-/* What new generations are stamped with: this node's name, which is borrowed, and the time. */
-void fabric_policy_sign(struct fabric *fabric, const char *node, int64_t (*wall_clock_ms)(void));
+/* Whether writing the record takes much of a turn. NULL is allowed. */
+bool policy_record_is_large(const State__Policy *record);
 
-/* A policy on its way to the master. The caller frees the bytes. */
-struct bytes policy_encode(const struct policy *policy);
-/* As the next generation would have it, with any found text. Takes the bytes. */
-struct parsing *policy_decode(const struct fabric *fabric, struct bytes bytes);
-
-/* The rest is for the master. */
-
-/* Stores `own` if no policy is stored yet, and returns whether it did. */
-bool fabric_policy_seed(struct fabric *fabric, const struct policy *own);
-
-/* `policy` is the one in force, with a text found on the fabric. This is no new generation. */
-void fabric_policy_inherit(struct fabric *fabric, const struct policy *policy);
-
-/* The first half of a change, for a policy that is too large to be replaced in one turn. */
-bool fabric_policy_is_large(const struct fabric *fabric);
-void fabric_policy_archive(struct fabric *fabric);
-
-/* Makes `policy` the next generation. Returns false, and writes nothing, if it is in force. */
-bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
-                          const struct policy_author *author);
+/* On the master. `policy` is what the record parses to, or is likely to. */
+void fabric_policy_put(struct fabric *fabric, const State__Policy *record,
+                       const struct policy *policy);
 
 #define TABLE_POLICY 1
-#define TABLE_POLICY_HISTORY 6
-extern const struct table policy_table, previous_policy_table;
+extern const struct table policy_table;

@@ -1,6 +1,6 @@
 /* What the sweep and the SA do when the election starts a tenure, doubts it, or ends it. */
 #include "smd/core/cluster.h"
-#include "smd/core/policy.h"
+#include "smd/core/policy_change.h"
 #include "smd/features/lids/lids.h"
 #include "smd/manager/internal.h"
 

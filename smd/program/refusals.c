@@ -1,8 +1,8 @@
 /* Tables that a port would not take: the alarm, the retries, and the way round such a switch. */
 #include <stdio.h>
 
-#include "smd/core/hosts.h"
 #include "smd/program/internal.h"
+#include "smd/topology/hosts.h"
 
 #define RETRY_FIRST SECOND
 #define RETRY_LAST (30 * SECOND)

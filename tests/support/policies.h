@@ -1,7 +1,7 @@
 /* Policies that tests make from text, and put in force. */
 #pragma once
 
-#include "smd/core/policy.h"
+#include "smd/core/policy_change.h"
 
 /* As strict as files are. Any text may be NULL. Aborts, saying why, on a mistake. */
 struct policy *policy_from_text(const char *settings, const char *partitions, const char *qos);

@@ -1,6 +1,7 @@
 /* What the commands that inspect and change the cluster's policy share. */
 #pragma once
 
+#include "smd/core/policy_change.h"
 #include "smd/features/files/plan.h"
 
 #define CHANGE_TIMEOUT (600 * SECOND)

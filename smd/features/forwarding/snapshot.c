@@ -2,9 +2,9 @@
 
 #include "base/slice.h"
 #include "smd/config/policy.h"
-#include "smd/core/hosts.h"
 #include "smd/features/forwarding/settings.h"
 #include "smd/features/forwarding/trees.h"
+#include "smd/topology/hosts.h"
 
 static unsigned blocks_for(size_t entries, unsigned block_size)
 {

@@ -2,9 +2,9 @@
 #include "smd/control/health.h"
 #include "smd/control/walk.h"
 #include "smd/core/cluster.h"
-#include "smd/core/hosts.h"
 #include "smd/features/forwarding/table_commands.h"
 #include "smd/features/inspect/link_tally.h"
+#include "smd/topology/hosts.h"
 
 static json_t *describe_port(const struct port *port)
 {

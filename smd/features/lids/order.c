@@ -4,9 +4,9 @@
  * share blocks of the forwarding tables, so that a failure rewrites few.
  */
 #include "base/compare.h"
-#include "smd/core/hosts.h"
 #include "smd/program/internal.h"
 #include "smd/route/levels.h"
+#include "smd/topology/hosts.h"
 
 struct search {
     struct device_list switches;

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/slice.h"
 #include "smd/core/cluster.h"
-#include "smd/core/policy.h"
+#include "smd/core/policy_change.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/lids/lids.h"
 #include "smd/features/migration/comparison.h"

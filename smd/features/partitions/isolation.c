@@ -2,7 +2,7 @@
  * A cluster with no partitions file finds that another manager has isolated ports: the P_Key tables
  * are written down as partitions, so that they stay, and the SA and returning hosts follow them.
  */
-#include "smd/core/policy.h"
+#include "smd/core/policy_change.h"
 #include "smd/program/internal.h"
 
 #define OPEN_PKEY (PKEY_FULL | PKEY_DEFAULT)

@@ -3,7 +3,7 @@
 #include <uthash.h>
 
 #include "smd/core/cluster.h"
-#include "smd/core/hosts.h"
+#include "smd/topology/hosts.h"
 
 /* An end port that was reached. The table's own order is the queue of the search. */
 struct visit {

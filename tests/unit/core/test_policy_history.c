@@ -1,5 +1,5 @@
 #include "smd/core/generations.h"
-#include "smd/core/policy.h"
+#include "smd/core/policy_change.h"
 #include "smd/features/files/base.h"
 #include "smd/features/lids/settings.h"
 #include "smd/features/partitions/partitions.h"

@@ -15,14 +15,14 @@ static struct qos_query between(uint64_t source, uint64_t destination)
 /* Of the paths from one port to all. */
 static uint64_t effort_of_table(const struct policy *policy, size_t tenants)
 {
-    uint64_t before = policy_qos_levels(policy)->effort, source = tenants, fellow = tenants;
+    uint64_t before = policy_qos_levels(policy)->effort, source = tenants, same_tenant = tenants;
 
     for (uint64_t guid = 1; guid <= PORTS; guid++) {
         struct qos_query query = between(source, guid);
 
         assert_int_equal(policy_qos_level(policy, &query)->sl,
-                         guid == fellow ? 1 + (tenants - 1) % 7 : 0);
-        fellow += guid == fellow ? tenants : 0;
+                         guid == same_tenant ? 1 + (tenants - 1) % 7 : 0);
+        same_tenant += guid == same_tenant ? tenants : 0;
     }
     return policy_qos_levels(policy)->effort - before;
 }
