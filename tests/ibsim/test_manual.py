@@ -187,8 +187,9 @@ def test_a_link_that_flaps_is_kept_out_and_put_back(sim, console):
     before_repair, after_repair = split_after("Deal with a flapping link", "quarantine set")
     printed = follow(console, before_repair)
     assert '"leaf1" port 5' in printed and "is in quarantine" in printed
-    assert "operator" in quarantined_by()
+    assert quarantined_by() == ["operator"]
     follow(console, after_repair)
+    assert quarantined_by() == []
     wait_until(lambda: state() == "active", "the link to be used again")
 
 

@@ -118,6 +118,11 @@ bool quarantine_set(struct fabric *fabric, const struct port *port, bool by_oper
     record.reason = text;
     make_key(held, key);
     fabric_put(fabric, &quarantines_table, key, &record.base);
+
+    /* A record for flapping at the far end would keep the link out after the operator's lift. */
+    const struct quarantine *far = held->peer ? find(fabric, held->peer) : NULL;
+    if (far && !far->by_operator)
+        quarantine_lift(fabric, far);
     return true;
 }
 
