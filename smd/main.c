@@ -9,6 +9,7 @@
 #include "smd/io/config_files.h"
 #include "smd/io/daemon.h"
 #include "smd/io/fault.h"
+#include "smd/io/loop.h"
 #include "smd/io/trial.h"
 
 #define LAST_LINE_PATIENCE_MS 1000
@@ -50,34 +51,42 @@ static bool serve(const struct flags *flags, struct error *error)
     if (started) {
         if (parent >= 0)
             background_ready(parent);
-        daemon_run(&daemon);
+        loop_run(&daemon);
     }
     daemon_close(&daemon);
     return started;
 }
 
-/* The report says why a trial that ran has failed, so then there is no error text. */
-static bool try_out(const struct flags *flags, struct error *error)
+static bool has_at_most_one_port(struct error *error)
 {
-    struct config_request request = flags->request;
-    bool safe = false;
+    size_t count;
+    struct host_port *ports = host_ports_list(&count);
+    bool one = host_ports_at_most_one(ports, count, error);
 
-    request.host_name = NULL; /* any host will do, also one that no cluster_node line names */
+    free(ports);
+    return one;
+}
 
-    struct config *config = config_load(&request, error);
+/* A trial, or --create-config. */
+static bool run_once(const struct flags *flags, struct error *error)
+{
+    struct config *config = config_load(&flags->request, error);
+
     if (!config)
         return false;
     for (size_t i = 0; i < config->warnings.count; i++)
         log_warning("%s", config->warnings.lines[i]);
-    if (trial_run(config, flags->json, &safe, error))
-        error->text[0] = '\0';
+
+    bool good = flags->trial ? trial_run(config, flags->json, error)
+                             : create_config(config, flags->create_config, error);
     config_free(config);
-    return safe;
+    return good;
 }
 
 static bool run(int argc, char **argv, struct error *error)
 {
     struct flags flags;
+    char host_name[256] = "";
 
     if (!flags_parse(&flags, argc, argv, error))
         return false;
@@ -88,22 +97,14 @@ static bool run(int argc, char **argv, struct error *error)
             printf("smd " SMD_VERSION "\n");
         return true;
     }
-    if (flags.trial)
-        return try_out(&flags, error);
-    if (flags.json)
-        return fail_with(error, "--json goes with --trial");
-    if (!flags.create_config)
-        return serve(&flags, error);
-
-    struct config *config = config_load(&flags.request, error);
-    if (!config)
+    if (flags_ask_for_ports(&flags) && !has_at_most_one_port(error))
         return false;
-    for (size_t i = 0; i < config->warnings.count; i++)
-        log_warning("%s", config->warnings.lines[i]);
-
-    bool created = create_config(config, flags.create_config, error);
-    config_free(config);
-    return created;
+    if (flags.json && !flags.trial)
+        return fail_with(error, "--json goes with --trial");
+    gethostname(host_name, sizeof(host_name) - 1);
+    if (!flags.trial) /* for which any host will do, also one that no cluster_node line names */
+        flags.request.host_name = host_name;
+    return flags.trial || flags.create_config ? run_once(&flags, error) : serve(&flags, error);
 }
 
 int main(int argc, char **argv)

@@ -211,3 +211,16 @@ struct port_memory port_memory_parse(const char *text)
     free(copy);
     return memory;
 }
+
+bool host_ports_at_most_one(const struct host_port *ports, size_t count, struct error *error)
+{
+    size_t usable = 0;
+    char list[sizeof(error->text)] = "";
+
+    for (size_t i = 0; i < count; i++)
+        if (ports[i].infiniband && !ports[i].sm_disabled)
+            snprintf(list + strlen(list), sizeof(list) - strlen(list),
+                     "%s" GUID_FORMAT " (%s port %u)", usable++ ? ", " : "", ports[i].guid,
+                     ports[i].device, ports[i].number);
+    return usable <= 1 || fail_with(error, "choose a port, and give its GUID to -g: %s", list);
+}

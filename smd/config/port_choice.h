@@ -44,6 +44,9 @@ struct port_choice {
 bool host_ports_choose(const struct host_port *ports, size_t count, const struct port_wish *wish,
                        struct port_choice *choice, struct error *error);
 
+/* Of those that can run an SM. Otherwise the error lists them. */
+bool host_ports_at_most_one(const struct host_port *ports, size_t count, struct error *error);
+
 /* Notes that `used` is the node's port from now on. */
 void port_memory_note(struct port_memory *memory, const struct host_port *used,
                       const struct host_port *ports, size_t count);

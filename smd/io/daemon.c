@@ -8,6 +8,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "smd/io/duties.h"
+#include "smd/io/local_port.h"
+#include "smd/io/reload.h"
+#include "smd/manager/node_keys.h"
+
 /* Then the process exits with the jobs unfinished, so that no disk or lookup can hold its port. */
 #define CLOSING_PATIENCE (3 * SECOND)
 
@@ -35,11 +40,6 @@ static void run_write(struct job *job)
     batch_free(write->batch);
 }
 
-struct alarms *daemon_alarms(const struct daemon *daemon)
-{
-    return &manager_fabric(daemon->manager)->alarms;
-}
-
 static void review_medium(const struct daemon *daemon, const char *unsafe)
 {
     if (unsafe)
@@ -65,7 +65,7 @@ static void finish_write(struct job *job)
     struct write_job *write = (struct write_job *)job;
 
     if (write->replaced) /* the memos may have been lost with the store */
-        write->daemon->memos_due = 0;
+        write->daemon->memos.due = 0;
     review_medium(write->daemon, write->unsafe_medium);
     review_replaced(write->daemon, write->has_replaced);
     manager_on_written(write->daemon->manager, clock_now(),
@@ -108,24 +108,14 @@ static void reply_to_client(void *context, uint64_t client, struct bytes message
     control_socket_reply(daemon->control_socket, client, message, last);
 }
 
-static void read_files(void *context, uint64_t call, bool adopt)
-{
-    daemon_read_files(context, call, adopt);
-}
-
-static void take_up(void *context, struct config *config)
-{
-    daemon_take_up(context, config);
-}
-
 static void remember(void *context, enum memo memo, struct bytes content)
 {
-    daemon_remember(context, memo, content);
+    memos_write(&((struct daemon *)context)->memos, memo, content);
 }
 
 static bool is_remembering(void *context)
 {
-    return ((const struct daemon *)context)->memos_unwritten > 0;
+    return ((const struct daemon *)context)->memos.unwritten > 0;
 }
 
 static uint32_t user_of(void *context, uint64_t client)
@@ -218,7 +208,7 @@ static bool start_manager(struct daemon *daemon, struct error *error)
     struct manager_settings settings = {
         .name = daemon->config->node_name,
         .members = members,
-        .member_count = daemon_members(daemon->config, members),
+        .member_count = node_keys_members(daemon->config, members),
         .policy = daemon->config->policy,
         .accepted_hazards = daemon->config->accept_hazards,
         .inactive = daemon->config->sm_inactive,
@@ -250,8 +240,8 @@ static bool start_control(struct daemon *daemon, struct error *error)
         .request = &daemon->flags->request,
         .directory = daemon->directory ? daemon->directory : "/",
         .owner = geteuid(),
-        .read_files = read_files,
-        .take_up = take_up,
+        .read_files = reload_read_files,
+        .take_up = reload_take_up,
         .remember = remember,
         .is_remembering = is_remembering,
         .log_level = change_log_level,
@@ -276,7 +266,7 @@ static bool start_log(struct daemon *daemon, struct error *error)
 {
     daemon->log = log_output_open(daemon->config, error);
     if (daemon->log)
-        daemon_set_log_level(daemon, daemon->config);
+        log_output_set_level(daemon->log, flags_log_level(daemon->flags, daemon->config));
     return daemon->log != NULL;
 }
 
@@ -290,12 +280,12 @@ static void resume_work(struct daemon *daemon, const struct start *start)
         .waiting_lids = memo_read(config->state_dir, MEMO_WAITING_LIDS),
     };
 
-    daemon->memos[MEMO_BASE] = remembered.base;
-    daemon->memos[MEMO_WAITING_LIDS] = remembered.waiting_lids;
+    daemon->memos.contents[MEMO_BASE] = remembered.base;
+    daemon->memos.contents[MEMO_WAITING_LIDS] = remembered.waiting_lids;
     for (size_t i = 0; i < config->warnings.count; i++)
         log_warning("%s", config->warnings.lines[i]);
     if (!start->guessed || !remembered.fault)
-        daemon_remember_config(daemon, config);
+        memos_write_config(&daemon->memos, config, &daemon->flags->request);
     control_on_start(daemon->control, clock_now(), &remembered);
 }
 
@@ -305,12 +295,8 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
     struct config *config = start->config;
     struct error lost;
 
-    *daemon = (struct daemon){.flags = flags,
-                              .config = config,
-                              .listener.fd = -1,
-                              .memos_due = NEVER,
-                              .reopen_at = NEVER,
-                              .fault_at = NEVER};
+    *daemon = (struct daemon){
+        .flags = flags, .config = config, .listener.fd = -1, .reopen_at = NEVER, .fault_at = NEVER};
     if (!catch_signals(daemon, error) ||
         !(daemon->store = store_attach(config->state_dir, &lost, error)) ||
         !start_log(daemon, error) || !start_workers(daemon, error) ||
@@ -320,14 +306,18 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
     daemon->state_dir = realpath(config->state_dir, NULL);
     if (!daemon->state_dir)
         daemon->state_dir = xstrdup(config->state_dir);
+    daemon->memos = (struct memos){.state_dir = config->state_dir,
+                                   .worker = daemon->workers[WORKER_MEMOS],
+                                   .alarms = daemon_alarms(daemon),
+                                   .due = NEVER};
     daemon->directory = getcwd(NULL, 0);
-    if (!start_control(daemon, error) || !daemon_open_port(daemon, error))
+    if (!start_control(daemon, error) || !local_port_open(daemon, error))
         return false;
     if (lost.text[0])
         manager_store_lost(daemon->manager, lost.text);
     review_medium(daemon, store_unsafe_medium(daemon->store));
     resume_work(daemon, start);
-    daemon_start_duties(daemon);
+    duties_start(daemon);
     return true;
 }
 
@@ -364,7 +354,7 @@ void daemon_close(struct daemon *daemon)
         worker_free(daemon->workers[i]);
     store_close(daemon->store);
     for (size_t i = 0; i < MEMO_COUNT; i++)
-        bytes_free(daemon->memos[i]);
+        bytes_free(daemon->memos.contents[i]);
     bytes_free(daemon->metrics_page);
     free(daemon->duties);
     free(daemon->state_dir);

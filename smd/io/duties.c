@@ -1,12 +1,11 @@
-/*
- * What the node should have, but can manage the fabric without. Each is tried on a thread of its
- * own, since DNS or a disk may hang, and again every second, with an alarm, until it works.
- */
+#include "smd/io/duties.h"
+
 #include <errno.h>
 
 #include "smd/io/background.h"
-#include "smd/io/daemon.h"
 #include "smd/io/http_pages.h"
+#include "smd/io/peers.h"
+#include "smd/manager/node_keys.h"
 
 #define RETRY_INTERVAL SECOND
 #define START_PATIENCE SECOND
@@ -47,15 +46,14 @@ static bool lacks_transport(const struct daemon *daemon)
 static bool find_key_and_address(struct duty *duty)
 {
     duty->key_refused = !cluster_key_load(duty->config->cluster_key_file, &duty->key, &duty->error);
-    return !duty->key_refused &&
-           config_find_own_address(duty->config, &duty->address, &duty->error);
+    return !duty->key_refused && peers_find_own_address(duty->config, &duty->address, &duty->error);
 }
 
 static bool start_transport(struct duty *duty)
 {
     if (duty->config != daemon_config(duty->daemon))
         return fail_with(&duty->error, "the configuration changed meanwhile");
-    return daemon_listen_for_peers(duty->daemon, &duty->address, &duty->key, &duty->error);
+    return peers_listen(duty->daemon, &duty->address, &duty->key, &duty->error);
 }
 
 static bool lacks_metrics(const struct daemon *daemon)
@@ -178,7 +176,7 @@ static void step_duty(struct duty *duty, usec_t now)
     }
 }
 
-usec_t daemon_step_duties(struct daemon *daemon, usec_t now)
+usec_t duties_step(struct daemon *daemon, usec_t now)
 {
     usec_t next = NEVER;
 
@@ -190,7 +188,7 @@ usec_t daemon_step_duties(struct daemon *daemon, usec_t now)
     return next;
 }
 
-void daemon_review_duties(struct daemon *daemon)
+void duties_review(struct daemon *daemon)
 {
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (worker_is_idle(daemon->duties[i].worker))
@@ -198,7 +196,7 @@ void daemon_review_duties(struct daemon *daemon)
 }
 
 /* The first election should not be held without the other members, only to save a moment. */
-void daemon_start_duties(struct daemon *daemon)
+void duties_start(struct daemon *daemon)
 {
     static_assert(COUNT_OF(types) == WORKER_COUNT - WORKER_FIRST_DUTY, "each has a worker");
     daemon->duties = xcalloc(COUNT_OF(types), sizeof(*daemon->duties));
@@ -207,7 +205,7 @@ void daemon_start_duties(struct daemon *daemon)
                                           .type = &types[i],
                                           .daemon = daemon,
                                           .worker = daemon->workers[WORKER_FIRST_DUTY + i]};
-    daemon_step_duties(daemon, clock_now());
+    duties_step(daemon, clock_now());
     workers_await(daemon->workers + WORKER_FIRST_DUTY, COUNT_OF(types),
                   clock_now() + START_PATIENCE);
 }

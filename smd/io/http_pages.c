@@ -3,7 +3,7 @@
 #include <microhttpd.h>
 
 #include "smd/control/metrics.h"
-#include "smd/io/daemon.h"
+#include "smd/io/process.h"
 
 /* A page serves for this many times what it took to make, so that no scraper can hog the owner. */
 #define PAGE_LIFE_FACTOR 20

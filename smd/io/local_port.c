@@ -1,6 +1,6 @@
-/* Keeps the manager supplied with its port, through removals and resets of the device. */
+#include "smd/io/local_port.h"
+
 #include "smd/core/cluster.h"
-#include "smd/io/daemon.h"
 
 #define REOPEN_INTERVAL SECOND
 
@@ -42,10 +42,10 @@ static void remember_port(struct daemon *daemon, struct port_memory *memory)
 
     port_memory_note(memory, sm_port_identity(daemon->port), ports, count);
     free(ports);
-    daemon_remember(daemon, MEMO_PORT, text_as_bytes(port_memory_text(memory)));
+    memos_write(&daemon->memos, MEMO_PORT, text_as_bytes(port_memory_text(memory)));
 }
 
-bool daemon_open_port(struct daemon *daemon, struct error *error)
+bool local_port_open(struct daemon *daemon, struct error *error)
 {
     const struct config *config = daemon->config;
     struct port_memory memory = recall_port(daemon);
@@ -59,8 +59,7 @@ bool daemon_open_port(struct daemon *daemon, struct error *error)
     return true;
 }
 
-/* By GUID: the device may come back under another name, and another port may be another subnet's.
- */
+/* By GUID: the device may come back under another name, and any other may be another subnet's. */
 static void run_reopen(struct job *job)
 {
     struct reopen_job *reopen = (struct reopen_job *)job;
@@ -111,7 +110,7 @@ static void deliver(void *context, const struct mad_in *mad)
         manager_on_mad(delivery->daemon->manager, delivery->now, mad);
 }
 
-usec_t daemon_serve_port(struct daemon *daemon, usec_t now)
+usec_t local_port_step(struct daemon *daemon, usec_t now)
 {
     struct error why;
 

@@ -1,4 +1,5 @@
-/* The owner's thread: waits, hands events to the logic, and lets it act. */
+#include "smd/io/loop.h"
+
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -7,8 +8,9 @@
 #include <unistd.h>
 
 #include "smd/core/policy.h"
-#include "smd/io/daemon.h"
+#include "smd/io/duties.h"
 #include "smd/io/fault.h"
+#include "smd/io/local_port.h"
 
 #define ONCE_CHECK_INTERVAL (10 * MSEC)
 #define LOG_REVIEW_INTERVAL (500 * MSEC)
@@ -59,7 +61,7 @@ static void tell_systemd(const struct daemon *daemon, const char *state)
 
 static void begin_to_stop(struct daemon *daemon, usec_t now)
 {
-    daemon->stopping = true;
+    daemon->state = DAEMON_STOPPING;
     tell_systemd(daemon, "STOPPING=1");
     manager_shut_down(daemon->manager, now);
 }
@@ -73,9 +75,9 @@ static void on_signal(struct daemon *daemon, usec_t now, const struct signalfd_s
     } else if (number == SIGHUP) {
         log_info("SIGHUP: reading the configuration again");
         control_on_reload(daemon->control, now, signal->ssi_pid ? signal->ssi_uid : NO_USER);
-    } else if (daemon->stopping) {
+    } else if (daemon->state != DAEMON_RUNNING) {
         log_warning("told again to stop: not waiting for the handover");
-        daemon->abandoned = true;
+        daemon->state = DAEMON_ABANDONED;
     } else {
         log_info("%s: stopping", number == SIGINT ? "SIGINT" : "SIGTERM");
         begin_to_stop(daemon, now);
@@ -130,7 +132,7 @@ static usec_t suffer_drill(struct daemon *daemon, usec_t now)
     log_writer_flush(log_output_writer(daemon->log), DRILL_LOG_PATIENCE);
     if (daemon->fault == FAULT_FREEZE)
         fault_freeze(daemon->fault_length);
-    else if (!daemon->stopping)
+    else if (daemon->state == DAEMON_RUNNING)
         fault_crash(daemon->flags->argv, daemon->fault_length);
     return now;
 }
@@ -171,7 +173,7 @@ static usec_t look_after_process(struct daemon *daemon, const struct pollfd *pol
         read_signals(daemon, clock_now());
 
     usec_t now = clock_now();
-    usec_t next = sooner(daemon_step_duties(daemon, now), daemon_step_memos(daemon, now));
+    usec_t next = sooner(duties_step(daemon, now), memos_step(&daemon->memos, now));
     return sooner(next, review_log(daemon, now));
 }
 
@@ -183,7 +185,7 @@ static usec_t take_turn(struct daemon *daemon, const struct pollfd *polled)
     ACTIVITY("serving the control socket");
     next = sooner(next, control_socket_step(daemon->control_socket, clock_now(),
                                             polled[POLL_CONTROL].revents));
-    next = sooner(next, daemon_serve_port(daemon, clock_now()));
+    next = sooner(next, local_port_step(daemon, clock_now()));
     ACTIVITY("receiving from other nodes");
     if (daemon->transport)
         next = sooner(
@@ -191,7 +193,7 @@ static usec_t take_turn(struct daemon *daemon, const struct pollfd *polled)
     ACTIVITY("serving metrics");
     if (daemon->http)
         next = sooner(next, http_server_step(daemon->http, clock_now(), polled[POLL_HTTP].revents));
-    if (daemon->flags->once && !daemon->stopping)
+    if (daemon->flags->once && daemon->state == DAEMON_RUNNING)
         next = sooner(next, stop_when_up(daemon, clock_now()));
     next = sooner(next, control_step(daemon->control, clock_now()));
     ACTIVITY("the manager's step");
@@ -216,7 +218,7 @@ static void wait_for_events(const struct daemon *daemon, struct pollfd *polled, 
     ppoll(polled, POLL_COUNT, &timeout, NULL);
 }
 
-void daemon_run(struct daemon *daemon)
+void loop_run(struct daemon *daemon)
 {
     struct watchdog watchdog = {.due = NEVER};
     struct pollfd polled[POLL_COUNT] = {0};
@@ -231,7 +233,8 @@ void daemon_run(struct daemon *daemon)
         usec_t next = take_turn(daemon, polled);
         usec_t now = clock_now();
 
-        if (daemon->abandoned || (daemon->stopping && manager_has_stopped(daemon->manager)))
+        if (daemon->state == DAEMON_ABANDONED ||
+            (daemon->state == DAEMON_STOPPING && manager_has_stopped(daemon->manager)))
             break;
         next = sooner(next, suffer_drill(daemon, now));
         next = sooner(next, feed_watchdog(daemon, &watchdog, now));

@@ -1,7 +1,8 @@
-/* Writes what the node remembers of itself, in order, without holding up the owner. */
+#include "smd/io/memos.h"
+
 #include <unistd.h>
 
-#include "smd/io/daemon.h"
+#include "smd/io/start.h"
 
 #define RETRY_INTERVAL (5 * SECOND)
 
@@ -9,7 +10,7 @@ static const struct alarm_kind memo_failed_alarm = {.name = "memo-failed"};
 
 struct memo_job {
     struct job job;
-    struct daemon *daemon;
+    struct memos *memos;
     const char *directory;
     enum memo memo;
     struct bytes content;
@@ -19,7 +20,7 @@ struct memo_job {
 
 static bool is_copy(const struct memo_job *write)
 {
-    return write->directory != write->daemon->config->state_dir;
+    return write->directory != write->memos->state_dir;
 }
 
 static void run_write(struct job *job)
@@ -33,35 +34,34 @@ static void run_write(struct job *job)
 static void finish_write(struct job *job)
 {
     struct memo_job *write = (struct memo_job *)job;
-    struct daemon *daemon = write->daemon;
+    struct memos *memos = write->memos;
 
     if (is_copy(write)) {
         if (!write->written)
             log_warning("%s", write->error.text);
     } else if (write->written) {
-        alarm_clear(daemon_alarms(daemon), &memo_failed_alarm, write->memo);
+        alarm_clear(memos->alarms, &memo_failed_alarm, write->memo);
     } else {
-        alarm_raise(daemon_alarms(daemon), &memo_failed_alarm, write->memo, "%s",
-                    write->error.text);
-        daemon->memos_due = clock_now() + RETRY_INTERVAL;
+        alarm_raise(memos->alarms, &memo_failed_alarm, write->memo, "%s", write->error.text);
+        memos->due = clock_now() + RETRY_INTERVAL;
     }
-    daemon->memos_unwritten--;
+    memos->unwritten--;
     bytes_free(write->content);
     free(write);
 }
 
-static void start_write(struct daemon *daemon, const char *directory, enum memo memo,
+static void start_write(struct memos *memos, const char *directory, enum memo memo,
                         struct bytes content)
 {
     struct memo_job *write = xcalloc(1, sizeof(*write));
 
     *write = (struct memo_job){.job = {run_write, finish_write},
-                               .daemon = daemon,
+                               .memos = memos,
                                .directory = directory,
                                .memo = memo,
                                .content = content};
-    daemon->memos_unwritten++;
-    worker_start(daemon->workers[WORKER_MEMOS], &write->job);
+    memos->unwritten++;
+    worker_start(memos->worker, &write->job);
 }
 
 static struct bytes copy_of(struct bytes content)
@@ -69,31 +69,31 @@ static struct bytes copy_of(struct bytes content)
     return (struct bytes){xmemdup(content.data, content.size), content.size};
 }
 
-void daemon_remember(struct daemon *daemon, enum memo memo, struct bytes content)
+void memos_write(struct memos *memos, enum memo memo, struct bytes content)
 {
-    bytes_free(daemon->memos[memo]);
-    daemon->memos[memo] = copy_of(content);
-    start_write(daemon, daemon->config->state_dir, memo, content);
+    bytes_free(memos->contents[memo]);
+    memos->contents[memo] = copy_of(content);
+    start_write(memos, memos->state_dir, memo, content);
 }
 
-usec_t daemon_step_memos(struct daemon *daemon, usec_t now)
+usec_t memos_step(struct memos *memos, usec_t now)
 {
-    if (now < daemon->memos_due)
-        return daemon->memos_due;
+    if (now < memos->due)
+        return memos->due;
     for (enum memo memo = 0; memo < MEMO_COUNT; memo++)
-        if (daemon->memos[memo].data)
-            start_write(daemon, daemon->config->state_dir, memo, copy_of(daemon->memos[memo]));
-    return daemon->memos_due = NEVER;
+        if (memos->contents[memo].data)
+            start_write(memos, memos->state_dir, memo, copy_of(memos->contents[memo]));
+    return memos->due = NEVER;
 }
 
-void daemon_remember_config(struct daemon *daemon, const struct config *config)
+void memos_write_config(struct memos *memos, const struct config *config,
+                        const struct config_request *request)
 {
-    daemon_remember(daemon, MEMO_CONFIG, start_memo_of(config));
+    memos_write(memos, MEMO_CONFIG, start_memo_of(config));
 
-    /* If the usual file is lost, and its state_dir with it, the next start looks in the usual one.
-     */
+    /* If the usual file is lost, and its state_dir with it, a start looks in the usual one. */
     if (strcmp(config->path, CONFIG_DEFAULT_PATH) == 0 &&
-        strcmp(daemon->config->state_dir, CONFIG_DEFAULT_STATE_DIR) != 0 &&
-        !config_request_overrides(&daemon->flags->request, "state_dir"))
-        start_write(daemon, CONFIG_DEFAULT_STATE_DIR, MEMO_CONFIG, start_memo_of(config));
+        strcmp(memos->state_dir, CONFIG_DEFAULT_STATE_DIR) != 0 &&
+        !config_request_overrides(request, "state_dir"))
+        start_write(memos, CONFIG_DEFAULT_STATE_DIR, MEMO_CONFIG, start_memo_of(config));
 }

@@ -13,9 +13,7 @@
 
 struct bytes start_memo_of(const struct config *config)
 {
-    char *text = xasprintf(MEMO_HEADING "%s", config->path, config->text);
-
-    return (struct bytes){(const uint8_t *)text, strlen(text)};
+    return text_as_bytes(xasprintf(MEMO_HEADING "%s", config->path, config->text));
 }
 
 /* From the state directory that the flags name, or what is left of the file, or the default. */

@@ -113,14 +113,15 @@ static bool report(const struct trial *trial, const struct config *config, usec_
     return safe;
 }
 
-bool trial_run(const struct config *config, bool json, bool *safe, struct error *error)
+bool trial_run(const struct config *config, bool json, struct error *error)
 {
     struct trial *trial = xcalloc(1, sizeof(*trial));
     usec_t started = clock_now();
     bool done = open_trial(trial, config, error) && rehearse(trial, error);
+    bool safe = done && report(trial, config, clock_now() - started, json);
 
     if (done)
-        *safe = report(trial, config, clock_now() - started, json);
+        error->text[0] = '\0';
     close_trial(trial);
-    return done;
+    return safe;
 }

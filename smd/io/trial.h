@@ -3,5 +3,6 @@
 
 #include "smd/config/config.h"
 
-/* Returns false if it could not run. `safe` says whether it found no hazard left to accept. */
-bool trial_run(const struct config *config, bool json, bool *safe, struct error *error);
+/* Whether it ran, and found no hazard left to accept. If the report says why not, `error` is empty.
+ */
+bool trial_run(const struct config *config, bool json, struct error *error);

@@ -146,11 +146,13 @@ static void connect_nodes(void)
 
     for (size_t i = 0; i < NODES; i++) {
         struct node_io *node = &real.nodes[i];
+        struct address own;
         struct transport_env env = {worker_runner(node->worker), node->machine, on_message,
                                     on_link};
 
         addresses[i] = (struct transport_node){node->machine->name, "127.0.0.1", free_port()};
-        node->transport = transport_new(&addresses[i], &key, &env, &error);
+        require(address_parse(addresses[i].host, addresses[i].port, AF_INET, &own), "no address");
+        node->transport = transport_new(&own, &key, &env, &error);
         require(node->transport, error.text);
     }
     for (size_t i = 0; i < NODES; i++) {

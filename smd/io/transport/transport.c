@@ -284,32 +284,14 @@ static bool start_listening(struct transport *transport)
            serve_first_pair(transport);
 }
 
-bool transport_find_self(const struct transport_node *self, struct address *address,
-                         struct error *error)
-{
-    int code = address_resolve(self->host, self->port, AF_UNSPEC, address);
-
-    return !code || fail_with(error, "cannot find the address of this node, %s: %s", self->host,
-                              gai_strerror(code));
-}
-
-struct transport *transport_new(const struct transport_node *self, const struct cluster_key *key,
-                                const struct transport_env *env, struct error *error)
-{
-    struct address address;
-
-    return transport_find_self(self, &address, error) ? transport_new_at(&address, key, env, error)
-                                                      : NULL;
-}
-
 static void cannot_listen(const struct address *address, int cause, struct error *error)
 {
     fail_with(error, "cannot listen for the cluster at %s: %s", address_text(address).text,
               zmq_strerror(cause));
 }
 
-struct transport *transport_new_at(const struct address *address, const struct cluster_key *key,
-                                   const struct transport_env *env, struct error *error)
+struct transport *transport_new(const struct address *address, const struct cluster_key *key,
+                                const struct transport_env *env, struct error *error)
 {
     struct gate *gate = gate_open(address);
 

@@ -1,6 +1,6 @@
 /*
  * The network between nodes: ZeroMQ with CURVE. A node receives on one socket, and sends on a
- * connection of its own to each peer. Only the lookup of this node's own name blocks.
+ * connection of its own to each peer. No call blocks.
  */
 #pragma once
 
@@ -23,16 +23,8 @@ struct transport_env {
     void (*on_link)(void *context, usec_t now, const char *peer, enum link_event event);
 };
 
-/* May block. */
-bool transport_find_self(const struct transport_node *self, struct address *address,
-                         struct error *error);
-
 /* Listens at this node's own address. Returns NULL, with an error, if it cannot. */
-struct transport *transport_new_at(const struct address *address, const struct cluster_key *key,
-                                   const struct transport_env *env, struct error *error);
-
-/* Both of those. */
-struct transport *transport_new(const struct transport_node *self, const struct cluster_key *key,
+struct transport *transport_new(const struct address *address, const struct cluster_key *key,
                                 const struct transport_env *env, struct error *error);
 void transport_free(struct transport *transport);
 

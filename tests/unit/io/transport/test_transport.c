@@ -82,12 +82,21 @@ static unsigned seen(const struct end *by, const struct end *of, enum link_event
     return by->events[of - world.ends][event];
 }
 
+static struct transport *listen_as(const struct transport_node *node, const struct cluster_key *key,
+                                   const struct transport_env *env, struct error *error)
+{
+    struct address address;
+
+    assert_int_equal(address_resolve(node->host, node->port, AF_UNSPEC, &address), 0);
+    return transport_new(&address, key, env, error);
+}
+
 static void start(struct end *end, const struct cluster_key *key, const struct end *peer)
 {
     struct transport_env env = {{end, queue_lookup}, end, on_message, on_link};
     struct error error;
 
-    if (!(end->transport = transport_new(&end->node, key, &env, &error)))
+    if (!(end->transport = listen_as(&end->node, key, &env, &error)))
         fail_msg("%s", error.text);
     transport_set_peers(end->transport, &peer->node, 1);
 }
@@ -328,7 +337,7 @@ static void an_address_in_use_is_an_error(void **state UNUSED)
     struct error error;
 
     start(a, &world.key, b);
-    assert_null(transport_new(&a->node, &world.key, &(struct transport_env){0}, &error));
+    assert_null(listen_as(&a->node, &world.key, &(struct transport_env){0}, &error));
     assert_non_null(strstr(error.text, ":19000: Address already in use"));
 }
 

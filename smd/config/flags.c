@@ -1,25 +1,8 @@
-#include "smd/io/flags.h"
+#include "smd/config/flags.h"
 
 #include <getopt.h>
-#include <unistd.h>
 
-#include "smd/ib/mad.h"
-#include "smd/io/umad/devices.h"
-
-/* The flags that stand for no key. */
-enum action {
-    SET_KEY,
-    CONFIG,
-    NODE,
-    CREATE_CONFIG,
-    VERBOSE,
-    ONCE,
-    TRIAL,
-    JSON,
-    DEBUG_OPTION,
-    HELP,
-    VERSION,
-};
+#include "smd/config/reader.h"
 
 /* In the order of the table's columns. NOLINTNEXTLINE(*Padding) */
 struct flag {
@@ -27,23 +10,24 @@ struct flag {
     const char *name;
     const char *operand; /* NULL if it takes none */
     const char *help;    /* NULL: it is taken, and not listed */
-    enum action action;
+    size_t field; /* for one that stands for no key: a text in struct flags, or else a bool */
     const char *key;
     const char *value; /* without an operand */
     bool hexadecimal;  /* with or without 0x, as OpenSM reads it */
 };
 
-#define ACTION(which) .action = (which)
+#define FIELD(which) .field = offsetof(struct flags, which)
 #define KEY(which) .key = (which)
 
 static const struct flag table[] = {
     {'F', "--config", "FILE", "the configuration (default " CONFIG_DEFAULT_PATH ")",
-     ACTION(CONFIG)},
-    {0, "--node", "NAME", "which cluster_node this is (default: the host's name)", ACTION(NODE)},
+     FIELD(request.path)},
+    {0, "--node", "NAME", "which cluster_node this is (default: the host's name)",
+     FIELD(request.node_name)},
     {'c', "--create-config", "FILE", "write the configuration in effect, and exit",
-     ACTION(CREATE_CONFIG)},
-    {0, "--trial", NULL, "write nothing: say what a takeover would change", ACTION(TRIAL)},
-    {0, "--json", NULL, "give the trial's report as JSON", ACTION(JSON)},
+     FIELD(create_config)},
+    {0, "--trial", NULL, "write nothing: say what a takeover would change", FIELD(trial)},
+    {0, "--json", NULL, "give the trial's report as JSON", FIELD(json)},
     {'g', "--guid", "GUID", "the port to use (default: the last used, or the only one)",
      KEY("guid"), .hexadecimal = true},
     {0, "--device", "NAME", "the device to use, such as mlx5_0", KEY("device")},
@@ -73,7 +57,7 @@ static const struct flag table[] = {
     {'t', "--timeout", "MS", "how long an SMP may take", KEY("transaction_timeout")},
     {0, "--retries", "COUNT", "how often an SMP is repeated", KEY("transaction_retries")},
     {'n', "--maxsmps", "COUNT", "SMPs on the wire at once", KEY("max_wire_smps")},
-    {'o', "--once", NULL, "bring the subnet up, and exit", ACTION(ONCE)},
+    {'o', "--once", NULL, "bring the subnet up, and exit", FIELD(once)},
     {'B', "--daemon", NULL, "go into the background", KEY("daemon"), "TRUE"},
     {'J', "--pidfile", "FILE", "write the process id there", KEY("pid_file")},
     {'f', "--log_file", "FILE", "log there (default: standard error)", KEY("log_file")},
@@ -82,14 +66,14 @@ static const struct flag table[] = {
     {'D', "--log_flags", "MASK", "what to log, as OpenSM's mask", KEY("log_flags")},
     {0, "--D", "MASK", "the same, as OpenSM spells it", KEY("log_flags")},
     {0, "--log_prefix", "TEXT", "start each log line with it", KEY("log_prefix")},
-    {'v', "--verbose", NULL, "log details too", ACTION(VERBOSE)},
-    {'h', "--help", NULL, "show this, and exit", ACTION(HELP)},
-    {0, "--version", NULL, "show the version, and exit", ACTION(VERSION)},
+    {'v', "--verbose", NULL, "log details too", FIELD(verbose)},
+    {'h', "--help", NULL, "show this, and exit", FIELD(help)},
+    {0, "--version", NULL, "show the version, and exit", FIELD(version)},
 
     {0, "--state-dir", "DIR", KEY("state_dir")}, /* as smctl spells it */
-    {'V', "--V", ACTION(VERBOSE)},
+    {'V', "--V", FIELD(verbose)},
     {'N', "--no_part_enforce", KEY("no_partition_enforcement"), "TRUE"},
-    {'d', "--debug", "NUMBER", ACTION(DEBUG_OPTION)},
+    {'d', "--debug", "NUMBER", .help = NULL},
     /* These get the warning that their keys do. */
     {'x', "--honor_guid2lid", KEY("honor_guid2lid_file"), "TRUE"},
     {'A', "--ucast_cache", KEY("use_ucast_cache"), "TRUE"},
@@ -186,47 +170,21 @@ static void set_key_to_operand(struct flags *flags, const struct flag *flag, con
 
 static void apply(struct flags *flags, const struct flag *flag, const char *operand)
 {
-    switch (flag->action) {
-    case SET_KEY:
-        if (flag->operand)
-            set_key_to_operand(flags, flag, operand);
-        else
-            set_key(flags, flag, flag->value);
-        break;
-    case DEBUG_OPTION:
+    void *field = (char *)flags + flag->field;
+
+    if (flag->letter == 'd')
         set_debug_option(flags, flag, operand);
-        break;
-    case CONFIG:
-        flags->request.path = operand;
-        break;
-    case NODE:
-        flags->request.node_name = operand;
-        break;
-    case CREATE_CONFIG:
-        flags->create_config = operand;
-        break;
-    case VERBOSE:
-        flags->verbose = true;
-        break;
-    case ONCE:
-        flags->once = true;
-        break;
-    case TRIAL:
-        flags->trial = true;
-        break;
-    case JSON:
-        flags->json = true;
-        break;
-    case HELP:
-        flags->help = true;
-        break;
-    case VERSION:
-        flags->version = true;
-        break;
-    }
+    else if (flag->key && flag->operand)
+        set_key_to_operand(flags, flag, operand);
+    else if (flag->key)
+        set_key(flags, flag, flag->value);
+    else if (flag->operand)
+        *(const char **)field = operand;
+    else
+        *(bool *)field = true;
 }
 
-static bool asks_for_ports(const struct flags *flags)
+bool flags_ask_for_ports(const struct flags *flags)
 {
     bool asks = false;
     uint64_t guid;
@@ -239,23 +197,7 @@ static bool asks_for_ports(const struct flags *flags)
         if (strcmp(override->key, "guid") == 0)
             asks = text_to_number(override->value, &guid) && guid == 0;
     }
-    return asks && !flags->create_config && !flags->help && !flags->version;
-}
-
-/* `-g 0` leaves the choice to the operator, unless there is none to make. */
-static bool has_at_most_one_port(struct error *error)
-{
-    size_t count, usable = 0;
-    struct host_port *ports = host_ports_list(&count);
-    char list[sizeof(error->text)] = "";
-
-    for (size_t i = 0; i < count; i++)
-        if (ports[i].infiniband && !ports[i].sm_disabled)
-            snprintf(list + strlen(list), sizeof(list) - strlen(list),
-                     "%s" GUID_FORMAT " (%s port %u)", usable++ ? ", " : "", ports[i].guid,
-                     ports[i].device, ports[i].number);
-    free(ports);
-    return usable <= 1 || fail_with(error, "choose a port, and give its GUID to -g: %s", list);
+    return asks && !flags->create_config;
 }
 
 bool flags_parse(struct flags *flags, int argc, char **argv, struct error *error)
@@ -264,10 +206,7 @@ bool flags_parse(struct flags *flags, int argc, char **argv, struct error *error
     char letters[2 * COUNT_OF(table) + 2] = ":", *end = letters + 1;
     int code;
 
-    *flags =
-        (struct flags){.request = {.host_name = flags->host_name, .overrides = flags->overrides}};
-    flags->argv = argv;
-    gethostname(flags->host_name, sizeof(flags->host_name) - 1);
+    *flags = (struct flags){.request = {.overrides = flags->overrides}, .argv = argv};
     for (size_t i = 0; i < COUNT_OF(table); i++) {
         const struct flag *flag = &table[i];
 
@@ -292,7 +231,12 @@ bool flags_parse(struct flags *flags, int argc, char **argv, struct error *error
     }
     if (optind < argc)
         return fail_with(error, "unexpected argument %s; see smd --help", argv[optind]);
-    return !asks_for_ports(flags) || has_at_most_one_port(error);
+    return true;
+}
+
+enum log_level flags_log_level(const struct flags *flags, const struct config *config)
+{
+    return flags->verbose ? LEVEL_DEBUG : config_log_level(config);
 }
 
 void flags_print_help(FILE *out)
