@@ -27,6 +27,11 @@ smd_library(logic FOLDERS replica ${logic_folders}
 smd_library(io FOLDERS smd/io
             USES logic store PkgConfig::IBUMAD PkgConfig::ZMQ PkgConfig::SYSTEMD PkgConfig::MICROHTTPD)
 
+# base reads the clocks, and logs to stderr until the daemon gives it a sink. Of those, the logic
+# may use only the log, and the slices by which it pauses its work.
+smd_forbid_io(base ALSO "clock_gettime|mallopt|stderr")
+smd_forbid_io(logic USES base proto)
+
 add_subdirectory(smd)
 add_subdirectory(cli)
 add_subdirectory(packaging)

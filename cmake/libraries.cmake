@@ -1,8 +1,12 @@
-# smd_library(NAME FOLDERS FOLDER... USES LIBRARY...): the C files in and below the folders.
+# smd_library(NAME FOLDERS FOLDER... [EXCEPT FILE...] USES LIBRARY...): the C files in and below
+# the folders.
 function(smd_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 library "" "" "FOLDERS;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 library "" "" "FOLDERS;EXCEPT;USES")
   list(TRANSFORM library_FOLDERS REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/*.c")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${library_FOLDERS})
+  foreach(file ${library_EXCEPT})
+    list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/${file})
+  endforeach()
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${library_USES})
@@ -25,4 +29,14 @@ function(smd_proto_library)
   add_library(proto STATIC ${generated})
   target_include_directories(proto SYSTEM PUBLIC ${out})
   target_link_libraries(proto PUBLIC PkgConfig::PROTOBUF_C)
+endfunction()
+
+# smd_forbid_io(NAME [USES LIBRARY...] [ALSO REGEX]): building it fails unless no_io.cmake passes it.
+function(smd_forbid_io name)
+  cmake_parse_arguments(PARSE_ARGV 1 check "" ALSO USES)
+  list(TRANSFORM check_USES REPLACE ".+" "$<TARGET_FILE:\\0>")
+  add_custom_command(TARGET ${name} POST_BUILD VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:${name}>
+                             "-DUSES=${check_USES}" "-DALSO=${check_ALSO}"
+                             -P ${PROJECT_SOURCE_DIR}/cmake/no_io.cmake)
 endfunction()

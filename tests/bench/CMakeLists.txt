@@ -12,9 +12,10 @@ foreach(name cluster joins paths)
   add_test(NAME bench_${name} COMMAND bench_${name} 8)
 endforeach()
 target_sources(bench_joins PRIVATE real_io.c)
+target_link_libraries(bench_joins io)
 
 add_executable(bench_stalls stalls.c operator.c)
-target_link_libraries(bench_stalls bench)
+target_link_libraries(bench_stalls bench io)
 
 add_executable(route_bench routes.c)
 target_link_libraries(route_bench support)
