@@ -90,9 +90,10 @@ struct pkey_set {
 void policy_port_pkeys(const struct policy *policy, const struct policy_port *port,
                        struct pkey_set *set);
 
-/*
- * Turns a port's present table into the wanted one. A P_Key that stays keeps its index, unless
- * that is 0, which goes to the `indx0` partition or else the default one. Returns how many P_Keys
- * did not fit.
- */
-size_t pkey_table_lay(uint16_t *table, size_t capacity, const struct pkey_set *set);
+/* For the parser. */
+
+/* Sorts the rules, and drops those that a later one repeats. */
+void partition_rules_settle(struct partitions *partitions);
+
+/* The place in `by_mgid` that the MGID has, or would get. */
+size_t partitions_seek_group(const struct partitions *partitions, const uint8_t *mgid);

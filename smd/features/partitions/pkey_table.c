@@ -1,6 +1,6 @@
 /* Queue pairs refer to P_Keys by index, so a table changes as little as it can. */
+#include "smd/features/partitions/pkey_table.h"
 #include "base/bits.h"
-#include "smd/features/partitions/partitions.h"
 
 #define PKEY_VALUES 0x10000
 /* No P_Key has a base of 0. While a table is laid, this marks an entry that was just vacated. */

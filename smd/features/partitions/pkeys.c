@@ -1,4 +1,5 @@
 /* P_Key tables: of end ports, and of the switch ports that face them and enforce the same keys. */
+#include "smd/features/partitions/pkey_table.h"
 #include "smd/program/internal.h"
 
 static const struct alarm_kind pkey_capacity_alarm = {

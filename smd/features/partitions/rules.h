@@ -19,9 +19,3 @@ struct partition_rule {
     uint8_t membership;
     bool index0;
 };
-
-/* Sorts the rules, and drops those that a later one repeats. */
-void partition_rules_settle(struct partitions *partitions);
-
-/* The place in `by_mgid` that the MGID has, or would get. */
-size_t partitions_seek_group(const struct partitions *partitions, const uint8_t *mgid);
