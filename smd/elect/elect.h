@@ -1,7 +1,8 @@
 /*
  * Who is master. The fabric decides, by SMInfo: one master for each connected subnet. The replica's
- * heartbeats say who is alive and how fresh, which makes the decision fast. docs/failover.md has
- * the rules, and replica/times.h the times. Each file uses only those before it:
+ * heartbeats say who is alive and how fresh, which makes the decision fast.
+ * docs/contributors/protocol.md has the rules, and replica/times.h the times. Each file uses only
+ * those before it:
  *
  *   standing, sminfo   what a node says of itself, on each of the two networks
  *   watch              polls over the fabric

@@ -1,4 +1,4 @@
-/* What one host, and all hosts together, may ask of the SA. docs/sa.md lists these. */
+/* What one host, and all hosts together, may ask of the SA: see docs/contributors/fabric.md. */
 #pragma once
 
 #define TABLE_BYTES_MAX ((size_t)32 << 20)

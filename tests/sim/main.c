@@ -1,4 +1,4 @@
-/* Runs random schedules of faults against a whole cluster. docs/simulation.md has the rest. */
+/* Runs random schedules of faults against a whole cluster: see docs/contributors/testing.md. */
 #include <getopt.h>
 #include <signal.h>
 #include <stdio.h>

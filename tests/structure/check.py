@@ -1,4 +1,4 @@
-"""Checks the rules of docs/contributing/architecture.md against a build's object files.
+"""Checks the rules of docs/contributors/architecture.md against a build's object files.
 
 usage: check.py BUILD [TEXT]   prints each breach; with TEXT, only those that contain it
 """

@@ -1,4 +1,4 @@
-/* The rule by which a start, a reload and an apply treat a node's files: see operations.md. */
+/* The rule by which a start, a reload and an apply treat a node's files: see configuration.md. */
 #pragma once
 
 #include "smd/control/command.h"

@@ -1,6 +1,7 @@
 /*
- * The table of faults in docs/failover.md. Each fault strikes clusters of 2, 3 and 5 nodes, at
- * moments all over a heartbeat's period. The times are simulated, so every run gives the same.
+ * The table of faults in docs/operators/failover.md. Each fault strikes clusters of 2, 3 and 5
+ * nodes, at moments all over a heartbeat's period. The times are simulated, so every run gives the
+ * same.
  */
 #include "tests/cluster/failover/failover_cluster.h"
 

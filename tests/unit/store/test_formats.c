@@ -32,7 +32,7 @@ static struct bytes read_whole(const char *path)
     FILE *in = fopen(path, "rb");
 
     if (!in)
-        fail_msg("%s is missing: see docs/store.md", path);
+        fail_msg("%s is missing: see docs/contributors/protocol.md", path);
 
     size_t size = (size_t)size_of(path);
     uint8_t *data = xcalloc(size + 1, 1);
@@ -154,7 +154,8 @@ static void the_latest_fixture_has_every_table(void **state)
     struct reading reading = assert_holds_records_of(*state, STORE_FORMAT);
     for (unsigned id = 0; id < TABLE_NUMBERS; id++)
         if (table_numbered(id) && !reading.seen[id])
-            fail_msg("it lacks the table \"%s\": see docs/store.md", table_numbered(id)->name);
+            fail_msg("it lacks the table \"%s\": see docs/contributors/protocol.md",
+                     table_numbered(id)->name);
 }
 
 static void a_backup_is_written_as_the_latest_fixture_was(void **state)
