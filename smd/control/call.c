@@ -3,6 +3,7 @@
 
 #include "base/message.h"
 #include "smd/control/task.h"
+#include "smd/mad/requests.h"
 
 static void keep_outcome(json_t *outcome, Control__Reply__Kind kind, const char *text)
 {
@@ -63,6 +64,10 @@ static void tell_json(struct task *task, Control__Reply__Kind kind, json_t *valu
 
 void task_enter(struct task *task, enum stage stage)
 {
+    const struct sm *sm = manager_sm(task->call.manager);
+
+    if (stage == STAGE_OVER && sm)
+        requests_cancel(sm->requests, &task->call);
     task->stage = stage;
     task->call.round = 0;
     task->due = task->call.now;

@@ -12,6 +12,7 @@
 #include "smd/control/json.h"
 #include "smd/control/sightings.h"
 #include "smd/core/policy.h"
+#include "smd/core/sm.h"
 
 #define FAILURE_SIZE 4096
 
@@ -19,6 +20,7 @@ struct call {
     const struct control_env *env;
     struct manager *manager;
     struct fabric *fabric;
+    struct sm *sm; /* NULL without a port. Requests that the call owns are cancelled when it ends */
     const struct sightings *sightings;
     struct own_files *files;
     const char *asked; /* the node that was asked */
@@ -45,9 +47,6 @@ struct command {
     void (*run)(struct call *call);
     /* Optional. Back on the node that was asked. */
     void (*conclude)(struct call *call);
-
-    /* Optional. Sees each MAD first, and returns whether it was the call's own. */
-    bool (*on_mad)(struct call *call, const struct mad_in *mad);
 
     /* `run` goes to the master, and is called only while manager_may_write in one tenure. */
     bool on_master;

@@ -66,6 +66,7 @@ struct task *task_new(struct control *control, usec_t now)
 
 static void free_task(struct control *control, struct task *task)
 {
+    task_enter(task, STAGE_OVER);
     DL_DELETE(control->tasks, task);
     control->count--;
     if (control->detached == task)
@@ -144,18 +145,6 @@ void control_on_hangup(struct control *control, uint64_t client)
     for (struct task *task = control->tasks; task; task = task->next)
         if (task->client == client)
             task->client = 0;
-}
-
-bool control_on_mad(struct control *control, usec_t now, const struct mad_in *mad)
-{
-    for (struct task *task = control->tasks; task; task = task->next) {
-        if (task->stage == STAGE_OVER || !task->command->on_mad)
-            continue;
-        task->call.now = now;
-        if (task->command->on_mad(&task->call, mad))
-            return true;
-    }
-    return false;
 }
 
 void control_on_log(struct control *control, usec_t now, int64_t time_ms, enum log_level level,
@@ -310,6 +299,7 @@ static void advance(struct task *task, usec_t now)
 
     ACTIVITY("the command", .command = task->command->name);
     call->now = now;
+    call->sm = manager_sm(call->manager);
     task->due = now + ROUND_INTERVAL;
     if (task->stage == STAGE_PREPARE && !prepare_with_time_left(task))
         return;

@@ -17,9 +17,8 @@ enum fault {
 /* None of these calls back from inside. */
 struct control_env {
     struct manager *manager;
-    uint64_t seed;          /* random: tells this process's relayed calls from its predecessor's */
-    const char *state_dir;  /* for status */
-    struct mad_sender mads; /* for a drill's queries */
+    uint64_t seed;         /* random: tells this process's relayed calls from its predecessor's */
+    const char *state_dir; /* for status */
     void *context;
     /* An encoded Control__Reply. After the `last`, the client is forgotten. */
     void (*reply)(void *context, uint64_t client, struct bytes message, bool last);
@@ -75,9 +74,6 @@ void control_on_hangup(struct control *control, uint64_t client);
 /* It may hold `config`, which is NULL, with a `failure`, if the files were refused. */
 void control_on_files(struct control *control, uint64_t call, struct config *config,
                       const char *failure);
-
-/* Sees each MAD before the manager does. Returns whether it was a command's own. */
-bool control_on_mad(struct control *control, usec_t now, const struct mad_in *mad);
 
 /* Offers a log line to the cluster's history. `time_ms` is the wall clock, which is only shown. */
 void control_on_log(struct control *control, usec_t now, int64_t time_ms, enum log_level level,

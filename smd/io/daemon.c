@@ -232,7 +232,6 @@ static bool start_control(struct daemon *daemon, struct error *error)
     struct control_env env = {
         .manager = daemon->manager,
         .state_dir = daemon->state_dir,
-        .mads = {daemon, send_mad},
         .context = daemon,
         .reply = reply_to_client,
         .user_of = user_of,

@@ -106,8 +106,7 @@ static void deliver(void *context, const struct mad_in *mad)
 
     ACTIVITY("receiving a MAD", .attribute = (uint16_t)ib_get(mad->data, MAD_ATTRIBUTE),
              .lid = mad->from.lid);
-    if (!control_on_mad(delivery->daemon->control, delivery->now, mad))
-        manager_on_mad(delivery->daemon->manager, delivery->now, mad);
+    manager_on_mad(delivery->daemon->manager, delivery->now, mad);
 }
 
 usec_t local_port_step(struct daemon *daemon, usec_t now)

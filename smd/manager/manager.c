@@ -217,6 +217,11 @@ void manager_set_own_policy(struct manager *manager, const struct policy *policy
     caution_forget(manager);
 }
 
+struct sm *manager_sm(const struct manager *manager)
+{
+    return manager->sm;
+}
+
 void manager_wake(struct manager *manager, usec_t now)
 {
     manager->now = now;

@@ -78,6 +78,7 @@ bool manager_has_stopped(const struct manager *manager);
 
 void manager_status(const struct manager *manager, usec_t now, struct manager_status *status);
 struct fabric *manager_fabric(const struct manager *manager);
+struct sm *manager_sm(const struct manager *manager);       /* NULL without a port */
 struct sweep *manager_sweep(const struct manager *manager); /* NULL without a port */
 struct sa *manager_sa(const struct manager *manager);       /* likewise */
 

@@ -65,7 +65,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct control *control = control_new(&(struct control_env){
         .manager = machine_enter(machine),
         .state_dir = "state",
-        .mads = model_sender(machine->agent),
         .log_level = keep_log_level,
         .inject = drop_fault,
         .context = &read_for,

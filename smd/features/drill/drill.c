@@ -26,7 +26,7 @@ enum kind {
 static const char *const kind_names[DRILL_KINDS] = {"handover", "crash", "freeze"};
 
 struct drill {
-    struct probe probe;
+    struct sa_client client;
     struct census before;
     char old_master[NODE_NAME_MAX + 1];
     uint64_t old_epoch;
@@ -136,15 +136,13 @@ static void take_baseline(struct call *call)
         return;
     if (call->round == 0) {
         drill->before = census_take(call->fabric);
-        drill->probe = (struct probe){
-            .fabric = call->fabric, .sender = call->env->mads, .port_guid = status.self->port_guid};
         memcpy(drill->old_master, status.master->name, sizeof(drill->old_master));
         drill->old_epoch = status.epoch;
         drill->standbys = count_ready(&status);
         drill->started = call->now;
     }
-    probe_step(&drill->probe, call->now);
-    if (drill->probe.answered >= BASELINE_ANSWERS)
+    sa_client_step(&drill->client, call->sm, call, call->now);
+    if (drill->client.answered >= BASELINE_ANSWERS)
         call_done(call, NULL);
     else if (call->now - drill->started > BASELINE_PATIENCE)
         call_fail(call, "no drill now: the SA does not answer %s over the fabric",
@@ -190,9 +188,8 @@ static void observe(struct drill *drill, const struct manager_status *status, us
     mark(&drill->took_over, new_tenure, now);
     mark(&drill->hosts_moved, new_tenure && status->hosts_moved, now);
     mark(&drill->served,
-         drill->hosts_moved && drill->probe.answered_at > drill->hosts_moved + PROBE_TIMEOUT, now);
-    if (!drill->served)
-        probe_step(&drill->probe, now);
+         drill->hosts_moved && drill->client.answered_at > drill->hosts_moved + SA_CLIENT_TIMEOUT,
+         now);
 }
 
 static json_t *describe_timeline(const struct drill *drill, usec_t now)
@@ -242,7 +239,7 @@ static void report(struct call *call, const struct manager_status *status)
 {
     const json_t *budget = json_object_get(call->arguments, "budget_ms");
     const struct drill *drill = call->state;
-    double gap_ms = (double)drill->probe.longest_gap / MSEC;
+    double gap_ms = (double)drill->client.longest_gap / MSEC;
     json_t *result = json_object(), *faults = json_array();
 
     if (json_is_number(budget) && gap_ms > json_number_value(budget))
@@ -256,8 +253,8 @@ static void report(struct call *call, const struct manager_status *status)
     put_text(result, "witness", status->self->name);
     put(result, "timeline", describe_timeline(drill, call->now));
     put(result, "longest_gap_ms", json_real(gap_ms));
-    put_number(result, "queries_sent", drill->probe.sent);
-    put_number(result, "queries_answered", drill->probe.answered);
+    put_number(result, "queries_sent", drill->client.sent);
+    put_number(result, "queries_answered", drill->client.answered);
     put(result, "comparison", compare(call, &drill->before, faults));
     put_flag(result, "passed", json_array_size(faults) == 0);
     put(result, "findings", faults);
@@ -281,6 +278,8 @@ static void watch(struct call *call)
             call->now + (json_is_true(json_object_get(call->result, "delayed")) ? FAULT_DELAY : 0);
     manager_status(call->manager, call->now, &status);
     observe(drill, &status, call->now);
+    if (!drill->served)
+        sa_client_step(&drill->client, call->sm, call, call->now);
     if (!drill->took_over || !status.master)
         call_progress(call, "waiting for a standby to take over");
     else if (!drill->served)
@@ -289,13 +288,6 @@ static void watch(struct call *call)
         call_progress(call, "waiting for %s to be back, and in sync", drill->old_master);
     else
         report(call, &status);
-}
-
-static bool on_mad(struct call *call, const struct mad_in *mad)
-{
-    struct drill *drill = call->state;
-
-    return drill->probe.fabric && !drill->served && probe_receive(&drill->probe, call->now, mad);
 }
 
 static void release(void *state)
@@ -308,7 +300,6 @@ const struct command drill_conduct_command = {
     .prepare = take_baseline,
     .run = cause_fault,
     .conclude = watch,
-    .on_mad = on_mad,
     .on_master = true,
     .timeout = 300 * SECOND,
     .state_size = sizeof(struct drill),

@@ -4,27 +4,22 @@
  */
 #pragma once
 
-#include "smd/core/fabric.h"
-#include "smd/ib/mad.h"
+#include "smd/core/sm.h"
 
-/* Starts as zeros, but for the first three. */
-struct probe {
-    const struct fabric *fabric;
-    struct mad_sender sender;
-    uint64_t port_guid;
+/* How long an answer may take. */
+#define SA_CLIENT_TIMEOUT (50 * MSEC)
 
-    uint16_t sm_lid;
-    uint8_t sm_sl;
+/* Starts as zeros. */
+struct sa_client {
+    struct sm *sm; /* of the latest step */
+    const void *owner;
     usec_t due;
-    uint32_t rounds, sent, answered;
+
+    uint32_t sent, answered;
     usec_t answered_at; /* the latest */
     usec_t longest_gap;
 };
 
-void probe_step(struct probe *probe, usec_t now);
-
-/* Returns whether the MAD was the probe's. */
-bool probe_receive(struct probe *probe, usec_t now, const struct mad_in *mad);
-
-/* How long an answer may take. */
-#define PROBE_TIMEOUT (50 * MSEC)
+/* Does nothing while `sm` is NULL. The owner's requests must be cancelled before the client ends.
+ */
+void sa_client_step(struct sa_client *client, struct sm *sm, const void *owner, usec_t now);

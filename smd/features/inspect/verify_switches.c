@@ -10,7 +10,7 @@
 #include "smd/features/forwarding/switches.h"
 #include "smd/features/forwarding/table_commands.h"
 #include "smd/features/forwarding/trees.h"
-#include "smd/mad/tids.h"
+#include "smd/mad/requests.h"
 
 /* Switches that are read side by side, each with one SMP on the wire. */
 #define READINGS_MAX 8
@@ -19,11 +19,7 @@
 struct reading {
     uint64_t guid; /* 0 while idle */
     unsigned step, lft_blocks, mft_blocks, positions;
-    struct smp_request request;
-    uint32_t tid;
-    unsigned tries;
-    size_t key_index; /* among the fabric's M_Keys */
-    usec_t deadline;
+    struct smp_request request; /* with the M_Key that last worked */
     bool rereading;
 
     uint8_t *found;
@@ -35,7 +31,6 @@ struct reading {
 struct readback {
     struct reading readings[READINGS_MAX];
     size_t started;
-    uint64_t serial;
 };
 
 struct difference {
@@ -138,31 +133,24 @@ static void finish(struct call *call, struct reading *reading, const char *failu
     *reading = (struct reading){0};
 }
 
+static mad_callback on_answer;
+
 static void transmit(struct call *call, struct reading *reading)
 {
     const struct policy *policy = call->fabric->policy;
     struct readback *readback = call->state;
-    uint64_t keys[M_KEYS_MAX];
-    size_t key_count = fabric_m_keys(call->fabric, keys);
 
-    reading->tries++;
-    reading->tid = tid_in(TIDS_VERIFY, ++readback->serial);
-    reading->deadline = call->now + policy->transaction_timeout * MSEC;
-    reading->request.m_key = keys[reading->key_index % key_count];
-    smp_send(&call->env->mads, &reading->request, reading->tid, policy->transaction_timeout);
-}
-
-/* A switch that missed a change of M_Key ignores the new one, so each try takes the next key. */
-static void retry(struct call *call, struct reading *reading)
-{
-    uint64_t keys[M_KEYS_MAX];
-    size_t key_count = fabric_m_keys(call->fabric, keys);
-
-    reading->key_index++;
-    if (reading->tries >= (call->fabric->policy->transaction_retries + 1U) * key_count)
-        finish(call, reading, "it does not answer");
-    else
-        transmit(call, reading);
+    requests_send(call->sm->requests, call->now,
+                  &(struct mad_request){
+                      .smp = reading->request,
+                      .fallback = M_KEY_UNTIL_ANSWERED,
+                      .timeout = policy->transaction_timeout * MSEC,
+                      .retries = policy->transaction_retries,
+                      .owner = call,
+                      .callback = on_answer,
+                      .context = call,
+                      .tag = (uint64_t)(reading - readback->readings),
+                  });
 }
 
 static void read_step(struct call *call, struct reading *reading)
@@ -182,7 +170,6 @@ static void read_step(struct call *call, struct reading *reading)
         finish(call, reading, NULL);
         return;
     }
-    reading->tries = 0;
     transmit(call, reading);
 }
 
@@ -206,6 +193,21 @@ static void take_answer(struct call *call, struct reading *reading, const uint8_
         reading->step++;
     }
     read_step(call, reading);
+}
+
+static void on_answer(void *context, const struct mad_result *result)
+{
+    struct call *call = context;
+    struct reading *reading = &((struct readback *)call->state)->readings[result->tag];
+
+    call->now = result->now;
+    reading->request.m_key = result->request->m_key;
+    if (result->outcome == MAD_ANSWERED)
+        take_answer(call, reading, result->data);
+    else
+        finish(call, reading,
+               result->outcome == MAD_LOST ? "it does not answer"
+                                           : "it refuses to show its tables");
 }
 
 /* A switch without MulticastFDBTop also forwards by the blocks that no group uses. */
@@ -232,13 +234,13 @@ static void start(struct call *call, struct reading *reading, const struct node 
         .lft_blocks = (lids + LIDS_PER_BLOCK - 1) / LIDS_PER_BLOCK,
         .mft_blocks = mft_blocks_in_force(fabric, node),
         .positions = mft_position_count(node),
-        .request.method = METHOD_GET,
+        .request = {.method = METHOD_GET, .m_key = fabric->policy->m_key},
     };
     reading->found = xcalloc(reading->lft_blocks, LIDS_PER_BLOCK);
     manager_status(call->manager, call->now, &status);
 
     const struct port *own = topology_port(fabric->topology, status.self->port_guid);
-    if (!own)
+    if (!own || !call->sm)
         call_fail(call, "node %s has no port in the subnet; verify on another", status.self->name);
     else if (!topology_find_path(fabric->topology, own, node->ports, NULL, &reading->request.path))
         finish(call, reading, "no directed route leads to it");
@@ -252,17 +254,10 @@ static void run(struct call *call)
     unsigned limit = call->fabric->policy->max_wire_smps, active = 0;
     struct reading *idle = NULL;
 
-    if (call->round == 0) {
-        uint64_t seed = (uint64_t)call->now ^ (uintptr_t)readback; /* apart from other calls */
-
-        readback->serial = random_next(&seed);
-    }
     if (!check_switch_list(call))
         return;
     for (struct reading *each = readback->readings; each < readback->readings + READINGS_MAX;
          each++) {
-        if (each->guid && call->now >= each->deadline)
-            retry(call, each);
         active += each->guid != 0;
         idle = each->guid ? idle : each;
     }
@@ -278,29 +273,6 @@ static void run(struct call *call)
     }
 }
 
-static bool on_mad(struct call *call, const struct mad_in *mad)
-{
-    struct readback *readback = call->state;
-    const uint8_t *data = mad->data;
-
-    if (ib_get(data, MAD_CLASS) != CLASS_SMP_DIRECTED ||
-        (!mad->failed && ib_get(data, MAD_METHOD) != METHOD_GET_RESPONSE))
-        return false;
-    for (struct reading *each = readback->readings; each < readback->readings + READINGS_MAX;
-         each++) {
-        if (!each->guid || each->tid != ib_get(data, MAD_TID_LOW))
-            continue;
-        if (mad->failed)
-            retry(call, each);
-        else if (ib_get(data, SMP_STATUS) == 0)
-            take_answer(call, each, data + SMP_DATA_OFFSET);
-        else if (ib_get(data, SMP_STATUS) != STATUS_BUSY)
-            finish(call, each, "it refuses to show its tables");
-        return true;
-    }
-    return false;
-}
-
 static void release(void *state)
 {
     struct readback *readback = state;
@@ -312,7 +284,6 @@ static void release(void *state)
 const struct command verify_switches_command = {
     .name = "verify switches",
     .run = run,
-    .on_mad = on_mad,
     .timeout = 600 * SECOND,
     .state_size = sizeof(struct readback),
     .release = release,

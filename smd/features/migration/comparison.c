@@ -1,11 +1,12 @@
 #include "smd/features/migration/comparison.h"
 
 #include "smd/features/migration/broadcast.h"
+#include "smd/mad/requests.h"
+#include "smd/sa/sa.h"
 
 #define TIMEOUT (500 * MSEC)
-#define TRIES 2
+#define RETRIES 1
 #define SILENCES_MAX 2 /* and then there is taken to be no SA */
-#define SA_CLASS_VERSION 2
 
 /* MTU, rate and lifetime are codes, with their selectors. */
 static const struct {
@@ -31,17 +32,15 @@ static uint16_t default_pkey_index(const uint16_t *pkeys)
     return 0;
 }
 
-void comparison_start(struct comparison *comparison, struct rehearsal *rehearsal,
-                      const struct rehearsal_env *env, const struct shadow_results *seen)
+void comparison_start(struct comparison *comparison, struct sm *sm,
+                      const struct shadow_results *seen)
 {
-    const struct fabric *fabric = rehearsal_fabric(rehearsal);
-    const struct port *own = topology_port(fabric->topology, env->port.guid);
+    const struct fabric *fabric = sm->fabric;
+    const struct port *own = topology_port(fabric->topology, sm->port.guid);
 
-    comparison->rehearsal = rehearsal;
+    comparison->sm = sm;
     comparison->seen = seen;
     comparison->own = own;
-    comparison->sender = env->sender;
-    comparison->tid = env->number << 24;
     comparison->sa = (struct mad_address){.qpn = 1,
                                           .lid = (uint16_t)ib_get(seen->own_info, PI_SM_LID),
                                           .sl = (uint8_t)ib_get(seen->own_info, PI_SM_SL),
@@ -87,12 +86,7 @@ static bool stays_in(const struct port *own, uint16_t pkey)
 
 static void make_request(const struct comparison *comparison, uint8_t *mad)
 {
-    memset(mad, 0, MAD_SIZE);
-    ib_set(mad, MAD_BASE_VERSION, 1);
-    ib_set(mad, MAD_CLASS, CLASS_SA);
-    ib_set(mad, MAD_CLASS_VERSION, SA_CLASS_VERSION);
-    ib_set(mad, MAD_METHOD, METHOD_GET);
-    ib_set(mad, MAD_TID, comparison->tid);
+    mad_begin(mad, CLASS_SA, SA_CLASS_VERSION, METHOD_GET, 0);
     if (is_at_a_group(comparison))
         broadcast_ask(mad, comparison->seen->own_pkeys[comparison->next_pkey]);
     else
@@ -118,16 +112,40 @@ static bool agree(const uint8_t *theirs, const uint8_t *ours, struct error *how)
     return true;
 }
 
+void comparison_take_own_answer(struct comparison *comparison, const uint8_t *mad, size_t size)
+{
+    if (comparison->own_answer)
+        memcpy(comparison->own_answer, mad, MIN(size, MAD_SIZE));
+    comparison->own_answer = NULL;
+}
+
+/* What smd's SA would answer this port. Returns false for silence. */
+static bool ask_own_sa(struct comparison *comparison, usec_t now, const uint8_t *request,
+                       uint8_t answer[MAD_SIZE])
+{
+    const struct port *own = comparison->own;
+    struct sa_origin origin = {.address = {.qpn = 1, .lid = own ? port_lid(own) : 0}};
+
+    comparison->own_answer = answer;
+    sa_request(comparison->sm->sa, now, &origin, request, MAD_SIZE);
+    while (sa_step(comparison->sm->sa, now) <= now)
+        ;
+
+    bool answered = !comparison->own_answer;
+    comparison->own_answer = NULL;
+    return answered;
+}
+
 static void compare_path(struct comparison *comparison, usec_t now, const uint8_t *theirs)
 {
     const struct sampled_path *path = &comparison->sample.paths[comparison->next];
-    const struct policy *policy = rehearsal_fabric(comparison->rehearsal)->policy;
+    const struct policy *policy = comparison->sm->fabric->policy;
     _Alignas(8) uint8_t request[MAD_SIZE], ours[MAD_SIZE] = {0};
     struct error how = {"smd gives no answer"};
 
     make_request(comparison, request);
     comparison->kinds_compared |= path->kinds;
-    if (rehearsal_ask_sa(comparison->rehearsal, now, request, ours) && agree(theirs, ours, &how))
+    if (ask_own_sa(comparison, now, request, ours) && agree(theirs, ours, &how))
         comparison->same++;
     else
         finding_add(&comparison->differences, "%s to %s: %s", port_name(policy, path->from).text,
@@ -139,44 +157,32 @@ static void compare_group(struct comparison *comparison, const uint8_t *theirs)
     struct error how;
 
     comparison->groups_compared += ib_get(theirs, MAD_STATUS) == SA_OK;
-    if (!broadcast_is_kept(rehearsal_fabric(comparison->rehearsal), theirs, &how))
+    if (!broadcast_is_kept(comparison->sm->fabric, theirs, &how))
         finding_add(&comparison->group_changes, "the broadcast group of partition 0x%04x %s",
                     comparison->seen->own_pkeys[comparison->next_pkey] & PKEY_BASE, how.text);
 }
 
-static void go_on(struct comparison *comparison)
+static void on_answer(void *context, const struct mad_result *result)
 {
+    struct comparison *comparison = context;
+    /* The second is a kernel's answer, where no SA runs. */
+    bool is_silence = result->outcome == MAD_LOST || result->status == STATUS_BAD_ATTRIBUTE;
+
+    if (!is_silence && is_at_a_group(comparison))
+        compare_group(comparison, result->data);
+    else if (!is_silence)
+        compare_path(comparison, result->now, result->data);
+    comparison->silences = is_silence ? comparison->silences + 1 : 0;
     ++*(is_at_a_group(comparison) ? &comparison->next_pkey : &comparison->next);
-    comparison->tries = 0;
-    comparison->due = 0;
+    comparison->asking = false;
 }
 
-void comparison_receive(struct comparison *comparison, usec_t now, const struct mad_in *mad)
-{
-    if (!comparison->tries || ib_get(mad->data, MAD_TID_LOW) != comparison->tid)
-        return;
-    if (mad->failed || ib_get(mad->data, MAD_STATUS) == STATUS_BAD_ATTRIBUTE) {
-        comparison->due = now; /* the second is a kernel's answer, where no SA runs */
-    } else if (ib_get(mad->data, MAD_STATUS) != STATUS_BUSY) {
-        if (is_at_a_group(comparison))
-            compare_group(comparison, mad->data);
-        else
-            compare_path(comparison, now, mad->data);
-        comparison->silences = 0;
-        go_on(comparison);
-    }
-}
-
-usec_t comparison_step(struct comparison *comparison, usec_t now)
+bool comparison_step(struct comparison *comparison, usec_t now)
 {
     _Alignas(8) uint8_t mad[MAD_SIZE];
 
-    if (now < comparison->due)
-        return comparison->due;
-    if (comparison->tries == TRIES) {
-        comparison->silences++;
-        go_on(comparison);
-    }
+    if (comparison->asking)
+        return false;
     while (is_at_a_group(comparison) &&
            !stays_in(comparison->own, comparison->seen->own_pkeys[comparison->next_pkey]))
         comparison->next_pkey++;
@@ -184,13 +190,18 @@ usec_t comparison_step(struct comparison *comparison, usec_t now)
         comparison->silences == SILENCES_MAX) {
         comparison->unanswered =
             comparison->sample.path_count - comparison->same - comparison->differences.count;
-        return NEVER;
+        return true;
     }
-    comparison->tid++;
-    comparison->tries++;
-    comparison->due = now + TIMEOUT;
     make_request(comparison, mad);
-    comparison->sender.send(comparison->sender.context, &comparison->sa, mad, MAD_SIZE,
-                            TIMEOUT / MSEC);
-    return comparison->due;
+    comparison->asking = true;
+    requests_send(comparison->sm->requests, now,
+                  &(struct mad_request){
+                      .mad = mad,
+                      .to = comparison->sa,
+                      .timeout = TIMEOUT,
+                      .retries = RETRIES,
+                      .callback = on_answer,
+                      .context = comparison,
+                  });
+    return false;
 }

@@ -4,8 +4,9 @@
  */
 #pragma once
 
+#include "smd/core/sm.h"
 #include "smd/features/migration/path_sample.h"
-#include "smd/features/migration/rehearsal.h"
+#include "smd/features/migration/shadow.h"
 
 /* Starts as zeros. */
 struct comparison {
@@ -17,22 +18,23 @@ struct comparison {
     struct finding group_changes;
 
     /* The rest is its own. */
-    struct rehearsal *rehearsal;
+    struct sm *sm; /* the rehearsal's */
     const struct shadow_results *seen;
     const struct port *own; /* as smd would leave it */
-    struct mad_sender sender;
     struct mad_address sa;
     size_t next_pkey; /* of this port's, since an SA tells only of those partitions */
     size_t next;
-    unsigned tries, silences; /* of this query; and queries in a row */
-    uint32_t tid;
-    usec_t due;
+    bool asking;
+    unsigned silences;   /* queries in a row */
+    uint8_t *own_answer; /* where the next answer of smd's SA goes */
 };
 
 /* The rehearsal's sweep must be over. */
-void comparison_start(struct comparison *comparison, struct rehearsal *rehearsal,
-                      const struct rehearsal_env *env, const struct shadow_results *seen);
-void comparison_receive(struct comparison *comparison, usec_t now, const struct mad_in *mad);
+void comparison_start(struct comparison *comparison, struct sm *sm,
+                      const struct shadow_results *seen);
 
-/* Returns NEVER once it has ended. */
-usec_t comparison_step(struct comparison *comparison, usec_t now);
+/* Takes what the rehearsal's own SA replies. */
+void comparison_take_own_answer(struct comparison *comparison, const uint8_t *mad, size_t size);
+
+/* Returns whether it has ended. */
+bool comparison_step(struct comparison *comparison, usec_t now);

@@ -29,7 +29,6 @@ struct rehearsal {
         STAGE_OVER,
     } stage;
     size_t managers_asked;
-    uint8_t *sa_answer; /* where the SA's next answer goes */
     struct comparison comparison;
     struct rehearsal_results results;
 };
@@ -58,11 +57,7 @@ static void nothing_to_do(void *context UNUSED)
 static void take_sa_answer(void *context, const struct sa_origin *to UNUSED, const uint8_t *mad,
                            size_t size)
 {
-    struct rehearsal *rehearsal = context;
-
-    if (rehearsal->sa_answer)
-        memcpy(rehearsal->sa_answer, mad, MIN(size, MAD_SIZE));
-    rehearsal->sa_answer = NULL;
+    comparison_take_own_answer(&((struct rehearsal *)context)->comparison, mad, size);
 }
 
 /* The sweep is given no trap, and the SA has no subscriber, so neither has anything else to send.
@@ -220,41 +215,33 @@ static void end_blind(struct rehearsal *rehearsal)
 static usec_t step_sweep(struct rehearsal *rehearsal)
 {
     usec_t due = sm_step(rehearsal->sm, rehearsal->now);
-    usec_t requests_due = requests_step(rehearsal->sm->requests, rehearsal->now);
     struct sweep_status status = sweep_status(rehearsal->sm->sweep);
 
     if (status.isolated)
         end_blind(rehearsal);
     else if (rehearsal->stage == STAGE_VERIFIED && !status.busy)
         ask_managers(rehearsal);
-    else
-        return MIN(due, requests_due);
-    return rehearsal->now;
+    return due;
 }
 
 static usec_t take_turn(struct rehearsal *rehearsal)
 {
     if (rehearsal->stage == STAGE_NEW)
         begin(rehearsal);
-    if (rehearsal->stage < STAGE_ASKING_MANAGERS)
-        return step_sweep(rehearsal);
+
+    usec_t due = rehearsal->stage < STAGE_ASKING_MANAGERS ? step_sweep(rehearsal) : NEVER;
+    if (rehearsal->stage == STAGE_ASKING_MANAGERS && !rehearsal->managers_asked) {
+        comparison_start(&rehearsal->comparison, rehearsal->sm, rehearsal->results.seen);
+        rehearsal->stage = STAGE_ASKING_SA;
+    }
+    if (rehearsal->stage == STAGE_ASKING_SA &&
+        comparison_step(&rehearsal->comparison, rehearsal->now))
+        end(rehearsal);
     if (rehearsal->stage == STAGE_OVER)
         return NEVER;
 
-    if (rehearsal->stage == STAGE_ASKING_MANAGERS) {
-        usec_t due = requests_step(rehearsal->sm->requests, rehearsal->now);
-
-        if (rehearsal->managers_asked)
-            return due;
-        comparison_start(&rehearsal->comparison, rehearsal, &rehearsal->env,
-                         rehearsal->results.seen);
-        rehearsal->stage = STAGE_ASKING_SA;
-    }
-
-    usec_t due = comparison_step(&rehearsal->comparison, rehearsal->now);
-    if (due == NEVER)
-        end(rehearsal);
-    return due;
+    usec_t requests_due = requests_step(rehearsal->sm->requests, rehearsal->now);
+    return MIN(due, requests_due);
 }
 
 /* Muted, since what its parts would log does not really happen. */
@@ -279,30 +266,12 @@ void rehearsal_receive(struct rehearsal *rehearsal, usec_t now, const struct mad
 {
     rehearsal->now = rehearsal->sm->now = now;
     log_mute(true);
-    if (ib_get(mad->data, MAD_CLASS) != CLASS_SA && rehearsal->stage < STAGE_ASKING_SA)
+    if (rehearsal->stage != STAGE_OVER && mad_ends_request(mad))
         shadow_receive(rehearsal->shadow, now, mad);
-    else if (ib_get(mad->data, MAD_CLASS) == CLASS_SA && rehearsal->stage == STAGE_ASKING_SA)
-        comparison_receive(&rehearsal->comparison, now, mad);
     log_mute(false);
 }
 
 const struct rehearsal_results *rehearsal_results(const struct rehearsal *rehearsal)
 {
     return rehearsal->stage == STAGE_OVER ? &rehearsal->results : NULL;
-}
-
-bool rehearsal_ask_sa(struct rehearsal *rehearsal, usec_t now, const uint8_t *request,
-                      uint8_t answer[MAD_SIZE])
-{
-    const struct port *own = topology_port(rehearsal->fabric->topology, rehearsal->env.port.guid);
-    struct sa_origin origin = {.address = {.qpn = 1, .lid = own ? port_lid(own) : 0}};
-
-    rehearsal->sa_answer = answer;
-    sa_request(rehearsal->sm->sa, now, &origin, request, MAD_SIZE);
-    while (sa_step(rehearsal->sm->sa, now) <= now)
-        ;
-
-    bool answered = !rehearsal->sa_answer;
-    rehearsal->sa_answer = NULL;
-    return answered;
 }

@@ -51,7 +51,3 @@ usec_t rehearsal_step(struct rehearsal *rehearsal, usec_t now);
 
 /* NULL until it is over. */
 const struct rehearsal_results *rehearsal_results(const struct rehearsal *rehearsal);
-
-/* Once its sweep is over: what smd's SA would answer this port. Returns false for silence. */
-bool rehearsal_ask_sa(struct rehearsal *rehearsal, usec_t now, const uint8_t *request,
-                      uint8_t answer[MAD_SIZE]);

@@ -6,6 +6,7 @@
 #include "smd/config/config.h"
 #include "smd/config/port_choice.h"
 #include "smd/features/migration/comparison.h"
+#include "smd/features/migration/rehearsal.h"
 
 /* The report holds no M_Key, SM_Key or SA_Key. */
 json_t *trial_report(const struct config *config, const struct host_port *port, bool has_store,

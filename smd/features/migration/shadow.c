@@ -173,10 +173,9 @@ static bool is_timed(const uint8_t *mad)
     return ib_get(mad, MAD_ATTRIBUTE) < ATTR_VENDOR_FIRST;
 }
 
-static void send_mad(void *context, const struct mad_address *to, const uint8_t *mad,
-                     size_t size UNUSED, unsigned timeout_ms)
+static void send_smp(struct shadow *shadow, const struct mad_address *to, const uint8_t *mad,
+                     unsigned timeout_ms)
 {
-    struct shadow *shadow = context;
     struct latencies *latencies = &shadow->results.latencies;
     struct exchange *exchange = &shadow->exchanges[ib_get(mad, MAD_TID_LOW) % WINDOW_SLOTS];
     const struct port *end = addressee(shadow, mad);
@@ -200,6 +199,17 @@ static void send_mad(void *context, const struct mad_address *to, const uint8_t 
     if (exchange->kind)
         exchange->kind->asked++;
     send_as_get(shadow, to, mad, timeout_ms);
+}
+
+static void send_mad(void *context, const struct mad_address *to, const uint8_t *mad, size_t size,
+                     unsigned timeout_ms)
+{
+    struct shadow *shadow = context;
+
+    if (ib_get(mad, MAD_CLASS) == CLASS_SMP_DIRECTED)
+        send_smp(shadow, to, mad, timeout_ms);
+    else if (ib_get(mad, MAD_METHOD) == METHOD_GET)
+        shadow->env.wire.send(shadow->env.wire.context, to, mad, size, timeout_ms);
 }
 
 struct mad_sender shadow_sender(struct shadow *shadow)
@@ -245,6 +255,10 @@ void shadow_receive(struct shadow *shadow, usec_t now, const struct mad_in *mad)
     const uint8_t *data = mad->data + SMP_DATA_OFFSET;
 
     shadow->now = now;
+    if (ib_get(mad->data, MAD_CLASS) != CLASS_SMP_DIRECTED) {
+        shadow->env.answer(shadow->env.context, mad);
+        return;
+    }
     if (exchange->state != EXCHANGE_ON_WIRE || ib_get(exchange->mad, MAD_TID_LOW) != tid)
         return;
     exchange->state = EXCHANGE_OVER;

@@ -31,7 +31,7 @@ struct shadow_results {
 struct shadow *shadow_new(const struct shadow_env *env);
 void shadow_free(struct shadow *shadow);
 
-/* For one window's directed-route requests, which leave at the time last given here. */
+/* For one subnet manager's requests, which leave at the time last given here. */
 struct mad_sender shadow_sender(struct shadow *shadow);
 
 /* Takes an answer or a failure from the port. */

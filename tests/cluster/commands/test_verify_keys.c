@@ -17,13 +17,6 @@ static void on_reply(void *context, uint64_t client UNUSED, struct bytes message
     control__reply__free_unpacked(reply, NULL);
 }
 
-static void on_mad(void *context, const struct mad_in *mad)
-{
-    struct console *console = context;
-
-    control_on_mad(console->control, machine_now(console->bed->machines), mad);
-}
-
 static void a_switch_that_holds_an_earlier_m_key_is_read(void **state UNUSED)
 {
     struct model *model = model_new(1);
@@ -42,7 +35,6 @@ static void a_switch_that_holds_an_earlier_m_key_is_read(void **state UNUSED)
 
     console->control = control_new(&(struct control_env){
         .manager = bed->machines->manager,
-        .mads = model_sender(model_attach_client(bed->machines->port, on_mad, console)),
         .context = console,
         .reply = on_reply,
     });
