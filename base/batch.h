@@ -9,7 +9,8 @@ struct batch_change {
 };
 
 struct batch {
-    bool replace; /* erase every record first */
+    bool replace;    /* erase every record first */
+    uint32_t format; /* of all the records afterwards; 0 leaves it as it is */
     struct batch_change *changes;
     size_t count;
     size_t capacity;

@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "cli/render.h"
 #include "smd/config/config.h"
+#include "smd/core/records.h"
 
 static int report(struct cli *cli, const char *directory, size_t records)
 {
@@ -23,9 +24,10 @@ static int back_up(struct cli *cli)
     if (!directory)
         directory = text_of(status, "state_dir");
 
-    int code = store_backup(directory, cli_text(cli, "file"), &records, &error)
-                   ? report(cli, directory, records)
-                   : cli_fail(cli, "%s", error.text);
+    int code =
+        store_backup(directory, records_newest_format(), cli_text(cli, "file"), &records, &error)
+            ? report(cli, directory, records)
+            : cli_fail(cli, "%s", error.text);
     json_decref(status);
     return code;
 }
@@ -35,8 +37,9 @@ static int restore(struct cli *cli)
     struct error error;
     size_t records;
     char *directory = cli_state_dir(cli, &error);
-    bool done = directory && store_restore(directory, cli_text(cli, "file"), cli_flag(cli, "force"),
-                                           &records, &error);
+    bool done =
+        directory && store_restore(directory, records_newest_format(), cli_text(cli, "file"),
+                                   cli_flag(cli, "force"), &records, &error);
     int code = done ? report(cli, directory, records) : cli_fail(cli, "%s", error.text);
 
     free(directory);

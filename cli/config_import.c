@@ -67,7 +67,7 @@ static json_t *add_to_waiting(struct fabric *fabric, const char *directory,
 static json_t *import_into(const char *directory, const struct guid2lid *cache, struct error *error)
 {
     struct error lost;
-    struct store *store = store_open(directory, &lost, error);
+    struct store *store = store_open(directory, records_newest_format(), &lost, error);
     struct policy *policy = policy_default();
     struct fabric *fabric = fabric_new(policy);
     json_t *result = store && store_visit(store, load_lid, fabric, error)

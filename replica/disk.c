@@ -172,8 +172,11 @@ static void start_writing(struct replica *replica, usec_t now, struct batch *bat
         add_message(batch, history_key, &history->base);
         history_message_free(history);
     }
-    add_message(batch, progress_key,
-                &progress_message(&progress, &replica->history, replica->records.digest)->base);
+    batch->format = replica_held_format(replica);
+    progress_message(&progress, &replica->history, replica->records.digest, batch->format);
+    progress.progress.has_rejected_format = replica->rejected_format != 0;
+    progress.progress.rejected_format = replica->rejected_format;
+    add_message(batch, progress_key, &progress.progress.base);
     disk->pending = NULL;
     disk->history_changed = false;
     disk->writing_up_to = replica->history.last.sequence;
@@ -282,7 +285,8 @@ static bool load_progress(struct replica *replica, struct bytes value)
     if (!progress)
         return false;
 
-    bool known = progress->format <= RECORD_FORMAT;
+    bool known = progress->format <= replica_newest_format(replica);
+    replica->rejected_format = progress->rejected_format;
     replica->history.last =
         (struct position){progress->position->epoch, progress->position->sequence};
     replica->history.dropped_at = progress->dropped_at;

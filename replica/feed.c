@@ -29,6 +29,7 @@ static void start_snapshot(struct replica *replica, struct member *member)
         xmemdup(replica->history.tenures, replica->history.count * sizeof(struct tenure));
     feed->snapshot_history.capacity = replica->history.count;
     feed->snapshot_digest = replica->records.digest;
+    feed->snapshot_format = replica_held_format(replica);
     feed->parts_received = 0;
     feed->confirmed = false;
     feed->phase = FEED_SNAPSHOT;
@@ -39,11 +40,16 @@ static void choose_start(struct replica *replica, struct member *member,
 {
     struct feed *feed = &member->feed;
     uint64_t common = history_common(&replica->history, theirs);
+    /*
+     * Such a standby rejects the snapshot, says why, and keeps its records for a merge after its
+     * upgrade. To merge them now would put the master in doubt again at each of its sessions.
+     */
+    bool outdated = member->said_format < replica_held_format(replica);
 
-    if (history_may_hide_promises(&replica->history, theirs)) {
+    if (!outdated && history_may_hide_promises(&replica->history, theirs)) {
         feed->phase = FEED_MERGING;
         feed->merge_after = common;
-    } else if (common != theirs->last.sequence || wants_snapshot ||
+    } else if (common != theirs->last.sequence || wants_snapshot || outdated ||
                (common < replica->history.last.sequence &&
                 !delta_log_at(&replica->log, common + 1))) {
         start_snapshot(replica, member);
@@ -96,10 +102,15 @@ static bool merge_record(struct replica *replica, const struct record *record)
 
     if (record_set_has(&replica->records, record->key, record->value))
         return true;
-    if (hooks->prepare_merge && !hooks->prepare_merge(hooks->context, record->key, record->value))
-        return false;
-    hooks->merge(hooks->context, record->key, record->value);
-    return true;
+
+    /* The record may be a promise, which counts for more than a member that cannot apply it. */
+    replica->allowed_format = MAX(replica->allowed_format, format_of_key(replica, record->key));
+    bool ready =
+        !hooks->prepare_merge || hooks->prepare_merge(hooks->context, record->key, record->value);
+    if (ready)
+        hooks->merge(hooks->context, record->key, record->value);
+    formats_update(replica);
+    return ready;
 }
 
 /* Returns whether nothing that was offered is left. */
@@ -143,7 +154,8 @@ static void send_snapshot_part(struct replica *replica, struct member *member)
     part.epoch = replica->leader.epoch;
     part.session = feed->session;
     if (part.last) {
-        part.progress = progress_message(&progress, &feed->snapshot_history, feed->snapshot_digest);
+        part.progress = progress_message(&progress, &feed->snapshot_history, feed->snapshot_digest,
+                                         feed->snapshot_format);
         part.history = history_message(&feed->snapshot_history);
     }
     envelope.body_case = WIRE__ENVELOPE__BODY_SNAPSHOT;

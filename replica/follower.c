@@ -135,8 +135,38 @@ static void offer_for_merge(struct replica *replica, usec_t now)
     }
 }
 
+/* A master drops what it cannot apply from a merge, and would then replace our state. */
+static void start_offer(struct replica *replica, uint64_t after)
+{
+    const struct member *master = master_of(replica);
+
+    replica->follower.merge_asked = true;
+    if (master->said_format >= replica_held_format(replica) ||
+        master->said_format >= format_written_after(replica, after))
+        shipment_gather(&replica->follower.offer, replica, true, after);
+    else
+        alarm_raise(replica->settings.alarms, &replica_rejected_alarm, 0,
+                    "this node has records that master %s lacks and cannot apply. It keeps them, "
+                    "and stays behind: upgrade or stop %s",
+                    master->peer.name, master->peer.name);
+}
+
+/* On disk, with the formats that show who has such records: a restart must not let us lead. */
+static void set_rejected_format(struct replica *replica, uint32_t format)
+{
+    if (format == replica->rejected_format)
+        return;
+    replica->rejected_format = format;
+    if (format) {
+        replica->history.formats = formats_of_members(replica);
+        replica->disk.history_changed = true;
+    }
+    disk_touch(replica);
+}
+
 static void begin_streaming(struct replica *replica)
 {
+    set_rejected_format(replica, 0);
     if (replica->follower.phase != SESSION_STREAMING)
         master_of(replica)->heartbeat_due = true;
     replica->follower.phase = SESSION_STREAMING;
@@ -175,10 +205,8 @@ void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat
         return;
 
     follower->phase = MAX(follower->phase, SESSION_CATCHING_UP);
-    if (lead->has_merge_after && !follower->merge_asked) {
-        follower->merge_asked = true;
-        shipment_gather(&follower->offer, replica, true, lead->merge_after);
-    }
+    if (lead->has_merge_after && !follower->merge_asked)
+        start_offer(replica, lead->merge_after);
     if (!lead->sent)
         return;
     /* Until the deltas that wait are applied, nothing shows whether one was lost. */
@@ -215,6 +243,16 @@ static void reject(struct replica *replica, usec_t now, const char *what)
     start_session(replica, now);
 }
 
+/* Returns false if this node can apply that format. */
+static bool reject_format(struct replica *replica, usec_t now, const char *what, uint32_t format)
+{
+    if (format <= replica_newest_format(replica))
+        return false;
+    set_rejected_format(replica, format);
+    reject(replica, now, what);
+    return true;
+}
+
 static bool is_next(const struct replica *replica, const Wire__Delta *delta)
 {
     struct position last = replica->history.last;
@@ -237,7 +275,8 @@ static bool take_delta(struct replica *replica, usec_t now)
     }
     take_waiting(follower);
     if (is_next(replica, delta)) {
-        if (!install_delta(replica, delta, &first->packed))
+        if (!reject_format(replica, now, "a delta", delta->format) &&
+            !install_delta(replica, delta, &first->packed))
             reject(replica, now, "a delta");
         master_of(replica)->heartbeat_due = true; /* routes wait to hear of it */
     } else if (follower->phase == SESSION_STREAMING &&
@@ -334,7 +373,8 @@ void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part 
             change_from_wire(part->changes[i], part->changes[i]->sequence);
         record_set_move(&follower->staged, change.key, change.value, change.sequence, change.owner);
     }
-    if (!part->last)
+    if (!part->last ||
+        (part->progress && reject_format(replica, now, "a snapshot", part->progress->format)))
         return;
     follower->installation = installation_new(&follower->staged, part);
     if (follower->installation)

@@ -29,7 +29,8 @@ static void send_heartbeat(struct replica *replica, usec_t now, struct member *m
     heartbeat.has_echo = heartbeat.has_echo_incarnation = member->echo_incarnation != 0;
     heartbeat.echo = member->echo_stamp;
     heartbeat.echo_incarnation = member->echo_incarnation;
-    heartbeat.progress = progress_message(&progress, &replica->history, replica->records.digest);
+    heartbeat.progress = progress_message(&progress, &replica->history, replica->records.digest,
+                                          replica_newest_format(replica));
     heartbeat.has_leads = replica->leader.epoch != 0;
     heartbeat.leads = replica->leader.epoch;
     heartbeat.has_note = true;
@@ -113,6 +114,7 @@ void heartbeat_receive(struct replica *replica, usec_t now, struct member *membe
         return;
 
     member->peer.echoed = echoed;
+    member->said_format = MAX(heartbeat->progress->format, FORMAT_FIRST);
     note_heartbeat(replica, now, &member->peer, heartbeat);
     if (replica->leader.epoch)
         leader_on_follow(replica, now, member, heartbeat);

@@ -25,7 +25,10 @@ bool history_advance(struct history *history, const Wire__Delta *delta)
     if (delta->drops_standby)
         history->dropped_at = position.sequence;
     history->last = position;
-    return starts_tenure;
+    /* A master that logs no formats would not tell of a member that was rolled back. */
+    if (starts_tenure || delta->formats)
+        history->formats = member_formats_read(delta->formats);
+    return starts_tenure || delta->formats;
 }
 
 static const struct tenure *tenure_at(const struct history *history, uint64_t sequence)
@@ -80,6 +83,7 @@ Wire__History *history_message(const struct history *history)
     Wire__History *message = xcalloc(1, sizeof(*message));
 
     wire__history__init(message);
+    message->formats = member_formats_message(&history->formats);
     message->n_tenures = history->count;
     message->tenures = xcalloc(history->count, sizeof(*message->tenures));
     for (size_t i = 0; i < history->count; i++) {
@@ -105,6 +109,7 @@ bool history_read_tenures(struct history *history, const Wire__History *message)
     history->count = 0;
     if (!message || message->n_tenures > HISTORY_TENURES_MAX)
         return false;
+    history->formats = member_formats_read(message->formats);
     for (size_t i = 0; i < message->n_tenures; i++) {
         const Wire__Tenure *tenure = message->tenures[i];
         if (tenure->first_sequence <= previous)

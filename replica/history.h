@@ -1,8 +1,7 @@
 /* Which tenure wrote which deltas. Two histories show where two nodes parted. */
 #pragma once
 
-#include "base/base.h"
-#include "proto/replication.pb-c.h"
+#include "replica/member_formats.h"
 
 #define HISTORY_TENURES_MAX 1024
 
@@ -24,6 +23,7 @@ struct history {
     size_t capacity;
     struct position last;
     uint64_t dropped_at; /* the latest delta at which commits stopped waiting for a standby */
+    struct member_formats formats;
 };
 
 static inline uint32_t epoch_number(uint64_t epoch)
@@ -38,7 +38,7 @@ static inline bool position_equal(struct position a, struct position b)
 
 void history_clear(struct history *history);
 
-/* Notes the next delta. Returns whether it starts a tenure. */
+/* Notes the next delta. Returns whether that changed the history's message. */
 bool history_advance(struct history *history, const Wire__Delta *delta);
 
 /* The epoch that wrote a delta, or 0 if that is forgotten. */

@@ -61,8 +61,8 @@ bool install_delta(struct replica *replica, const Wire__Delta *delta, struct byt
     for (size_t i = 0; i < delta->n_changes; i++)
         changes[i] = change_from_wire(delta->changes[i], sequence);
 
-    bool whole = delta->format <= RECORD_FORMAT && delta->position->epoch != 0 &&
-                 apply_all(replica, changes, delta->n_changes, delta->digest);
+    bool whole =
+        delta->position->epoch != 0 && apply_all(replica, changes, delta->n_changes, delta->digest);
     free(changes);
     if (!whole)
         return false;

@@ -34,7 +34,6 @@ struct installation *installation_new(struct record_set *records, const Wire__Pa
     installation->records = *records;
     *records = (struct record_set){0};
     if (history_read(&installation->history, last->history, last->progress) &&
-        last->progress->format <= RECORD_FORMAT &&
         last->progress->digest == installation->records.digest)
         return installation;
     installation_free(installation);

@@ -20,17 +20,21 @@ static void log_delta(struct replica *replica, Wire__Delta *delta)
 
     position.epoch = leader->epoch;
     position.sequence = replica->history.last.sequence + 1;
-    delta->format = RECORD_FORMAT;
     delta->position = &position;
     delta->previous_epoch = replica->history.last.epoch;
     delta->digest = replica->records.digest;
     delta->has_leased = delta->leased =
         leader->under_lease && position.sequence == leader->first_sequence;
     delta->has_drops_standby = delta->drops_standby = leader->open_drops_standby;
+    if (position.sequence == leader->first_sequence || formats_are_unlogged(replica)) {
+        struct member_formats formats = formats_of_members(replica);
+        delta->formats = member_formats_message(&formats);
+    }
 
     struct bytes packed = message_pack(&delta->base);
     delta_log_append(&replica->log, position.sequence, (uint8_t *)packed.data, packed.size);
     replica->disk.history_changed |= history_advance(&replica->history, delta);
+    wire__member_formats__free_unpacked(delta->formats, NULL);
     delta->position = NULL;
 }
 
@@ -41,6 +45,7 @@ void delta_seal(struct replica *replica)
 
     if (!leader->open)
         return;
+    delta.format = FORMAT_FIRST;
     delta.n_changes = leader->open->count;
     delta.changes = changes_new(delta.n_changes);
     for (size_t i = 0; i < delta.n_changes; i++) {
@@ -51,6 +56,7 @@ void delta_seal(struct replica *replica)
         if (leader->open_large && i == leader->open_large_at)
             change.value = leader->open_large->value;
         change_fill(delta.changes[i], change.key, change.value);
+        delta.format = MAX(delta.format, format_of_key(replica, change.key));
         disk_note(replica, &change);
     }
     disk_touch(replica);
@@ -73,6 +79,19 @@ bool delta_seal_is_put_off(struct replica *replica)
     return leader->seal_put_off;
 }
 
+/* What we cannot apply, no standby could, and no store that held it would open. */
+static bool apply_own(struct replica *replica, struct bytes key, struct bytes value)
+{
+    bool allowed = format_of_key(replica, key) <= replica->allowed_format;
+
+    if (allowed && replica->hooks.apply(replica->hooks.context, key, value))
+        return true;
+    alarm_raise(replica->settings.alarms, &record_refused_alarm, key.data[0],
+                "a record for table %u was %s and has not been stored; this is a bug", key.data[0],
+                allowed ? "malformed" : "too new for a member");
+    return false;
+}
+
 static void write_record(struct replica *replica, struct bytes key, struct bytes value,
                          uint8_t **owner)
 {
@@ -84,13 +103,8 @@ static void write_record(struct replica *replica, struct bytes key, struct bytes
         return;
     if (leader->open_size > DELTA_SIZE_MAX || (is_large && leader->open_large))
         delta_seal(replica);
-    /* What we cannot apply, no standby could, and no store that held it would open. */
-    if (!replica->hooks.apply(replica->hooks.context, key, value)) {
-        alarm_raise(replica->settings.alarms, &record_refused_alarm, key.data[0],
-                    "a record for table %u was malformed and has not been stored; this is a bug",
-                    key.data[0]);
+    if (!apply_own(replica, key, value))
         return;
-    }
     delta_open(replica);
     record_set_move(&replica->records, key, value, replica->history.last.sequence + 1, owner);
     if (is_large) {

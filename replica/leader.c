@@ -211,6 +211,8 @@ void leader_update(struct replica *replica, usec_t now)
         }
     }
     feed_merge(replica);
+    if (formats_are_unlogged(replica))
+        delta_open(replica);
     advance_commit(replica, now);
     FOR_EACH_MEMBER (replica, member)
         if (member->grant.state != GRANT_LEASED && may_grant(replica, now, member))

@@ -18,6 +18,7 @@ struct peer {
     uint64_t follows; /* our epoch, if it follows us */
     struct position position;
     uint64_t digest;
+    uint32_t format; /* the newest that it can apply, by its last word; 0 if none is known */
     struct bytes note;
     uint64_t note_version; /* differs whenever the note does */
 };

@@ -33,6 +33,11 @@ static size_t shard_of(struct bytes key)
     return XXH3_64bits(key.data, key.size) % RECORD_SHARDS;
 }
 
+static uint8_t table_of(struct bytes key)
+{
+    return key.size ? key.data[0] : 0;
+}
+
 struct record *record_set_find(const struct record_set *set, struct bytes key)
 {
     struct record *shard = set->shards[shard_of(key)], *record;
@@ -96,6 +101,7 @@ void record_set_move(struct record_set *set, struct bytes key, struct bytes valu
         DL_DELETE(set->first, old);
         set->digest -= old->hash;
         set->count--;
+        set->in_table[table_of(key)]--;
     }
     if (value.data) {
         struct record *record = record_new(key, value, sequence, owner);
@@ -105,6 +111,7 @@ void record_set_move(struct record_set *set, struct bytes key, struct bytes valu
         DL_APPEND(set->first, record);
         set->digest += record->hash;
         set->count++;
+        set->in_table[table_of(key)]++;
     }
     record_release(old); /* last, because `key` may point into it */
 }

@@ -26,6 +26,7 @@ struct record_set {
     struct record *first; /* the oldest */
     struct record *shards[RECORD_SHARDS];
     size_t count;
+    uint32_t in_table[UINT8_MAX + 1]; /* how many keys start with each byte */
     uint64_t serial;
     struct record_reader *readers;
     uint64_t digest; /* a sum, so that it does not depend on order */

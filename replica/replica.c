@@ -1,6 +1,7 @@
 #include "replica/replica.h"
 
 #include <stdio.h>
+#include <xxhash.h>
 
 #include "replica/feed.h"
 #include "replica/follower.h"
@@ -17,6 +18,7 @@ struct replica *replica_new(const struct replica_settings *settings,
     replica->hooks = *hooks;
     replica->settings = *settings;
     replica->settings.name = xstrdup(settings->name);
+    replica->name_hash = XXH3_64bits(settings->name, strlen(settings->name));
     replica->random = settings->seed;
     replica->incarnation = random_next(&replica->random) | 1;
     replica->timeout = settings->timeout;
@@ -39,6 +41,7 @@ static void add_member(struct replica *replica, const char *name)
 
     replica->slots |= UINT32_C(1) << slot;
     member->heartbeat_due = true;
+    member->name_hash = XXH3_64bits(name, strlen(name));
     snprintf(member->peer.name, sizeof(member->peer.name), "%s", name);
     member->peer.link = LINK_CLOSED;
     member->peer.link_changed_at = member->peer.heard_at = member->peer.echoed = LONG_AGO;
@@ -68,9 +71,10 @@ void replica_set_members(struct replica *replica, const char *const *names, size
     for (size_t i = 0; i < count; i++)
         if (strcmp(names[i], replica->settings.name) != 0 && replica_slot_of(replica, names[i]) < 0)
             add_member(replica, names[i]);
-    replica->members_hash = name_hash(replica->settings.name);
+    replica->members_hash = replica->name_hash;
     FOR_EACH_MEMBER (replica, member)
-        replica->members_hash += name_hash(member->peer.name);
+        replica->members_hash += member->name_hash;
+    formats_update(replica);
 }
 
 void replica_free(struct replica *replica)
@@ -201,6 +205,7 @@ void replica_update(struct replica *replica, usec_t now)
         if (now - peer->heard_at > time_of(replica, TIME_FEED_ABANDONED))
             feed_clear(&member->feed);
     }
+    formats_update(replica);
     if (replica->leader.epoch)
         leader_update(replica, now);
     if (replica->follower.master >= 0)

@@ -4,8 +4,9 @@
  * states the rules, and why each is needed. Each file uses only those before it, and only names
  * that start with replica_ are for other folders:
  *
- *   times.h, history, record_set, delta_log, state.h   the data
- *   peers, wire, shipment, disk                        what every role needs
+ *   member_formats, history, record_set, delta_log     the data
+ *   times.h, state.h, peers, formats                   the state, and what the members can apply
+ *   wire, shipment, disk                               what every role needs
  *   journal, feed, leader                              a master: writing, sending, committing
  *   install_delta, install_snapshot, follower          a standby: applying, and its lease
  *   heartbeat, roles, replica                          what drives them
@@ -15,6 +16,7 @@
 #include "base/alarm.h"
 #include "base/batch.h"
 #include "replica/disk.h"
+#include "replica/formats.h"
 #include "replica/journal.h"
 #include "replica/peers.h"
 #include "replica/roles.h"
@@ -46,6 +48,8 @@ struct replica_settings {
     uint64_t seed;
     usec_t timeout;
     struct alarms *alarms;
+    uint32_t newest_format;
+    const uint8_t *table_formats; /* borrowed; one for each first byte of a key */
 };
 
 struct replica *replica_new(const struct replica_settings *settings,

@@ -39,6 +39,8 @@ void replica_lead(struct replica *replica, usec_t now, bool under_lease)
     /* A master holds no lease, so our predecessor cannot take over believing that it has all. */
     if (under_lease && was.master >= 0)
         replica->members[was.master].grant.joined = true;
+    replica->rejected_format = 0;
+    formats_update(replica);
     delta_open(replica);
 }
 

@@ -1,8 +1,6 @@
 /* The replica's state, shared by its parts. */
 #pragma once
 
-#include <xxhash.h>
-
 #include "base/log.h"
 #include "base/message.h"
 #include "base/slice.h"
@@ -10,8 +8,6 @@
 #include "replica/record_set.h"
 #include "replica/replica.h"
 #include "replica/times.h"
-
-#define RECORD_FORMAT 1
 
 struct record_change {
     struct bytes key;
@@ -51,6 +47,7 @@ struct feed {
     struct shipment snapshot;
     struct history snapshot_history;
     uint64_t snapshot_digest;
+    uint32_t snapshot_format;
     uint32_t parts_received;
     uint64_t sent;
     uint64_t acknowledged; /* applied there, though perhaps not on disk */
@@ -78,6 +75,8 @@ struct grant {
 
 struct member {
     struct peer peer;
+    uint64_t name_hash;
+    uint32_t said_format; /* to this process, or 0 */
     uint64_t incarnation;
     usec_t incarnation_since;
     uint64_t echo_incarnation;
@@ -164,6 +163,7 @@ struct disk {
 struct replica {
     struct replica_hooks hooks;
     struct replica_settings settings;
+    uint64_t name_hash;
     uint64_t random;
     uint64_t incarnation;
     usec_t timeout;
@@ -176,9 +176,11 @@ struct replica {
     /* These survive a crash. */
     struct record_set records;
     struct history history;
+    uint32_t rejected_format; /* a master's, until this node is in step with one again */
 
     struct delta_log log;
     uint64_t committed;
+    uint32_t allowed_format;
     struct disk disk;
     struct member members[CLUSTER_NODES_MAX];
     uint32_t slots;        /* a bit for each that is in use */
@@ -196,11 +198,6 @@ static inline struct member *member_from(struct replica *replica, struct member 
     uint32_t rest = replica->slots >> (member - replica->members);
 
     return rest ? member + __builtin_ctz(rest) : NULL;
-}
-
-static inline uint64_t name_hash(const char *name)
-{
-    return XXH3_64bits(name, strlen(name));
 }
 
 static inline usec_t time_of(const struct replica *replica, enum failover_time time)

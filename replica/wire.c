@@ -1,13 +1,13 @@
 #include "replica/wire.h"
 
 Wire__Progress *progress_message(struct progress_message *storage, const struct history *history,
-                                 uint64_t digest)
+                                 uint64_t digest, uint32_t format)
 {
     wire__progress__init(&storage->progress);
     wire__position__init(&storage->position);
     storage->position.epoch = history->last.epoch;
     storage->position.sequence = history->last.sequence;
-    storage->progress.format = RECORD_FORMAT;
+    storage->progress.format = format;
     storage->progress.position = &storage->position;
     storage->progress.digest = digest;
     storage->progress.dropped_at = history->dropped_at;

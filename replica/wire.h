@@ -10,7 +10,7 @@ struct progress_message {
     Wire__Position position;
 };
 Wire__Progress *progress_message(struct progress_message *storage, const struct history *history,
-                                 uint64_t digest);
+                                 uint64_t digest, uint32_t format);
 
 struct record_change change_from_wire(Wire__Change *change, uint64_t sequence);
 bool key_is_valid(struct bytes key);

@@ -18,12 +18,11 @@ static const char magic[] = "smd backup\n";
 struct stream {
     FILE *file;
     XXH64_state_t *hash;
-    size_t records;
 };
 
 static struct stream stream_over(FILE *file)
 {
-    struct stream stream = {file, XXH64_createState(), 0};
+    struct stream stream = {file, XXH64_createState()};
 
     XXH64_reset(stream.hash, 0);
     return stream;
@@ -46,38 +45,25 @@ static void put_number(struct stream *out, uint64_t number)
     put(out, &(uint64_t){htobe64(number)}, sizeof(number));
 }
 
-static bool put_record(void *context, struct bytes key, struct bytes value)
-{
-    struct stream *out = context;
-
-    put_number(out, key.size);
-    put_number(out, value.size);
-    put(out, key.data, key.size);
-    put(out, value.data, value.size);
-    out->records++;
-    return true;
-}
-
-static bool cannot_write(const char *path, struct error *error)
-{
-    return fail_with(error, "cannot write %s: %s", path, strerror(errno));
-}
-
-static bool write_backup(FILE *file, const char *directory, const char *path, size_t *records,
-                         struct error *error)
+static bool write_backup(FILE *file, const struct batch *batch)
 {
     struct stream out = stream_over(file);
 
     put(&out, magic, MAGIC_SIZE);
-    put_number(&out, STORE_FORMAT);
-    bool done = store_peek(directory, put_record, &out, error);
+    put_number(&out, batch->format);
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct batch_change *each = &batch->changes[i];
+
+        put_number(&out, each->key.size);
+        put_number(&out, each->value.size);
+        put(&out, each->key.data, each->key.size);
+        put(&out, each->value.data, each->value.size);
+    }
     put_number(&out, 0);
     put_number(&out, XXH64_digest(out.hash));
-    if (done && (fflush(file) != 0 || ferror(file) || fsync(fileno(file)) < 0))
-        done = cannot_write(path, error);
-    *records = out.records;
-    stream_close(&out);
-    return done;
+
+    bool written = fflush(file) == 0 && !ferror(file) && fsync(fileno(file)) == 0;
+    return stream_close(&out) && written;
 }
 
 /* So that a slip of the hand cannot replace the store itself, or a device. */
@@ -96,21 +82,26 @@ static bool may_replace(const char *path)
     return spare;
 }
 
-bool store_backup(const char *directory, const char *path, size_t *records, struct error *error)
+bool store_backup(const char *directory, uint32_t newest, const char *path, size_t *records,
+                  struct error *error)
 {
     if (!may_replace(path))
         return fail_with(error, "%s exists, and is not an earlier backup", path);
 
+    struct batch *batch = store_peek(directory, newest, error);
+    if (!batch)
+        return false;
+
     char *draft = xasprintf("%s.XXXXXX", path);
     int fd = mkstemp(draft);
     FILE *file = fd >= 0 ? fdopen(fd, "wb") : NULL;
-    bool done =
-        file ? write_backup(file, directory, path, records, error) : cannot_write(path, error);
+    bool done = (file && write_backup(file, batch) && rename(draft, path) == 0) ||
+                fail_with(error, "cannot write %s: %s", path, strerror(errno));
 
-    if (done && rename(draft, path) < 0)
-        done = cannot_write(path, error);
     if (!done && fd >= 0)
         unlink(draft);
+    *records = batch->count;
+    batch_free(batch);
     free(draft);
     return done;
 }
@@ -162,11 +153,11 @@ static bool get_records(struct stream *in, struct batch *batch)
     return !key_size && get_number(in, &checksum) && checksum == expected && getc(in->file) == EOF;
 }
 
-static bool read_backup(const char *path, struct batch *batch, struct error *error)
+static bool read_backup(const char *path, uint32_t newest, struct batch *batch, struct error *error)
 {
     FILE *file = fopen(path, "rbe");
     char start[MAGIC_SIZE];
-    uint64_t format;
+    uint64_t format = 0;
     bool good = false;
 
     if (!file)
@@ -176,13 +167,14 @@ static bool read_backup(const char *path, struct batch *batch, struct error *err
     if (!get(&in, start, MAGIC_SIZE) || memcmp(start, magic, MAGIC_SIZE) != 0 ||
         !get_number(&in, &format))
         fail_with(error, "%s is not a backup from smctl", path);
-    else if (format > STORE_FORMAT)
-        fail_with(error, "%s has format %" PRIu64 ", from a newer smd; this release reads up to %d",
-                  path, format, STORE_FORMAT);
+    else if (format > newest)
+        fail_with(error, "%s has format %" PRIu64 ", from a newer smd; this release reads up to %u",
+                  path, format, newest);
     else if (!get_records(&in, batch))
         fail_with(error, "%s is damaged or cut short", path);
     else
         good = true;
+    batch->format = (uint32_t)format;
     stream_close(&in);
     return good;
 }
@@ -204,15 +196,16 @@ static bool install(struct store *store, const char *directory, const struct bat
            fail_with(error, "the store in %s holds records; --force replaces them", directory);
 }
 
-bool store_restore(const char *directory, const char *path, bool replace, size_t *records,
-                   struct error *error)
+bool store_restore(const char *directory, uint32_t newest, const char *path, bool replace,
+                   size_t *records, struct error *error)
 {
     struct batch *batch = batch_new();
     struct store *store = NULL;
     struct error lost;
 
     batch->replace = true;
-    bool done = read_backup(path, batch, error) && (store = store_open(directory, &lost, error)) &&
+    bool done = read_backup(path, newest, batch, error) &&
+                (store = store_open(directory, newest, &lost, error)) &&
                 install(store, directory, batch, replace, error);
     if (store && lost.text[0])
         log_warning("%s", lost.text);

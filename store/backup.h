@@ -3,9 +3,12 @@
 
 #include "base/base.h"
 
+/* Both refuse a format later than `newest`. */
+
 /* From a store that may be in use. The file is private, and appears only when it is whole. */
-bool store_backup(const char *directory, const char *path, size_t *records, struct error *error);
+bool store_backup(const char *directory, uint32_t newest, const char *path, size_t *records,
+                  struct error *error);
 
 /* Into a store that is not in use. One that holds records is changed only with `replace`. */
-bool store_restore(const char *directory, const char *path, bool replace, size_t *records,
-                   struct error *error);
+bool store_restore(const char *directory, uint32_t newest, const char *path, bool replace,
+                   size_t *records, struct error *error);

@@ -92,7 +92,7 @@ static int create_tables(struct database *database, MDB_txn *txn)
     if (!code)
         code = mdb_dbi_open(txn, "records", MDB_CREATE, &database->records);
     if (!code)
-        code = put_number(txn, database->meta, "format", sealed(STORE_FORMAT));
+        code = put_number(txn, database->meta, "format", sealed(1));
     if (!code)
         code = put_number(txn, database->meta, "checksum", 0);
     return code;
@@ -112,18 +112,23 @@ int database_create(const char *path)
     return code;
 }
 
-static int open_tables(struct database *database, MDB_txn *txn)
+static int read_format(struct database *database, MDB_txn *txn)
 {
     uint64_t format = 0;
-    int code = mdb_dbi_open(txn, "meta", 0, &database->meta);
+    int code = get_number(txn, database->meta, "format", &format);
 
-    if (!code)
-        code = get_number(txn, database->meta, "format", &format);
     database->format = (uint32_t)format;
     if (!code && format != sealed(database->format))
         code = MDB_CORRUPTED;
-    if (!code && database->format > STORE_FORMAT)
-        code = DATABASE_NEWER;
+    return !code && database->format > database->newest ? DATABASE_NEWER : code;
+}
+
+static int open_tables(struct database *database, MDB_txn *txn)
+{
+    int code = mdb_dbi_open(txn, "meta", 0, &database->meta);
+
+    if (!code)
+        code = read_format(database, txn);
     if (!code)
         code = mdb_dbi_open(txn, "records", 0, &database->records);
     return code;
@@ -173,6 +178,8 @@ static int apply_batch(const struct database *database, MDB_txn *txn, const stru
 
     for (size_t i = 0; !code && i < batch->count; i++)
         code = apply_change(txn, database->records, &batch->changes[i], &checksum);
+    if (!code && batch->format)
+        code = put_number(txn, database->meta, "format", sealed(batch->format));
     return code ? code : put_number(txn, database->meta, "checksum", checksum);
 }
 
@@ -245,7 +252,7 @@ static int walk(MDB_cursor *cursor, uint64_t checksum, store_visitor *visit, voi
     return checksum ? DATABASE_BAD_CHECKSUM : 0;
 }
 
-int database_visit(const struct database *database, store_visitor *visit, void *context)
+int database_visit(struct database *database, store_visitor *visit, void *context)
 {
     MDB_cursor *cursor;
     MDB_txn *txn;
@@ -254,7 +261,9 @@ int database_visit(const struct database *database, store_visitor *visit, void *
 
     if (code)
         return code;
-    code = get_number(txn, database->meta, "checksum", &checksum);
+    code = read_format(database, txn);
+    if (!code)
+        code = get_number(txn, database->meta, "checksum", &checksum);
     if (!code)
         code = mdb_cursor_open(txn, database->records, &cursor);
     if (!code) {
@@ -292,8 +301,8 @@ static bool copy_record(void *context, struct bytes key, struct bytes value)
 
 int database_copy(const char *from, const char *to)
 {
-    struct database source = {0};
-    struct copier copier = {.batch = batch_new()};
+    struct database source = {.newest = UINT32_MAX};
+    struct copier copier = {.database.newest = UINT32_MAX, .batch = batch_new()};
     int code = database_open(&source, from, MDB_RDONLY | MDB_NOLOCK);
 
     if (!code)
@@ -302,6 +311,7 @@ int database_copy(const char *from, const char *to)
         code = database_open(&copier.database, to, MDB_NOLOCK | MDB_NOSYNC);
     if (!code)
         code = database_visit(&source, copy_record, &copier);
+    copier.batch->format = source.format;
     if (!code)
         code = write_copied(&copier);
     if (!code)

@@ -17,7 +17,8 @@ struct database {
     MDB_env *env; /* NULL while closed */
     MDB_dbi meta;
     MDB_dbi records;
-    uint32_t format;
+    uint32_t newest; /* set by the caller: a later format is not read */
+    uint32_t format; /* at the opening, or at the moment that was last visited */
 };
 
 /* Makes a file that holds no records. */
@@ -33,7 +34,7 @@ int database_write(const struct database *database, const struct batch *batch);
 int database_write_guarded(struct database *database, const struct batch *batch);
 
 /* The checksum is compared after the last record. */
-int database_visit(const struct database *database, store_visitor *visit, void *context);
+int database_visit(struct database *database, store_visitor *visit, void *context);
 
 /* Writes the records of the file `from`, which nothing may be writing, to the new file `to`. */
 int database_copy(const char *from, const char *to);

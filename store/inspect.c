@@ -21,7 +21,7 @@ static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGXCPU}
 /* Shared with the child. */
 struct finding {
     int code;
-    uint64_t format;
+    uint32_t format, newest;
 };
 
 static bool skip_record(void *context UNUSED, struct bytes key UNUSED, struct bytes value UNUSED)
@@ -59,7 +59,7 @@ static bool claims_too_many_pages(const char *path, off_t size)
 /* In the child, whose exit releases everything. */
 static void examine(const char *path, struct finding *finding)
 {
-    struct database database = {0};
+    struct database database = {.newest = finding->newest};
     struct stat file;
     int code = stat(path, &file) < 0 ? errno : file.st_size ? 0 : MDB_INVALID;
 
@@ -123,15 +123,15 @@ static enum verdict judge(int status, const struct finding *finding, struct erro
     if (!code)
         return STORE_SOUND;
     if (code == DATABASE_NEWER) {
-        fail_with(why, "it has format %" PRIu64 ", from a newer smd; this release reads up to %d",
-                  finding->format, STORE_FORMAT);
+        fail_with(why, "it has format %u, from a newer smd; this release reads up to %u",
+                  finding->format, finding->newest);
         return STORE_UNUSABLE;
     }
     fail_with(why, "%s", database_strerror(code));
     return means_damage(code) ? STORE_DAMAGED : STORE_UNUSABLE;
 }
 
-enum verdict store_inspect(const char *path, struct error *why)
+enum verdict store_inspect(const char *path, uint32_t newest, struct error *why)
 {
     struct finding *finding =
         mmap(NULL, sizeof(*finding), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -142,6 +142,7 @@ enum verdict store_inspect(const char *path, struct error *why)
     if (child == 0) {
         prepare_to_crash();
         finding->code = MDB_PANIC; /* stands if the examination never returns */
+        finding->newest = newest;
         examine(path, finding);
         _exit(0);
     }

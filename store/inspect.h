@@ -13,4 +13,4 @@ enum verdict {
  * Reads every record. Nothing may be writing the file. After the last two verdicts, `why` ends a
  * sentence about it.
  */
-enum verdict store_inspect(const char *path, struct error *why);
+enum verdict store_inspect(const char *path, uint32_t newest, struct error *why);

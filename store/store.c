@@ -219,15 +219,15 @@ static bool ensure_open(struct store *store, struct error *error)
     return !code || fail_to(store, "open", code, error);
 }
 
-static int visit_file(const char *path, unsigned flags, store_visitor *visit, void *context)
+static bool visit_file(struct database *database, const char *path, unsigned flags,
+                       store_visitor *visit, void *context, struct error *error)
 {
-    struct database database = {0};
-    int code = access(path, R_OK) < 0 ? errno : database_open(&database, path, MDB_RDONLY | flags);
+    int code = access(path, R_OK) < 0 ? errno : database_open(database, path, MDB_RDONLY | flags);
 
     if (!code)
-        code = database_visit(&database, visit, context);
-    database_close(&database);
-    return code;
+        code = database_visit(database, visit, context);
+    database_close(database);
+    return !code || fail_with(error, "cannot read %s: %s", path, database_strerror(code));
 }
 
 static bool stop_at_once(void *context UNUSED, struct bytes key UNUSED, struct bytes value UNUSED)
@@ -276,7 +276,7 @@ static bool find_file(struct store *store, struct error *lost, struct error *err
         return true;
     }
 
-    enum verdict verdict = store_inspect(store->path, &why);
+    enum verdict verdict = store_inspect(store->path, store->database.newest, &why);
     if (verdict == STORE_SOUND)
         store->condition = FOUND;
     else if (verdict == STORE_DAMAGED)
@@ -285,12 +285,14 @@ static bool find_file(struct store *store, struct error *lost, struct error *err
            fail_with(error, "cannot use %s: %s", store->path, why.text);
 }
 
-struct store *store_attach(const char *directory, struct error *lost, struct error *error)
+struct store *store_attach(const char *directory, uint32_t newest, struct error *lost,
+                           struct error *error)
 {
     struct store *store = xcalloc(1, sizeof(*store));
 
     lost->text[0] = '\0';
     store->directory = -1;
+    store->database.newest = newest;
     store->condition = ASTRAY;
     store->directory_path = xstrdup(directory);
     store->path = xasprintf("%s/" FILE_NAME, directory);
@@ -309,9 +311,10 @@ struct store *store_attach(const char *directory, struct error *lost, struct err
     return store;
 }
 
-struct store *store_open(const char *directory, struct error *lost, struct error *error)
+struct store *store_open(const char *directory, uint32_t newest, struct error *lost,
+                         struct error *error)
 {
-    struct store *store = store_attach(directory, lost, error);
+    struct store *store = store_attach(directory, newest, lost, error);
 
     if (!store || ensure_open(store, error))
         return store;
@@ -350,9 +353,7 @@ bool store_visit(struct store *store, store_visitor *visit, void *context, struc
     if (store->condition == ABSENT || store->condition == ASTRAY)
         return true;
     database_close(&store->database); /* LMDB allows a process one handle on a file */
-
-    int code = visit_file(store->path, MDB_NOLOCK, visit, context);
-    return !code || fail_with(error, "cannot read %s: %s", store->path, database_strerror(code));
+    return visit_file(&store->database, store->path, MDB_NOLOCK, visit, context, error);
 }
 
 /* By the descriptor, since the name may have come to mean another file during the write. */
@@ -399,12 +400,13 @@ bool store_write(struct store *store, const struct batch *batch, struct error *e
 }
 
 /* A daemon checked its store when it started. Any other may be damaged enough to crash LMDB. */
-static bool check_if_idle(const char *directory, const char *path, struct error *error)
+static bool check_if_idle(const char *directory, const char *path, uint32_t newest,
+                          struct error *error)
 {
     int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool idle = fd >= 0 && access(path, R_OK) == 0 && flock(fd, LOCK_SH | LOCK_NB) == 0;
     struct error why;
-    enum verdict verdict = idle ? store_inspect(path, &why) : STORE_SOUND;
+    enum verdict verdict = idle ? store_inspect(path, newest, &why) : STORE_SOUND;
 
     if (fd >= 0)
         close(fd);
@@ -413,18 +415,24 @@ static bool check_if_idle(const char *directory, const char *path, struct error 
     return verdict == STORE_SOUND || fail_with(error, "cannot use %s: %s", path, why.text);
 }
 
-static bool read_file(const char *path, store_visitor *visit, void *context, struct error *error)
+static bool copy_record(void *batch, struct bytes key, struct bytes value)
 {
-    int code = visit_file(path, 0, visit, context);
-
-    return !code || fail_with(error, "cannot read %s: %s", path, database_strerror(code));
+    batch_add(batch, key, value, (struct bytes){0});
+    return true;
 }
 
-bool store_peek(const char *directory, store_visitor *visit, void *context, struct error *error)
+struct batch *store_peek(const char *directory, uint32_t newest, struct error *error)
 {
     char *path = xasprintf("%s/" FILE_NAME, directory);
-    bool done = check_if_idle(directory, path, error) && read_file(path, visit, context, error);
+    struct database database = {.newest = newest};
+    struct batch *copy = batch_new();
+    bool done = check_if_idle(directory, path, newest, error) &&
+                visit_file(&database, path, 0, copy_record, copy, error);
 
     free(path);
-    return done;
+    copy->format = database.format;
+    if (done)
+        return copy;
+    batch_free(copy);
+    return NULL;
 }

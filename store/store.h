@@ -3,8 +3,6 @@
 
 #include "base/batch.h"
 
-#define STORE_FORMAT 1
-
 /* Sees each record, in order of key. The bytes may have any alignment. False stops the visit. */
 typedef bool store_visitor(void *context, struct bytes key, struct bytes value);
 
@@ -13,12 +11,14 @@ typedef bool store_visitor(void *context, struct bytes key, struct bytes value);
  * forks, so call it before starting threads. `lost` says why the store is empty if it was damaged,
  * until it has records again, or if it is out of reach; otherwise the text is empty. Returns NULL,
  * with an error, if another smd has the directory, or this process cannot use a file that may be
- * sound.
+ * sound, such as one whose format is later than `newest`.
  */
-struct store *store_attach(const char *directory, struct error *lost, struct error *error);
+struct store *store_attach(const char *directory, uint32_t newest, struct error *lost,
+                           struct error *error);
 
 /* Likewise, but it also fails unless the store can be written now. */
-struct store *store_open(const char *directory, struct error *lost, struct error *error);
+struct store *store_open(const char *directory, uint32_t newest, struct error *lost,
+                         struct error *error);
 void store_close(struct store *store);
 
 /* Whether the directory holds a store, sound or not. */
@@ -39,5 +39,5 @@ bool store_has_replaced(const struct store *store);
  */
 bool store_write(struct store *store, const struct batch *batch, struct error *error);
 
-/* Like store_visit, for one moment of a store that another process may be writing. */
-bool store_peek(const char *directory, store_visitor *visit, void *context, struct error *error);
+/* The records and their format, at one moment of a store that may be in use; or NULL. */
+struct batch *store_peek(const char *directory, uint32_t newest, struct error *error);

@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "base/message.h"
+#include "replica/formats.h"
 #include "smd/features/feature.h"
 
 static const struct table *table_of(const struct fabric *fabric, struct bytes key)
@@ -16,6 +17,7 @@ static void open_table(struct fabric *fabric, const struct table *table)
 {
     assert(table->id != 0 && !fabric->tables[table->id]);
     fabric->tables[table->id] = table;
+    fabric->table_formats[table->id] = table->format;
     if (table->open)
         table->open(fabric);
 }
@@ -63,6 +65,14 @@ void fabric_free(struct fabric *fabric)
             fabric->tables[id]->close(fabric);
     alarms_free(&fabric->alarms);
     free(fabric);
+}
+
+bool fabric_may_use(const struct fabric *fabric, const struct table *table, struct error *why)
+{
+    struct error reason;
+
+    return !fabric->replica || replica_allows_format(fabric->replica, table->format, &reason) ||
+           fail_with(why, "%s cannot be used yet: %s", table->name, reason.text);
 }
 
 /* Takes the value. */

@@ -23,7 +23,9 @@ struct fabric {
 
     /* The rest belongs to this node. */
     const struct table *tables[TABLE_NUMBERS];
+    uint8_t table_formats[TABLE_NUMBERS];
     const struct policy *own_policy;
+    const struct replica *replica; /* behind the journal, or NULL */
     struct journal journal;
     struct job_runner jobs; /* without one, large policies are parsed in place */
     struct alarms alarms;
@@ -33,6 +35,13 @@ struct fabric {
 /* `own_policy` is borrowed. Until `journal` is replaced, writes apply and commit at once. */
 struct fabric *fabric_new(const struct policy *own_policy);
 void fabric_free(struct fabric *fabric);
+
+/*
+ * Whether the table may be written: every member can apply its format, or that is in use already.
+ * If not, `why` names a member to upgrade, and the journal refuses any write. Ask in each turn that
+ * writes to a table whose format is later than 1.
+ */
+bool fabric_may_use(const struct fabric *fabric, const struct table *table, struct error *why);
 
 /* On the master: write or erase a record. It has been applied when these return. */
 void fabric_put(struct fabric *fabric, const struct table *table, const uint8_t *key,

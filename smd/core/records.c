@@ -1,5 +1,18 @@
 #include "smd/core/records.h"
 
+#include "replica/member_formats.h"
+#include "smd/features/feature.h"
+
+uint32_t records_newest_format(void)
+{
+    uint32_t newest = FORMAT_FIRST;
+
+    FOR_EACH_FEATURE (feature, tables)
+        for (const struct table *const *table = feature->tables; *table; table++)
+            newest = MAX(newest, (*table)->format);
+    return newest;
+}
+
 void *record_take(const ProtobufCMessage *value)
 {
     const ProtobufCMessageDescriptor *type = value->descriptor;

@@ -20,6 +20,8 @@ struct fabric;
 struct table {
     uint8_t id;
     const char *name;
+    /* The record format that introduced it, if later than 1. See fabric_may_use. */
+    uint8_t format;
     const ProtobufCMessageDescriptor *message;
     size_t key_size; /* without the table's number */
 
@@ -49,6 +51,9 @@ struct table {
     /* As `prepare`, for `merge`. It may write. */
     bool (*prepare_merge)(struct fabric *fabric, struct bytes value);
 };
+
+/* The newest record format of this build: that of its newest table. */
+uint32_t records_newest_format(void);
 
 /* Moves a value that `apply` was given into a message that the caller frees, without a copy. */
 void *record_take(const ProtobufCMessage *value);

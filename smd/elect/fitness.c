@@ -73,10 +73,21 @@ static const char *weakness(const struct elect *elect)
     return is_unheard(elect) ? "the master's polls do not reach its port" : NULL;
 }
 
+static const char *bar_to_leading(const struct elect *elect, bool starting, const char *fault)
+{
+    if (elect->facts.stopping)
+        return "it is stopping";
+    if (elect->disabled)
+        return "it was disabled by SMInfo or sm_inactive";
+    if (replica_is_outdated(elect->env.replica))
+        return UNFIT_OUTDATED;
+    return starting ? "it is starting" : fault;
+}
+
 void judge_fitness(struct elect *elect)
 {
     const char *fault = port_trouble(elect);
-    bool starting = !fault && is_starting(elect);
+    bool starting = !fault && is_starting(elect) && !replica_is_outdated(elect->env.replica);
 
     /* Silence that was our own port's fault says nothing of the others. */
     if (!fault && elect->port_works_since == NEVER) {
@@ -88,10 +99,7 @@ void judge_fitness(struct elect *elect)
     }
     expect_polls(elect);
 
-    const char *bar = elect->facts.stopping ? "it is stopping"
-                      : elect->disabled     ? "it was disabled by SMInfo or sm_inactive"
-                      : starting            ? "it is starting"
-                                            : fault;
+    const char *bar = bar_to_leading(elect, starting, fault);
     const char *why = bar ? bar : weakness(elect);
 
     if (!why && elect->facts.log_stalled && !elect_is_master(elect)) {

@@ -3,6 +3,8 @@
 
 #include "smd/elect/state.h"
 
+#define UNFIT_OUTDATED "its release cannot apply the cluster's records, so upgrade it"
+
 /* Sets the fitness in this node's standing, and the reason. */
 void judge_fitness(struct elect *elect);
 

@@ -54,6 +54,7 @@ static void describe_self(const struct elect *elect, struct node_status *node)
     node->epoch = position.epoch;
     node->sequence = position.sequence;
     node->digest = replica_digest(elect->env.replica);
+    node->format = replica_newest_format(elect->env.replica);
 }
 
 static void describe_peer(const struct elect *elect, usec_t now, int slot, struct node_status *node)
@@ -68,6 +69,12 @@ static void describe_peer(const struct elect *elect, usec_t now, int slot, struc
     node->epoch = peer->position.epoch;
     node->sequence = peer->position.sequence;
     node->digest = peer->digest;
+    node->format = peer->format;
+    /* Not every release says so itself. */
+    if (peer->format && peer->format < replica_held_format(elect->env.replica)) {
+        node->eligible = false;
+        node->unfit = UNFIT_OUTDATED;
+    }
     node->network_age = peer->heard_at == LONG_AGO ? NEVER : MAX(now - peer->heard_at, 0);
     node->fabric_age = sm && sm->poll.answered_at != LONG_AGO ? now - sm->poll.answered_at : NEVER;
     node->in_sync &= peer->alive;

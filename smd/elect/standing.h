@@ -5,7 +5,7 @@
 #include "smd/ib/attributes.h"
 
 enum fitness {
-    FIT_NOT = 0,         /* no working port, disabled, or stopping */
+    FIT_NOT = 0,         /* no working port, disabled, outdated, or stopping */
     FIT_LAST_RESORT = 1, /* drained, or its store, log or port does not work as it should */
     FIT_FULLY = 2,
 };

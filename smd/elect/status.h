@@ -23,6 +23,7 @@ struct node_status {
     uint64_t epoch;     /* of its latest delta */
     uint64_t sequence;  /* likewise */
     uint64_t digest;    /* of its records at that position */
+    uint32_t format;    /* the newest record format that it can apply; 0 if unknown */
     uint64_t lag;       /* deltas behind the master */
     usec_t network_age; /* since its latest heartbeat; NEVER if there was none */
     usec_t fabric_age;  /* since it answered SMInfo; likewise */

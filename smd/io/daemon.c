@@ -297,7 +297,7 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
     *daemon = (struct daemon){
         .flags = flags, .config = config, .listener.fd = -1, .reopen_at = NEVER, .fault_at = NEVER};
     if (!catch_signals(daemon, error) ||
-        !(daemon->store = store_attach(config->state_dir, &lost, error)) ||
+        !(daemon->store = store_attach(config->state_dir, records_newest_format(), &lost, error)) ||
         !start_log(daemon, error) || !start_workers(daemon, error) ||
         !start_manager(daemon, error) ||
         !start_suits(start, manager_fabric(daemon->manager), error))

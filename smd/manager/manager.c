@@ -99,6 +99,8 @@ static struct replica *new_replica(struct manager *manager, const struct manager
         .seed = settings->seed,
         .timeout = timeout_of(manager),
         .alarms = &manager->fabric->alarms,
+        .newest_format = records_newest_format(),
+        .table_formats = manager->fabric->table_formats,
     };
 
     return replica_new(&replica, &hooks);
@@ -113,6 +115,7 @@ struct manager *manager_new(const struct manager_settings *settings, const struc
     manager->fabric = fabric_new(settings->policy);
     manager->fabric->jobs = io->jobs;
     manager->replica = new_replica(manager, settings);
+    manager->fabric->replica = manager->replica;
     manager->fabric->journal = replica_journal(manager->replica);
     manager->elect = elect_new(&(struct elect_env){
         .name = manager->name,

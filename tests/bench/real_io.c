@@ -179,7 +179,7 @@ void real_io_open(struct bench *bench)
 
         node->machine = &bench->bed->machines[i];
         node->directory = xasprintf("%s/%s", real.folder, node->machine->name);
-        node->store = store_open(node->directory, &lost, &error);
+        node->store = store_open(node->directory, records_newest_format(), &lost, &error);
         require(node->store, error.text);
     }
     atexit(remove_stores);

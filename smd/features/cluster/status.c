@@ -20,6 +20,7 @@ static json_t *describe_node(const struct node_status *node)
     put(result, "digest", json_hex(node->digest));
     put(result, "epoch", json_hex(node->epoch));
     put_number(result, "sequence", node->sequence);
+    put(result, "record_format", node->format ? json_integer(node->format) : json_null());
     put_number(result, "lag", node->lag);
     put_text(result, "why", node->why);
     put_flag(result, "eligible", node->eligible);

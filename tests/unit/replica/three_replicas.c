@@ -4,6 +4,8 @@
 
 static const char *const names[NODES] = {"a", "b", "c"};
 
+static const uint8_t table_formats[UINT8_MAX + 1];
+
 struct letter {
     int to;
     struct bytes content;
@@ -92,8 +94,12 @@ void trio_restart(struct trio *trio, int index)
     struct trio_node *node = &trio->nodes[index];
     struct replica_hooks hooks = {node,     post,  write_batch, apply, replaced,     merges,
                                   diverged, merge, NULL,        NULL,  prepare_merge};
-    struct replica_settings settings = {
-        .name = names[index], .seed = ++trio->seed, .timeout = TIMEOUT, .alarms = &node->alarms};
+    struct replica_settings settings = {.name = names[index],
+                                        .seed = ++trio->seed,
+                                        .timeout = TIMEOUT,
+                                        .alarms = &node->alarms,
+                                        .newest_format = 1,
+                                        .table_formats = table_formats};
 
     stop(node);
     node->trio = trio;

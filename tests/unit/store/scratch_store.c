@@ -12,6 +12,7 @@ int scratch_set_up(void **state)
 {
     struct scratch *scratch = *state = xcalloc(1, sizeof(*scratch));
 
+    scratch->newest = 1;
     /* In memory, where a sync is quick. */
     snprintf(scratch->root, sizeof(scratch->root), "/dev/shm/smd-test-XXXXXX");
     assert_non_null(mkdtemp(scratch->root));
@@ -41,7 +42,8 @@ void close_store(struct scratch *scratch)
 bool reopen(struct scratch *scratch)
 {
     close_store(scratch);
-    scratch->store = store_open(scratch->directory, &scratch->lost, &scratch->error);
+    scratch->store =
+        store_open(scratch->directory, scratch->newest, &scratch->lost, &scratch->error);
     return scratch->store != NULL;
 }
 

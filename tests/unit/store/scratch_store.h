@@ -13,6 +13,7 @@ struct scratch {
     char directory[96]; /* the store's */
     char file[128];     /* LMDB's */
     char other[96];     /* a free name beside the directory */
+    uint32_t newest;    /* the latest format to accept */
     struct store *store;
     struct error lost, error;
 };

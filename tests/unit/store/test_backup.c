@@ -10,7 +10,8 @@ static size_t back_up(struct scratch *scratch)
     size_t records;
 
     close_store(scratch);
-    assert_true(store_backup(scratch->directory, scratch->other, &records, &scratch->error));
+    assert_true(store_backup(scratch->directory, scratch->newest, scratch->other, &records,
+                             &scratch->error));
     assert_true(reopen(scratch));
     return records;
 }
@@ -20,8 +21,8 @@ static bool restore(struct scratch *scratch, bool replace)
     size_t records;
 
     close_store(scratch);
-    bool done =
-        store_restore(scratch->directory, scratch->other, replace, &records, &scratch->error);
+    bool done = store_restore(scratch->directory, scratch->newest, scratch->other, replace,
+                              &records, &scratch->error);
     assert_true(reopen(scratch));
     return done;
 }
@@ -77,8 +78,8 @@ static void a_damaged_backup_changes_nothing(void **state)
     close_store(scratch);
     for (long offset = size_of(scratch->other) - 1; offset >= 0; offset--) {
         flip_byte(scratch->other, offset, 0x10);
-        assert_false(
-            store_restore(scratch->directory, scratch->other, true, &records, &scratch->error));
+        assert_false(store_restore(scratch->directory, scratch->newest, scratch->other, true,
+                                   &records, &scratch->error));
         assert_mentions(&scratch->error, offset < 11   ? "not a backup"
                                          : offset < 19 ? "newer"
                                                        : "damaged");
@@ -86,11 +87,49 @@ static void a_damaged_backup_changes_nothing(void **state)
     }
     for (long size = size_of(scratch->other) - 1; size >= 0; size--) {
         assert_int_equal(truncate(scratch->other, size), 0);
-        assert_false(
-            store_restore(scratch->directory, scratch->other, true, &records, &scratch->error));
+        assert_false(store_restore(scratch->directory, scratch->newest, scratch->other, true,
+                                   &records, &scratch->error));
     }
     assert_true(reopen(scratch));
     assert_contents(scratch, 3, 2);
+}
+
+static void write_format(struct scratch *scratch, uint32_t format)
+{
+    assert_true(store_write(scratch->store, &(struct batch){.format = format}, &scratch->error));
+}
+
+static bool opens_for(struct scratch *scratch, uint32_t newest)
+{
+    scratch->newest = newest;
+    return reopen(scratch);
+}
+
+static void store_and_backup_have_the_format_last_written(void **state)
+{
+    struct scratch *scratch = *state;
+    size_t records;
+
+    assert_true(opens_for(scratch, 2) && write_records(scratch, 3, 10, 1));
+    assert_true(opens_for(scratch, 1) && opens_for(scratch, 2));
+    write_format(scratch, 2);
+    assert_true(opens_for(scratch, 2)); /* which copies the file */
+    assert_true(store_backup(scratch->directory, 2, scratch->other, &records, &scratch->error));
+    assert_false(opens_for(scratch, 1));
+    assert_mentions(&scratch->error, "it has format 2, from a newer smd");
+
+    assert_true(opens_for(scratch, 2));
+    write_format(scratch, 1);
+    assert_true(opens_for(scratch, 1));
+    close_store(scratch);
+    assert_false(
+        store_restore(scratch->directory, 1, scratch->other, true, &records, &scratch->error));
+    assert_mentions(&scratch->error, "has format 2, from a newer smd");
+    assert_true(
+        store_restore(scratch->directory, 2, scratch->other, true, &records, &scratch->error));
+    assert_false(opens_for(scratch, 1));
+    assert_true(opens_for(scratch, 2));
+    assert_contents(scratch, 3, 1);
 }
 
 static void never_restores_into_a_store_in_use(void **state)
@@ -99,8 +138,8 @@ static void never_restores_into_a_store_in_use(void **state)
     size_t records;
 
     back_up(scratch);
-    assert_false(
-        store_restore(scratch->directory, scratch->other, true, &records, &scratch->error));
+    assert_false(store_restore(scratch->directory, scratch->newest, scratch->other, true, &records,
+                               &scratch->error));
     assert_mentions(&scratch->error, "in use");
 }
 
@@ -112,11 +151,13 @@ static void replaces_only_an_earlier_backup(void **state)
     back_up(scratch);
     assert_true(write_records(scratch, 3, 5, 2));
     assert_int_equal(back_up(scratch), 3);
-    assert_false(store_backup(scratch->directory, scratch->file, &records, &scratch->error));
+    assert_false(store_backup(scratch->directory, scratch->newest, scratch->file, &records,
+                              &scratch->error));
     assert_mentions(&scratch->error, "not an earlier backup");
 
     long size = size_of(scratch->other);
-    assert_false(store_backup(scratch->root, scratch->other, &records, &scratch->error));
+    assert_false(
+        store_backup(scratch->root, scratch->newest, scratch->other, &records, &scratch->error));
     assert_int_equal(size_of(scratch->other), size);
 }
 
@@ -128,7 +169,8 @@ static void a_damaged_store_gives_an_error_and_no_backup(void **state)
     assert_true(write_records(scratch, 1000, 100, 1));
     close_store(scratch);
     assert_int_equal(truncate(scratch->file, size_of(scratch->file) / 2), 0);
-    assert_false(store_backup(scratch->directory, scratch->other, &records, &scratch->error));
+    assert_false(store_backup(scratch->directory, scratch->newest, scratch->other, &records,
+                              &scratch->error));
     assert_mentions(&scratch->error, "is damaged");
     assert_int_equal(size_of(scratch->other), -1);
 }
@@ -139,6 +181,7 @@ int main(void)
         SCRATCH_TEST(brings_back_what_was_saved),
         SCRATCH_TEST(has_the_same_bytes_on_every_machine),
         SCRATCH_TEST(a_damaged_backup_changes_nothing),
+        SCRATCH_TEST(store_and_backup_have_the_format_last_written),
         SCRATCH_TEST(never_restores_into_a_store_in_use),
         SCRATCH_TEST(replaces_only_an_earlier_backup),
         SCRATCH_TEST(a_damaged_store_gives_an_error_and_no_backup),

@@ -101,6 +101,7 @@ static struct reading assert_holds_records_of(struct scratch *scratch, unsigned 
     struct bytes expected = read_whole(fixture(format, "records.txt"));
     struct reading reading = {0};
 
+    scratch->newest = records_newest_format();
     assert_true(reopen(scratch));
     assert_string_equal(scratch->lost.text, "");
 
@@ -116,8 +117,8 @@ static void restore(struct scratch *scratch, unsigned format)
     size_t records;
 
     close_store(scratch);
-    assert_true(store_restore(scratch->directory, fixture(format, "backup.smd"), true, &records,
-                              &scratch->error));
+    assert_true(store_restore(scratch->directory, records_newest_format(),
+                              fixture(format, "backup.smd"), true, &records, &scratch->error));
 }
 
 static void every_released_store_opens_whole(void **state)
@@ -126,7 +127,7 @@ static void every_released_store_opens_whole(void **state)
 
     if (sizeof(size_t) != sizeof(uint64_t) || BYTE_ORDER != LITTLE_ENDIAN)
         skip(); /* LMDB's file is in the machine's own words */
-    for (unsigned format = 1; format <= STORE_FORMAT; format++) {
+    for (unsigned format = 1; format <= records_newest_format(); format++) {
         struct bytes file = read_whole(fixture(format, "store.mdb"));
 
         close_store(scratch);
@@ -141,21 +142,28 @@ static void every_released_store_opens_whole(void **state)
 
 static void every_released_backup_restores_whole(void **state)
 {
-    for (unsigned format = 1; format <= STORE_FORMAT; format++) {
+    for (unsigned format = 1; format <= records_newest_format(); format++) {
         restore(*state, format);
         assert_holds_records_of(*state, format);
     }
 }
 
-static void the_latest_fixture_has_every_table(void **state)
+/* So a new table that does not declare a new format fails here. */
+static void each_fixture_has_the_tables_of_its_format(void **state)
 {
-    restore(*state, STORE_FORMAT);
+    for (unsigned format = 1; format <= records_newest_format(); format++) {
+        restore(*state, format);
 
-    struct reading reading = assert_holds_records_of(*state, STORE_FORMAT);
-    for (unsigned id = 0; id < TABLE_NUMBERS; id++)
-        if (table_numbered(id) && !reading.seen[id])
-            fail_msg("it lacks the table \"%s\": see docs/contributors/protocol.md",
-                     table_numbered(id)->name);
+        struct reading reading = assert_holds_records_of(*state, format);
+        for (unsigned id = 0; id < TABLE_NUMBERS; id++) {
+            const struct table *table = table_numbered(id);
+
+            if (table && reading.seen[id] != (table->format <= format))
+                fail_msg("the table \"%s\" and tests/stores/%u disagree: see "
+                         "docs/contributors/protocol.md",
+                         table->name, format);
+        }
+    }
 }
 
 static void a_backup_is_written_as_the_latest_fixture_was(void **state)
@@ -163,20 +171,15 @@ static void a_backup_is_written_as_the_latest_fixture_was(void **state)
     struct scratch *scratch = *state;
     size_t records;
 
-    restore(scratch, STORE_FORMAT);
-    assert_true(store_backup(scratch->directory, scratch->other, &records, &scratch->error));
+    restore(scratch, records_newest_format());
+    assert_true(store_backup(scratch->directory, records_newest_format(), scratch->other, &records,
+                             &scratch->error));
 
     struct bytes written = read_whole(scratch->other);
-    struct bytes released = read_whole(fixture(STORE_FORMAT, "backup.smd"));
+    struct bytes released = read_whole(fixture(records_newest_format(), "backup.smd"));
     assert_true(bytes_equal(written, released));
     bytes_free(written);
     bytes_free(released);
-}
-
-static bool print_record(void *out, struct bytes key, struct bytes value)
-{
-    describe_record(out, key, value);
-    return true;
 }
 
 int main(int argc, char **argv)
@@ -184,15 +187,21 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(every_released_store_opens_whole),
         SCRATCH_TEST(every_released_backup_restores_whole),
-        SCRATCH_TEST(the_latest_fixture_has_every_table),
+        SCRATCH_TEST(each_fixture_has_the_tables_of_its_format),
         SCRATCH_TEST(a_backup_is_written_as_the_latest_fixture_was),
     };
     struct error error;
 
     if (argc == 1)
         return cmocka_run_group_tests(tests, NULL, NULL);
-    if (store_peek(argv[1], print_record, stdout, &error))
-        return EXIT_SUCCESS;
-    fprintf(stderr, "%s\n", error.text);
-    return EXIT_FAILURE;
+
+    struct batch *batch = store_peek(argv[1], records_newest_format(), &error);
+    if (!batch) {
+        fprintf(stderr, "%s\n", error.text);
+        return EXIT_FAILURE;
+    }
+    for (size_t i = 0; i < batch->count; i++)
+        describe_record(stdout, batch->changes[i].key, batch->changes[i].value);
+    batch_free(batch);
+    return EXIT_SUCCESS;
 }

@@ -88,7 +88,7 @@ static void refuses_a_second_user(void **state)
 {
     struct scratch *scratch = *state;
 
-    assert_null(store_open(scratch->directory, &scratch->lost, &scratch->error));
+    assert_null(store_open(scratch->directory, scratch->newest, &scratch->lost, &scratch->error));
     assert_mentions(&scratch->error, "in use by another smd");
     assert_true(write_records(scratch, 1, 1, 1));
 }

@@ -1,0 +1,117 @@
+#include "replica/formats.h"
+
+#include "replica/state.h"
+
+uint32_t replica_newest_format(const struct replica *replica)
+{
+    return replica->settings.newest_format;
+}
+
+static uint32_t format_of_table(const struct replica *replica, uint8_t table)
+{
+    return MAX(replica->settings.table_formats[table], FORMAT_FIRST);
+}
+
+uint32_t format_of_key(const struct replica *replica, struct bytes key)
+{
+    return format_of_table(replica, key.data[0]);
+}
+
+uint32_t replica_held_format(const struct replica *replica)
+{
+    uint32_t format = FORMAT_FIRST;
+
+    for (unsigned table = 0; table <= UINT8_MAX && format < replica_newest_format(replica); table++)
+        if (replica->records.in_table[table])
+            format = MAX(format, format_of_table(replica, (uint8_t)table));
+    return format;
+}
+
+uint32_t format_written_after(const struct replica *replica, uint64_t sequence)
+{
+    uint32_t format = FORMAT_FIRST;
+
+    for (const struct record *record = replica->records.first; record; record = record->next)
+        if (record->sequence > sequence)
+            format = MAX(format, format_of_key(replica, record->key));
+    return format;
+}
+
+/* Of a member that is down, nothing tells whether this node or a master had the later word. */
+static uint32_t format_of_member(const struct replica *replica, const struct member *member)
+{
+    uint32_t said = member->said_format;
+    uint32_t logged = member_formats_find(&replica->history.formats, member->name_hash);
+
+    if (member->peer.alive || !logged)
+        return said;
+    return said ? MIN(said, logged) : logged;
+}
+
+void formats_update(struct replica *replica)
+{
+    uint32_t lowest = replica_newest_format(replica);
+
+    FOR_EACH_MEMBER (replica, member) {
+        member->peer.format = format_of_member(replica, member);
+        lowest = MIN(lowest, MAX(member->peer.format, FORMAT_FIRST));
+    }
+    if (lowest < replica_newest_format(replica))
+        lowest = MAX(lowest, replica_held_format(replica));
+    replica->allowed_format = lowest;
+}
+
+bool replica_allows_format(const struct replica *replica, uint32_t format, struct error *why)
+{
+    if (format <= replica->allowed_format)
+        return true;
+    for (size_t slot = 0; slot < CLUSTER_NODES_MAX; slot++) {
+        const struct peer *peer = replica_peer(replica, slot);
+
+        if (peer && peer->format < format)
+            return fail_with(why, "record format %u is needed, and %s %s", format, peer->name,
+                             peer->format ? "cannot apply it: upgrade that node"
+                                          : "has not said that it can apply it: start that node, "
+                                            "or remove it from the cluster");
+    }
+    return fail_with(why, "record format %u is needed, and this node cannot apply it", format);
+}
+
+/* With every such member removed or rolled back, those records are no longer the cluster's. */
+bool replica_is_outdated(const struct replica *replica)
+{
+    if (replica->rejected_format <= replica_newest_format(replica))
+        return false;
+    for (size_t slot = 0; slot < CLUSTER_NODES_MAX; slot++)
+        if (replica->members[slot].peer.format >= replica->rejected_format)
+            return true;
+    return false;
+}
+
+struct member_formats formats_of_members(struct replica *replica)
+{
+    struct member_formats formats = {0};
+
+    member_formats_add(&formats, replica->name_hash, replica_newest_format(replica));
+    FOR_EACH_MEMBER (replica, member)
+        if (member->peer.format)
+            member_formats_add(&formats, member->name_hash, member->peer.format);
+    return formats;
+}
+
+/* To be listed with the first format and not to be listed come to the same. */
+static uint64_t digest_of(const struct member_formats *formats)
+{
+    uint64_t digest = 0;
+
+    for (size_t i = 0; i < formats->count; i++)
+        digest += formats->list[i].name_hash * (formats->list[i].format - FORMAT_FIRST);
+    return digest;
+}
+
+bool formats_are_unlogged(struct replica *replica)
+{
+    struct member_formats present = formats_of_members(replica);
+
+    return digest_of(&present) != digest_of(&replica->history.formats);
+}
