@@ -1,0 +1,89 @@
+"""This build and the released one in one cluster: a rolling upgrade, and back."""
+
+import json
+
+import pytest
+
+import grants
+from harness import BIN, Host, mad, process, release, site, tables
+from store_fixture import FOR_EVER, SERVICE_RECORD, service_request
+
+
+@pytest.fixture(scope="module")
+def released():
+    if not release.is_in_history():
+        pytest.skip(f"the released commit {release.COMMIT} is not in this checkout's git history")
+    return release.programs()
+
+
+def smctl(build, node, *words):
+    return process.run([build / "smctl", "--socket", node.socket, *words]).stdout
+
+
+def promises(sim, host):
+    return {"groups": sorted(host.members()), "services": host.table(SERVICE_RECORD),
+            "lids": tables.lids(sim), "partitions": grants.pkeys(sim)}
+
+
+def assert_sound(cluster, builds, generation):
+    """By each build's smctl, whichever build the node runs."""
+    for node in cluster.nodes:
+        for build in builds:
+            status = json.loads(smctl(build, node, "--json", "status"))
+            assert status["policy"] == {"generation": generation, "drift": []}
+            assert not status["subnet"]["in_doubt"] and not status["alarms"]
+
+
+def test_each_build_leads_the_other_through_an_upgrade_and_back(released, sim, make_cluster):
+    cluster = site.give_partitions(make_cluster(sim), site.OPEN)
+    for node in cluster.nodes:
+        node.smd = released / "smd"
+    first = cluster.start().master()
+    site.give_partitions(cluster, site.OPEN + site.partition(sim, 1, sim.default_host, "host10"))
+    for node in first, *cluster.standbys():
+        smctl(released, node, "config", "apply")
+    site.wait_for_generation(cluster, 2)
+
+    steps = [(node, build, other) for build, other in ((BIN, released), (released, BIN))
+             for node in (*cluster.standbys(), first)]
+    doubts = sim.logs(lines=10**6).count("in doubt")
+    with Host(sim) as host:
+        host.join_broadcast(0x8001)
+        host.join_broadcast()
+        assert host.ask(service_request(host, FOR_EVER)).status == 0
+        for number, (node, build, other) in enumerate(steps, 1):
+            host.join(mad.ipoib_group(number))
+            promised = promises(sim, host)
+            node.stop()
+            node.smd = build / "smd"
+            node.start()
+            smctl(other, cluster.wait_settled(), "handover", node.name)
+            assert cluster.wait_settled() is node
+            cluster.wait_pointed_at(node)
+
+            assert promises(sim, host) == promised
+            assert_sound(cluster, (build, other), 2)
+            for command in "groups", "lids", "partitions", "services":
+                assert (json.loads(smctl(other, node, "--json", command))
+                        == json.loads(smctl(build, node, "--json", command)))
+                assert smctl(other, node, command)
+    assert promised["services"] and 0x8001 in promised["partitions"]["host10", 1]
+    assert sim.logs(lines=10**6).count("in doubt") == doubts
+    tables.check_routes(sim)
+
+
+def test_the_released_build_restores_a_backup_of_this_one(released, sim, make_cluster):
+    cluster = make_cluster(sim, 1).start()
+    node, backup = cluster.master(), sim.dir / "backup.smd"
+    with Host(sim) as host:
+        host.join(mad.ipoib_group(1))
+        assert host.ask(service_request(host, FOR_EVER)).status == 0
+        promised = promises(sim, host)
+        node.smctl("backup", backup)
+        node.stop()
+
+        node.state_dir = sim.dir / "restored"
+        smctl(released, node, "restore", backup, "--state-dir", node.state_dir)
+        node.smd = released / "smd"
+        cluster.start()
+        assert promises(sim, host) == promised
