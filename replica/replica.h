@@ -1,8 +1,8 @@
 /*
  * The replicated log: deltas, commits, leases, snapshots and merges. The replica does no I/O,
- * knows nothing of what records mean, and is told whom to follow, or to lead. docs/failover.md
- * states the rules, and why each is needed. Each file uses only those before it, and only names
- * that start with replica_ are for other folders:
+ * knows nothing of what records mean, and is told whom to follow, or to lead.
+ * docs/contributors/protocol.md states the rules, and why each is needed. Each file uses only those
+ * before it, and only names that start with replica_ are for other folders:
  *
  *   member_formats, history, record_set, delta_log     the data
  *   times.h, state.h, peers, formats                   the state, and what the members can apply

@@ -1,4 +1,5 @@
-/* A store's records as one file that any machine can read. docs/store.md gives the layout. */
+/* A store's records as one file that any machine can read. docs/contributors/protocol.md gives the
+ * layout. */
 #pragma once
 
 #include "base/base.h"
