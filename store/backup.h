@@ -1,5 +1,4 @@
-/* A store's records as one file that any machine can read. docs/contributors/protocol.md gives the
- * layout. */
+/* A store's records as one file that any machine can read: see docs/contributors/protocol.md. */
 #pragma once
 
 #include "base/base.h"

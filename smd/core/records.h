@@ -10,7 +10,7 @@
 
 struct fabric;
 
-/* A table's header defines its number; the features declare them. 0 belongs to the replica. */
+/* A table's header defines its number. 0 belongs to the replica. */
 #define TABLE_NUMBERS 256
 
 /* The keys of LIDs, nodes, quarantines and forwarding tables start with a GUID. */
