@@ -219,6 +219,23 @@ static void erasing_the_last_record_lets_the_old_release_back(void **state UNUSE
     testbed_free(bed);
 }
 
+static void node_that_missed_the_erasure_follows_an_old_master(void **state UNUSED)
+{
+    BED_AND_MACHINES(NEW, NEW, NEW);
+
+    set_label(a, 1, true);
+    machine_kill(b);
+    set_label(a, 1, false);
+    start_as(c, OLD);
+    assert_settles(bed);
+    hand_over(a, c);
+    assert_true(store_needs_new_release(b));
+    start_as(b, NEW);
+    assert_settles(bed);
+    assert_holds(bed, !has_label(b, 1) && !store_needs_new_release(b));
+    testbed_free(bed);
+}
+
 static void member_that_is_down_counts_with_its_last_word(void **state UNUSED)
 {
     for (enum release last = OLD; last <= NEW; last++) {
@@ -380,6 +397,7 @@ int main(void)
         cmocka_unit_test(table_waits_for_the_last_upgrade),
         cmocka_unit_test(old_release_follows_and_leads_until_the_table_is_used),
         cmocka_unit_test(erasing_the_last_record_lets_the_old_release_back),
+        cmocka_unit_test(node_that_missed_the_erasure_follows_an_old_master),
         cmocka_unit_test(member_that_is_down_counts_with_its_last_word),
         cmocka_unit_test(rollback_under_an_old_master_is_not_forgotten),
         cmocka_unit_test(removed_member_counts_no_more_and_is_a_newcomer_again),
