@@ -144,8 +144,8 @@ static void dispatch(struct replica *replica, usec_t now, struct member *member,
             feed_on_merge(replica, member, envelope->merge);
         break;
     case WIRE__ENVELOPE__BODY_PARCEL:
-        replica->hooks.parcel(replica->hooks.context, now, member->peer.name,
-                              envelope->parcel->channel, from_wire(envelope->parcel->content));
+        replica->hooks.receive(replica->hooks.context, now, member->peer.name,
+                               envelope->parcel->channel, from_wire(envelope->parcel->content));
         break;
     default: /* of a later release, which does not count on our knowing it */
         break;
@@ -181,8 +181,7 @@ void replica_receive(struct replica *replica, usec_t now, struct bytes message)
     wire__envelope__free_unpacked(envelope, NULL);
 }
 
-void replica_send_parcel(struct replica *replica, const char *peer, unsigned channel,
-                         struct bytes content)
+void replica_send(struct replica *replica, const char *peer, unsigned channel, struct bytes content)
 {
     Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
     Wire__Parcel parcel = WIRE__PARCEL__INIT;

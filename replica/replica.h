@@ -35,8 +35,9 @@ struct replica_hooks {
     /* On the master: a peer has promises that we may lack. Its records follow, through `merge`. */
     void (*diverged)(void *context, const char *peer);
     void (*merge)(void *context, struct bytes key, struct bytes value);
-    void (*parcel)(void *context, usec_t now, const char *from, unsigned channel,
-                   struct bytes content);
+    /* What a peer gave to replica_send: not replicated, and perhaps lost. */
+    void (*receive)(void *context, usec_t now, const char *from, unsigned channel,
+                    struct bytes content);
     /* Optional. Whether `apply` would be brief; if not, the hook is asked again at each update. */
     bool (*prepare)(void *context, struct bytes key, struct bytes value);
     /* Optional. Likewise for `merge`. This one may write. */
@@ -69,8 +70,8 @@ void replica_set_note(struct replica *replica, struct bytes note);
 void replica_excuse_silence(struct replica *replica, usec_t gap);
 
 void replica_receive(struct replica *replica, usec_t now, struct bytes message);
-void replica_send_parcel(struct replica *replica, const char *peer, unsigned channel,
-                         struct bytes content);
+void replica_send(struct replica *replica, const char *peer, unsigned channel,
+                  struct bytes content);
 
 /* Brings liveness and commits up to date. Call it before deciding anything. */
 void replica_update(struct replica *replica, usec_t now);

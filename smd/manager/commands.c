@@ -70,5 +70,5 @@ void manager_set_command_handler(struct manager *manager, manager_command_handle
 
 void manager_send_command(struct manager *manager, const char *node, struct bytes message)
 {
-    replica_send_parcel(manager->replica, node, CHANNEL_COMMAND, message);
+    replica_send(manager->replica, node, CHANNEL_COMMAND, message);
 }

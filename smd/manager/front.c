@@ -80,7 +80,7 @@ static void send_relay(struct manager *manager, const char *to, enum channel cha
     relay.flow_label = address->flow_label;
 
     struct bytes packed = message_pack(&relay.base);
-    replica_send_parcel(manager->replica, to, channel, packed);
+    replica_send(manager->replica, to, channel, packed);
     bytes_free(packed);
 }
 

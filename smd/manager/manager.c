@@ -64,8 +64,8 @@ static void merge(void *context, struct bytes key, struct bytes value)
     fabric_merge(((struct manager *)context)->fabric, key, value);
 }
 
-static void parcel(void *context, usec_t now, const char *from, unsigned channel,
-                   struct bytes content)
+static void receive(void *context, usec_t now, const char *from, unsigned channel,
+                    struct bytes content)
 {
     struct manager *manager = context;
 
@@ -92,7 +92,7 @@ static struct replica *new_replica(struct manager *manager, const struct manager
         .diverged = diverged,
         .prepare_merge = prepare_merge,
         .merge = merge,
-        .parcel = parcel,
+        .receive = receive,
     };
     struct replica_settings replica = {
         .name = manager->name,

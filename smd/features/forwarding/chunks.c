@@ -35,7 +35,7 @@ static void send_chunks(struct manager *manager, const char *to, enum channel ch
     batch.message.n_chunks = count;
 
     struct bytes packed = message_pack(&batch.message.base);
-    replica_send_parcel(manager->replica, to, channel, packed);
+    replica_send(manager->replica, to, channel, packed);
     bytes_free(packed);
 }
 
