@@ -7,6 +7,7 @@
 #define REST_PER_BLOCK (4 * MSEC)
 #define REST_PER_UNUSED_BLOCK (40 * MSEC)
 #define REST_FOR_ROUTE SECOND
+#define AUDIT_BURST 128
 
 /* `audit_next` counts unicast blocks, and then each position of each multicast block. */
 #define FIRST_MFT_ROW (LFT_CHUNKS_MAX * CHUNK_BLOCKS)
@@ -54,36 +55,34 @@ static void compare_mft(struct audit *audit, struct switch_state *state, uint32_
     multicast_suspect(audit->unicast->multicast, state, block);
 }
 
-static void block_read(void *context, uint32_t slot, const struct smp_request *request,
-                       const uint8_t *data)
+static void block_read(void *context, const struct transfer *transfer)
 {
     struct audit *audit = context;
-    struct switch_state *state = switches_find(audit->client.switches, audit->asked[slot]);
+    struct switch_state *state = transfer->state;
 
     audit->in_flight--;
-    if (!state || !data)
+    if (!state || !transfer->data)
         return;
-    if (request->attribute == ATTR_LFT)
-        compare_lft(audit, state, request->modifier, data);
+    if (transfer->request->attribute == ATTR_LFT)
+        compare_lft(audit, state, transfer->request->modifier, transfer->data);
     else
-        compare_mft(audit, state, request->modifier, data);
+        compare_mft(audit, state, transfer->request->modifier, transfer->data);
 }
 
 static unsigned mft_blocks_to_read(const struct audit *audit, uint32_t at)
 {
-    const struct snapshot *snapshot = audit->client.switches->snapshot;
-    unsigned blocks = snapshot_mft_blocks(snapshot, at);
+    const struct fabric_map *map = audit->client.switches->map;
+    unsigned blocks = map_mft_blocks(map, at);
 
-    return snapshot->facts[at].obeys_top ? MIN(blocks, audit->unicast->multicast->block_count)
-                                         : blocks;
+    return map->facts[at].obeys_top ? MIN(blocks, audit->unicast->multicast->block_count) : blocks;
 }
 
 static bool ask(struct audit *audit, const struct switch_state *state, uint16_t attribute,
                 uint32_t modifier, usec_t rest)
 {
-    if (!transfer_start(&audit->client, state->guid, audit->in_flight, attribute, modifier, NULL))
+    if (!transfer_start(&audit->client, state->guid, 0, attribute, modifier, NULL))
         return false;
-    audit->asked[audit->in_flight++] = state->guid;
+    audit->in_flight++;
     audit->resume_at += rest;
     return true;
 }
@@ -99,7 +98,7 @@ static bool read_next(struct audit *audit, uint32_t at)
         return ask(audit, state, ATTR_LFT, state->audit_next++, REST_PER_BLOCK);
 
     unsigned row = MAX(state->audit_next, FIRST_MFT_ROW) - FIRST_MFT_ROW;
-    unsigned positions = snapshot_mft_positions(switches->snapshot, at), block = row / positions;
+    unsigned positions = map_mft_positions(switches->map, at), block = row / positions;
     bool used = block < audit->unicast->multicast->block_count;
     state->audit_next = FIRST_MFT_ROW + row + 1;
     return block < mft_blocks_to_read(audit, at) &&
@@ -112,8 +111,9 @@ static bool must_wait(const struct switches *switches, const struct switch_state
 {
     const struct forward_env *env = switches->env;
 
-    return !state->blamed && (switch_is_silent(switches, state) ||
-                              !env->address(env->context, state->guid, &(struct smp_request){0}));
+    return state->trouble != TROUBLE_BLAMED &&
+           (switch_is_silent(switches, state) ||
+            !env->address(env->context, state->guid, &(struct smp_request){0}));
 }
 
 /* One block from each switch, so that a silent one holds up little, and all are asked at once. */
@@ -160,7 +160,7 @@ void audit_switch(struct audit *audit, struct switch_state *state)
 void audit_unused_blocks(struct audit *audit, struct switch_state *state)
 {
     const struct switches *switches = audit->client.switches;
-    unsigned positions = snapshot_mft_positions(switches->snapshot, state - switches->list);
+    unsigned positions = map_mft_positions(switches->map, state - switches->list);
     unsigned used = audit->unicast->multicast->open_blocks;
 
     state->audit_next = MIN(state->audit_next, FIRST_MFT_ROW + used * positions);

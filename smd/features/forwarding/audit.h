@@ -6,14 +6,11 @@
 
 #include "smd/features/forwarding/unicast.h"
 
-#define AUDIT_BURST 128
-
 struct audit {
     struct transfer_client client;
     struct unicast *unicast;
     bool running;
     size_t next_switch;
-    uint64_t asked[AUDIT_BURST]; /* the switch of each request of the burst */
     unsigned in_flight;
     usec_t resume_at;
 };

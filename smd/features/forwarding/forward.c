@@ -2,6 +2,8 @@
 
 #include "smd/features/forwarding/audit.h"
 #include "smd/features/forwarding/readback.h"
+#include "smd/features/forwarding/recovery.h"
+#include "smd/features/forwarding/trouble.h"
 
 /* All that is forgotten when a tenure ends. */
 struct tenure {
@@ -9,18 +11,15 @@ struct tenure {
     struct unicast unicast;
     struct multicast multicast;
     struct audit audit;
-    bool inheriting; /* no pass has begun, so the log still describes the switches */
     bool audit_wanted;
 
     struct draft draft;
 
     /* These wait for the next pass. */
-    struct snapshot *snapshot;
-    bool distrust_all;
-    uint64_t *distrusted;
+    struct fabric_map *map;
+    uint64_t *distrusted; /* 0 stands for every switch */
     size_t distrusted_count, distrusted_capacity;
-    size_t distrusted_due; /* how many of them came before `snapshot` was taken */
-    bool distrust_all_due;
+    size_t distrusted_due; /* how many of them came before `map` was made */
 };
 
 struct forward {
@@ -49,12 +48,25 @@ void forward_start(struct forward *forward)
     struct tenure *tenure = xcalloc(1, sizeof(*tenure));
 
     forward_stop(forward);
-    switches_init(&tenure->switches, &forward->env, &forward->stats);
+    tenure->switches.env = &forward->env;
+    tenure->switches.stats = &forward->stats;
+    tenure->switches.health_seen = forward->env.requests->health.changes;
     multicast_init(&tenure->multicast, &tenure->switches);
-    unicast_init(&tenure->unicast, &tenure->switches, &tenure->multicast);
+    tenure->unicast.switches = &tenure->switches;
+    tenure->unicast.multicast = &tenure->multicast;
     audit_init(&tenure->audit, &tenure->unicast);
-    tenure->inheriting = true;
     forward->tenure = tenure;
+}
+
+static void change_map(struct switches *switches, struct fabric_map *map)
+{
+    for (size_t at = 0; at < switches->count; at++) {
+        if (!map || map_find(map, switches->list[at].guid) == ROUTE_NO_SWITCH) {
+            recovery_abandon(switches, &switches->list[at]);
+            trouble_forget(switches, &switches->list[at]);
+        }
+    }
+    switches_update(switches, map);
 }
 
 void forward_stop(struct forward *forward)
@@ -65,8 +77,12 @@ void forward_stop(struct forward *forward)
         return;
     unicast_destroy(&tenure->unicast);
     multicast_destroy(&tenure->multicast);
-    switches_destroy(&tenure->switches);
-    snapshot_release(tenure->snapshot);
+
+    struct fabric_map *last = tenure->switches.map;
+    change_map(&tenure->switches, NULL);
+    requests_cancel(forward->env.requests, &tenure->switches);
+    map_release(last);
+    map_release(tenure->map);
     draft_discard(&tenure->draft);
     free(tenure->distrusted);
     free(tenure);
@@ -79,10 +95,6 @@ void forward_distrust(struct forward *forward, uint64_t switch_guid)
 
     if (!tenure)
         return;
-    if (!switch_guid) {
-        tenure->distrust_all = true;
-        return;
-    }
     tenure->distrusted = grow(tenure->distrusted, &tenure->distrusted_capacity,
                               tenure->distrusted_count + 1, sizeof(switch_guid));
     tenure->distrusted[tenure->distrusted_count++] = switch_guid;
@@ -105,64 +117,71 @@ void forward_route(struct forward *forward, bool rebalance)
 
     if (!tenure)
         return;
-    snapshot_release(tenure->snapshot);
-    tenure->snapshot = draft_finish(&tenure->draft, &forward->env);
+    map_release(tenure->map);
+    tenure->map = draft_finish(&tenure->draft, &forward->env);
     tenure->unicast.rebalance |= rebalance;
     tenure->distrusted_due = tenure->distrusted_count;
-    tenure->distrust_all_due = tenure->distrust_all;
 }
 
 static void distrust(struct tenure *tenure, uint32_t at)
 {
     struct switch_state *state = &tenure->switches.list[at];
 
-    switch_give_another_chance(&tenure->switches, state);
+    health_recover(&tenure->switches.env->requests->health, switch_id(state), HEALTH_SUSPECT,
+                   tenure->switches.now);
     readback_distrust(&tenure->switches, at);
     multicast_distrust(&tenure->multicast, state);
     audit_unused_blocks(&tenure->audit, state);
 }
 
-static void switch_added(void *context, uint32_t at)
-{
-    struct tenure *tenure = context;
-    const struct switches *switches = &tenure->switches;
-
-    if (tenure->inheriting && forwarding_record(switches->env->fabric, switches->list[at].guid))
-        readback_inherit(&tenure->switches, at);
-    else
-        distrust(tenure, at);
-}
-
-/* Whether a distrusted switch is read first depends on its ports, so it waits for a snapshot. */
+/* Whether a distrusted switch is read first depends on its ports, so it waits for a map. */
 static void apply_distrust(struct tenure *tenure)
 {
     size_t due = tenure->distrusted_due;
 
-    for (size_t at = 0; tenure->distrust_all_due && at < tenure->switches.count; at++)
-        distrust(tenure, at);
     for (size_t i = 0; i < due; i++) {
-        uint32_t at = snapshot_find(tenure->switches.snapshot, tenure->distrusted[i]);
+        uint32_t at = map_find(tenure->switches.map, tenure->distrusted[i]);
 
         if (at != ROUTE_NO_SWITCH)
+            distrust(tenure, at);
+        for (at = 0; !tenure->distrusted[i] && at < tenure->switches.count; at++)
             distrust(tenure, at);
     }
     tenure->distrusted_count -= due;
     if (due)
         memmove(tenure->distrusted, tenure->distrusted + due,
                 tenure->distrusted_count * sizeof(*tenure->distrusted));
-    tenure->distrust_all &= !tenure->distrust_all_due;
+}
+
+/* With the tenure's first map, the log still describes the switches. */
+static void take_map(struct tenure *tenure)
+{
+    struct switches *switches = &tenure->switches;
+    struct fabric_map *former = switches->map;
+
+    change_map(switches, tenure->map);
+    tenure->map = NULL;
+    for (uint32_t at = 0; at < switches->count; at++) {
+        uint64_t guid = switches->list[at].guid;
+
+        if (former && map_find(former, guid) != ROUTE_NO_SWITCH)
+            continue;
+        trouble_inherit(switches, &switches->list[at]);
+        if (!former && forwarding_record(switches->env->fabric, guid))
+            readback_inherit(switches, at);
+        else
+            distrust(tenure, at);
+    }
+    if (!former)
+        multicast_inherit(&tenure->multicast);
+    map_release(former);
+    apply_distrust(tenure);
 }
 
 static void begin_pass(struct tenure *tenure)
 {
-    if (tenure->snapshot) {
-        switches_update(&tenure->switches, tenure->snapshot, switch_added, tenure);
-        tenure->snapshot = NULL;
-        if (tenure->inheriting)
-            multicast_inherit(&tenure->multicast);
-        tenure->inheriting = false;
-        apply_distrust(tenure);
-    }
+    if (tenure->map)
+        take_map(tenure);
     tenure->switches.recovered = false;
     multicast_retry(&tenure->multicast);
     unicast_begin(&tenure->unicast);
@@ -170,7 +189,7 @@ static void begin_pass(struct tenure *tenure)
 
 static bool pass_is_due(const struct tenure *tenure)
 {
-    return tenure->snapshot || tenure->unicast.again || tenure->switches.recovered;
+    return tenure->map || tenure->unicast.again || tenure->switches.recovered;
 }
 
 bool forward_is_busy(const struct forward *forward)
@@ -225,7 +244,7 @@ usec_t forward_step(struct forward *forward, usec_t now)
     tenure->switches.now = now;
     if (tenure->unicast.phase == UNICAST_IDLE && pass_is_due(tenure))
         begin_pass(tenure);
-    if (tenure->inheriting)
+    if (!tenure->switches.map)
         return NEVER;
     for (size_t at = 0; tenure->audit_wanted && at < tenure->switches.count; at++)
         audit_switch(&tenure->audit, &tenure->switches.list[at]);
@@ -234,10 +253,10 @@ usec_t forward_step(struct forward *forward, usec_t now)
     unicast_step(&tenure->unicast);
     usec_t trees = multicast_step(&tenure->multicast);
     usec_t audit = audit_step(&tenure->audit);
-    usec_t probes = switches_step(&tenure->switches);
+    usec_t retries = recovery_step(&tenure->switches);
     if (tenure->unicast.phase == UNICAST_IDLE && pass_is_due(tenure))
         return now;
-    return MIN(trees, MIN(audit, probes));
+    return MIN(trees, MIN(audit, retries));
 }
 
 const struct forward_stats *forward_stats(const struct forward *forward)

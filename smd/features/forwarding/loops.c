@@ -110,39 +110,27 @@ static bool cut_next(void *context, struct transfer_client *client, uint32_t at)
     return false;
 }
 
-static void cut_made(void *context, uint32_t at, const struct smp_request *request,
-                     const uint8_t *data)
+static void cut_made(void *context, const struct transfer *transfer)
 {
     struct loops *loops = context;
     struct switches *switches = loops->switches;
-    struct switch_state *state = &switches->list[at];
-    unsigned first = request->modifier * LIDS_PER_BLOCK;
+    struct switch_state *state = transfer->state;
+    unsigned first = transfer->request->modifier * LIDS_PER_BLOCK;
 
-    if (!data) {
-        loops->plan->switches[at].failed_to_cut = true;
+    if (!transfer->data) {
+        loops->plan->switches[transfer->at].failed_to_cut = true;
         return;
     }
-    memcpy(state->found.ports + first, request->data, LIDS_PER_BLOCK);
+    memcpy(state->found.ports + first, transfer->request->data, LIDS_PER_BLOCK);
     log_limited(&switches->log_limit, switches->now, LEVEL_WARNING,
                 "switch %s drops some of LIDs %u to %u, which would circle until all tables are "
                 "written",
                 switches_name(switches, state->guid).text, first, first + LIDS_PER_BLOCK - 1);
 }
 
-void loops_start_cutting(struct loops *loops)
+void loops_start_cutting(struct loops *loops, struct fanout *fanout)
 {
-    static const struct lane_work work = {cut_next, cut_made};
+    static const struct fanout_work work = {cut_next, cut_made};
 
-    lanes_start(&loops->lanes, loops->switches, loops->switches->count, &work, loops);
-}
-
-bool loops_step(struct loops *loops)
-{
-    return lanes_step(&loops->lanes);
-}
-
-void loops_destroy(struct loops *loops)
-{
-    lanes_destroy(&loops->lanes);
-    free(loops->cuts);
+    fanout_start(fanout, loops->switches, loops->switches->count, &work, loops);
 }

@@ -5,14 +5,13 @@
  */
 #pragma once
 
-#include "smd/features/forwarding/lanes.h"
+#include "smd/features/forwarding/fanout.h"
 #include "smd/features/forwarding/plan.h"
 
 struct loops {
     struct switches *switches;
     struct plan *plan;
-    struct lanes lanes;
-    struct loop_cut *cuts; /* by switch, then LID */
+    struct loop_cut *cuts; /* by switch, then LID; the owner frees them */
     size_t count, capacity;
 };
 
@@ -22,9 +21,4 @@ struct loops {
  */
 bool loops_find(struct loops *loops, struct switches *switches, struct plan *plan);
 
-void loops_start_cutting(struct loops *loops);
-
-/* Returns whether the cutting has finished. */
-bool loops_step(struct loops *loops);
-
-void loops_destroy(struct loops *loops);
+void loops_start_cutting(struct loops *loops, struct fanout *fanout);

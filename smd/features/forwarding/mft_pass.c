@@ -2,33 +2,30 @@
 
 static size_t switch_count(const struct mft_pass *pass)
 {
-    return pass->snapshot->graph.switch_count;
+    return pass->map->graph.switch_count;
 }
 
 static uint64_t guid_at(const struct mft_pass *pass, uint32_t at)
 {
-    return pass->snapshot->graph.switches[at].guid;
+    return pass->map->graph.switches[at].guid;
 }
 
-/* NULL if the switch has left since the pass's snapshot. */
+/* NULL if the switch has left since the pass's map. */
 static struct switch_state *state_at(const struct mft_pass *pass, uint32_t at)
 {
-    return pass->snapshot == pass->switches->snapshot
-               ? &pass->switches->list[at]
-               : switches_find(pass->switches, guid_at(pass, at));
+    return pass->map == pass->switches->map ? &pass->switches->list[at]
+                                            : switches_find(pass->switches, guid_at(pass, at));
 }
 
 static size_t row_at(const struct mft_pass *pass, uint32_t at, unsigned position)
 {
-    return (size_t)at * pass->snapshot->positions + position;
+    return (size_t)at * pass->map->positions + position;
 }
 
 static unsigned positions_in(const struct mft_pass *pass, const struct mft_block *block,
                              uint32_t at)
 {
-    return block->number < snapshot_mft_blocks(pass->snapshot, at)
-               ? snapshot_mft_positions(pass->snapshot, at)
-               : 0;
+    return block->number < map_mft_blocks(pass->map, at) ? map_mft_positions(pass->map, at) : 0;
 }
 
 static bool is_right(const struct mft_pass *pass, const struct mft_block *block, uint32_t at)
@@ -44,8 +41,8 @@ static void paint(const struct mft_pass *pass, struct mft_row *rows, unsigned in
                   const struct tree *tree, bool erase)
 {
     for (size_t i = 0; tree && i < tree->switch_count; i++) {
-        uint32_t at = snapshot_find(pass->snapshot, tree->switches[i]);
-        unsigned positions = MIN(tree->positions, pass->snapshot->positions);
+        uint32_t at = map_find(pass->map, tree->switches[i]);
+        unsigned positions = MIN(tree->positions, pass->map->positions);
 
         for (unsigned position = 0; at != ROUTE_NO_SWITCH && position < positions; position++)
             rows[row_at(pass, at, position)].masks[index] =
@@ -64,10 +61,10 @@ void mft_pass_forest_changed(struct mft_pass *pass)
     memset(pass->new_forest, 0xff, sizeof(pass->new_forest));
 }
 
-void mft_pass_begin(struct mft_pass *pass, struct switches *switches, struct snapshot *snapshot)
+void mft_pass_begin(struct mft_pass *pass, struct switches *switches, struct fabric_map *map)
 {
     pass->switches = switches;
-    pass->snapshot = snapshot_hold(snapshot);
+    pass->map = map_hold(map);
     pass->cursors = xcalloc(switch_count(pass), sizeof(*pass->cursors));
     for (size_t i = 0; i < switches->count; i++)
         switches->list[i].suspected_anew = false;
@@ -127,10 +124,10 @@ static void unpack_row(struct mft_row *row, const uint8_t *data)
         row->masks[i] = ib_get(data, MFT_ENTRY(i));
 }
 
-static void start_lanes(struct mft_pass *pass, const struct lane_work *work)
+static void start_fanout(struct mft_pass *pass, const struct fanout_work *work)
 {
     memset(pass->cursors, 0, switch_count(pass) * sizeof(*pass->cursors));
-    lanes_start(&pass->lanes, pass->switches, switch_count(pass), work, pass);
+    fanout_start(&pass->fanout, pass->switches, switch_count(pass), work, pass);
 }
 
 static bool read_next(void *context, struct transfer_client *client, uint32_t at)
@@ -146,34 +143,27 @@ static bool read_next(void *context, struct transfer_client *client, uint32_t at
     return false;
 }
 
-static void row_read(void *context, uint32_t at, const struct smp_request *request,
-                     const uint8_t *data)
+static void row_read(void *context, const struct transfer *transfer)
 {
     struct mft_pass *pass = context;
-    struct mft_block *block = block_of(pass, request);
-    unsigned position = MFT_MODIFIER_POSITION(request->modifier);
-    struct mft_row *have = &block->have[row_at(pass, at, position)];
-    const struct switch_state *state = state_at(pass, at);
+    struct mft_block *block = block_of(pass, transfer->request);
+    unsigned position = MFT_MODIFIER_POSITION(transfer->request->modifier);
+    struct mft_row *have = &block->have[row_at(pass, transfer->at, position)];
 
-    if (data)
-        unpack_row(have, data);
-    else if (state && !switch_is_silent(pass->switches, state))
+    if (transfer->data)
+        unpack_row(have, transfer->data);
+    else if (transfer->state && !switch_is_silent(pass->switches, transfer->state))
         memset(have, 0xff, sizeof(*have)); /* it will not say, so assume the worst */
     else
         return;
-    block->unread[at] &= ~(1U << position);
+    block->unread[transfer->at] &= ~(1U << position);
 }
 
 void mft_pass_start_reading(struct mft_pass *pass)
 {
-    static const struct lane_work work = {read_next, row_read};
+    static const struct fanout_work work = {read_next, row_read};
 
-    start_lanes(pass, &work);
-}
-
-bool mft_pass_read(struct mft_pass *pass)
-{
-    return lanes_step(&pass->lanes);
+    start_fanout(pass, &work);
 }
 
 void mft_pass_want(struct mft_pass *pass, struct mft_block *block, unsigned index,
@@ -194,7 +184,7 @@ void mft_pass_mark_differences(struct mft_pass *pass)
 /* The ports of one position that lead to other switches. */
 static uint16_t link_mask(const struct mft_pass *pass, uint32_t at, unsigned position)
 {
-    const struct route_switch *here = &pass->snapshot->graph.switches[at];
+    const struct route_switch *here = &pass->map->graph.switches[at];
     uint16_t mask = 0;
 
     for (unsigned i = 0; i < PORTS_PER_POSITION; i++) {
@@ -242,26 +232,25 @@ static bool write_next(void *context, struct transfer_client *client, uint32_t a
     return false;
 }
 
-static void row_written(void *context, uint32_t at, const struct smp_request *request,
-                        const uint8_t *data)
+static void row_written(void *context, const struct transfer *transfer)
 {
     struct mft_pass *pass = context;
-    size_t row = row_at(pass, at, MFT_MODIFIER_POSITION(request->modifier));
+    size_t row = row_at(pass, transfer->at, MFT_MODIFIER_POSITION(transfer->request->modifier));
 
-    if (data)
-        unpack_row(&block_of(pass, request)->have[row], request->data);
+    if (transfer->data)
+        unpack_row(&block_of(pass, transfer->request)->have[row], transfer->request->data);
 }
 
-static const struct lane_work writing = {write_next, row_written};
+static const struct fanout_work writing = {write_next, row_written};
 
 /* The ports of one position that lead to no end port, and so may come to lead to a switch. */
 static uint16_t possible_link_mask(const struct mft_pass *pass, uint32_t at, unsigned position)
 {
-    const struct route_graph *graph = &pass->snapshot->graph;
+    const struct route_graph *graph = &pass->map->graph;
     uint16_t mask = UINT16_MAX;
     size_t first = 0;
 
-    /* A snapshot lists its destinations switch by switch. */
+    /* A map lists its destinations switch by switch. */
     for (size_t end = graph->destination_count; first < end;) {
         size_t middle = (first + end) / 2;
 
@@ -300,7 +289,7 @@ static uint32_t leftover_ports(const struct mft_pass *pass, const struct mft_blo
 static uint32_t fed_by_neighbours(const struct mft_pass *pass, const struct mft_block *block,
                                   uint32_t at)
 {
-    const struct route_switch *here = &pass->snapshot->graph.switches[at];
+    const struct route_switch *here = &pass->map->graph.switches[at];
     uint32_t mlids = 0;
 
     for (unsigned port = 1; port <= here->port_count; port++) {
@@ -327,7 +316,7 @@ static void freeze_unsafe_trees(struct mft_pass *pass, struct mft_block *block)
     for (size_t at = 0; at < switch_count(pass); at++) {
         const struct switch_state *state = state_at(pass, at);
 
-        if (!state || !state->troubled || is_right(pass, block, at))
+        if (!state || state->trouble == TROUBLE_NONE || is_right(pass, block, at))
             continue;
         leftover |= leftover_ports(pass, block, at, link_mask);
         dormant |= leftover_ports(pass, block, at, possible_link_mask);
@@ -344,18 +333,18 @@ static void freeze_unsafe_trees(struct mft_pass *pass, struct mft_block *block)
 void mft_pass_start_writing(struct mft_pass *pass)
 {
     pass->adding = false;
-    start_lanes(pass, &writing);
+    start_fanout(pass, &writing);
 }
 
 bool mft_pass_write(struct mft_pass *pass)
 {
-    if (!pass->adding && lanes_step(&pass->lanes)) {
+    if (!pass->adding && fanout_step(&pass->fanout)) {
         for (size_t i = 0; i < pass->block_count; i++)
             freeze_unsafe_trees(pass, &pass->blocks[i]);
         pass->adding = true;
-        start_lanes(pass, &writing);
+        start_fanout(pass, &writing);
     }
-    return pass->adding && lanes_step(&pass->lanes);
+    return pass->adding && fanout_step(&pass->fanout);
 }
 
 static void release(struct mft_pass *pass)
@@ -366,10 +355,10 @@ static void release(struct mft_pass *pass)
         free(pass->blocks[i].unread);
     }
     free(pass->cursors);
-    snapshot_release(pass->snapshot);
+    map_release(pass->map);
     pass->block_count = 0;
     pass->cursors = NULL;
-    pass->snapshot = NULL;
+    pass->map = NULL;
 }
 
 void mft_pass_end(struct mft_pass *pass)
@@ -389,5 +378,5 @@ void mft_pass_destroy(struct mft_pass *pass)
 {
     release(pass);
     free(pass->blocks);
-    lanes_destroy(&pass->lanes);
+    fanout_destroy(&pass->fanout);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "smd/features/forwarding/lanes.h"
+#include "smd/features/forwarding/fanout.h"
 
 /* One position of a block: a port mask for each MLID. */
 struct mft_row {
@@ -24,10 +24,10 @@ struct mft_block {
 /* Starts as zeros. */
 struct mft_pass {
     struct switches *switches;
-    struct snapshot *snapshot;
+    struct fabric_map *map;
     struct mft_block *blocks;
     size_t block_count, block_capacity;
-    struct lanes lanes;
+    struct fanout fanout;
     size_t *cursors; /* [switch] */
     bool adding;
 
@@ -39,11 +39,10 @@ struct mft_pass {
 
 void mft_pass_forest_changed(struct mft_pass *pass);
 
-/* The calls of one pass, in order. The two that return bool are repeated until they say true. */
-void mft_pass_begin(struct mft_pass *pass, struct switches *switches, struct snapshot *snapshot);
+/* The calls of one pass, in order. The one that returns bool is repeated until it says true. */
+void mft_pass_begin(struct mft_pass *pass, struct switches *switches, struct fabric_map *map);
 void mft_pass_add(struct mft_pass *pass, unsigned number, uint32_t stale);
-void mft_pass_start_reading(struct mft_pass *pass);
-bool mft_pass_read(struct mft_pass *pass);
+void mft_pass_start_reading(struct mft_pass *pass); /* until its fanout is done */
 /* Before the tree is logged: it replaces that of the block's Nth MLID. */
 void mft_pass_want(struct mft_pass *pass, struct mft_block *block, unsigned index,
                    const struct tree *tree);

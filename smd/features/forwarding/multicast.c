@@ -2,6 +2,7 @@
 
 #include "base/slice.h"
 #include "smd/features/forwarding/tree_cut.h"
+#include "smd/features/forwarding/trouble.h"
 #include "smd/features/multicast/groups.h"
 
 /* Members and table blocks that one pass takes on, beyond its first block. */
@@ -91,19 +92,14 @@ void multicast_inherit(struct multicast *multicast)
     }
 }
 
-void multicast_follow(struct multicast *multicast, struct snapshot *snapshot,
+void multicast_follow(struct multicast *multicast, struct fabric_map *map,
                       struct route_forest *forest)
 {
-    bool is_in_use = multicast->phase == MULTICAST_READING || multicast->phase == MULTICAST_CUTTING;
-
-    if (is_in_use && !multicast->pass_forest)
-        multicast->pass_forest = multicast->forest;
-    else if (multicast->forest)
-        route_forest_free(multicast->forest);
-    multicast->forest = forest;
-    snapshot_hold(snapshot);
-    snapshot_release(multicast->snapshot);
-    multicast->snapshot = snapshot;
+    route_forest_free(multicast->next_forest);
+    multicast->next_forest = forest;
+    map_hold(map);
+    map_release(multicast->map);
+    multicast->map = map;
     mft_pass_forest_changed(&multicast->pass);
     for (unsigned block = 0; block < multicast->block_count; block++) {
         multicast->stale[block] = UINT32_MAX;
@@ -111,26 +107,25 @@ void multicast_follow(struct multicast *multicast, struct snapshot *snapshot,
     }
 }
 
-bool multicast_follows(const struct multicast *multicast, const struct snapshot *snapshot)
+bool multicast_follows(const struct multicast *multicast, const struct fabric_map *map)
 {
-    return multicast->snapshot && multicast->snapshot->hash == snapshot->hash;
+    return multicast->map && multicast->map->hash == map->hash;
 }
 
 static void review_capacity(struct multicast *multicast)
 {
-    const struct snapshot *snapshot = multicast->snapshot;
+    const struct fabric_map *map = multicast->map;
     struct fabric *fabric = fabric_of(multicast);
     unsigned lowest_free = groups_free_mlid(fabric) - LID_MULTICAST_MIN;
 
-    for (size_t at = 0; at < snapshot->graph.switch_count; at++) {
-        unsigned capacity = snapshot->facts[at].mft_capacity;
+    for (size_t at = 0; at < map->graph.switch_count; at++) {
+        unsigned capacity = map->facts[at].mft_capacity;
         bool exceeded = capacity < mlids_in_use(fabric);
 
         if (!exceeded && (!capacity || lowest_free < capacity))
             continue;
         alarm_raise(&fabric->alarms, &mft_capacity_alarm, 0, "switch %s holds only %u MLIDs, %s",
-                    switches_name(multicast->switches, snapshot->graph.switches[at].guid).text,
-                    capacity,
+                    switches_name(multicast->switches, map->graph.switches[at].guid).text, capacity,
                     exceeded ? "so groups on higher ones cannot cross it"
                              : "and all are in use, so new groups are refused");
         return;
@@ -163,7 +158,7 @@ static void notice_groups(struct multicast *multicast)
 
 static size_t work_of(const struct multicast *multicast, unsigned block)
 {
-    size_t work = multicast->snapshot->graph.switch_count * multicast->snapshot->positions;
+    size_t work = multicast->map->graph.switch_count * multicast->map->positions;
 
     for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++)
         if (multicast->stale[block] >> i & 1 && mlid_at(block, i) <= LID_MULTICAST_MAX)
@@ -176,7 +171,12 @@ static void begin_pass(struct multicast *multicast)
 {
     size_t work = 0;
 
-    mft_pass_begin(&multicast->pass, multicast->switches, multicast->snapshot);
+    if (multicast->next_forest) {
+        route_forest_free(multicast->forest);
+        multicast->forest = multicast->next_forest;
+        multicast->next_forest = NULL;
+    }
+    mft_pass_begin(&multicast->pass, multicast->switches, multicast->map);
     while (work < PASS_WORK && BITS_ANY(multicast->waiting)) {
         unsigned block = multicast->next_block++ % MFT_BLOCKS_MAX;
 
@@ -194,13 +194,6 @@ static void begin_pass(struct multicast *multicast)
     multicast->phase = MULTICAST_READING;
 }
 
-static void drop_pass_forest(struct multicast *multicast)
-{
-    if (multicast->pass_forest)
-        route_forest_free(multicast->pass_forest);
-    multicast->pass_forest = NULL;
-}
-
 static void begin_cutting(struct multicast *multicast)
 {
     multicast->cut =
@@ -214,8 +207,6 @@ static bool cut_trees(struct multicast *multicast)
 {
     struct fabric *fabric = fabric_of(multicast);
     struct mft_pass *pass = &multicast->pass;
-    struct route_forest *forest =
-        multicast->pass_forest ? multicast->pass_forest : multicast->forest;
     struct slice slice = {0};
 
     for (; multicast->next_to_cut < pass->block_count * MLIDS_PER_BLOCK; multicast->next_to_cut++) {
@@ -230,7 +221,7 @@ static bool cut_trees(struct multicast *multicast)
             return false;
 
         struct cut_tree *cut = &multicast->cut[multicast->cut_count++];
-        *cut = (struct cut_tree){mlid, tree_cut(fabric, pass->snapshot, forest, mlid)};
+        *cut = (struct cut_tree){mlid, tree_cut(fabric, pass->map, multicast->forest, mlid)};
         mft_pass_want(pass, block, index, &cut->tree);
     }
     return true;
@@ -249,7 +240,6 @@ static void publish_trees(struct multicast *multicast)
 {
     struct fabric *fabric = fabric_of(multicast);
 
-    drop_pass_forest(multicast);
     mft_pass_mark_differences(&multicast->pass);
     log_unsettled(multicast);
     for (size_t i = 0; i < multicast->cut_count; i++)
@@ -275,7 +265,7 @@ static void end_pass(struct multicast *multicast)
     mft_pass_end(&multicast->pass);
     log_unsettled(multicast);
     review_capacity(multicast);
-    switches_review(multicast->switches);
+    trouble_review(multicast->switches);
     multicast->rest_until = multicast->switches->now + multicast->rest;
     multicast->phase = MULTICAST_IDLE;
     multicast->pass_awaited = false;
@@ -291,15 +281,14 @@ void multicast_await(struct multicast *multicast)
 
 bool multicast_is_awaited(const struct multicast *multicast)
 {
-    return multicast->forest && (multicast->pass_awaited || BITS_ANY(multicast->awaited));
+    return multicast->map && (multicast->pass_awaited || BITS_ANY(multicast->awaited));
 }
 
 bool multicast_is_idle(const struct multicast *multicast)
 {
     return multicast->phase == MULTICAST_IDLE &&
-           (!multicast->forest ||
-            (!BITS_ANY(multicast->waiting) && multicast->block_count > 0 &&
-             multicast->groups_version == groups_version(fabric_of(multicast))));
+           (!multicast->map || (!BITS_ANY(multicast->waiting) && multicast->block_count > 0 &&
+                                multicast->groups_version == groups_version(fabric_of(multicast))));
 }
 
 usec_t multicast_step(struct multicast *multicast)
@@ -311,7 +300,7 @@ usec_t multicast_step(struct multicast *multicast)
         if (BITS_ANY(multicast->waiting))
             begin_pass(multicast);
     }
-    if (multicast->phase == MULTICAST_READING && mft_pass_read(&multicast->pass))
+    if (multicast->phase == MULTICAST_READING && fanout_step(&multicast->pass.fanout))
         begin_cutting(multicast);
     if (multicast->phase == MULTICAST_CUTTING) {
         if (!cut_trees(multicast))
@@ -346,8 +335,7 @@ void multicast_destroy(struct multicast *multicast)
 {
     mft_pass_destroy(&multicast->pass);
     drop_cut_trees(multicast);
-    drop_pass_forest(multicast);
-    if (multicast->forest)
-        route_forest_free(multicast->forest);
-    snapshot_release(multicast->snapshot);
+    route_forest_free(multicast->next_forest);
+    route_forest_free(multicast->forest);
+    map_release(multicast->map);
 }

@@ -14,8 +14,9 @@ enum multicast_phase {
 
 struct multicast {
     struct switches *switches;
-    struct snapshot *snapshot;
-    struct route_forest *forest;
+    struct fabric_map *map;           /* NULL until there are routes */
+    struct route_forest *forest;      /* that the latest pass began with */
+    struct route_forest *next_forest; /* the map's, until a pass begins with it */
 
     unsigned block_count; /* blocks in use; it never falls, so MulticastFDBTop seldom changes */
     unsigned open_blocks; /* those that MulticastFDBTop lets through */
@@ -29,8 +30,7 @@ struct multicast {
     enum multicast_phase phase;
     struct mft_pass pass;
     bool pass_awaited;
-    struct route_forest *pass_forest; /* a replaced forest that the pass still uses */
-    struct cut_tree *cut;             /* for the pass, and not yet logged */
+    struct cut_tree *cut; /* for the pass, and not yet logged */
     size_t cut_count, next_to_cut;
     uint64_t mark;
     usec_t rest, rest_until;
@@ -40,9 +40,9 @@ void multicast_init(struct multicast *multicast, struct switches *switches);
 void multicast_destroy(struct multicast *multicast);
 
 /* Cuts every tree anew, from this forest, which it takes over. */
-void multicast_follow(struct multicast *multicast, struct snapshot *snapshot,
+void multicast_follow(struct multicast *multicast, struct fabric_map *map,
                       struct route_forest *forest);
-bool multicast_follows(const struct multicast *multicast, const struct snapshot *snapshot);
+bool multicast_follows(const struct multicast *multicast, const struct fabric_map *map);
 
 /* Marks what the log left unsettled, at the start of a tenure. */
 void multicast_inherit(struct multicast *multicast);

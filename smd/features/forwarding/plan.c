@@ -10,7 +10,7 @@
 
 static unsigned thread_count(const struct plan *plan)
 {
-    if (plan->graph.switch_count * plan->snapshot->lid_count < THREADED_ENTRIES)
+    if (plan->graph.switch_count * plan->map->lid_count < THREADED_ENTRIES)
         return 1;
 
     long processors = sysconf(_SC_NPROCESSORS_ONLN);
@@ -28,7 +28,7 @@ static void copy_row(uint8_t *row, size_t size, const uint8_t *from, size_t from
 
 static void keep_tables(struct plan *plan)
 {
-    size_t lid_count = plan->snapshot->lid_count;
+    size_t lid_count = plan->map->lid_count;
 
     for (size_t i = 0; i < plan->graph.switch_count; i++)
         lid_count = MAX(lid_count, plan->switches[i].previous.lid_count);
@@ -43,10 +43,9 @@ static void widen_tables(struct plan *plan)
 {
     struct route_tables narrow = plan->result.tables;
 
-    plan->result.tables =
-        route_tables_allocate(plan->graph.switch_count, plan->snapshot->lid_count);
+    plan->result.tables = route_tables_allocate(plan->graph.switch_count, plan->map->lid_count);
     for (size_t i = 0; i < plan->graph.switch_count; i++)
-        copy_row(route_table(&plan->result.tables, i), plan->snapshot->lid_count,
+        copy_row(route_table(&plan->result.tables, i), plan->map->lid_count,
                  route_table(&narrow, i), narrow.lid_count);
     free(narrow.ports);
 }
@@ -54,20 +53,20 @@ static void widen_tables(struct plan *plan)
 /* A copy of a checked route adds no dependency between links, so it needs no check of its own. */
 static void route_moving_lid(struct plan *plan)
 {
-    const struct snapshot *snapshot = plan->snapshot;
-    struct route_destination moving = snapshot->home;
+    const struct fabric_map *map = plan->map;
+    struct route_destination moving = map->home;
     struct route_graph graph = plan->graph;
 
-    moving.lid = snapshot->moving_lid;
-    if (plan->result.tables.lid_count < snapshot->lid_count)
+    moving.lid = map->moving_lid;
+    if (plan->result.tables.lid_count < map->lid_count)
         widen_tables(plan);
 
-    size_t count = MIN(1U << moving.lmc, snapshot->lid_count - MAX(moving.lid, snapshot->home.lid));
+    size_t count = MIN(1U << moving.lmc, map->lid_count - MAX(moving.lid, map->home.lid));
     for (size_t at = 0; at < graph.switch_count; at++) {
         uint8_t *row = route_table(&plan->result.tables, at);
 
         for (size_t i = 0; i < count; i++)
-            row[moving.lid + i] = row[snapshot->home.lid + i];
+            row[moving.lid + i] = row[map->home.lid + i];
     }
 
     graph.destinations = xmemdup(graph.destinations, graph.destination_count * sizeof(moving));
@@ -117,7 +116,7 @@ static void deal_writes(struct plan *plan)
 static void describe_switch(struct plan *plan, uint32_t at)
 {
     struct planned_switch *planned = &plan->switches[at];
-    unsigned blocks = snapshot_lft_blocks(plan->snapshot, at, plan->result.tables.lid_count);
+    unsigned blocks = map_lft_blocks(plan->map, at, plan->result.tables.lid_count);
     unsigned known = planned->previous.lid_count / LIDS_PER_BLOCK;
 
     planned->record.lid_count = blocks * LIDS_PER_BLOCK;
@@ -143,7 +142,7 @@ static void run(struct job *job)
     }
     if (!plan->result.usable)
         return;
-    if (plan->snapshot->moving_lid)
+    if (plan->map->moving_lid)
         route_moving_lid(plan);
     deal_writes(plan);
     for (size_t i = 0; i < plan->graph.switch_count; i++)
@@ -153,10 +152,11 @@ static void run(struct job *job)
 static void done(struct job *job)
 {
     struct plan *plan = (struct plan *)job;
+    bool abandoned = plan->state == PLAN_ABANDONED;
 
-    plan->finished = true;
+    plan->state = PLAN_FINISHED;
     plan->store = lft_store_new(plan->result.tables.ports);
-    if (plan->abandoned)
+    if (abandoned)
         plan_free(plan);
 }
 
@@ -176,7 +176,7 @@ static void take_contents(struct plan *plan, const struct fabric *fabric, uint32
         planned->forced[i] = state->unread[i] | state->blank[i];
         state->unread[i] = state->blank[i] = 0;
     }
-    plan->graph.switches[at] = plan->snapshot->graph.switches[at];
+    plan->graph.switches[at] = plan->map->graph.switches[at];
     plan->graph.switches[at].previous = planned->previous.ports;
     plan->graph.switches[at].previous_size = planned->previous.lid_count;
 }
@@ -189,7 +189,7 @@ struct plan *plan_start(struct switches *switches, enum plan_kind kind)
 
     plan->job = (struct job){run, done};
     plan->kind = kind;
-    plan->snapshot = snapshot_hold(switches->snapshot);
+    plan->map = map_hold(switches->map);
     plan->options = engines_copy(fabric->policy);
     plan->options.rebalance = kind == PLAN_REBALANCE;
     plan->options.inherited = routing && routing->inherited;
@@ -197,7 +197,7 @@ struct plan *plan_start(struct switches *switches, enum plan_kind kind)
     if (routing && routing->memory.size)
         plan->options.memory = (struct bytes){xmemdup(routing->memory.data, routing->memory.size),
                                               routing->memory.size};
-    plan->graph = plan->snapshot->graph;
+    plan->graph = plan->map->graph;
     plan->graph.switches = xcalloc(switches->count, sizeof(*plan->graph.switches));
     plan->switches = xcalloc(switches->count, sizeof(*plan->switches));
     for (size_t i = 0; i < switches->count; i++)
@@ -223,9 +223,10 @@ void plan_free(struct plan *plan)
 {
     if (!plan)
         return;
-    plan->abandoned = true;
-    if (!plan->finished)
+    if (plan->state != PLAN_FINISHED) {
+        plan->state = PLAN_ABANDONED;
         return;
+    }
     for (size_t i = 0; i < plan->graph.switch_count; i++) {
         if (plan->switches[i].hold)
             lft_store_release(plan->switches[i].hold);
@@ -236,7 +237,7 @@ void plan_free(struct plan *plan)
     route_result_free(&plan->result);
     lft_store_release(plan->store);
     engines_destroy(&plan->options);
-    snapshot_release(plan->snapshot);
+    map_release(plan->map);
     bytes_free(plan->options.memory);
     free(plan->graph.switches);
     free(plan->switches);

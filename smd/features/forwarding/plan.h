@@ -25,13 +25,17 @@ enum plan_kind {
 
 struct plan {
     struct job job;
-    bool finished, abandoned;
+    enum {
+        PLAN_RUNNING,
+        PLAN_ABANDONED, /* and still running */
+        PLAN_FINISHED,
+    } state;
 
     enum plan_kind kind;
-    struct snapshot *snapshot;
+    struct fabric_map *map;
     struct route_options options;
     uint64_t settings_hash;
-    struct route_graph graph; /* the snapshot's, with previous tables */
+    struct route_graph graph; /* the map's, with previous tables */
     struct planned_switch *switches;
 
     struct route_result result;

@@ -14,7 +14,7 @@ void readback_inherit(struct switches *switches, uint32_t at)
 void readback_distrust(struct switches *switches, uint32_t at)
 {
     struct switch_state *state = &switches->list[at];
-    bool live = switches->snapshot->facts[at].live;
+    bool live = switches->map->facts[at].live;
 
     memset(state->unread, live ? 0xff : 0, sizeof(state->unread));
     memset(state->blank, live ? 0 : 0xff, sizeof(state->blank));
@@ -31,8 +31,8 @@ static unsigned block_count(const struct switches *switches, uint32_t at)
     const struct lft_record *record =
         forwarding_record(switches->env->fabric, switches->list[at].guid);
 
-    return snapshot_lft_blocks(switches->snapshot, at,
-                               MAX(switches->snapshot->lid_count, record ? record->lid_count : 0));
+    return map_lft_blocks(switches->map, at,
+                          MAX(switches->map->lid_count, record ? record->lid_count : 0));
 }
 
 /* Returns where the block goes in the switch's own copy, which starts as the wanted table. */
@@ -86,29 +86,28 @@ static void recover_chunks(struct fabric *fabric, struct switch_state *state)
     }
 }
 
-static void block_read(void *context, uint32_t at, const struct smp_request *request,
-                       const uint8_t *data)
+static void block_read(void *context, const struct transfer *transfer)
 {
     struct switches *switches = context;
-    struct switch_state *state = &switches->list[at];
+    struct switch_state *state = transfer->state;
     struct fabric *fabric = switches->env->fabric;
-    unsigned block = request->modifier;
+    unsigned block = transfer->request->modifier;
     const uint8_t *wanted = lft_block(forwarding_table(fabric, state->guid), block);
 
-    if (!data)
+    if (!transfer->data)
         bit_set(switch_is_silent(switches, state) ? state->unread : state->blank, block);
     /* While a chunk is missing, the bytes to compare with may still change. */
-    else if (state->found.ports || !wanted || memcmp(wanted, data, LIDS_PER_BLOCK) != 0 ||
+    else if (state->found.ports || !wanted || memcmp(wanted, transfer->data, LIDS_PER_BLOCK) != 0 ||
              forwarding_missing_of(fabric, state->guid))
-        memcpy(found_block(switches, at, block), data, LIDS_PER_BLOCK);
+        memcpy(found_block(switches, transfer->at, block), transfer->data, LIDS_PER_BLOCK);
     /* Now, because hashing all the tables in one step would hold up heartbeats. */
     if (state->found.ports && !BITS_ANY(state->unread))
         recover_chunks(fabric, state);
 }
 
-void readback_start(struct lanes *lanes, struct switches *switches)
+void readback_start(struct fanout *fanout, struct switches *switches)
 {
-    static const struct lane_work work = {read_next, block_read};
+    static const struct fanout_work work = {read_next, block_read};
 
     for (size_t at = 0; at < switches->count; at++) {
         uint64_t *unread = switches->list[at].unread;
@@ -117,7 +116,7 @@ void readback_start(struct lanes *lanes, struct switches *switches)
         for (unsigned i = 0; i < LFT_CHUNKS_MAX; i++)
             unread[i] &= bits_below(blocks, i);
     }
-    lanes_start(lanes, switches, switches->count, &work, switches);
+    fanout_start(fanout, switches, switches->count, &work, switches);
 }
 
 bool readback_finish(struct switches *switches)
@@ -130,7 +129,8 @@ bool readback_finish(struct switches *switches)
 
         if (state->found.ports)
             recover_chunks(fabric, state);
-        differs |= !switch_is_silent(switches, state) && !(state->dropping & REFUSED_LFT) &&
+        differs |= !switch_is_silent(switches, state) &&
+                   table_of(state, ATTR_LFT)->uptake < UPTAKE_DROPS_SETS &&
                    (state->found.ports || BITS_ANY(state->blank) ||
                     !forwarding_record(fabric, state->guid));
     }

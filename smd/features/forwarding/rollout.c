@@ -113,36 +113,37 @@ static void make_own_copy(const struct plan *plan, uint32_t at, struct lft *foun
                    LIDS_PER_BLOCK);
 }
 
-static void block_written(void *context, uint32_t at, const struct smp_request *request,
-                          const uint8_t *data)
+static void block_written(void *context, const struct transfer *transfer)
 {
     struct rollout *rollout = context;
-    struct switch_state *state = &rollout->switches->list[at];
-    unsigned block = request->modifier;
+    struct switch_state *state = transfer->state;
+    unsigned block = transfer->request->modifier;
 
-    if (!data) {
+    if (!transfer->data) {
         bit_set(state->unread, block);
         return;
     }
-    if (!memcmp(request->data, final_block(rollout->plan, at, block), LIDS_PER_BLOCK)) {
-        bit_clear(rollout->plan->switches[at].record.unsettled, block);
+    if (!memcmp(transfer->request->data, final_block(rollout->plan, transfer->at, block),
+                LIDS_PER_BLOCK)) {
+        bit_clear(rollout->plan->switches[transfer->at].record.unsettled, block);
         bit_clear(state->unread, block);
     } else if (!state->found.ports) {
-        make_own_copy(rollout->plan, at, &state->found);
+        make_own_copy(rollout->plan, transfer->at, &state->found);
     }
     if (lft_block(&state->found, block))
-        memcpy(state->found.ports + block * LIDS_PER_BLOCK, request->data, LIDS_PER_BLOCK);
+        memcpy(state->found.ports + block * LIDS_PER_BLOCK, transfer->request->data,
+               LIDS_PER_BLOCK);
 }
 
 static void start_wave(struct rollout *rollout, unsigned wave)
 {
-    static const struct lane_work work = {write_next, block_written};
+    static const struct fanout_work work = {write_next, block_written};
 
     rollout->wave = wave;
     rollout->stuck = false;
     for (size_t at = 0; at < rollout->switches->count; at++)
         rollout->stuck |= BITS_ANY(rollout->switches->list[at].unread);
-    lanes_start(&rollout->lanes, rollout->switches, rollout->switches->count, &work, rollout);
+    fanout_start(rollout->fanout, rollout->switches, rollout->switches->count, &work, rollout);
 }
 
 static void note_leftovers(const struct plan *plan, uint32_t at, struct switch_state *state)
@@ -156,16 +157,16 @@ static void note_leftovers(const struct plan *plan, uint32_t at, struct switch_s
     }
 }
 
-void rollout_start(struct rollout *rollout, struct switches *switches, struct plan *plan)
+void rollout_start(struct rollout *rollout, struct switches *switches, struct plan *plan,
+                   struct fanout *fanout)
 {
-    rollout->switches = switches;
-    rollout->plan = plan;
+    *rollout = (struct rollout){.switches = switches, .plan = plan, .fanout = fanout};
     start_wave(rollout, 0);
 }
 
 bool rollout_step(struct rollout *rollout)
 {
-    while (lanes_step(&rollout->lanes)) {
+    while (fanout_step(rollout->fanout)) {
         if (rollout->wave + 1 < rollout->plan->result.writes.wave_count) {
             start_wave(rollout, rollout->wave + 1);
             continue;

@@ -15,7 +15,7 @@ size_t tree_member_count(const struct fabric *fabric, uint16_t mlid)
     return count;
 }
 
-static size_t place_members(const struct snapshot *snapshot, const struct group *group,
+static size_t place_members(const struct fabric_map *map, const struct group *group,
                             struct route_member *places)
 {
     size_t count = 0;
@@ -25,7 +25,8 @@ static size_t place_members(const struct snapshot *snapshot, const struct group 
             __builtin_prefetch(&group_member_at(group, i + LOOK_AHEAD)->port_guid);
 
         const struct member *member = group_member_at(group, i);
-        const struct attachment *place = snapshot_attachment(snapshot, member->port_guid);
+        const struct route_destination *place =
+            guid_table_find(&map->destinations, member->port_guid);
         if (place)
             places[count++] = (struct route_member){
                 .at = place->at,
@@ -36,7 +37,7 @@ static size_t place_members(const struct snapshot *snapshot, const struct group 
     return count;
 }
 
-static struct route_tree build(const struct fabric *fabric, const struct snapshot *snapshot,
+static struct route_tree build(const struct fabric *fabric, const struct fabric_map *map,
                                struct route_forest *forest, uint16_t mlid)
 {
     struct route_member *members = xcalloc(tree_member_count(fabric, mlid), sizeof(*members));
@@ -44,30 +45,30 @@ static struct route_tree build(const struct fabric *fabric, const struct snapsho
 
     for (const struct group *group = groups_on_mlid(fabric, mlid); group;
          group = group->next_on_mlid)
-        count += place_members(snapshot, group, members + count);
+        count += place_members(map, group, members + count);
 
     struct route_tree built = route_tree_build(forest, mlid, members, count);
     free(members);
     return built;
 }
 
-struct tree tree_cut(const struct fabric *fabric, const struct snapshot *snapshot,
+struct tree tree_cut(const struct fabric *fabric, const struct fabric_map *map,
                      struct route_forest *forest, uint16_t mlid)
 {
-    struct route_tree built = build(fabric, snapshot, forest, mlid);
+    struct route_tree built = build(fabric, map, forest, mlid);
     struct tree tree = {
         .switches = xcalloc(built.count, sizeof(*tree.switches)),
-        .positions = snapshot->positions,
-        .masks = xcalloc(built.count * snapshot->positions, sizeof(*tree.masks)),
+        .positions = map->positions,
+        .masks = xcalloc(built.count * map->positions, sizeof(*tree.masks)),
     };
 
     for (size_t i = 0; i < built.count; i++) {
         const struct route_branch *branch = &built.branches[i];
         uint16_t *masks = tree.masks + tree.switch_count * tree.positions;
 
-        if (mlid - LID_MULTICAST_MIN >= snapshot->facts[branch->at].mft_capacity)
+        if (mlid - LID_MULTICAST_MIN >= map->facts[branch->at].mft_capacity)
             continue;
-        tree.switches[tree.switch_count++] = snapshot->graph.switches[branch->at].guid;
+        tree.switches[tree.switch_count++] = map->graph.switches[branch->at].guid;
         for (unsigned position = 0; position < tree.positions; position++) {
             unsigned first = position * PORTS_PER_POSITION;
 

@@ -7,6 +7,9 @@
 
 #define MFT_BLOCKS_MAX 512
 #define MFT_POSITIONS_MAX 16
+#define MFT_MODIFIER(block, position) ((uint32_t)(position) << 28 | (block))
+#define MFT_MODIFIER_BLOCK(modifier) ((modifier) & (MFT_BLOCKS_MAX - 1))
+#define MFT_MODIFIER_POSITION(modifier) ((modifier) >> 28)
 /* The port mask of a block's Nth MLID. */
 #define MFT_ENTRY(index) IB_FIELD((index)*16, 16)
 

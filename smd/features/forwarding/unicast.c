@@ -1,6 +1,7 @@
 #include "smd/features/forwarding/unicast.h"
 
 #include "smd/features/forwarding/readback.h"
+#include "smd/features/forwarding/trouble.h"
 
 static const struct alarm_kind credit_loop_alarm = {.name = "credit-loop", .of_tenure = true};
 static const struct alarm_kind lft_capacity_alarm = {.name = "lft-capacity", .of_tenure = true};
@@ -58,7 +59,7 @@ static void settle(struct unicast *unicast)
     unicast->plan = NULL;
     unicast->phase = UNICAST_IDLE;
     review_alarms(fabric_of(unicast));
-    switches_review(unicast->switches);
+    trouble_review(unicast->switches);
 }
 
 static void await_standbys(struct unicast *unicast, enum unicast_phase phase)
@@ -92,7 +93,7 @@ static void start_plan(struct unicast *unicast, enum plan_kind kind)
 /* Whether the wanted tables already deliver to this node's home LID. */
 static bool home_is_routed(const struct unicast *unicast)
 {
-    const struct route_destination *home = &unicast->switches->snapshot->home;
+    const struct route_destination *home = &unicast->switches->map->home;
     uint64_t guid = unicast->switches->list[home->at].guid;
 
     return lft_port(forwarding_table(fabric_of(unicast), guid), home->lid) == home->port;
@@ -112,12 +113,12 @@ static bool all_tables_known(const struct unicast *unicast)
 static void follow_unchanged_routes(struct unicast *unicast)
 {
     const struct routing *routing = forwarding_routing(fabric_of(unicast));
-    struct snapshot *snapshot = unicast->switches->snapshot;
+    struct fabric_map *map = unicast->switches->map;
 
-    if (!multicast_follows(unicast->multicast, snapshot))
+    if (!multicast_follows(unicast->multicast, map))
         multicast_follow(
-            unicast->multicast, snapshot,
-            route_forest_recall(&snapshot->graph, routing ? routing->memory : (struct bytes){0}));
+            unicast->multicast, map,
+            route_forest_recall(&map->graph, routing ? routing->memory : (struct bytes){0}));
 }
 
 static void forget_failure(struct unicast *unicast)
@@ -129,22 +130,22 @@ static void forget_failure(struct unicast *unicast)
 static void decide(struct unicast *unicast)
 {
     struct fabric *fabric = fabric_of(unicast);
-    const struct snapshot *snapshot = unicast->switches->snapshot;
+    const struct fabric_map *map = unicast->switches->map;
     bool differs = readback_finish(unicast->switches);
     const struct routing *routing = forwarding_routing(fabric);
     uint64_t settings = engines_hash(fabric->policy);
     bool rebalance = unicast->rebalance || (routing && routing->settings_hash != settings);
-    bool lid_moves = routing && (routing->moving_lid != snapshot->moving_lid ||
-                                 routing->home_lid != snapshot->home.lid);
-    bool hopeless = !unicast->rebalance && unicast->unroutable == (snapshot->hash ^ settings);
+    bool lid_moves =
+        routing && (routing->moving_lid != map->moving_lid || routing->home_lid != map->home.lid);
+    bool hopeless = !unicast->rebalance && unicast->unroutable == (map->hash ^ settings);
 
-    if (lid_moves && snapshot->moving_lid && routing->graph_hash && !differs &&
+    if (lid_moves && map->moving_lid && routing->graph_hash && !differs &&
         home_is_routed(unicast) && all_tables_known(unicast)) {
         /* Hosts wait for this, so it goes ahead of whatever else has changed. */
         unicast->again = true;
         start_plan(unicast, PLAN_MOVE_LID);
     } else if (!hopeless && (rebalance || differs || lid_moves || !routing ||
-                             routing->graph_hash != snapshot->hash)) {
+                             routing->graph_hash != map->hash)) {
         unicast->rebalance = false;
         start_plan(unicast, rebalance ? PLAN_REBALANCE : PLAN_REPAIR);
     } else {
@@ -159,7 +160,7 @@ static struct routing describe_routing(const struct plan *plan, const struct rou
 {
     const struct route_result *result = &plan->result;
     struct routing routing = {
-        .graph_hash = plan->snapshot->hash,
+        .graph_hash = plan->map->hash,
         .settings_hash = plan->settings_hash,
         .engine = result->engine,
         .memory = {result->memory, result->memory_size},
@@ -176,8 +177,8 @@ static struct routing describe_routing(const struct plan *plan, const struct rou
     }
     if (old && plan->kind == PLAN_MOVE_LID)
         routing = *old;
-    routing.moving_lid = plan->snapshot->moving_lid;
-    routing.home_lid = plan->snapshot->home.lid;
+    routing.moving_lid = plan->map->moving_lid;
+    routing.home_lid = plan->map->home.lid;
     return routing;
 }
 
@@ -209,9 +210,9 @@ static void announce_adoption(const struct forward_env *env, const struct route_
     env->adopted(env->context, adoption);
 }
 
-static bool is_in_snapshot(void *snapshot, uint64_t guid)
+static bool is_in_map(void *map, uint64_t guid)
 {
-    return snapshot_find(snapshot, guid) != ROUTE_NO_SWITCH;
+    return map_find(map, guid) != ROUTE_NO_SWITCH;
 }
 
 /* A long run of records may reach a successor in part, so the routing is void until the last. */
@@ -224,7 +225,7 @@ static void publish(struct unicast *unicast)
 
     routing.graph_hash = 0;
     forwarding_put_routing(fabric, &routing);
-    forwarding_erase_unless(fabric, is_in_snapshot, plan->snapshot);
+    forwarding_erase_unless(fabric, is_in_map, plan->map);
     for (size_t at = 0; at < plan->graph.switch_count; at++)
         forwarding_put(fabric, plan->graph.switches[at].guid, &plan->switches[at].record,
                        plan->store, route_table(&plan->result.tables, at));
@@ -242,7 +243,7 @@ static void reject_plan(struct unicast *unicast)
     alarm_raise(&fabric_of(unicast)->alarms, &routing_failed_alarm, 0,
                 "no new routes were written, because none passed the check: %s",
                 problem[0] ? problem : plan->result.warning);
-    unicast->unroutable = plan->snapshot->hash ^ plan->settings_hash;
+    unicast->unroutable = plan->map->hash ^ plan->settings_hash;
     plan_give_back(plan, unicast->switches);
     follow_unchanged_routes(unicast);
     settle(unicast);
@@ -257,7 +258,7 @@ static void accept_plan(struct unicast *unicast)
         announce(unicast, forwarding_routing(fabric_of(unicast)));
         if (plan->result.adoption.entries)
             announce_adoption(unicast->switches->env, &plan->result.adoption);
-        multicast_follow(unicast->multicast, plan->snapshot, plan->result.forest);
+        multicast_follow(unicast->multicast, plan->map, plan->result.forest);
         plan->result.forest = NULL;
     }
     publish(unicast);
@@ -267,27 +268,27 @@ static void accept_plan(struct unicast *unicast)
 static bool cutting_step(struct unicast *unicast)
 {
     if (unicast->phase == UNICAST_REPLICATING_CUTS && is_replicated(unicast)) {
-        loops_start_cutting(&unicast->loops);
+        loops_start_cutting(&unicast->loops, &unicast->fanout);
         unicast->phase = UNICAST_CUTTING;
     }
-    return unicast->phase == UNICAST_CUTTING && loops_step(&unicast->loops);
+    return unicast->phase == UNICAST_CUTTING && fanout_step(&unicast->fanout);
 }
 
 void unicast_begin(struct unicast *unicast)
 {
     unicast->again = false;
     unicast->phase = UNICAST_READING;
-    readback_start(&unicast->reading, unicast->switches);
+    readback_start(&unicast->fanout, unicast->switches);
 }
 
 void unicast_step(struct unicast *unicast)
 {
-    if (unicast->phase == UNICAST_READING && lanes_step(&unicast->reading))
+    if (unicast->phase == UNICAST_READING && fanout_step(&unicast->fanout))
         decide(unicast);
-    if (unicast->phase == UNICAST_PLANNING && unicast->plan->finished)
+    if (unicast->phase == UNICAST_PLANNING && unicast->plan->state == PLAN_FINISHED)
         (unicast->plan->result.usable ? accept_plan : reject_plan)(unicast);
     if (unicast->phase == UNICAST_REPLICATING && is_replicated(unicast)) {
-        rollout_start(&unicast->rollout, unicast->switches, unicast->plan);
+        rollout_start(&unicast->rollout, unicast->switches, unicast->plan, &unicast->fanout);
         unicast->phase = UNICAST_WRITING;
     }
     if (unicast->phase == UNICAST_WRITING && rollout_step(&unicast->rollout))
@@ -296,15 +297,9 @@ void unicast_step(struct unicast *unicast)
         finish_writing(unicast);
 }
 
-void unicast_init(struct unicast *unicast, struct switches *switches, struct multicast *multicast)
-{
-    *unicast = (struct unicast){.switches = switches, .multicast = multicast};
-}
-
 void unicast_destroy(struct unicast *unicast)
 {
     plan_free(unicast->plan);
-    lanes_destroy(&unicast->reading);
-    lanes_destroy(&unicast->rollout.lanes);
-    loops_destroy(&unicast->loops);
+    fanout_destroy(&unicast->fanout);
+    free(unicast->loops.cuts);
 }

@@ -15,14 +15,15 @@ enum unicast_phase {
     UNICAST_CUTTING,
 };
 
+/* Starts as zeros, but for the first two. */
 struct unicast {
     struct switches *switches;
     struct multicast *multicast;
     enum unicast_phase phase;
-    bool rebalance; /* asked for, and not yet begun */
-    bool again;     /* the pass has left work for another */
-    bool explained; /* the log has said why the engine in use is not the first one named */
-    struct lanes reading;
+    bool rebalance;       /* asked for, and not yet begun */
+    bool again;           /* the pass has left work for another */
+    bool explained;       /* the log has said why the engine in use is not the first one named */
+    struct fanout fanout; /* of the phase that reads, writes or cuts */
     struct plan *plan;
     struct rollout rollout;
     struct loops loops;
@@ -31,9 +32,8 @@ struct unicast {
     uint64_t unroutable; /* the graph and settings that last gave no usable tables */
 };
 
-void unicast_init(struct unicast *unicast, struct switches *switches, struct multicast *multicast);
 void unicast_destroy(struct unicast *unicast);
 
-/* Only when idle. The switches' snapshot must then stay until it is idle again. */
+/* Only when idle. The switches' map must then stay until it is idle again. */
 void unicast_begin(struct unicast *unicast);
 void unicast_step(struct unicast *unicast);

@@ -5,28 +5,27 @@
  */
 #pragma once
 
-#include "smd/features/forwarding/switches.h"
+#include "smd/features/forwarding/transfer.h"
 
-struct lane_work {
+struct fanout_work {
     /* Starts the switch's next transfer. Returns false if it has none, or cannot. */
     bool (*next)(void *context, struct transfer_client *client, uint32_t at);
-    void (*done)(void *context, uint32_t at, const struct smp_request *request,
-                 const uint8_t *data);
+    void (*done)(void *context, const struct transfer *transfer);
 };
 
-struct lanes {
+struct fanout {
     struct transfer_client client;
-    const struct lane_work *work;
+    const struct fanout_work *work;
     void *context;
     uint32_t *turns; /* a stack of switches that may start a transfer */
     size_t waiting, in_flight;
 };
 
-/* `lanes` is zeros, or has finished. It must not move until it has again. */
-void lanes_start(struct lanes *lanes, struct switches *switches, size_t switch_count,
-                 const struct lane_work *work, void *context);
+/* `fanout` is zeros, or has finished. It must not move until it has again. */
+void fanout_start(struct fanout *fanout, struct switches *switches, size_t switch_count,
+                  const struct fanout_work *work, void *context);
 
 /* Starts what the window has room for. Returns whether all is done. */
-bool lanes_step(struct lanes *lanes);
+bool fanout_step(struct fanout *fanout);
 
-void lanes_destroy(struct lanes *lanes);
+void fanout_destroy(struct fanout *fanout);
