@@ -11,13 +11,15 @@ set(allowed
     sscanf "to(low|upp)er" "is[a-z]+" "qsort(_r)?" bsearch "l*abs" basename fnmatch "inet_(ntop|pton)"
     getopt_long_only "opt(arg|ind|opt)"
     # Streams are in memory, or the caller's: nothing else that opens or names one is listed.
-    open_memstream "v?fprintf" "fput[cs]" fwrite fclose
+    open_memstream "v?fprintf" "(fputc|fputs|fwrite)(_unlocked)?" fflush ferror fclose
     # For a broken invariant, or want of memory.
     abort exit
-    # Routing shares its work among threads, and has joined them all when it returns.
+    # Routing shares its work among threads, and joins them; tables of keys are made once.
     "pthread_(create|join|once)" sysconf
     # Libraries, as far as they only encode and hash.
     "XXH.*" "protobuf_c_.*" mad_encode "json_.*"
+    # Reserved names are the compiler's and the linker's.
+    "[_.].*"
     ${ALSO})
 set(forbidden clock_now "json_(dump|load)(f|fd|_file)")
 
@@ -36,7 +38,6 @@ endfunction()
 list_symbols(wanted --undefined-only ${LIBRARY})
 list_symbols(own --defined-only ${LIBRARY})
 list_symbols(defined --defined-only ${LIBRARY} ${USES})
-list(JOIN allowed | allowed)
 list(JOIN forbidden | forbidden)
 list(FILTER defined EXCLUDE REGEX "^(${forbidden})$")
 list(REMOVE_ITEM wanted ${own} ${defined})
@@ -47,8 +48,11 @@ foreach(symbol ${wanted})
   if(NOT symbol MATCHES "^__[a-z]*san" AND symbol MATCHES "^__(isoc[0-9]+_(.+)|(.+)(_chk|_2|64))$")
     set(name ${CMAKE_MATCH_2}${CMAKE_MATCH_3})
   endif()
-  # The other reserved names are the compiler's and the linker's.
-  if(name MATCHES "^(${forbidden})$" OR NOT name MATCHES "^([_.].*|${allowed})$")
+  set(unlisted ${name})
+  foreach(pattern ${allowed})
+    list(FILTER unlisted EXCLUDE REGEX "^(${pattern})$")
+  endforeach()
+  if(unlisted OR name MATCHES "^(${forbidden})$")
     list(APPEND breaches ${symbol})
   endif()
 endforeach()
