@@ -21,7 +21,7 @@ static struct timespec to_timespec(usec_t length)
 void fault_freeze(usec_t length)
 {
     struct sigevent thaw = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
-    /* It repeats, in case the first signal comes before the stop. */
+    /* The timer repeats, in case the first signal comes before the stop. */
     struct itimerspec schedule = {to_timespec(length), to_timespec(length)};
     timer_t timer;
 

@@ -17,7 +17,7 @@
 #define HANDSHAKES_MAX 32
 #define HANDSHAKE_BYTES_MAX 2048
 
-#define PASSAGES_MAX (HANDSHAKES_MAX + 4 * CLUSTER_NODES_MAX)
+#define RELAYS_MAX (HANDSHAKES_MAX + 4 * CLUSTER_NODES_MAX)
 #define ACCEPTS_AT_ONCE 8
 #define BUFFER_SIZE 65536
 #define SHORTAGE_PAUSE (10 * MSEC)
@@ -41,7 +41,7 @@ struct flow {
     uint8_t data[BUFFER_SIZE];
 };
 
-struct passage {
+struct relay {
     int fds[2];
     bool authenticated;
     uint8_t opening[READY_OFFSET + sizeof(READY) - 1]; /* of what ZeroMQ sent */
@@ -53,7 +53,7 @@ struct gate {
     int listener, wake;
     _Atomic bool closing, cutting;
 
-    struct passage *passages[PASSAGES_MAX]; /* the thread's; oldest first */
+    struct relay *relays[RELAYS_MAX]; /* the thread's; oldest first */
     size_t count;
 
     pthread_mutex_t lock; /* of the rest */
@@ -64,15 +64,15 @@ struct gate {
     struct address stranger;
 };
 
-static void end_passage(struct gate *gate, size_t index)
+static void end_relay(struct gate *gate, size_t index)
 {
-    struct passage *passage = gate->passages[index];
+    struct relay *relay = gate->relays[index];
 
-    close(passage->fds[OUTER]);
-    close(passage->fds[INNER]);
-    free(passage);
+    close(relay->fds[OUTER]);
+    close(relay->fds[INNER]);
+    free(relay);
     for (gate->count--; index < gate->count; index++)
-        gate->passages[index] = gate->passages[index + 1];
+        gate->relays[index] = gate->relays[index + 1];
 }
 
 /* The handshake that has got least far gives way, so idle connections cannot keep a member out. */
@@ -81,13 +81,13 @@ static bool make_room(struct gate *gate)
     size_t handshakes = 0, victim = 0;
 
     for (size_t i = 0; i < gate->count; i++)
-        if (!gate->passages[i]->authenticated &&
+        if (!gate->relays[i]->authenticated &&
             (!handshakes++ ||
-             gate->passages[i]->flows[INNER].total < gate->passages[victim]->flows[INNER].total))
+             gate->relays[i]->flows[INNER].total < gate->relays[victim]->flows[INNER].total))
             victim = i;
-    if (handshakes == HANDSHAKES_MAX || (handshakes && gate->count == PASSAGES_MAX))
-        end_passage(gate, victim);
-    return gate->count < PASSAGES_MAX;
+    if (handshakes == HANDSHAKES_MAX || (handshakes && gate->count == RELAYS_MAX))
+        end_relay(gate, victim);
+    return gate->count < RELAYS_MAX;
 }
 
 static bool is_member(struct gate *gate, const struct address *host)
@@ -149,82 +149,82 @@ static bool accept_one(struct gate *gate)
     }
     set_tcp_options(outer);
 
-    struct passage *passage = xcalloc(1, sizeof(*passage));
-    passage->fds[OUTER] = outer;
-    passage->fds[INNER] = inner;
-    gate->passages[gate->count++] = passage;
+    struct relay *relay = xcalloc(1, sizeof(*relay));
+    relay->fds[OUTER] = outer;
+    relay->fds[INNER] = inner;
+    gate->relays[gate->count++] = relay;
     return true;
 }
 
-static void look_for_ready(struct passage *passage)
+static void look_for_ready(struct relay *relay)
 {
-    const struct flow *flow = &passage->flows[INNER];
+    const struct flow *flow = &relay->flows[INNER];
 
-    if (flow->total >= sizeof(passage->opening))
+    if (flow->total >= sizeof(relay->opening))
         return;
-    memcpy(passage->opening + flow->total, flow->data,
-           MIN(flow->end, sizeof(passage->opening) - flow->total));
-    passage->authenticated = memcmp(passage->opening + READY_OFFSET, READY, strlen(READY)) == 0;
+    memcpy(relay->opening + flow->total, flow->data,
+           MIN(flow->end, sizeof(relay->opening) - flow->total));
+    relay->authenticated = memcmp(relay->opening + READY_OFFSET, READY, strlen(READY)) == 0;
 }
 
-/* These two return whether the passage lives on. */
-static bool take_in(struct passage *passage, enum side side)
+/* These two return whether the relay lives on. */
+static bool take_in(struct relay *relay, enum side side)
 {
-    struct flow *flow = &passage->flows[side];
-    ssize_t got = recv(passage->fds[side], flow->data, sizeof(flow->data), 0);
+    struct flow *flow = &relay->flows[side];
+    ssize_t got = recv(relay->fds[side], flow->data, sizeof(flow->data), 0);
 
     if (got <= 0)
         return got < 0 && errno == EAGAIN;
     flow->start = 0;
     flow->end = (size_t)got;
     if (side == INNER)
-        look_for_ready(passage);
+        look_for_ready(relay);
     flow->total += flow->end;
-    return passage->authenticated || flow->total <= HANDSHAKE_BYTES_MAX;
+    return relay->authenticated || flow->total <= HANDSHAKE_BYTES_MAX;
 }
 
-static bool pass_on(struct passage *passage, enum side side, short events)
+static bool pass_on(struct relay *relay, enum side side, short events)
 {
-    struct flow *flow = &passage->flows[side];
+    struct flow *flow = &relay->flows[side];
 
-    if (flow->start == flow->end && (events & ~POLLOUT) && !take_in(passage, side))
+    if (flow->start == flow->end && (events & ~POLLOUT) && !take_in(relay, side))
         return false;
     if (flow->start == flow->end)
         return true;
 
     ssize_t sent =
-        send(passage->fds[!side], flow->data + flow->start, flow->end - flow->start, MSG_NOSIGNAL);
+        send(relay->fds[!side], flow->data + flow->start, flow->end - flow->start, MSG_NOSIGNAL);
     flow->start += (size_t)MAX(sent, 0);
     return sent >= 0 || errno == EAGAIN;
 }
 
 /* A side is read only when its last bytes have left, so ZeroMQ's limits hold the sender back. */
-static struct pollfd interest_in(const struct passage *passage, enum side side)
+static struct pollfd interest_in(const struct relay *relay, enum side side)
 {
-    const struct flow *from = &passage->flows[side], *to = &passage->flows[!side];
+    const struct flow *from = &relay->flows[side], *to = &relay->flows[!side];
     short events = (from->start == from->end ? POLLIN : 0) | (to->start < to->end ? POLLOUT : 0);
 
-    return (struct pollfd){.fd = events ? passage->fds[side] : -1, .events = events};
+    return (struct pollfd){.fd = events ? relay->fds[side] : -1, .events = events};
 }
 
 static void serve(struct gate *gate)
 {
-    struct pollfd polled[2 + 2 * PASSAGES_MAX] = {{gate->listener, POLLIN, 0},
-                                                  {gate->wake, POLLIN, 0}};
+    struct pollfd polled[2 + 2 * RELAYS_MAX] = {{gate->listener, POLLIN, 0},
+                                                {gate->wake, POLLIN, 0}};
     struct pollfd *sides = polled + 2;
     eventfd_t count;
 
     for (size_t i = 0; i < 2 * gate->count; i++)
-        sides[i] = interest_in(gate->passages[i / 2], i % 2);
+        sides[i] = interest_in(gate->relays[i / 2], i % 2);
     poll(polled, 2 + 2 * gate->count, -1);
 
     bool cutting = polled[1].revents && eventfd_read(gate->wake, &count) == 0 && gate->cutting;
     if (cutting)
         gate->cutting = false;
     for (size_t i = gate->count; i-- > 0;)
-        if (cutting || !pass_on(gate->passages[i], OUTER, sides[2 * i + OUTER].revents) ||
-            !pass_on(gate->passages[i], INNER, sides[2 * i + INNER].revents))
-            end_passage(gate, i);
+        if (cutting || !pass_on(gate->relays[i], OUTER, sides[2 * i + OUTER].revents) ||
+            !pass_on(gate->relays[i], INNER, sides[2 * i + INNER].revents))
+            end_relay(gate, i);
     for (unsigned i = 0; polled[0].revents && i < ACCEPTS_AT_ONCE && accept_one(gate); i++)
         continue;
 }
@@ -237,7 +237,7 @@ static void *run(void *context)
         serve(gate);
     close(gate->listener); /* first, so that a peer which sees its connection end is refused */
     while (gate->count)
-        end_passage(gate, gate->count - 1);
+        end_relay(gate, gate->count - 1);
     return NULL;
 }
 

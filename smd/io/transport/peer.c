@@ -11,7 +11,7 @@
 #define PAUSE_MAX (200 * MSEC)
 #define PAUSE_DENIED SECOND
 /* Shorter than TCP's first retransmission, so that a healed network is noticed sooner. */
-#define PROBE_TIMEOUT (300 * MSEC)
+#define CONNECT_TIMEOUT (300 * MSEC)
 #define GREETING_TIMEOUT (2 * SECOND)
 #define LOOKUP_INTERVAL (10 * SECOND)
 #define LOOKUP_RETRY_INTERVAL (2 * SECOND)
@@ -34,7 +34,7 @@ struct lookup {
     usec_t started;
 };
 
-struct parcel {
+struct outgoing {
     struct peer *peer;
     size_t size;
 };
@@ -114,9 +114,9 @@ static void start_lookup(struct peer *peer, usec_t now)
 
 static void hang_up(struct peer *peer)
 {
-    if (peer->probe >= 0)
-        close(peer->probe);
-    peer->probe = -1;
+    if (peer->tcp >= 0)
+        close(peer->tcp);
+    peer->tcp = -1;
     watched_close(&peer->dealer, peer->network);
 }
 
@@ -180,7 +180,7 @@ static void start_greeting(struct peer *peer, usec_t now)
     free(endpoint);
 }
 
-static void end_probe(struct peer *peer, usec_t now, int outcome)
+static void end_connecting(struct peer *peer, usec_t now, int outcome)
 {
     if (!outcome) {
         start_greeting(peer, now);
@@ -194,45 +194,44 @@ static void end_probe(struct peer *peer, usec_t now, int outcome)
     }
 }
 
-static int connect_probe(struct peer *peer)
+static int connect_tcp(struct peer *peer)
 {
     struct address source = address_without_port(&peer->network->self);
     /* Closing with a reset leaves no port in TIME_WAIT. */
     const struct linger reset = {.l_onoff = 1};
 
-    peer->probe = socket(source.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (peer->probe < 0 ||
-        setsockopt(peer->probe, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset)) < 0 ||
-        bind(peer->probe, (const struct sockaddr *)&source.storage, source.size) < 0 ||
-        connect(peer->probe, (const struct sockaddr *)&peer->address.storage, peer->address.size))
+    peer->tcp = socket(source.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (peer->tcp < 0 || setsockopt(peer->tcp, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset)) < 0 ||
+        bind(peer->tcp, (const struct sockaddr *)&source.storage, source.size) < 0 ||
+        connect(peer->tcp, (const struct sockaddr *)&peer->address.storage, peer->address.size))
         return errno;
     return 0;
 }
 
-static void start_probe(struct peer *peer, usec_t now)
+static void start_connecting(struct peer *peer, usec_t now)
 {
     if (now >= peer->next_lookup)
         start_lookup(peer, now);
 
-    int outcome = peer->address.size ? connect_probe(peer) : EDESTADDRREQ;
+    int outcome = peer->address.size ? connect_tcp(peer) : EDESTADDRREQ;
     if (outcome != EINPROGRESS) {
-        end_probe(peer, now, outcome);
+        end_connecting(peer, now, outcome);
         return;
     }
-    peer->state = PEER_PROBING;
-    peer->deadline = now + PROBE_TIMEOUT;
-    epoll_ctl(peer->network->epoll, EPOLL_CTL_ADD, peer->probe,
+    peer->state = PEER_CONNECTING;
+    peer->deadline = now + CONNECT_TIMEOUT;
+    epoll_ctl(peer->network->epoll, EPOLL_CTL_ADD, peer->tcp,
               &(struct epoll_event){.events = EPOLLOUT});
 }
 
-static void check_probe(struct peer *peer, usec_t now)
+static void check_connecting(struct peer *peer, usec_t now)
 {
     int outcome = 0;
 
-    if (poll(&(struct pollfd){.fd = peer->probe, .events = POLLOUT}, 1, 0) <= 0)
+    if (poll(&(struct pollfd){.fd = peer->tcp, .events = POLLOUT}, 1, 0) <= 0)
         return;
-    getsockopt(peer->probe, SOL_SOCKET, SO_ERROR, &outcome, &(socklen_t){sizeof(outcome)});
-    end_probe(peer, now, outcome);
+    getsockopt(peer->tcp, SOL_SOCKET, SO_ERROR, &outcome, &(socklen_t){sizeof(outcome)});
+    end_connecting(peer, now, outcome);
 }
 
 static void greeting_was_cut(struct peer *peer, usec_t now)
@@ -284,13 +283,13 @@ void peer_step(struct peer *peer, usec_t now)
     if (watched_next_event(&peer->former, &event, &value))
         end_former(peer, now);
     if (peer->state == PEER_WAITING && now >= peer->deadline)
-        start_probe(peer, now);
-    if (peer->state == PEER_PROBING)
-        check_probe(peer, now);
+        start_connecting(peer, now);
+    if (peer->state == PEER_CONNECTING)
+        check_connecting(peer, now);
     while (watched_next_event(&peer->dealer, &event, &value))
         on_event(peer, now, event);
     if (peer->state != PEER_WAITING && now >= peer->deadline)
-        end_probe(peer, now, ETIMEDOUT);
+        end_connecting(peer, now, ETIMEDOUT);
 }
 
 void peer_start(struct peer *peer, struct network *network, const struct transport_node *node)
@@ -302,7 +301,7 @@ void peer_start(struct peer *peer, struct network *network, const struct transpo
     peer->port = node->port;
     peer->address.size = 0;
     address_parse(node->host, node->port, network->self.storage.ss_family, &peer->address);
-    peer->probe = -1;
+    peer->tcp = -1;
     peer->greetings_cut = peer->key_choice = 0;
     peer->deadline = peer->pause = peer->next_lookup = peer->next_complaint = 0;
 }
@@ -338,12 +337,12 @@ void peer_hurry(struct peer *peer)
 }
 
 /* On any thread. */
-static void free_parcel(void *data, void *hint)
+static void free_outgoing(void *data, void *hint)
 {
-    struct parcel *parcel = hint;
+    struct outgoing *outgoing = hint;
 
-    parcel->peer->queued -= parcel->size;
-    free(parcel);
+    outgoing->peer->queued -= outgoing->size;
+    free(outgoing);
     free(data);
 }
 
@@ -357,11 +356,11 @@ void peer_send(struct peer *peer, struct bytes message)
         return;
     }
 
-    struct parcel *parcel = xmemdup(&(struct parcel){peer, message.size}, sizeof(*parcel));
+    struct outgoing *outgoing = xmemdup(&(struct outgoing){peer, message.size}, sizeof(*outgoing));
     void *data = (void *)message.data;
     peer->queued += message.size;
-    if (zmq_msg_init_data(&frame, data, message.size, free_parcel, parcel) < 0)
-        free_parcel(data, parcel);
+    if (zmq_msg_init_data(&frame, data, message.size, free_outgoing, outgoing) < 0)
+        free_outgoing(data, outgoing);
     else if (zmq_msg_send(&frame, socket, ZMQ_DONTWAIT) < 0)
         zmq_msg_close(&frame);
 }

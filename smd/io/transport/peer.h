@@ -2,7 +2,7 @@
  * Our own connection to one peer. Private to the transport.
  *
  * ZeroMQ does not say why an attempt to connect failed, and a takeover needs to know that it was
- * refused. So each attempt starts with a plain TCP probe, and ZeroMQ never reconnects by itself.
+ * refused. So each attempt starts with a plain TCP connection, and ZeroMQ never reconnects.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 enum peer_state {
     PEER_UNUSED,
     PEER_WAITING,
-    PEER_PROBING,
+    PEER_CONNECTING,
     PEER_GREETING,
     PEER_UP,
 };
@@ -30,7 +30,7 @@ struct peer {
     struct address address;
     usec_t next_lookup; /* NEVER while one runs */
 
-    int probe;
+    int tcp; /* that plain connection, or -1 */
     struct watched_socket dealer;
     struct watched_socket former; /* in use until one that has the new key replaces it */
     unsigned key_choice;          /* which pairs the next greeting tries */

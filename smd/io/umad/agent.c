@@ -127,7 +127,7 @@ static int deliver_one(const struct agent *agent, mad_handler *handle, void *con
     int outcome = umad_recv(agent->fd, small, &size, 0);
 
     if (outcome == -ENOSPC) {
-        /* It stays first in the kernel's queue until it is read whole, however large. */
+        /* A MAD stays first in the kernel's queue until it is read whole, however large. */
         large = xcalloc(1, umad_size() + (size_t)MAX(size, MAD_SIZE));
         outcome = umad_recv(agent->fd, large, &size, 0);
     }
