@@ -3,7 +3,7 @@
 #include "replica/disk.h"
 #include "replica/wire.h"
 
-static const struct alarm_kind record_refused_alarm = {.name = "record-refused"};
+const struct alarm_kind record_refused_alarm = {.name = "record-refused"};
 
 void delta_open(struct replica *replica)
 {
@@ -79,19 +79,6 @@ bool delta_seal_is_put_off(struct replica *replica)
     return leader->seal_put_off;
 }
 
-/* What we cannot apply, no standby could, and no store that held it would open. */
-static bool apply_own(struct replica *replica, struct bytes key, struct bytes value)
-{
-    bool allowed = format_of_key(replica, key) <= replica->allowed_format;
-
-    if (allowed && replica->hooks.apply(replica->hooks.context, key, value))
-        return true;
-    alarm_raise(replica->settings.alarms, &record_refused_alarm, key.data[0],
-                "a record for table %u was %s and has not been stored; this is a bug", key.data[0],
-                allowed ? "malformed" : "too new for a member");
-    return false;
-}
-
 static void write_record(struct replica *replica, struct bytes key, struct bytes value,
                          uint8_t **owner)
 {
@@ -103,8 +90,13 @@ static void write_record(struct replica *replica, struct bytes key, struct bytes
         return;
     if (leader->open_size > DELTA_SIZE_MAX || (is_large && leader->open_large))
         delta_seal(replica);
-    if (!apply_own(replica, key, value))
+    /* What we cannot apply, no standby could, and no store that held it would open. */
+    if (!replica->hooks.apply(replica->hooks.context, key, value)) {
+        alarm_raise(replica->settings.alarms, &record_refused_alarm, key.data[0],
+                    "a record for table %u was malformed and has not been stored; this is a bug",
+                    key.data[0]);
         return;
+    }
     delta_open(replica);
     record_set_move(&replica->records, key, value, replica->history.last.sequence + 1, owner);
     if (is_large) {

@@ -1,6 +1,7 @@
 /* The master's writes, gathered into deltas. */
 #pragma once
 
+#include "base/alarm.h"
 #include "base/journal.h"
 
 /* A delta ends at the first mark past the smaller size, and anywhere past the larger. */
@@ -8,6 +9,9 @@
 #define DELTA_SIZE_MAX RECORD_VALUE_LARGE
 
 struct replica;
+
+/* For a write that no correct program makes. Its subject is the table. */
+extern const struct alarm_kind record_refused_alarm;
 
 struct journal replica_journal(struct replica *replica);
 

@@ -4,6 +4,7 @@
 
 #include "base/message.h"
 #include "replica/formats.h"
+#include "replica/journal.h"
 #include "smd/features/feature.h"
 
 static const struct table *table_of(const struct fabric *fabric, struct bytes key)
@@ -97,7 +98,14 @@ static void write_record(struct fabric *fabric, const struct table *table, const
 void fabric_put(struct fabric *fabric, const struct table *table, const uint8_t *key,
                 const ProtobufCMessage *value)
 {
-    write_record(fabric, table, key, message_pack(value));
+    struct error why;
+
+    if (fabric_may_use(fabric, table, &why))
+        write_record(fabric, table, key, message_pack(value));
+    else
+        alarm_raise(&fabric->alarms, &record_refused_alarm, table->id,
+                    "a record was written too early and has not been stored; this is a bug: %s",
+                    why.text);
 }
 
 void fabric_erase(struct fabric *fabric, const struct table *table, const uint8_t *key)
