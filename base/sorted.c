@@ -75,3 +75,20 @@ void sorted_free_all(struct sorted *list)
     free(list->items);
     *list = (struct sorted){0};
 }
+
+void *sorted_next(const struct sorted *list, size_t key_size, struct sorted_pass *pass,
+                  struct slice *slice)
+{
+    if (pass->state == PASS_OVER)
+        return NULL;
+
+    size_t index = pass->state == PASS_NEW ? 0 : bound(list, pass->key, key_size, 1);
+    if (index == list->count)
+        pass->state = PASS_OVER;
+    if (index == list->count || (slice && !slice_has_time(slice)))
+        return NULL;
+    assert(key_size <= sizeof(pass->key));
+    memcpy(pass->key, list->items[index], key_size);
+    pass->state = PASS_MIDWAY;
+    return list->items[index];
+}

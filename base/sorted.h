@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/base.h"
+#include "base/slice.h"
 
 /* Starts as zeros. */
 struct sorted {
@@ -32,3 +32,17 @@ void *sorted_remove(struct sorted *list, const void *key, size_t size);
 
 /* Frees the list, and each item with free(). */
 void sorted_free_all(struct sorted *list);
+
+/* A pass over a list, which may change between its steps. */
+struct sorted_pass {
+    enum {
+        PASS_OVER,
+        PASS_NEW,
+        PASS_MIDWAY
+    } state;
+    uint8_t key[48]; /* of the item last given, which stays good if that item goes */
+};
+
+/* The next item; or NULL if the pass is over, or the slice. With no slice it never pauses. */
+void *sorted_next(const struct sorted *list, size_t key_size, struct sorted_pass *pass,
+                  struct slice *slice);

@@ -8,6 +8,7 @@
 #include "smd/features/list.h"
 
 struct config_schema;
+struct sa_extension;
 struct sm;
 struct table;
 
@@ -17,6 +18,9 @@ struct feature {
 
     /* Replicated records (smd/core/records.h). */
     const struct table *const *tables;
+
+    /* SA records, further GUIDs and P_Keys (smd/sa/extension.h). */
+    const struct sa_extension *sa;
 
     /* While the node has a port, sm->state[ID] is this many bytes, which start as zeros. */
     size_t state_size;

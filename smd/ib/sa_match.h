@@ -27,8 +27,13 @@ struct sa_layout {
     size_t component_count;
 };
 
-/* NULL if the SA has no such attribute. */
-const struct sa_layout *sa_layout_of(uint16_t attribute);
+/* clang-format off */
+#define SA_RULE(field, rule) {(field), (rule), NULL}
+#define SA_EQUAL(field) SA_RULE(field, MATCH_EQUAL)
+#define SA_RESERVED SA_EQUAL(0)
+#define SA_LAYOUT(attribute, size, components) \
+    {(attribute), (size), (components), COUNT_OF(components)}
+/* clang-format on */
 
 /* The first component of `mask` in which the record is not as wanted, or NULL. */
 const struct sa_component *sa_mismatch(const struct sa_layout *layout, uint64_t mask,

@@ -68,13 +68,6 @@ enum {
 
 /* Below, sizes include the padding to eight bytes, and names with _HAS_ number components. */
 
-/* The key that a port refused, in the Notice that the SA forwards. */
-enum {
-    NOTICE_256_M_KEY = IB_FIELD(192, 64),
-    NOTICE_257_KEY = IB_FIELD(128, 32), /* and 258 */
-    NOTICE_259_P_KEY = IB_FIELD(128, 16),
-};
-
 #define CLASS_PORT_INFO_SIZE 72
 enum {
     CPI_BASE_VERSION = IB_FIELD(0, 8),
@@ -153,30 +146,10 @@ static_assert(IB_FIELD_END(LR_TO_LID) == (LINK_RECORD_SIZE - 2) * 8, "LinkRecord
 
 /* The records that hold one block of a table. */
 #define BLOCK_RECORD_SIZE 72
-#define SL_TO_VL_RECORD_SIZE 16
 enum {
-    RECORD_BLOCK_DATA = IB_FIELD(64, 512),
-    LFTR_BLOCK = IB_FIELD(16, 16),
-    MFTR_POSITION = IB_FIELD(16, 4),
-    MFTR_BLOCK = IB_FIELD(23, 9),
-    PKR_BLOCK = IB_FIELD(16, 16),
-    PKR_PORT = IB_FIELD(32, 8),
-    PKR_HAS_PORT = 2,
-    VLR_PORT = IB_FIELD(16, 8),
-    VLR_BLOCK = IB_FIELD(24, 8),
-    VLR_HAS_PORT = 1,
-    SLR_IN_PORT = IB_FIELD(16, 8),
-    SLR_OUT_PORT = IB_FIELD(24, 8),
-    SLR_TABLE = IB_FIELD(64, 64),
-    SLR_HAS_IN_PORT = 1,
-    SLR_HAS_OUT_PORT = 2,
-    GIR_BLOCK = IB_FIELD(16, 8),
-    GIR_HAS_BLOCK = 1,
-    GIR_HAS_FIRST_GUID = 4,
+    RECORD_BLOCK_DATA = IB_FIELD(64, 512)
 };
-#define GIR_GUID(index) IB_FIELD(64 + 64 * (index), 64)
 static_assert(IB_FIELD_END(RECORD_BLOCK_DATA) == BLOCK_RECORD_SIZE * 8, "a block's record");
-static_assert(IB_FIELD_END(SLR_TABLE) == SL_TO_VL_RECORD_SIZE * 8, "SLtoVLMappingTableRecord");
 
 /* A selector's two bits and then a code's six. In a mask, the code follows its selector. */
 enum {
@@ -228,26 +201,6 @@ enum {
     PR_HAS_PREFERENCE = 22,
 };
 
-/*
- * A MultiPathRecord starts with PathRecord's fields, and components, from RawTraffic to
- * PacketLifeTime. Its source GIDs and then its destination GIDs follow the fixed part.
- */
-#define MULTIPATH_RECORD_SIZE 24
-enum {
-    MPR_SHARED = IB_FIELD(0, 104),
-    MPR_SERVICE_ID_HIGH = IB_FIELD(104, 8),
-    MPR_SGID_COUNT = IB_FIELD(120, 8),
-    MPR_DGID_COUNT = IB_FIELD(128, 8),
-    MPR_SERVICE_ID_LOW = IB_FIELD(136, 56),
-    MPR_HAS_SERVICE_ID_HIGH = 16,
-    MPR_HAS_SGID_COUNT = 19,
-    MPR_HAS_DGID_COUNT,
-    MPR_HAS_SERVICE_ID_LOW,
-};
-static_assert(IB_FIELD_END(MPR_SERVICE_ID_LOW) == MULTIPATH_RECORD_SIZE * 8, "MultiPathRecord");
-static_assert(IB_FIELD_OFFSET(PR_RAW) + IB_FIELD_WIDTH(MPR_SHARED) == IB_FIELD_END(PR_LIFETIME),
-              "what MultiPathRecord shares with PathRecord");
-
 #define MEMBER_RECORD_SIZE 56
 enum {
     MC_MGID = IB_FIELD(0, 128),
@@ -286,48 +239,6 @@ enum {
     MC_HAS_PROXY,
 };
 
-#define SERVICE_RECORD_SIZE 176
-#define SERVICE_LEASE_FOREVER UINT32_C(0xffffffff)
-enum {
-    SR_ID = IB_FIELD(0, 64),
-    SR_GID = IB_FIELD(64, 128),
-    SR_PKEY = IB_FIELD(192, 16),
-    SR_LEASE = IB_FIELD(224, 32),
-    SR_KEY = IB_FIELD(256, 128),
-    SR_NAME = IB_FIELD(384, 512),
-    SR_DATA = IB_FIELD(896, 512),
-    SR_HAS_ID = 0,
-    SR_HAS_GID,
-    SR_HAS_PKEY,
-    SR_HAS_LEASE = 4,
-    SR_HAS_KEY,
-};
-static_assert(IB_FIELD_END(SR_DATA) == SERVICE_RECORD_SIZE * 8, "ServiceRecord");
-
-/* Unlike the records, this is not padded. A field of all ones matches every notice. */
-#define INFORM_INFO_SIZE 36
-enum {
-    II_GID = IB_FIELD(0, 128),
-    II_FIRST_LID = IB_FIELD(128, 16),
-    II_LAST_LID = IB_FIELD(144, 16),
-    II_IS_GENERIC = IB_FIELD(176, 8),
-    II_SUBSCRIBE = IB_FIELD(184, 8),
-    II_TYPE = IB_FIELD(192, 16),
-    II_NUMBER = IB_FIELD(208, 16),
-    II_QPN = IB_FIELD(224, 24),
-    II_RESPONSE_TIME = IB_FIELD(251, 5),
-    II_PRODUCER = IB_FIELD(264, 24),
-};
-static_assert(IB_FIELD_END(II_PRODUCER) == INFORM_INFO_SIZE * 8, "InformInfo");
-
-#define INFORM_INFO_RECORD_SIZE 64
-#define IIR_INFO 24
-enum {
-    IIR_SUBSCRIBER = IB_FIELD(0, 128),
-    IIR_ENUM = IB_FIELD(128, 16),
-};
-static_assert(IIR_INFO + INFORM_INFO_SIZE + 4 == INFORM_INFO_RECORD_SIZE, "InformInfoRecord");
-
 /* Where a field of whole bytes starts in a record. */
 #define SA_AT(record, field) ((record) + IB_FIELD_BYTE(field))
 
@@ -345,10 +256,4 @@ static inline bool gid_is_zero(const uint8_t *gid)
 static inline bool gid_is_multicast(const uint8_t *gid)
 {
     return ib_get(gid, MGID_MARK) == MGID_MARK_VALUE;
-}
-
-/* Whether the holders of two P_Keys can talk: one partition, in which one is a full member. */
-static inline bool pkeys_match(uint16_t a, uint16_t b)
-{
-    return !((a ^ b) & ~PKEY_FULL) && (a | b) & PKEY_FULL;
 }

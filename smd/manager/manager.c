@@ -4,6 +4,8 @@
 #include "base/activity.h"
 #include "smd/core/policy.h"
 #include "smd/features/forwarding/lfts.h"
+#include "smd/features/reports/reporter.h"
+#include "smd/features/reports/state.h"
 #include "smd/mad/requests.h"
 #include "smd/manager/internal.h"
 
@@ -257,7 +259,7 @@ void manager_on_mad(struct manager *manager, usec_t now, const struct mad_in *ma
     if (mad_ends_request(mad)) {
         requests_receive(manager->sm->requests, now, mad);
         caution_receive(manager, mad);
-        sa_response(manager->sm->sa, now, mad);
+        reporter_response(reports_of(manager->sm)->reporter, mad);
     } else if (mad->failed) {
         return; /* an answer of ours: the other side will ask again */
     } else if (class == CLASS_SA) {

@@ -1,6 +1,7 @@
 #include "smd/manager/sm.h"
 
 #include "base/activity.h"
+#include "smd/features/multicast/renewals.h"
 
 struct owned_sm {
     struct sm sm; /* first, so that it leads back here */
@@ -33,7 +34,6 @@ static void port_changed(void *context, uint64_t port_guid, bool in_service)
     struct sm *sm = context;
 
     sm->needs_step = true;
-    sa_port_changed(sm->sa, port_guid, in_service);
     FOR_EACH_FEATURE (feature, port_changed)
         feature->port_changed(sm, port_guid, in_service);
 }
@@ -43,14 +43,13 @@ static void trap(void *context, uint16_t source_lid, const uint8_t *notice)
     struct sm *sm = context;
 
     sm->needs_step = true;
-    sa_trap(sm->sa, source_lid, notice);
     FOR_EACH_FEATURE (feature, trap)
         feature->trap(sm, source_lid, notice);
 }
 
 static void telling_to_reregister(void *context, uint64_t port_guid)
 {
-    sa_port_is_told_to_reregister(((struct sm *)context)->sa, port_guid);
+    renewals_expect(context, port_guid);
 }
 
 static void told_to_reregister(void *context, uint64_t port_guid)
@@ -58,29 +57,12 @@ static void told_to_reregister(void *context, uint64_t port_guid)
     struct sm *sm = context;
 
     sm->needs_step = true;
-    sa_port_has_heard(sm->sa, sm->now, port_guid);
+    renewals_start(sm, port_guid);
 }
 
 static bool is_renewing(void *context, uint64_t port_guid)
 {
-    return sa_port_is_renewing(((struct sm *)context)->sa, port_guid);
-}
-
-static void port_renewed(void *context, uint64_t port_guid)
-{
-    sweep_port_renewed(((struct sm *)context)->sweep, port_guid);
-}
-
-static void reply(void *sm, const struct sa_origin *to, const uint8_t *mad, size_t size)
-{
-    hooks_of(sm)->reply(hooks_of(sm)->context, to, mad, size);
-}
-
-static size_t list_managers(void *sm, struct sa_manager *list, size_t max)
-{
-    const struct sm_hooks *hooks = hooks_of(sm);
-
-    return hooks->list_managers ? hooks->list_managers(hooks->context, list, max) : 0;
+    return renewals_are_awaited(context, port_guid);
 }
 
 static void record_changed(void *sm, uint8_t table, const uint8_t *key, bool erased)
@@ -108,16 +90,8 @@ struct sm *sm_new(const struct sm_env *env)
         .hooks = {sm, discovered, hosts_moved, verified, port_changed, trap, telling_to_reregister,
                   told_to_reregister, is_renewing},
     });
-    sm->sa = sa_new(&(struct sa_env){
-        .sm = sm,
-        .fabric = env->fabric,
-        .port = env->port,
-        .sender = env->sender,
-        .context = sm,
-        .reply = reply,
-        .list_managers = list_managers,
-        .port_renewed = port_renewed,
-    });
+    sm->sa = sa_new(
+        &(struct sa_env){sm, env->hooks.context, env->hooks.reply, env->hooks.list_managers});
     for (int id = 0; id < FEATURE_COUNT; id++) {
         if (features[id]->state_size)
             sm->state[id] = xcalloc(1, features[id]->state_size);
@@ -151,7 +125,6 @@ void sm_lead(struct sm *sm, bool in_doubt)
     sm->leading = sm->needs_step = true;
     sweep_hold(sm->sweep, false);
     sweep_lead(sm->sweep, in_doubt);
-    sa_lead(sm->sa);
     FOR_EACH_FEATURE (feature, lead)
         feature->lead(sm);
 }

@@ -184,7 +184,7 @@ void tenure_step(struct manager *manager)
         leased |= UINT32_C(1) << slot;
         if (!(manager->leased_peers >> slot & 1)) {
             log_notice("standby %s is in sync", replica_peer(manager->replica, slot)->name);
-            sa_peer_joined(telling(manager)->sm->sa);
+            manager->sm->needs_step = true;
             FOR_EACH_FEATURE (feature, standby_joined)
                 feature->standby_joined(manager->sm);
         }

@@ -8,7 +8,7 @@
 /* A port with something in the backlog. */
 struct client {
     uint16_t lid;
-    struct parcel *queue;
+    struct waiting_mad *queue;
     size_t queued, held, scans;
     uint64_t scan_tids[SCANS_PER_PORT_MAX]; /* oldest first */
     struct client *prev, *next;             /* among those with a queue */
@@ -17,7 +17,7 @@ struct client {
 
 struct backlog {
     struct client *clients, *turns;
-    struct parcel *scans, *held;
+    struct waiting_mad *scans, *held;
     size_t queued, held_bytes;
 };
 
@@ -49,16 +49,16 @@ static void release_client(struct backlog *backlog, struct client *client)
     free(client);
 }
 
-static struct parcel *new_parcel(const struct request *request, struct bytes mad)
+static struct waiting_mad *copy_mad(const struct request *request, struct bytes mad)
 {
-    struct parcel *parcel = xcalloc(1, sizeof(*parcel) + mad.size);
+    struct waiting_mad *waiting = xcalloc(1, sizeof(*waiting) + mad.size);
 
-    parcel->origin = *request->origin;
-    parcel->client = request->client;
-    parcel->arrived = request->arrived;
-    parcel->size = mad.size;
-    memcpy(parcel->mad, mad.data, mad.size);
-    return parcel;
+    waiting->origin = *request->origin;
+    waiting->client = request->client;
+    waiting->arrived = request->arrived;
+    waiting->size = mad.size;
+    memcpy(waiting->mad, mad.data, mad.size);
+    return waiting;
 }
 
 struct backlog *backlog_new(void)
@@ -89,11 +89,11 @@ bool backlog_has_queue(const struct backlog *backlog, uint16_t client)
     return found && found->queued;
 }
 
-static void enqueue(struct backlog *backlog, struct client *client, struct parcel *parcel)
+static void enqueue(struct backlog *backlog, struct client *client, struct waiting_mad *waiting)
 {
     if (!client->queued++)
         DL_APPEND(backlog->turns, client);
-    DL_APPEND(client->queue, parcel);
+    DL_APPEND(client->queue, waiting);
     backlog->queued++;
 }
 
@@ -103,43 +103,43 @@ bool backlog_queue(struct backlog *backlog, const struct request *request)
 
     if (client->queued >= (backlog->queued < QUEUED_MAX ? QUEUED_PER_PORT_MAX : 1))
         return false;
-    for (const struct parcel *parcel = client->queue; parcel; parcel = parcel->next)
-        if (memcmp(parcel->mad, request->mad.data, MAD_HEADER_SIZE) == 0)
+    for (const struct waiting_mad *waiting = client->queue; waiting; waiting = waiting->next)
+        if (memcmp(waiting->mad, request->mad.data, MAD_HEADER_SIZE) == 0)
             return false;
-    enqueue(backlog, client, new_parcel(request, request->mad));
+    enqueue(backlog, client, copy_mad(request, request->mad));
     return true;
 }
 
-struct parcel *backlog_take_queued(struct backlog *backlog)
+struct waiting_mad *backlog_take_queued(struct backlog *backlog)
 {
     struct client *client = backlog->turns;
     if (!client)
         return NULL;
 
-    struct parcel *parcel = client->queue;
-    DL_DELETE(client->queue, parcel);
+    struct waiting_mad *waiting = client->queue;
+    DL_DELETE(client->queue, waiting);
     DL_DELETE(backlog->turns, client);
     if (--client->queued)
         DL_APPEND(backlog->turns, client);
     backlog->queued--;
     release_client(backlog, client);
-    return parcel;
+    return waiting;
 }
 
 void backlog_drop_promises(struct backlog *backlog)
 {
-    struct parcel *reads = NULL, *parcel, *next;
+    struct waiting_mad *reads = NULL, *waiting, *next;
 
     while (backlog->held)
         free(backlog_take_held(backlog));
-    while ((parcel = backlog_take_queued(backlog))) {
-        if (sa_is_write(parcel->mad))
-            free(parcel);
+    while ((waiting = backlog_take_queued(backlog))) {
+        if (sa_is_write(waiting->mad))
+            free(waiting);
         else
-            DL_APPEND(reads, parcel);
+            DL_APPEND(reads, waiting);
     }
-    DL_FOREACH_SAFE (reads, parcel, next)
-        enqueue(backlog, need_client(backlog, parcel->client), parcel);
+    DL_FOREACH_SAFE (reads, waiting, next)
+        enqueue(backlog, need_client(backlog, waiting->client), waiting);
 }
 
 bool backlog_add_scan(struct backlog *backlog, const struct request *request)
@@ -153,24 +153,24 @@ bool backlog_add_scan(struct backlog *backlog, const struct request *request)
         if (client->scan_tids[i] == tid)
             return false;
 
-    struct parcel *parcel = new_parcel(request, request->mad);
+    struct waiting_mad *waiting = copy_mad(request, request->mad);
     client->scan_tids[client->scans++] = tid;
-    DL_APPEND(backlog->scans, parcel);
+    DL_APPEND(backlog->scans, waiting);
     return true;
 }
 
-const struct parcel *backlog_first_scan(const struct backlog *backlog)
+const struct waiting_mad *backlog_first_scan(const struct backlog *backlog)
 {
     return backlog->scans;
 }
 
 void backlog_finish_scan(struct backlog *backlog)
 {
-    struct parcel *parcel = backlog->scans;
-    struct client *client = need_client(backlog, parcel->client);
+    struct waiting_mad *waiting = backlog->scans;
+    struct client *client = need_client(backlog, waiting->client);
 
-    DL_DELETE(backlog->scans, parcel);
-    free(parcel);
+    DL_DELETE(backlog->scans, waiting);
+    free(waiting);
     memmove(client->scan_tids, client->scan_tids + 1, --client->scans * sizeof(uint64_t));
     release_client(backlog, client);
 }
@@ -188,27 +188,27 @@ bool backlog_can_hold(const struct backlog *backlog, uint16_t client, size_t siz
 void backlog_hold(struct backlog *backlog, const struct request *request, struct bytes reply,
                   uint64_t mark)
 {
-    struct parcel *parcel = new_parcel(request, reply);
+    struct waiting_mad *waiting = copy_mad(request, reply);
 
-    parcel->mark = mark;
-    DL_APPEND(backlog->held, parcel);
+    waiting->mark = mark;
+    DL_APPEND(backlog->held, waiting);
     need_client(backlog, request->client)->held++;
     backlog->held_bytes += reply.size;
 }
 
-const struct parcel *backlog_first_held(const struct backlog *backlog)
+const struct waiting_mad *backlog_first_held(const struct backlog *backlog)
 {
     return backlog->held;
 }
 
-struct parcel *backlog_take_held(struct backlog *backlog)
+struct waiting_mad *backlog_take_held(struct backlog *backlog)
 {
-    struct parcel *parcel = backlog->held;
-    struct client *client = need_client(backlog, parcel->client);
+    struct waiting_mad *waiting = backlog->held;
+    struct client *client = need_client(backlog, waiting->client);
 
-    DL_DELETE(backlog->held, parcel);
-    backlog->held_bytes -= parcel->size;
+    DL_DELETE(backlog->held, waiting);
+    backlog->held_bytes -= waiting->size;
     client->held--;
     release_client(backlog, client);
-    return parcel;
+    return waiting;
 }

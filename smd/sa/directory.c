@@ -2,62 +2,29 @@
 
 #include <uthash.h>
 
-#include "base/guid_table.h"
-
 struct pkey_table {
     struct pkeys pkeys;
     UT_hash_handle hh;
     uint16_t list[];
 };
 
-/* Entries are made when they are first asked for. */
-struct directory {
-    const struct fabric *fabric;
-    bool stale;
-    struct pkey_table *tables;
-    uint16_t top_lid;
-    struct guid_table by_guid;
-    struct endpoint by_lid[LID_UNICAST_MAX + 1];
-};
-
-struct directory *directory_new(const struct fabric *fabric)
+void directory_clear(struct directory *directory)
 {
-    struct directory *directory = xcalloc(1, sizeof(*directory));
+    struct pkey_table *table = directory->pkey_tables;
 
-    directory->fabric = fabric;
-    return directory;
-}
-
-static void clear(struct directory *directory)
-{
-    struct pkey_table *table = directory->tables;
-
-    HASH_CLEAR(hh, directory->tables);
+    HASH_CLEAR(hh, directory->pkey_tables);
     while (table) {
         struct pkey_table *next = table->hh.next;
 
         free(table);
         table = next;
     }
-    guid_table_clear(&directory->by_guid);
-    memset(directory->by_lid, 0, (directory->top_lid + 1U) * sizeof(struct endpoint));
-    directory->top_lid = 0;
-    directory->stale = false;
-}
-
-void directory_free(struct directory *directory)
-{
-    clear(directory);
-    free(directory);
-}
-
-void directory_forget(struct directory *directory)
-{
-    directory->stale = true;
+    guid_table_free_all(&directory->by_guid);
+    guid_table_clear(&directory->by_lid);
 }
 
 /* Leaves out the unused entries at the end, which every search would otherwise pass. */
-static const struct pkeys *share(struct directory *directory, struct pkeys pkeys)
+static struct pkeys share(struct directory *directory, struct pkeys pkeys)
 {
     struct pkey_table *table;
 
@@ -65,55 +32,71 @@ static const struct pkeys *share(struct directory *directory, struct pkeys pkeys
         pkeys.count--;
 
     size_t size = pkeys.count * sizeof(*pkeys.list);
-    HASH_FIND(hh, directory->tables, pkeys.list, size, table);
+    HASH_FIND(hh, directory->pkey_tables, pkeys.list, size, table);
     if (!table) {
         table = xcalloc(1, sizeof(*table) + size);
         table->pkeys = (struct pkeys){memcpy(table->list, pkeys.list, size), pkeys.count};
-        HASH_ADD_KEYPTR(hh, directory->tables, table->list, size, table);
+        HASH_ADD_KEYPTR(hh, directory->pkey_tables, table->list, size, table);
     }
-    return &table->pkeys;
+    return table->pkeys;
 }
 
-static const struct endpoint *enter(struct directory *directory, uint16_t lid)
+static struct endport *enter(struct directory *directory, uint64_t guid, const struct port *port,
+                             struct pkeys own)
 {
+    const struct fabric *fabric = directory->fabric;
+    struct pkey_set room;
+    struct pkeys held = share(directory, own.list ? own : pkeys_of(fabric, port, &room));
+    struct endport endport = {
+        .guid = guid,
+        .port = port,
+        .edge = switch_of(port->number ? port->peer : port),
+        .held = held,
+        .usable = share(directory, pkeys_passed(port, held, &room)),
+        .known_rates = port_known_rates(port),
+        .capacity = link_capacity(port),
+    };
+
+    if (topology_port_by_lid(fabric->topology, port_lid(port)) == port) {
+        endport.lid = port_lid(port);
+        endport.lid_count = (uint16_t)(1U << ib_get(port->info, PI_LMC));
+    }
+
+    struct endport *entry = xmemdup(&endport, sizeof(endport));
+    guid_table_add(&directory->by_guid, guid, entry);
+    return entry;
+}
+
+const struct endport *directory_by_lid(struct directory *directory, uint16_t lid)
+{
+    struct endport *endport = guid_table_find(&directory->by_lid, lid);
+    if (endport)
+        return endport;
+
     const struct port *port = topology_port_by_lid(directory->fabric->topology, lid);
     if (!port)
         return NULL;
-
-    struct pkey_set room;
-    directory->top_lid = MAX(directory->top_lid, lid);
-    directory->by_lid[lid] = (struct endpoint){
-        .terminal = terminal_of(port),
-        .pkeys = share(directory, pkeys_passed(directory->fabric, port, &room)),
-        .guid = port->guid,
-        .lid_count = (uint16_t)(1U << ib_get(port->info, PI_LMC)),
-    };
-    return &directory->by_lid[lid];
+    endport = guid_table_find(&directory->by_guid, port->guid);
+    if (!endport || endport->port != port)
+        endport = enter(directory, port->guid, port, (struct pkeys){0});
+    guid_table_add(&directory->by_lid, lid, endport);
+    return endport;
 }
 
-const struct endpoint *directory_by_lid(struct directory *directory, uint16_t lid)
+const struct endport *directory_by_guid(struct directory *directory, uint64_t guid)
 {
-    if (directory->stale)
-        clear(directory);
-    if (lid > LID_UNICAST_MAX)
-        return NULL;
-    return directory->by_lid[lid].pkeys ? &directory->by_lid[lid] : enter(directory, lid);
-}
-
-const struct endpoint *directory_by_guid(struct directory *directory, uint64_t guid)
-{
-    if (directory->stale)
-        clear(directory);
-
-    const struct endpoint *known = guid_table_find(&directory->by_guid, guid);
+    const struct endport *known = guid_table_find(&directory->by_guid, guid);
     if (known)
         return known;
 
-    const struct port *port = port_by_any_guid(directory->fabric, guid);
-    const struct endpoint *endpoint = port ? directory_by_lid(directory, port_lid(port)) : NULL;
-    if (!endpoint || endpoint->terminal.port != port)
-        return NULL;
-    if (endpoint->guid == guid)
-        guid_table_add(&directory->by_guid, guid, (void *)endpoint);
-    return endpoint;
+    struct guid_owner owner = guid_owner(directory->fabric, guid);
+    const struct port *port = topology_port(directory->fabric->topology, owner.port_guid);
+    return port ? enter(directory, guid, port, owner.pkeys) : NULL;
+}
+
+const struct endport *directory_by_gid(struct directory *directory, const uint8_t *gid)
+{
+    return gid_is_local(directory->fabric, gid)
+               ? directory_by_guid(directory, ib_get(gid, GID_GUID))
+               : NULL;
 }

@@ -1,26 +1,46 @@
 /*
- * What every request needs to know of an end port, in a few bytes. The topology's own ports are
- * large and scattered, so finding the same there costs several cache misses.
+ * What requests need to know of each GUID that can send or receive. Working it out from the
+ * topology's large and scattered ports costs more than all the rest of a PathRecord, so it is kept.
  */
 #pragma once
 
-#include "smd/features/paths/walker.h"
+#include "base/guid_table.h"
 #include "smd/sa/access.h"
+#include "smd/topology/capacity.h"
 
-/* An end port with a LID. Valid until the directory forgets it. */
-struct endpoint {
-    struct terminal terminal;
-    const struct pkeys *pkeys; /* that it can use; shared by all ports with the same */
+/* An end port, under its own GUID or a further one. Valid until the directory is cleared. */
+struct endport {
     uint64_t guid;
-    uint16_t lid_count;
+    const struct port *port;
+    const struct node *edge; /* its switch, which may be its own node; or NULL */
+    struct pkeys held;
+    struct pkeys usable; /* those that its switch port lets through */
+    code_set known_rates;
+    struct capacity capacity;
+    uint16_t lid, lid_count; /* zeros if it has none */
 };
 
-struct directory *directory_new(const struct fabric *fabric);
-void directory_free(struct directory *directory);
+/* Starts as zeros, but for `fabric`. Entries are made when they are first asked for. */
+struct directory {
+    const struct fabric *fabric;
+    struct guid_table by_guid, by_lid;
+    struct pkey_table *pkey_tables; /* shared by the endports that have the same */
+};
 
-/* To be called when the topology, the policy or the cluster's ports have changed. */
-void directory_forget(struct directory *directory);
+/* Frees every entry. Needed after any change that access_depends_on. */
+void directory_clear(struct directory *directory);
 
-/* By any of its LIDs; and by its GUID or an alias. NULL if there is none. */
-const struct endpoint *directory_by_lid(struct directory *directory, uint16_t lid);
-const struct endpoint *directory_by_guid(struct directory *directory, uint64_t guid);
+/* Each returns NULL if there is none. Any of a port's LIDs names it. */
+const struct endport *directory_by_lid(struct directory *directory, uint16_t lid);
+const struct endport *directory_by_guid(struct directory *directory, uint64_t guid);
+const struct endport *directory_by_gid(struct directory *directory, const uint8_t *gid);
+
+static inline bool endports_share_pkey(const struct endport *a, const struct endport *b)
+{
+    return a->port == b->port || pkeys_common(a->held, b->held);
+}
+
+static inline const struct node *switch_of(const struct port *port)
+{
+    return port && port->node->type == NODE_SWITCH ? port->node : NULL;
+}

@@ -3,38 +3,35 @@
 #include <xxhash.h>
 
 #include "smd/sa/quotas.h"
+#include "smd/sa/state.h"
 
-/* Past this, a table gets all its room at once: growing would copy it, and unused pages are free.
- */
+/* Past this, a table gets all its room at once: growing copies, and unused pages are free. */
 #define GROWING_TABLE_MAX ((size_t)1 << 20)
 
-void query_start(struct query *query, struct sa *sa, const struct mad_address *from,
-                 struct bytes request)
+void query_start(struct query *query, struct sa *sa, const struct sa_record *kind,
+                 const struct mad_address *from, struct bytes request)
 {
     size_t size = MIN(request.size, MAD_SIZE) - SA_HEADER_SIZE;
-    uint16_t attribute = (uint16_t)ib_get(request.data, MAD_ATTRIBUTE);
 
     query->sa = sa;
-    query->fabric = sa->env.fabric;
+    query->sm = sa->env.sm;
+    query->fabric = sa->fabric;
+    query->directory = &sa->directory;
     query->from = from;
     query->trusted = ib_get(request.data, SA_KEY) != 0;
     query->privileged = query->trusted && sa_key_is_secret(query->fabric->policy);
     query->request = request;
-    query->layout = sa_layout_of(attribute);
+    query->kind = kind;
     query->method = (uint8_t)ib_get(request.data, MAD_METHOD);
     query->mask = ib_get(request.data, SA_COMPONENTS);
-    if (size == SA_DATA_SIZE) {
-        memcpy(query->wanted, request.data + SA_HEADER_SIZE, SA_DATA_SIZE);
-    } else {
-        memset(query->wanted, 0, SA_DATA_SIZE);
-        memcpy(query->wanted, request.data + SA_HEADER_SIZE, size);
-    }
+    memset(query->wanted, 0, SA_DATA_SIZE);
+    memcpy(query->wanted, request.data + SA_HEADER_SIZE, size);
     query->needs_receipt = query->overflowed = false;
-    query->cursor.started = false;
-    query->cursor.paths = (struct path_cursor){0};
-    query->record_size = attribute == SA_MULTIPATH_RECORD ? PATH_RECORD_SIZE
-                         : query->layout                  ? query->layout->size
-                                                          : 0;
+    query->reveals_promise = kind->is_promise;
+    query->list_pass.state = PASS_NEW;
+    query->last_node = 0;
+    query->progress = NULL;
+    query->record_size = kind->answer ? kind->answer->size : kind->layout.size;
     query->record_count = query->large_capacity = 0;
     query->large = NULL;
     memset(query->small, 0, sizeof(query->small));
@@ -42,7 +39,7 @@ void query_start(struct query *query, struct sa *sa, const struct mad_address *f
 
 void query_end(struct query *query)
 {
-    free(query->cursor.paths.guids);
+    free(query->progress);
     free(query->large);
 }
 
@@ -80,8 +77,8 @@ struct bytes query_answer(struct query *query, uint16_t status)
            METHOD_RESPONSE | (query->method == METHOD_SET ? METHOD_GET : query->method));
     ib_set(mad, MAD_STATUS, status);
     ib_set(mad, SA_COMPONENTS, ib_get(query->request.data, SA_COMPONENTS));
-    if (ib_get(mad, MAD_ATTRIBUTE) == SA_MULTIPATH_RECORD)
-        ib_set(mad, MAD_ATTRIBUTE, SA_PATH_RECORD);
+    if (query->kind->answer)
+        ib_set(mad, MAD_ATTRIBUTE, query->kind->answer->attribute);
     if (!is_table)
         return (struct bytes){mad, MAD_SIZE};
     ib_set(mad, SA_RMPP_VERSION, 1);
@@ -94,7 +91,7 @@ uint64_t query_digest(const struct query *query)
 {
     size_t size = MIN(query->request.size, SA_HEADER_SIZE + query->record_size);
 
-    return XXH3_64bits_withSeed(query->request.data, size, query->requester->guid);
+    return XXH3_64bits_withSeed(query->request.data, size, query->requester->port->guid);
 }
 
 uint8_t *query_append(struct query *query)
@@ -128,7 +125,7 @@ uint8_t *query_offer(struct query *query, const uint8_t *record, uint64_t ignore
     bool subsets = ib_get(query->request.data, MAD_MODIFIER) & PIR_MATCH_SUBSET;
 
     if (query_is_full(query) ||
-        sa_mismatch(query->layout, query->mask & ~ignored, query->wanted, record, subsets))
+        sa_mismatch(&query->kind->layout, query->mask & ~ignored, query->wanted, record, subsets))
         return NULL;
     return query_add(query, record);
 }
@@ -143,8 +140,8 @@ bool query_sees(const struct query *query, const struct port *port)
     struct pkey_set room;
 
     return port->known && port_lid(port) &&
-           (port_end(port) == query->requester ||
-            pkeys_common(*query->asker->pkeys, pkeys_of(query->fabric, port, &room)));
+           (port_end(port) == query->requester->port ||
+            pkeys_common(query->requester->usable, pkeys_of(query->fabric, port, &room)));
 }
 
 const struct port *query_settle_lid(struct query *query, ib_field field)
@@ -176,14 +173,15 @@ uint16_t query_walk_nodes(struct query *query, void (*visit)(struct query *, con
 {
     size_t count;
     struct node *const *nodes = topology_nodes(query->fabric->topology, &count);
-    size_t i = query->cursor.started ? first_node_above(nodes, count, query->cursor.node_guid) : 0;
+    size_t i = query->last_node ? first_node_above(nodes, count, query->last_node) : 0;
+
     for (; i < count && !query_is_full(query); i++) {
         if (!slice_has_time(query->slice))
             return QUERY_PAUSED;
         visit(query, nodes[i]);
-        query->cursor.started = true;
-        query->cursor.node_guid = nodes[i]->guid;
+        query->last_node = nodes[i]->guid;
     }
+    query->last_node = 0;
     return SA_OK;
 }
 
@@ -198,29 +196,35 @@ uint16_t query_scan_nodes(struct query *query, void (*visit)(struct query *, con
     return SA_OK;
 }
 
+static void visit_ports(struct query *query, const struct node *node)
+{
+    for (unsigned i = 0; i <= node->port_count; i++)
+        if (query_sees(query, &node->ports[i]))
+            query->visit_port(query, &node->ports[i]);
+}
+
+uint16_t query_scan_ports(struct query *query, void (*visit)(struct query *, const struct port *))
+{
+    query->visit_port = visit;
+    return query_scan_nodes(query, visit_ports);
+}
+
 uint16_t query_scan_list(struct query *query, const struct sorted *list, size_t key_size,
                          void (*visit)(struct query *, const void *))
 {
-    size_t i = 0;
+    while (query->list_pass.state != PASS_OVER && !query_is_full(query)) {
+        const void *item = sorted_next(list, key_size, &query->list_pass, query->slice);
 
-    assert(key_size <= sizeof(query->cursor.key));
-    if (query->cursor.started)
-        i = sorted_seek(list, query->cursor.key, key_size);
-    for (; i < list->count && !query_is_full(query); i++) {
-        if (!slice_has_time(query->slice)) {
-            query->cursor.started = true;
-            memcpy(query->cursor.key, list->items[i], key_size);
-            return QUERY_PAUSED;
-        }
-        visit(query, list->items[i]);
+        if (!item)
+            return query->list_pass.state == PASS_OVER ? SA_OK : QUERY_PAUSED;
+        visit(query, item);
     }
     return SA_OK;
 }
 
-uint16_t query_over_limit(struct query *query, const char *what)
+uint16_t query_refuse(struct query *query, uint16_t status, const char *why)
 {
-    log_limited(&query->sa->limit_log, query->now, LEVEL_WARNING,
-                "refused a request from %s: too many %s",
-                port_name(query->fabric->policy, query->requester).text, what);
-    return SA_NO_RESOURCES;
+    log_limited(&query->sa->refusal_log, query->now, LEVEL_WARNING, "refused a request from %s: %s",
+                port_name(query->fabric->policy, query->requester->port).text, why);
+    return status;
 }

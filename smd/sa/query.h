@@ -1,48 +1,39 @@
 /* One request while it is being answered, and the answer as it grows. */
 #pragma once
 
-#include "base/slice.h"
 #include "base/sorted.h"
-#include "smd/ib/sa_match.h"
+#include "smd/core/sm.h"
 #include "smd/sa/directory.h"
-#include "smd/sa/state.h"
 
 /* Not a status: the handler has used up its slice, and goes on if it is called again. */
 #define QUERY_PAUSED 0xffff
 
 struct query {
     struct sa *sa;
+    struct sm *sm;
     struct fabric *fabric;
+    struct directory *directory;
     usec_t now;
     const struct mad_address *from;
-    const struct port *requester;
-    const struct endpoint *asker; /* the same port, in the directory */
-    bool trusted;                 /* it gave the SA_Key */
+    const struct endport *requester;
+    bool trusted;    /* the request gave the SA_Key */
     bool privileged; /* and that is a secret, so it may see keys and act for other ports */
 
     struct bytes request; /* the whole MAD */
-    const struct sa_layout *layout;
+    const struct sa_record *kind;
     uint8_t method;
     uint64_t mask;
     uint8_t wanted[SA_DATA_SIZE]; /* a copy of the request's record, which a handler may adjust */
     bool needs_receipt;           /* the write would fail if it were repeated */
+    bool reveals_promise;         /* as kind->is_promise, unless the handler sets it */
 
     struct slice *slice;
+    void (*visit_port)(struct query *, const struct port *); /* during query_scan_ports */
 
     /* Where a paused query goes on. It holds keys, since the fabric may change meanwhile. */
-    struct {
-        bool started;
-        uint8_t key[64];
-        uint64_t node_guid;
-        struct path_cursor {
-            uint64_t *guids; /* of the sources and then the destinations */
-            size_t count, capacity, source_count;
-            unsigned sides_listed;
-            size_t pair;
-            unsigned lid_pair;
-            size_t found_before; /* that pair; in a MultiPathRecord, that pair of LIDs */
-        } paths;
-    } cursor;
+    struct sorted_pass list_pass;
+    uint64_t last_node; /* the GUID of the node last visited, or 0 */
+    void *progress;     /* the handler's own, from the heap. It is freed with the query */
 
     size_t record_size, record_count;
     bool overflowed;
@@ -51,12 +42,9 @@ struct query {
     _Alignas(8) uint8_t small[MAD_SIZE];
 };
 
-/* Returns a status. */
-typedef uint16_t query_handler(struct query *query);
-
 /* `request` must outlive the query. */
-void query_start(struct query *query, struct sa *sa, const struct mad_address *from,
-                 struct bytes request);
+void query_start(struct query *query, struct sa *sa, const struct sa_record *kind,
+                 const struct mad_address *from, struct bytes request);
 void query_end(struct query *query);
 
 /* Makes the answer, with the handler's status or one that the number of records calls for. */
@@ -90,19 +78,27 @@ bool query_is_full(const struct query *query);
 /* Visits every node. */
 uint16_t query_walk_nodes(struct query *query, void (*visit)(struct query *, const struct node *));
 
-/* Visits the nodes that the query can concern, given a record that starts with a LID. */
+/* For a record that starts with a LID: visits the nodes that the query can concern. */
 uint16_t query_scan_nodes(struct query *query, void (*visit)(struct query *, const struct node *));
+
+/* Likewise, but visits each of their ports that the requester may see. */
+uint16_t query_scan_ports(struct query *query, void (*visit)(struct query *, const struct port *));
 
 /* Visits the items of a list, whose keys have this size. */
 uint16_t query_scan_list(struct query *query, const struct sorted *list, size_t key_size,
                          void (*visit)(struct query *, const void *));
 
-/* Whether the port is an end port with a LID, or on a switch with one, that the requester may see.
- */
+/* Whether the port or its switch has a LID, and the requester may see it. */
 bool query_sees(const struct query *query, const struct port *port);
+
+/* Components to ignore: an adapter's LID names its port, so its port numbers are reserved. */
+static inline uint64_t unless_switch(const struct port *port, uint64_t components)
+{
+    return switch_of(port) ? 0 : components;
+}
 
 /* Turns any of a port's LIDs in the request into its base LID. Returns the port, or NULL. */
 const struct port *query_settle_lid(struct query *query, ib_field field);
 
-/* Logs that the requester has reached a limit, and returns the status for that. */
-uint16_t query_over_limit(struct query *query, const char *what);
+/* Logs why the request is refused, and returns `status`. */
+uint16_t query_refuse(struct query *query, uint16_t status, const char *why);

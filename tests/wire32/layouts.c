@@ -1,5 +1,13 @@
 /* Golden bytes of each attribute: its fields must read them, and write them. */
-#include "smd/ib/sa_match.h"
+#include "smd/features/aliases/sa_records.h"
+#include "smd/features/forwarding/sa_records.h"
+#include "smd/features/multicast/sa_records.h"
+#include "smd/features/partitions/sa_records.h"
+#include "smd/features/paths/sa_records.h"
+#include "smd/features/qos/sa_records.h"
+#include "smd/features/reports/sa_records.h"
+#include "smd/features/services/sa_records.h"
+#include "smd/sa/topology_records.h"
 #include "tests/wire32/check.h"
 
 #define FIELDS_MAX 56
@@ -172,20 +180,28 @@ static void check_golden(const struct golden *golden, size_t misalignment)
 /* Mask bits above 31 are where a 32-bit `long` would go wrong. */
 static void check_components(void)
 {
+    static const struct sa_layout node =
+        SA_LAYOUT(SA_NODE_RECORD, NODE_RECORD_SIZE, node_components);
+    static const struct sa_layout port_info =
+        SA_LAYOUT(SA_PORT_INFO_RECORD, PORT_INFO_RECORD_SIZE, port_info_components);
+    static const struct sa_layout service =
+        SA_LAYOUT(SA_SERVICE_RECORD, SERVICE_RECORD_SIZE, service_components);
+    static const struct sa_layout member =
+        SA_LAYOUT(SA_MEMBER_RECORD, MEMBER_RECORD_SIZE, member_components);
+    static const struct sa_layout path =
+        SA_LAYOUT(SA_PATH_RECORD, PATH_RECORD_SIZE, path_components);
     static const struct {
-        uint16_t attribute;
+        const struct sa_layout *layout;
         uint8_t bit, byte, mask;
     } cases[] = {
-        {SA_NODE_RECORD, 8, 24, 0xff},       {SA_NODE_RECORD, 14, 44, 0xff},
-        {SA_PORT_INFO_RECORD, 7, 24, 0xff},  {SA_PORT_INFO_RECORD, 31, 45, 0x0f},
-        {SA_PORT_INFO_RECORD, 53, 64, 0xff}, {SA_PORT_INFO_RECORD, 54, 66, 0xf0},
-        {SA_PORT_INFO_RECORD, 55, 66, 0x0f}, {SA_PORT_INFO_RECORD, 57, 67, 0x1f},
-        {SA_SERVICE_RECORD, 7, 112, 0xff},   {SA_SERVICE_RECORD, 36, 175, 0xff},
-        {SA_MEMBER_RECORD, 16, 48, 0x0f},    {SA_PATH_RECORD, 15, 53, 0x0f},
+        {&node, 8, 24, 0xff},       {&node, 14, 44, 0xff},      {&port_info, 7, 24, 0xff},
+        {&port_info, 31, 45, 0x0f}, {&port_info, 53, 64, 0xff}, {&port_info, 54, 66, 0xf0},
+        {&port_info, 55, 66, 0x0f}, {&port_info, 57, 67, 0x1f}, {&service, 7, 112, 0xff},
+        {&service, 36, 175, 0xff},  {&member, 16, 48, 0x0f},    {&path, 15, 53, 0x0f},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const struct sa_layout *layout = sa_layout_of(cases[i].attribute);
+        const struct sa_layout *layout = cases[i].layout;
         uint8_t wanted[SA_DATA_SIZE] = {0}, record[SA_DATA_SIZE] = {0};
         uint64_t bit = SA_BIT(cases[i].bit);
 

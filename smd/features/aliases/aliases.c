@@ -154,13 +154,12 @@ static const struct alias *next_wanted(const struct fabric *fabric, uint64_t por
     return alias && ib_get(alias->key, ALIAS_KEY_PORT) == port_guid ? alias : NULL;
 }
 
-const struct alias *aliases_next(const struct fabric *fabric, uint64_t port_guid,
-                                 const struct alias *previous)
+void aliases_visit(const struct fabric *fabric, uint64_t port_guid,
+                   void (*visit)(void *context, uint64_t guid), void *context)
 {
-    do
-        previous = next_wanted(fabric, port_guid, previous);
-    while (previous && is_lacking(fabric, port_guid, previous->guid));
-    return previous;
+    for (const struct alias *alias = NULL; (alias = next_wanted(fabric, port_guid, alias));)
+        if (!is_lacking(fabric, port_guid, alias->guid))
+            visit(context, alias->guid);
 }
 
 uint32_t aliases_blocks(const struct fabric *fabric, uint64_t port_guid)

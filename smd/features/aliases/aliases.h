@@ -31,9 +31,9 @@ uint64_t aliases_port(const struct fabric *fabric, uint64_t alias_guid);
 /* The alias at an index, or 0. */
 uint64_t aliases_get(const struct fabric *fabric, uint64_t port_guid, uint8_t index);
 
-/* The port's alias after `previous`, or with NULL its first, without those it has refused. */
-const struct alias *aliases_next(const struct fabric *fabric, uint64_t port_guid,
-                                 const struct alias *previous);
+/* The port's aliases, without those that it has refused. */
+void aliases_visit(const struct fabric *fabric, uint64_t port_guid,
+                   void (*visit)(void *context, uint64_t guid), void *context);
 
 /* A bit for each GUIDInfo block in which the port has an alias. */
 uint32_t aliases_blocks(const struct fabric *fabric, uint64_t port_guid);

@@ -5,8 +5,8 @@
 #include "smd/control/json.h"
 #include "smd/features/forwarding/route_files.h"
 #include "smd/features/lids/lids.h"
-#include "smd/features/paths/walker.h"
 #include "smd/ib/mgid.h"
+#include "smd/topology/capacity.h"
 
 #define GUIDS_PER_ROUND 8192
 

@@ -4,8 +4,8 @@
 #include "smd/control/lookup.h"
 #include "smd/features/inspect/link_tally.h"
 #include "smd/features/multicast/groups.h"
+#include "smd/features/multicast/joins.h"
 #include "smd/features/quarantine/quarantines.h"
-#include "smd/sa/sa.h"
 
 PRINTF_LIKE(3, 4) static void find(json_t *findings, const char *kind, const char *format, ...)
 {
@@ -119,13 +119,13 @@ static void run(struct call *call)
 {
     const struct sighting *departed;
     const struct port *port = call_port_or_last_peer(call, "port", &departed);
-    const struct sa *sa = manager_sa(call->manager);
+    const struct sm *sm = manager_sm(call->manager);
 
     if (!port)
         return;
 
     json_t *result = json_port_details(call->fabric, port), *findings = json_array();
-    const char *refusal = sa ? sa_last_refusal(sa, port->guid) : NULL;
+    const char *refusal = sm ? joins_last_refusal(sm, port->guid) : NULL;
     if (departed)
         find(findings, "departed", "%s has left the fabric, and was last seen on this port",
              sighting_name(call->fabric, departed).text);

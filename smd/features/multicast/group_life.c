@@ -2,9 +2,10 @@
 
 #include "smd/features/multicast/group_values.h"
 #include "smd/features/multicast/settings.h"
-#include "smd/features/reports/reporter.h"
+#include "smd/features/multicast/state.h"
+#include "smd/features/reports/announce.h"
 #include "smd/ib/sa_match.h"
-#include "smd/sa/access.h"
+#include "smd/topology/topology.h"
 
 #define MLID_COUNT (LID_MULTICAST_MAX - LID_MULTICAST_MIN + 1)
 
@@ -15,23 +16,24 @@ enum {
     SOLICITED_ADDRESS = IB_FIELD(104, 24),
 };
 
-unsigned multicast_mlid_count(struct sa *sa)
+unsigned multicast_mlid_count(struct sm *sm)
 {
-    const struct topology *topology = sa->env.fabric->topology;
-    if (sa->mlid_count && sa->mlid_count_version == topology_version(topology))
-        return sa->mlid_count;
+    struct multicast_state *state = multicast_state(sm);
+    const struct topology *topology = sm->fabric->topology;
+    if (state->mlid_count && state->mlid_count_version == topology_version(topology))
+        return state->mlid_count;
 
     size_t count;
     struct node *const *nodes = topology_nodes(topology, &count);
-    sa->mlid_count = MLID_COUNT;
-    sa->mlid_count_version = topology_version(topology);
+    state->mlid_count = MLID_COUNT;
+    state->mlid_count_version = topology_version(topology);
     for (size_t i = 0; i < count; i++) {
         unsigned capacity = (unsigned)ib_get(nodes[i]->switch_info, SI_MULTICAST_CAP);
 
         if (nodes[i]->type == NODE_SWITCH && capacity)
-            sa->mlid_count = MIN(sa->mlid_count, capacity);
+            state->mlid_count = MIN(state->mlid_count, capacity);
     }
-    return sa->mlid_count;
+    return state->mlid_count;
 }
 
 static bool is_solicited_node(const uint8_t *mgid)
@@ -60,10 +62,10 @@ static uint16_t shared_mlid(const struct fabric *fabric, const uint8_t *mgid)
     return first->settings.mlid;
 }
 
-uint16_t multicast_choose_mlid(struct sa *sa, const uint8_t *mgid, uint16_t preferred)
+uint16_t multicast_choose_mlid(struct sm *sm, const uint8_t *mgid, uint16_t preferred)
 {
-    const struct fabric *fabric = sa->env.fabric;
-    unsigned count = multicast_mlid_count(sa), end = LID_MULTICAST_MIN + count;
+    const struct fabric *fabric = sm->fabric;
+    unsigned count = multicast_mlid_count(sm), end = LID_MULTICAST_MIN + count;
     uint16_t lowest = groups_free_mlid(fabric), shared = 0;
 
     if (preferred >= LID_MULTICAST_MIN && preferred < end && !groups_on_mlid(fabric, preferred))
@@ -77,39 +79,39 @@ uint16_t multicast_choose_mlid(struct sa *sa, const uint8_t *mgid, uint16_t pref
     return lowest < end ? lowest : 0;
 }
 
-void multicast_create(struct sa *sa, const uint8_t *mgid, const struct group_settings *settings)
+void multicast_create(struct sm *sm, const uint8_t *mgid, const struct group_settings *settings)
 {
-    groups_put(sa->env.fabric, mgid, settings);
-    reporter_announce(sa->reporter, TRAP_GROUP_CREATED, mgid,
-                      (struct pkeys){&(uint16_t){settings->pkey | PKEY_FULL}, 1});
+    groups_put(sm->fabric, mgid, settings);
+    announce_gid(sm, TRAP_GROUP_CREATED, mgid,
+                 (struct pkeys){&(uint16_t){settings->pkey | PKEY_FULL}, 1});
 }
 
-static void end_unless_sustained(struct sa *sa, const uint8_t *mgid)
+static void end_unless_sustained(struct sm *sm, const uint8_t *mgid)
 {
-    const struct group *group = groups_find(sa->env.fabric, mgid);
+    const struct group *group = groups_find(sm->fabric, mgid);
     if (!group || group->sustainers || group->settings.permanent)
         return;
 
     uint16_t pkey = group->settings.pkey | PKEY_FULL;
-    groups_erase(sa->env.fabric, mgid);
-    reporter_announce(sa->reporter, TRAP_GROUP_DELETED, mgid, (struct pkeys){&pkey, 1});
+    groups_erase(sm->fabric, mgid);
+    announce_gid(sm, TRAP_GROUP_DELETED, mgid, (struct pkeys){&pkey, 1});
 }
 
-void multicast_leave(struct sa *sa, const struct member *member, uint8_t states)
+void multicast_leave(struct sm *sm, const struct member *member, uint8_t states)
 {
     struct member rest = *member;
     uint8_t mgid[GID_SIZE];
 
     memcpy(mgid, member->group->mgid, GID_SIZE);
     rest.join_state &= (uint8_t)~states;
-    groups_put_member(sa->env.fabric, mgid, &rest);
-    end_unless_sustained(sa, mgid);
+    groups_put_member(sm->fabric, mgid, &rest);
+    end_unless_sustained(sm, mgid);
 }
 
 /* A group that exists keeps its MLID and its members, whatever else changes. */
-bool multicast_keep_named(struct sa *sa, const struct policy_group *named)
+bool multicast_keep_named(struct sm *sm, const struct policy_group *named)
 {
-    struct fabric *fabric = sa->env.fabric;
+    struct fabric *fabric = sm->fabric;
     const struct group *group = groups_find(fabric, named->mgid);
     struct group_settings settings = group_values_named(fabric->policy, named);
 
@@ -117,15 +119,15 @@ bool multicast_keep_named(struct sa *sa, const struct policy_group *named)
         group_alter(fabric, group, settings);
         return true;
     }
-    settings.mlid = multicast_choose_mlid(sa, named->mgid, 0);
+    settings.mlid = multicast_choose_mlid(sm, named->mgid, 0);
     if (settings.mlid)
-        multicast_create(sa, named->mgid, &settings);
+        multicast_create(sm, named->mgid, &settings);
     return settings.mlid != 0;
 }
 
-void multicast_release_unnamed(struct sa *sa, const struct group *group)
+void multicast_release_unnamed(struct sm *sm, const struct group *group)
 {
-    const struct policy *policy = sa->env.fabric->policy;
+    const struct policy *policy = sm->fabric->policy;
 
     if (!group->settings.permanent ||
         (!multicast_settings(policy)->disable_multicast && policy_group(policy, group->mgid)))
@@ -133,8 +135,8 @@ void multicast_release_unnamed(struct sa *sa, const struct group *group)
 
     struct group released = *group;
     released.settings.permanent = false;
-    groups_put(sa->env.fabric, released.mgid, &released.settings);
-    end_unless_sustained(sa, released.mgid);
+    groups_put(sm->fabric, released.mgid, &released.settings);
+    end_unless_sustained(sm, released.mgid);
 }
 
 void multicast_record(uint8_t *record, const uint8_t *mgid, const struct group_settings *settings,

@@ -77,6 +77,11 @@ static inline const struct member *group_member_at(const struct group *group, si
     return group->members.items[index];
 }
 
+static inline uint64_t member_guid(const struct member *member)
+{
+    return ib_get(member->guid, IB_FIELD(0, 64));
+}
+
 const struct member *group_member(const struct group *group, const uint8_t *guid);
 
 /* A port's first membership, in no particular order, or NULL. */

@@ -1,4 +1,3 @@
-/* Joining a multicast group, and creating it by joining. */
 #include "smd/features/multicast/joins.h"
 
 #include <stdarg.h>
@@ -7,11 +6,10 @@
 #include "smd/features/multicast/group_life.h"
 #include "smd/features/multicast/group_values.h"
 #include "smd/features/multicast/renewals.h"
+#include "smd/features/multicast/sa_records.h"
 #include "smd/features/multicast/settings.h"
+#include "smd/features/multicast/state.h"
 #include "smd/features/multicast/upkeep.h"
-#include "smd/features/paths/walker.h"
-#include "smd/sa/handlers.h"
-#include "smd/sa/quotas.h"
 
 #define CREATE_COMPONENTS                                                                          \
     (JOIN_COMPONENTS | SA_BIT(MC_HAS_QKEY) | SA_BIT(MC_HAS_TCLASS) | SA_BIT(MC_HAS_PKEY) |         \
@@ -27,7 +25,7 @@
 
 struct join {
     struct query *query;
-    const struct port *port;
+    const struct endport *joiner; /* the PortGID's, once that is checked */
     uint8_t mgid[GID_SIZE];
     uint8_t states;
     const struct group *group;     /* NULL if it is to be created */
@@ -39,8 +37,9 @@ PRINTF_LIKE(3, 4)
 static uint16_t refuse(const struct join *join, uint16_t status, const char *format, ...)
 {
     struct query *query = join->query;
-    const struct port *port = join->port ? join->port : query->requester;
-    struct refusal *refusal = &query->sa->refusals[query->sa->next_refusal++ % REFUSALS_KEPT];
+    const struct port *port = (join->joiner ? join->joiner : query->requester)->port;
+    struct multicast_state *state = multicast_state(query->sm);
+    struct refused_join *refusal = &state->refusals[state->next_refusal++ % REFUSALS_KEPT];
     char why[256];
     va_list arguments;
 
@@ -48,17 +47,20 @@ static uint16_t refuse(const struct join *join, uint16_t status, const char *for
     vsnprintf(why, sizeof(why), format, arguments);
     va_end(arguments);
     free(refusal->why);
-    *refusal =
-        (struct refusal){port->guid, xasprintf("group %s: %s", gid_text(join->mgid).text, why)};
-    log_limited(&query->sa->refusal_log, query->now, LEVEL_WARNING, "refused to join %s to %s",
+    *refusal = (struct refused_join){port->guid,
+                                     xasprintf("group %s: %s", gid_text(join->mgid).text, why)};
+    log_limited(&state->refusal_log, query->now, LEVEL_WARNING, "refused to join %s to %s",
                 link_name(query->fabric->policy, port).text, refusal->why);
     return status;
 }
 
-const char *sa_last_refusal(const struct sa *sa, uint64_t port_guid)
+const char *joins_last_refusal(const struct sm *sm, uint64_t port_guid)
 {
+    const struct multicast_state *state = multicast_state(sm);
+
     for (size_t age = 1; age <= REFUSALS_KEPT; age++) {
-        const struct refusal *refusal = &sa->refusals[(sa->next_refusal - age) % REFUSALS_KEPT];
+        const struct refused_join *refusal =
+            &state->refusals[(state->next_refusal - age) % REFUSALS_KEPT];
 
         if (refusal->port_guid == port_guid)
             return refusal->why;
@@ -79,9 +81,8 @@ bool member_wishes_are_valid(const struct query *query)
 
 bool may_change_member(const struct query *query, const struct member *member)
 {
-    return member->port_guid == query->requester->guid ||
-           (member->proxy &&
-            port_holds(query->fabric, query->requester, member->group->settings.pkey));
+    return member->port_guid == query->requester->port->guid ||
+           (member->proxy && pkeys_find(query->requester->held, member->group->settings.pkey));
 }
 
 /* The name of the first of these components in which the request differs from a group, or NULL. */
@@ -92,7 +93,7 @@ static const char *disagreement(const struct query *query, const struct group *g
 
     multicast_record(record, group->mgid, &group->settings, NULL);
     const struct sa_component *component =
-        sa_mismatch(query->layout, query->mask & components, query->wanted, record, false);
+        sa_mismatch(&query->kind->layout, query->mask & components, query->wanted, record, false);
     return component ? component->name : NULL;
 }
 
@@ -108,11 +109,11 @@ static uint16_t check_request(struct join *join)
     if (!gid_is_local(query->fabric, gid))
         return refuse(join, SA_INVALID_GID, "PortGID %s is of another subnet", gid_text(gid).text);
 
-    const struct port *port = port_by_gid(query->fabric, gid);
-    if (!port || !ports_share_pkey(query->fabric, port, query->requester))
+    const struct endport *joiner = directory_by_gid(query->directory, gid);
+    if (!joiner || !endports_share_pkey(joiner, query->requester))
         return refuse(join, SA_INVALID, "PortGID %s is of no port that it can see",
                       gid_text(gid).text);
-    join->port = port;
+    join->joiner = joiner;
     if (multicast_settings(query->fabric->policy)->disable_multicast)
         return refuse(join, SA_INVALID, "disable_multicast is set");
     if (!join->states)
@@ -205,7 +206,7 @@ static uint16_t choose_settings(struct join *join)
     const uint8_t *wanted = query->wanted;
     const struct policy *policy = query->fabric->policy;
     struct group_settings *settings = &join->settings;
-    struct capacity link = link_capacity(join->port);
+    struct capacity link = join->joiner->capacity;
     struct wish mtu_wish = wish_for(query, MC_MTU, MC_HAS_MTU);
     struct wish rate_wish = wish_for(query, MC_RATE, MC_HAS_RATE);
     struct wish life_wish = wish_for(query, MC_LIFETIME, MC_HAS_LIFETIME);
@@ -218,7 +219,7 @@ static uint16_t choose_settings(struct join *join)
         lifetime = code_select(life_wish, (uint8_t)MIN(life_wish.value + 1, LIFETIME_MAX), 0);
     settings->rate = rate_wish.selector == SELECT_EXACTLY
                          ? rate_select(rate_wish, rate_wish.value, rates)
-                         : rate_select(rate_wish, link.rate, rates & port_known_rates(join->port));
+                         : rate_select(rate_wish, link.rate, rates & join->joiner->known_rates);
     if (mtu < 0 || lifetime < 0 || settings->rate == RATE_NONE)
         return refuse(join, SA_INVALID, "no group can have the %s that it asks for",
                       mtu < 0        ? "MTU"
@@ -234,7 +235,7 @@ static uint16_t choose_settings(struct join *join)
     settings->flow_label = (uint32_t)ib_get(wanted, MC_FLOW_LABEL);
     settings->hop_limit = (uint8_t)ib_get(wanted, MC_HOP_LIMIT);
     settings->scope = (uint8_t)ib_get(join->mgid, MGID_SCOPE);
-    settings->creator = query->requester->guid;
+    settings->creator = query->requester->port->guid;
     if (join->broadcast) {
         settings->mtu = join->broadcast->settings.mtu;
         settings->rate = join->broadcast->settings.rate;
@@ -246,17 +247,17 @@ static uint16_t choose_settings(struct join *join)
 static uint16_t choose_mlid(struct join *join)
 {
     const struct query *query = join->query;
-    unsigned mlids = multicast_mlid_count(query->sa);
+    unsigned mlids = multicast_mlid_count(query->sm);
     uint16_t preferred =
         query_names(query, MC_HAS_MLID) ? (uint16_t)ib_get(query->wanted, MC_MLID) : 0;
-    size_t created = groups_created_by(query->fabric, query->requester->guid);
+    size_t created = groups_created_by(query->fabric, query->requester->port->guid);
 
     if (created >= MAX(mlids / MLID_SHARE_PER_PORT, 1))
         return refuse(join, SA_NO_RESOURCES,
                       "the port has created %zu groups, which is its share of the MLIDs", created);
     if (groups_all(query->fabric)->count >= GROUPS_MAX)
         return refuse(join, SA_NO_RESOURCES, "there are %d groups already", GROUPS_MAX);
-    join->settings.mlid = multicast_choose_mlid(query->sa, join->mgid, preferred);
+    join->settings.mlid = multicast_choose_mlid(query->sm, join->mgid, preferred);
     if (!join->settings.mlid)
         return refuse(join, SA_NO_RESOURCES, "all %u MLIDs that the switches hold are in use",
                       mlids);
@@ -298,7 +299,7 @@ static uint16_t check_group(struct join *join)
 
 static uint16_t refuse_slow_link(const struct join *join, uint8_t rate)
 {
-    const struct port *port = join->port;
+    const struct port *port = join->joiner->port;
     struct speed_source ours = port_speed_source(port);
     struct speed_source theirs = port_speed_source(port->peer ? port->peer : port);
     struct link_mode active = link_mode_active(&ours), best = link_mode_best(&ours, &theirs);
@@ -315,14 +316,13 @@ static uint16_t refuse_slow_link(const struct join *join, uint8_t rate)
 
 static uint16_t check_port(const struct join *join)
 {
-    const struct fabric *fabric = join->query->fabric;
-    const struct port *port = join->port;
-    struct capacity link = link_capacity(port);
-    uint8_t own_mtu = (uint8_t)ib_get(port->info, PI_MTU_CAP);
+    const struct endport *joiner = join->joiner;
+    struct capacity link = joiner->capacity;
+    uint8_t own_mtu = (uint8_t)ib_get(joiner->port->info, PI_MTU_CAP);
 
-    if (!port_can_use(fabric, port, join->settings.pkey))
+    if (!pkeys_find(joiner->usable, join->settings.pkey))
         return refuse(join, SA_INVALID,
-                      port_holds(fabric, port, join->settings.pkey)
+                      pkeys_find(joiner->held, join->settings.pkey)
                           ? "its switch port drops the packets of partition 0x%04x"
                           : "the port is not in partition 0x%04x",
                       join->settings.pkey & PKEY_BASE);
@@ -347,27 +347,29 @@ static uint16_t admit(const struct join *join)
         return refuse(join, SA_INVALID, "%s",
                       old->proxy ? "only the group's partition may change a proxy join"
                                  : "it joined by itself, so no other port may change that");
-    /* It may still hold a P_Key that it has lost, after the upkeep has ended its memberships. */
-    if (!old && !port_is_granted(fabric, join->port->guid, join->settings.pkey))
+    /* The port may still hold a P_Key that it has lost, after the upkeep has ended its memberships.
+     */
+    if (!old &&
+        !guid_is_granted(fabric, join->joiner->port->guid, join->joiner->guid, join->settings.pkey))
         return refuse(join, SA_INVALID, "the port is no longer in partition 0x%04x",
                       join->settings.pkey & PKEY_BASE);
-    if (!old && (groups_joined_by(fabric, join->port->guid) >= MEMBERSHIPS_PER_PORT_MAX ||
+    if (!old && (groups_joined_by(fabric, join->joiner->port->guid) >= MEMBERSHIPS_PER_PORT_MAX ||
                  groups_member_count(fabric) >= MEMBERSHIPS_MAX))
         return refuse(join, SA_NO_RESOURCES, "there are too many memberships");
 
     struct member member = {
         .prefix = fabric->policy->subnet_prefix,
-        .port_guid = join->port->guid,
+        .port_guid = join->joiner->port->guid,
         .join_state = join->states | (old ? old->join_state : 0),
-        .proxy = join->port != query->requester,
+        .proxy = join->joiner->port != query->requester->port,
     };
     memcpy(member.guid, guid, sizeof(member.guid));
     if (!join->group)
-        multicast_create(query->sa, join->mgid, &join->settings);
+        multicast_create(query->sm, join->mgid, &join->settings);
     if (!old || old->join_state != member.join_state || old->proxy != member.proxy ||
         old->port_guid != member.port_guid || old->prefix != member.prefix)
         groups_put_member(fabric, join->mgid, &member);
-    renewals_note_join(query->sa->renewals, member.port_guid, join->mgid, guid);
+    renewals_note_join(query->sm, member.port_guid, join->mgid, guid);
 
     member.prefix = ib_get(gid, GID_PREFIX);
     multicast_record(query_append(query), join->mgid, &join->settings, &member);
@@ -383,11 +385,11 @@ uint16_t join_group(struct query *query)
     if (status != SA_OK)
         return status;
 
-    assert(join.port);
+    assert(join.joiner);
     /* P_Key 0 names no partition. osmtest sends it, and means the default one. */
     if (!(ib_get(query->wanted, MC_PKEY) & PKEY_BASE))
         ib_set(query->wanted, MC_PKEY, PKEY_FULL | PKEY_DEFAULT);
-    upkeep_settle(query->sa->upkeep, join.port->guid);
+    upkeep_settle(query->sm);
     if (gid_is_zero(join.mgid))
         invent_mgid(&join);
     join.group = groups_find(query->fabric, join.mgid);

@@ -3,6 +3,8 @@
 #include <uthash.h>
 
 #include "smd/features/multicast/group_life.h"
+#include "smd/features/multicast/state.h"
+#include "smd/program/sweep.h"
 #include "smd/sa/access.h"
 
 /* Ports that have finished are passed on together, so that the sweep needs few rounds for them. */
@@ -22,27 +24,15 @@ struct renewal {
     UT_hash_handle hh;
 };
 
-struct renewals {
-    struct sa *sa;
-    struct renewal *ports;
-    struct renewal *cursor; /* of the review that is under way, which alone removes ports */
-    usec_t review_at;
-    struct log_limit log;
-};
-
-struct renewals *renewals_new(struct sa *sa)
-{
-    return xmemdup(&(struct renewals){.sa = sa, .review_at = NEVER}, sizeof(struct renewals));
-}
-
 static void free_renewal(struct renewal *renewal)
 {
     free(renewal->keys);
     free(renewal);
 }
 
-void renewals_forget(struct renewals *renewals)
+void renewals_forget(struct sm *sm)
 {
+    struct renewals *renewals = &multicast_state(sm)->renewals;
     struct renewal *renewal = renewals->ports;
 
     HASH_CLEAR(hh, renewals->ports);
@@ -52,32 +42,25 @@ void renewals_forget(struct renewals *renewals)
         free_renewal(renewal);
         renewal = next;
     }
-    renewals->cursor = NULL;
-    renewals->review_at = NEVER;
+    *renewals = (struct renewals){0};
 }
 
-void renewals_free(struct renewals *renewals)
-{
-    renewals_forget(renewals);
-    free(renewals);
-}
-
-static struct renewal *find(const struct renewals *renewals, uint64_t port_guid)
+static struct renewal *find(const struct sm *sm, uint64_t port_guid)
 {
     struct renewal *renewal;
 
-    HASH_FIND(hh, renewals->ports, &port_guid, sizeof(port_guid), renewal);
+    HASH_FIND(hh, multicast_state(sm)->renewals.ports, &port_guid, sizeof(port_guid), renewal);
     return renewal;
 }
 
-static struct renewal *need(struct renewals *renewals, uint64_t port_guid)
+static struct renewal *need(struct sm *sm, uint64_t port_guid)
 {
-    struct renewal *renewal = find(renewals, port_guid);
+    struct renewal *renewal = find(sm, port_guid);
 
     if (!renewal) {
         renewal = xcalloc(1, sizeof(*renewal));
         renewal->port_guid = port_guid;
-        HASH_ADD(hh, renewals->ports, port_guid, sizeof(port_guid), renewal);
+        HASH_ADD(hh, multicast_state(sm)->renewals.ports, port_guid, sizeof(port_guid), renewal);
     }
     return renewal;
 }
@@ -91,10 +74,10 @@ static struct membership_key key_of(const uint8_t *mgid, const uint8_t *guid)
     return key;
 }
 
-void renewals_expect(struct renewals *renewals, uint64_t port_guid)
+void renewals_expect(struct sm *sm, uint64_t port_guid)
 {
-    const struct fabric *fabric = renewals->sa->env.fabric;
-    struct renewal *renewal = need(renewals, port_guid);
+    const struct fabric *fabric = sm->fabric;
+    struct renewal *renewal = need(sm, port_guid);
 
     renewal->due = NEVER;
     renewal->count = 0;
@@ -106,17 +89,18 @@ void renewals_expect(struct renewals *renewals, uint64_t port_guid)
             renewal->keys[renewal->count++] = key_of(member->group->mgid, member->guid);
 }
 
-void renewals_start(struct renewals *renewals, usec_t now, uint64_t port_guid)
+void renewals_start(struct sm *sm, uint64_t port_guid)
 {
-    need(renewals, port_guid)->due = now + RENEWAL_TIME;
-    renewals->review_at = MIN(renewals->review_at, now + REVIEW_INTERVAL);
+    struct renewals *renewals = &multicast_state(sm)->renewals;
+
+    need(sm, port_guid)->due = sm->now + RENEWAL_TIME;
+    renewals->review_at = MIN(renewals->review_at, sm->now + REVIEW_INTERVAL);
 }
 
 /* Any join renews every join state: Linux adopts those in the answer, and leaves what it lacks. */
-void renewals_note_join(struct renewals *renewals, uint64_t port_guid, const uint8_t *mgid,
-                        const uint8_t *guid)
+void renewals_note_join(struct sm *sm, uint64_t port_guid, const uint8_t *mgid, const uint8_t *guid)
 {
-    struct renewal *renewal = find(renewals, port_guid);
+    struct renewal *renewal = find(sm, port_guid);
     struct membership_key key = key_of(mgid, guid);
 
     for (size_t i = 0; renewal && i < renewal->count; i++)
@@ -126,16 +110,16 @@ void renewals_note_join(struct renewals *renewals, uint64_t port_guid, const uin
         }
 }
 
-bool renewals_are_awaited(const struct renewals *renewals, uint64_t port_guid)
+bool renewals_are_awaited(const struct sm *sm, uint64_t port_guid)
 {
-    const struct renewal *renewal = find(renewals, port_guid);
+    const struct renewal *renewal = find(sm, port_guid);
 
     return renewal && renewal->count > 0;
 }
 
-static void end_one(struct renewals *renewals, usec_t now, struct renewal *renewal)
+static void end_one(struct sm *sm, usec_t now, struct renewal *renewal)
 {
-    struct fabric *fabric = renewals->sa->env.fabric;
+    struct fabric *fabric = sm->fabric;
     const struct membership_key *key = &renewal->keys[--renewal->count];
     const struct group *group = groups_find(fabric, key->mgid);
     const struct member *member = group ? group_member(group, key->guid) : NULL;
@@ -143,20 +127,21 @@ static void end_one(struct renewals *renewals, usec_t now, struct renewal *renew
     /* An alias may have gone to another port since. */
     if (!member || member->port_guid != renewal->port_guid)
         return;
-    log_limited(&renewals->log, now, LEVEL_INFO,
+    log_limited(&multicast_state(sm)->renewals.log, now, LEVEL_INFO,
                 "port " GUID_FORMAT " has not rejoined group %s, and so leaves it",
                 renewal->port_guid, gid_text(key->mgid).text);
-    multicast_leave(renewals->sa, member, member->join_state);
+    multicast_leave(sm, member, member->join_state);
     journal_mark(&fabric->journal);
+    sm->needs_step = true;
 }
 
-static void review_one(struct renewals *renewals, usec_t now)
+static void review_one(struct sm *sm, usec_t now)
 {
+    struct renewals *renewals = &multicast_state(sm)->renewals;
     struct renewal *renewal = renewals->cursor;
-    const struct sa_env *env = &renewals->sa->env;
 
     if (renewal->count > 0 && renewal->due <= now) {
-        end_one(renewals, now, renewal);
+        end_one(sm, now, renewal);
         return;
     }
     renewals->cursor = renewal->hh.next;
@@ -166,17 +151,20 @@ static void review_one(struct renewals *renewals, usec_t now)
         return;
     }
     HASH_DEL(renewals->ports, renewal);
-    env->port_renewed(env->context, renewal->port_guid);
+    sweep_port_renewed(sm->sweep, renewal->port_guid);
+    sm->needs_step = true;
     free_renewal(renewal);
 }
 
-usec_t renewals_step(struct renewals *renewals, usec_t now)
+usec_t renewals_step(struct sm *sm, usec_t now)
 {
+    struct renewals *renewals = &multicast_state(sm)->renewals;
+
     if (!renewals->cursor && now >= renewals->review_at) {
         renewals->cursor = renewals->ports;
         renewals->review_at = NEVER;
     }
     for (struct slice slice = {0}; renewals->cursor && slice_has_time(&slice);)
-        review_one(renewals, now);
+        review_one(sm, now);
     return renewals->cursor ? now : renewals->review_at;
 }

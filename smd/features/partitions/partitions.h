@@ -3,10 +3,9 @@
 
 #include "smd/config/policy.h"
 #include "smd/ib/attributes.h"
-#include "smd/ib/mad.h"
+#include "smd/ib/pkeys.h"
 
 #define PART_PARTITIONS 1
-#define PARTITIONS_MAX 4096
 
 /* An end port, as far as policy goes. On a switch that is port 0. */
 struct policy_port {
@@ -79,13 +78,6 @@ struct guid_list policy_listed_guids(const struct policy *policy);
 
 enum membership policy_membership(const struct policy *policy, const struct policy_port *port,
                                   uint16_t pkey);
-
-/* The P_Keys that one port should hold, in the order of the partitions. */
-struct pkey_set {
-    size_t count;    /* at least 1: every port is in the default partition */
-    uint16_t index0; /* the P_Key that `indx0` puts first, or 0 */
-    uint16_t pkeys[2 * PARTITIONS_MAX];
-};
 
 void policy_port_pkeys(const struct policy *policy, const struct policy_port *port,
                        struct pkey_set *set);

@@ -4,39 +4,31 @@
  */
 #pragma once
 
-#include "smd/features/paths/crossings.h"
+#include "smd/features/paths/switch_graph.h"
 
-/* Switches with a link that is narrower than the widest. With more, every path is followed. */
-#define BOTTLENECKS_MAX 256
+/* Exits that are narrower than the widest. With more, nearly every LID has one on some way to it.
+ */
+#define BOTTLENECKS_MAX 64
 
 /* Starts as zeros. */
 struct bottlenecks {
-    /* A survey, which advances by a switch with each walk, so that it never holds up the thread. */
-    struct crossing *first, *next, *last;
+    /* A scan, which advances by a switch with each call, so that it never holds up the thread. */
+    struct vertex *first, *next, *last;
     size_t switches;
     struct capacity least, most;
     const struct node *unsettled; /* a switch that was being written to, or NULL */
-    bool is_whole;                /* it has ended, and reached every switch */
+    bool is_whole;                /* the scan has ended, and reached every switch */
 
-    struct crossing *list[BOTTLENECKS_MAX];
-    size_t count;
-    /* By LID: the marks of the switches whose way to it is narrow; 0 if unknown. */
-    uint64_t *behind;
+    struct bottleneck {
+        struct lft lft;
+        uint8_t port;
+    } list[BOTTLENECKS_MAX];
+    size_t count; /* may exceed the list */
 };
 
-/* One direction of a path. */
-struct way_out {
-    uint8_t mark; /* of the switch at which it starts */
-    uint16_t lid;
-};
+void bottlenecks_scan(struct bottlenecks *bottlenecks, struct switch_graph *graph,
+                      struct vertex *start);
 
-/* A few switches share each. */
-uint8_t bottlenecks_mark(const struct node *node);
-
-void bottlenecks_forget(struct bottlenecks *bottlenecks);
-void bottlenecks_survey(struct bottlenecks *bottlenecks, struct crossings *crossings,
-                        struct crossing *start);
-
-/* For ends on different switches: narrows their capacity, unless the tables must be followed. */
-bool bottlenecks_decide(struct bottlenecks *bottlenecks, struct crossings *crossings,
-                        struct way_out out, struct way_out back, struct capacity *capacity);
+/* For LIDs on different switches: narrows their capacity, unless the tables must be followed. */
+bool bottlenecks_decide(const struct bottlenecks *bottlenecks, const struct fabric *fabric,
+                        uint16_t slid, uint16_t dlid, struct capacity *capacity);

@@ -3,7 +3,7 @@
 #include "base/slice.h"
 #include "smd/features/reports/notices.h"
 #include "smd/features/reports/subscriptions.h"
-#include "smd/sa/quotas.h"
+#include "smd/sa/access.h"
 
 #define WINDOW 512
 #define TRIES 4
@@ -18,8 +18,6 @@
 #define PLACES_FOR_THE_SLOW 8
 #define FIRST_TIMEOUT_MS 25
 
-#define TYPE_SUBNET_MANAGEMENT 3
-#define PRODUCER_CLASS_MANAGER 4
 #define HOP_LIMIT_LOCAL 1
 
 /* A Report that awaits its answer. Each try has its own TID, which also names the slot. */
@@ -38,14 +36,10 @@ struct kernel_place {
 };
 
 struct reporter {
-    struct sa *sa;
+    struct sm *sm;
     struct fabric *fabric;
     uint32_t tids;
     struct kernel_place places[PLACES];
-    unsigned traps_this_second;
-    usec_t second_ends;
-    uint64_t lost; /* notices dropped since the log last said so */
-    struct log_limit loss_log;
 
     struct progress {
         uint64_t committed;             /* notices up to this serial may be revealed */
@@ -61,12 +55,12 @@ struct reporter {
     } progress;
 };
 
-struct reporter *reporter_new(struct sa *sa)
+struct reporter *reporter_new(struct sm *sm)
 {
     struct reporter *reporter = xcalloc(1, sizeof(*reporter));
 
-    reporter->sa = sa;
-    reporter->fabric = sa->env.fabric;
+    reporter->sm = sm;
+    reporter->fabric = sm->fabric;
     return reporter;
 }
 
@@ -93,70 +87,7 @@ void reporter_heard_from(struct reporter *reporter, const struct port *port)
 
 static const struct port *own_port(const struct reporter *reporter)
 {
-    return topology_port(reporter->fabric->topology, reporter->sa->env.port.guid);
-}
-
-static void post(struct reporter *reporter, const uint8_t *notice, struct pkeys pkeys)
-{
-    if (notices_all(reporter->fabric)->count < NOTICES_MAX)
-        notices_add(reporter->fabric, notice, pkeys.list, pkeys.count);
-    else
-        reporter->lost++;
-}
-
-void reporter_announce(struct reporter *reporter, uint16_t number, const uint8_t *gid,
-                       struct pkeys pkeys)
-{
-    if (!subscriptions_may_want(reporter->fabric, number))
-        return;
-
-    const struct port *own = own_port(reporter);
-    uint8_t notice[NOTICE_SIZE] = {0};
-    ib_set(notice, NOTICE_IS_GENERIC, 1);
-    ib_set(notice, NOTICE_TYPE, TYPE_SUBNET_MANAGEMENT);
-    ib_set(notice, NOTICE_PRODUCER, PRODUCER_CLASS_MANAGER);
-    ib_set(notice, NOTICE_NUMBER, number);
-    ib_set(notice, NOTICE_ISSUER_LID, own ? port_lid(own) : 0);
-    memcpy(SA_AT(notice, NOTICE_GID), gid, GID_SIZE);
-    gid_make(SA_AT(notice, NOTICE_ISSUER_GID), reporter->fabric->policy->subnet_prefix,
-             reporter->sa->env.port.guid);
-    post(reporter, notice, pkeys);
-}
-
-/*
- * A refused M_Key may well be ours, tried at a port that still has an earlier one. No subscriber
- * gets that, since a subscription outlasts the SA_Key that it was made with.
- */
-static void hide_refused_key(const struct policy *policy, uint8_t *notice)
-{
-    uint64_t number = ib_get(notice, NOTICE_IS_GENERIC) ? ib_get(notice, NOTICE_NUMBER) : 0;
-
-    if (number == TRAP_BAD_M_KEY)
-        ib_set(notice, NOTICE_256_M_KEY, 0);
-    else if (trap_is_secret((uint16_t)number) && !sa_key_is_secret(policy))
-        ib_set(notice, number == TRAP_BAD_SWITCH_P_KEY ? NOTICE_259_P_KEY : NOTICE_257_KEY, 0);
-}
-
-void reporter_forward(struct reporter *reporter, uint16_t source_lid, const uint8_t *trap)
-{
-    const struct port *source = source_lid
-                                    ? topology_port_by_lid(reporter->fabric->topology, source_lid)
-                                    : own_port(reporter);
-    if (!source || !subscriptions_may_want(reporter->fabric, (uint16_t)ib_get(trap, NOTICE_NUMBER)))
-        return;
-    if (reporter->traps_this_second == TRAPS_FORWARDED_PER_SECOND) {
-        reporter->lost++;
-        return;
-    }
-
-    uint8_t notice[NOTICE_SIZE] = {0};
-    struct pkey_set room;
-    memcpy(notice, trap, IB_FIELD_BYTE(NOTICE_ISSUER_GID));
-    hide_refused_key(reporter->fabric->policy, notice);
-    gid_make(SA_AT(notice, NOTICE_ISSUER_GID), reporter->fabric->policy->subnet_prefix,
-             source->guid);
-    reporter->traps_this_second++;
-    post(reporter, notice, pkeys_of(reporter->fabric, source, &room));
+    return topology_port(reporter->fabric->topology, reporter->sm->port.guid);
 }
 
 static bool field_covers(const uint8_t *info, ib_field field, uint64_t value)
@@ -232,7 +163,7 @@ static void send_report(struct reporter *reporter, const struct subscription *su
                         uint16_t lid, const struct notice *notice, uint32_t tid,
                         unsigned timeout_ms)
 {
-    const struct mad_sender *sender = &reporter->sa->env.sender;
+    const struct mad_sender *sender = &reporter->sm->sender;
     _Alignas(8) uint8_t mad[MAD_SIZE] = {0};
     struct mad_address to = {
         .qpn = (uint32_t)ib_get(subscription->key + SUBSCRIPTION_INFO, II_QPN),
@@ -287,10 +218,8 @@ static void retry(struct reporter *reporter, struct report *report, usec_t now)
         subscriptions_all(reporter->fabric), report->subscription, SUBSCRIPTION_KEY_SIZE);
     const struct notice *notice = notices_after(reporter->fabric, report->serial - 1);
 
-    if (report->tries == TRIES) {
-        reporter->sa->statistics.reports_unanswered++;
+    if (report->tries == TRIES)
         set_silent(reporter, report->lid, true);
-    }
     if (report->tries++ == TRIES || !subscription || !notice) {
         release(reporter, report);
         return;
@@ -311,7 +240,6 @@ static void launch(struct reporter *reporter, const struct subscription *subscri
 
     uint32_t tid = next_tid(reporter, report);
     bool silent = lid > LID_UNICAST_MAX || ib_get(reporter->progress.silent, IB_FIELD(lid, 1));
-    reporter->sa->statistics.reports++;
     send_report(reporter, subscription, lid, notice, tid, take_place(reporter, tid, silent, now));
     if (silent)
         return;
@@ -404,25 +332,10 @@ static void erase_delivered(struct reporter *reporter, struct slice *slice)
     }
 }
 
-static usec_t account_for_traps(struct reporter *reporter, usec_t now)
-{
-    if (now >= reporter->second_ends && reporter->traps_this_second) {
-        reporter->second_ends = reporter->second_ends ? 0 : now + SECOND;
-        if (!reporter->second_ends)
-            reporter->traps_this_second = 0;
-    }
-    if (reporter->lost)
-        log_limited(&reporter->loss_log, now, LEVEL_WARNING,
-                    "%" PRIu64 " notices came too fast to be reported to subscribers",
-                    reporter->lost);
-    reporter->lost = 0;
-    return reporter->second_ends ? reporter->second_ends : NEVER;
-}
-
 usec_t reporter_step(struct reporter *reporter, usec_t now)
 {
     struct report *reports = reporter->progress.reports;
-    usec_t next = account_for_traps(reporter, now);
+    usec_t next = NEVER;
     struct slice launching = {0}, erasing = {0};
 
     if (notices_all(reporter->fabric)->count == 0)

@@ -3,7 +3,7 @@
 
 #include "base/sorted.h"
 #include "smd/core/fabric.h"
-#include "smd/ib/sa_wire.h"
+#include "smd/features/reports/sa_records.h"
 
 #define SUBSCRIPTION_INFO 8
 #define SUBSCRIPTION_KEY_SIZE (SUBSCRIPTION_INFO + INFORM_INFO_SIZE)
@@ -31,6 +31,12 @@ size_t subscriptions_count(const struct fabric *fabric, uint64_t port_guid);
 
 /* False only if no subscription covers this trap number. In constant time. */
 bool subscriptions_may_want(const struct fabric *fabric, uint16_t number);
+
+/* Traps of bad keys carry keys, and go only to those who know the SA_Key. */
+static inline bool trap_is_secret(uint16_t number)
+{
+    return number >= TRAP_BAD_M_KEY && number <= TRAP_BAD_SWITCH_P_KEY;
+}
 
 /* On the master. */
 void subscriptions_put(struct fabric *fabric, const struct subscription *subscription);

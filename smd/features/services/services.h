@@ -6,7 +6,7 @@
 
 #include "base/sorted.h"
 #include "smd/core/fabric.h"
-#include "smd/ib/sa_wire.h"
+#include "smd/features/services/sa_records.h"
 
 /* ServiceID, ServiceGID and ServiceP_Key, with which a ServiceRecord starts. */
 #define SERVICE_KEY_SIZE (IB_FIELD_END(SR_PKEY) / 8)

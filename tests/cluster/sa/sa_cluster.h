@@ -4,8 +4,16 @@
  */
 #pragma once
 
+#include "smd/features/aliases/sa_records.h"
+#include "smd/features/forwarding/sa_records.h"
 #include "smd/features/multicast/groups.h"
-#include "smd/ib/sa_match.h"
+#include "smd/features/multicast/sa_records.h"
+#include "smd/features/partitions/sa_records.h"
+#include "smd/features/paths/sa_records.h"
+#include "smd/features/qos/sa_records.h"
+#include "smd/features/reports/sa_records.h"
+#include "smd/features/services/sa_records.h"
+#include "smd/sa/dispatch.h"
 #include "tests/model/build.h"
 #include "tests/support/expect.h"
 

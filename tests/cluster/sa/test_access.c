@@ -1,6 +1,6 @@
 /* What the default SA_Key opens, who may ask, and which P_Keys the SA counts on. */
 #include "smd/features/paths/path.h"
-#include "smd/sa/sa.h"
+#include "smd/manager/sm.h"
 #include "tests/cluster/sa/sa_cluster.h"
 
 #define TENANT 0x8010 /* of sa_cluster_start_partitioned */
@@ -47,15 +47,15 @@ static void count_reply(void *context, const struct sa_origin *to UNUSED, const 
 static bool is_answered_as(uint64_t prefix, uint64_t guid)
 {
     bool answered = false;
-    struct sa *sa = sa_new(&(struct sa_env){
-        .fabric = sa_cluster_fabric(), .context = &answered, .reply = count_reply});
+    struct sm *sm = sm_new(&(struct sm_env){.fabric = sa_cluster_fabric(),
+                                            .hooks = {.context = &answered, .reply = count_reply}});
     struct sa_origin origin = {.address = {.lid = lid_of(host(0)), .has_grh = true}};
     struct question question = path_question(host(0), host(1)->port, IPOIB_PATH);
     uint8_t mad[MAD_SIZE + SA_DATA_SIZE];
 
     gid_make(origin.address.gid, prefix, guid);
-    sa_request(sa, 0, &origin, mad, question_encode(&question, 1, mad));
-    sa_free(sa);
+    sa_request(sm->sa, 0, &origin, mad, question_encode(&question, 1, mad));
+    sm_free(sm);
     return answered;
 }
 

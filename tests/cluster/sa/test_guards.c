@@ -1,6 +1,6 @@
 /* Trust, malformed requests, and the limits that keep one host from harming the others. */
+#include "smd/manager/sm.h"
 #include "smd/sa/quotas.h"
-#include "smd/sa/sa.h"
 #include "tests/cluster/sa/sa_cluster.h"
 #include "tests/support/pace.h"
 
@@ -56,7 +56,7 @@ static void a_port_sees_only_those_it_shares_a_pkey_with(void **state UNUSED)
 
 /* An SA of the test's own on the master's state, so that any bytes can be given to it. */
 static struct {
-    struct sa *sa;
+    struct sm *sm;
     unsigned replies[2]; /* to host 0, and to the others */
     uint16_t status;
 } bare;
@@ -74,7 +74,7 @@ static void take_reply(void *context UNUSED, const struct sa_origin *to, const u
 static void open_bare(void)
 {
     memset(&bare, 0, sizeof(bare));
-    bare.sa = sa_new(&(struct sa_env){.fabric = sa_cluster_fabric(), .reply = take_reply});
+    bare.sm = sm_new(&(struct sm_env){.fabric = sa_cluster_fabric(), .hooks.reply = take_reply});
 }
 
 /* The copy is unaligned and has no room after it, so that the sanitizers see any careless read. */
@@ -83,7 +83,7 @@ static uint16_t give(uint16_t lid, const uint8_t *mad, size_t size)
     uint8_t *copy = xcalloc(1, size + 1);
 
     bare.status = SILENCE;
-    sa_request(bare.sa, 0, &(struct sa_origin){.address.lid = lid}, memcpy(copy + 1, mad, size),
+    sa_request(bare.sm->sa, 0, &(struct sa_origin){.address.lid = lid}, memcpy(copy + 1, mad, size),
                size);
     free(copy);
     return bare.status;
@@ -113,7 +113,7 @@ static void a_malformed_request_gets_its_status_or_silence(void **state UNUSED)
 
     sa_cluster_start_plain();
     open_bare();
-    sa_lead(bare.sa);
+    sm_lead(bare.sm, false);
     struct question path = path_question(host(0), host(1)->port, IPOIB_PATH);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         question_encode(&path, 1, mad);
@@ -134,7 +134,7 @@ static void a_malformed_request_gets_its_status_or_silence(void **state UNUSED)
     struct question join = join_question(host(0), 1, JOIN_FULL);
     question_encode(&join, 1, mad);
     assert_int_equal(give(lid_of(host(0)), mad, SA_HEADER_SIZE + 49), SA_INVALID);
-    sa_free(bare.sa);
+    sm_free(bare.sm);
 }
 
 static void random_requests_are_all_answered(void **state UNUSED)
@@ -148,7 +148,7 @@ static void random_requests_are_all_answered(void **state UNUSED)
 
         do
             question.attribute = (uint16_t)testbed_random(bed, 0x100);
-        while (!sa_layout_of(question.attribute));
+        while (!sa_record_of(question.attribute)->layout.size);
         question.method = methods[testbed_random(bed, COUNT_OF(methods))];
         question.mask = testbed_random(bed, UINT64_MAX) >> testbed_random(bed, 64);
         question.key = testbed_random(bed, 2);
@@ -169,8 +169,8 @@ static void flood(size_t n, const struct question *question, uint32_t count)
 
 static void drain(void)
 {
-    while (!sa_is_drained(bare.sa))
-        sa_step(bare.sa, 0);
+    while (!sa_is_drained(bare.sm->sa))
+        sa_step(bare.sm->sa, 0);
 }
 
 static void a_flood_from_one_port_is_cut_and_waits_behind_the_others(void **state UNUSED)
@@ -182,17 +182,17 @@ static void a_flood_from_one_port_is_cut_and_waits_behind_the_others(void **stat
     pace_set(SLICE_LENGTH * 1000 / QUEUED_PER_PORT_MAX); /* no slice empties a full queue */
     flood(0, &path, 5000);
     unsigned at_once = bare.replies[0];
-    assert_int_equal(sa_statistics(bare.sa)->dropped, 5000 - at_once - QUEUED_PER_PORT_MAX);
+    assert_int_equal(sa_statistics(bare.sm->sa)->dropped, 5000 - at_once - QUEUED_PER_PORT_MAX);
     for (size_t n = 1; n < bed->host_count; n++) {
         flood(n, &path, 10);
         flood(n, &path, 10); /* retransmissions take no second place in the queue */
     }
-    sa_step(bare.sa, 0);
+    sa_step(bare.sm->sa, 0);
     assert_int_equal(bare.replies[1], 10 * (bed->host_count - 1));
     assert_true(bare.replies[0] < at_once + QUEUED_PER_PORT_MAX);
     drain();
     assert_int_equal(bare.replies[0], at_once + QUEUED_PER_PORT_MAX);
-    sa_free(bare.sa);
+    sm_free(bare.sm);
 }
 
 static void start_large(unsigned leaves, const char *settings)
@@ -212,14 +212,14 @@ static void long_queries_are_few_and_delay_no_short_one(void **state UNUSED)
     struct question path = path_question(host(1), host(2)->port, IPOIB_PATH);
     flood(0, &all_paths, 20);
     for (unsigned step = 1; step <= 3; step++) {
-        sa_step(bare.sa, 0);
+        sa_step(bare.sm->sa, 0);
         flood(1, &path, 1);
         assert_int_equal(bare.replies[1], step);
     }
     assert_int_equal(bare.replies[0], 0);
     drain();
     assert_int_equal(bare.replies[0], SCANS_PER_PORT_MAX);
-    sa_free(bare.sa);
+    sm_free(bare.sm);
 }
 
 static void a_table_past_the_limit_is_refused(void **state UNUSED)
@@ -231,7 +231,7 @@ static void a_table_past_the_limit_is_refused(void **state UNUSED)
     drain();
     assert_int_equal(bare.status, SA_NO_RESOURCES);
     assert_holds(bed, testbed_logged(bed, "too many records for one table"));
-    sa_free(bare.sa);
+    sm_free(bare.sm);
 }
 
 static void replies_that_await_a_commit_are_bounded_for_each_port(void **state UNUSED)

@@ -1,5 +1,5 @@
 /* MCMemberRecord: joins and leaves. */
-#include "smd/sa/sa.h"
+#include "smd/features/multicast/joins.h"
 #include "tests/cluster/sa/joining_hosts.h"
 
 static void every_join_of_linux_gets_the_whole_group(void **state UNUSED)
@@ -227,7 +227,7 @@ static void a_wrong_join_is_refused_with_its_reason(void **state UNUSED)
     sa_cluster_start_plain();
     struct client *client = host(0);
     struct question right = ipoib_question(client, 0xff12401bffff0000, 1);
-    const struct sa *sa = manager_sa(testbed_master(bed)->manager);
+    const struct sm *sm = manager_sm(testbed_master(bed)->manager);
 
     assert_int_equal(ask(client, &right), SA_OK);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -235,7 +235,7 @@ static void a_wrong_join_is_refused_with_its_reason(void **state UNUSED)
 
         ib_set(wrong.record, cases[i].field, cases[i].value);
         assert_int_equal(ask(client, &wrong), cases[i].status);
-        assert_non_null(strstr(sa_last_refusal(sa, client->port->guid), cases[i].reason));
+        assert_non_null(strstr(joins_last_refusal(sm, client->port->guid), cases[i].reason));
     }
 
     struct question unknown = join_question(client, 9, JOIN_FULL);

@@ -235,7 +235,7 @@ static void every_component_of_every_record_selects(void **state UNUSED)
 {
     start_with_every_kind_of_record();
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        const struct sa_layout *layout = sa_layout_of(tables[i]);
+        const struct sa_layout *layout = &sa_record_of(tables[i])->layout;
         size_t count = read_table(tables[i]);
         uint8_t *all = xmemdup(row(host(0), 0), count * layout->size);
         struct question get = {.method = METHOD_GET, .attribute = tables[i], .key = OWN_SA_KEY};

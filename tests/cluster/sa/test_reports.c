@@ -1,8 +1,7 @@
 /* InformInfo, and the Reports that subscribers get. */
+#include "smd/features/reports/announce.h"
 #include "smd/features/reports/notices.h"
 #include "smd/features/reports/subscriptions.h"
-#include "smd/sa/quotas.h"
-#include "smd/sa/sa.h"
 #include "tests/cluster/sa/sa_cluster.h"
 
 #define ANY_TRAP 0xffff
@@ -159,8 +158,6 @@ static void an_unanswered_report_is_sent_four_times_and_delays_nobody(void **sta
     assert_within(bed, 10 * MSEC, host(1)->reports == 1);
     testbed_run(bed, 5 * SECOND);
     assert_int_equal(host(0)->reports, 4);
-    assert_int_equal(sa_statistics(manager_sa(testbed_master(bed)->manager))->reports_unanswered,
-                     1);
 
     /* It now gets one try, until it answers one. */
     create_group(2, 2, FULL_DEFAULT);
@@ -239,10 +236,10 @@ static void a_storm_of_traps_is_forwarded_at_a_bounded_rate(void **state UNUSED)
 
     subscribe(0, ANY_TRAP);
     for (unsigned second = 1; second <= 2; second++) {
-        struct sa *sa = manager_sa(machine_enter(testbed_master(bed)));
+        struct sm *sm = manager_sm(machine_enter(testbed_master(bed)));
 
         for (int i = 0; i < 10 * TRAPS_FORWARDED_PER_SECOND; i++)
-            sa_trap(sa, lid_of(host(1)), notice);
+            announce_trap(sm, lid_of(host(1)), notice);
         testbed_run(bed, 1100 * MSEC);
         assert_int_equal(host(0)->reports, second * TRAPS_FORWARDED_PER_SECOND);
     }

@@ -1,9 +1,9 @@
-/* GUIDInfoRecord, and the alias GUIDs that are set through it. */
+#include "smd/features/aliases/sa_records.h"
+
 #include "smd/features/aliases/aliases.h"
 #include "smd/features/multicast/groups.h"
-#include "smd/features/reports/reporter.h"
-#include "smd/sa/handlers.h"
-#include "smd/sa/quotas.h"
+#include "smd/features/reports/announce.h"
+#include "smd/sa/query.h"
 
 /* OpenFabrics' OUI, under which subnet managers assign GUIDs. */
 #define ASSIGNED_GUID_BASE UINT64_C(0x0014050000000000)
@@ -22,25 +22,20 @@ static void fill_record(const struct query *query, const struct port *port, unsi
     aliases_served_block(query->fabric, port->guid, block, SA_AT(record, RECORD_BLOCK_DATA));
 }
 
-static void offer_guids(struct query *query, const struct node *node)
+static void offer_guids(struct query *query, const struct port *port)
 {
-    for (unsigned i = 0; i <= node->port_count; i++) {
-        const struct port *port = &node->ports[i];
-        if (!port_is_end(port) || !query_sees(query, port))
-            continue;
+    uint8_t record[BLOCK_RECORD_SIZE] = {0};
 
-        for (unsigned block = 0; block * GUIDS_PER_BLOCK < guid_capacity(port); block++) {
-            uint8_t record[BLOCK_RECORD_SIZE] = {0};
-
-            fill_record(query, port, block, record);
-            query_offer(query, record, 0);
-        }
+    for (unsigned block = 0; port_is_end(port) && block * GUIDS_PER_BLOCK < guid_capacity(port);
+         block++) {
+        fill_record(query, port, block, record);
+        query_offer(query, record, 0);
     }
 }
 
-uint16_t read_guids(struct query *query)
+static uint16_t read_guids(struct query *query)
 {
-    return query_scan_nodes(query, offer_guids);
+    return query_scan_ports(query, offer_guids);
 }
 
 /* The indexes of one block that a Set or a Delete names. */
@@ -60,7 +55,7 @@ static uint16_t read_change(struct query *query, struct change *change)
     *change = (struct change){.port = port, .block = (unsigned)ib_get(query->wanted, GIR_BLOCK)};
     if (!port || !query_sees(query, port) || change->block * GUIDS_PER_BLOCK >= guid_capacity(port))
         return SA_NO_RECORDS;
-    if (port != query->requester && !query->privileged)
+    if (port != query->requester->port && !query->privileged)
         return SA_DENIED;
     if (change->block == 0 && query_names(query, GIR_HAS_FIRST_GUID))
         return SA_INVALID;
@@ -94,32 +89,25 @@ static bool is_in_a_group(const struct query *query, const struct port *port, ui
 {
     const struct member *member = groups_of_port(query->fabric, port->guid);
 
-    while (member && ib_get(member->guid, IB_FIELD(0, 64)) != alias)
+    while (member && member_guid(member) != alias)
         member = member->next;
     return member != NULL;
-}
-
-static void announce(const struct query *query, uint16_t trap, const struct port *port,
-                     uint64_t alias)
-{
-    uint8_t gid[GID_SIZE] = {0};
-    struct pkey_set room;
-
-    gid_make(gid, query->fabric->policy->subnet_prefix, alias);
-    if (alias)
-        reporter_announce(query->sa->reporter, trap, gid, pkeys_of(query->fabric, port, &room));
 }
 
 static void replace_alias(const struct query *query, const struct port *port, uint8_t index,
                           uint64_t alias)
 {
-    announce(query, TRAP_GID_OUT_OF_SERVICE, port, aliases_get(query->fabric, port->guid, index));
+    uint64_t old = aliases_get(query->fabric, port->guid, index);
+
+    if (old)
+        announce_guid(query->sm, port->guid, old, false);
     aliases_set(query->fabric, port->guid, index, alias);
-    announce(query, TRAP_GID_IN_SERVICE, port, alias);
+    if (alias)
+        announce_guid(query->sm, port->guid, alias, true);
 }
 
 /* The answer is the block as it now stands, from which the client sees what it did not get. */
-uint16_t add_aliases(struct query *query)
+static uint16_t add_aliases(struct query *query)
 {
     struct change change;
     uint16_t status = read_change(query, &change);
@@ -132,7 +120,7 @@ uint16_t add_aliases(struct query *query)
         uint64_t alias = ib_get(query->wanted, GIR_GUID(index % GUIDS_PER_BLOCK));
 
         if (!old && aliases_all(query->fabric)->count >= ALIASES_MAX)
-            return query_over_limit(query, "alias GUIDs");
+            return query_refuse(query, SA_NO_RESOURCES, "too many alias GUIDs");
         if (!alias && !old)
             alias = assign_guid(query->fabric, change.port, index);
         if (alias && !is_taken(query->fabric, alias) &&
@@ -143,7 +131,7 @@ uint16_t add_aliases(struct query *query)
     return SA_OK;
 }
 
-uint16_t remove_aliases(struct query *query)
+static uint16_t remove_aliases(struct query *query)
 {
     struct change change;
     uint16_t status = read_change(query, &change);
@@ -159,3 +147,29 @@ uint16_t remove_aliases(struct query *query)
     fill_record(query, change.port, change.block, query_append(query));
     return SA_OK;
 }
+
+/* An alias has its port's P_Keys. */
+static struct guid_owner owner_of(const struct fabric *fabric, uint64_t guid)
+{
+    return (struct guid_owner){.port_guid = aliases_port(fabric, guid)};
+}
+
+static struct sa_capabilities capabilities(const struct policy *policy UNUSED)
+{
+    return (struct sa_capabilities){0, SA_CAP2_ALIAS_GUIDS};
+}
+
+static const struct sa_record guid_info_record = {
+    .layout = SA_LAYOUT(SA_GUID_INFO_RECORD, BLOCK_RECORD_SIZE, guid_info_components),
+    .get = read_guids,
+    .set = add_aliases,
+    .remove = remove_aliases,
+    .is_promise = true,
+};
+
+const struct sa_extension aliases_sa = {
+    .records = LIST_OF(sa_record, &guid_info_record),
+    .capabilities = capabilities,
+    .owner_of = owner_of,
+    .visit_guids = aliases_visit,
+};

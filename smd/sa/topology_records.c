@@ -1,31 +1,31 @@
-/* Records of what a sweep found: nodes, ports, switches and links; and of the managers. */
+#include "smd/sa/topology_records.h"
+
 #include "base/compare.h"
-#include "smd/features/forwarding/settings.h"
-#include "smd/features/multicast/settings.h"
-#include "smd/features/qos/settings.h"
-#include "smd/sa/handlers.h"
+#include "smd/sa/query.h"
+#include "smd/sa/state.h"
 
 #define MANAGERS_MAX 64
 #define LEGACY_QDR 4
 /* About a second: the longest that a write waits for a standby that has gone silent. */
 #define RESPONSE_TIME_CODE 18
 
-uint16_t read_class_port_info(struct query *query)
+static uint16_t read_class_port_info(struct query *query)
 {
-    const struct policy *policy = query->fabric->policy;
     uint8_t *info = query_append(query);
+    uint32_t mask = SA_CAP_MASK_MATCH;
+    uint32_t mask2 = SA_CAP2_FULL_PORT_INFO | SA_CAP2_EXTENDED_SPEEDS | SA_CAP2_MASK2_MATCH |
+                     SA_CAP2_WIDTH_2X | SA_CAP2_HDR | SA_CAP2_NDR;
 
+    FOR_EACH_EXTENSION (feature, capabilities) {
+        struct sa_capabilities added = feature->sa->capabilities(query->fabric->policy);
+
+        mask |= added.mask;
+        mask2 |= added.mask2;
+    }
     ib_set(info, CPI_BASE_VERSION, 1);
     ib_set(info, CPI_CLASS_VERSION, SA_CLASS_VERSION);
-    ib_set(info, CPI_CAPABILITIES,
-           SA_CAP_MULTIPATH | SA_CAP_MASK_MATCH |
-               (multicast_settings(policy)->disable_multicast ? 0 : SA_CAP_MULTICAST));
-    ib_set(info, CPI_CAPABILITIES2,
-           SA_CAP2_ALIAS_GUIDS | SA_CAP2_FULL_PORT_INFO | SA_CAP2_EXTENDED_SPEEDS |
-               SA_CAP2_MULTICAST_SERVICES | SA_CAP2_MASK2_MATCH | SA_CAP2_SEND_ONLY_FULL |
-               SA_CAP2_WIDTH_2X | SA_CAP2_HDR | SA_CAP2_NDR |
-               (qos_settings(policy)->qos ? SA_CAP2_QOS : 0) |
-               (forwarding_settings(policy)->use_mfttop ? SA_CAP2_MULTICAST_TOP : 0));
+    ib_set(info, CPI_CAPABILITIES, mask);
+    ib_set(info, CPI_CAPABILITIES2, mask2);
     ib_set(info, CPI_RESPONSE_TIME, RESPONSE_TIME_CODE);
     ib_set(info, CPI_REDIRECT_QP, 1);
     ib_set(info, CPI_REDIRECT_QKEY, SA_QKEY);
@@ -50,7 +50,7 @@ static void offer_node(struct query *query, const struct node *node)
     }
 }
 
-uint16_t read_nodes(struct query *query)
+static uint16_t read_nodes(struct query *query)
 {
     const struct topology *topology = query->fabric->topology;
     const uint8_t *info = query->wanted + RECORD_INFO;
@@ -72,8 +72,7 @@ uint16_t read_nodes(struct query *query)
     return SA_OK;
 }
 
-/* A client from before extended speeds would otherwise read whatever the old fields were left at.
- */
+/* A client from before extended speeds would otherwise read what the old fields were left at. */
 static void show_as_qdr(uint8_t *info)
 {
     static const ib_field fields[] = {PI_SPEED_SUPPORTED, PI_SPEED_ENABLED, PI_SPEED_ACTIVE};
@@ -82,32 +81,26 @@ static void show_as_qdr(uint8_t *info)
         ib_set(info, fields[i], ib_get(info, fields[i]) | LEGACY_QDR);
 }
 
-static void offer_port_infos(struct query *query, const struct node *node)
+static void offer_port_info(struct query *query, const struct port *port)
 {
     uint64_t options = query_names(query, PIR_HAS_OPTIONS) ? ib_get(query->wanted, PIR_OPTIONS) : 0;
+    uint8_t record[PORT_INFO_RECORD_SIZE] = {0}, *info = record + RECORD_INFO;
+    struct speed_source speeds = port_speed_source(port);
 
-    for (unsigned i = 0; i <= node->port_count; i++) {
-        const struct port *port = &node->ports[i];
-        if (!query_sees(query, port))
-            continue;
-
-        uint8_t record[PORT_INFO_RECORD_SIZE] = {0}, *info = record + RECORD_INFO;
-        struct speed_source speeds = port_speed_source(port);
-        ib_set(record, RECORD_LID, port_lid(port));
-        ib_set(record, PIR_PORT, i);
-        ib_set(record, PIR_OPTIONS, options);
-        memcpy(info, port->info, PORT_INFO_SIZE);
-        ib_set(info, PI_M_KEY,
-               query->privileged && port_is_end(port) ? query->fabric->policy->m_key : 0);
-        if (!(options & PIR_OPTION_EXTENDED) && link_mode_active(&speeds).speed >= SPEED_FDR)
-            show_as_qdr(info);
-        query_offer(query, record, 0);
-    }
+    ib_set(record, RECORD_LID, port_lid(port));
+    ib_set(record, PIR_PORT, port->number);
+    ib_set(record, PIR_OPTIONS, options);
+    memcpy(info, port->info, PORT_INFO_SIZE);
+    ib_set(info, PI_M_KEY,
+           query->privileged && port_is_end(port) ? query->fabric->policy->m_key : 0);
+    if (!(options & PIR_OPTION_EXTENDED) && link_mode_active(&speeds).speed >= SPEED_FDR)
+        show_as_qdr(info);
+    query_offer(query, record, 0);
 }
 
-uint16_t read_port_infos(struct query *query)
+static uint16_t read_port_infos(struct query *query)
 {
-    return query_scan_nodes(query, offer_port_infos);
+    return query_scan_ports(query, offer_port_info);
 }
 
 static void offer_switch_info(struct query *query, const struct node *node)
@@ -121,32 +114,29 @@ static void offer_switch_info(struct query *query, const struct node *node)
     query_offer(query, record, 0);
 }
 
-uint16_t read_switch_infos(struct query *query)
+static uint16_t read_switch_infos(struct query *query)
 {
     return query_scan_nodes(query, offer_switch_info);
 }
 
-static void offer_links(struct query *query, const struct node *node)
+static void offer_link(struct query *query, const struct port *port)
 {
-    for (unsigned i = 1; i <= node->port_count; i++) {
-        const struct port *port = &node->ports[i];
-        if (!port->peer || !query_sees(query, port) || !query_sees(query, port->peer))
-            continue;
+    uint8_t record[LINK_RECORD_SIZE] = {0};
 
-        uint8_t record[LINK_RECORD_SIZE] = {0};
-        ib_set(record, RECORD_LID, port_lid(port));
-        ib_set(record, LR_FROM_PORT, i);
-        ib_set(record, LR_TO_PORT, port->peer->number);
-        ib_set(record, LR_TO_LID, port_lid(port->peer));
-        query_offer(query, record, 0);
-    }
+    if (!port->peer || !query_sees(query, port->peer))
+        return;
+    ib_set(record, RECORD_LID, port_lid(port));
+    ib_set(record, LR_FROM_PORT, port->number);
+    ib_set(record, LR_TO_PORT, port->peer->number);
+    ib_set(record, LR_TO_LID, port_lid(port->peer));
+    query_offer(query, record, 0);
 }
 
-uint16_t read_links(struct query *query)
+static uint16_t read_links(struct query *query)
 {
     if (query_names(query, LR_HAS_TO_LID) && !query_settle_lid(query, LR_TO_LID))
         return SA_OK;
-    return query_scan_nodes(query, offer_links);
+    return query_scan_ports(query, offer_link);
 }
 
 static int by_port_guid(const void *a, const void *b)
@@ -157,7 +147,7 @@ static int by_port_guid(const void *a, const void *b)
 }
 
 /* SM_Key is never shown. ActCount is left at 0, because every node must give the same answer. */
-uint16_t read_sm_infos(struct query *query)
+static uint16_t read_sm_infos(struct query *query)
 {
     const struct sa_env *env = &query->sa->env;
     struct sa_manager managers[MANAGERS_MAX];
@@ -180,3 +170,38 @@ uint16_t read_sm_infos(struct query *query)
     }
     return SA_OK;
 }
+
+static const struct sa_record class_port_info_record = {
+    .layout = {.attribute = SA_CLASS_PORT_INFO, .size = CLASS_PORT_INFO_SIZE},
+    .get = read_class_port_info,
+};
+
+static const struct sa_record node_record = {
+    .layout = SA_LAYOUT(SA_NODE_RECORD, NODE_RECORD_SIZE, node_components),
+    .get = read_nodes,
+};
+
+static const struct sa_record port_info_record = {
+    .layout = SA_LAYOUT(SA_PORT_INFO_RECORD, PORT_INFO_RECORD_SIZE, port_info_components),
+    .get = read_port_infos,
+};
+
+static const struct sa_record switch_info_record = {
+    .layout = SA_LAYOUT(SA_SWITCH_INFO_RECORD, SWITCH_INFO_RECORD_SIZE, switch_info_components),
+    .get = read_switch_infos,
+};
+
+static const struct sa_record sm_info_record = {
+    .layout = SA_LAYOUT(SA_SM_INFO_RECORD, SM_INFO_RECORD_SIZE, sm_info_components),
+    .get = read_sm_infos,
+};
+
+static const struct sa_record link_record = {
+    .layout = SA_LAYOUT(SA_LINK_RECORD, LINK_RECORD_SIZE, link_components),
+    .get = read_links,
+};
+
+const struct sa_extension topology_sa = {
+    .records = LIST_OF(sa_record, &class_port_info_record, &node_record, &port_info_record,
+                       &switch_info_record, &sm_info_record, &link_record),
+};

@@ -1,9 +1,9 @@
-/* InformInfo and InformInfoRecord. */
-#include "smd/features/multicast/upkeep.h"
+#include "smd/features/reports/sa_records.h"
+
 #include "smd/features/reports/reporter.h"
+#include "smd/features/reports/state.h"
 #include "smd/features/reports/subscriptions.h"
-#include "smd/sa/handlers.h"
-#include "smd/sa/quotas.h"
+#include "smd/sa/query.h"
 
 static void offer_subscription(struct query *query, const void *item)
 {
@@ -26,7 +26,7 @@ static void offer_subscription(struct query *query, const void *item)
     query_offer(query, record, 0);
 }
 
-uint16_t read_subscriptions(struct query *query)
+static uint16_t read_subscriptions(struct query *query)
 {
     return query_scan_list(query, subscriptions_all(query->fabric), SUBSCRIPTION_KEY_SIZE,
                            offer_subscription);
@@ -39,7 +39,7 @@ static void make_key(const struct query *query, uint64_t qpn, uint8_t *key)
     uint8_t *info = key + SUBSCRIPTION_INFO;
 
     memset(key, 0, SUBSCRIPTION_KEY_SIZE);
-    ib_set(key, SUBSCRIPTION_PORT, query->requester->guid);
+    ib_set(key, SUBSCRIPTION_PORT, query->requester->port->guid);
     memcpy(SA_AT(info, II_GID), SA_AT(query->wanted, II_GID), GID_SIZE);
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         ib_set(info, kept[i], ib_get(query->wanted, kept[i]));
@@ -65,8 +65,8 @@ static bool sees_subject(const struct query *query)
     if (gid_is_multicast(gid))
         return true;
 
-    const struct port *port = port_by_any_guid(query->fabric, ib_get(gid, GID_GUID));
-    return port && ports_share_pkey(query->fabric, query->requester, port);
+    const struct endport *subject = directory_by_guid(query->directory, ib_get(gid, GID_GUID));
+    return subject && endports_share_pkey(query->requester, subject);
 }
 
 static uint16_t subscribe(struct query *query)
@@ -84,11 +84,11 @@ static uint16_t subscribe(struct query *query)
     make_key(query, query->from->qpn, subscription.key);
     memcpy(subscription.gid, query->from->gid, GID_SIZE);
     if (!exists(query, subscription.key) &&
-        (subscriptions_count(fabric, query->requester->guid) >= SUBSCRIPTIONS_PER_PORT_MAX ||
+        (subscriptions_count(fabric, query->requester->port->guid) >= SUBSCRIPTIONS_PER_PORT_MAX ||
          subscriptions_all(fabric)->count >= SUBSCRIPTIONS_MAX))
-        return query_over_limit(query, "subscriptions");
+        return query_refuse(query, SA_NO_RESOURCES, "too many subscriptions");
     subscriptions_put(fabric, &subscription);
-    reporter_heard_from(query->sa->reporter, query->requester);
+    reporter_heard_from(reports_of(query->sm)->reporter, query->requester->port);
     return SA_OK;
 }
 
@@ -107,17 +107,32 @@ static uint16_t unsubscribe(struct query *query)
     return SA_OK;
 }
 
-uint16_t change_subscription(struct query *query)
+static uint16_t change_subscription(struct query *query)
 {
     uint64_t subscribes = ib_get(query->wanted, II_SUBSCRIBE);
 
     if (subscribes > 1 || (!query->trusted && ib_get(query->wanted, II_IS_GENERIC) &&
                            trap_is_secret((uint16_t)ib_get(query->wanted, II_NUMBER))))
         return SA_INVALID;
-    upkeep_settle(query->sa->upkeep, query->requester->guid);
 
     uint16_t status = subscribes ? subscribe(query) : unsubscribe(query);
     if (status == SA_OK)
         query_add(query, query->wanted);
     return status;
 }
+
+static const struct sa_record inform_info_record = {
+    .layout = {.attribute = SA_INFORM_INFO, .size = INFORM_INFO_SIZE},
+    .set = change_subscription,
+    .is_promise = true,
+};
+
+static const struct sa_record subscription_record = {
+    .layout = SA_LAYOUT(SA_INFORM_INFO_RECORD, INFORM_INFO_RECORD_SIZE, inform_record_components),
+    .get = read_subscriptions,
+    .is_promise = true,
+};
+
+const struct sa_extension reports_sa = {
+    .records = LIST_OF(sa_record, &inform_info_record, &subscription_record),
+};

@@ -1,5 +1,6 @@
-#include "smd/features/paths/terms.h"
+#include "smd/features/paths/parameters.h"
 
+#include "smd/core/cluster.h"
 #include "smd/features/multicast/settings.h"
 #include "smd/features/qos/levels.h"
 #include "smd/features/qos/settings.h"
@@ -17,6 +18,26 @@ static bool names(const struct path_request *request, unsigned component)
     return request->mask & SA_BIT(component);
 }
 
+static bool is_loopback(const struct path_request *request)
+{
+    return request->way.source->port == request->way.destination->port;
+}
+
+/* `description` is room for the text that the result points to. */
+static struct policy_port port_for_policy(const struct fabric *fabric, const struct port *port,
+                                          char description[NODE_DESCRIPTION_SIZE + 1])
+{
+    memcpy(description, port->node->description, NODE_DESCRIPTION_SIZE);
+    description[NODE_DESCRIPTION_SIZE] = '\0';
+    return (struct policy_port){
+        .guid = port->guid,
+        .type = port->node->type,
+        .is_member = cluster_has_port(fabric, port->guid),
+        .description = description,
+        .number = port->number,
+    };
+}
+
 static const struct qos_level *level_of(const struct path_request *request)
 {
     const struct fabric *fabric = request->fabric;
@@ -25,8 +46,8 @@ static const struct qos_level *level_of(const struct path_request *request)
 
     char descriptions[2][NODE_DESCRIPTION_SIZE + 1];
     struct qos_query query = {
-        .source = port_for_policy(fabric, request->source, descriptions[0]),
-        .destination = port_for_policy(fabric, request->destination, descriptions[1]),
+        .source = port_for_policy(fabric, request->way.source->port, descriptions[0]),
+        .destination = port_for_policy(fabric, request->way.destination->port, descriptions[1]),
         .has_service_id = names(request, PR_HAS_SERVICE_ID),
         .has_qos_class = names(request, PR_HAS_QOS_CLASS),
         .has_pkey = names(request, PR_HAS_PKEY),
@@ -43,25 +64,24 @@ static bool entries_serve(const struct path_request *request, const struct qos_l
                           uint16_t ours, uint16_t theirs)
 {
     /* A limited member can talk to no other, but it can to itself. */
-    return ours && theirs &&
-           (pkeys_match(ours, theirs) || request->source == request->destination) &&
+    return ours && theirs && (pkeys_match(ours, theirs) || is_loopback(request)) &&
            (!level->pkeys.count || range_set_has(&level->pkeys, ours & PKEY_BASE));
 }
 
 static bool pkey_serves(const struct path_request *request, const struct qos_level *level,
                         uint16_t pkey)
 {
-    return entries_serve(request, level, pkeys_find(request->source_pkeys, pkey),
-                         pkeys_find(request->destination_pkeys, pkey));
+    return entries_serve(request, level, pkeys_find(request->way.source->usable, pkey),
+                         pkeys_find(request->way.destination->usable, pkey));
 }
 
 static uint16_t choose_among_many(const struct path_request *request, const struct qos_level *level)
 {
-    struct pkeys held = request->source_pkeys;
+    struct pkeys held = request->way.source->usable;
     struct pkey_map source, destination;
 
     pkey_map_fill(&source, held);
-    pkey_map_fill(&destination, request->destination_pkeys);
+    pkey_map_fill(&destination, request->way.destination->usable);
     for (size_t i = 0; i < held.count; i++) {
         uint16_t ours = pkey_map_find(&source, held.list[i]);
 
@@ -79,7 +99,7 @@ static uint16_t choose_pkey(const struct path_request *request, const struct qos
         return pkey_serves(request, level, pkey) ? pkey : 0;
     }
 
-    struct pkeys held = request->source_pkeys;
+    struct pkeys held = request->way.source->usable;
     for (size_t i = 0; i < MIN(held.count, PKEY_SEARCHES_MAX); i++)
         if (pkey_serves(request, level, held.list[i]))
             return pkeys_find(held, held.list[i]);
@@ -94,8 +114,9 @@ static bool port_drops(const struct port *port, uint8_t sl)
 /* All external ports of switches map alike, so the last one stands for those before it. */
 static bool path_drops(const struct path_request *request, uint8_t sl)
 {
-    return qos_settings(request->fabric->policy)->qos && request->source != request->destination &&
-           (port_drops(request->source, sl) || port_drops(request->destination->peer, sl));
+    return qos_settings(request->fabric->policy)->qos && !is_loopback(request) &&
+           (port_drops(request->way.source->port, sl) ||
+            port_drops(request->way.destination->port->peer, sl));
 }
 
 static int choose_sl(const struct path_request *request, const struct qos_level *level,
@@ -125,14 +146,15 @@ static uint8_t choose_rate(struct wish wish, uint8_t limit, code_set allowed)
 
 /* Sets the rate and the MTU, for one direction or for both. */
 static bool choose_capacity(const struct path_request *request, const struct qos_level *level,
-                            const struct walk *walk, bool reversible, struct path_terms *terms)
+                            bool reversible, struct path_parameters *parameters)
 {
+    const struct way *way = &request->way;
     struct wish rate_wish = wish_asked(request->wanted, PR_RATE, request->mask, PR_HAS_RATE);
     struct wish mtu_wish = wish_asked(request->wanted, PR_MTU, request->mask, PR_HAS_MTU);
     code_set allowed =
         rates_up_to_code(multicast_settings(request->fabric->policy)->max_rate_enum) &
-        walk->source_rates;
-    struct capacity limit = walk->out;
+        way->source->known_rates;
+    struct capacity limit = way->out;
 
     if (level->mtu_limit != QOS_UNSET)
         limit.mtu = (uint8_t)MIN(limit.mtu, level->mtu_limit);
@@ -140,19 +162,18 @@ static bool choose_capacity(const struct path_request *request, const struct qos
         limit.rate = (uint8_t)level->rate_limit;
     /* A slower way back only slows the sender, but a smaller MTU loses its packets. */
     if (reversible) {
-        limit.mtu = MIN(limit.mtu, walk->back.mtu);
-        allowed &= walk->destination_rates;
+        limit.mtu = MIN(limit.mtu, way->back.mtu);
+        allowed &= way->destination->known_rates;
     }
 
     int mtu = code_select(mtu_wish, limit.mtu, MTU_256);
-    terms->mtu = (uint8_t)mtu;
-    terms->rate = choose_rate(rate_wish, limit.rate, allowed);
-    terms->reversible = reversible;
-    return mtu >= 0 && terms->rate != RATE_NONE &&
+    parameters->mtu = (uint8_t)mtu;
+    parameters->rate = choose_rate(rate_wish, limit.rate, allowed);
+    parameters->reversible = reversible;
+    return mtu >= 0 && parameters->rate != RATE_NONE &&
            (!reversible || rate_wish.selector == SELECT_BEST ||
             choose_rate(rate_wish,
-                        rate_compare(walk->back.rate, limit.rate) < 0 ? walk->back.rate
-                                                                      : limit.rate,
+                        rate_compare(way->back.rate, limit.rate) < 0 ? way->back.rate : limit.rate,
                         allowed) != RATE_NONE);
 }
 
@@ -162,31 +183,31 @@ static int choose_lifetime(const struct path_request *request, const struct qos_
                                                 : request->fabric->policy->subnet_timeout;
 
     return code_select(wish_asked(request->wanted, PR_LIFETIME, request->mask, PR_HAS_LIFETIME),
-                       request->source == request->destination ? 0 : (uint8_t)limit, 0);
+                       is_loopback(request) ? 0 : (uint8_t)limit, 0);
 }
 
-const char *path_terms_settle(const struct path_request *request, const struct walk *walk,
-                              struct path_terms *terms)
+const char *path_parameters_choose(const struct path_request *request,
+                                   struct path_parameters *parameters)
 {
     const struct qos_level *level = level_of(request);
 
-    terms->pkey = choose_pkey(request, level);
-    if (!terms->pkey)
+    parameters->pkey = choose_pkey(request, level);
+    if (!parameters->pkey)
         return level->pkeys.count ? "they share no partition that their QoS level allows"
                                   : "they share no partition in which one is a full member";
 
-    int sl = choose_sl(request, level, terms->pkey);
+    int sl = choose_sl(request, level, parameters->pkey);
     if (sl < 0)
         return "their QoS level has another SL";
-    terms->sl = (uint8_t)sl;
-    if (path_drops(request, terms->sl))
+    parameters->sl = (uint8_t)sl;
+    if (path_drops(request, parameters->sl))
         return "their SL is mapped to VL 15, which drops it";
 
     bool must_reverse = names(request, PR_HAS_REVERSIBLE) && ib_get(request->wanted, PR_REVERSIBLE);
     int lifetime = choose_lifetime(request, level);
-    terms->lifetime = (uint8_t)lifetime;
-    if (lifetime < 0 || (!choose_capacity(request, level, walk, true, terms) &&
-                         (must_reverse || !choose_capacity(request, level, walk, false, terms))))
+    parameters->lifetime = (uint8_t)lifetime;
+    if (lifetime < 0 || (!choose_capacity(request, level, true, parameters) &&
+                         (must_reverse || !choose_capacity(request, level, false, parameters))))
         return "no rate, MTU and lifetime meet the limits";
     return NULL;
 }

@@ -1,9 +1,9 @@
-/* PathRecord and MultiPathRecord. */
-#include "smd/features/aliases/aliases.h"
+#include "smd/features/paths/sa_records.h"
+
 #include "smd/features/multicast/groups.h"
+#include "smd/features/paths/parameters.h"
 #include "smd/features/paths/settings.h"
-#include "smd/features/paths/terms.h"
-#include "smd/sa/handlers.h"
+#include "smd/sa/query.h"
 #include "smd/sa/quotas.h"
 
 #define PATH_COUNT_MAX 127
@@ -16,8 +16,8 @@
 
 /* A GID, and the LIDs by which it is to be reached. */
 struct end {
-    const struct endpoint *at;
-    uint64_t prefix, guid;
+    const struct endport *at;
+    uint64_t prefix;
     uint16_t first_lid, lid_count;
 };
 
@@ -30,17 +30,35 @@ struct side {
 static const struct side source_side = {PR_SGID, PR_SLID, PR_HAS_SGID, PR_HAS_SLID};
 static const struct side destination_side = {PR_DGID, PR_DLID, PR_HAS_DGID, PR_HAS_DLID};
 
+/* Where a paused query goes on. */
+struct path_cursor {
+    unsigned sides_listed;
+    size_t pair;
+    unsigned lid_pair;
+    size_t found_before; /* that pair; in a MultiPathRecord, that pair of LIDs */
+    size_t count, capacity, source_count;
+    uint64_t guids[]; /* of the sources and then the destinations */
+};
+
+static struct path_cursor *cursor_of(struct query *query)
+{
+    if (!query->progress)
+        query->progress = xcalloc(1, sizeof(struct path_cursor));
+    return query->progress;
+}
+
 /* `at` is NULL unless the requester may see it. */
 static struct end end_of(const struct query *query, const struct side *side, uint64_t prefix,
                          uint64_t guid)
 {
-    const struct endpoint *asker = query->asker;
-    const struct endpoint *at =
-        guid == asker->guid ? asker : directory_by_guid(query->sa->directory, guid);
-    if (!at || (at->guid != asker->guid && !pkeys_common(*asker->pkeys, *at->pkeys)))
+    const struct endport *requester = query->requester;
+    const struct endport *at =
+        guid == requester->guid ? requester : directory_by_guid(query->directory, guid);
+    if (!at || !at->lid ||
+        (at->port != requester->port && !pkeys_common(requester->usable, at->usable)))
         return (struct end){0};
 
-    struct end end = {at, prefix, guid, at->terminal.lid, at->lid_count};
+    struct end end = {at, prefix, at->lid, at->lid_count};
     if (query_names(query, side->has_lid)) {
         end.first_lid = (uint16_t)ib_get(query->wanted, side->lid);
         end.lid_count = 1;
@@ -72,35 +90,37 @@ static void echo_labels(const struct query *query, uint8_t *record)
 static void add_path(struct query *query, const struct end *source, const struct end *destination,
                      unsigned n)
 {
-    struct terminal from = source->at->terminal, to = destination->at->terminal;
-    struct path_request request = {
-        query->fabric,      query->wanted,          query->mask, from.port, to.port,
-        *source->at->pkeys, *destination->at->pkeys};
-    struct path_terms terms;
-    struct walk walk;
     unsigned row = n % source->lid_count;
     unsigned column = (row + n / source->lid_count) % destination->lid_count;
+    struct path_request request = {
+        .fabric = query->fabric,
+        .wanted = query->wanted,
+        .mask = query->mask,
+        .way = {.source = source->at,
+                .destination = destination->at,
+                .slid = (uint16_t)(source->first_lid + row),
+                .dlid = (uint16_t)(destination->first_lid + column)},
+    };
+    struct path_parameters parameters;
 
-    from.lid = (uint16_t)(source->first_lid + row);
-    to.lid = (uint16_t)(destination->first_lid + column);
-    if (!walker_walk(query->sa->walker, &from, &to, &walk, NULL) ||
-        path_terms_settle(&request, &walk, &terms))
+    if (!tracer_follow(query->sm->state[FEATURE_PATHS], query->fabric, &request.way, NULL) ||
+        path_parameters_choose(&request, &parameters))
         return;
 
     uint8_t *record = query_append(query);
     bool raw = query_names(query, PR_HAS_RAW) && ib_get(query->wanted, PR_RAW);
     echo_labels(query, record);
-    gid_make(SA_AT(record, PR_DGID), destination->prefix, destination->guid);
-    gid_make(SA_AT(record, PR_SGID), source->prefix, source->guid);
-    ib_set(record, PR_DLID, to.lid);
-    ib_set(record, PR_SLID, from.lid);
+    gid_make(SA_AT(record, PR_DGID), destination->prefix, destination->at->guid);
+    gid_make(SA_AT(record, PR_SGID), source->prefix, source->at->guid);
+    ib_set(record, PR_DLID, request.way.dlid);
+    ib_set(record, PR_SLID, request.way.slid);
     ib_set(record, PR_RAW, raw);
-    ib_set(record, PR_REVERSIBLE, terms.reversible);
-    ib_set(record, PR_PKEY, raw ? 0 : terms.pkey);
-    ib_set(record, PR_SL, terms.sl);
-    wish_grant(record, PR_MTU, terms.mtu);
-    wish_grant(record, PR_RATE, terms.rate);
-    wish_grant(record, PR_LIFETIME, terms.lifetime);
+    ib_set(record, PR_REVERSIBLE, parameters.reversible);
+    ib_set(record, PR_PKEY, raw ? 0 : parameters.pkey);
+    ib_set(record, PR_SL, parameters.sl);
+    wish_grant(record, PR_MTU, parameters.mtu);
+    wish_grant(record, PR_RATE, parameters.rate);
+    wish_grant(record, PR_LIFETIME, parameters.lifetime);
     ib_set(record, PR_PREFERENCE, row == column ? 0 : PREFERENCE_OVERLAPPING);
 }
 
@@ -112,7 +132,7 @@ static unsigned lid_pairs(const struct end *source, const struct end *destinatio
 /* Returns false if it has paused, which takes several LIDs at an end. */
 static bool add_paths(struct query *query, struct end source, struct end destination)
 {
-    struct path_cursor *cursor = &query->cursor.paths;
+    struct path_cursor *cursor = cursor_of(query);
     unsigned first = cursor->lid_pair;
     size_t most = SIZE_MAX;
 
@@ -131,22 +151,23 @@ static bool add_paths(struct query *query, struct end source, struct end destina
     return true;
 }
 
-static void list_guid(struct query *query, uint64_t guid)
+static void list_guid(void *context, uint64_t guid)
 {
-    struct path_cursor *cursor = &query->cursor.paths;
+    struct query *query = context;
+    struct path_cursor *cursor = cursor_of(query);
 
-    cursor->guids = grow(cursor->guids, &cursor->capacity, cursor->count + 1, sizeof(guid));
+    if (cursor->count == cursor->capacity) {
+        cursor->capacity = 2 * cursor->capacity + 1;
+        query->progress = cursor =
+            xreallocarray(cursor, 1, sizeof(*cursor) + cursor->capacity * sizeof(guid));
+    }
     cursor->guids[cursor->count++] = guid;
 }
 
 static void list_port(struct query *query, const struct port *port)
 {
-    if (!port || !port_is_end(port) || !query_sees(query, port))
-        return;
-    list_guid(query, port->guid);
-    for (const struct alias *alias = NULL;
-         (alias = aliases_next(query->fabric, port->guid, alias));)
-        list_guid(query, alias->guid);
+    if (port && port_is_end(port) && query_sees(query, port))
+        port_visit_guids(query->fabric, port->guid, list_guid, query);
 }
 
 static void list_node(struct query *query, const struct node *node)
@@ -176,47 +197,42 @@ static uint16_t list_side(struct query *query, const struct side *side)
     return SA_OK;
 }
 
-/* Returns false if it has paused. */
+/* Returns false if it has paused. Listing moves the cursor in memory. */
 static bool list_sides(struct query *query)
 {
-    struct path_cursor *cursor = &query->cursor.paths;
-
-    for (; cursor->sides_listed < 2; cursor->sides_listed++) {
-        if (list_side(query, cursor->sides_listed ? &destination_side : &source_side) != SA_OK)
+    for (unsigned side; (side = cursor_of(query)->sides_listed) < 2;) {
+        if (list_side(query, side ? &destination_side : &source_side) != SA_OK)
             return false;
-        if (cursor->sides_listed == 0)
-            cursor->source_count = cursor->count;
-        query->cursor.started = false;
+        if (cursor_of(query)->sides_listed++ == 0)
+            cursor_of(query)->source_count = cursor_of(query)->count;
     }
     return true;
 }
 
-static struct end listed_end(const struct query *query, const struct side *side, size_t index)
+static struct end listed_end(struct query *query, const struct side *side, size_t index)
 {
     if (query_names(query, side->has_gid))
         return end_at_gid(query, side, SA_AT(query->wanted, side->gid));
 
     struct end end =
-        end_of(query, side, query->fabric->policy->subnet_prefix, query->cursor.paths.guids[index]);
+        end_of(query, side, query->fabric->policy->subnet_prefix, cursor_of(query)->guids[index]);
     /* The LID may have passed to another port while the query was paused. */
-    if (end.at && query_names(query, side->has_lid) &&
-        end.at->terminal.port != port_at_lid(query, side))
+    if (end.at && query_names(query, side->has_lid) && end.at->port != port_at_lid(query, side))
         return (struct end){0};
     return end;
 }
 
 static uint16_t scan_pairs(struct query *query)
 {
-    struct path_cursor *cursor = &query->cursor.paths;
-
     if (!list_sides(query))
         return QUERY_PAUSED;
 
+    struct path_cursor *cursor = cursor_of(query);
     size_t sources = cursor->source_count;
     uint64_t pairs = (uint64_t)sources * (cursor->count - sources);
     uint64_t most = TABLE_BYTES_MAX / PATH_RECORD_SIZE;
     if (pairs > most && query->method != METHOD_GET)
-        return query_over_limit(query, "paths for one table");
+        return query_refuse(query, SA_NO_RESOURCES, "too many paths for one table");
     for (; cursor->pair < MIN(pairs, most); cursor->pair++) {
         if (query->overflowed || (query->method == METHOD_GET && query->record_count))
             break;
@@ -246,7 +262,9 @@ static bool source_is_member(const struct query *query, const struct group *grou
 static uint16_t read_group_path(struct query *query)
 {
     const struct group *group = groups_find(query->fabric, SA_AT(query->wanted, PR_DGID));
-    if (!group || !port_can_use(query->fabric, query->requester, group->settings.pkey) ||
+
+    query->reveals_promise = true;
+    if (!group || !pkeys_find(query->requester->usable, group->settings.pkey) ||
         !source_is_member(query, group))
         return SA_OK;
 
@@ -284,23 +302,15 @@ static uint16_t check_side(const struct query *query, const struct side *side)
     if (!query_names_all(query, SA_BIT(side->has_gid) | SA_BIT(side->has_lid)))
         return SA_OK;
 
-    const struct port *by_gid = port_by_gid(query->fabric, SA_AT(query->wanted, side->gid));
+    const struct endport *by_gid =
+        directory_by_gid(query->directory, SA_AT(query->wanted, side->gid));
     const struct port *by_lid = port_at_lid(query, side);
     if (!by_gid || !by_lid)
         return SA_NO_RECORDS;
-    return by_gid == by_lid ? SA_OK : SA_INVALID;
+    return by_gid->port == by_lid ? SA_OK : SA_INVALID;
 }
 
-static uint16_t refuse_full_world(struct query *query)
-{
-    log_limited(&query->sa->limit_log, query->now, LEVEL_WARNING,
-                "refused a request from %s: it asks for the paths between all ports, and "
-                "sa_pr_full_world_queries_allowed is FALSE",
-                port_name(query->fabric->policy, query->requester).text);
-    return SA_DENIED;
-}
-
-uint16_t read_paths(struct query *query)
+static uint16_t read_paths(struct query *query)
 {
     uint16_t status = check_components(query);
     if (status != SA_OK)
@@ -315,7 +325,9 @@ uint16_t read_paths(struct query *query)
         return status == SA_NO_RECORDS ? SA_OK : status;
     if (!(query->mask & END_BITS) &&
         !paths_settings(query->fabric->policy)->sa_pr_full_world_queries_allowed)
-        return refuse_full_world(query);
+        return query_refuse(query, SA_DENIED,
+                            "it asks for the paths between all ports, and "
+                            "sa_pr_full_world_queries_allowed is FALSE");
     if (!query_names_all(query, SA_BIT(PR_HAS_SGID) | SA_BIT(PR_HAS_DGID)))
         return scan_pairs(query);
     return add_paths(query, listed_end(query, &source_side, 0),
@@ -348,7 +360,7 @@ static uint16_t spread_paths(struct query *query, const struct end *sources, siz
     size_t most = query_names(query, PR_HAS_PATH_COUNT)
                       ? (size_t)ib_get(query->wanted, PR_PATH_COUNT)
                       : PATH_COUNT_MAX;
-    struct path_cursor *cursor = &query->cursor.paths;
+    struct path_cursor *cursor = cursor_of(query);
 
     for (;; cursor->lid_pair++) {
         for (; cursor->pair < source_count * destination_count && query->record_count < most;
@@ -369,7 +381,11 @@ static uint16_t spread_paths(struct query *query, const struct end *sources, siz
     }
 }
 
-uint16_t read_multipaths(struct query *query)
+static_assert(SA_HEADER_SIZE + MULTIPATH_RECORD_SIZE + 2 * MULTIPATH_GIDS_MAX * GID_SIZE <=
+                  REQUEST_SIZE_MAX,
+              "the longest request is kept whole");
+
+static uint16_t read_multipaths(struct query *query)
 {
     const uint8_t *record = query->request.data + SA_HEADER_SIZE;
 
@@ -381,7 +397,7 @@ uint16_t read_multipaths(struct query *query)
     size_t destinations = (size_t)ib_get(record, MPR_DGID_COUNT);
     size_t start = SA_HEADER_SIZE + MULTIPATH_RECORD_SIZE;
     if (sources > MULTIPATH_GIDS_MAX || destinations > MULTIPATH_GIDS_MAX)
-        return query_over_limit(query, "GIDs in a MultiPathRecord");
+        return query_refuse(query, SA_NO_RESOURCES, "too many GIDs in a MultiPathRecord");
     if (!sources || !destinations ||
         query->request.size < start + (sources + destinations) * GID_SIZE)
         return SA_INVALID;
@@ -395,9 +411,30 @@ uint16_t read_multipaths(struct query *query)
     for (size_t i = 0; i < sources + destinations; i++) {
         const uint8_t *gid = query->request.data + start + i * GID_SIZE;
 
-        if (!port_by_gid(query->fabric, gid))
+        if (!directory_by_gid(query->directory, gid))
             return SA_INVALID_GID;
         ends[i] = end_at_gid(query, &source_side, gid);
     }
     return spread_paths(query, ends, sources, ends + sources, destinations);
 }
+
+static struct sa_capabilities capabilities(const struct policy *policy UNUSED)
+{
+    return (struct sa_capabilities){SA_CAP_MULTIPATH, 0};
+}
+
+static const struct sa_record path_record = {
+    .layout = SA_LAYOUT(SA_PATH_RECORD, PATH_RECORD_SIZE, path_components),
+    .get = read_paths,
+};
+
+static const struct sa_record multipath_record = {
+    .layout = {.attribute = SA_MULTIPATH_RECORD, .size = MULTIPATH_RECORD_SIZE},
+    .get_multi = read_multipaths,
+    .answer = &path_record.layout,
+};
+
+const struct sa_extension paths_sa = {
+    .records = LIST_OF(sa_record, &path_record, &multipath_record),
+    .capabilities = capabilities,
+};

@@ -1,7 +1,7 @@
-/* ServiceRecord. */
+#include "smd/features/services/sa_records.h"
+
 #include "smd/features/services/services.h"
-#include "smd/sa/handlers.h"
-#include "smd/sa/quotas.h"
+#include "smd/sa/query.h"
 
 #define SERVICE_SECRET_SIZE (IB_FIELD_WIDTH(SR_KEY) / 8)
 
@@ -9,7 +9,7 @@ static bool sees_service(const struct query *query, const uint8_t *record)
 {
     uint16_t pkey = (uint16_t)ib_get(record, SR_PKEY);
 
-    return !(pkey & PKEY_BASE) || port_holds(query->fabric, query->requester, pkey);
+    return !(pkey & PKEY_BASE) || pkeys_find(query->requester->held, pkey);
 }
 
 static void hide_key(const struct query *query, uint8_t *record)
@@ -26,7 +26,7 @@ static void offer_service(struct query *query, const void *item)
         hide_key(query, query_offer(query, service->record, 0));
 }
 
-uint16_t read_services(struct query *query)
+static uint16_t read_services(struct query *query)
 {
     const struct sorted *all = services_all(query->fabric);
     size_t id_size = IB_FIELD_WIDTH(SR_ID) / 8;
@@ -45,7 +45,7 @@ static bool holds_service_pkey(struct query *query, bool has_pkey)
 {
     if (!has_pkey)
         ib_set(query->wanted, SR_PKEY, PKEY_FULL | PKEY_DEFAULT);
-    return port_holds(query->fabric, query->requester, (uint16_t)ib_get(query->wanted, SR_PKEY));
+    return pkeys_find(query->requester->held, (uint16_t)ib_get(query->wanted, SR_PKEY));
 }
 
 /* A service with a ServiceKey is changed only by the port that registered it, or with a key. */
@@ -54,7 +54,7 @@ static bool may_change(const struct query *query, const struct service *service)
     static const uint8_t no_key[SERVICE_SECRET_SIZE];
     const uint8_t *key = SA_AT(service->record, SR_KEY);
 
-    return query->privileged || service->owner == query->requester->guid ||
+    return query->privileged || service->owner == query->requester->port->guid ||
            memcmp(key, no_key, sizeof(no_key)) == 0 ||
            memcmp(key, SA_AT(query->wanted, SR_KEY), SERVICE_SECRET_SIZE) == 0;
 }
@@ -65,11 +65,11 @@ static bool provider_is_in_partition(const struct query *query)
     if (!query_names(query, SR_HAS_PKEY) || gid_is_multicast(gid))
         return true;
 
-    const struct port *port = port_by_any_guid(query->fabric, ib_get(gid, GID_GUID));
-    return port && port_holds(query->fabric, port, (uint16_t)ib_get(query->wanted, SR_PKEY));
+    const struct endport *provider = directory_by_guid(query->directory, ib_get(gid, GID_GUID));
+    return provider && pkeys_find(provider->held, (uint16_t)ib_get(query->wanted, SR_PKEY));
 }
 
-uint16_t register_service(struct query *query)
+static uint16_t register_service(struct query *query)
 {
     struct fabric *fabric = query->fabric;
     if (!query_names_all(query, SA_BIT(SR_HAS_ID) | SA_BIT(SR_HAS_GID)) ||
@@ -78,14 +78,14 @@ uint16_t register_service(struct query *query)
         return SA_INVALID;
 
     const struct service *old = services_find(fabric, query->wanted);
-    struct service service = {.owner = query->requester->guid,
+    struct service service = {.owner = query->requester->port->guid,
                               .renewals = old ? old->renewals + 1 : 0};
     if (old && !may_change(query, old))
         return SA_DENIED;
     if (((!old || old->owner != service.owner) &&
          services_owned_by(fabric, service.owner) >= SERVICES_PER_PORT_MAX) ||
         (!old && services_all(fabric)->count >= SERVICES_MAX))
-        return query_over_limit(query, "services");
+        return query_refuse(query, SA_NO_RESOURCES, "too many services");
 
     if (!query_names(query, SR_HAS_LEASE))
         ib_set(query->wanted, SR_LEASE, SERVICE_LEASE_FOREVER);
@@ -98,7 +98,7 @@ uint16_t register_service(struct query *query)
 }
 
 /* The record names the service, whatever the mask: clients send back what a query gave them. */
-uint16_t remove_service(struct query *query)
+static uint16_t remove_service(struct query *query)
 {
     if (!holds_service_pkey(query, ib_get(query->wanted, SR_PKEY) != 0))
         return SA_INVALID;
@@ -113,3 +113,21 @@ uint16_t remove_service(struct query *query)
     services_erase(query->fabric, query->wanted);
     return SA_OK;
 }
+
+static struct sa_capabilities capabilities(const struct policy *policy UNUSED)
+{
+    return (struct sa_capabilities){0, SA_CAP2_MULTICAST_SERVICES};
+}
+
+static const struct sa_record service_record = {
+    .layout = SA_LAYOUT(SA_SERVICE_RECORD, SERVICE_RECORD_SIZE, service_components),
+    .get = read_services,
+    .set = register_service,
+    .remove = remove_service,
+    .is_promise = true,
+};
+
+const struct sa_extension services_sa = {
+    .records = LIST_OF(sa_record, &service_record),
+    .capabilities = capabilities,
+};

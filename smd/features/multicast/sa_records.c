@@ -1,7 +1,8 @@
-/* MCMemberRecord: queries and leaves. */
+#include "smd/features/multicast/sa_records.h"
+
 #include "smd/features/multicast/group_life.h"
 #include "smd/features/multicast/joins.h"
-#include "smd/sa/handlers.h"
+#include "smd/features/multicast/settings.h"
 
 #define MEMBER_COMPONENTS                                                                          \
     (SA_BIT(MC_HAS_PORT_GID) | SA_BIT(MC_HAS_JOIN_STATE) | SA_BIT(MC_HAS_PROXY))
@@ -25,7 +26,7 @@ static void offer_group(struct query *query, const void *item)
     const struct group *group = item;
     const uint8_t *gid = SA_AT(query->wanted, MC_PORT_GID);
 
-    if (!port_holds(query->fabric, query->requester, group->settings.pkey))
+    if (!pkeys_find(query->requester->held, group->settings.pkey))
         return;
     if (query_names(query, MC_HAS_PORT_GID)) {
         const struct member *member = group_member(group, SA_AT(gid, GID_GUID));
@@ -40,7 +41,7 @@ static void offer_group(struct query *query, const void *item)
     }
 }
 
-uint16_t read_members(struct query *query)
+static uint16_t read_members(struct query *query)
 {
     if (!member_wishes_are_valid(query))
         return SA_INVALID;
@@ -53,7 +54,7 @@ uint16_t read_members(struct query *query)
     return SA_OK;
 }
 
-uint16_t leave_group(struct query *query)
+static uint16_t leave_group(struct query *query)
 {
     const uint8_t *gid = SA_AT(query->wanted, MC_PORT_GID);
     uint8_t states = (uint8_t)ib_get(query->wanted, MC_JOIN_STATE);
@@ -75,6 +76,26 @@ uint16_t leave_group(struct query *query)
     multicast_record(record, group->mgid, &group->settings, NULL);
     memcpy(SA_AT(record, MC_PORT_GID), gid, GID_SIZE);
     ib_set(record, MC_JOIN_STATE, member->join_state & ~states);
-    multicast_leave(query->sa, member, states);
+    multicast_leave(query->sm, member, states);
     return SA_OK;
 }
+
+static struct sa_capabilities capabilities(const struct policy *policy)
+{
+    return (struct sa_capabilities){
+        multicast_settings(policy)->disable_multicast ? 0 : SA_CAP_MULTICAST,
+        SA_CAP2_SEND_ONLY_FULL};
+}
+
+static const struct sa_record member_record = {
+    .layout = SA_LAYOUT(SA_MEMBER_RECORD, MEMBER_RECORD_SIZE, member_components),
+    .get = read_members,
+    .set = join_group,
+    .remove = leave_group,
+    .is_promise = true,
+};
+
+const struct sa_extension multicast_sa = {
+    .records = LIST_OF(sa_record, &member_record),
+    .capabilities = capabilities,
+};

@@ -1,0 +1,28 @@
+/* Follows the forwarding tables from one end port to another. */
+#pragma once
+
+#include "smd/features/paths/bottlenecks.h"
+#include "smd/features/paths/path.h"
+
+/* The feature's state. Starts as zeros. */
+struct tracer {
+    uint64_t version; /* of the topology and the tables */
+    struct switch_graph graph;
+    struct bottlenecks bottlenecks;
+};
+
+/* A way between two LIDs. */
+struct way {
+    const struct endport *source, *destination;
+    uint16_t slid, dlid;
+    struct capacity out, back; /* what tracer_follow finds */
+};
+
+void tracer_clear(struct tracer *tracer);
+
+/*
+ * False if the two are not connected. Where the tables lag the topology, it takes a shortest way
+ * instead. With `trace`, it also fills in the hops out and `unrouted`.
+ */
+bool tracer_follow(struct tracer *tracer, const struct fabric *fabric, struct way *way,
+                   struct path *trace);
