@@ -80,7 +80,7 @@ static bool take_common(struct cli *cli, struct invocation *invocation, struct w
 
 static bool refuse_command(const char *word, struct error *error)
 {
-    for (const struct cli_command *const *each = cli_commands; *each; each++) {
+    for (const struct command *const *each = commands_offered(); *each; each++) {
         struct suggestion suggestion = {.word = word};
         char first[NAME_SIZE];
 
@@ -102,7 +102,7 @@ static bool take_command(struct cli *cli, struct invocation *invocation, struct 
 
     const char *first = words->list[0];
     size_t length = strlen(first), used = 0;
-    for (const struct cli_command *const *each = cli_commands; *each && used < 2; each++) {
+    for (const struct command *const *each = commands_offered(); *each && used < 2; each++) {
         const char *name = (*each)->name;
 
         if (strncmp(name, first, length) != 0 || (name[length] && name[length] != ' '))

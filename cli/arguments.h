@@ -1,7 +1,7 @@
 /* smctl's command line. Each command's usage text is its grammar. */
 #pragma once
 
-#include "cli/cli.h"
+#include "cli/commands.h"
 
 struct invocation {
     bool help;

@@ -1,7 +1,7 @@
 /* `smctl backup` and `restore`, which read and write the store themselves. */
 #include "store/backup.h"
-#include "cli/cli.h"
-#include "cli/render.h"
+#include "cli/commands.h"
+#include "cli/state_dir.h"
 #include "smd/config/config.h"
 #include "smd/core/records.h"
 
@@ -14,7 +14,7 @@ static int report(struct cli *cli, const char *directory, size_t records)
 static int back_up(struct cli *cli)
 {
     const char *directory = cli_text(cli, "state-dir");
-    json_t *status = directory ? NULL : cli_ask(cli, "status", NULL);
+    json_t *status = directory ? NULL : cli->ask(cli, "status", NULL);
     struct error error;
     size_t records;
 
@@ -46,38 +46,40 @@ static int restore(struct cli *cli)
     return code;
 }
 
-static void show_backup(const json_t *result)
+static void show_backup(const struct cli *cli, const json_t *result)
 {
-    printf("Wrote %lld records to %s. It holds the fabric's keys: keep it private.\n",
-           number_of(result, "records"), text_of(result, "file"));
+    print(cli, "Wrote %lld records to %s. It holds the fabric's keys: keep it private.\n",
+          number_of(result, "records"), text_of(result, "file"));
 }
 
-static void show_restore(const json_t *result)
+static void show_restore(const struct cli *cli, const json_t *result)
 {
-    printf("Restored %lld records from %s into %s.\n", number_of(result, "records"),
-           text_of(result, "file"), text_of(result, "state_dir"));
+    print(cli, "Restored %lld records from %s into %s.\n", number_of(result, "records"),
+          text_of(result, "file"), text_of(result, "state_dir"));
 }
 
-const struct cli_command cli_backup = {
+const struct command backup_command = {
     .name = "backup",
+    .topic = TOPIC_NODE,
     .usage = "FILE [--state-dir DIR]",
     .summary = "save this node's store to a portable file",
     .help = "The running daemon is asked where its store is, and is not disturbed. If none is\n"
             "running, name the directory.\n\n"
             "  smctl backup /root/fabric.smd\n"
             "  smctl backup /root/fabric.smd --state-dir /var/lib/smd\n",
-    .run = back_up,
+    .dialogue = back_up,
     .show = show_backup,
 };
 
-const struct cli_command cli_restore = {
+const struct command restore_command = {
     .name = "restore",
+    .topic = TOPIC_NODE,
     .usage = "FILE [--state-dir DIR] [--force]",
     .summary = "fill a stopped node's store from a backup",
     .help = "DIR defaults to state_dir in " CONFIG_DEFAULT_PATH ". --force replaces a store that\n"
             "holds records. A node with a fresher store outranks a restored one, so to take a\n"
             "cluster back in time, stop every node and restore on each.\n\n"
             "  smctl restore /root/fabric.smd\n",
-    .run = restore,
+    .dialogue = restore,
     .show = show_restore,
 };

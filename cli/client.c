@@ -1,4 +1,5 @@
-/* One request to the daemon, over its control socket. */
+#include "cli/client.h"
+
 #include <endian.h>
 #include <errno.h>
 #include <sys/socket.h>
@@ -7,7 +8,6 @@
 
 #include "base/log.h"
 #include "base/message.h"
-#include "cli/cli.h"
 #include "proto/control.pb-c.h"
 
 /* A daemon that is at work on a command says so every second. */
@@ -37,7 +37,7 @@ static int connect_to(const char *path)
     return -1;
 }
 
-bool cli_daemon_listens(const struct cli *cli)
+bool client_finds_daemon(const struct cli *cli)
 {
     int fd = connect_to(cli->socket);
 
@@ -150,7 +150,7 @@ static bool collect(struct cli *cli, int fd, json_t *result)
         if (kind == CONTROL__REPLY__KIND__FAILED) {
             cli_fail(cli, "%s", reply->text);
         } else if (kind == CONTROL__REPLY__KIND__PROGRESS) {
-            cli_progress(reply->text);
+            cli_progress(cli, reply->text);
         } else if (kind == CONTROL__REPLY__KIND__WARNING) {
             if (!cli->quiet)
                 log_warning("smctl: %s", reply->text);
@@ -164,7 +164,7 @@ static bool collect(struct cli *cli, int fd, json_t *result)
     return kind == CONTROL__REPLY__KIND__DONE;
 }
 
-json_t *cli_ask(struct cli *cli, const char *command, const json_t *arguments)
+json_t *client_ask(struct cli *cli, const char *command, const json_t *arguments)
 {
     char *text = arguments ? json_dumps(arguments, JSON_COMPACT) : NULL;
 

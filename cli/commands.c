@@ -1,48 +1,47 @@
-#include "cli/cli.h"
+#include "cli/commands.h"
 
-/* In the order of the help. */
-#define ALL_COMMANDS(X)                                                                            \
-    X(cli_status)                                                                                  \
-    X(cli_events)                                                                                  \
-    X(cli_handover)                                                                                \
-    X(cli_drill)                                                                                   \
-    X(cli_drain)                                                                                   \
-    X(cli_undrain)                                                                                 \
-    X(cli_safe_to_stop)                                                                            \
-    X(cli_path)                                                                                    \
-    X(cli_explain)                                                                                 \
-    X(cli_links)                                                                                   \
-    X(cli_nodes)                                                                                   \
-    X(cli_ports)                                                                                   \
-    X(cli_lids)                                                                                    \
-    X(cli_lids_forget)                                                                             \
-    X(cli_groups)                                                                                  \
-    X(cli_services)                                                                                \
-    X(cli_partitions)                                                                              \
-    X(cli_topology)                                                                                \
-    X(cli_dump)                                                                                    \
-    X(cli_verify)                                                                                  \
-    X(cli_sweep)                                                                                   \
-    X(cli_reroute)                                                                                 \
-    X(cli_config_check)                                                                            \
-    X(cli_config_diff)                                                                             \
-    X(cli_config_apply)                                                                            \
-    X(cli_config_pull)                                                                             \
-    X(cli_config_history)                                                                          \
-    X(cli_config_rollback)                                                                         \
-    X(cli_config_show)                                                                             \
-    X(cli_import_opensm)                                                                           \
-    X(cli_quarantine_list)                                                                         \
-    X(cli_quarantine_set)                                                                          \
-    X(cli_quarantine_lift)                                                                         \
-    X(cli_log_level)                                                                               \
-    X(cli_backup)                                                                                  \
-    X(cli_restore)                                                                                 \
-    X(cli_keygen)
+static const struct command *const own[] = {
+    &config_check_command, &pull_files_command, &import_file_command, &dump_command,
+    &backup_command,       &restore_command,    &keygen_command,
+};
 
-#define DECLARATION(name) extern const struct cli_command name;
-#define ADDRESS(name) &(name),
+static const struct command *any_command_at(size_t index)
+{
+    size_t others = 0;
 
-ALL_COMMANDS(DECLARATION)
+    while (command_at(others))
+        others++;
+    if (index < others)
+        return command_at(index);
+    return index - others < COUNT_OF(own) ? own[index - others] : NULL;
+}
 
-const struct cli_command *const cli_commands[] = {ALL_COMMANDS(ADDRESS) NULL};
+const struct command *const *commands_offered(void)
+{
+    static const struct command **list;
+    static size_t count, capacity;
+    const struct command *command;
+
+    if (list)
+        return list;
+    for (enum topic topic = TOPIC_NONE + 1; topic < TOPIC_COUNT; topic++) {
+        for (size_t i = 0; (command = any_command_at(i)); i++) {
+            list = grow(list, &capacity, count + 2, sizeof(struct command *));
+            if (command->topic == topic)
+                list[count++] = command;
+            list[count] = NULL;
+        }
+    }
+    return list;
+}
+
+const char *topic_title(enum topic topic)
+{
+    static const char *const titles[TOPIC_COUNT] = {
+        [TOPIC_CLUSTER] = "The cluster",         [TOPIC_FAULTS] = "Finding faults",
+        [TOPIC_LISTS] = "What the fabric holds", [TOPIC_CHANGES] = "Changing the fabric",
+        [TOPIC_POLICY] = "The policy",           [TOPIC_NODE] = "This node",
+    };
+
+    return titles[topic];
+}

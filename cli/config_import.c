@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "cli/cli.h"
-#include "cli/render.h"
+#include "cli/client.h"
+#include "cli/commands.h"
+#include "cli/state_dir.h"
 #include "smd/config/config.h"
+#include "smd/features/lids/import.h"
 #include "smd/features/lids/lids.h"
 #include "smd/ib/mad.h"
 #include "smd/io/config_files.h"
@@ -23,26 +25,6 @@ static bool load_lid(void *fabric, struct bytes key, struct bytes value)
             fabric_apply(fabric, key, (struct bytes){value.data + skip, value.size - skip}));
 }
 
-static json_t *offer_all(struct fabric *fabric, const struct guid2lid *cache)
-{
-    json_int_t counts[LID_SKIPPED + 1] = {0};
-    json_t *skipped = json_array();
-
-    for (size_t i = 0; i < cache->count; i++) {
-        struct cached_lid entry = cache->entries[i];
-        struct error why;
-        enum lid_outcome outcome = lids_offer(fabric, entry, true, &why);
-
-        counts[outcome]++;
-        if (outcome == LID_SKIPPED)
-            json_array_append_new(skipped, json_pack("{so si ss}", "guid",
-                                                     json_sprintf(GUID_FORMAT, entry.guid), "lid",
-                                                     entry.lid, "why", why.text));
-    }
-    return json_pack("{so sI sI sb}", "skipped", skipped, "imported", counts[LID_IMPORTED], "known",
-                     counts[LID_KNOWN], "waiting", true);
-}
-
 static json_t *add_to_waiting(struct fabric *fabric, const char *directory,
                               const struct guid2lid *cache, struct error *error)
 {
@@ -52,10 +34,10 @@ static json_t *add_to_waiting(struct fabric *fabric, const char *directory,
         lids_add_waiting(fabric, (const char *)earlier.data);
     bytes_free(earlier);
 
-    json_t *result = offer_all(fabric, cache);
+    struct import import = {.cache = *cache, .waits = true};
+    json_t *result = import_conclude(&import, import_some(&import, fabric, cache->count));
     char *text = lids_waiting_text(fabric);
-    bool written = memo_write(directory, MEMO_WAITING_LIDS,
-                              (struct bytes){(const uint8_t *)text, strlen(text)}, error);
+    bool written = memo_write(directory, MEMO_WAITING_LIDS, text_as_bytes(text), error);
     free(text);
     if (written)
         return result;
@@ -102,7 +84,7 @@ static json_t *import_while_stopped(struct cli *cli, const struct guid2lid *cach
 static bool goes_to_daemon(const struct cli *cli)
 {
     return (!cli_text(cli, "state-dir") || strcmp(cli->socket, CONFIG_DEFAULT_SOCKET) != 0) &&
-           cli_daemon_listens(cli);
+           client_finds_daemon(cli);
 }
 
 static int report(struct cli *cli, json_t *result)
@@ -111,7 +93,7 @@ static int report(struct cli *cli, json_t *result)
 
     if (!result || number_of(result, "imported") || number_of(result, "known"))
         return cli_print(cli, result);
-    json_object_set_new(result, "error", json_string(failure));
+    put(result, "error", json_string(failure));
     cli_print(cli, result);
     fflush(stdout);
     log_error("smctl: %s", failure);
@@ -129,12 +111,12 @@ static int import_file(struct cli *cli, const char *path)
         return cli_fail(cli, "%s", error.text);
     if (!text)
         return cli_fail(cli, "%s: %s", path, strerror(ENOENT));
-    cli->attachment = (struct bytes){(const uint8_t *)text, strlen(text)};
+    cli->attachment = text_as_bytes(text);
     /* The daemon checks it too, but does not know its name. */
     if (!guid2lid_parse(path, text, &cache, &error))
         cli_fail(cli, "%s", error.text);
     else if (goes_to_daemon(cli))
-        result = cli_ask(cli, "import-opensm", NULL);
+        result = cli->ask(cli, "import-opensm", NULL);
     else
         result = import_while_stopped(cli, &cache);
     free(cache.entries);
@@ -154,30 +136,23 @@ static int run_import(struct cli *cli)
     return result;
 }
 
-static void show_import(const json_t *result)
+static void show_import(const struct cli *cli, const json_t *result)
 {
     const json_t *skipped = json_object_get(result, "skipped");
-    size_t i;
-    json_t *row;
 
-    printf("LIDs imported: %lld. Known already: %lld. Skipped: %zu.\n",
-           number_of(result, "imported"), number_of(result, "known"), json_array_size(skipped));
+    print(cli, "LIDs imported: %lld. Known already: %lld. Skipped: %zu.\n",
+          number_of(result, "imported"), number_of(result, "known"), json_array_size(skipped));
     if (flag_of(result, "waiting") && number_of(result, "imported"))
-        printf("They are stored as soon as a node of the cluster is master.\n");
+        print(cli, "They are stored as soon as a node of the cluster is master.\n");
     if (json_array_size(skipped) == 0)
         return;
-    struct grid *grid = grid_new("GUID,LID,WHY");
-    json_array_foreach (skipped, i, row) {
-        grid_add_member(grid, row, "guid");
-        grid_add_member(grid, row, "lid");
-        grid_add_member(grid, row, "why");
-    }
-    printf("\n");
-    grid_print(grid);
+    print(cli, "\n");
+    print_rows(cli, skipped, "GUID,LID,WHY", "guid,lid,why");
 }
 
-const struct cli_command cli_import_opensm = {
+const struct command import_file_command = {
     .name = "import-opensm",
+    .topic = TOPIC_CHANGES,
     .usage = "[PATH] [--state-dir DIR]",
     .summary = "keep the LIDs that OpenSM gave to ports, absent ones too",
     .help = "PATH is OpenSM's guid2lid file, or its directory; the default is " OPENSM_CACHE ".\n"
@@ -185,6 +160,6 @@ const struct cli_command cli_import_opensm = {
             "no port's LID changes: entries that clash are listed and skipped, and if all are, it\n"
             "fails. With smd stopped, DIR defaults to state_dir in " CONFIG_DEFAULT_PATH ".\n\n"
             "  smctl import-opensm " OPENSM_CACHE "/guid2lid\n",
-    .run = run_import,
+    .dialogue = run_import,
     .show = show_import,
 };

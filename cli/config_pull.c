@@ -3,14 +3,12 @@
 #include <libgen.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
-#include "cli/render.h"
-#include "cli/settings_file.h"
+#include "cli/commands.h"
 #include "proto/control.pb-c.h"
 #include "smd/config/changes.h"
 #include "smd/config/config.h"
 #include "smd/config/keys.h"
-#include "smd/control/json.h"
+#include "smd/features/files/settings_file.h"
 #include "smd/io/config_files.h"
 #include "store/draft.h"
 
@@ -69,9 +67,8 @@ static bool prepare(struct pull *pull, enum policy_part part, const char *name, 
         return fail_with(&pull->error, "%s is not a regular file", path);
     if (part == PART_SETTINGS && pull->gains_secret)
         like.st_mode &= ~(mode_t)S_IRWXO;
-    return !text ||
-           draft_write(&renewal->draft, path, (struct bytes){(const uint8_t *)text, strlen(text)},
-                       renewal->exists || pull->has_like ? &like : NULL, &pull->error);
+    return !text || draft_write(&renewal->draft, path, text_as_bytes(text),
+                                renewal->exists || pull->has_like ? &like : NULL, &pull->error);
 }
 
 /* For a part that the node names no file for: one beside the configuration, under a new key. */
@@ -220,9 +217,9 @@ static json_t *renew_files(const Control__Pull *order, struct error *error)
     return rows;
 }
 
-static int run(struct cli *cli)
+static int dialogue(struct cli *cli)
 {
-    json_t *result = cli_ask(cli, "config pull", cli->arguments);
+    json_t *result = cli->ask(cli, "config pull", cli->arguments);
     struct error error = {"the daemon's answer holds no files"};
 
     if (!result)
@@ -230,11 +227,11 @@ static int run(struct cli *cli)
 
     Control__Pull *order = control__pull__unpack(NULL, cli->received.size, cli->received.data);
     json_t *files = order ? renew_files(order, &error) : NULL;
-    json_t *reread = files ? cli_ask(cli, "config reread", NULL) : NULL;
+    json_t *reread = files ? cli->ask(cli, "config reread", NULL) : NULL;
     control__pull__free_unpacked(order, NULL);
     if (!files)
         cli_fail(cli, "%s", error.text);
-    json_object_set_new(result, "files", files);
+    put(result, "files", files);
     if (!reread) {
         json_decref(result);
         return cli->failure;
@@ -243,26 +240,28 @@ static int run(struct cli *cli)
     return cli_print(cli, result);
 }
 
-static void show(const json_t *result)
+static void show(const struct cli *cli, const json_t *result)
 {
     const json_t *files = json_object_get(result, "files"), *item;
     size_t i;
 
     json_array_foreach (files, i, item) {
-        printf("%s %s", flag_of(item, "removed") ? "Removed" : "Renewed", text_of(item, "file"));
+        print(cli, "%s %s", flag_of(item, "removed") ? "Removed" : "Renewed",
+              text_of(item, "file"));
         if (json_is_string(json_object_get(item, "saved")))
-            printf("; what it held is in %s", text_of(item, "saved"));
-        printf(".\n");
+            print(cli, "; what it held is in %s", text_of(item, "saved"));
+        print(cli, ".\n");
     }
     json_array_foreach (json_object_get(result, "edited"), i, item)
-        print_in(WARN, "Left alone, since it holds an edit that is not applied yet: %s.\n",
+        print_in(cli, WARN, "Left alone, since it holds an edit that is not applied yet: %s.\n",
                  json_string_value(item));
     if (!json_array_size(json_object_get(result, "edited")))
-        printf("This node's files match generation %lld.\n", number_of(result, "generation"));
+        print(cli, "This node's files match generation %lld.\n", number_of(result, "generation"));
 }
 
-const struct cli_command cli_config_pull = {
+const struct command pull_files_command = {
     .name = "config pull",
+    .topic = TOPIC_POLICY,
     .usage = "[--force]",
     .summary = "renew this node's files from the cluster's policy",
     .help =
@@ -270,6 +269,6 @@ const struct cli_command cli_config_pull = {
         "configuration only the policy's keys change. A file with an edit that is not applied,\n"
         "or with a mistake, is renewed only with --force. It needs root.\n\n"
         "  smctl config pull\n",
-    .run = run,
+    .dialogue = dialogue,
     .show = show,
 };

@@ -1,29 +1,20 @@
-#include "cli/dump.h"
-
+/* smctl dump: fetches the tables, and puts the files in place. */
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const struct file {
-    const char *name;
-    void (*write)(FILE *out, const struct dump *dump);
-} files[] = {
-    {"opensm-subnet.lst", write_subnet_list},
-    {"opensm.fdbs", write_fdbs},
-    {"opensm.mcfdbs", write_mcfdbs},
-    {"opensm-lfts.dump", write_lfts},
-    {"guid2lid", write_guid2lid},
-};
+#include "cli/commands.h"
+#include "smd/features/inspect/dump_files.h"
 
 /* Sets errno on failure. */
-static bool write_file(const char *path, const struct file *file, const struct dump *dump,
-                       json_t *written)
+static bool write_file(const struct cli *cli, const char *path, const struct dump_file *file,
+                       const struct dump *dump, json_t *written)
 {
     FILE *out = fopen(path, "wx");
 
     if (!out)
         return false;
-    cli_progress(file->name);
+    cli_progress(cli, file->name);
     file->write(out, dump);
     json_array_append_new(
         written, json_pack("{s:s, s:I}", "name", file->name, "bytes", (json_int_t)ftello(out)));
@@ -35,17 +26,17 @@ static bool write_file(const char *path, const struct file *file, const struct d
 /* An earlier dump is replaced only once all of the new one is written. */
 static int write_files(struct cli *cli, const char *directory, const struct dump *dump)
 {
-    char *drafts[COUNT_OF(files)];
+    char *drafts[DUMP_FILE_COUNT];
     json_t *written = json_array();
     bool good = true;
 
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        drafts[i] = xasprintf("%s/.%s.%d", directory, files[i].name, getpid());
-        good = good && write_file(drafts[i], &files[i], dump, written);
+    for (size_t i = 0; i < DUMP_FILE_COUNT; i++) {
+        drafts[i] = xasprintf("%s/.%s.%d", directory, dump_files[i].name, getpid());
+        good = good && write_file(cli, drafts[i], &dump_files[i], dump, written);
     }
     int cause = good ? 0 : errno;
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        char *path = xasprintf("%s/%s", directory, files[i].name);
+    for (size_t i = 0; i < DUMP_FILE_COUNT; i++) {
+        char *path = xasprintf("%s/%s", directory, dump_files[i].name);
 
         if (!cause && rename(drafts[i], path) < 0)
             cause = errno;
@@ -73,7 +64,7 @@ static struct subnet *fetch_settled(struct cli *cli)
             subnet_free(subnet);
             return NULL;
         }
-    } while ((subnet->changed || subnet->busy) && subnet_try_again(&attempts));
+    } while ((subnet->changed || subnet->busy) && subnet_try_again(cli, &attempts));
     if (!subnet->changed)
         return subnet;
     subnet_free(subnet);
@@ -81,11 +72,11 @@ static struct subnet *fetch_settled(struct cli *cli)
     return NULL;
 }
 
-static int run(struct cli *cli)
+static int dialogue(struct cli *cli)
 {
     const char *directory = cli_text(cli, "dir");
     struct subnet *subnet = fetch_settled(cli);
-    json_t *lids = subnet ? cli_ask(cli, "lids", NULL) : NULL;
+    json_t *lids = subnet ? cli->ask(cli, "lids", NULL) : NULL;
     int status = cli->failure;
 
     if (lids && mkdir(directory, 0777) < 0 && errno != EEXIST)
@@ -97,13 +88,14 @@ static int run(struct cli *cli)
     return status;
 }
 
-static void show(const json_t *result)
+static void show(const struct cli *cli, const json_t *result)
 {
-    print_rows(result, "files", "FILE,BYTES", "name,bytes");
+    print_rows(cli, json_object_get(result, "files"), "FILE,BYTES", "name,bytes");
 }
 
-const struct cli_command cli_dump = {
+const struct command dump_command = {
     .name = "dump",
+    .topic = TOPIC_LISTS,
     .usage = "DIR",
     .summary = "write OpenSM's dump files",
     .help = "It writes opensm-subnet.lst, opensm.fdbs, opensm.mcfdbs, opensm-lfts.dump and\n"
@@ -111,6 +103,6 @@ const struct cli_command cli_dump = {
             "100 bytes for each pair of a switch and a LID.\n\n"
             "  smctl dump fabric && cd fabric\n"
             "  ibdmchk -s opensm-subnet.lst -f opensm.fdbs -m opensm.mcfdbs\n",
-    .run = run,
+    .dialogue = dialogue,
     .show = show,
 };

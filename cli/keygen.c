@@ -1,8 +1,7 @@
-#include "cli/cli.h"
-#include "cli/render.h"
+#include "cli/commands.h"
 #include "smd/io/transport/keys.h"
 
-static int run(struct cli *cli)
+static int dialogue(struct cli *cli)
 {
     struct error error;
 
@@ -11,19 +10,20 @@ static int run(struct cli *cli)
     return cli_print(cli, json_pack("{s:o}", "path", cli_echo(cli, "path")));
 }
 
-static void show(const json_t *result)
+static void show(const struct cli *cli, const json_t *result)
 {
-    printf("Wrote a new cluster key to %s. Copy it to every node, and keep it private.\n",
-           text_of(result, "path"));
+    print(cli, "Wrote a new cluster key to %s. Copy it to every node, and keep it private.\n",
+          text_of(result, "path"));
 }
 
-const struct cli_command cli_keygen = {
+const struct command keygen_command = {
     .name = "keygen",
+    .topic = TOPIC_NODE,
     .usage = "PATH",
     .summary = "make the key that a cluster's nodes share",
     .help = "Needs no daemon, and never replaces a file.\n\n"
             "  smctl keygen /etc/smd/cluster.key\n"
             "  scp -p /etc/smd/cluster.key sm2:/etc/smd/\n",
-    .run = run,
+    .dialogue = dialogue,
     .show = show,
 };

@@ -1,5 +1,5 @@
-/* Finds the state of a node whose daemon cannot be asked. */
-#include "cli/cli.h"
+#include "cli/state_dir.h"
+
 #include "smd/config/config.h"
 #include "smd/io/config_files.h"
 

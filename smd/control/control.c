@@ -5,15 +5,14 @@
 #include "base/activity.h"
 #include "base/message.h"
 #include "base/slice.h"
-#include "smd/control/lookup.h"
+#include "smd/control/background.h"
+#include "smd/control/last_seen.h"
+#include "smd/control/list.h"
 #include "smd/control/task.h"
 #include "smd/core/policy_change.h"
-#include "smd/features/cluster/operations.h"
-#include "smd/features/lids/import.h"
 
 #define CONTROL_VERSION 2 /* 2: config rollback takes a generation */
 #define ARGUMENTS_SIZE_MAX ((size_t)1 << 20)
-#define DEFAULT_TIMEOUT (10 * SECOND)
 #define ROUND_INTERVAL (2 * MSEC)
 
 /* A waiting call sends an empty line of progress, so that silence means a fault. */
@@ -29,77 +28,23 @@ static struct task *find_task(const struct control *control, uint64_t id)
     return task;
 }
 
-void control_on_files(struct control *control, uint64_t call, struct config *config,
-                      const char *failure)
+bool control_give_files(struct control *control, uint64_t call, struct config *config,
+                        const char *failure)
 {
     struct task *task = find_task(control, call);
 
     if (!task || task->files || task->files_failure)
-        return;
-    if (task->adopts_files)
-        own_files_on_read(&control->files, config, failure);
+        return false;
     if (config)
         task->files = config_hold(config);
     else
         task->files_failure = xasprintf("%s%s%s", task->origin[0] ? control->name : "",
                                         task->origin[0] ? ": " : "", failure);
+    return task->adopts_files;
 }
 
-struct task *task_new(struct control *control, usec_t now)
-{
-    struct task *task = xcalloc(1, sizeof(*task));
-
-    task->control = control;
-    task->id = random_next(&control->env.seed);
-    task->call.env = &control->env;
-    task->call.manager = control->env.manager;
-    task->call.fabric = manager_fabric(control->env.manager);
-    task->call.sightings = control->sightings;
-    task->call.files = &control->files;
-    task->call.asked = control->name;
-    task->call.uid = NO_USER;
-    task->call.now = task->told_at = now;
-    DL_APPEND(control->tasks, task);
-    control->count++;
-    return task;
-}
-
-static void free_task(struct control *control, struct task *task)
-{
-    task_enter(task, STAGE_OVER);
-    DL_DELETE(control->tasks, task);
-    control->count--;
-    if (control->detached == task)
-        control->detached = NULL;
-    if (task->call.state && task->command->release)
-        task->command->release(task->call.state);
-    chores_on_task_end(control, task);
-    config_free(task->files);
-    free(task->files_failure);
-    free(task->call.state);
-    bytes_free(task->call.attachment);
-    json_decref(task->call.arguments);
-    json_decref(task->call.result);
-    free(task);
-}
-
-void task_begin(struct task *task, const struct command *command)
-{
-    struct call *call = &task->call;
-
-    task->command = command;
-    if (!call->arguments)
-        call->arguments = json_object();
-    if (command->state_size)
-        call->state = xcalloc(1, command->state_size);
-    task->deadline = call->now + (command->timeout ? command->timeout : DEFAULT_TIMEOUT);
-    if (task->origin[0])
-        task_enter(task, STAGE_RUN);
-    else
-        task_enter(task, command->prepare ? STAGE_PREPARE : STAGE_ROUTE);
-}
-
-void task_accept(struct task *task, Control__Request *request)
+/* Starts the task, or fails it. */
+static void task_accept(struct task *task, Control__Request *request)
 {
     const char *arguments = request->arguments ? request->arguments : "{}";
     struct call *call = &task->call;
@@ -111,10 +56,10 @@ void task_accept(struct task *task, Control__Request *request)
         call_fail(call, "smd " SMD_VERSION " has no command \"%.64s\"", request->command);
     } else if (request->version > CONTROL_VERSION) {
         call_fail(call, "smd " SMD_VERSION " on node %s is too old for this form of \"%s\"",
-                  task->control->name, task->command->name);
+                  call->control->name, task->command->name);
     } else if (!json_is_object(call->arguments)) {
         call_fail(call, "the arguments are malformed, or too long");
-    } else if (task->control->count > CONTROL_CALLS_MAX) {
+    } else if (call->control->task_count > CONTROL_CALLS_MAX) {
         call_fail(call, "%d commands are running already", CONTROL_CALLS_MAX);
     } else {
         call->attachment = take_from_wire(&request->attachment);
@@ -147,12 +92,6 @@ void control_on_hangup(struct control *control, uint64_t client)
             task->client = 0;
 }
 
-void control_on_log(struct control *control, usec_t now, int64_t time_ms, enum log_level level,
-                    const char *line)
-{
-    recorder_note(&control->recorder, now, time_ms, level, line);
-}
-
 static void accept_reply(struct task *task, usec_t now, const Control__Reply *reply)
 {
     task->call.now = task->heard_at = now;
@@ -164,7 +103,7 @@ static void accept_reply(struct task *task, usec_t now, const Control__Reply *re
         if (result)
             call_done(&task->call, result);
         else
-            call_fail(&task->call, "node %s gave a malformed result", task->call.node);
+            call_fail(&task->call, "node %s gave a malformed result", task->node);
     } else {
         task_tell(task, reply->kind, reply->text);
     }
@@ -188,10 +127,10 @@ static void on_relayed(void *context, usec_t now, const char *from, struct bytes
 
         if (task && task->stage == STAGE_AWAY)
             accept_reply(task, now, relayed->reply);
-    } else if (relayed && relayed->waiting_lids) {
-        waiting_lids_receive(&control->env, relayed->waiting_lids);
     } else if (relayed) {
-        recorder_receive(&control->recorder, relayed);
+        FOR_EACH_FEATURE (feature, control)
+            if (feature->control->receive)
+                feature->control->receive(control, relayed);
     }
     control__relayed__free_unpacked(relayed, NULL);
 }
@@ -213,7 +152,7 @@ static void send_away(struct task *task)
     relayed.has_call = true;
     relayed.call = task->id;
     relayed.request = &request;
-    relay_to(task->call.manager, call->node, &relayed);
+    manager_send(call->manager, task->node, CHANNEL_COMMAND, &relayed.base);
     free(request.arguments);
     task->heard_at = call->now;
     task_enter(task, STAGE_AWAY);
@@ -222,26 +161,24 @@ static void send_away(struct task *task)
 static void route(struct task *task)
 {
     struct call *call = &task->call;
-    struct manager_status status;
+    const struct manager_status *status = call->status;
 
-    manager_status(call->manager, call->now, &status);
-
-    const struct node_status *node = status.self;
+    const struct node_status *node = status->self;
     if (task->command->on_master)
-        node = status.master;
-    else if (call->node[0])
-        node = status_node(&status, call->node);
+        node = status->master;
+    else if (task->node[0])
+        node = status_node(status, task->node);
 
     if (!node && task->command->on_master) {
         call_fail(call, "no node of the cluster is master");
     } else if (!node) {
-        call_fail(call, "the cluster has no node %s", call->node);
-    } else if (node == status.self) {
+        call_fail(call, "the cluster has no node %s", task->node);
+    } else if (node == status->self) {
         task_enter(task, STAGE_RUN);
     } else if (!node->reachable) {
         call_fail(call, "node %s is out of reach of the management network", node->name);
     } else {
-        memcpy(call->node, node->name, sizeof(call->node));
+        memcpy(task->node, node->name, sizeof(task->node));
         send_away(task);
     }
 }
@@ -249,28 +186,26 @@ static void route(struct task *task)
 static bool may_run(struct task *task)
 {
     struct call *call = &task->call;
-    struct manager_status status;
+    const struct manager_status *status = call->status;
 
     if (!task->command->on_master)
         return true;
-    manager_status(call->manager, call->now, &status);
-    if (status.master != status.self || (call->round && status.epoch != task->epoch)) {
-        call_fail(call, "node %s stopped being master meanwhile", status.self->name);
+    if (status->master != status->self || (call->round && status->epoch != task->epoch)) {
+        call_fail(call, "node %s stopped being master meanwhile", status->self->name);
         return false;
     }
-    task->epoch = status.epoch;
+    task->epoch = status->epoch;
     return manager_may_write(call->manager);
 }
 
 static void warn_if_stale(struct task *task)
 {
-    struct manager_status status;
+    const struct node_status *self = task->call.status->self;
     char line[160];
 
-    manager_status(task->call.manager, task->call.now, &status);
     snprintf(line, sizeof(line), "%s is not in sync with a master, so this may be out of date",
-             status.self->name);
-    if (!status.self->in_sync)
+             self->name);
+    if (!self->in_sync)
         task_tell(task, CONTROL__REPLY__KIND__WARNING, line);
 }
 
@@ -281,6 +216,11 @@ static void play_round(struct task *task, void (*function)(struct call *call))
     function(&task->call);
     if (task->stage == stage)
         task->call.round++;
+}
+
+static void send_list(struct call *call)
+{
+    list_send(call, ((struct task *)call)->command->list);
 }
 
 /* To attach a large policy may be enough for one turn. */
@@ -299,40 +239,31 @@ static void advance(struct task *task, usec_t now)
 
     ACTIVITY("the command", .command = task->command->name);
     call->now = now;
+    manager_status(call->manager, now, &call->control->status);
     call->sm = manager_sm(call->manager);
     task->due = now + ROUND_INTERVAL;
     if (task->stage == STAGE_PREPARE && !prepare_with_time_left(task))
         return;
     if (task->stage == STAGE_ROUTE)
         route(task);
-    if (task->stage == STAGE_RUN && call->round == 0 && task->command->reads_replica)
+    if (task->stage == STAGE_RUN && call->round == 0 &&
+        (task->command->reads_replica || task->command->list))
         warn_if_stale(task);
     if (task->stage == STAGE_RUN && may_run(task))
-        play_round(task, task->command->run);
+        play_round(task, task->command->run ? task->command->run : send_list);
     if (task->stage == STAGE_CONCLUDE)
         play_round(task, task->command->conclude);
 
     if (task->stage == STAGE_AWAY && now - task->heard_at > SILENCE_MAX)
         call_fail(call, "node %s stopped answering; the command may or may not have taken effect",
-                  call->node);
+                  task->node);
     else if (now >= task->deadline)
         call_fail(call, "timed out%s%s", task->progress[0] ? ": " : "", task->progress);
     else if (task->stage != STAGE_OVER && now - task->told_at >= SIGN_OF_LIFE_INTERVAL)
         task_tell(task, CONTROL__REPLY__KIND__PROGRESS, "");
 }
 
-static void obey_orders(struct control *control)
-{
-    struct manager *manager = control->env.manager;
-
-    if (operations_is_drained(manager_fabric(manager), control->name) != control->drained) {
-        control->drained = !control->drained;
-        manager_set_drained(manager, control->drained);
-    }
-}
-
-/* Long lists take turns, one slice a step, so that many at once hold the owner no longer than one.
- */
+/* Long lists take turns, one slice a step: many at once hold the owner no longer than one. */
 static void advance_due(struct control *control, usec_t now)
 {
     struct task *longest_waiting = NULL;
@@ -349,42 +280,54 @@ static void advance_due(struct control *control, usec_t now)
         advance(longest_waiting, now);
 }
 
-usec_t control_step(struct control *control, usec_t now)
+/* Returns when the first of the others is due. */
+static usec_t free_ended(struct control *control)
 {
     struct task *task, *following;
+    usec_t next = NEVER;
 
+    DL_FOREACH_SAFE (control->tasks, task, following) {
+        if (task->stage != STAGE_OVER) {
+            next = MIN(next, task->due);
+            continue;
+        }
+        if (task->background)
+            background_end(task->background, task->call.now);
+        task_free(task);
+    }
+    return next;
+}
+
+usec_t control_step(struct control *control, usec_t now)
+{
     if (manager_is_installing(control->env.manager))
         return now + ROUND_INTERVAL; /* commands wait until the state is whole */
     advance_due(control, now);
     ACTIVITY("the upkeep of commands, files and events");
 
-    usec_t next = recorder_step(&control->recorder, now);
-    obey_orders(control);
-    DL_FOREACH_SAFE (control->tasks, task, following) {
-        if (task->stage == STAGE_OVER)
-            free_task(control, task);
-        else
-            next = MIN(next, task->due);
-    }
+    usec_t next = free_ended(control);
+    FOR_EACH_FEATURE (feature, control) {
+        usec_t due = feature->control->step ? feature->control->step(control, now) : NEVER;
 
-    usec_t chores = chores_step(control, now);
-    return MIN(next, chores);
+        next = MIN(next, due);
+    }
+    return next;
 }
 
 struct control *control_new(const struct control_env *env)
 {
     struct control *control = xcalloc(1, sizeof(*control));
-    struct manager_status status;
 
-    manager_status(env->manager, 0, &status);
-    memcpy(control->name, status.self->name, sizeof(control->name));
-    fabric_policy_sign(manager_fabric(env->manager), control->name, env->wall_clock_ms);
     control->env = *env;
-    control->files.env = &control->env;
-    control->sightings = sightings_new(manager_fabric(env->manager));
-    control->recorder.manager = env->manager;
-    control->recorder.seed = random_next(&control->env.seed);
+    control->fabric = manager_fabric(env->manager);
+    control->last_seen = last_seen_new(control->fabric);
+    manager_status(env->manager, 0, &control->status);
+    memcpy(control->name, control->status.self->name, sizeof(control->name));
+    fabric_policy_sign(control->fabric, control->name, env->wall_clock_ms);
     manager_set_command_handler(env->manager, on_relayed, control);
+    for (int id = 0; id < FEATURE_COUNT; id++)
+        if (features[id]->control && features[id]->control->state_size)
+            control->state[id] = xcalloc(1, features[id]->control->state_size);
     return control;
 }
 
@@ -394,10 +337,13 @@ void control_free(struct control *control)
         return;
     manager_set_command_handler(control->env.manager, NULL, NULL);
     while (control->tasks)
-        free_task(control, control->tasks);
-    fabric_policy_sign(manager_fabric(control->env.manager), NULL, NULL);
-    own_files_clear(&control->files);
-    sightings_free(control->sightings);
-    json_decref(control->outcome);
+        task_free(control->tasks);
+    for (int id = FEATURE_COUNT; id-- > 0;) {
+        if (features[id]->control && features[id]->control->close)
+            features[id]->control->close(control);
+        free(control->state[id]);
+    }
+    fabric_policy_sign(control->fabric, NULL, NULL);
+    last_seen_free(control->last_seen);
     free(control);
 }

@@ -29,7 +29,7 @@ struct control_env {
     const struct config_request *request; /* which files, with which flags */
     const char *directory;                /* where relative paths start */
     uint32_t owner;                       /* the daemon's user, who may see the keys as root may */
-    /* Reads this node's files; with `adopt`, as its own policy. Ends in control_on_files. */
+    /* Reads this node's files; with `adopt`, as its own policy. Ends in control_give_files. */
     void (*read_files)(void *context, uint64_t call, bool adopt);
     /* Acts on the node's own keys in files that were adopted. It may hold the configuration. */
     void (*take_up)(void *context, struct config *config);
@@ -46,38 +46,18 @@ struct control_env {
 struct control *control_new(const struct control_env *env);
 void control_free(struct control *control);
 
-/* What a node starts with. All is borrowed. */
-struct control_start {
-    struct config *config;           /* whose node keys are in force */
-    const char *fault;               /* why its policy is not that of the files; or NULL */
-    struct bytes base, waiting_lids; /* from memo_read */
-};
-
-/* Once the store is loaded. What was edited while the node was down is then applied. */
-void control_on_start(struct control *control, usec_t now, const struct control_start *start);
-
-/* SIGHUP. What it cannot apply now, for want of a master, it applies when there is one. */
-void control_on_reload(struct control *control, usec_t now, uint32_t uid);
-
-/* Whether nothing that a start or a reload set going is left to do. */
-bool control_is_settled(const struct control *control);
-
-/* Call it before the manager hears that the connection to a peer is up. */
-void control_on_link_up(struct control *control, const char *peer);
-
 /* Takes an encoded Control__Request. `client` is any number but 0. */
 void control_on_request(struct control *control, usec_t now, uint64_t client, struct bytes message);
 
 /* The client has left. A command that changes something runs to its end. */
 void control_on_hangup(struct control *control, uint64_t client);
 
-/* It may hold `config`, which is NULL, with a `failure`, if the files were refused. */
-void control_on_files(struct control *control, uint64_t call, struct config *config,
-                      const char *failure);
-
-/* Offers a log line to the cluster's history. `time_ms` is the wall clock, which is only shown. */
-void control_on_log(struct control *control, usec_t now, int64_t time_ms, enum log_level level,
-                    const char *line);
+/*
+ * Gives a call the files that it asked for; or NULL, with a `failure`, if they were refused. The
+ * call holds `config`. Returns whether the node is to adopt them as its own.
+ */
+bool control_give_files(struct control *control, uint64_t call, struct config *config,
+                        const char *failure);
 
 /* Call it before each manager_step. Returns when it next needs a call. */
 usec_t control_step(struct control *control, usec_t now);

@@ -1,10 +1,35 @@
-/* The FILTER of every list. */
+#include "smd/control/filter.h"
+
+#include <ctype.h>
+#include <errno.h>
+
 #include "smd/config/reader.h"
-#include "smd/control/lookup.h"
-#include "smd/control/walk.h"
-#include "smd/features/partitions/partitions.h"
 
 #define FILTER_SIZE 1024
+
+bool parse_number(const char *text, uint64_t *number)
+{
+    char *end;
+
+    errno = 0;
+    *number = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+    return isdigit((unsigned char)text[0]) && !*end && !errno;
+}
+
+static bool starts_with(const char *name, const char *wanted, char separator)
+{
+    size_t length = strlen(wanted);
+
+    return strncasecmp(name, wanted, length) == 0 && (!name[length] || name[length] == separator);
+}
+
+bool is_named(const char *name, const char *wanted)
+{
+    const char *semicolon = strchr(name, ';');
+
+    return starts_with(name, wanted, ' ') || starts_with(name, wanted, '.') ||
+           (semicolon && starts_with(semicolon + 1, wanted, ':'));
+}
 
 static bool is_number(const json_t *value, const char *wanted)
 {
@@ -88,7 +113,7 @@ static bool term_matches(struct call *call, json_t *row, char *term)
     return false;
 }
 
-void add_row(struct call *call, json_t *rows, json_t *row)
+bool filter_add(struct call *call, json_t *rows, json_t *row)
 {
     const char *filter = call_text(call, "filter");
     char terms[FILTER_SIZE], *rest;
@@ -102,4 +127,5 @@ void add_row(struct call *call, json_t *rows, json_t *row)
     if (keep)
         json_array_append(rows, row);
     json_decref(row);
+    return keep;
 }

@@ -1,5 +1,9 @@
 #include "smd/control/json.h"
 
+#include <arpa/inet.h>
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "smd/core/fabric.h"
 
 json_t *json_text(const char *text)
@@ -23,6 +27,13 @@ json_t *json_hex16(uint16_t value)
     return json_sprintf("0x%04x", value);
 }
 
+json_t *json_gid(const uint8_t *gid)
+{
+    char text[INET6_ADDRSTRLEN];
+
+    return json_string(inet_ntop(AF_INET6, gid, text, sizeof(text)));
+}
+
 json_t *json_rate(uint8_t rate)
 {
     return json_real(strtod(rate_name(rate), NULL));
@@ -33,10 +44,21 @@ json_t *json_duration(usec_t duration)
     return duration == NEVER ? json_null() : json_real((double)duration / MSEC);
 }
 
+json_t *json_name(const struct fabric *fabric, const struct node *node)
+{
+    return json_text(node ? node_name(fabric->policy, node).text : NULL);
+}
+
+json_t *json_name_at(const struct fabric *fabric, uint64_t port_guid)
+{
+    const struct port *port = topology_port(fabric->topology, port_guid);
+
+    return json_name(fabric, port ? port->node : NULL);
+}
+
 json_t *json_port(const struct fabric *fabric, const struct port *port)
 {
-    return json_pack("{s:o, s:o, s:i, s:i}", "name",
-                     json_text(node_name(fabric->policy, port->node).text), "guid",
+    return json_pack("{s:o, s:o, s:i, s:i}", "name", json_name(fabric, port->node), "guid",
                      json_hex(port->guid), "port", port->number, "lid", port_lid(port));
 }
 
@@ -54,15 +76,6 @@ const char *port_state_name(enum port_state state)
     return names[state];
 }
 
-static const char *physical_state_name(const struct port *port)
-{
-    static const char *const names[] = {NULL,       "sleep",   "polling",    "disabled",
-                                        "training", "link-up", "recovering", "testing"};
-    uint64_t state = ib_get(port->info, PI_PHYSICAL_STATE);
-
-    return state < COUNT_OF(names) ? names[state] : NULL;
-}
-
 const char *node_type_name(enum node_type type)
 {
     if (type == NODE_SWITCH)
@@ -75,24 +88,6 @@ const char *level_name(enum log_level level)
     static const char *const names[] = {"error", "warning", "notice", "info", "debug"};
 
     return names[level];
-}
-
-json_t *json_port_details(const struct fabric *fabric, const struct port *port)
-{
-    struct speed_source source = port_speed_source(port);
-    const struct port *peer = port->peer;
-    json_t *row = json_port(fabric, port);
-    bool up = port_known_state(port) != PORT_DOWN;
-
-    put_text(row, "state", port_state_name(port_known_state(port)));
-    put_text(row, "physical", physical_state_name(port));
-    put(row, "link", up ? json_link_mode(link_mode_active(&source)) : json_null());
-    put(row, "mtu",
-        up ? json_integer(mtu_bytes((uint8_t)ib_get(port->info, PI_NEIGHBOR_MTU))) : json_null());
-    put_text(row, "peer", peer ? node_name(fabric->policy, peer->node).text : NULL);
-    put(row, "peer_guid", peer ? json_hex(peer->node->guid) : json_null());
-    put(row, "peer_port", peer ? json_integer(peer->number) : json_null());
-    return row;
 }
 
 json_t *json_link_mode(struct link_mode mode)
@@ -118,4 +113,37 @@ void put_number(json_t *object, const char *key, uint64_t number)
 void put_flag(json_t *object, const char *key, bool flag)
 {
     put(object, key, json_boolean(flag));
+}
+
+void append_text(json_t *list, const char *format, ...)
+{
+    char text[4096];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    json_array_append_new(list, json_text(text));
+}
+
+const char *text_of(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "-";
+}
+
+long long number_of(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+bool flag_of(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+uint64_t hex_of(const json_t *object, const char *key)
+{
+    return strtoull(text_of(object, key), NULL, 16);
 }

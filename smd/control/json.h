@@ -16,17 +16,20 @@ json_t *json_hex(uint64_t value);
 /* P_Keys and MLIDs: "0x" and four digits. */
 json_t *json_hex16(uint16_t value);
 
+json_t *json_gid(const uint8_t *gid);
+
 /* A rate code, as nominal Gb/s. */
 json_t *json_rate(uint8_t rate);
 
 /* Milliseconds, or null for NEVER. */
 json_t *json_duration(usec_t duration);
 
+/* The name of a node, or of the node that has a port. Null if there is no such node. */
+json_t *json_name(const struct fabric *fabric, const struct node *node);
+json_t *json_name_at(const struct fabric *fabric, uint64_t port_guid);
+
 /* {name, guid, port, lid}. The GUID and the LID of a switch's port are the switch's. */
 json_t *json_port(const struct fabric *fabric, const struct port *port);
-
-/* The same, with its state, link and peer. */
-json_t *json_port_details(const struct fabric *fabric, const struct port *port);
 
 /* "4x HDR", for example. */
 json_t *json_link_mode(struct link_mode mode);
@@ -43,3 +46,12 @@ void put(json_t *object, const char *key, json_t *value);
 void put_text(json_t *object, const char *key, const char *text);
 void put_number(json_t *object, const char *key, uint64_t number);
 void put_flag(json_t *object, const char *key, bool flag);
+
+/* Adds a line of text to an array. */
+PRINTF_LIKE(2, 3) void append_text(json_t *list, const char *format, ...);
+
+/* Read members. One that is missing or null gives "-", 0 or false. */
+const char *text_of(const json_t *object, const char *key);
+long long number_of(const json_t *object, const char *key);
+bool flag_of(const json_t *object, const char *key);
+uint64_t hex_of(const json_t *object, const char *key);

@@ -8,6 +8,8 @@
 #include "smd/features/list.h"
 
 struct config_schema;
+struct control_feature;
+struct manager_feature;
 struct sa_extension;
 struct sm;
 struct table;
@@ -21,6 +23,12 @@ struct feature {
 
     /* SA records, further GUIDs and P_Keys (smd/sa/extension.h). */
     const struct sa_extension *sa;
+
+    /* Commands, metrics, and the work between commands (smd/control/state.h). */
+    const struct control_feature *control;
+
+    /* Its part in the election and among members, with or without a port (smd/manager/state.h). */
+    const struct manager_feature *manager;
 
     /* While the node has a port, sm->state[ID] is this many bytes, which start as zeros. */
     size_t state_size;

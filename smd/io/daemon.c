@@ -8,6 +8,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "smd/features/files/reload.h"
+#include "smd/features/history/recorder.h"
+#include "smd/features/lids/lids.h"
 #include "smd/io/duties.h"
 #include "smd/io/local_port.h"
 #include "smd/io/reload.h"
@@ -155,7 +158,7 @@ static void record_line(void *context, enum log_level level, const char *line)
 
     if (level > LEVEL_NOTICE)
         return;
-    control_on_log(daemon->control, clock_now(), wall_clock_ms(), level, line);
+    history_record(daemon->control, clock_now(), wall_clock_ms(), level, line);
     eventfd_write(daemon->wake, 1); /* control's step may be over for this turn */
 }
 
@@ -272,20 +275,19 @@ static bool start_log(struct daemon *daemon, struct error *error)
 static void resume_work(struct daemon *daemon, const struct start *start)
 {
     struct config *config = daemon->config;
-    struct control_start remembered = {
-        .config = config,
-        .fault = start->fault.text[0] ? start->fault.text : NULL,
-        .base = memo_read(config->state_dir, MEMO_BASE),
-        .waiting_lids = memo_read(config->state_dir, MEMO_WAITING_LIDS),
-    };
+    const char *fault = start->fault.text[0] ? start->fault.text : NULL;
+    struct bytes base = memo_read(config->state_dir, MEMO_BASE);
+    struct bytes waiting_lids = memo_read(config->state_dir, MEMO_WAITING_LIDS);
 
-    daemon->memos.contents[MEMO_BASE] = remembered.base;
-    daemon->memos.contents[MEMO_WAITING_LIDS] = remembered.waiting_lids;
+    daemon->memos.contents[MEMO_BASE] = base;
+    daemon->memos.contents[MEMO_WAITING_LIDS] = waiting_lids;
     for (size_t i = 0; i < config->warnings.count; i++)
         log_warning("%s", config->warnings.lines[i]);
-    if (!start->guessed || !remembered.fault)
+    if (!start->guessed || !fault)
         memos_write_config(&daemon->memos, config, &daemon->flags->request);
-    control_on_start(daemon->control, clock_now(), &remembered);
+    if (waiting_lids.data)
+        lids_add_waiting(manager_fabric(daemon->manager), (const char *)waiting_lids.data);
+    files_on_start(daemon->control, clock_now(), config, fault, base);
 }
 
 bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct start *start,

@@ -9,19 +9,25 @@
 #define PAGE_LIFE_FACTOR 20
 #define PROMETHEUS_TEXT "text/plain; version=0.0.4; charset=utf-8"
 
+static void write_process(struct metrics *page, const struct daemon *daemon)
+{
+    metric_gauge(page, "longest_turn_seconds", "The most processor time that one turn has taken.",
+                 (double)daemon->turns.longest / SECOND);
+    metric_counter(page, "long_turns_total", "Turns that took over 50 ms of processor time.",
+                   daemon->turns.long_turns);
+    metric_counter(page, "log_lines_dropped_total", "Lines that the log could not take.",
+                   log_writer_dropped(log_output_writer(daemon->log)));
+}
+
 static void renew_metrics(struct daemon *daemon, usec_t now)
 {
-    struct process_figures process = {
-        .longest_turn = daemon->turns.longest,
-        .long_turns = daemon->turns.long_turns,
-        .log_lines_dropped = log_writer_dropped(log_output_writer(daemon->log)),
-    };
     char *text;
     size_t size;
     FILE *out = open_memstream(&text, &size);
 
     assert(out);
-    metrics_write(out, daemon->manager, &process, now);
+    metrics_write(out, daemon->manager, now);
+    write_process(&(struct metrics){.out = out}, daemon);
     fclose(out);
     bytes_free(daemon->metrics_page);
     daemon->metrics_page = text_as_bytes(text);

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "smd/core/policy.h"
+#include "smd/features/files/reload.h"
+#include "smd/features/lids/import.h"
 #include "smd/io/duties.h"
 #include "smd/io/fault.h"
 #include "smd/io/local_port.h"
@@ -74,7 +76,7 @@ static void on_signal(struct daemon *daemon, usec_t now, const struct signalfd_s
         log_writer_reopen(log_output_writer(daemon->log));
     } else if (number == SIGHUP) {
         log_info("SIGHUP: reading the configuration again");
-        control_on_reload(daemon->control, now, signal->ssi_pid ? signal->ssi_uid : NO_USER);
+        files_on_reload(daemon->control, now, signal->ssi_pid ? signal->ssi_uid : NO_USER);
     } else if (daemon->state != DAEMON_RUNNING) {
         log_warning("told again to stop: not waiting for the handover");
         daemon->state = DAEMON_ABANDONED;
@@ -108,7 +110,7 @@ static usec_t stop_when_up(struct daemon *daemon, usec_t now)
 
     manager_status(daemon->manager, now, &status);
     if (status.master == status.self && status.subnet_up && !status.busy &&
-        control_is_settled(daemon->control))
+        files_are_settled(daemon->control) && waiting_lids_are_settled(daemon->control))
         begin_to_stop(daemon, now);
     return now + ONCE_CHECK_INTERVAL;
 }

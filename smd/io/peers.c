@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "smd/features/lids/import.h"
 #include "smd/manager/node_keys.h"
 
 static void on_peer_message(void *context, usec_t now, struct bytes message)
@@ -15,7 +16,7 @@ static void on_link(void *context, usec_t now, const char *peer, enum link_event
     struct daemon *daemon = context;
 
     if (event == LINK_UP)
-        control_on_link_up(daemon->control, peer);
+        waiting_lids_send(daemon->control, peer);
     manager_on_link(daemon->manager, now, peer, event);
 }
 

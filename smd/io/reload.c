@@ -1,5 +1,6 @@
 #include "smd/io/reload.h"
 
+#include "smd/features/files/reload.h"
 #include "smd/io/config_files.h"
 #include "smd/io/duties.h"
 #include "smd/io/peers.h"
@@ -84,7 +85,7 @@ static void finish_read(struct job *job)
     bool good = read->config && was_not_emptied(daemon, read->config, &read->error) &&
                 (!read->adopt || adopt_files(daemon, read));
 
-    control_on_files(daemon->control, read->call, good ? read->config : NULL, read->error.text);
+    files_on_read(daemon->control, read->call, good ? read->config : NULL, read->error.text);
     config_free(read->config);
     free(read);
 }

@@ -3,11 +3,10 @@
 
 #include "base/activity.h"
 #include "smd/core/policy.h"
-#include "smd/features/forwarding/lfts.h"
 #include "smd/features/reports/reporter.h"
 #include "smd/features/reports/state.h"
 #include "smd/mad/requests.h"
-#include "smd/manager/internal.h"
+#include "smd/manager/tenure.h"
 
 static const struct alarm_kind store_lost_alarm = {.name = "store-lost"};
 
@@ -74,11 +73,9 @@ static void receive(void *context, usec_t now, const char *from, unsigned channe
     if (channel == CHANNEL_COMMAND && manager->command_handler)
         manager->command_handler(manager->command_context, now, from, content);
     else if (channel == CHANNEL_SA_WRITE || channel == CHANNEL_SA_ANSWER)
-        front_on_parcel(manager, channel, content);
-    else if (channel == CHANNEL_CHUNKS_WANTED)
-        chunks_on_request(manager, from, content);
-    else if (channel == CHANNEL_CHUNKS)
-        chunks_on_answer(manager, content);
+        sa_relay_on_message(manager, channel, content);
+    FOR_EACH_MANAGER_FEATURE (feature, receive)
+        feature->manager->receive(manager, from, channel, content);
 }
 
 static struct replica *new_replica(struct manager *manager, const struct manager_settings *settings)
@@ -128,23 +125,33 @@ struct manager *manager_new(const struct manager_settings *settings, const struc
         .disabled = settings->inactive,
     });
     manager->accepted_hazards = settings->accepted_hazards;
-    manager->next_chunk_request = LONG_AGO;
     manager->hosts_moved_at = manager->released_at = NEVER;
-    front_init(&manager->front);
+    sa_relay_init(&manager->relay);
     manager_set_members(manager, settings->members, settings->member_count);
+    for (int id = 0; id < FEATURE_COUNT; id++)
+        if (features[id]->manager && features[id]->manager->state_size)
+            manager->state[id] = xcalloc(1, features[id]->manager->state_size);
     return manager;
+}
+
+static void reset_features(struct manager *manager)
+{
+    FOR_EACH_MANAGER_FEATURE (feature, reset)
+        feature->manager->reset(manager);
 }
 
 void manager_free(struct manager *manager)
 {
     if (!manager)
         return;
-    caution_forget(manager);
+    reset_features(manager);
     sm_free(manager->sm);
-    front_clear(&manager->front);
+    sa_relay_clear(&manager->relay);
     elect_free(manager->elect);
     replica_free(manager->replica);
     fabric_free(manager->fabric);
+    for (int id = 0; id < FEATURE_COUNT; id++)
+        free(manager->state[id]);
     free(manager);
 }
 
@@ -167,7 +174,7 @@ void manager_set_log_stalled(struct manager *manager, bool stalled)
 void manager_set_port(struct manager *manager, const struct local_port *port, const char *why)
 {
     elect_set_port(manager->elect, NULL, port ? "its InfiniBand port has changed" : why);
-    caution_forget(manager);
+    reset_features(manager);
     sm_free(manager->sm);
     manager->sm = NULL;
     if (!port)
@@ -218,16 +225,11 @@ void manager_accept_hazards(struct manager *manager, hazard_set hazards)
 
 void manager_set_own_policy(struct manager *manager, const struct policy *policy)
 {
+    reset_features(manager);
     fabric_set_own_policy(manager->fabric, policy);
-    caution_forget(manager);
 }
 
-struct sm *manager_sm(const struct manager *manager)
-{
-    return manager->sm;
-}
-
-void manager_wake(struct manager *manager, usec_t now)
+static void wake(struct manager *manager, usec_t now)
 {
     manager->now = now;
     if (manager->sm)
@@ -253,17 +255,18 @@ void manager_on_mad(struct manager *manager, usec_t now, const struct mad_in *ma
 {
     uint64_t class = ib_get(mad->data, MAD_CLASS);
 
-    manager_wake(manager, now);
+    wake(manager, now);
     if (!manager->sm || mad->size < MAD_HEADER_SIZE)
         return;
     if (mad_ends_request(mad)) {
         requests_receive(manager->sm->requests, now, mad);
-        caution_receive(manager, mad);
+        FOR_EACH_MANAGER_FEATURE (feature, answer)
+            feature->manager->answer(manager, mad);
         reporter_response(reports_of(manager->sm)->reporter, mad);
     } else if (mad->failed) {
         return; /* an answer of ours: the other side will ask again */
     } else if (class == CLASS_SA) {
-        front_on_request(manager, mad);
+        sa_relay_on_request(manager, mad);
     } else if (class == CLASS_SMP_DIRECTED || class == CLASS_SMP_LID) {
         on_smp(manager, mad);
     }
@@ -271,19 +274,19 @@ void manager_on_mad(struct manager *manager, usec_t now, const struct mad_in *ma
 
 void manager_on_peer_message(struct manager *manager, usec_t now, struct bytes message)
 {
-    manager_wake(manager, now);
+    wake(manager, now);
     replica_receive(manager->replica, now, message);
 }
 
 void manager_on_link(struct manager *manager, usec_t now, const char *peer, enum link_event event)
 {
-    manager_wake(manager, now);
+    wake(manager, now);
     replica_on_link(manager->replica, now, peer, event);
 }
 
 void manager_on_written(struct manager *manager, usec_t now, const char *failure)
 {
-    manager_wake(manager, now);
+    wake(manager, now);
     replica_on_written(manager->replica, now, failure);
 }
 
@@ -296,7 +299,10 @@ static void gather_facts(struct manager *manager)
     facts->subnet_up = sweep.subnet_up;
     facts->busy = sweep.busy;
     facts->installing = manager_is_installing(manager);
-    facts->has_tables = !facts->installing && forwarding_missing(manager->fabric, NULL, 0) == 0;
+    facts->has_tables = !facts->installing;
+    facts->objection = NULL;
+    FOR_EACH_MANAGER_FEATURE (feature, add_facts)
+        feature->manager->add_facts(manager, facts);
     if (manager->now < replica_lease_end(manager->replica)) {
         facts->store_lost = false;
         alarm_clear(&manager->fabric->alarms, &store_lost_alarm, 0);
@@ -308,7 +314,7 @@ static usec_t step_shutdown(struct manager *manager)
 {
     usec_t now = manager->now;
 
-    if (!manager->facts.stopping || elect_is_master(manager->elect) || front_is_needed(manager))
+    if (!manager->facts.stopping || elect_is_master(manager->elect) || sa_relay_is_needed(manager))
         return NEVER;
     if (manager->released_at == NEVER)
         replica_prove_disk(manager->replica); /* the store may have gone since the last write */
@@ -331,14 +337,13 @@ usec_t manager_step(struct manager *manager, usec_t now)
 {
     usec_t deadline = NEVER;
 
-    manager_wake(manager, now);
+    wake(manager, now);
     replica_set_timeout(manager->replica, timeout_of(manager));
     replica_update(manager->replica, now);
 
     /* Committed replies leave first: the election may be about to end the tenure. */
     if (manager->sm && !manager_is_installing(manager))
         sooner(&deadline, sm_step(manager->sm, now));
-    sooner(&deadline, caution_step(manager));
     ACTIVITY("the election");
     gather_facts(manager);
     sooner(&deadline, elect_step(manager->elect, now, &manager->facts));
@@ -346,7 +351,7 @@ usec_t manager_step(struct manager *manager, usec_t now)
     ACTIVITY("requests to the fabric");
     if (manager->sm)
         sooner(&deadline, requests_step(manager->sm->requests, now));
-    if (front_step(manager) || (manager->sm && manager->sm->needs_step))
+    if (sa_relay_step(manager) || (manager->sm && manager->sm->needs_step))
         deadline = now;
     if (manager->sm)
         manager->sm->needs_step = false;
@@ -354,16 +359,32 @@ usec_t manager_step(struct manager *manager, usec_t now)
         !sweep_get_ready(manager->sm->sweep))
         deadline = now;
 
+    ACTIVITY("the upkeep of features");
+    FOR_EACH_MANAGER_FEATURE (feature, step)
+        sooner(&deadline, feature->manager->step(manager));
     ACTIVITY("replication");
-    sooner(&deadline, chunks_step(manager));
     sooner(&deadline, step_shutdown(manager));
     sooner(&deadline, replica_flush(manager->replica, now));
     return deadline;
 }
 
+const char *manager_hand_over(struct manager *manager, usec_t now, const char *node, bool dry_run,
+                              struct error *error)
+{
+    wake(manager, now);
+    return elect_hand_over(manager->elect, node, dry_run, error);
+}
+
+bool manager_hand_out(struct manager *manager, usec_t now, uint64_t port_guid, bool dry_run,
+                      struct error *error)
+{
+    wake(manager, now);
+    return elect_hand_out(manager->elect, port_guid, dry_run, error);
+}
+
 void manager_shut_down(struct manager *manager, usec_t now)
 {
-    manager_wake(manager, now);
+    wake(manager, now);
     manager->facts.stopping = true;
 }
 

@@ -10,9 +10,8 @@
 #include "base/job.h"
 #include "replica/link.h"
 #include "smd/config/hazards.h"
-#include "smd/core/fabric.h"
-#include "smd/elect/status.h"
 #include "smd/ib/mad.h"
+#include "smd/manager/access.h"
 
 /* None of these calls back into the manager from inside. */
 struct manager_io {
@@ -74,20 +73,6 @@ usec_t manager_step(struct manager *manager, usec_t now);
 void manager_shut_down(struct manager *manager, usec_t now);
 bool manager_has_stopped(const struct manager *manager);
 
-/* For commands: */
-
-void manager_status(const struct manager *manager, usec_t now, struct manager_status *status);
-struct fabric *manager_fabric(const struct manager *manager);
-struct sm *manager_sm(const struct manager *manager);       /* NULL without a port */
-struct sweep *manager_sweep(const struct manager *manager); /* NULL without a port */
-struct sa *manager_sa(const struct manager *manager);       /* likewise */
-
-/* While true, the fabric is part of one state and part of another: answer nothing from it. */
-bool manager_is_installing(const struct manager *manager);
-
-/* Whether this node is master, and may call fabric_put now. */
-bool manager_may_write(const struct manager *manager);
-
 /*
  * On the master: starts a handover to `node`, or with NULL to the best standby, whose name it
  * returns. It is over when status shows that node as master, with hosts_moved. With `dry_run` it
@@ -102,13 +87,3 @@ const char *manager_hand_over(struct manager *manager, usec_t now, const char *n
  */
 bool manager_hand_out(struct manager *manager, usec_t now, uint64_t port_guid, bool dry_run,
                       struct error *error);
-
-/* A drained node follows, but does not stand while another can; a drained master hands over. */
-void manager_set_drained(struct manager *manager, bool drained);
-
-/* Commands travel between nodes as opaque bytes, and may be lost. */
-typedef void manager_command_handler(void *context, usec_t now, const char *from,
-                                     struct bytes message);
-void manager_set_command_handler(struct manager *manager, manager_command_handler *handler,
-                                 void *context);
-void manager_send_command(struct manager *manager, const char *node, struct bytes message);

@@ -1,8 +1,7 @@
-/* What the sweep and the SA do when the election starts a tenure, doubts it, or ends it. */
+#include "smd/manager/tenure.h"
+
 #include "smd/core/cluster.h"
 #include "smd/core/policy_change.h"
-#include "smd/features/lids/lids.h"
-#include "smd/manager/internal.h"
 
 /* For a hook that gives the sweep or the SA something to do. */
 static struct manager *telling(void *context)
@@ -74,10 +73,9 @@ static void lead(void *context, const char *reason)
     manager->facts.hosts_moved = false;
 
     fabric_policy_seed(fabric, fabric->own_policy);
-    lids_import_waiting(fabric);
     cluster_set_handed_to(fabric, manager->name, 0);
-    if (elect_succeeds_foreign(manager->elect))
-        forward_disown_routes(fabric);
+    FOR_EACH_MANAGER_FEATURE (feature, take_over)
+        feature->manager->take_over(manager);
     if (cluster_doubt(fabric))
         log_notice("still in doubt, because %s", cluster_doubt(fabric));
     if (reason)
@@ -92,7 +90,7 @@ static void step_down(void *context, bool orderly)
     manager->fabric->alarms.passing_on = true;
     sm_step_down(manager->sm);
     manager->fabric->alarms.passing_on = false;
-    front_on_step_down(manager, orderly);
+    sa_relay_on_step_down(manager, orderly);
     manager->facts.hosts_moved = false;
 }
 
@@ -167,7 +165,7 @@ struct sm_hooks tenure_sm_hooks(struct manager *manager)
         .discovered = discovered,
         .hosts_moved = hosts_moved,
         .verified = verified,
-        .reply = front_reply,
+        .reply = sa_relay_reply,
         .list_managers = list_managers,
     };
 }

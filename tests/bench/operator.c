@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "proto/control.pb-c.h"
 #include "smd/control/control.h"
+#include "smd/features/files/reload.h"
 #include "smd/io/config_files.h"
 
 struct session {
@@ -95,7 +96,7 @@ void operator_run_at(struct bench *bench, struct machine *node, const struct pol
     while (!session.over) {
         machine_enter(node);
         if (session.reading)
-            control_on_files(control, session.reading, config, NULL);
+            files_on_read(control, session.reading, config, NULL);
         session.reading = 0;
         control_step(control, machine_now(node));
         if (masters) {

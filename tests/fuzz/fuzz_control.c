@@ -4,6 +4,7 @@
  */
 #include "proto/control.pb-c.h"
 #include "smd/control/control.h"
+#include "smd/features/files/reload.h"
 #include "tests/fuzz/live.h"
 
 #define ROUNDS 4
@@ -80,7 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         machine_enter(machine);
         control_step(control, machine_now(machine));
         if (read_for)
-            control_on_files(control, read_for, NULL, "there are no files");
+            files_on_read(control, read_for, NULL, "there are no files");
         read_for = 0;
         live_run(bed, 5 * MSEC);
     }

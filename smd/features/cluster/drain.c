@@ -1,30 +1,21 @@
 /* `smctl drain`, `undrain` and `safe-to-stop`: taking a node out of service. */
+#include "smd/control/command.h"
 #include "smd/control/health.h"
-#include "smd/control/lookup.h"
 #include "smd/features/cluster/operations.h"
-
-struct order {
-    uint64_t mark;
-};
 
 static void name_this_node(struct call *call)
 {
-    struct manager_status status;
-
-    manager_status(call->manager, call->now, &status);
     if (!call_text(call, "node"))
-        put_text(call->arguments, "node", status.self->name);
+        put_text(call->arguments, "node", call->status->self->name);
     call_done(call, NULL);
 }
 
 /* Returns NULL, having failed the call, if there is none. */
-static const struct node_status *named_node(struct call *call, struct manager_status *status)
+static const struct node_status *named_node(struct call *call)
 {
     const char *name = call_text(call, "node") ? call_text(call, "node") : "";
+    const struct node_status *node = status_node(call->status, name);
 
-    manager_status(call->manager, call->now, status);
-
-    const struct node_status *node = status_node(status, name);
     if (!node)
         call_fail(call, "the cluster has no node %s", name);
     return node;
@@ -32,14 +23,13 @@ static const struct node_status *named_node(struct call *call, struct manager_st
 
 static void order(struct call *call, bool drained)
 {
-    struct order *order = call->state;
-    struct manager_status status;
-    const struct node_status *node = named_node(call, &status);
+    const struct node_status *node = named_node(call);
     struct error why;
 
     if (!node)
         return;
-    if (call->round == 0 && drained && node == status.master && !failover_is_safe(&status, &why)) {
+    if (call->round == 0 && drained && node == call->status->master &&
+        !failover_is_safe(call->status, &why)) {
         call_fail(call, "%s is master, and cannot hand over: %s", node->name, why.text);
         return;
     }
@@ -48,11 +38,9 @@ static void order(struct call *call, bool drained)
             log_notice("node %s is %s by an operator", node->name,
                        drained ? "drained" : "undrained");
         operations_set_drained(call->fabric, node->name, drained);
-        order->mark = journal_mark(&call->fabric->journal);
     }
     /* A master that drains itself stops writing at once; its handover commits the order. */
-    if ((drained && node == status.master) ||
-        journal_committed(&call->fabric->journal, order->mark))
+    if ((drained && node == call->status->master) || call_is_committed(call))
         call_done(call, json_pack("{s:s, s:b}", "node", node->name, "drained", drained));
 }
 
@@ -68,40 +56,57 @@ static void run_undrain(struct call *call)
 
 static void wait_for_effect(struct call *call)
 {
-    bool drained = json_is_true(json_object_get(call->result, "drained"));
-    struct manager_status status;
-    const struct node_status *node = named_node(call, &status);
+    bool drained = flag_of(call->result, "drained");
+    const struct manager_status *status = call->status;
+    const struct node_status *node = named_node(call);
 
     if (!node)
         return;
     if ((node->self || node->reachable) && node->drained != drained) {
         call_progress(call, "waiting for %s to learn of it", node->name);
-    } else if (!status.master || (drained && (node == status.master || !status.hosts_moved))) {
+    } else if (!status->master || (drained && (node == status->master || !status->hosts_moved))) {
         call_progress(call, "waiting for the handover");
     } else {
-        put_text(call->result, "master", status.master->name);
-        call_done(call, json_incref(call->result));
+        put_text(call->result, "master", status->master->name);
+        call_done_with_result(call);
     }
+}
+
+static void show_order(const struct cli *cli, const json_t *result)
+{
+    print(cli, "%s is %s. The master is %s.\n", text_of(result, "node"),
+          flag_of(result, "drained") ? "drained" : "back in service", text_of(result, "master"));
 }
 
 const struct command drain_command = {
     .name = "drain",
+    .topic = TOPIC_CLUSTER,
+    .usage = "[NODE]",
+    .summary = "keep a node from being master, for maintenance",
+    .help = "NODE defaults to this one. A master hands over first. A drained node stays in sync,\n"
+            "stays drained through restarts, and leads only if no other node can.\n\n"
+            "  smctl drain sm2\n",
+    .show = show_order,
     .prepare = name_this_node,
     .run = run_drain,
     .conclude = wait_for_effect,
     .on_master = true,
     .timeout = 60 * SECOND,
-    .state_size = sizeof(struct order),
 };
 
 const struct command undrain_command = {
     .name = "undrain",
+    .topic = TOPIC_CLUSTER,
+    .usage = "[NODE]",
+    .summary = "let a drained node be master again",
+    .help = "NODE defaults to this one. It stays a standby until it is needed.\n\n"
+            "  smctl undrain sm2\n",
+    .show = show_order,
     .prepare = name_this_node,
     .run = run_undrain,
     .conclude = wait_for_effect,
     .on_master = true,
     .timeout = 60 * SECOND,
-    .state_size = sizeof(struct order),
 };
 
 static bool is_safe_to_stop(const struct manager_status *status, const struct node_status *node,
@@ -121,27 +126,55 @@ static bool is_safe_to_stop(const struct manager_status *status, const struct no
 
 static void run_safe_to_stop(struct call *call)
 {
-    struct manager_status status;
-    const struct node_status *node = named_node(call, &status);
+    const struct manager_status *status = call->status;
+    const struct node_status *node = named_node(call);
     struct error why;
     size_t standbys = 0;
 
     if (!node)
         return;
-    for (size_t i = 0; i < status.node_count; i++)
-        standbys += &status.nodes[i] != node && node_is_ready(&status.nodes[i]);
+    for (size_t i = 0; i < status->node_count; i++)
+        standbys += &status->nodes[i] != node && node_is_ready(&status->nodes[i]);
 
-    bool safe = is_safe_to_stop(&status, node, &why);
+    bool safe = is_safe_to_stop(status, node, &why);
     json_t *result = json_object();
     put_text(result, "node", node->name);
     put_flag(result, "safe", safe);
     put_text(result, "why_not", safe ? NULL : why.text);
-    put_number(result, "standbys_left", standbys - (standbys && node == status.master));
+    put_number(result, "standbys_left", standbys - (standbys && node == status->master));
     call_done(call, result);
+}
+
+static void show_safety(const struct cli *cli, const json_t *result)
+{
+    if (!flag_of(result, "safe"))
+        print_in(cli, BAD, "Do not stop %s now: %s.\n", text_of(result, "node"),
+                 text_of(result, "why_not"));
+    else if (number_of(result, "standbys_left"))
+        print_in(cli, GOOD, "%s can be stopped.\n", text_of(result, "node"));
+    else
+        print_in(cli, WARN, "%s can be stopped, which leaves no standby.\n",
+                 text_of(result, "node"));
+}
+
+static int check_safety(struct cli *cli)
+{
+    json_t *result = cli_ask_own(cli);
+    bool unsafe = result && !flag_of(result, "safe");
+    int status = cli_print(cli, result);
+
+    return unsafe ? EXIT_FAILURE : status;
 }
 
 const struct command safe_to_stop_command = {
     .name = "safe-to-stop",
+    .topic = TOPIC_CLUSTER,
+    .usage = "[NODE]",
+    .summary = "say whether the fabric keeps a master if a node stops",
+    .help = "NODE defaults to this one. Exit status: 0 safe, 1 not safe, 3 no daemon.\n\n"
+            "  smctl safe-to-stop && systemctl restart smd\n",
+    .dialogue = check_safety,
+    .show = show_safety,
     .prepare = name_this_node,
     .run = run_safe_to_stop,
 };

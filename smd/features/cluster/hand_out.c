@@ -18,7 +18,6 @@ static bool read_target(struct call *call, uint64_t *guid)
 static void run(struct call *call)
 {
     bool dry_run = call_flag(call, "dry-run");
-    struct manager_status status;
     struct error error;
     uint64_t guid;
 
@@ -28,12 +27,11 @@ static void run(struct call *call)
         call_fail(call, "%s", error.text);
         return;
     }
-    manager_status(call->manager, call->now, &status);
 
     json_t *result = json_object();
-    put_text(result, "from", status.self->name);
+    put_text(result, "from", call->status->self->name);
     put(result, "to", json_hex(guid));
-    put(result, "old_epoch", json_hex(status.epoch));
+    put(result, "old_epoch", json_hex(call->status->epoch));
     put_flag(result, "dry_run", dry_run);
     call_done(call, result);
 }
@@ -48,22 +46,19 @@ static bool leads(const struct manager_status *status, uint64_t guid)
 
 static void conclude(struct call *call)
 {
-    struct manager_status status;
+    const struct manager_status *status = call->status;
     uint64_t guid;
 
     if (!read_target(call, &guid))
         return;
-    manager_status(call->manager, call->now, &status);
 
-    json_t *epoch = json_hex(status.epoch);
-    if (call_flag(call, "dry-run") || (!status.master && leads(&status, guid)))
-        call_done(call, json_incref(call->result));
-    else if (status.master && !json_equal(epoch, json_object_get(call->result, "old_epoch")))
+    if (call_flag(call, "dry-run") || (!status->master && leads(status, guid)))
+        call_done_with_result(call);
+    else if (status->master && status->epoch != hex_of(call->result, "old_epoch"))
         call_fail(call, "port " GUID_FORMAT " did not take the fabric, and %s is master", guid,
-                  status.master->name);
+                  status->master->name);
     else
         call_progress(call, "waiting for port " GUID_FORMAT " to take over", guid);
-    json_decref(epoch);
 }
 
 const struct command hand_out_command = {

@@ -17,4 +17,19 @@ static void run(struct call *call)
     call_done(call, json_pack("{s:s}", "level", level_name(level)));
 }
 
-const struct command log_level_command = {.name = "log-level", .run = run};
+static void show_level(const struct cli *cli, const json_t *result)
+{
+    print(cli, "%s\n", text_of(result, "level"));
+}
+
+const struct command log_level_command = {
+    .name = "log-level",
+    .topic = TOPIC_NODE,
+    .usage = "[LEVEL]",
+    .summary = "show or set how much this node logs",
+    .help =
+        "LEVEL is error, warning, notice, info or debug. It lasts until a reload or restart.\n\n"
+        "  smctl log-level debug\n",
+    .show = show_level,
+    .run = run,
+};

@@ -3,12 +3,15 @@
 #include "smd/control/health.h"
 #include "smd/core/cluster.h"
 #include "smd/core/policy.h"
+#include "smd/features/cluster/status_show.h"
+#include "smd/features/files/config.h"
 #include "smd/features/files/own_files.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/lids/lids.h"
 
 /* Of each kind, so that status stays one short turn. The counts cover them all. */
 #define ALARMS_LISTED_MAX 1000
+#define WATCH_INTERVAL SECOND
 
 static json_t *describe_node(const struct node_status *node)
 {
@@ -41,10 +44,9 @@ static json_t *describe_other_sms(const struct fabric *fabric, const struct mana
 
     for (size_t i = 0; i < status->foreign_count; i++) {
         const struct foreign_sm *sm = &status->foreign[i];
-        const struct port *port = topology_port(fabric->topology, sm->port_guid);
         json_t *result = json_object();
 
-        put_text(result, "name", port ? node_name(fabric->policy, port->node).text : NULL);
+        put(result, "name", json_name_at(fabric, sm->port_guid));
         put(result, "guid", json_hex(sm->port_guid));
         put_text(result, "role", sm_state_name(sm->state));
         put_number(result, "priority", sm->priority);
@@ -110,13 +112,10 @@ static json_t *describe_subnet(const struct fabric *fabric, const struct manager
 
 static json_t *describe_policy(const struct fabric *fabric)
 {
-    json_t *result = json_object(), *drift = json_array();
+    json_t *result = json_object();
 
-    for (unsigned part = 0; part < PART_COUNT; part++)
-        if (fabric_policy_drift(fabric) & 1U << part)
-            json_array_append_new(drift, json_string(policy_part_name(part)));
     put_number(result, "generation", fabric_policy_generation(fabric));
-    put(result, "drift", drift);
+    put(result, "drift", json_policy_parts(fabric_policy_drift(fabric)));
     return result;
 }
 
@@ -156,20 +155,16 @@ static json_t *list_problems(const struct fabric *fabric, const struct manager_s
     json_t *list = json_array();
 
     if (!status->master)
-        json_array_append_new(list, json_string("no node of the cluster is master"));
+        append_text(list, "no node of the cluster is master");
     else if (master_is_heard(status) && !status->subnet_up)
-        json_array_append_new(list, json_string("the subnet is not up yet"));
-    if (status->master && status->in_doubt) {
-        char *line = xasprintf("the master is in doubt%s%s", doubt ? ": " : "", doubt ? doubt : "");
-
-        json_array_append_new(list, json_text(line));
-        free(line);
-    }
+        append_text(list, "the subnet is not up yet");
+    if (status->master && status->in_doubt)
+        append_text(list, "the master is in doubt%s%s", doubt ? ": " : "", doubt ? doubt : "");
     for (size_t i = 0; i < status->node_count; i++) {
         const char *problem = node_problem(&status->nodes[i]);
 
         if (problem)
-            json_array_append_new(list, json_sprintf("%s %s", status->nodes[i].name, problem));
+            append_text(list, "%s %s", status->nodes[i].name, problem);
     }
     return list;
 }
@@ -197,40 +192,107 @@ static json_t *describe_takeover(const struct manager_status *status, usec_t now
 static void run(struct call *call)
 {
     json_t *result = json_object(), *nodes = json_array();
-    struct manager_status status;
+    const struct manager_status *status = call->status;
     struct error why;
 
-    manager_status(call->manager, call->now, &status);
-    for (size_t i = 0; i < status.node_count; i++)
-        json_array_append_new(nodes, describe_node(&status.nodes[i]));
+    for (size_t i = 0; i < status->node_count; i++)
+        json_array_append_new(nodes, describe_node(&status->nodes[i]));
 
-    json_t *problems = list_problems(call->fabric, &status);
-    bool safe = failover_is_safe(&status, &why);
-    put_text(result, "node", status.self->name);
+    json_t *problems = list_problems(call->fabric, status);
+    bool safe = failover_is_safe(status, &why);
+    put_text(result, "node", status->self->name);
     put_text(result, "version", SMD_VERSION);
     put_text(result, "state_dir", call->env->state_dir);
     put_text(result, "health",
-             judge(&status, json_array_size(problems) || call->fabric->alarms.count));
-    put_text(result, "master", status.master ? status.master->name : NULL);
-    put(result, "epoch", json_hex(status.epoch));
-    put(result, "tenure_ms", json_duration(master_is_heard(&status) ? status.tenure_age : NEVER));
+             judge(status, json_array_size(problems) || call->fabric->alarms.count));
+    put_text(result, "master", status->master ? status->master->name : NULL);
+    put(result, "epoch", json_hex(status->epoch));
+    put(result, "tenure_ms", json_duration(master_is_heard(status) ? status->tenure_age : NEVER));
     put_flag(result, "failover_safe", safe);
     put_text(result, "failover_unsafe_because", safe ? NULL : why.text);
-    put(result, "subnet", describe_subnet(call->fabric, &status));
+    put(result, "subnet", describe_subnet(call->fabric, status));
     put(result, "policy", describe_policy(call->fabric));
-    put(result, "files", describe_files(call->files));
+    put(result, "files", describe_files(own_files_of(call->control)));
     put_number(result, "waiting_lids", lids_count_waiting(call->fabric));
     put(result, "nodes", nodes);
-    put(result, "other_sms", describe_other_sms(call->fabric, &status));
+    put(result, "other_sms", describe_other_sms(call->fabric, status));
     put(result, "problems", problems);
     put_alarms(result, &call->fabric->alarms);
-    put(result, "takeover", status.takeovers ? describe_takeover(&status, call->now) : json_null());
+    put(result, "takeover", status->takeovers ? describe_takeover(status, call->now) : json_null());
     call_done(call, result);
 }
 
-static void choose_node(struct call *call)
+static void fetch_alarms(struct cli *cli, const char *node, json_t *list, json_t *counts)
 {
-    call_send_to(call, call_text(call, "node"));
+    json_t *arguments = json_pack("{s:s}", "node", node), *alarm;
+    size_t i;
+
+    /* without its answer, the problems still say that it has some */
+    json_t *theirs = cli_ask_quietly(cli, "status", arguments);
+    json_array_foreach (json_object_get(theirs, "alarms"), i, alarm) {
+        json_object_update(alarm, arguments);
+        json_array_append(list, alarm);
+    }
+    json_object_set(counts, node, json_object_get(theirs, "alarm_counts"));
+    json_decref(theirs);
+    json_decref(arguments);
 }
 
-const struct command status_command = {.name = "status", .prepare = choose_node, .run = run};
+/* Most alarms are raised on the master, and the operator may be on any node. */
+static void add_peer_alarms(struct cli *cli, json_t *status)
+{
+    json_t *list = json_array(), *counts = json_object();
+    const json_t *node;
+    size_t i;
+
+    json_array_foreach (json_object_get(status, "nodes"), i, node)
+        if (number_of(node, "alarms") &&
+            strcmp(text_of(node, "name"), text_of(status, "node")) != 0)
+            fetch_alarms(cli, text_of(node, "name"), list, counts);
+    put(status, "peer_alarms", list);
+    put(status, "peer_alarm_counts", counts);
+}
+
+static int show_once(struct cli *cli)
+{
+    json_t *status = cli_ask_own(cli);
+
+    if (!status)
+        return cli->failure;
+
+    int code = status_exit_code(status);
+    add_peer_alarms(cli, status);
+    cli_print(cli, status);
+    return code;
+}
+
+static int dialogue(struct cli *cli)
+{
+    if (!cli_flag(cli, "watch"))
+        return show_once(cli);
+    cli->streaming = true;
+    do {
+        if (!cli->json)
+            print(cli, cli->out_is_terminal ? "\033[H\033[J" : "\n");
+        fflush(cli->out);
+        show_once(cli);
+    } while (cli->pause(WATCH_INTERVAL));
+    return EXIT_FAILURE;
+}
+
+const struct command status_command = {
+    .name = "status",
+    .topic = TOPIC_CLUSTER,
+    .usage = "[NODE] [--watch]",
+    .summary = "show who leads and why, and whether a failover would be safe",
+    .help = "LAG counts the changes that a node lacks. NETWORK and FABRIC say how long ago it was\n"
+            "heard over the management network, and over InfiniBand. NODE shows that node's view.\n"
+            "--watch repeats every second; with --json it prints one status a line.\n\n"
+            "Exit status: 0 healthy, 1 degraded, 2 no master, 3 no daemon.\n\n"
+            "  smctl status\n"
+            "  smctl --json status | jq -r .master\n",
+    .dialogue = dialogue,
+    .show = status_show,
+    .prepare = call_send_to_named_node,
+    .run = run,
+};

@@ -3,9 +3,11 @@
  * watches. smctl only starts it and asks for the outcome, so it may be interrupted, and its own
  * node may be the one that fails. Each fault ends by itself.
  */
+#include "smd/control/background.h"
 #include "smd/control/health.h"
-#include "smd/control/lookup.h"
-#include "smd/features/drill/census.h"
+#include "smd/features/drill/commands.h"
+#include "smd/features/drill/dialogue.h"
+#include "smd/features/drill/inventory.h"
 #include "smd/features/drill/sa_client.h"
 
 /* Time for the master's reply to leave before it fails. */
@@ -14,7 +16,6 @@
 #define FAULT_LENGTH 4
 #define BASELINE_ANSWERS 3
 #define BASELINE_PATIENCE (2 * SECOND)
-#define CONDUCT "drill conduct"
 
 enum kind {
     DRILL_HANDOVER,
@@ -27,7 +28,7 @@ static const char *const kind_names[DRILL_KINDS] = {"handover", "crash", "freeze
 
 struct drill {
     struct sa_client client;
-    struct census before;
+    struct inventory before;
     char old_master[NODE_NAME_MAX + 1];
     uint64_t old_epoch;
     size_t standbys;
@@ -46,15 +47,15 @@ static size_t count_ready(const struct manager_status *status)
 }
 
 /* Returns DRILL_KINDS, having failed the call, unless a drill may start now. */
-static enum kind check(struct call *call, struct manager_status *status)
+static enum kind check(struct call *call)
 {
+    const struct manager_status *status = call->status;
     const char *name = call_text(call, "fault");
     enum kind kind = DRILL_HANDOVER;
     struct error why;
 
     while (kind < DRILL_KINDS && (!name || strcmp(name, kind_names[kind]) != 0))
         kind++;
-    manager_status(call->manager, call->now, status);
     if (kind == DRILL_KINDS)
         call_fail(call, "the fault must be handover, crash or freeze");
     else if (!failover_is_safe(status, &why))
@@ -70,12 +71,11 @@ static enum kind check(struct call *call, struct manager_status *status)
 static void choose_witness(struct call *call)
 {
     const struct node_status *witness = NULL;
-    struct manager_status status;
 
-    if (check(call, &status) == DRILL_KINDS)
+    if (check(call) == DRILL_KINDS)
         return;
-    for (const struct node_status *node = status.nodes; node < status.nodes + status.node_count;
-         node++)
+    for (const struct node_status *node = call->status->nodes;
+         node < call->status->nodes + call->status->node_count; node++)
         if (node_is_ready(node) &&
             (!witness || node->priority < witness->priority ||
              (node->priority == witness->priority && node->port_guid > witness->port_guid)))
@@ -86,24 +86,45 @@ static void choose_witness(struct call *call)
 
 static void start(struct call *call)
 {
-    struct manager_status status;
-    uint64_t id = 0;
+    struct background *drill = call->control->state[FEATURE_DRILL];
+    bool real = !call_flag(call, "dry-run");
 
-    if (check(call, &status) == DRILL_KINDS)
+    if (check(call) == DRILL_KINDS)
         return;
-    if (!call_flag(call, "dry-run") && !call_detach(call, CONDUCT, &id)) {
+    if (real && drill->task) {
         call_fail(call, "another drill is under way");
         return;
     }
+    if (real)
+        json_object_update(
+            background_start(drill, call->control, call->now, &drill_conduct_command)->arguments,
+            call->arguments);
+
     json_t *result = json_object();
     put_text(result, "fault", call_text(call, "fault"));
-    put_text(result, "master", status.master->name);
-    put_text(result, "witness", status.self->name);
-    put(result, "id", id ? json_hex(id) : json_null());
+    put_text(result, "master", call->status->master->name);
+    put_text(result, "witness", call->status->self->name);
+    put(result, "id", real ? json_incref(json_object_get(drill->outcome, "id")) : json_null());
     call_done(call, result);
 }
 
-const struct command drill_command = {.name = "drill", .prepare = choose_witness, .run = start};
+const struct command drill_command = {
+    .name = "drill",
+    .topic = TOPIC_CLUSTER,
+    .usage = "FAULT [--yes] [--dry-run] [--repeat N] [--budget MS]",
+    .summary = "cause a real failover, and measure it",
+    .help =
+        "FAULT is handover, crash or freeze. It is refused unless a standby is in sync. That\n"
+        "standby queries the SA throughout. The old master comes back by itself, even if smctl\n"
+        "is interrupted. --budget is the longest gap in service that passes.\n\n"
+        "Exit status: 0 passed, 1 failed or refused, 3 no daemon.\n\n"
+        "  smctl drill handover\n"
+        "  smctl --json drill crash --yes --repeat 3 --budget 200\n",
+    .dialogue = drill_dialogue,
+    .show = drill_show_plan,
+    .prepare = choose_witness,
+    .run = start,
+};
 
 static void find_witness(struct call *call)
 {
@@ -112,7 +133,8 @@ static void find_witness(struct call *call)
 
 static void tell_outcome(struct call *call)
 {
-    const json_t *outcome = call_detached_outcome(call);
+    const json_t *outcome =
+        ((const struct background *)call->control->state[FEATURE_DRILL])->outcome;
 
     if (json_equal(json_object_get(outcome, "id"), json_object_get(call->arguments, "id")))
         call_done(call, json_deep_copy(outcome));
@@ -130,15 +152,15 @@ const struct command drill_outcome_command = {
 static void take_baseline(struct call *call)
 {
     struct drill *drill = call->state;
-    struct manager_status status;
+    const struct manager_status *status = call->status;
 
-    if (check(call, &status) == DRILL_KINDS)
+    if (check(call) == DRILL_KINDS)
         return;
     if (call->round == 0) {
-        drill->before = census_take(call->fabric);
-        memcpy(drill->old_master, status.master->name, sizeof(drill->old_master));
-        drill->old_epoch = status.epoch;
-        drill->standbys = count_ready(&status);
+        drill->before = inventory_take(call->fabric);
+        memcpy(drill->old_master, status->master->name, sizeof(drill->old_master));
+        drill->old_epoch = status->epoch;
+        drill->standbys = count_ready(status);
         drill->started = call->now;
     }
     sa_client_step(&drill->client, call->sm, call, call->now);
@@ -146,21 +168,20 @@ static void take_baseline(struct call *call)
         call_done(call, NULL);
     else if (call->now - drill->started > BASELINE_PATIENCE)
         call_fail(call, "no drill now: the SA does not answer %s over the fabric",
-                  status.self->name);
+                  status->self->name);
 }
 
 /* On the master. */
 static void cause_fault(struct call *call)
 {
     usec_t length = FAULT_LENGTH * MSEC * call->fabric->policy->failover_timeout_ms;
-    struct manager_status status;
-    enum kind kind = check(call, &status);
+    enum kind kind = check(call);
     struct error error;
 
     /* A node whose files have gone bad since it started would not come back from the crash. */
     if (kind == DRILL_KINDS || (kind == DRILL_CRASH && !call_read_files(call, false)))
         return;
-    log_notice("drill: %s of the master, %s", kind_names[kind], status.self->name);
+    log_notice("drill: %s of the master, %s", kind_names[kind], call->status->self->name);
     if (kind != DRILL_HANDOVER) {
         call->env->inject(call->env->context, kind == DRILL_CRASH ? FAULT_CRASH : FAULT_FREEZE,
                           call->now + FAULT_DELAY, length);
@@ -204,34 +225,34 @@ static json_t *describe_timeline(const struct drill *drill, usec_t now)
 }
 
 /* Hosts that reregister leave their groups and join again, so those may change in a good drill. */
-static bool must_not_change(const struct call *call, enum census_kind kind)
+static bool must_not_change(const struct call *call, enum inventory_kind kind)
 {
     bool lid_moves = call->fabric->policy->master_sm_lid != 0;
 
-    return kind == CENSUS_SERVICES ||
-           (!lid_moves && (kind == CENSUS_LIDS || kind == CENSUS_TABLES));
+    return kind == INVENTORY_SERVICES ||
+           (!lid_moves && (kind == INVENTORY_LIDS || kind == INVENTORY_TABLES));
 }
 
-static json_t *compare(const struct call *call, const struct census *before, json_t *faults)
+static json_t *compare(const struct call *call, const struct inventory *before, json_t *faults)
 {
-    struct census after = census_take(call->fabric);
+    struct inventory after = inventory_take(call->fabric);
     json_t *comparison = json_object();
 
-    for (enum census_kind kind = 0; kind < CENSUS_KINDS; kind++) {
-        size_t changed = census_changed(before, &after, kind);
+    for (enum inventory_kind kind = 0; kind < INVENTORY_KINDS; kind++) {
+        size_t changed = inventory_changed(before, &after, kind);
         json_t *row = json_object();
 
         put_number(row, "before", before->kinds[kind].count);
         put_number(row, "after", after.kinds[kind].count);
         put_number(row, "changed", changed);
-        put(comparison, census_kind_name(kind), row);
+        put(comparison, inventory_kind_name(kind), row);
         if (changed && must_not_change(call, kind))
             json_array_append_new(
                 faults,
                 json_sprintf("%s lost or changed: %zu",
-                             kind == CENSUS_LIDS ? "LIDs" : census_kind_name(kind), changed));
+                             kind == INVENTORY_LIDS ? "LIDs" : inventory_kind_name(kind), changed));
     }
-    census_free(&after);
+    inventory_free(&after);
     return comparison;
 }
 
@@ -271,32 +292,30 @@ static void report(struct call *call, const struct manager_status *status)
 static void watch(struct call *call)
 {
     struct drill *drill = call->state;
-    struct manager_status status;
+    const struct manager_status *status = call->status;
 
     if (call->round == 0)
-        drill->fault =
-            call->now + (json_is_true(json_object_get(call->result, "delayed")) ? FAULT_DELAY : 0);
-    manager_status(call->manager, call->now, &status);
-    observe(drill, &status, call->now);
+        drill->fault = call->now + (flag_of(call->result, "delayed") ? FAULT_DELAY : 0);
+    observe(drill, status, call->now);
     if (!drill->served)
         sa_client_step(&drill->client, call->sm, call, call->now);
-    if (!drill->took_over || !status.master)
+    if (!drill->took_over || !status->master)
         call_progress(call, "waiting for a standby to take over");
     else if (!drill->served)
-        call_progress(call, "waiting for the hosts to move to %s", status.master->name);
-    else if (count_ready(&status) < drill->standbys || status.in_doubt || !status.hosts_moved)
+        call_progress(call, "waiting for the hosts to move to %s", status->master->name);
+    else if (count_ready(status) < drill->standbys || status->in_doubt || !status->hosts_moved)
         call_progress(call, "waiting for %s to be back, and in sync", drill->old_master);
     else
-        report(call, &status);
+        report(call, status);
 }
 
 static void release(void *state)
 {
-    census_free(&((struct drill *)state)->before);
+    inventory_free(&((struct drill *)state)->before);
 }
 
 const struct command drill_conduct_command = {
-    .name = CONDUCT,
+    .name = "drill conduct",
     .prepare = take_baseline,
     .run = cause_fault,
     .conclude = watch,

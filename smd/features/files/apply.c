@@ -7,6 +7,7 @@
 #include "smd/control/health.h"
 #include "smd/features/files/config.h"
 #include "smd/features/files/own_files.h"
+#include "smd/features/files/print.h"
 
 #define CATCH_UP_PATIENCE (10 * SECOND)
 
@@ -28,11 +29,12 @@ static void stop_sending(struct apply *apply)
 
 static void send_plan(struct call *call, const struct config_plan *plan, const char *cause)
 {
+    struct own_files *files = own_files_of(call->control);
     struct apply *apply = call->state;
 
     config_attach_plan(call, plan);
-    apply->files = call->files;
-    apply->sent = own_files_send(call->files, plan->taken != 0);
+    apply->files = files;
+    apply->sent = own_files_send(files, plan->taken != 0);
     apply->judged_by = fabric_policy_id(call->fabric);
     apply->catch_up_by = 0;
     put_text(call->arguments, "cause", cause);
@@ -44,16 +46,17 @@ static void send_plan(struct call *call, const struct config_plan *plan, const c
 /* Fails the call if it returns false. */
 static bool passes(struct call *call, const struct config_plan *plan)
 {
+    struct own_files *files = own_files_of(call->control);
     char *refusal = plan_refusal(plan, call);
     struct error error;
 
     if (!refusal)
-        own_files_refuse(call->files, NULL);
+        own_files_refuse(files, NULL);
     else if (!plan_has_sound_files(plan, call, &error))
-        own_files_refuse(call->files, error.text);
+        own_files_refuse(files, error.text);
     else if (plan->insistence == AS_EDITED) /* otherwise an operator hears of it */
-        own_files_refuse(call->files, "one was edited here, but the cluster's part changed too: "
-                                      "'smctl config diff' shows both");
+        own_files_refuse(files, "one was edited here, but the cluster's part changed too: "
+                                "'smctl config diff' shows both");
     if (refusal)
         call_fail(call, "%s", refusal);
     free(refusal);
@@ -83,9 +86,10 @@ static void await_sync(struct call *call)
 
 static void finish_here(struct call *call, const struct config_plan *plan)
 {
+    struct own_files *files = own_files_of(call->control);
     struct change change = {.generation = fabric_policy_generation(call->fabric)};
 
-    own_files_take_up(call->files, call->files->latest);
+    own_files_take_up(files, files->latest);
     config_attach_plan(call, plan);
     json_array_append_new(json_object_get(call->arguments, "warnings"),
                           json_string("this node hears no master of its cluster, so only the node "
@@ -95,21 +99,20 @@ static void finish_here(struct call *call, const struct config_plan *plan)
 
 static void prepare_asked(struct call *call)
 {
+    struct own_files *files = own_files_of(call->control);
     enum insistence insistence = call_flag(call, "force") ? BY_FORCE : AS_ASKED;
-    struct manager_status status;
     struct config_plan plan;
 
-    if (!call_read_files(call, true) || own_files_are_settling(call->files, call->now))
+    if (!call_read_files(call, true) || own_files_are_settling(files, call->now))
         return;
-    manager_status(call->manager, call->now, &status);
-    if (insistence != BY_FORCE && master_is_heard(&status) && is_behind(call, &status)) {
+    if (insistence != BY_FORCE && master_is_heard(call->status) && is_behind(call, call->status)) {
         await_sync(call);
         return;
     }
-    plan_make(&plan, call, call->files->latest, insistence);
+    plan_make(&plan, call, files->latest, insistence);
     if (!passes(call, &plan))
         return;
-    if (plan.taken || master_is_heard(&status))
+    if (plan.taken || master_is_heard(call->status))
         send_plan(call, &plan, insistence == BY_FORCE ? "config apply --force" : "config apply");
     else
         finish_here(call, &plan);
@@ -131,7 +134,7 @@ static void log_remarks(const struct config_plan *plan)
  */
 static void carry_out(struct call *call, const struct config_plan *plan, bool behind)
 {
-    struct own_files *files = call->files;
+    struct own_files *files = own_files_of(call->control);
 
     if (!behind)
         log_remarks(plan);
@@ -148,8 +151,7 @@ static void carry_out(struct call *call, const struct config_plan *plan, bool be
 
 static void prepare_resume(struct call *call)
 {
-    struct own_files *files = call->files;
-    struct manager_status status;
+    struct own_files *files = own_files_of(call->control);
     struct config_plan plan;
 
     if (own_files_are_settling(files, call->now))
@@ -158,10 +160,9 @@ static void prepare_resume(struct call *call)
         call_finish(call, json_object());
         return;
     }
-    manager_status(call->manager, call->now, &status);
     plan_make(&plan, call, files->latest, AS_EDITED);
 
-    bool behind = is_behind(call, &status), sound = passes(call, &plan);
+    bool behind = is_behind(call, call->status), sound = passes(call, &plan);
     if (sound)
         carry_out(call, &plan, behind);
     if (!behind && !(sound && plan.taken))
@@ -170,11 +171,12 @@ static void prepare_resume(struct call *call)
 
 static void prepare_reload(struct call *call)
 {
+    struct own_files *files = own_files_of(call->control);
     const struct config *config = call_read_files(call, true);
 
-    if (config && config == call->files->latest) {
-        call->files->cause = "reload";
-        call->files->uid = call->uid;
+    if (config && config == files->latest) {
+        files->cause = "reload";
+        files->uid = call->uid;
     }
     if (config)
         prepare_resume(call);
@@ -183,9 +185,8 @@ static void prepare_reload(struct call *call)
 /* A request that names no policy to replace is forced, or is an older release's. */
 static bool judged_by_another(const struct call *call)
 {
-    const char *id = call_text(call, "replaces");
-
-    return id && strtoull(id, NULL, 16) != fabric_policy_id(call->fabric);
+    return call_text(call, "replaces") &&
+           hex_of(call->arguments, "replaces") != fabric_policy_id(call->fabric);
 }
 
 static void run_apply(struct call *call)
@@ -220,6 +221,7 @@ static void note_acceptance(struct own_files *files, struct apply *apply)
 
 static void conclude_apply(struct call *call)
 {
+    struct own_files *files = own_files_of(call->control);
     struct apply *apply = call->state;
 
     if (json_object_get(call->result, "outdated")) {
@@ -229,10 +231,10 @@ static void conclude_apply(struct call *call)
         return;
     }
     if (call->round == 0)
-        note_acceptance(call->files, apply);
+        note_acceptance(files, apply);
 
-    if (!own_files_await_base(call->files, call->now, &apply->base_by))
-        call_done(call, json_incref(call->result));
+    if (!own_files_await_base(files, call->now, &apply->base_by))
+        call_done_with_result(call);
 }
 
 static void release_apply(void *state)
@@ -243,13 +245,24 @@ static void release_apply(void *state)
     candidate_clear(&apply->change.candidate);
 }
 
-#define APPLY_COMMAND(preparation)                                                                 \
-    {                                                                                              \
-        .name = "config apply", .prepare = (preparation), .run = run_apply,                        \
-        .conclude = conclude_apply, .on_master = true, .timeout = CHANGE_TIMEOUT,                  \
-        .state_size = sizeof(struct apply), .release = release_apply,                              \
-    }
+#define APPLY_STAGES(preparation)                                                                  \
+    .prepare = (preparation), .run = run_apply, .conclude = conclude_apply, .on_master = true,     \
+    .timeout = CHANGE_TIMEOUT, .state_size = sizeof(struct apply), .release = release_apply
 
-const struct command config_apply_command = APPLY_COMMAND(prepare_asked);
-const struct command config_reload_command = APPLY_COMMAND(prepare_reload);
-const struct command config_resume_command = APPLY_COMMAND(prepare_resume);
+const struct command config_apply_command = {
+    .name = "config apply",
+    .topic = TOPIC_POLICY,
+    .usage = "[--force]",
+    .summary = "make the edits in this node's files the cluster's policy",
+    .help =
+        "A file that is merely stale is left out. An edit is refused if another node has changed\n"
+        "the same part meanwhile. --force applies every file as it is, over such changes too.\n"
+        "It returns when the new generation is committed and written to the fabric, and a\n"
+        "refusal changes nothing. SIGHUP and a restart apply edits too.\n\n"
+        "  smctl config diff && smctl config apply\n",
+    .show = show_change,
+    APPLY_STAGES(prepare_asked),
+};
+
+const struct command config_reload_command = {.name = "config apply", APPLY_STAGES(prepare_reload)};
+const struct command config_resume_command = {.name = "config apply", APPLY_STAGES(prepare_resume)};

@@ -18,33 +18,6 @@ void config_attach_plan(struct call *call, const struct config_plan *plan)
     call->attachment = policy_encode(&plan->merged);
 }
 
-void config_attach_files(struct call *call, bool adopt)
-{
-    enum insistence insistence = call_flag(call, "force") ? BY_FORCE : AS_ASKED;
-    const struct config *config = call_read_files(call, adopt);
-    struct config_plan plan;
-    struct error error;
-
-    if (!config)
-        return;
-    plan_make(&plan, call, config, insistence);
-    if (!policy_may_replace(&plan.merged, call->fabric->policy, &error)) {
-        call_fail(call, "%s", error.text);
-        return;
-    }
-    config_attach_plan(call, &plan);
-
-    char *refusal = plan_refusal(&plan, call);
-    if (refusal) {
-        char *line = xasprintf("an apply would be refused: %s", refusal);
-
-        json_array_append_new(json_object_get(call->arguments, "warnings"), json_text(line));
-        free(line);
-    }
-    free(refusal);
-    call_done(call, NULL);
-}
-
 bool candidate_await(struct call *call, struct candidate *candidate)
 {
     struct error error;
@@ -149,11 +122,11 @@ json_t *change_result(const struct call *call, const struct change *change)
 /* Also when nothing changed: the call may repeat one that a failover cut short. */
 void change_await(struct call *call, const struct change *change)
 {
-    const struct sweep *sweep = manager_sweep(call->manager);
+    const struct sweep *sweep = call->sm->sweep;
 
     if (!journal_committed(&call->fabric->journal, change->mark))
         call_progress(call, "committing generation %" PRIu64, change->generation);
-    else if (sweep && sweep_status(sweep).busy)
+    else if (sweep_status(sweep).busy)
         call_progress(call, "generation %" PRIu64 " is committed; writing it to the fabric",
                       change->generation);
     else

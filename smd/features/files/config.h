@@ -6,9 +6,6 @@
 
 #define CHANGE_TIMEOUT (600 * SECOND)
 
-/* `prepare` for a preview: attaches the policy that an apply would bring, and its warnings. */
-void config_attach_files(struct call *call, bool adopt);
-
 /* Attaches the plan's policy. The argument `warnings` gets the files' own, and the plan's. */
 void config_attach_plan(struct call *call, const struct config_plan *plan);
 

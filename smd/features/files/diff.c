@@ -1,6 +1,4 @@
 /* config diff: what applying this node's files would change. */
-#include <arpa/inet.h>
-
 #include "base/bits.h"
 #include "smd/config/settings.h"
 #include "smd/control/walk.h"
@@ -8,6 +6,7 @@
 #include "smd/core/policy.h"
 #include "smd/features/files/config.h"
 #include "smd/features/files/mismatches.h"
+#include "smd/features/files/print.h"
 #include "smd/features/multicast/group_values.h"
 
 struct diff {
@@ -15,9 +14,8 @@ struct diff {
     struct policy *from; /* NULL until the candidate is parsed */
     const struct policy *to;
     bool partitions_differ;
-    struct misfits *misfits;
+    struct mismatches *mismatches;
     size_t links_reset, ports_rejoining;
-    struct walk walk;
 };
 
 static json_t *changed_settings(const struct diff *diff)
@@ -41,11 +39,6 @@ static json_t *changed_settings(const struct diff *diff)
     return list;
 }
 
-static json_t *json_pkey(uint16_t pkey)
-{
-    return json_sprintf("0x%04x", pkey);
-}
-
 /* Lists those of `policy` that `other` lacks. */
 static void add_partitions(json_t *list, const struct policy *policy, const struct policy *other,
                            const char *change)
@@ -56,7 +49,7 @@ static void add_partitions(json_t *list, const struct policy *policy, const stru
         if (!policy_partition(other, partition->pkey))
             json_array_append_new(list,
                                   json_pack("{so so ss}", "name", json_text(partition->name),
-                                            "pkey", json_pkey(partition->pkey), "change", change));
+                                            "pkey", json_hex16(partition->pkey), "change", change));
     }
 }
 
@@ -69,13 +62,11 @@ static void add_groups(json_t *list, const struct policy *policy, const struct p
     for (size_t i = 0; i < policy_partitions(policy)->group_count; i++) {
         const struct policy_group *group = &policy_partitions(policy)->groups[i];
         const struct policy_group *twin = policy_group(other, group->mgid);
-        char mgid[INET6_ADDRSTRLEN];
 
         if (twin && (!altered || memcmp(group, twin, sizeof(*group)) == 0))
             continue;
-        json_array_append_new(list, json_pack("{ss ss}", "mgid",
-                                              inet_ntop(AF_INET6, group->mgid, mgid, sizeof(mgid)),
-                                              "change", twin ? altered : lacking));
+        json_array_append_new(list, json_pack("{so ss}", "mgid", json_gid(group->mgid), "change",
+                                              twin ? altered : lacking));
     }
 }
 
@@ -103,7 +94,7 @@ static json_t *pkeys_only_in(const struct pkey_set *set, const struct pkey_set *
         bit_set(held, other->pkeys[i]);
     for (size_t i = 0; i < set->count; i++)
         if (!bit_test(held, set->pkeys[i]))
-            json_array_append_new(list, json_pkey(set->pkeys[i]));
+            json_array_append_new(list, json_hex16(set->pkeys[i]));
     return list;
 }
 
@@ -142,7 +133,7 @@ static void count_rejoin(struct diff *diff, const struct fabric *fabric, const s
     if (port_capabilities(port) & CAP_CLIENT_REREGISTER && !diff->to->no_clients_rereg)
         diff->ports_rejoining++;
     else
-        misfits_note_stranded(diff->misfits, fabric, port);
+        mismatches_note_stranded(diff->mismatches, fabric, port);
 }
 
 static void add_port(json_t *list, const struct call *call, const struct port *port)
@@ -157,47 +148,47 @@ static void add_port(json_t *list, const struct call *call, const struct port *p
     count_rejoin(diff, call->fabric, port);
     present_pkeys(diff, port, &subject, &from);
     policy_port_pkeys(diff->to, &subject, &to);
-    misfits_consider(diff->misfits, call->fabric, port, &to);
+    mismatches_consider(diff->mismatches, call->fabric, port, &to);
     json_t *gains = pkeys_only_in(&to, &from), *loses = pkeys_only_in(&from, &to);
     bool moves = to.index0 != from.index0 && first_pkey(&to) != first_pkey(&from);
 
     if (json_array_size(gains) || json_array_size(loses) || moves)
         json_array_append_new(
             list, json_pack("{so sO sO so?}", "port", json_port(call->fabric, port), "gains", gains,
-                            "loses", loses, "index0", moves ? json_pkey(first_pkey(&to)) : NULL));
+                            "loses", loses, "index0", moves ? json_hex16(first_pkey(&to)) : NULL));
     json_decref(gains);
     json_decref(loses);
 }
 
-static void list_ports(struct call *call, struct diff *diff)
+static void add_ports(struct call *call, const struct node *node, json_t *rows)
 {
-    struct slice slice = {0};
-    size_t count;
-    struct node *const *nodes = topology_nodes(call->fabric->topology, &count);
-    size_t at = walk_resume(&diff->walk, nodes, count);
-    json_t *ports = json_array();
-
-    for (; at < count && part_has_room(ports, &slice); at++) {
-        for (unsigned number = 0; number <= nodes[at]->port_count; number++) {
-            const struct port *port = &nodes[at]->ports[number];
-
-            if (port->known && port_is_end(port))
-                add_port(ports, call, port);
-        }
-        diff->walk.next_guid = nodes[at]->guid + 1;
-    }
-    if (at < count)
-        call_part(call, json_pack("{so}", "ports", ports));
-    else
-        call_done(call, json_pack("{so sI sI so}", "ports", ports, "links_reset",
-                                  (json_int_t)diff->links_reset, "ports_rejoining",
-                                  (json_int_t)diff->ports_rejoining, "warnings",
-                                  misfits_warnings(diff->misfits)));
+    for (const struct port *port = node->ports; port <= node->ports + node->port_count; port++)
+        if (port->known && port_is_end(port))
+            add_port(rows, call, port);
 }
 
-static void prepare_diff(struct call *call)
+/* Attaches the policy that an apply would bring, and its warnings. */
+static void prepare_preview(struct call *call)
 {
-    config_attach_files(call, false);
+    const struct config *config = call_read_files(call, false);
+    struct config_plan plan;
+    struct error error;
+
+    if (!config)
+        return;
+    plan_make(&plan, call, config, call_flag(call, "force") ? BY_FORCE : AS_ASKED);
+    if (!policy_may_replace(&plan.merged, call->fabric->policy, &error)) {
+        call_fail(call, "%s", error.text);
+        return;
+    }
+    config_attach_plan(call, &plan);
+
+    char *refusal = plan_refusal(&plan, call);
+    if (refusal)
+        append_text(json_object_get(call->arguments, "warnings"), "an apply would be refused: %s",
+                    refusal);
+    free(refusal);
+    call_done(call, NULL);
 }
 
 static void run_diff(struct call *call)
@@ -205,8 +196,11 @@ static void run_diff(struct call *call)
     struct diff *diff = call->state;
 
     if (diff->from) {
-        if (misfits_look_up_guids(diff->misfits, call->fabric))
-            list_ports(call, diff);
+        if (mismatches_look_up_guids(diff->mismatches, call->fabric) &&
+            walk_nodes(call, "ports", add_ports))
+            call_done(call, json_pack("{sI sI so}", "links_reset", (json_int_t)diff->links_reset,
+                                      "ports_rejoining", (json_int_t)diff->ports_rejoining,
+                                      "warnings", mismatches_warnings(diff->mismatches)));
         return;
     }
     if (!candidate_await_attached(call, &diff->candidate))
@@ -214,7 +208,7 @@ static void run_diff(struct call *call)
     diff->to = diff->candidate.policy;
     diff->from = policy_hold(call->fabric->policy);
     diff->partitions_differ = policy_differences(diff->from, diff->to) >> PART_PARTITIONS & 1;
-    diff->misfits = misfits_new(diff->from, diff->to);
+    diff->mismatches = mismatches_new(diff->from, diff->to);
     call_part(call, summary(call, diff));
 }
 
@@ -222,14 +216,78 @@ static void release_diff(void *state)
 {
     struct diff *diff = state;
 
-    misfits_free(diff->misfits);
+    mismatches_free(diff->mismatches);
     policy_free(diff->from);
     candidate_clear(&diff->candidate);
 }
 
+static void show_table(const struct cli *cli, const json_t *rows, const char *headings,
+                       const char *fields)
+{
+    if (json_array_size(rows) == 0)
+        return;
+    print(cli, "\n");
+    print_rows(cli, rows, headings, fields);
+}
+
+static void show_ports(const struct cli *cli, const json_t *ports)
+{
+    struct grid *grid = grid_new("PORT,GUID,GAINS,LOSES,NEW INDEX 0");
+    size_t i;
+    json_t *row;
+
+    json_array_foreach (ports, i, row) {
+        const json_t *port = json_object_get(row, "port");
+
+        grid_add(grid, PLAIN, "%s", port_phrase(port).text);
+        grid_add_member(grid, port, "guid");
+        grid_add(grid, GOOD, "%s", joined(row, "gains").text);
+        grid_add(grid, BAD, "%s", joined(row, "loses").text);
+        grid_add_member(grid, row, "index0");
+    }
+    print(cli, "\n");
+    grid_print(cli, grid);
+}
+
+static void show_diff(const struct cli *cli, const json_t *result)
+{
+    const json_t *ports = json_object_get(result, "ports");
+
+    show_warnings(cli, result);
+    if (json_array_size(json_object_get(result, "parts")) == 0) {
+        print(cli, "An apply would change nothing in generation %lld.\n",
+              number_of(result, "generation"));
+        return;
+    }
+    print(cli, "This node's files differ from generation %lld in: %s.\n",
+          number_of(result, "generation"), joined(result, "parts").text);
+    show_table(cli, json_object_get(result, "settings"), "KEY,NOW,WOULD BE,WRITTEN TO",
+               "key,from,to,writes_to");
+    show_table(cli, json_object_get(result, "partitions"), "PARTITION,P_KEY,CHANGE",
+               "name,pkey,change");
+    show_table(cli, json_object_get(result, "groups"), "GROUP,CHANGE", "mgid,change");
+    if (json_array_size(ports) > 0)
+        show_ports(cli, ports);
+    print(cli, "\nPorts whose P_Keys would change: %zu.\n", json_array_size(ports));
+    if (number_of(result, "ports_rejoining"))
+        print(cli, "Ports that would rejoin all their groups, which pauses IPoIB briefly: %lld.\n",
+              number_of(result, "ports_rejoining"));
+    if (number_of(result, "links_reset"))
+        print(cli, "Hosts whose links would be RESET, which ends their connections: %lld.\n",
+              number_of(result, "links_reset"));
+}
+
 const struct command config_diff_command = {
     .name = "config diff",
-    .prepare = prepare_diff,
+    .topic = TOPIC_POLICY,
+    .usage = "[--force]",
+    .summary = "show what applying this node's files would change",
+    .help = "Shows the settings, partitions and groups that config apply would change, and the\n"
+            "P_Keys that each port would gain or lose. Stale files count only with --force.\n"
+            "Changes nothing.\n\n"
+            "  smctl config diff\n",
+    .show = show_diff,
+    .prepare = prepare_preview,
     .run = run_diff,
     .timeout = CHANGE_TIMEOUT,
     .state_size = sizeof(struct diff),

@@ -1,5 +1,6 @@
 /* config history and config rollback. */
 #include "smd/features/files/config.h"
+#include "smd/features/files/print.h"
 
 struct rollback {
     struct change change;
@@ -37,8 +38,60 @@ static void run_history(struct call *call)
                         "generations", rows));
 }
 
+/* The daemon records numbers, since looking a name up could block it. */
+static int name_users(struct cli *cli)
+{
+    json_t *result = cli_ask_own(cli), *row;
+    size_t i;
+
+    json_array_foreach (json_object_get(result, "generations"), i, row) {
+        long long uid = number_of(row, "uid");
+        bool known = json_is_integer(json_object_get(row, "uid"));
+        const char *name = known ? cli->user_name((uint32_t)uid) : NULL;
+
+        put(row, "user", known && !name ? json_sprintf("%lld", uid) : json_text(name));
+    }
+    return cli_print(cli, result);
+}
+
+static void show_history(const struct cli *cli, const json_t *result)
+{
+    const json_t *rows = json_object_get(result, "generations"), *row;
+    size_t i;
+
+    if (!json_array_size(rows)) {
+        print(cli, "No policy is stored yet.\n");
+        return;
+    }
+
+    struct grid *grid = grid_new("GENERATION,TIME,NODE,USER,BY,CHANGES");
+    json_array_foreach (rows, i, row) {
+        long long time_ms = number_of(row, "time_ms");
+
+        grid_add(grid, PLAIN, "%lld%s", number_of(row, "generation"),
+                 flag_of(row, "restorable") ? "" : " (not kept)");
+        grid_add(grid, PLAIN, "%s", time_ms / 1000 ? cli->local_time(time_ms).text : "-");
+        grid_add_member(grid, row, "node");
+        grid_add_member(grid, row, "user");
+        if (number_of(row, "restored"))
+            grid_add(grid, PLAIN, "%s %lld", text_of(row, "cause"), number_of(row, "restored"));
+        else
+            grid_add_member(grid, row, "cause");
+        grid_add_member(grid, row, "changes");
+    }
+    grid_print(cli, grid);
+}
+
 const struct command config_history_command = {
     .name = "config history",
+    .topic = TOPIC_POLICY,
+    .summary = "list the policy's generations: who changed what, and when",
+    .help =
+        "The latest comes first. It lists up to 64, and config rollback returns to any of them\n"
+        "that is kept. M_Key, SM_Key and SA_Key are hidden.\n\n"
+        "  smctl config history\n",
+    .dialogue = name_users,
+    .show = show_history,
     .run = run_history,
     .reads_replica = true,
 };
@@ -80,8 +133,38 @@ static void release_rollback(void *state)
     candidate_clear(&((struct rollback *)state)->change.candidate);
 }
 
+static int ask_rollback(struct cli *cli)
+{
+    const char *text = cli_text(cli, "n");
+    char *end;
+
+    if (!text)
+        return cli_print(cli, cli->ask(cli, "config rollback", NULL));
+
+    long long generation = strtoll(text, &end, 10);
+    if (*end || generation < 1) {
+        cli_fail(cli, "N must be a generation's number: see smctl config history");
+        return EXIT_USAGE;
+    }
+
+    json_t *arguments = json_pack("{sI}", "generation", (json_int_t)generation);
+    cli->version = 2; /* an older daemon would go back by one, whatever N is */
+    int status = cli_print(cli, cli->ask(cli, "config rollback", arguments));
+    json_decref(arguments);
+    return status;
+}
+
 const struct command config_rollback_command = {
     .name = "config rollback",
+    .topic = TOPIC_POLICY,
+    .usage = "[N]",
+    .summary = "go back to generation N, or to the policy before this one",
+    .help = "The earlier policy becomes a new generation, so a second rollback undoes the first.\n"
+            "No file changes: config pull renews yours, and config apply brings them back.\n\n"
+            "  smctl config history\n"
+            "  smctl config rollback 7\n",
+    .dialogue = ask_rollback,
+    .show = show_change,
     .run = run_rollback,
     .on_master = true,
     .timeout = CHANGE_TIMEOUT,

@@ -15,7 +15,7 @@ struct tally {
     char *example;
 };
 
-struct misfits {
+struct mismatches {
     const struct policy *from, *to;
     struct guid_list members; /* that `to` lists */
     size_t looked_up;         /* of those, and then of its roots */
@@ -27,75 +27,75 @@ struct misfits {
     struct tally shut_out[PKEY_BASE + 1];
 };
 
-struct misfits *misfits_new(const struct policy *from, const struct policy *to)
+struct mismatches *mismatches_new(const struct policy *from, const struct policy *to)
 {
-    struct misfits *misfits = xcalloc(1, sizeof(*misfits));
+    struct mismatches *mismatches = xcalloc(1, sizeof(*mismatches));
 
-    misfits->from = from;
-    misfits->to = to;
-    misfits->members = policy_listed_guids(to);
+    mismatches->from = from;
+    mismatches->to = to;
+    mismatches->members = policy_listed_guids(to);
     for (size_t i = 0; i < policy_partitions(to)->group_count; i++)
         if (mgid_is_broadcast(policy_partitions(to)->groups[i].mgid))
-            misfits->groups[policy_partitions(to)->groups[i].pkey & PKEY_BASE] =
+            mismatches->groups[policy_partitions(to)->groups[i].pkey & PKEY_BASE] =
                 &policy_partitions(to)->groups[i];
     for (size_t i = 0; i < policy_partitions(from)->group_count; i++) {
         const struct policy_group *old = &policy_partitions(from)->groups[i];
-        const struct policy_group **group = &misfits->groups[old->pkey & PKEY_BASE];
+        const struct policy_group **group = &mismatches->groups[old->pkey & PKEY_BASE];
 
         if (*group && mgid_is_broadcast(old->mgid) && old->rate == (*group)->rate &&
             old->mtu == (*group)->mtu)
             *group = NULL;
     }
-    return misfits;
+    return mismatches;
 }
 
-void misfits_free(struct misfits *misfits)
+void mismatches_free(struct mismatches *mismatches)
 {
-    if (!misfits)
+    if (!mismatches)
         return;
-    free(misfits->members.guids);
-    free(misfits->misnamed.example);
-    free(misfits->stranded.example);
-    for (size_t i = 0; i < COUNT_OF(misfits->shut_out); i++)
-        free(misfits->shut_out[i].example);
-    free(misfits);
+    free(mismatches->members.guids);
+    free(mismatches->misnamed.example);
+    free(mismatches->stranded.example);
+    for (size_t i = 0; i < COUNT_OF(mismatches->shut_out); i++)
+        free(mismatches->shut_out[i].example);
+    free(mismatches);
 }
 
-static bool is_misnamed(const struct misfits *misfits, const struct fabric *fabric,
+static bool is_misnamed(const struct mismatches *mismatches, const struct fabric *fabric,
                         const struct port *port)
 {
-    return policy_lists_guid(misfits->to, port->node->guid) &&
+    return policy_lists_guid(mismatches->to, port->node->guid) &&
            !topology_port(fabric->topology, port->node->guid) &&
-           !policy_lists_guid(misfits->to, port->guid);
+           !policy_lists_guid(mismatches->to, port->guid);
 }
 
-void misfits_note_stranded(struct misfits *misfits, const struct fabric *fabric,
-                           const struct port *port)
+void mismatches_note_stranded(struct mismatches *mismatches, const struct fabric *fabric,
+                              const struct port *port)
 {
-    if (misfits->stranded.count++ == 0)
-        misfits->stranded.example = xstrdup(port_name(fabric->policy, port).text);
+    if (mismatches->stranded.count++ == 0)
+        mismatches->stranded.example = xstrdup(port_name(fabric->policy, port).text);
 }
 
-void misfits_consider(struct misfits *misfits, const struct fabric *fabric, const struct port *port,
-                      const struct pkey_set *pkeys)
+void mismatches_consider(struct mismatches *mismatches, const struct fabric *fabric,
+                         const struct port *port, const struct pkey_set *pkeys)
 {
     if (port->node->type == NODE_SWITCH || !port->peer)
         return;
-    if (is_misnamed(misfits, fabric, port) && misfits->misnamed.count++ == 0)
-        misfits->misnamed.example =
+    if (is_misnamed(mismatches, fabric, port) && mismatches->misnamed.count++ == 0)
+        mismatches->misnamed.example =
             xasprintf(GUID_FORMAT " for %s, which is " GUID_FORMAT, port->node->guid,
                       port_name(fabric->policy, port).text, port->guid);
 
     struct capacity link = link_capacity(port);
     for (size_t i = 0; i < pkeys->count; i++) {
         uint16_t base = pkeys->pkeys[i] & PKEY_BASE;
-        const struct policy_group *group = misfits->groups[base];
+        const struct policy_group *group = mismatches->groups[base];
         bool both_kinds = i > 0 && (pkeys->pkeys[i - 1] & PKEY_BASE) == base;
 
         if (group && !both_kinds &&
             (rate_compare(link.rate, group->rate) < 0 || link.mtu < group->mtu) &&
-            misfits->shut_out[base].count++ == 0)
-            misfits->shut_out[base].example =
+            mismatches->shut_out[base].count++ == 0)
+            mismatches->shut_out[base].example =
                 xasprintf("%s, with %s Gb/s and MTU %u", port_name(fabric->policy, port).text,
                           rate_name(link.rate), mtu_bytes(link.mtu));
     }
@@ -108,31 +108,25 @@ static bool was_seen(const struct fabric *fabric, uint64_t guid)
            topology_node(fabric->topology, guid);
 }
 
-bool misfits_look_up_guids(struct misfits *misfits, const struct fabric *fabric)
+bool mismatches_look_up_guids(struct mismatches *mismatches, const struct fabric *fabric)
 {
-    const struct guid_list *members = &misfits->members, *roots = policy_root_guids(misfits->to);
+    const struct guid_list *members = &mismatches->members,
+                           *roots = policy_root_guids(mismatches->to);
     size_t node_count, count = members->count + roots->count;
-    size_t end = MIN(misfits->looked_up + GUIDS_PER_ROUND, count);
+    size_t end = MIN(mismatches->looked_up + GUIDS_PER_ROUND, count);
 
     topology_nodes(fabric->topology, &node_count);
     if (node_count == 0)
         return true;
-    for (size_t i = misfits->looked_up; i < end; i++) {
+    for (size_t i = mismatches->looked_up; i < end; i++) {
         bool is_member = i < members->count;
         uint64_t guid = is_member ? members->guids[i] : roots->guids[i - members->count];
 
         if (!was_seen(fabric, guid))
-            unseen_add(is_member ? &misfits->unseen_members : &misfits->unseen_roots, guid);
+            unseen_add(is_member ? &mismatches->unseen_members : &mismatches->unseen_roots, guid);
     }
-    misfits->looked_up = end;
+    mismatches->looked_up = end;
     return end == count;
-}
-
-/* Takes the line. */
-static void add_line(json_t *lines, char *line)
-{
-    json_array_append_new(lines, json_text(line));
-    free(line);
 }
 
 static const char *ports_such_as(const struct tally *tally)
@@ -140,52 +134,53 @@ static const char *ports_such_as(const struct tally *tally)
     return tally->count == 1 ? "port:" : "ports, such as";
 }
 
-static void add_lines_of_guids(json_t *lines, const struct misfits *misfits)
+static void add_lines_of_guids(json_t *lines, const struct mismatches *mismatches)
 {
-    const struct policy *from = misfits->from, *to = misfits->to;
+    const struct policy *from = mismatches->from, *to = mismatches->to;
 
-    if (misfits->unseen_members.count)
-        json_array_append_new(
-            lines, json_text(unseen_warning(&misfits->unseen_members, "the partitions list").text));
-    if (misfits->unseen_roots.count)
-        json_array_append_new(
-            lines, json_text(unseen_warning(&misfits->unseen_roots, "the root file lists").text));
+    if (mismatches->unseen_members.count)
+        append_text(lines, "%s",
+                    unseen_warning(&mismatches->unseen_members, "the partitions list").text);
+    if (mismatches->unseen_roots.count)
+        append_text(lines, "%s",
+                    unseen_warning(&mismatches->unseen_roots, "the root file lists").text);
     if (policy_names(from)->count && !policy_names(to)->count)
-        add_line(lines, xasprintf("the name map has become empty, where the cluster's has %zu",
-                                  policy_names(from)->count));
+        append_text(lines, "the name map has become empty, where the cluster's has %zu",
+                    policy_names(from)->count);
     if (policy_root_guids(from)->count && !policy_root_guids(to)->count)
-        add_line(lines, xasprintf("the root file has become empty, where the cluster's has %zu",
-                                  policy_root_guids(from)->count));
+        append_text(lines, "the root file has become empty, where the cluster's has %zu",
+                    policy_root_guids(from)->count);
 }
 
-json_t *misfits_warnings(const struct misfits *misfits)
+json_t *mismatches_warnings(const struct mismatches *mismatches)
 {
-    const struct partitions *partitions = policy_partitions(misfits->to);
-    const struct tally *tally = &misfits->misnamed;
+    const struct partitions *partitions = policy_partitions(mismatches->to);
+    const struct tally *tally = &mismatches->misnamed;
     json_t *lines = json_array();
 
-    add_lines_of_guids(lines, misfits);
+    add_lines_of_guids(lines, mismatches);
     if (tally->count)
-        add_line(lines, xasprintf("the partitions give a node's GUID, which has no effect, for %zu "
-                                  "%s %s",
-                                  tally->count, ports_such_as(tally), tally->example));
-    tally = &misfits->stranded;
+        append_text(lines,
+                    "the partitions give a node's GUID, which has no effect, for %zu "
+                    "%s %s",
+                    tally->count, ports_such_as(tally), tally->example);
+    tally = &mismatches->stranded;
     if (tally->count)
-        add_line(lines,
-                 xasprintf("groups would change, so IPoIB must be restarted where smd cannot "
-                           "ask for a reregistration, on %zu %s %s",
-                           tally->count, ports_such_as(tally), tally->example));
+        append_text(lines,
+                    "groups would change, so IPoIB must be restarted where smd cannot "
+                    "ask for a reregistration, on %zu %s %s",
+                    tally->count, ports_such_as(tally), tally->example);
     for (size_t i = 0; i < partitions->count; i++) {
         const struct partition *partition = &partitions->list[i];
-        const struct policy_group *group = misfits->groups[partition->pkey];
+        const struct policy_group *group = mismatches->groups[partition->pkey];
 
-        tally = &misfits->shut_out[partition->pkey];
+        tally = &mismatches->shut_out[partition->pkey];
         if (tally->count)
-            add_line(lines,
-                     xasprintf("IPoIB in partition %s needs %s Gb/s and MTU %u, which shuts "
-                               "out %zu %s %s",
-                               partition->name, rate_name(group->rate), mtu_bytes(group->mtu),
-                               tally->count, ports_such_as(tally), tally->example));
+            append_text(lines,
+                        "IPoIB in partition %s needs %s Gb/s and MTU %u, which shuts "
+                        "out %zu %s %s",
+                        partition->name, rate_name(group->rate), mtu_bytes(group->mtu),
+                        tally->count, ports_such_as(tally), tally->example);
     }
     return lines;
 }

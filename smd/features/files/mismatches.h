@@ -9,19 +9,19 @@
 #include "smd/topology/topology.h"
 
 /* Borrows both policies. */
-struct misfits *misfits_new(const struct policy *from, const struct policy *to);
-void misfits_free(struct misfits *misfits);
+struct mismatches *mismatches_new(const struct policy *from, const struct policy *to);
+void mismatches_free(struct mismatches *mismatches);
 
 /* `pkeys` are those that the new policy gives this end port. */
-void misfits_consider(struct misfits *misfits, const struct fabric *fabric, const struct port *port,
-                      const struct pkey_set *pkeys);
+void mismatches_consider(struct mismatches *mismatches, const struct fabric *fabric,
+                         const struct port *port, const struct pkey_set *pkeys);
 
 /* The port is in a group that would change, and would not be told. */
-void misfits_note_stranded(struct misfits *misfits, const struct fabric *fabric,
-                           const struct port *port);
+void mismatches_note_stranded(struct mismatches *mismatches, const struct fabric *fabric,
+                              const struct port *port);
 
 /* Looks for some more of the GUIDs that the new policy lists. Returns whether that was all. */
-bool misfits_look_up_guids(struct misfits *misfits, const struct fabric *fabric);
+bool mismatches_look_up_guids(struct mismatches *mismatches, const struct fabric *fabric);
 
 /* An array of lines. */
-json_t *misfits_warnings(const struct misfits *misfits);
+json_t *mismatches_warnings(const struct mismatches *mismatches);

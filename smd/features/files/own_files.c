@@ -14,6 +14,14 @@ enum {
     UNAPPLIED,
 };
 
+struct own_files *own_files_of(struct control *control)
+{
+    struct own_files *files = control->state[FEATURE_FILES];
+
+    files->env = &control->env;
+    return files;
+}
+
 static struct fabric *fabric_of(const struct own_files *files)
 {
     return manager_fabric(files->env->manager);
@@ -53,15 +61,19 @@ void own_files_on_read(struct own_files *files, struct config *config, const cha
     files->base_is_due = true;
 }
 
-void own_files_start(struct own_files *files, const struct control_start *start)
+void own_files_start(struct own_files *files, struct config *config, const char *fault,
+                     struct bytes base)
 {
-    base_decode(&files->base, start->base);
-    keep(&files->in_force, start->config);
-    own_files_on_read(files, start->fault ? NULL : start->config, start->fault);
+    base_decode(&files->base, base);
+    keep(&files->in_force, config);
+    own_files_on_read(files, fault ? NULL : config, fault);
 }
 
-void own_files_clear(struct own_files *files)
+void own_files_close(struct control *control)
 {
+    struct own_files *files = own_files_of(control);
+
+    json_decref(files->applying.outcome);
     base_clear(&files->base);
     keep(&files->in_force, NULL);
     keep(&files->latest, NULL);

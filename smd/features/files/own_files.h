@@ -1,10 +1,9 @@
 /* This node's files beside the cluster's policy: what it last read, its base, and its alarm. */
 #pragma once
 
-#include "smd/control/control.h"
+#include "smd/control/background.h"
 #include "smd/features/files/base.h"
 
-/* Starts as zeros, but for `env`. */
 struct own_files {
     const struct control_env *env;
     struct policy_base base;
@@ -20,14 +19,19 @@ struct own_files {
     /* A start or a reload whose edits are yet to be applied. */
     const char *cause; /* NULL: there is none */
     uint32_t uid;
+    struct background applying;
 
     /* The base follows the cluster only as far as that is committed. */
     bool base_is_due;
     uint64_t policy_id, epoch, mark;
 };
 
-void own_files_start(struct own_files *files, const struct control_start *start);
-void own_files_clear(struct own_files *files);
+struct own_files *own_files_of(struct control *control);
+
+/* As for files_on_start. */
+void own_files_start(struct own_files *files, struct config *config, const char *fault,
+                     struct bytes base);
+void own_files_close(struct control *control);
 
 /* `config` is NULL, with a `failure`, if they have a mistake. */
 void own_files_on_read(struct own_files *files, struct config *config, const char *failure);

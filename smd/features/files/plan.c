@@ -7,14 +7,15 @@
 static bool was_set_aside(const struct call *call, enum policy_part part)
 {
     return fabric_policy_in_conflict(call->fabric) ||
-           fabric_policy_undid(call->fabric, part, call->files->base.generation[part]);
+           fabric_policy_undid(call->fabric, part,
+                               own_files_of(call->control)->base.generation[part]);
 }
 
 static unsigned *set_for(struct config_plan *plan, const struct call *call, enum policy_part part,
                          enum insistence insistence)
 {
-    enum file_state state =
-        base_judge(&call->files->base, part, plan->config->policy, call->fabric->policy);
+    enum file_state state = base_judge(&own_files_of(call->control)->base, part,
+                                       plan->config->policy, call->fabric->policy);
 
     if (state == FILE_AGREES)
         return NULL;
@@ -82,7 +83,7 @@ static char *describe_clashes(const struct config_plan *plan, const struct call 
     struct reader writer = {0};
 
     for (int part = 0; part < PART_COUNT; part++) {
-        const char *base = call->files->base.source.text[part];
+        const char *base = own_files_of(call->control)->base.source.text[part];
 
         if (!(plan->clashing >> part & 1))
             continue;
@@ -135,13 +136,8 @@ json_t *plan_remarks(const struct config_plan *plan)
 {
     json_t *list = json_array();
 
-    for (int part = 0; part < PART_COUNT; part++) {
-        if (!remark_on(plan, part))
-            continue;
-
-        char *line = xasprintf("%s: %s", file_of(plan, part), remark_on(plan, part));
-        json_array_append_new(list, json_text(line));
-        free(line);
-    }
+    for (int part = 0; part < PART_COUNT; part++)
+        if (remark_on(plan, part))
+            append_text(list, "%s: %s", file_of(plan, part), remark_on(plan, part));
     return list;
 }

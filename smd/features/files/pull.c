@@ -27,7 +27,7 @@ static bool choose_parts(struct call *call, struct pull *pull)
     const struct policy *own = pull->config->policy, *cluster = call->fabric->policy;
 
     for (int part = 0; part < PART_COUNT; part++) {
-        enum file_state state = base_judge(&call->files->base, part, own, cluster);
+        enum file_state state = base_judge(&own_files_of(call->control)->base, part, own, cluster);
         bool holds_edit = (state == FILE_EDITED || state == FILE_CLASHES) &&
                           !is_empty_or_gone(pull->config, part) && !call_flag(call, "force");
         const char *path = config_part_path(pull->config, part);
@@ -81,7 +81,7 @@ static void attach_files(struct call *call, const struct pull *pull)
 
     message.directory = (char *)call->env->directory;
     message.path = pull->config->path;
-    message.last_good = call->files->in_force->text;
+    message.last_good = own_files_of(call->control)->in_force->text;
     message.files = list;
     for (uint32_t part = 0; part < PART_COUNT; part++) {
         Control__Pull__File *file = &files[part];
@@ -113,11 +113,12 @@ static bool may_pull(struct call *call)
 
 static void run_pull(struct call *call)
 {
+    struct own_files *files = own_files_of(call->control);
     struct pull pull = {0};
     const char *mistake;
 
     if (!may_pull(call) || !call_try_files(call, false, &pull.config, &mistake) ||
-        own_files_are_settling(call->files, call->now))
+        own_files_are_settling(files, call->now))
         return;
     if (mistake && !call_flag(call, "force")) {
         call_fail(call, "%s; 'smctl config pull --force' renews every file, and keeps copies",
@@ -125,7 +126,7 @@ static void run_pull(struct call *call)
         return;
     }
     if (mistake)
-        pull = (struct pull){.config = call->files->in_force, .renewed = ALL_PARTS};
+        pull = (struct pull){.config = files->in_force, .renewed = ALL_PARTS};
     else if (!choose_parts(call, &pull) ||
              (pull.renewed >> PART_SETTINGS & 1 && !flags_agree(call, pull.config->policy)))
         return;
@@ -144,15 +145,16 @@ const struct command config_pull_command = {
 /* Applies nothing, and takes up no key: files that now agree become the base. */
 static void run_reread(struct call *call)
 {
+    struct own_files *files = own_files_of(call->control);
     struct config_plan plan;
 
-    if (!call_read_files(call, true) || own_files_await_base(call->files, call->now, call->state))
+    if (!call_read_files(call, true) || own_files_await_base(files, call->now, call->state))
         return;
-    plan_make(&plan, call, call->files->latest, AS_EDITED);
+    plan_make(&plan, call, files->latest, AS_EDITED);
 
     char *refusal = plan_refusal(&plan, call);
     if (!refusal)
-        own_files_refuse(call->files, NULL);
+        own_files_refuse(files, NULL);
     free(refusal);
     call_done(call, json_object());
 }

@@ -56,8 +56,25 @@ static void release_listing(void *state)
     free(((struct listing *)state)->text);
 }
 
+static void show_lines(const struct cli *cli, const json_t *result)
+{
+    size_t i;
+    json_t *line;
+
+    print(cli, "# %s, generation %lld\n", text_of(result, "part"), number_of(result, "generation"));
+    json_array_foreach (json_object_get(result, "lines"), i, line)
+        print(cli, "%s\n", json_string_value(line));
+}
+
 const struct command config_show_command = {
     .name = "config show",
+    .topic = TOPIC_POLICY,
+    .usage = "[PART]",
+    .summary = "print a part of the cluster's policy",
+    .help = "PART is settings (the default), partitions, qos-policy, node-names, root-guids or\n"
+            "routes. M_Key, SM_Key and SA_Key are hidden.\n\n"
+            "  smctl config show partitions\n",
+    .show = show_lines,
     .run = run_show,
     .state_size = sizeof(struct listing),
     .release = release_listing,

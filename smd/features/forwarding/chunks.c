@@ -1,11 +1,10 @@
-/*
- * Forwarding tables travel beside the log. A standby pulls the chunks whose hashes it has but whose
- * bytes it lacks, one batch at a time, so that they never hold up a promise or a heartbeat.
- */
+#include "smd/features/forwarding/chunks.h"
+
 #include "base/message.h"
 #include "proto/election.pb-c.h"
+#include "smd/features/forwarding/forward.h"
 #include "smd/features/forwarding/lfts.h"
-#include "smd/manager/internal.h"
+#include "smd/manager/state.h"
 
 #define BATCH_CHUNKS 128
 
@@ -14,6 +13,11 @@ struct chunk_batch {
     Wire__Chunk *list[BATCH_CHUNKS];
     Wire__Chunk chunks[BATCH_CHUNKS];
 };
+
+static usec_t *next_request(const struct manager *manager)
+{
+    return manager->state[FEATURE_FORWARDING];
+}
 
 static void send_chunks(struct manager *manager, const char *to, enum channel channel,
                         const struct chunk_id *ids, size_t count)
@@ -33,10 +37,7 @@ static void send_chunks(struct manager *manager, const char *to, enum channel ch
     }
     batch.message.chunks = batch.list;
     batch.message.n_chunks = count;
-
-    struct bytes packed = message_pack(&batch.message.base);
-    replica_send(manager->replica, to, channel, packed);
-    bytes_free(packed);
+    manager_send(manager, to, channel, &batch.message.base);
 }
 
 static struct chunk_id id_of(const Wire__Chunk *chunk)
@@ -44,7 +45,7 @@ static struct chunk_id id_of(const Wire__Chunk *chunk)
     return (struct chunk_id){chunk->switch_guid, chunk->hash, chunk->index};
 }
 
-void chunks_on_request(struct manager *manager, const char *from, struct bytes content)
+static void on_request(struct manager *manager, const char *from, struct bytes content)
 {
     Wire__Chunks *message = wire__chunks__unpack(NULL, content.size, content.data);
     struct chunk_id ids[BATCH_CHUNKS];
@@ -59,7 +60,7 @@ void chunks_on_request(struct manager *manager, const char *from, struct bytes c
     send_chunks(manager, from, CHANNEL_CHUNKS, ids, count);
 }
 
-void chunks_on_answer(struct manager *manager, struct bytes content)
+static void on_answer(struct manager *manager, struct bytes content)
 {
     Wire__Chunks *message = wire__chunks__unpack(NULL, content.size, content.data);
     bool filled = false;
@@ -71,21 +72,49 @@ void chunks_on_answer(struct manager *manager, struct bytes content)
                                   from_wire(message->chunks[i]->content));
     wire__chunks__free_unpacked(message, NULL);
     /* If the master had none of them, it has moved on or is still reading them back. */
-    manager->next_chunk_request = manager->now + (filled ? 0 : timeout_of(manager) / 10);
+    *next_request(manager) = manager->now + (filled ? 0 : timeout_of(manager) / 10);
 }
 
-usec_t chunks_step(struct manager *manager)
+static usec_t step(struct manager *manager)
 {
     const struct peer *leader = elect_leader(manager->elect, NULL);
     struct chunk_id ids[BATCH_CHUNKS];
 
     if (!leader || manager->facts.has_tables || manager->facts.installing)
         return NEVER;
-    if (manager->now >= manager->next_chunk_request) {
+    if (manager->now >= *next_request(manager)) {
         size_t missing = forwarding_missing(manager->fabric, ids, BATCH_CHUNKS);
 
         send_chunks(manager, leader->name, CHANNEL_CHUNKS_WANTED, ids, MIN(missing, BATCH_CHUNKS));
-        manager->next_chunk_request = manager->now + timeout_of(manager);
+        *next_request(manager) = manager->now + timeout_of(manager);
     }
-    return manager->next_chunk_request;
+    return *next_request(manager);
 }
+
+static void receive(struct manager *manager, const char *from, enum channel channel,
+                    struct bytes content)
+{
+    if (channel == CHANNEL_CHUNKS_WANTED)
+        on_request(manager, from, content);
+    else if (channel == CHANNEL_CHUNKS)
+        on_answer(manager, content);
+}
+
+static void add_facts(const struct manager *manager, struct elect_facts *facts)
+{
+    facts->has_tables = facts->has_tables && forwarding_missing(manager->fabric, NULL, 0) == 0;
+}
+
+static void take_over(struct manager *manager)
+{
+    if (elect_succeeds_foreign(manager->elect))
+        forward_disown_routes(manager->fabric);
+}
+
+const struct manager_feature forwarding_manager = {
+    .state_size = sizeof(usec_t),
+    .add_facts = add_facts,
+    .step = step,
+    .take_over = take_over,
+    .receive = receive,
+};

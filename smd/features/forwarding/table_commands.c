@@ -1,10 +1,12 @@
-/* For `smctl dump`: the forwarding tables in this node's replica. */
+/* For `smctl dump`: the forwarding tables in this node's replica. And their metrics. */
 #include "smd/features/forwarding/table_commands.h"
 
 #include <xxhash.h>
 
+#include "smd/control/metrics.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/forwarding/trees.h"
+#include "smd/program/sweep.h"
 
 /* After a change of routes, a standby learns of the new tables just before it gets their bytes. */
 #define CHUNKS_PATIENCE (3 * SECOND)
@@ -77,11 +79,8 @@ json_t *json_subnet_version(const struct fabric *fabric)
 
 void finish_with_version(struct call *call)
 {
-    struct manager_status status;
-
-    manager_status(call->manager, call->now, &status);
     call_done(call, json_pack("{s:o, s:b}", "version", json_subnet_version(call->fabric), "busy",
-                              status.master && status.busy));
+                              call->status->master && call->status->busy));
 }
 
 /* Each position of each block in use, as on the wire. */
@@ -129,5 +128,26 @@ static void run(struct call *call)
         finish_with_version(call);
 }
 
-const struct command tables_command = {
-    .name = "tables", .run = run, .state_size = sizeof(struct sending)};
+static const struct command tables_command = {
+    .name = "tables",
+    .run = run,
+    .state_size = sizeof(struct sending),
+};
+
+static void write_metrics(struct metrics *page)
+{
+    if (!manager_sweep(page->manager))
+        return;
+
+    struct forward_stats stats = sweep_status(manager_sweep(page->manager)).forwarding;
+    metric_counter(page, "routings_total", "Times that this node computed routes.", stats.routings);
+    metric_counter(page, "table_writes_total", "Blocks of forwarding tables written.",
+                   stats.lft_blocks_written + stats.mft_blocks_written);
+    metric_counter(page, "table_mismatches_total", "Blocks that an audit found altered.",
+                   stats.audit_mismatches);
+}
+
+const struct control_feature forwarding_control = {
+    .commands = LIST_OF(command, &tables_command),
+    .metrics = write_metrics,
+};

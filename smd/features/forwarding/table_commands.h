@@ -23,3 +23,5 @@ json_t *json_subnet_version(const struct fabric *fabric);
 
 /* Ends the call, with that version and whether the master is at work. */
 void finish_with_version(struct call *call);
+
+extern const struct control_feature forwarding_control;

@@ -2,22 +2,12 @@
 
 #include <stdio.h>
 
-#include "base/message.h"
-
 #define PAUSE_MIN (10 * MSEC)
 #define PAUSE_MAX SECOND
 #define PERIOD (60 * SECOND)
 
 /* In a period. Hosts can cause warnings at will, and must not push all else out of the history. */
 static const unsigned allowed[] = {[LEVEL_ERROR] = 20, [LEVEL_WARNING] = 20, [LEVEL_NOTICE] = 200};
-
-void relay_to(struct manager *manager, const char *node, const Control__Relayed *message)
-{
-    struct bytes packed = message_pack(&message->base);
-
-    manager_send_command(manager, node, packed);
-    bytes_free(packed);
-}
 
 static bool is_allowed(struct allowance *allowance, usec_t now, unsigned limit)
 {
@@ -29,41 +19,45 @@ static bool is_allowed(struct allowance *allowance, usec_t now, unsigned limit)
     return true;
 }
 
-void recorder_note(struct recorder *recorder, usec_t now, int64_t time_ms, enum log_level level,
-                   const char *line)
+void history_record(struct control *control, usec_t now, int64_t time_ms, enum log_level level,
+                    const char *line)
 {
+    struct recorder *recorder = control->state[FEATURE_HISTORY];
+
     if (level > LEVEL_NOTICE || recorder->count == PENDING_EVENTS_MAX ||
         !is_allowed(&recorder->allowances[level], now, allowed[level]))
         return;
 
     struct event *event = &recorder->pending[recorder->count++];
-    *event =
-        (struct event){.nonce = random_next(&recorder->seed), .time_ms = time_ms, .level = level};
+    *event = (struct event){
+        .nonce = random_next(&control->env.seed), .time_ms = time_ms, .level = level};
     snprintf(event->text, sizeof(event->text), "%s", line);
     recorder->due = now;
     recorder->pause = PAUSE_MIN;
 }
 
-void recorder_receive(struct recorder *recorder, const Control__Relayed *relayed)
+void recorder_receive(struct control *control, const Control__Relayed *relayed)
 {
     struct event event;
 
     for (size_t i = 0; i < MIN(relayed->n_events, PENDING_EVENTS_MAX); i++)
-        if (manager_may_write(recorder->manager) && event_from_message(&event, relayed->events[i]))
-            events_add(manager_fabric(recorder->manager), &event);
+        if (manager_may_write(control->env.manager) &&
+            event_from_message(&event, relayed->events[i]))
+            events_add(control->fabric, &event);
 }
 
-static void forget_stored(struct recorder *recorder)
+static void forget_stored(struct control *control, struct recorder *recorder)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < recorder->count; i++)
-        if (!events_contain(manager_fabric(recorder->manager), recorder->pending[i].nonce))
+        if (!events_contain(control->fabric, recorder->pending[i].nonce))
             recorder->pending[kept++] = recorder->pending[i];
     recorder->count = kept;
 }
 
-static void submit(struct recorder *recorder, const struct manager_status *status)
+static void submit(struct control *control, struct recorder *recorder,
+                   const struct manager_status *status)
 {
     State__Event messages[PENDING_EVENTS_MAX], *list[PENDING_EVENTS_MAX];
     Control__Relayed relayed = CONTROL__RELAYED__INIT;
@@ -75,22 +69,23 @@ static void submit(struct recorder *recorder, const struct manager_status *statu
     relayed.events = list;
     relayed.n_events = recorder->count;
     if (status->master == status->self)
-        recorder_receive(recorder, &relayed);
+        recorder_receive(control, &relayed);
     else
-        relay_to(recorder->manager, status->master->name, &relayed);
+        manager_send(control->env.manager, status->master->name, CHANNEL_COMMAND, &relayed.base);
 }
 
-usec_t recorder_step(struct recorder *recorder, usec_t now)
+usec_t recorder_step(struct control *control, usec_t now)
 {
+    struct recorder *recorder = control->state[FEATURE_HISTORY];
     struct manager_status status;
 
     if (recorder->count && now >= recorder->due) {
         recorder->due = now + recorder->pause;
         recorder->pause = MIN(2 * recorder->pause, PAUSE_MAX);
-        forget_stored(recorder);
-        manager_status(recorder->manager, now, &status);
+        forget_stored(control, recorder);
+        manager_status(control->env.manager, now, &status);
         if (recorder->count && status.master)
-            submit(recorder, &status);
+            submit(control, recorder, &status);
     }
     return recorder->count ? recorder->due : NEVER;
 }

@@ -1,8 +1,9 @@
 /* `smctl explain`: why a port is down, slow, quarantined or refused a join. */
 #include <stdarg.h>
 
-#include "smd/control/lookup.h"
 #include "smd/features/inspect/link_tally.h"
+#include "smd/features/inspect/lists.h"
+#include "smd/features/lids/lookup.h"
 #include "smd/features/multicast/groups.h"
 #include "smd/features/multicast/joins.h"
 #include "smd/features/quarantine/quarantines.h"
@@ -96,11 +97,10 @@ static void explain_links(json_t *findings, const struct fabric *fabric, const s
         if (port->peer)
             explain_speed(own, port);
         json_array_foreach (own, i, finding) {
-            const char *kind = json_string_value(json_object_get(finding, "kind"));
+            const char *kind = text_of(finding, "kind");
 
             if (strcmp(kind, "slow-peer") != 0)
-                find(findings, kind, "Port %u: %s", number,
-                     json_string_value(json_object_get(finding, "text")));
+                find(findings, kind, "Port %u: %s", number, text_of(finding, "text"));
         }
         json_decref(own);
     }
@@ -109,26 +109,25 @@ static void explain_links(json_t *findings, const struct fabric *fabric, const s
 /* Only the master knows of refusals and silent nodes, but a replica is better than no answer. */
 static void prefer_master(struct call *call)
 {
-    struct manager_status status;
-
-    manager_status(call->manager, call->now, &status);
-    call_send_to(call, status.master && status.master->reachable ? status.master->name : NULL);
+    call_send_to(call, call->status->master && call->status->master->reachable
+                           ? call->status->master->name
+                           : NULL);
 }
 
 static void run(struct call *call)
 {
-    const struct sighting *departed;
+    const struct seen_port *departed;
     const struct port *port = call_port_or_last_peer(call, "port", &departed);
     const struct sm *sm = manager_sm(call->manager);
 
     if (!port)
         return;
 
-    json_t *result = json_port_details(call->fabric, port), *findings = json_array();
+    json_t *result = list_row(call, port_columns, port), *findings = json_array();
     const char *refusal = sm ? joins_last_refusal(sm, port->guid) : NULL;
     if (departed)
         find(findings, "departed", "%s has left the fabric, and was last seen on this port",
-             sighting_name(call->fabric, departed).text);
+             seen_port_name(call->fabric, departed).text);
     explain_state(findings, call->fabric, port);
     if (port->peer)
         explain_speed(findings, port);
@@ -142,8 +141,34 @@ static void run(struct call *call)
     call_done(call, result);
 }
 
+static void show(const struct cli *cli, const json_t *port)
+{
+    const json_t *findings = json_object_get(port, "findings"), *finding;
+    size_t i;
+
+    print(cli, "%s (%s, LID %lld) is in state %s", port_phrase(port).text, text_of(port, "guid"),
+          number_of(port, "lid"), text_of(port, "state"));
+    if (json_is_string(json_object_get(port, "peer")))
+        print(cli, ":\n%s, MTU %lld, to %s port %lld", text_of(port, "link"),
+              number_of(port, "mtu"), name_of(port, "peer", "peer_guid").text,
+              number_of(port, "peer_port"));
+    print(cli, ".\n\n");
+    json_array_foreach (findings, i, finding)
+        print_in(cli, WARN, "%s.\n", text_of(finding, "text"));
+    if (!json_array_size(findings))
+        print_in(cli, GOOD, "Nothing is wrong with it.\n");
+}
+
 const struct command explain_command = {
     .name = "explain",
+    .topic = TOPIC_FAULTS,
+    .usage = "PORT",
+    .summary = "say why a port is down, slow, quarantined or refused a join",
+    .help = "Name the port as for `smctl path`. A host that has left the fabric is explained by\n"
+            "the switch port that it was on. A switch alone stands for all its links.\n\n"
+            "  smctl explain host7\n"
+            "  smctl explain leaf1/12\n",
+    .show = show,
     .prepare = prefer_master,
     .run = run,
     .reads_replica = true,

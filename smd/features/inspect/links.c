@@ -1,15 +1,11 @@
 /* `smctl links`: how many links run in each mode, and which run below their best. */
+#include "smd/control/command.h"
 #include "smd/control/walk.h"
 #include "smd/features/inspect/link_tally.h"
 
-struct links {
-    struct walk walk;
-    struct link_tally tally;
-};
-
 static void visit(struct call *call, const struct node *node, json_t *rows)
 {
-    struct links *links = call->state;
+    struct link_tally *tally = call->state;
 
     for (unsigned number = 1; number <= node->port_count; number++) {
         const struct port *port = &node->ports[number];
@@ -17,7 +13,7 @@ static void visit(struct call *call, const struct node *node, json_t *rows)
 
         if (!is_first_end(port))
             continue;
-        link_tally_add(&links->tally, port);
+        link_tally_add(tally, port);
         if (!call_flag(call, "degraded") || !link_is_degraded(port, &active, &best))
             continue;
 
@@ -44,32 +40,81 @@ static json_t *describe_mode(struct link_mode mode, struct link_count tally)
 
 static void run(struct call *call)
 {
-    struct links *links = call->state;
+    struct link_tally *tally = call->state;
     bool named = call_flag(call, "degraded");
 
-    if (!walk_nodes(call, &links->walk, named ? "degraded_links" : NULL, visit))
+    if (!walk_nodes(call, named ? "degraded_links" : NULL, visit))
         return;
 
     json_t *result = json_object(), *modes = json_array();
     for (int speed = SPEED_XDR; speed >= SPEED_NONE; speed--) {
         for (int lanes = LANES_MAX; lanes >= 0; lanes--) {
-            struct link_count tally = links->tally.modes[speed][lanes];
+            struct link_count count = tally->modes[speed][lanes];
 
-            if (tally.links)
+            if (count.links)
                 json_array_append_new(modes,
-                                      describe_mode((struct link_mode){speed, lanes}, tally));
+                                      describe_mode((struct link_mode){speed, lanes}, count));
         }
     }
-    put_number(result, "links", links->tally.all.links);
-    put_number(result, "degraded", links->tally.all.degraded);
+    put_number(result, "links", tally->all.links);
+    put_number(result, "degraded", tally->all.degraded);
     put(result, "modes", modes);
     call_done(call, result);
 }
 
+static void show_degraded(const struct cli *cli, const json_t *links)
+{
+    const json_t *link;
+    size_t i;
+
+    if (!json_array_size(links)) {
+        print(cli, "Every link runs as fast as both its ends allow.\n");
+        return;
+    }
+    struct grid *grid = grid_new("FROM,TO,RUNS AT,BOTH SUPPORT");
+    json_array_foreach (links, i, link) {
+        grid_add(grid, PLAIN, "%s", port_phrase(json_object_get(link, "from")).text);
+        grid_add(grid, PLAIN, "%s", port_phrase(json_object_get(link, "to")).text);
+        grid_add(grid, WARN, "%s", text_of(link, "active"));
+        grid_add_member(grid, link, "supported");
+    }
+    grid_print(cli, grid);
+}
+
+static void show(const struct cli *cli, const json_t *result)
+{
+    const json_t *mode;
+    size_t i;
+
+    if (json_object_get(result, "degraded_links")) {
+        show_degraded(cli, json_object_get(result, "degraded_links"));
+        return;
+    }
+    struct grid *grid = grid_new("MODE,DATA GBIT/S,LINKS,DEGRADED");
+    json_array_foreach (json_object_get(result, "modes"), i, mode) {
+        grid_add(grid, PLAIN, "%lldx %s", number_of(mode, "lanes"), text_of(mode, "speed"));
+        grid_add(grid, PLAIN, "%.4g", json_number_value(json_object_get(mode, "data_gbps")));
+        grid_add_member(grid, mode, "links");
+        grid_add(grid, number_of(mode, "degraded") ? WARN : PLAIN, "%lld",
+                 number_of(mode, "degraded"));
+    }
+    grid_print(cli, grid);
+    print(cli, "\n%s, %lld degraded%s\n", count_of(result, "links", "link", "links").text,
+          number_of(result, "degraded"),
+          number_of(result, "degraded") ? "; --degraded names them" : "");
+}
+
 const struct command links_command = {
     .name = "links",
+    .topic = TOPIC_FAULTS,
+    .usage = "[--degraded]",
+    .summary = "count the links by speed and width",
+    .help = "A link is degraded if it runs below what both its ends support, which usually means\n"
+            "a bad cable. --degraded names those links.\n\n"
+            "  smctl links --degraded\n",
+    .show = show,
     .run = run,
     .timeout = WALK_TIMEOUT,
-    .state_size = sizeof(struct links),
+    .state_size = sizeof(struct link_tally),
     .reads_replica = true,
 };

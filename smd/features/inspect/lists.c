@@ -1,112 +1,119 @@
-/* `smctl nodes`, `ports` and `partitions`: lists that come from a walk of the topology. */
-#include "smd/config/policy.h"
-#include "smd/control/lookup.h"
-#include "smd/control/walk.h"
-#include "smd/features/partitions/partitions.h"
+#include "smd/features/inspect/lists.h"
 
-static void list_node(struct call *call, const struct node *node, json_t *rows)
+#include "smd/features/lids/lookup.h"
+
+static unsigned count_links(const struct node *node)
 {
-    json_t *row = json_object();
-    unsigned linked = 0;
+    unsigned count = 0;
 
     for (unsigned number = 1; number <= node->port_count; number++)
-        linked += node->ports[number].peer != NULL;
-    put_text(row, "name", node_name(call->fabric->policy, node).text);
-    put_text(row, "type", node_type_name(node->type));
-    put(row, "guid", json_hex(node->guid));
-    put_number(row, "lid", port_lid(node_main_port(node)));
-    put_number(row, "ports", node->port_count);
-    put_number(row, "linked", linked);
-    add_row(call, rows, row);
+        count += node->ports[number].peer != NULL;
+    return count;
 }
 
-static void list_ports(struct call *call, const struct node *node, json_t *rows)
+static void node_columns(struct row *row, const void *item)
 {
-    for (unsigned number = 1; number <= node->port_count; number++)
-        add_row(call, rows, json_port_details(call->fabric, &node->ports[number]));
+    const struct node *node = item;
+
+    COLUMN(row, "name", "NAME", json_name(row->fabric, node));
+    COLUMN(row, "type", "TYPE", json_text(node_type_name(node->type)));
+    COLUMN(row, "guid", "GUID", json_hex(node->guid));
+    COLUMN(row, "lid", "LID", json_integer(port_lid(node_main_port(node))));
+    COLUMN(row, "ports", "PORTS", json_integer(node->port_count));
+    COLUMN(row, "linked", "LINKED", json_integer(count_links(node)));
 }
 
-static void run_nodes(struct call *call)
+static const void *next_node(struct call *call)
 {
-    if (walk_nodes(call, call->state, "nodes", list_node))
-        call_done(call, json_object());
-}
-
-static void run_ports(struct call *call)
-{
-    if (walk_nodes(call, call->state, "ports", list_ports))
-        call_done(call, json_object());
+    return walk_next_node(call);
 }
 
 const struct command nodes_command = {
     .name = "nodes",
-    .run = run_nodes,
-    .timeout = WALK_TIMEOUT,
-    .state_size = sizeof(struct walk),
-    .reads_replica = true,
+    .topic = TOPIC_LISTS,
+    .usage = "[FILTER]",
+    .summary = "list the switches, adapters and routers",
+    .help = FILTER_HELP "  smctl nodes type=switch\n",
+    .list = &(const struct list){"nodes", node_columns, next_node, "name"},
 };
+
+static const char *physical_state_name(const struct port *port)
+{
+    static const char *const names[] = {NULL,       "sleep",   "polling",    "disabled",
+                                        "training", "link-up", "recovering", "testing"};
+    uint64_t state = ib_get(port->info, PI_PHYSICAL_STATE);
+
+    return state < COUNT_OF(names) ? names[state] : NULL;
+}
+
+static json_t *json_link(const struct port *port)
+{
+    struct speed_source source = port_speed_source(port);
+
+    return port_known_state(port) == PORT_DOWN ? json_null()
+                                               : json_link_mode(link_mode_active(&source));
+}
+
+static json_t *json_mtu(const struct port *port)
+{
+    uint8_t mtu = (uint8_t)ib_get(port->info, PI_NEIGHBOR_MTU);
+
+    return port_known_state(port) == PORT_DOWN ? json_null() : json_integer(mtu_bytes(mtu));
+}
+
+void port_columns(struct row *row, const void *item)
+{
+    const struct port *port = item;
+
+    COLUMN(row, "name", "NODE", json_name(row->fabric, port->node));
+    COLUMN(row, "guid", NULL, json_hex(port->guid));
+    COLUMN(row, "port", "PORT", json_integer(port->number));
+    COLUMN(row, "lid", "LID", json_integer(port_lid(port)));
+    COLUMN(row, "state", "STATE", json_text(port_state_name(port_known_state(port))));
+    COLUMN(row, "physical", "PHYSICAL", json_text(physical_state_name(port)));
+    COLUMN(row, "link", "LINK", json_link(port));
+    COLUMN(row, "mtu", "MTU", json_mtu(port));
+    COLUMN(row, "peer", "PEER", json_name(row->fabric, port->peer ? port->peer->node : NULL));
+    COLUMN(row, "peer_guid", NULL, port->peer ? json_hex(port->peer->node->guid) : json_null());
+    COLUMN(row, "peer_port", "PEER PORT",
+           port->peer ? json_integer(port->peer->number) : json_null());
+}
+
+static const void *next_port(struct call *call)
+{
+    struct cursor *cursor = &call->cursor;
+    const struct node *node =
+        cursor->started ? topology_node(call->fabric->topology, cursor->guid) : NULL;
+
+    while (!node || cursor->number >= node->port_count) {
+        if (!(node = walk_next_node(call)))
+            return NULL;
+        cursor->number = 0;
+    }
+    return &node->ports[++cursor->number];
+}
+
+static const struct list port_list = {"ports", port_columns, next_port, "name"};
+
+/* The table has no room for GUIDs, but where a name tells nothing. */
+static void show_ports(const struct cli *cli, const json_t *result)
+{
+    json_t *rows = json_object_get(result, "ports"), *row;
+    size_t i;
+
+    json_array_foreach (rows, i, row) {
+        put(row, "name", json_string(name_of(row, "name", "guid").text));
+        put(row, "peer", json_string(name_of(row, "peer", "peer_guid").text));
+    }
+    list_print(cli, &port_list, result);
+}
+
 const struct command ports_command = {
     .name = "ports",
-    .run = run_ports,
-    .timeout = WALK_TIMEOUT,
-    .state_size = sizeof(struct walk),
-    .reads_replica = true,
-};
-
-struct holders {
-    struct walk walk;
-    size_t listed;               /* partitions */
-    struct policy *policy;       /* that they are of; NULL until the walk is over */
-    uint32_t of[UINT16_MAX + 1]; /* by P_Key, as confirmed in the ports */
-};
-
-static void count_holders(struct call *call, const struct node *node, json_t *rows UNUSED)
-{
-    struct holders *holders = call->state;
-
-    for (const struct port *port = node->ports; port <= node->ports + node->port_count; port++)
-        for (size_t i = 0; port == port_end(port) && i < port->pkey_count; i++)
-            holders->of[port->pkeys[i]]++;
-}
-
-static void run_partitions(struct call *call)
-{
-    struct holders *holders = call->state;
-
-    if (!holders->policy) {
-        if (walk_nodes(call, &holders->walk, NULL, count_holders))
-            holders->policy = policy_hold(call->fabric->policy);
-        return;
-    }
-
-    const struct partitions *partitions = policy_partitions(holders->policy);
-    struct slice slice = {0};
-    json_t *rows = json_array();
-    while (holders->listed < partitions->count && part_has_room(rows, &slice)) {
-        const struct partition *partition = &partitions->list[holders->listed++];
-        json_t *row = json_object();
-
-        put_text(row, "name", partition->name);
-        put(row, "pkey", json_hex16(partition->pkey));
-        put_flag(row, "ipoib", partition->ipoib);
-        put_number(row, "sl", partition->sl);
-        put_number(row, "full", holders->of[partition->pkey | PKEY_FULL]);
-        put_number(row, "limited", holders->of[partition->pkey]);
-        add_row(call, rows, row);
-    }
-    send_rows(call, "partitions", rows, holders->listed == partitions->count);
-}
-
-static void release_holders(void *state)
-{
-    policy_free(((struct holders *)state)->policy);
-}
-
-const struct command partitions_command = {
-    .name = "partitions",
-    .run = run_partitions,
-    .timeout = WALK_TIMEOUT,
-    .state_size = sizeof(struct holders),
-    .release = release_holders,
-    .reads_replica = true,
+    .topic = TOPIC_LISTS,
+    .usage = "[FILTER]",
+    .summary = "list the ports, with their links and peers",
+    .help = FILTER_HELP "  smctl ports name=leaf1\n  smctl ports 'leaf,state!=active'\n",
+    .show = show_ports,
+    .list = &port_list,
 };

@@ -9,7 +9,7 @@ struct request {
 
 static void sweep_and_wait(struct call *call, bool rebalance)
 {
-    struct sweep *sweep = manager_sweep(call->manager);
+    struct sweep *sweep = call->sm->sweep;
     struct request *request = call->state;
     struct sweep_status status = sweep_status(sweep);
 
@@ -38,8 +38,19 @@ static void run_reroute(struct call *call)
     sweep_and_wait(call, true);
 }
 
+static void show(const struct cli *cli, const json_t *result)
+{
+    print(cli, "Done in %s: %lld SMPs sent, %lld lost.\n", duration_of(result, "duration_ms").text,
+          number_of(result, "smps_sent"), number_of(result, "smps_lost"));
+}
+
 const struct command sweep_command = {
     .name = "sweep",
+    .topic = TOPIC_CHANGES,
+    .summary = "discover the whole fabric now, and mend what differs",
+    .help = "Routes that still work stay as they are. It returns when the fabric is settled.\n\n"
+            "  smctl sweep\n",
+    .show = show,
     .run = run_sweep,
     .on_master = true,
     .timeout = 600 * SECOND,
@@ -48,6 +59,12 @@ const struct command sweep_command = {
 
 const struct command reroute_command = {
     .name = "reroute",
+    .topic = TOPIC_CHANGES,
+    .summary = "balance all routes afresh",
+    .help = "Repairs move as few routes as they can, so after many changes the balance drifts.\n"
+            "This may move any route, and packets in flight may arrive out of order.\n\n"
+            "  smctl reroute\n",
+    .show = show,
     .run = run_reroute,
     .on_master = true,
     .timeout = 600 * SECOND,

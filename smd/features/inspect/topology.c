@@ -4,6 +4,7 @@
 #include "smd/core/cluster.h"
 #include "smd/features/forwarding/table_commands.h"
 #include "smd/features/inspect/link_tally.h"
+#include "smd/features/inspect/topology_formats.h"
 #include "smd/topology/hosts.h"
 
 static json_t *describe_port(const struct port *port)
@@ -35,7 +36,7 @@ static void visit(struct call *call, const struct node *node, json_t *rows)
     for (unsigned number = 0; number <= node->port_count; number++)
         if (node->ports[number].peer || (number == 0 && node->type == NODE_SWITCH))
             json_array_append_new(ports, describe_port(&node->ports[number]));
-    put_text(row, "name", node_name(call->fabric->policy, node).text);
+    put(row, "name", json_name(call->fabric, node));
     put_text(row, "type", node_type_name(node->type));
     put(row, "guid", json_hex(node->guid));
     put(row, "system_guid", json_hex(ib_get(node->info, NI_SYSTEM_GUID)));
@@ -62,10 +63,9 @@ static json_t *describe_manager(const char *name, uint64_t port_guid, const char
 static json_t *list_managers(const struct call *call)
 {
     json_t *list = json_array();
-    struct manager_status status;
+    const struct manager_status *status = call->status;
 
-    manager_status(call->manager, call->now, &status);
-    for (const struct node_status *node = status.nodes; node < status.nodes + status.node_count;
+    for (const struct node_status *node = status->nodes; node < status->nodes + status->node_count;
          node++) {
         uint64_t guid =
             node->port_guid ? node->port_guid : cluster_port_of(call->fabric, node->name);
@@ -73,9 +73,9 @@ static json_t *list_managers(const struct call *call)
         if (guid)
             json_array_append_new(list, describe_manager(node->name, guid, node_role(node)));
     }
-    for (size_t i = 0; i < status.foreign_count; i++)
-        json_array_append_new(list, describe_manager(NULL, status.foreign[i].port_guid,
-                                                     sm_state_name(status.foreign[i].state)));
+    for (size_t i = 0; i < status->foreign_count; i++)
+        json_array_append_new(list, describe_manager(NULL, status->foreign[i].port_guid,
+                                                     sm_state_name(status->foreign[i].state)));
     return list;
 }
 
@@ -84,9 +84,76 @@ static void run(struct call *call)
     if (call->round == 0)
         call_part(call, json_pack("{s:o, s:o}", "first_version", json_subnet_version(call->fabric),
                                   "managers", list_managers(call)));
-    if (walk_nodes(call, call->state, "nodes", visit))
+    if (walk_nodes(call, "nodes", visit))
         finish_with_version(call);
 }
 
+static const struct format {
+    const char *name;
+    void (*write)(FILE *out, const struct subnet *subnet);
+} formats[] = {{"ibnetdiscover", write_ibnetdiscover}, {"slurm", write_slurm}, {"dot", write_dot}};
+
+static const struct format *find_format(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (!name || strcasecmp(name, formats[i].name) == 0)
+            return &formats[i];
+    return NULL;
+}
+
+static json_t *render(const struct format *format, const struct subnet *subnet)
+{
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    format->write(out, subnet);
+    fclose(out);
+
+    json_t *result = json_pack("{s:s, s:s}", "format", format->name, "text", text);
+    free(text);
+    return result;
+}
+
+static int dialogue(struct cli *cli)
+{
+    const char *name = cli_text(cli, "format");
+    const struct format *format = find_format(name);
+
+    if (!format) {
+        cli_fail(cli, "--format is ibnetdiscover, slurm or dot, not %s", name);
+        return EXIT_USAGE;
+    }
+    struct subnet *subnet = subnet_fetch(cli);
+    if (!subnet)
+        return cli->failure;
+
+    int status =
+        cli_print(cli, cli->json && !name ? json_incref(subnet->json) : render(format, subnet));
+    subnet_free(subnet);
+    return status;
+}
+
+static void show(const struct cli *cli, const json_t *result)
+{
+    fputs(text_of(result, "text"), cli->out);
+}
+
 const struct command topology_command = {
-    .name = "topology", .run = run, .timeout = WALK_TIMEOUT, .state_size = sizeof(struct walk)};
+    .name = "topology",
+    .topic = TOPIC_LISTS,
+    .usage = "[--format FORMAT]",
+    .summary = "print the nodes and links, for ibsim, Slurm or Graphviz",
+    .help = "FORMAT is one of:\n"
+            "  ibnetdiscover  the default: what that tool prints, and ibsim loads\n"
+            "  slurm          a topology.conf for Slurm's topology/tree\n"
+            "  dot            a picture that marks the subnet managers and degraded links\n\n"
+            "--json alone lists the nodes and their ports. Nothing is sent to the fabric.\n\n"
+            "  smctl topology > fabric.topo\n"
+            "  smctl topology --format slurm > /etc/slurm/topology.conf\n"
+            "  smctl topology --format dot | dot -Tpng > fabric.png\n",
+    .dialogue = dialogue,
+    .show = show,
+    .run = run,
+    .timeout = WALK_TIMEOUT,
+};

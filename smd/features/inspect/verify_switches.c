@@ -227,7 +227,6 @@ static void start(struct call *call, struct reading *reading, const struct node 
     const struct fabric *fabric = call->fabric;
     const struct lft_record *record = forwarding_record(fabric, node->guid);
     unsigned lids = MIN(record ? record->lid_count : 0, ib_get(node->switch_info, SI_LINEAR_CAP));
-    struct manager_status status;
 
     *reading = (struct reading){
         .guid = node->guid,
@@ -237,11 +236,11 @@ static void start(struct call *call, struct reading *reading, const struct node 
         .request = {.method = METHOD_GET, .m_key = fabric->policy->m_key},
     };
     reading->found = xcalloc(reading->lft_blocks, LIDS_PER_BLOCK);
-    manager_status(call->manager, call->now, &status);
 
-    const struct port *own = topology_port(fabric->topology, status.self->port_guid);
+    const struct port *own = topology_port(fabric->topology, call->status->self->port_guid);
     if (!own || !call->sm)
-        call_fail(call, "node %s has no port in the subnet; verify on another", status.self->name);
+        call_fail(call, "node %s has no port in the subnet; verify on another",
+                  call->status->self->name);
     else if (!topology_find_path(fabric->topology, own, node->ports, NULL, &reading->request.path))
         finish(call, reading, "no directed route leads to it");
     else

@@ -1,107 +1,118 @@
-/* `smctl lids`: every LID that was given out, to absent ports too. And `lids forget`. */
-#include "base/log.h"
-#include "smd/control/walk.h"
+#include "smd/features/lids/commands.h"
+
+#include "smd/control/last_seen.h"
+#include "smd/control/list.h"
 #include "smd/core/cluster.h"
+#include "smd/features/lids/import.h"
 #include "smd/features/lids/lids.h"
 #include "smd/program/sweep.h"
 
-struct cursor {
-    unsigned lid;
-    size_t forgotten;
-    uint64_t mark;
+/* The cursor is the item: a port's GUID, and as its number the port's first LID. */
+static const void *next_holder(struct call *call)
+{
+    struct cursor *cursor = &call->cursor;
+
+    while (cursor->number < LID_UNICAST_MAX) {
+        cursor->guid = lids_holder(call->fabric, (uint16_t)++cursor->number);
+        if (cursor->guid && lids_of(call->fabric, cursor->guid).lid == cursor->number)
+            return cursor;
+    }
+    return NULL;
+}
+
+static void holder_columns(struct row *row, const void *item)
+{
+    const struct cursor *holder = item;
+    const struct seen_port *seen =
+        row->call ? last_seen_of(row->call->control->last_seen, holder->guid) : NULL;
+
+    COLUMN(row, "lid", "LID", json_integer(holder->number));
+    COLUMN(row, "lmc", "LMC", json_integer(lids_of(row->fabric, holder->guid).lmc));
+    COLUMN(row, "guid", "GUID", json_hex(holder->guid));
+    COLUMN(row, "present", "PRESENT",
+           json_boolean(topology_port(row->fabric->topology, holder->guid)));
+    COLUMN(row, "name", "NODE", json_text(seen ? seen_port_name(row->fabric, seen).text : NULL));
+    COLUMN(row, "port", "PORT", seen ? json_integer(seen->number) : json_null());
+}
+
+static const struct list list = {"lids", holder_columns, next_holder, NULL};
+
+static const struct command lids_command = {
+    .name = "lids",
+    .topic = TOPIC_LISTS,
+    .usage = "[FILTER]",
+    .summary = "list the LIDs given out, to absent ports too",
+    .help = FILTER_HELP "  smctl lids present=false\n",
+    .list = &list,
 };
 
-static json_t *describe(const struct call *call, uint64_t guid, struct lid_range range)
+static bool may_forget(const struct call *call, uint64_t guid)
 {
-    const struct sighting *seen = sightings_of(call->sightings, guid);
-    json_t *row = json_object();
-
-    put_number(row, "lid", range.lid);
-    put_number(row, "lmc", range.lmc);
-    put(row, "guid", json_hex(guid));
-    put_flag(row, "present", topology_port(call->fabric->topology, guid) != NULL);
-    put_text(row, "name", seen ? sighting_name(call->fabric, seen).text : NULL);
-    put(row, "port", seen ? json_integer(seen->number) : json_null());
-    return row;
+    return !topology_port(call->fabric->topology, guid) && !cluster_has_port(call->fabric, guid) &&
+           !topology_port(sweep_view(call->sm->sweep), guid);
 }
 
-typedef void lid_visitor(struct call *call, json_t *rows, uint64_t guid, struct lid_range range);
-
-/* Returns the rows of the next slice. */
-static json_t *walk_lids(struct call *call, lid_visitor *visit)
+/* Returns how many. */
+static size_t forget_some(struct call *call)
 {
-    struct cursor *cursor = call->state;
+    struct slice slice = {0};
     json_t *rows = json_array();
 
-    for (size_t count = 0; count < ROWS_PER_SLICE && cursor->lid < LID_UNICAST_MAX;) {
-        uint64_t guid = lids_holder(call->fabric, (uint16_t)++cursor->lid);
-        struct lid_range range = lids_of(call->fabric, guid);
+    for (const struct cursor *holder; part_has_room(rows, &slice) && (holder = next_holder(call));)
+        if (may_forget(call, holder->guid) &&
+            filter_add(call, rows, list_row(call, holder_columns, holder)))
+            lids_set(call->fabric, holder->guid, (struct lid_range){0});
 
-        if (guid && range.lid == cursor->lid) {
-            visit(call, rows, guid, range);
-            count++;
-        }
-    }
-    return rows;
-}
-
-static void list(struct call *call, json_t *rows, uint64_t guid, struct lid_range range)
-{
-    add_row(call, rows, describe(call, guid, range));
-}
-
-static void run_list(struct call *call)
-{
-    const struct cursor *cursor = call->state;
-    json_t *rows = walk_lids(call, list);
-
-    send_rows(call, "lids", rows, cursor->lid == LID_UNICAST_MAX);
-}
-
-static void forget(struct call *call, json_t *rows, uint64_t guid, struct lid_range range)
-{
-    struct cursor *cursor = call->state;
-    size_t listed = json_array_size(rows);
-
-    if (topology_port(call->fabric->topology, guid) || cluster_has_port(call->fabric, guid) ||
-        topology_port(sweep_view(manager_sweep(call->manager)), guid))
-        return;
-    list(call, rows, guid, range);
-    if (json_array_size(rows) == listed)
-        return;
-    lids_set(call->fabric, guid, (struct lid_range){0});
-    cursor->forgotten++;
+    size_t count = json_array_size(rows);
+    call_part(call, json_pack("{s:o}", list.key, rows));
+    return count;
 }
 
 static void run_forget(struct call *call)
 {
-    struct cursor *cursor = call->state;
+    size_t *forgotten = call->state;
 
     /* Before that, every port would seem to be absent. */
-    if (!sweep_status(manager_sweep(call->manager)).subnet_up) {
+    if (!sweep_status(call->sm->sweep).subnet_up) {
         call_progress(call, "waiting for the first sweep");
-    } else if (cursor->lid < LID_UNICAST_MAX) {
-        send_rows(call, "lids", walk_lids(call, forget), false);
-        cursor->mark = journal_mark(&call->fabric->journal);
-    } else if (journal_committed(&call->fabric->journal, cursor->mark)) {
-        if (cursor->forgotten)
-            log_notice("an operator freed the LIDs of %zu absent ports", cursor->forgotten);
-        send_rows(call, "lids", json_array(), true);
+    } else if (call->cursor.number < LID_UNICAST_MAX) {
+        *forgotten += forget_some(call);
+    } else if (call_is_committed(call)) {
+        if (*forgotten)
+            log_notice("an operator freed the LIDs of %zu absent ports", *forgotten);
+        call_done(call, json_object());
     }
 }
 
-const struct command lids_command = {
-    .name = "lids",
-    .run = run_list,
-    .timeout = WALK_TIMEOUT,
-    .state_size = sizeof(struct cursor),
-    .reads_replica = true,
-};
+static void show_forgotten(const struct cli *cli, const json_t *result)
+{
+    size_t count = json_array_size(json_object_get(result, "lids"));
 
-const struct command lids_forget_command = {
+    if (count)
+        list_print(cli, &list, result);
+    print(cli, "Freed the LIDs of %zu absent port%s.\n", count, count == 1 ? "" : "s");
+}
+
+static const struct command lids_forget_command = {
     .name = "lids forget",
+    .topic = TOPIC_CHANGES,
+    .usage = "[FILTER]",
+    .summary = "free the LIDs of absent ports",
+    .help =
+        "Those that pass the filter, or all; never a cluster member's. A port that returns may\n"
+        "then get another LID. When none is free, smd itself takes the one absent longest.\n\n"
+        "  smctl lids forget\n  smctl lids forget guid=0x0002c90300000051\n",
+    .show = show_forgotten,
     .run = run_forget,
     .on_master = true,
     .timeout = WALK_TIMEOUT,
-    .state_size = sizeof(struct cursor),
+    .state_size = sizeof(size_t),
+};
+
+const struct control_feature lids_control = {
+    .commands = LIST_OF(command, &lids_command, &lids_forget_command, &import_opensm_command),
+    .state_size = sizeof(struct background),
+    .close = waiting_lids_close,
+    .step = waiting_lids_step,
+    .receive = waiting_lids_receive,
 };

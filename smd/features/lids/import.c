@@ -1,48 +1,40 @@
-/* import-opensm: remembers the LIDs in an attached guid2lid file. */
 #include "smd/features/lids/import.h"
 
-#include "smd/features/history/recorder.h"
 #include "smd/features/lids/lids.h"
+#include "smd/manager/state.h"
 
 #define ENTRIES_PER_ROUND 1000
 #define IMPORT_TIMEOUT (60 * SECOND)
 
-struct import {
-    struct guid2lid cache;
-    size_t done, imported, known;
-    bool waits, stored;
-    uint64_t mark;
-};
-
-static struct bytes waiting_bytes(const struct control_env *env)
+static struct bytes waiting_bytes(const struct control *control)
 {
-    char *text = lids_waiting_text(manager_fabric(env->manager));
-
-    return (struct bytes){(const uint8_t *)text, strlen(text)};
+    return text_as_bytes(lids_waiting_text(control->fabric));
 }
 
-static void remember_waiting(const struct control_env *env)
+static void remember_waiting(const struct control *control)
 {
-    env->remember(env->context, MEMO_WAITING_LIDS, waiting_bytes(env));
+    control->env.remember(control->env.context, MEMO_WAITING_LIDS, waiting_bytes(control));
 }
 
-void waiting_lids_send(const struct control_env *env, const char *peer)
+void waiting_lids_send(const struct control *control, const char *member)
 {
     Control__Relayed relayed = CONTROL__RELAYED__INIT;
 
-    if (!lids_count_waiting(manager_fabric(env->manager)))
+    if (!lids_count_waiting(control->fabric))
         return;
-    relayed.waiting_lids = lids_waiting_text(manager_fabric(env->manager));
-    relay_to(env->manager, peer, &relayed);
+    relayed.waiting_lids = lids_waiting_text(control->fabric);
+    manager_send(control->env.manager, member, CHANNEL_COMMAND, &relayed.base);
     free(relayed.waiting_lids);
 }
 
-void waiting_lids_receive(const struct control_env *env, const char *text)
+void waiting_lids_receive(struct control *control, const Control__Relayed *message)
 {
-    if (strlen(text) > GUID2LID_SIZE_MAX)
+    const char *text = message->waiting_lids;
+
+    if (!text || strlen(text) > GUID2LID_SIZE_MAX)
         return;
-    lids_add_waiting(manager_fabric(env->manager), text);
-    remember_waiting(env);
+    lids_add_waiting(control->fabric, text);
+    remember_waiting(control);
 }
 
 static void read_attached(struct call *call, struct import *import)
@@ -59,15 +51,15 @@ static void read_attached(struct call *call, struct import *import)
     free(text);
 }
 
-static void import_some(struct call *call, struct import *import)
+json_t *import_some(struct import *import, struct fabric *fabric, size_t count)
 {
-    size_t end = MIN(import->cache.count, import->done + ENTRIES_PER_ROUND);
+    size_t end = MIN(import->cache.count, import->done + count);
     json_t *skipped = json_array();
 
     for (; import->done < end; import->done++) {
         struct cached_lid entry = import->cache.entries[import->done];
         struct error why;
-        enum lid_outcome outcome = lids_offer(call->fabric, entry, import->waits, &why);
+        enum lid_outcome outcome = lids_offer(fabric, entry, import->waits, &why);
 
         import->imported += outcome == LID_IMPORTED;
         import->known += outcome == LID_KNOWN;
@@ -75,14 +67,15 @@ static void import_some(struct call *call, struct import *import)
             json_array_append_new(skipped, json_pack("{so si so}", "guid", json_hex(entry.guid),
                                                      "lid", entry.lid, "why", json_text(why.text)));
     }
-    import->mark = journal_mark(&call->fabric->journal);
-    call_part(call, json_pack("{so}", "skipped", skipped));
+    return json_pack("{so}", "skipped", skipped);
 }
 
-static json_t *outcome_of(const struct import *import)
+json_t *import_conclude(const struct import *import, json_t *result)
 {
-    return json_pack("{sI sI sb}", "imported", (json_int_t)import->imported, "known",
-                     (json_int_t)import->known, "waiting", import->waits);
+    put_number(result, "imported", import->imported);
+    put_number(result, "known", import->known);
+    put_flag(result, "waiting", import->waits);
+    return result;
 }
 
 static void run_import(struct call *call)
@@ -92,38 +85,36 @@ static void run_import(struct call *call)
     if (call->round == 0)
         read_attached(call, import);
     else if (import->done < import->cache.count)
-        import_some(call, import);
-    else if (journal_committed(&call->fabric->journal, import->mark))
-        call_done(call, outcome_of(import));
+        call_part(call, import_some(import, call->fabric, ENTRIES_PER_ROUND));
+    else if (call_is_committed(call))
+        call_done(call, import_conclude(import, json_object()));
 }
 
 /* Any member may be the first to lead. */
 static void spread(struct call *call, const struct manager_status *status)
 {
-    remember_waiting(call->env);
+    remember_waiting(call->control);
     for (size_t i = 0; i < status->node_count; i++)
         if (!status->nodes[i].self)
-            waiting_lids_send(call->env, status->nodes[i].name);
+            waiting_lids_send(call->control, status->nodes[i].name);
 }
 
 static void prepare_import(struct call *call)
 {
     struct import *import = call->state;
-    struct manager_status status;
 
-    manager_status(call->manager, call->now, &status);
-    if (call->round == 0 && status.master) {
+    if (call->round == 0 && call->status->master) {
         call_done(call, NULL);
     } else if (call->round == 0) {
         import->waits = true;
         read_attached(call, import);
     } else if (import->done < import->cache.count) {
-        import_some(call, import);
-    } else if (!import->stored) {
-        import->stored = true;
-        spread(call, &status);
+        call_part(call, import_some(import, call->fabric, ENTRIES_PER_ROUND));
+    } else if (!import->spread) {
+        import->spread = true;
+        spread(call, call->status);
     } else if (!call->env->is_remembering(call->env->context)) {
-        call_finish(call, outcome_of(import));
+        call_finish(call, import_conclude(import, json_object()));
     }
 }
 
@@ -144,16 +135,15 @@ const struct command import_opensm_command = {
 
 static void prepare_waiting(struct call *call)
 {
-    call->attachment = waiting_bytes(call->env);
+    call->attachment = waiting_bytes(call->control);
     call_done(call, NULL);
 }
 
 static void conclude_waiting(struct call *call)
 {
-    struct bytes waiting = waiting_bytes(call->env);
+    struct bytes waiting = waiting_bytes(call->control);
     size_t count = lids_count_waiting(call->fabric);
-    size_t kept = (size_t)(json_integer_value(json_object_get(call->result, "imported")) +
-                           json_integer_value(json_object_get(call->result, "known")));
+    size_t kept = (size_t)(number_of(call->result, "imported") + number_of(call->result, "known"));
 
     /* If more have come meanwhile, all are offered again. */
     if (bytes_equal(waiting, call->attachment)) {
@@ -161,13 +151,14 @@ static void conclude_waiting(struct call *call)
                "%zu of the %zu imported LIDs are stored%s", kept, count,
                kept < count ? "; the others clash with LIDs that ports have" : "");
         lids_forget_waiting(call->fabric);
-        remember_waiting(call->env);
+        remember_waiting(call->control);
     }
     bytes_free(waiting);
     call_done(call, json_object());
 }
 
-const struct command import_waiting_command = {
+/* Has the master store the LIDs that wait, and then forgets them. */
+static const struct command store_waiting_command = {
     .name = "import-opensm",
     .prepare = prepare_waiting,
     .run = run_import,
@@ -177,3 +168,27 @@ const struct command import_waiting_command = {
     .state_size = sizeof(struct import),
     .release = release_import,
 };
+
+usec_t waiting_lids_step(struct control *control, usec_t now)
+{
+    return background_repeat(control->state[FEATURE_LIDS], control, now, &store_waiting_command,
+                             lids_count_waiting(control->fabric) > 0);
+}
+
+bool waiting_lids_are_settled(const struct control *control)
+{
+    return background_is_done(control->state[FEATURE_LIDS],
+                              lids_count_waiting(control->fabric) > 0);
+}
+
+void waiting_lids_close(struct control *control)
+{
+    json_decref(((struct background *)control->state[FEATURE_LIDS])->outcome);
+}
+
+static void take_over(struct manager *manager)
+{
+    lids_import_waiting(manager->fabric);
+}
+
+const struct manager_feature lids_manager = {.take_over = take_over};

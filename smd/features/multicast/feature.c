@@ -1,6 +1,7 @@
 /* Multicast: the groups that hosts join and that the policy names. Forwarding makes the trees. */
 #include "smd/features/feature.h"
 #include "smd/core/policy.h"
+#include "smd/features/multicast/commands.h"
 #include "smd/features/multicast/group_life.h"
 #include "smd/features/multicast/groups.h"
 #include "smd/features/multicast/renewals.h"
@@ -56,4 +57,5 @@ const struct feature multicast_feature = {
     .step = step,
     .record_changed = record_changed,
     .port_changed = port_changed,
+    .control = &multicast_control,
 };

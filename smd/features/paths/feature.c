@@ -1,6 +1,7 @@
 /* Paths: how one port reaches another, and at what rate and MTU. */
 #include "smd/features/feature.h"
 #include "smd/core/sm.h"
+#include "smd/features/paths/commands.h"
 #include "smd/features/paths/sa_records.h"
 #include "smd/features/paths/settings.h"
 #include "smd/features/paths/tracer.h"
@@ -15,4 +16,5 @@ const struct feature paths_feature = {
     .sa = &paths_sa,
     .state_size = sizeof(struct tracer),
     .close = close_paths,
+    .control = &paths_control,
 };

@@ -1,45 +1,37 @@
-/* `smctl quarantine list`, `set` and `lift`. */
-#include "smd/control/lookup.h"
-#include "smd/control/walk.h"
+#include "smd/features/quarantine/commands.h"
+
+#include "smd/control/list.h"
+#include "smd/features/lids/lookup.h"
 #include "smd/features/quarantine/cut_off.h"
 #include "smd/features/quarantine/quarantines.h"
 #include "smd/program/sweep.h"
 
-struct change {
-    uint64_t mark;
-    json_t *result;
+static void quarantine_columns(struct row *row, const void *item)
+{
+    const struct quarantine *quarantine = item;
+
+    COLUMN(row, "name", "SWITCH",
+           json_name(row->fabric, topology_node(row->fabric->topology, quarantine->node_guid)));
+    COLUMN(row, "guid", "GUID", json_hex(quarantine->node_guid));
+    COLUMN(row, "port", "PORT", json_integer(quarantine->port));
+    COLUMN(row, "set_by", "SET BY", json_text(quarantine->by_operator ? "operator" : "smd"));
+    COLUMN(row, "reason", "REASON", json_text(quarantine->reason));
+}
+
+static const void *next_quarantine(struct call *call)
+{
+    return walk_next_item(call, quarantines_all(call->fabric), QUARANTINE_KEY_SIZE);
+}
+
+static const struct command quarantine_list_command = {
+    .name = "quarantine list",
+    .topic = TOPIC_CHANGES,
+    .usage = "[FILTER]",
+    .summary = "list the links that are kept out of use",
+    .help = "smd quarantines a link that flaps, and lifts that itself once the link is calm.\n\n"
+            "  smctl quarantine list set_by=operator\n",
+    .list = &(const struct list){"quarantines", quarantine_columns, next_quarantine, NULL},
 };
-
-static json_t *describe(const struct fabric *fabric, const struct quarantine *quarantine)
-{
-    const struct node *node = topology_node(fabric->topology, quarantine->node_guid);
-    json_t *row = json_object();
-
-    put_text(row, "name", node ? node_name(fabric->policy, node).text : NULL);
-    put(row, "guid", json_hex(quarantine->node_guid));
-    put_number(row, "port", quarantine->port);
-    put_text(row, "set_by", quarantine->by_operator ? "operator" : "smd");
-    put_text(row, "reason", quarantine->reason);
-    return row;
-}
-
-static void run_list(struct call *call)
-{
-    const struct quarantine *quarantine;
-    json_t *rows = json_array();
-
-    for (size_t i = 0; (quarantine = quarantine_at(call->fabric, i)); i++)
-        add_row(call, rows, describe(call->fabric, quarantine));
-    send_rows(call, "quarantines", rows, true);
-}
-
-static const struct port *own_port(const struct call *call)
-{
-    struct manager_status status;
-
-    manager_status(call->manager, call->now, &status);
-    return topology_port(call->fabric->topology, status.self->port_guid);
-}
 
 static json_t *describe_cut(const struct fabric *fabric, const struct cut_off *cut)
 {
@@ -47,39 +39,39 @@ static json_t *describe_cut(const struct fabric *fabric, const struct cut_off *c
 
     put_number(row, "hosts", cut->hosts);
     put_number(row, "switches", cut->switches);
-    put_text(row, "name", node_name(fabric->policy, cut->host->node).text);
+    put(row, "name", json_name(fabric, cut->host->node));
     return json_pack("{s:o}", "would_cut_off", row);
 }
 
 /* With "ask", a link that hosts depend on is left as it is, and the result says so. */
-static bool set(struct call *call, struct change *change)
+static void set(struct call *call)
 {
     const char *reason = call_text(call, "reason");
     const struct port *port = call_port(call, "port");
     struct error error;
 
     if (!port)
-        return false;
+        return;
 
-    struct cut_off cut = cut_off_find(call->fabric, own_port(call), port);
+    const struct port *own = topology_port(call->fabric->topology, call->status->self->port_guid);
+    struct cut_off cut = cut_off_find(call->fabric, own, port);
     if (cut.member) {
         call_fail(call, "%s is the only way to %s, a cluster member",
                   link_name(call->fabric->policy, port).text,
                   node_name(call->fabric->policy, cut.member->node).text);
-        return false;
+        return;
     }
     if (cut.hosts && call_flag(call, "ask")) {
         call_done(call, describe_cut(call->fabric, &cut));
-        return false;
+        return;
     }
     /* Only the end that stays can be taken down, and be named afterwards. */
     port = cut.near ? cut.near : port;
     if (!quarantine_set(call->fabric, port, true, reason ? reason : "no reason given", &error)) {
         call_fail(call, "%s", error.text);
-        return false;
+        return;
     }
-    change->result = describe(call->fabric, quarantine_of(call->fabric, port));
-    return true;
+    call->result = list_row(call, quarantine_columns, quarantine_of(call->fabric, port));
 }
 
 /* The switch may have left the fabric since. Then only GUID/PORT, as listed, can name it. */
@@ -97,35 +89,32 @@ static const struct quarantine *find_as_listed(const struct fabric *fabric, cons
     return NULL;
 }
 
-static bool lift(struct call *call, struct change *change)
+static void lift(struct call *call)
 {
     const struct quarantine *quarantine = find_as_listed(call->fabric, call_text(call, "port"));
-    const struct sighting *departed;
+    const struct seen_port *departed;
     const struct port *port = quarantine ? NULL : call_port_or_last_peer(call, "port", &departed);
 
     if (port && !(quarantine = quarantine_of(call->fabric, port)))
         call_fail(call, "%s port %u is not in quarantine",
                   node_name(call->fabric->policy, port->node).text, port->number);
     if (!quarantine)
-        return false;
-    change->result = describe(call->fabric, quarantine);
+        return;
+    call->result = list_row(call, quarantine_columns, quarantine);
     quarantine_lift(call->fabric, quarantine);
-    return true;
 }
 
-static void change_and_wait(struct call *call, bool (*make)(struct call *, struct change *))
+/* `make` leaves the result in the call, or ends the call. */
+static void change_and_wait(struct call *call, void (*make)(struct call *))
 {
-    struct sweep_status sweep = sweep_status(manager_sweep(call->manager));
-    struct change *change = call->state;
+    struct sweep_status sweep = sweep_status(call->sm->sweep);
 
-    if (call->round == 0) {
-        if (make(call, change))
-            change->mark = journal_mark(&call->fabric->journal);
-    } else if (sweep.busy || !journal_committed(&call->fabric->journal, change->mark)) {
+    if (call->round == 0)
+        make(call);
+    else if (!call_is_committed(call) || sweep.busy)
         call_progress(call, "%s", sweep.phase);
-    } else {
-        call_done(call, json_incref(change->result));
-    }
+    else
+        call_done_with_result(call);
 }
 
 static void run_set(struct call *call)
@@ -138,31 +127,73 @@ static void run_lift(struct call *call)
     change_and_wait(call, lift);
 }
 
-static void release(void *state)
+static void show_set(const struct cli *cli, const json_t *result)
 {
-    json_decref(((struct change *)state)->result);
+    print(cli, "The link at %s is in quarantine. To undo: smctl quarantine lift %s/%lld\n",
+          port_phrase(result).text, text_of(result, "guid"), number_of(result, "port"));
 }
 
-const struct command quarantine_list_command = {
-    .name = "quarantine list",
-    .run = run_list,
-    .reads_replica = true,
-};
+/* A script that names a host's own link means that host, and has nobody to answer for it. */
+static bool confirm_cut(struct cli *cli, const json_t *cut)
+{
+    if (number_of(cut, "switches") == 0)
+        return !cli->in_is_terminal || cli_confirm(cli, "This cuts off %s.", text_of(cut, "name"));
+    return cli_confirm(
+        cli, "This link is the only way to %lld host%s, among them %s. They will be cut off.",
+        number_of(cut, "hosts"), number_of(cut, "hosts") == 1 ? "" : "s", text_of(cut, "name"));
+}
 
-const struct command quarantine_set_command = {
+static int ask_and_set(struct cli *cli)
+{
+    put(cli->arguments, "ask", json_boolean(!cli_flag(cli, "yes")));
+
+    json_t *result = cli_ask_own(cli);
+    const json_t *cut = json_object_get(result, "would_cut_off");
+    if (cut) {
+        bool confirmed = confirm_cut(cli, cut);
+
+        json_decref(result);
+        json_object_del(cli->arguments, "ask");
+        result = confirmed ? cli_ask_own(cli) : NULL;
+    }
+    return cli_print(cli, result);
+}
+
+static const struct command quarantine_set_command = {
     .name = "quarantine set",
+    .topic = TOPIC_CHANGES,
+    .usage = "PORT [--reason TEXT] [--yes]",
+    .summary = "take a link out of use",
+    .help = "Whatever lies behind that link alone is cut off, until the quarantine is lifted. It\n"
+            "survives failovers. Name either end, as for `smctl path`. If hosts would be cut off,\n"
+            "it asks first; --yes skips the question.\n\n"
+            "  smctl quarantine set leaf1/12 --reason 'symbol errors'\n",
+    .dialogue = ask_and_set,
+    .show = show_set,
     .run = run_set,
     .on_master = true,
     .timeout = 600 * SECOND,
-    .state_size = sizeof(struct change),
-    .release = release,
 };
 
-const struct command quarantine_lift_command = {
+static void show_lifted(const struct cli *cli, const json_t *result)
+{
+    print(cli, "The quarantine at %s is lifted.\n", port_phrase(result).text);
+}
+
+static const struct command quarantine_lift_command = {
     .name = "quarantine lift",
+    .topic = TOPIC_CHANGES,
+    .usage = "PORT",
+    .summary = "put a link back into use",
+    .help = "Name the switch's end, as the list does, or the host that was cut off.\n\n"
+            "  smctl quarantine lift leaf1/12\n",
+    .show = show_lifted,
     .run = run_lift,
     .on_master = true,
     .timeout = 600 * SECOND,
-    .state_size = sizeof(struct change),
-    .release = release,
+};
+
+const struct control_feature quarantine_control = {
+    .commands = LIST_OF(command, &quarantine_list_command, &quarantine_set_command,
+                        &quarantine_lift_command),
 };

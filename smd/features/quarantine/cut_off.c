@@ -1,60 +1,43 @@
 #include "smd/features/quarantine/cut_off.h"
 
-#include <uthash.h>
-
+#include "base/guid_table.h"
 #include "smd/core/cluster.h"
 #include "smd/topology/hosts.h"
 
-/* An end port that was reached. The table's own order is the queue of the search. */
-struct visit {
-    const struct port *end;
-    UT_hash_handle hh;
+/* End ports, in the order in which a search reached them. */
+struct side {
+    struct guid_table reached; /* by their addresses, since a GUID may be missing or doubled */
+    const struct port **ends;
+    size_t count, capacity;
 };
 
-static bool has(const struct visit *visits, const struct port *end)
+static bool has(const struct side *side, const struct port *end)
 {
-    const struct visit *visit;
-
-    HASH_FIND_PTR(visits, &end, visit);
-    return visit != NULL;
+    return guid_table_find(&side->reached, (uintptr_t)end) != NULL;
 }
 
-static void add(struct visit **visits, const struct port *end)
+static void add(struct side *side, const struct port *end)
 {
-    if (has(*visits, end))
+    if (has(side, end))
         return;
-
-    struct visit *visit = xmemdup(&(struct visit){.end = end}, sizeof(*visit));
-    HASH_ADD_PTR(*visits, end, visit);
+    guid_table_add(&side->reached, (uintptr_t)end, (void *)end);
+    side->ends = grow(side->ends, &side->capacity, side->count + 1, sizeof(struct port *));
+    side->ends[side->count++] = end;
 }
 
-/* All that is reached from one end of a link without crossing it. */
-static struct visit *explore(const struct port *from)
+/* Makes the side all that is reached from one end of a link without crossing it. */
+static void explore(struct side *side, const struct port *from)
 {
-    struct visit *visits = NULL;
-
-    add(&visits, port_end(from));
-    for (const struct visit *visit = visits; visit; visit = visit->hh.next) {
-        const struct port *end = visit->end;
+    guid_table_clear(&side->reached);
+    side->count = 0;
+    add(side, port_end(from));
+    for (size_t i = 0; i < side->count; i++) {
+        const struct port *end = side->ends[i];
         unsigned count = end->node->type == NODE_SWITCH ? end->node->port_count + 1U : 1;
 
         for (const struct port *exit = end; exit < end + count; exit++)
             if (exit->peer && exit != from && exit->peer != from)
-                add(&visits, port_end(exit->peer));
-    }
-    return visits;
-}
-
-static void discard(struct visit *visits)
-{
-    struct visit *visit = visits;
-
-    HASH_CLEAR(hh, visits);
-    while (visit) {
-        struct visit *next = visit->hh.next;
-
-        free(visit);
-        visit = next;
+                add(side, port_end(exit->peer));
     }
 }
 
@@ -71,19 +54,18 @@ struct cut_off cut_off_find(const struct fabric *fabric, const struct port *own,
                             const struct port *end)
 {
     struct cut_off cut = {0};
+    struct side side = {0};
 
     if (!end->peer)
         return cut;
-
-    struct visit *side = explore(end);
-    if (!has(side, port_end(end->peer)))
-        cut.near = has(side, own) ? end : end->peer;
-    if (cut.near == end) {
-        discard(side);
-        side = explore(end->peer);
-    }
-    for (const struct visit *each = side; cut.near && each; each = each->hh.next)
-        tally(&cut, fabric, each->end);
-    discard(side);
+    explore(&side, end);
+    if (!has(&side, port_end(end->peer)))
+        cut.near = has(&side, own) ? end : end->peer;
+    if (cut.near == end)
+        explore(&side, end->peer);
+    for (size_t i = 0; cut.near && i < side.count; i++)
+        tally(&cut, fabric, side.ends[i]);
+    guid_table_clear(&side.reached);
+    free(side.ends);
     return cut;
 }

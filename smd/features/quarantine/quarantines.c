@@ -65,6 +65,11 @@ const struct table quarantines_table = {
     .merge = merge,
 };
 
+const struct sorted *quarantines_all(const struct fabric *fabric)
+{
+    return &quarantines_in(fabric)->list;
+}
+
 const struct quarantine *quarantine_at(const struct fabric *fabric, size_t index)
 {
     const struct sorted *list = &quarantines_in(fabric)->list;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/sorted.h"
 #include "smd/core/fabric.h"
 #include "smd/topology/topology.h"
 
@@ -19,7 +20,8 @@ struct quarantine {
     char reason[256]; /* printable ASCII */
 };
 
-/* In order of GUID and port; NULL past the last. */
+/* In order of GUID and port. The second gives NULL past the last. */
+const struct sorted *quarantines_all(const struct fabric *fabric);
 const struct quarantine *quarantine_at(const struct fabric *fabric, size_t index);
 
 /* The quarantine on this port or on its peer, or NULL. The port may be of any topology. */

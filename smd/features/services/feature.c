@@ -1,5 +1,6 @@
 /* Services: what hosts register by ServiceRecord, for others to look up. */
 #include "smd/features/feature.h"
+#include "smd/features/services/commands.h"
 #include "smd/features/services/leases.h"
 #include "smd/features/services/services.h"
 
@@ -10,4 +11,5 @@ const struct feature services_feature = {
     .lead = leases_restate,
     .step = leases_step,
     .standby_joined = leases_restate,
+    .control = &services_control,
 };

@@ -2,6 +2,7 @@
 #include "proto/forwarding.pb-c.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/history/events.h"
+#include "smd/features/history/recorder.h"
 #include "tests/cluster/commands/control_client.h"
 #include "tests/model/build.h"
 
@@ -133,7 +134,7 @@ static void long_lists_take_turns_in_small_parts(void **state UNUSED)
 static void log_many(struct console *console, enum log_level level, unsigned count, usec_t pause)
 {
     for (unsigned i = 0; i < count; i++) {
-        control_on_log(console->control, machine_now(console->bed->machines), i, level, "a line");
+        history_record(console->control, machine_now(console->bed->machines), i, level, "a line");
         console_step(console);
         testbed_run(console->bed, pause);
     }

@@ -3,6 +3,7 @@
 #include "proto/control.pb-c.h"
 #include "smd/control/control.h"
 #include "smd/core/policy.h"
+#include "smd/features/files/reload.h"
 #include "smd/features/partitions/partitions.h"
 #include "smd/io/config_files.h"
 #include "tests/model/build.h"
@@ -88,8 +89,7 @@ static void start(struct node *node)
         .remember = remember,
         .is_remembering = is_remembering,
     });
-    control_on_start(node->control, machine_now(node->machine),
-                     &(struct control_start){.config = node->own, .base = node->base});
+    files_on_start(node->control, machine_now(node->machine), node->own, NULL, node->base);
 }
 
 static void crash(struct node *node)
@@ -107,7 +107,7 @@ static void run(usec_t duration)
                 continue;
             if (node->reading) {
                 read_files(node);
-                control_on_files(node->control, node->reading, node->own, NULL);
+                files_on_read(node->control, node->reading, node->own, NULL);
                 node->reading = 0;
             }
             machine_enter(node->machine);
@@ -132,7 +132,7 @@ static void apply(struct node *node, const char *partitions)
 
 static void reload(struct node *node)
 {
-    control_on_reload(node->control, machine_now(node->machine), 0);
+    files_on_reload(node->control, machine_now(node->machine), 0);
 }
 
 static bool succeeded(const struct node *node)

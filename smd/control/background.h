@@ -1,0 +1,28 @@
+/* A command that a node runs of its own accord, with no client waiting. */
+#pragma once
+
+#include "smd/control/command.h"
+
+/* Part of a feature's state, which starts as zeros. The feature frees `outcome` when it closes. */
+struct background {
+    struct task *task; /* while it runs */
+    json_t *outcome;   /* of the latest run: `id`, and `progress`, `result` or `failure` */
+    usec_t due, pause; /* of the next attempt */
+};
+
+/* Returns the call, for its user and arguments to be set. An earlier run goes on, unwatched. */
+struct call *background_start(struct background *background, struct control *control, usec_t now,
+                              const struct command *command);
+
+/*
+ * For a step: while the work is `wanted` and this node is in touch with a master, runs the command
+ * again and again, with growing pauses. Returns when it next needs a call.
+ */
+usec_t background_repeat(struct background *background, struct control *control, usec_t now,
+                         const struct command *command, bool wanted);
+
+/* Work that keeps failing counts as done. */
+bool background_is_done(const struct background *background, bool wanted);
+
+/* For the control, when the task has ended. */
+void background_end(struct background *background, usec_t now);

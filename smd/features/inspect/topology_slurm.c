@@ -1,0 +1,201 @@
+/*
+ * Slurm's topology.conf. Its switches list either hosts or switches, never both, and a job can span
+ * only hosts that are under one switch.
+ */
+#include <ctype.h>
+
+#include "smd/config/name_map.h"
+#include "smd/config/policy.h"
+#include "smd/features/inspect/tiers.h"
+#include "smd/features/inspect/topology_formats.h"
+
+#define NAME_LENGTH_MAX 48
+
+/* The switches that we make up end in these. Real ones cannot, since their '.' becomes '_'. */
+#define HOSTS_SUFFIX ".hosts"
+#define ROOT_NAME "fabric.root"
+
+struct tree {
+    FILE *out;
+    const struct subnet *subnet;
+    struct tiers tiers;
+    struct phrase *names; /* by a switch's index, as are the next two */
+    bool *listed;         /* some host is under it */
+    bool *has_parent;
+};
+
+/* A managed switch describes itself as "MF0;NAME:MODEL/U1". */
+static struct phrase plain_name(const struct device *device)
+{
+    bool managed = strncmp(device->name, "MF0;", strlen("MF0;")) == 0;
+    const char *text = device->name + (managed ? strlen("MF0;") : 0);
+    size_t length = MIN(strcspn(text, managed ? ":" : ""), NAME_LENGTH_MAX);
+    struct phrase name = {""};
+
+    for (size_t i = 0; i < length; i++)
+        name.text[i] = isalnum((unsigned char)text[i]) || text[i] == '-' ? text[i] : '_';
+    return name;
+}
+
+/* Unmanaged switches all have their factory's description, so the GUID tells those apart. */
+static void name_switches(struct tree *tree)
+{
+    const struct subnet *subnet = tree->subnet;
+    json_t *uses = json_object();
+
+    for (size_t i = 0; i < subnet->switch_count; i++) {
+        const char *name = (tree->names[i] = plain_name(subnet->switches[i])).text;
+
+        json_object_set_new(uses, name, json_integer(number_of(uses, name) + 1));
+    }
+    for (size_t i = 0; i < subnet->switch_count; i++)
+        if (number_of(uses, tree->names[i].text) > 1 || !tree->names[i].text[0])
+            snprintf(tree->names[i].text, sizeof(tree->names[i].text), "switch.%016" PRIx64,
+                     subnet->switches[i]->guid);
+    json_decref(uses);
+}
+
+/* Hosts describe themselves as "HOSTNAME DEVICE". Until then an adapter names its maker. */
+static bool find_hostname(const struct device *device, struct phrase *name)
+{
+    size_t length = 0;
+
+    while (isalnum((unsigned char)device->name[length]) ||
+           (length && device->name[length] && strchr("-_.", device->name[length])))
+        length++;
+    snprintf(name->text, sizeof(name->text), "%.*s", (int)length, device->name);
+    return device->is_host && !device->is_router && length &&
+           (!device->name[length] || device->name[length] == ' ') &&
+           strncmp(device->name, "0x", 2) != 0 && !is_factory_name(device->name);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(((const struct phrase *)a)->text, ((const struct phrase *)b)->text);
+}
+
+static void write_switch(FILE *out, const char *name, const char *suffix, const char *kind,
+                         struct phrase *names, size_t count)
+{
+    qsort(names, count, sizeof(*names), compare_names);
+    fprintf(out, "SwitchName=%s%s %s=%s", name, suffix, kind, names[0].text);
+    for (size_t i = 1; i < count; i++)
+        if (strcmp(names[i - 1].text, names[i].text) != 0)
+            fprintf(out, ",%s", names[i].text);
+    fputc('\n', out);
+}
+
+static const struct device *child_at(const struct tree *tree, const struct device_port *port)
+{
+    const struct device *peer = neighbour_switch(port);
+
+    return peer && tree->listed[peer->index] &&
+                   tree->tiers.tier[peer->index] < tree->tiers.tier[port->device->index]
+               ? peer
+               : NULL;
+}
+
+/* The tiers below have been written. */
+static void write_branch(struct tree *tree, const struct device *device)
+{
+    struct phrase *hosts = xcalloc(device->port_count, sizeof(*hosts));
+    struct phrase *children = xcalloc(device->port_count, sizeof(*children));
+    const char *name = tree->names[device->index].text;
+    size_t host_count = 0, child_count = 0;
+
+    FOR_EACH_LINK (port, device) {
+        const struct device *child = child_at(tree, port);
+
+        host_count += find_hostname(port->peer->device, &hosts[host_count]);
+        if (child) {
+            children[child_count++] = tree->names[child->index];
+            tree->has_parent[child->index] = true;
+        }
+    }
+    if (host_count)
+        write_switch(tree->out, name, child_count ? HOSTS_SUFFIX : "", "Nodes", hosts, host_count);
+    if (host_count && child_count)
+        snprintf(children[child_count++].text, sizeof(children->text), "%.99s" HOSTS_SUFFIX, name);
+    if (child_count)
+        write_switch(tree->out, name, "", "Switches", children, child_count);
+    tree->listed[device->index] = host_count || child_count;
+    free(hosts);
+    free(children);
+}
+
+static bool has_hostname(const struct device *device)
+{
+    struct phrase name;
+
+    FOR_EACH_LINK (port, device)
+        if (find_hostname(port->peer->device, &name))
+            return true;
+    return false;
+}
+
+static bool spans_all_hosts(const struct tree *tree, const struct device *top)
+{
+    size_t count = tree->subnet->switch_count;
+    bool *below = xcalloc(count, sizeof(*below)), all = true;
+
+    below[top->index] = true;
+    for (size_t i = count; all && i-- > 0;) {
+        const struct device *device = tree->tiers.order[i];
+
+        if (!below[device->index]) {
+            all = !has_hostname(device);
+            continue;
+        }
+        FOR_EACH_LINK (port, device)
+            if (child_at(tree, port))
+                below[port->peer->device->index] = true;
+    }
+    free(below);
+    return all;
+}
+
+/* A fabric that is no tree, such as a ring, has no switch that all hosts are under. */
+static void write_root(const struct tree *tree)
+{
+    struct phrase *tops = xcalloc(tree->subnet->switch_count, sizeof(*tops));
+    size_t count = 0;
+    bool needed = true;
+
+    for (size_t i = 0; needed && i < tree->subnet->switch_count; i++) {
+        if (tree->listed[i] && !tree->has_parent[i]) {
+            tops[count++] = tree->names[i];
+            needed = !spans_all_hosts(tree, tree->subnet->switches[i]);
+        }
+    }
+    if (needed && count)
+        write_switch(tree->out, ROOT_NAME, "", "Switches", tops, count);
+    free(tops);
+}
+
+void write_slurm(FILE *out, const struct subnet *subnet)
+{
+    size_t count = subnet->switch_count;
+    struct tree tree = {
+        .out = out,
+        .subnet = subnet,
+        .tiers = tiers_find(subnet),
+        .names = xcalloc(count, sizeof(*tree.names)),
+        .listed = xcalloc(count, sizeof(*tree.listed)),
+        .has_parent = xcalloc(count, sizeof(*tree.has_parent)),
+    };
+    struct phrase name;
+
+    fputs("# For TopologyPlugin=topology/tree; generated by smctl topology\n", out);
+    FOR_EACH_DEVICE (device, subnet)
+        if (device->is_host && !device->is_router && !find_hostname(device, &name))
+            fprintf(out, "# Left out, having no host name: 0x%016" PRIx64 " \"%s\"\n", device->guid,
+                    device_name_without(device, "\\").text);
+    name_switches(&tree);
+    for (size_t i = 0; i < count; i++)
+        write_branch(&tree, tree.tiers.order[i]);
+    write_root(&tree);
+    tiers_free(&tree.tiers);
+    free(tree.names);
+    free(tree.listed);
+    free(tree.has_parent);
+}

@@ -1,0 +1,185 @@
+#include "smd/features/lids/lookup.h"
+
+#include <arpa/inet.h>
+
+#include "smd/control/filter.h"
+#include "smd/features/lids/lids.h"
+
+/* A LID or a GUID. Other tools print a GUID bare, after "S-", with colons, or within a GID. */
+static bool parse_address(const char *text, uint64_t *number)
+{
+    const char *digits = text[0] && strchr("SHR", text[0]) && text[1] == '-' ? text + 2 : text;
+    char padded[INET6_ADDRSTRLEN];
+    uint8_t gid[16];
+
+    snprintf(padded, sizeof(padded), "::%s", text);
+    if (strspn(digits, "0123456789abcdefABCDEF") == 16 && !digits[16])
+        *number = strtoull(digits, NULL, 16);
+    else if (strchr(text, ':') &&
+             (inet_pton(AF_INET6, text, gid) == 1 || inet_pton(AF_INET6, padded, gid) == 1))
+        *number = ib_get(gid, IB_FIELD(64, 64));
+    else
+        return parse_number(text, number);
+    return *number > UINT16_MAX;
+}
+
+const struct port *node_main_port(const struct node *node)
+{
+    for (unsigned i = 1; node->type != NODE_SWITCH && i <= node->port_count; i++)
+        if (node->ports[i].peer)
+            return &node->ports[i];
+    return &node->ports[node->type == NODE_SWITCH || !node->port_count ? 0 : 1];
+}
+
+static const struct port *find_by_number(const struct topology *topology, uint64_t number)
+{
+    const struct port *port = number <= LID_UNICAST_MAX
+                                  ? topology_port_by_lid(topology, (uint16_t)number)
+                                  : topology_port(topology, number);
+    const struct node *node = topology_node(topology, number);
+
+    return port || !node ? port : node_main_port(node);
+}
+
+struct matches {
+    const struct node *first, *second;
+};
+
+static void add_match(struct matches *matches, const struct node *node)
+{
+    if (!matches->first)
+        matches->first = node;
+    else if (!matches->second)
+        matches->second = node;
+}
+
+/* A whole name outranks a part. */
+static struct matches find_by_name(const struct fabric *fabric, const char *text)
+{
+    struct matches whole = {0}, word = {0};
+    size_t count;
+    struct node *const *nodes = topology_nodes(fabric->topology, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        struct name name = node_name(fabric->policy, nodes[i]);
+
+        if (is_named(name.text, text))
+            add_match(strcasecmp(name.text, text) == 0 ? &whole : &word, nodes[i]);
+    }
+    return whole.first ? whole : word;
+}
+
+static const struct port *find(const struct fabric *fabric, const char *text, struct error *error)
+{
+    uint64_t number;
+    bool numeric = parse_address(text, &number);
+    const struct port *port = numeric ? find_by_number(fabric->topology, number) : NULL;
+
+    if (port)
+        return port;
+
+    struct matches matches = find_by_name(fabric, text);
+    if (matches.first && !matches.second)
+        return node_main_port(matches.first);
+    if (matches.first)
+        fail_with(error,
+                  "\"%s\" is ambiguous: it fits %s (" GUID_FORMAT ") and %s (" GUID_FORMAT ")",
+                  text, node_name(fabric->policy, matches.first).text, matches.first->guid,
+                  node_name(fabric->policy, matches.second).text, matches.second->guid);
+    else if (numeric)
+        fail_with(error, "no port has %s %s", number <= UINT16_MAX ? "LID" : "GUID", text);
+    else
+        fail_with(error, "no node is named \"%s\"", text);
+    return NULL;
+}
+
+/* The length of the name in "NAME/N", or in "NAME port N" as tables print it; or else 0. */
+static size_t split_number(const char *text, uint64_t *number)
+{
+    static const char *const separators[] = {"/", " port "};
+
+    for (size_t i = 0; i < COUNT_OF(separators); i++)
+        for (const char *at = text; (at = strcasestr(at, separators[i])); at++)
+            if (parse_number(at + strlen(separators[i]), number))
+                return (size_t)(at - text);
+    return 0;
+}
+
+static const struct port *find_numbered(const struct fabric *fabric, const char *text,
+                                        struct error *error)
+{
+    const struct port *port = find(fabric, text, error); /* names may hold slashes too */
+    uint64_t number = 0;
+    size_t length = split_number(text, &number);
+
+    if (port || !length)
+        return port;
+
+    char *name = xasprintf("%.*s", (int)length, text);
+    port = find(fabric, name, error);
+    free(name);
+    if (!port)
+        return NULL;
+    if (number <= port->node->port_count && (number || port->node->type == NODE_SWITCH))
+        return &port->node->ports[number];
+    fail_with(error, "%s has no port %" PRIu64, node_name(fabric->policy, port->node).text, number);
+    return NULL;
+}
+
+/* The one that was seen last, if several fit. */
+static const struct seen_port *find_departed(const struct call *call, const char *text)
+{
+    const struct seen_port *found = NULL;
+    uint64_t guid;
+
+    if (!parse_address(text, &guid))
+        guid = 0;
+    else if (guid <= LID_UNICAST_MAX)
+        guid = lids_holder(call->fabric, (uint16_t)guid);
+    for (const struct seen_port *each = last_seen_first(call->control->last_seen); each;
+         each = last_seen_next(each))
+        if (!topology_port(call->fabric->topology, each->port_guid) &&
+            (each->port_guid == guid || each->node_guid == guid ||
+             is_named(seen_port_name(call->fabric, each).text, text)))
+            found = each;
+    return found;
+}
+
+static void say_departed(const struct call *call, const struct seen_port *departed,
+                         struct error *error)
+{
+    const struct port *peer = seen_port_peer(call->fabric, departed);
+    const struct seen_port *far = last_seen_of(call->control->last_seen, departed->peer_guid);
+    struct name name = seen_port_name(call->fabric, departed);
+
+    if (peer || far)
+        fail_with(error, "%s has left the fabric; it was cabled to %s port %u%s", name.text,
+                  peer ? node_name(call->fabric->policy, peer->node).text
+                       : seen_port_name(call->fabric, far).text,
+                  departed->peer_number, peer ? "" : ", and that switch has left too");
+    else
+        fail_with(error, "%s has left the fabric", name.text);
+}
+
+const struct port *call_port_or_last_peer(struct call *call, const char *argument,
+                                          const struct seen_port **departed)
+{
+    const char *text = call_text(call, argument);
+    struct error error = {"no port was named"};
+    bool named = text && text[0];
+    const struct port *port = named ? find_numbered(call->fabric, text, &error) : NULL;
+    const struct seen_port *gone = named && !port ? find_departed(call, text) : NULL;
+
+    if (gone)
+        say_departed(call, gone, &error);
+    if (departed && (*departed = gone))
+        port = seen_port_peer(call->fabric, gone);
+    if (!port)
+        call_fail(call, "%s", error.text);
+    return port;
+}
+
+const struct port *call_port(struct call *call, const char *argument)
+{
+    return call_port_or_last_peer(call, argument, NULL);
+}

@@ -1,0 +1,18 @@
+/* Finds the port that an operator named, even one that has left the fabric. */
+#pragma once
+
+#include "smd/control/command.h"
+#include "smd/control/last_seen.h"
+
+/* A switch's own port, or the first of an adapter's that has a link. */
+const struct port *node_main_port(const struct node *node);
+
+/*
+ * The port that an argument names: a LID, a GUID or GID, or a node's name or the host name in it,
+ * and then perhaps a port number. Returns NULL, having failed the call, if there is not one.
+ */
+const struct port *call_port(struct call *call, const char *argument);
+
+/* Likewise, but one that has left the fabric is `departed`, and gives the port that it was on. */
+const struct port *call_port_or_last_peer(struct call *call, const char *argument,
+                                          const struct seen_port **departed);

@@ -1,0 +1,4 @@
+/* `smctl partitions`. */
+#pragma once
+
+extern const struct control_feature partitions_control;

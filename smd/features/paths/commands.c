@@ -1,0 +1,133 @@
+#include "smd/features/paths/commands.h"
+
+#include "smd/features/lids/lookup.h"
+#include "smd/features/paths/path.h"
+
+static json_t *describe_hop(const struct fabric *fabric, const struct path *path, int index)
+{
+    const struct path_hop *hop = &path->hops[index];
+    struct speed_source source = port_speed_source(hop->from);
+    json_t *result = json_object();
+
+    put(result, "from", json_port(fabric, hop->from));
+    put(result, "to", json_port(fabric, hop->to));
+    put(result, "link", json_link_mode(link_mode_active(&source)));
+    put(result, "rate_gbps", json_rate(hop->rate));
+    put_number(result, "mtu", mtu_bytes(hop->mtu));
+    put_flag(result, "limits_rate", index == path->rate_hop);
+    put_flag(result, "limits_mtu", index == path->mtu_hop);
+    return result;
+}
+
+static void run(struct call *call)
+{
+    const struct port *source = call_port(call, "src");
+    const struct port *destination = source ? call_port(call, "dst") : NULL;
+    struct error error;
+    struct path path;
+
+    if (!destination)
+        return;
+    source = port_end(source);
+    destination = port_end(destination);
+    if (!path_explain(call->fabric, source, destination, &path, &error)) {
+        call_fail(call, "%s", error.text);
+        return;
+    }
+
+    json_t *result = json_object(), *hops = json_array();
+    for (size_t i = 0; i < path.hop_count; i++)
+        json_array_append_new(hops, describe_hop(call->fabric, &path, (int)i));
+    put(result, "source", json_port(call->fabric, source));
+    put(result, "destination", json_port(call->fabric, destination));
+    put(result, "rate_gbps", json_rate(path.rate));
+    put_number(result, "rate_code", path.rate);
+    put_number(result, "mtu", mtu_bytes(path.mtu));
+    put(result, "pkey", json_hex16(path.pkey));
+    put_number(result, "sl", path.sl);
+    put_flag(result, "reversible", path.reversible);
+    put_flag(result, "routed", !path.unrouted);
+    put(result, "hops", hops);
+    call_done(call, result);
+}
+
+/* Whether any hop is better than the path: if none is, no one hop is to blame. */
+static bool varies(const json_t *result, const char *key)
+{
+    const json_t *hop;
+    size_t i;
+
+    json_array_foreach (json_object_get(result, "hops"), i, hop)
+        if (!json_equal(json_object_get(hop, key), json_object_get(result, key)))
+            return true;
+    return false;
+}
+
+static void show_other_limit(const struct cli *cli, const json_t *result, const char *flag,
+                             const char *what)
+{
+    const json_t *hop;
+    size_t i;
+
+    json_array_foreach (json_object_get(result, "hops"), i, hop)
+        if (flag_of(hop, flag))
+            return;
+    print(cli, "No link limits the %s: a switch's own port, an older host or the policy does.\n",
+          what);
+}
+
+static void show_hops(const struct cli *cli, const json_t *result)
+{
+    struct grid *grid = grid_new("HOP,FROM,TO,LINK,GBIT/S,MTU,LIMITS");
+    const json_t *hop;
+    size_t i;
+
+    json_array_foreach (json_object_get(result, "hops"), i, hop) {
+        bool rate = flag_of(hop, "limits_rate") && varies(result, "rate_gbps");
+        bool mtu = flag_of(hop, "limits_mtu") && varies(result, "mtu");
+
+        grid_add(grid, PLAIN, "%zu", i + 1);
+        grid_add(grid, PLAIN, "%s", port_phrase(json_object_get(hop, "from")).text);
+        grid_add(grid, PLAIN, "%s", port_phrase(json_object_get(hop, "to")).text);
+        grid_add_member(grid, hop, "link");
+        grid_add_member(grid, hop, "rate_gbps");
+        grid_add_member(grid, hop, "mtu");
+        grid_add(grid, WARN, "%s%s%s", rate ? "rate" : "", rate && mtu ? ", " : "",
+                 mtu ? "MTU" : "");
+    }
+    print(cli, "\n");
+    grid_print(cli, grid);
+    show_other_limit(cli, result, "limits_rate", "rate");
+    show_other_limit(cli, result, "limits_mtu", "MTU");
+}
+
+static void show(const struct cli *cli, const json_t *result)
+{
+    const json_t *source = json_object_get(result, "source");
+    const json_t *destination = json_object_get(result, "destination");
+
+    print(cli, "%s (LID %lld) to %s (LID %lld): %g Gb/s, MTU %lld, P_Key %s, SL %lld\n",
+          text_of(source, "name"), number_of(source, "lid"), text_of(destination, "name"),
+          number_of(destination, "lid"), json_number_value(json_object_get(result, "rate_gbps")),
+          number_of(result, "mtu"), text_of(result, "pkey"), number_of(result, "sl"));
+    if (!flag_of(result, "routed"))
+        print_in(cli, WARN, "The switches do not lead there yet; this is a shortest way.\n");
+    if (json_array_size(json_object_get(result, "hops")))
+        show_hops(cli, result);
+}
+
+static const struct command path_command = {
+    .name = "path",
+    .topic = TOPIC_FAULTS,
+    .usage = "SRC DST",
+    .summary = "show a path's rate and MTU, and the hop that limits them",
+    .help = "Name a port by LID, by GUID or GID, or by its node's name or the host name in that.\n"
+            "NAME/2 is that node's second port. A standby answers from its own replica.\n\n"
+            "  smctl path host1 host9\n"
+            "  smctl path 12 0x0002c90300a1b2c3\n",
+    .show = show,
+    .run = run,
+    .reads_replica = true,
+};
+
+const struct control_feature paths_control = {.commands = LIST_OF(command, &path_command)};

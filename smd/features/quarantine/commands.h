@@ -1,0 +1,4 @@
+/* `smctl quarantine list`, `set` and `lift`. */
+#pragma once
+
+extern const struct control_feature quarantine_control;

@@ -1,0 +1,4 @@
+/* `smctl services`, and their metric. */
+#pragma once
+
+extern const struct control_feature services_control;
