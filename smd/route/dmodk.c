@@ -144,9 +144,24 @@ void dmodk_fill(const struct exits *exits, uint32_t first, uint32_t end)
             row[targets[t].lid] = port;
         return;
     }
-    for (uint32_t t = first; t < end; t++) {
-        uint8_t port = pick(exits, &targets[t], numbers[t]);
 
-        row[targets[t].lid] = exits->even ? port : avoid_siblings(exits, &targets[t], port);
+    /* On the way up, hosts with consecutive numbers need no division. */
+    uint32_t divider = divider_of(exits), next = UINT32_MAX, rest = 0, turn = 0;
+    bool plain = exits->even && !exits->descends;
+    for (uint32_t t = first; t < end; t++) {
+        if (!plain || !targets[t].host || targets[t].lmc) {
+            uint8_t port = pick(exits, &targets[t], numbers[t]);
+            row[targets[t].lid] = exits->even ? port : avoid_siblings(exits, &targets[t], port);
+            continue;
+        }
+        if (numbers[t] != next) {
+            rest = numbers[t] % divider;
+            turn = numbers[t] / divider % exits->count;
+        } else if (++rest == divider) {
+            rest = 0;
+            turn = turn + 1 < exits->count ? turn + 1 : 0;
+        }
+        next = numbers[t] + 1;
+        row[targets[t].lid] = exits->ports[turn];
     }
 }
