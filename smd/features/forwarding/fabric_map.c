@@ -117,6 +117,7 @@ static void add_destination(struct fabric_map *map, const struct forward_env *en
 static void add_ports(struct fabric_map *map, const struct forward_env *env, uint32_t at,
                       const struct node *node)
 {
+    map->facts[at].first_destination = map->graph.destination_count;
     add_destination(map, env, at, 0, &node->ports[0]);
     for (unsigned i = 1; i <= node->port_count; i++) {
         const struct port *port = &node->ports[i];

@@ -6,6 +6,7 @@
 #include "smd/route/graph.h"
 
 struct switch_facts {
+    uint32_t first_destination; /* the graph lists them switch by switch */
     uint16_t mft_capacity;
     bool live;      /* a port is Active, so traffic may depend on its tables */
     bool obeys_top; /* it forwards no MLID above MulticastFDBTop */

@@ -370,18 +370,19 @@ void forwarding_put_unsettled(struct fabric *fabric, uint64_t switch_guid,
     put_record(fabric, switch_guid, record);
 }
 
-void forwarding_erase_unless(struct fabric *fabric, bool (*keep)(void *context, uint64_t guid),
-                             void *context)
+void forwarding_erase_others(struct fabric *fabric, const struct route_graph *graph)
 {
     size_t count = forwarding_in(fabric)->entries.count;
     void **entries = guid_table_sorted(&forwarding_in(fabric)->entries);
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0, at = 0; i < count; i++) {
         const struct entry *entry = entries[i];
         uint8_t key[sizeof(entry->guid)] = {0};
 
         ib_set(key, KEY_GUID, entry->guid);
-        if (!keep(context, entry->guid))
+        while (at < graph->switch_count && graph->switches[at].guid < entry->guid)
+            at++;
+        if (at == graph->switch_count || graph->switches[at].guid != entry->guid)
             fabric_erase(fabric, &lfts_table, key);
     }
     free(entries);

@@ -7,6 +7,7 @@
 #include "smd/core/fabric.h"
 #include "smd/ib/attributes.h"
 #include "smd/ib/smp.h"
+#include "smd/route/graph.h"
 
 #define CHUNK_BLOCKS 64
 #define CHUNK_LIDS (CHUNK_BLOCKS * LIDS_PER_BLOCK)
@@ -109,8 +110,8 @@ void forwarding_put(struct fabric *fabric, uint64_t switch_guid, const struct lf
                     struct lft_store *store, uint8_t *ports);
 void forwarding_put_unsettled(struct fabric *fabric, uint64_t switch_guid,
                               const uint64_t unsettled[LFT_CHUNKS_MAX]);
-void forwarding_erase_unless(struct fabric *fabric, bool (*keep)(void *context, uint64_t guid),
-                             void *context);
+/* Erases the tables of switches that are not in the graph, which has them in order of GUID. */
+void forwarding_erase_others(struct fabric *fabric, const struct route_graph *graph);
 void forwarding_put_routing(struct fabric *fabric, const struct routing *routing);
 
 #define TABLE_FORWARDING 32

@@ -248,18 +248,9 @@ static uint16_t possible_link_mask(const struct mft_pass *pass, uint32_t at, uns
 {
     const struct route_graph *graph = &pass->map->graph;
     uint16_t mask = UINT16_MAX;
-    size_t first = 0;
 
-    /* A map lists its destinations switch by switch. */
-    for (size_t end = graph->destination_count; first < end;) {
-        size_t middle = (first + end) / 2;
-
-        if (graph->destinations[middle].at < at)
-            first = middle + 1;
-        else
-            end = middle;
-    }
-    for (size_t i = first; i < graph->destination_count && graph->destinations[i].at == at; i++)
+    for (size_t i = pass->map->facts[at].first_destination;
+         i < graph->destination_count && graph->destinations[i].at == at; i++)
         if (graph->destinations[i].port / PORTS_PER_POSITION == position)
             mask &= ~(1U << graph->destinations[i].port % PORTS_PER_POSITION);
     return mask;

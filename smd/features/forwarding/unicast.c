@@ -210,11 +210,6 @@ static void announce_adoption(const struct forward_env *env, const struct route_
     env->adopted(env->context, adoption);
 }
 
-static bool is_in_map(void *map, uint64_t guid)
-{
-    return map_find(map, guid) != ROUTE_NO_SWITCH;
-}
-
 /* A long run of records may reach a successor in part, so the routing is void until the last. */
 static void publish(struct unicast *unicast)
 {
@@ -225,7 +220,7 @@ static void publish(struct unicast *unicast)
 
     routing.graph_hash = 0;
     forwarding_put_routing(fabric, &routing);
-    forwarding_erase_unless(fabric, is_in_map, plan->map);
+    forwarding_erase_others(fabric, &plan->graph);
     for (size_t at = 0; at < plan->graph.switch_count; at++)
         forwarding_put(fabric, plan->graph.switches[at].guid, &plan->switches[at].record,
                        plan->store, route_table(&plan->result.tables, at));
