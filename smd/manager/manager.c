@@ -3,8 +3,6 @@
 
 #include "base/activity.h"
 #include "smd/core/policy.h"
-#include "smd/features/reports/reporter.h"
-#include "smd/features/reports/state.h"
 #include "smd/mad/requests.h"
 #include "smd/manager/tenure.h"
 
@@ -262,7 +260,6 @@ void manager_on_mad(struct manager *manager, usec_t now, const struct mad_in *ma
         requests_receive(manager->sm->requests, now, mad);
         FOR_EACH_MANAGER_FEATURE (feature, answer)
             feature->manager->answer(manager, mad);
-        reporter_response(reports_of(manager->sm)->reporter, mad);
     } else if (mad->failed) {
         return; /* an answer of ours: the other side will ask again */
     } else if (class == CLASS_SA) {

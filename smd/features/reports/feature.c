@@ -18,8 +18,12 @@ static void close_reports(struct sm *sm)
 
 static void lead(struct sm *sm)
 {
-    reporter_reset(reports_of(sm)->reporter);
     reports_of(sm)->subscribers.state = PASS_NEW;
+}
+
+static void step_down(struct sm *sm)
+{
+    reporter_reset(reports_of(sm)->reporter);
 }
 
 static void port_changed(struct sm *sm, uint64_t port_guid, bool in_service)
@@ -67,6 +71,7 @@ const struct feature reports_feature = {
     .open = open_reports,
     .close = close_reports,
     .lead = lead,
+    .step_down = step_down,
     .step = step,
     .port_changed = port_changed,
     .trap = announce_trap,

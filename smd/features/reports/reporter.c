@@ -3,11 +3,12 @@
 #include "base/slice.h"
 #include "smd/features/reports/notices.h"
 #include "smd/features/reports/subscriptions.h"
+#include "smd/mad/requests.h"
 #include "smd/sa/access.h"
 
 #define WINDOW 512
 #define TRIES 4
-#define TIMEOUT_MS 500
+#define TIMEOUT (500 * MSEC)
 
 /*
  * Recent kernels await at most 16 answers for an agent, and queue its further requests. So a first
@@ -16,29 +17,36 @@
  */
 #define PLACES 16
 #define PLACES_FOR_THE_SLOW 8
-#define FIRST_TIMEOUT_MS 25
+#define FIRST_TIMEOUT (25 * MSEC)
 
 #define HOP_LIMIT_LOCAL 1
 
-/* A Report that awaits its answer. Each try has its own TID, which also names the slot. */
+/* A Report that awaits its answer. */
 struct report {
     uint64_t serial; /* 0 in a free slot */
     uint8_t subscription[SUBSCRIPTION_KEY_SIZE];
-    uint16_t lid;
     unsigned tries;
-    uint32_t first_tid, tid;
-    usec_t due;
+};
+
+/* One try, which travels as the tag of its request. */
+union attempt {
+    uint64_t tag;
+    struct {
+        uint32_t number;
+        uint16_t lid;
+        uint16_t slot; /* WINDOW if it is not to be retried */
+    };
 };
 
 struct kernel_place {
-    uint32_t tid;
+    uint32_t attempt;
     usec_t free_at;
 };
 
 struct reporter {
     struct sm *sm;
     struct fabric *fabric;
-    uint32_t tids;
+    uint32_t attempts;
     struct kernel_place places[PLACES];
 
     struct progress {
@@ -71,6 +79,7 @@ void reporter_free(struct reporter *reporter)
 
 void reporter_reset(struct reporter *reporter)
 {
+    requests_cancel(reporter->sm->requests, reporter);
     memset(&reporter->progress, 0, sizeof(reporter->progress));
 }
 
@@ -147,27 +156,29 @@ static usec_t place_free_at(const struct reporter *reporter)
 }
 
 /* Returns how long the kernel is to await the answer: 0 if there is no place for it. */
-static unsigned take_place(struct reporter *reporter, uint32_t tid, bool slow, usec_t now)
+static usec_t take_place(struct reporter *reporter, uint32_t attempt, bool slow, usec_t now)
 {
-    unsigned timeout_ms = slow ? TIMEOUT_MS : FIRST_TIMEOUT_MS;
+    usec_t timeout = slow ? TIMEOUT : FIRST_TIMEOUT;
 
     for (size_t i = slow ? PLACES_FOR_THE_SLOW : PLACES; i-- > 0;)
         if (reporter->places[i].free_at <= now) {
-            reporter->places[i] = (struct kernel_place){tid, now + timeout_ms * MSEC};
-            return timeout_ms;
+            reporter->places[i] = (struct kernel_place){attempt, now + timeout};
+            return timeout;
         }
     return 0;
 }
 
+static mad_callback on_result;
+
 static void send_report(struct reporter *reporter, const struct subscription *subscription,
-                        uint16_t lid, const struct notice *notice, uint32_t tid,
-                        unsigned timeout_ms)
+                        const struct notice *notice, union attempt attempt, usec_t now)
 {
-    const struct mad_sender *sender = &reporter->sm->sender;
-    _Alignas(8) uint8_t mad[MAD_SIZE] = {0};
+    bool is_retried = attempt.slot < WINDOW;
+    bool slow = !is_retried || reporter->progress.reports[attempt.slot].tries > 1;
+    _Alignas(8) uint8_t mad[MAD_SIZE];
     struct mad_address to = {
         .qpn = (uint32_t)ib_get(subscription->key + SUBSCRIPTION_INFO, II_QPN),
-        .lid = lid,
+        .lid = attempt.lid,
         .pkey_index = port_default_pkey_index(own_port(reporter)),
         .sl = subscription->sl,
         .has_grh = subscription->has_grh,
@@ -175,84 +186,75 @@ static void send_report(struct reporter *reporter, const struct subscription *su
     };
 
     memcpy(to.gid, subscription->gid, GID_SIZE);
-    ib_set(mad, MAD_BASE_VERSION, 1);
-    ib_set(mad, MAD_CLASS, CLASS_SA);
-    ib_set(mad, MAD_CLASS_VERSION, SA_CLASS_VERSION);
-    ib_set(mad, MAD_METHOD, METHOD_REPORT);
-    ib_set(mad, MAD_TID, tid);
-    ib_set(mad, MAD_ATTRIBUTE, ATTR_NOTICE);
+    mad_begin(mad, CLASS_SA, SA_CLASS_VERSION, METHOD_REPORT, ATTR_NOTICE);
     ib_set(mad, SA_RECORD_WORDS, NOTICE_SIZE / 8);
     memcpy(mad + SA_HEADER_SIZE, notice->wire, NOTICE_SIZE);
-    sender->send(sender->context, &to, mad, MAD_SIZE, timeout_ms);
+    attempt.number = ++reporter->attempts;
+
+    usec_t timeout = take_place(reporter, attempt.number, slow, now);
+    requests_send(reporter->sm->requests, now,
+                  &(struct mad_request){
+                      .mad = mad,
+                      .to = to,
+                      .timeout = timeout,
+                      .patience = TIMEOUT,
+                      .owner = reporter,
+                      .callback = is_retried || timeout ? on_result : NULL,
+                      .context = reporter,
+                      .tag = attempt.tag,
+                  });
 }
 
-static uint32_t next_tid(struct reporter *reporter, const struct report *report)
+/* Returns whether there is another try. */
+static bool retry(struct reporter *reporter, union attempt attempt, usec_t now)
 {
-    return ++reporter->tids * WINDOW + (uint32_t)(report - reporter->progress.reports);
-}
-
-static void release(struct reporter *reporter, struct report *report)
-{
-    report->serial = 0;
-    reporter->progress.in_flight--;
-}
-
-void reporter_response(struct reporter *reporter, const struct mad_in *mad)
-{
-    if (mad->failed || ib_get(mad->data, MAD_METHOD) != (METHOD_RESPONSE | METHOD_REPORT))
-        return;
-
-    uint32_t tid = (uint32_t)ib_get(mad->data, MAD_TID_LOW);
-    struct report *report = &reporter->progress.reports[tid % WINDOW];
-    set_silent(reporter, mad->from.lid, false);
-    for (size_t i = 0; i < PLACES; i++)
-        if (reporter->places[i].tid == tid)
-            reporter->places[i].free_at = 0;
-    if (report->serial && tid - report->first_tid <= report->tid - report->first_tid)
-        release(reporter, report);
-}
-
-static void retry(struct reporter *reporter, struct report *report, usec_t now)
-{
+    struct report *report = &reporter->progress.reports[attempt.slot];
     const struct subscription *subscription = sorted_find(
         subscriptions_all(reporter->fabric), report->subscription, SUBSCRIPTION_KEY_SIZE);
     const struct notice *notice = notices_after(reporter->fabric, report->serial - 1);
 
     if (report->tries == TRIES)
-        set_silent(reporter, report->lid, true);
-    if (report->tries++ == TRIES || !subscription || !notice) {
-        release(reporter, report);
+        set_silent(reporter, attempt.lid, true);
+    if (report->tries++ == TRIES || !subscription || !notice)
+        return false;
+    send_report(reporter, subscription, notice, attempt, now);
+    return true;
+}
+
+static void on_result(void *context, const struct mad_result *result)
+{
+    struct reporter *reporter = context;
+    union attempt attempt = {result->tag};
+
+    if (result->outcome != MAD_LOST)
+        set_silent(reporter, attempt.lid, false);
+    for (size_t i = 0; i < PLACES; i++)
+        if (reporter->places[i].attempt == attempt.number)
+            reporter->places[i].free_at = 0;
+    if (attempt.slot == WINDOW ||
+        (result->outcome == MAD_LOST && retry(reporter, attempt, result->now)))
         return;
-    }
-    report->tid = next_tid(reporter, report);
-    report->due = now + TIMEOUT_MS * MSEC;
-    send_report(reporter, subscription, report->lid, notice, report->tid,
-                take_place(reporter, report->tid, true, now));
+    reporter->progress.reports[attempt.slot].serial = 0;
+    reporter->progress.in_flight--;
 }
 
 static void launch(struct reporter *reporter, const struct subscription *subscription, uint16_t lid,
                    const struct notice *notice, usec_t now)
 {
-    struct report *report = reporter->progress.reports;
+    struct progress *progress = &reporter->progress;
+    bool silent = lid > LID_UNICAST_MAX || ib_get(progress->silent, IB_FIELD(lid, 1));
+    union attempt attempt = {.lid = lid, .slot = silent ? WINDOW : 0};
 
-    while (report->serial)
-        report++;
+    if (!silent) {
+        while (progress->reports[attempt.slot].serial)
+            attempt.slot++;
 
-    uint32_t tid = next_tid(reporter, report);
-    bool silent = lid > LID_UNICAST_MAX || ib_get(reporter->progress.silent, IB_FIELD(lid, 1));
-    send_report(reporter, subscription, lid, notice, tid, take_place(reporter, tid, silent, now));
-    if (silent)
-        return;
-    *report = (struct report){
-        .serial = ib_get(notice->key, NOTICE_KEY_SERIAL),
-        .lid = lid,
-        .tries = 1,
-        .first_tid = tid,
-        .tid = tid,
-        .due = now + TIMEOUT_MS * MSEC,
-    };
-    memcpy(report->subscription, subscription->key, SUBSCRIPTION_KEY_SIZE);
-    reporter->progress.in_flight++;
+        struct report *report = &progress->reports[attempt.slot];
+        *report = (struct report){.serial = ib_get(notice->key, NOTICE_KEY_SERIAL), .tries = 1};
+        memcpy(report->subscription, subscription->key, SUBSCRIPTION_KEY_SIZE);
+        progress->in_flight++;
+    }
+    send_report(reporter, subscription, notice, attempt, now);
 }
 
 /* Returns whether every subscriber has now been sent the notice. */
@@ -334,23 +336,14 @@ static void erase_delivered(struct reporter *reporter, struct slice *slice)
 
 usec_t reporter_step(struct reporter *reporter, usec_t now)
 {
-    struct report *reports = reporter->progress.reports;
-    usec_t next = NEVER;
     struct slice launching = {0}, erasing = {0};
 
     if (notices_all(reporter->fabric)->count == 0)
-        return next;
-    for (size_t i = 0; i < WINDOW; i++)
-        if (reports[i].serial && reports[i].due <= now)
-            retry(reporter, &reports[i], now);
+        return NEVER;
     follow_journal(reporter);
     launch_notices(reporter, now, &launching);
     erase_delivered(reporter, &erasing);
-
-    for (size_t i = 0; i < WINDOW; i++)
-        if (reports[i].serial)
-            next = MIN(next, reports[i].due);
-    if (place_free_at(reporter) > now)
-        next = MIN(next, place_free_at(reporter));
-    return launching.over || erasing.over ? now : next;
+    if (launching.over || erasing.over)
+        return now;
+    return place_free_at(reporter) > now ? place_free_at(reporter) : NEVER;
 }

@@ -10,10 +10,8 @@
 struct reporter *reporter_new(struct sm *sm);
 void reporter_free(struct reporter *reporter);
 
-/* Forgets all progress: at the start or the end of a tenure. */
+/* Forgets all progress: at the end of a tenure. */
 void reporter_reset(struct reporter *reporter);
-
-void reporter_response(struct reporter *reporter, const struct mad_in *mad);
 
 /* The port is alive, so its Reports are worth retrying again. */
 void reporter_heard_from(struct reporter *reporter, const struct port *port);
