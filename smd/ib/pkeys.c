@@ -2,6 +2,9 @@
 
 #include "base/bits.h"
 
+/* One of the first entries usually serves, so a map is made only after this many searches. */
+#define PKEY_SEARCHES_MAX 4
+
 uint16_t pkeys_find(struct pkeys pkeys, uint16_t pkey)
 {
     uint16_t limited = pkey & PKEY_BASE, found = 0;

@@ -31,9 +31,6 @@ struct pkey_map {
     uint64_t held[(UINT16_MAX + 1) / 64];
 };
 
-/* One of the first entries usually serves, so a map is made only after this many searches. */
-#define PKEY_SEARCHES_MAX 4
-
 void pkey_map_fill(struct pkey_map *map, struct pkeys pkeys);
 uint16_t pkey_map_find(const struct pkey_map *map, uint16_t pkey); /* as pkeys_find */
 

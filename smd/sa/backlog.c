@@ -1,52 +1,34 @@
 #include "smd/sa/backlog.h"
 
-#include <uthash.h>
 #include <utlist.h>
 
+#include "base/guid_table.h"
 #include "smd/sa/quotas.h"
 
-/* A port with something in the backlog. */
+/* A port that has had something in the backlog. There is at most one for each LID. */
 struct client {
-    uint16_t lid;
     struct waiting_mad *queue;
     size_t queued, held, scans;
     uint64_t scan_tids[SCANS_PER_PORT_MAX]; /* oldest first */
     struct client *prev, *next;             /* among those with a queue */
-    UT_hash_handle hh;
 };
 
 struct backlog {
-    struct client *clients, *turns;
+    struct guid_table clients; /* by LID */
+    struct client *turns;
     struct waiting_mad *scans, *held;
     size_t queued, held_bytes;
 };
 
-static struct client *find_client(const struct backlog *backlog, uint16_t lid)
-{
-    struct client *client;
-
-    HASH_FIND(hh, backlog->clients, &lid, sizeof(lid), client);
-    return client;
-}
-
 static struct client *need_client(struct backlog *backlog, uint16_t lid)
 {
-    struct client *client = find_client(backlog, lid);
+    struct client *client = guid_table_find(&backlog->clients, lid);
 
     if (!client) {
         client = xcalloc(1, sizeof(*client));
-        client->lid = lid;
-        HASH_ADD(hh, backlog->clients, lid, sizeof(lid), client);
+        guid_table_add(&backlog->clients, lid, client);
     }
     return client;
-}
-
-static void release_client(struct backlog *backlog, struct client *client)
-{
-    if (client->queued || client->held || client->scans)
-        return;
-    HASH_DELETE(hh, backlog->clients, client);
-    free(client);
 }
 
 static struct waiting_mad *copy_mad(const struct request *request, struct bytes mad)
@@ -74,17 +56,18 @@ void backlog_free(struct backlog *backlog)
         free(backlog_take_queued(backlog));
     while (backlog->scans)
         backlog_finish_scan(backlog);
+    guid_table_free_all(&backlog->clients);
     free(backlog);
 }
 
 bool backlog_is_empty(const struct backlog *backlog)
 {
-    return !backlog->clients;
+    return !backlog->turns && !backlog->scans && !backlog->held;
 }
 
 bool backlog_has_queue(const struct backlog *backlog, uint16_t client)
 {
-    const struct client *found = backlog->turns ? find_client(backlog, client) : NULL;
+    const struct client *found = guid_table_find(&backlog->clients, client);
 
     return found && found->queued;
 }
@@ -122,7 +105,6 @@ struct waiting_mad *backlog_take_queued(struct backlog *backlog)
     if (--client->queued)
         DL_APPEND(backlog->turns, client);
     backlog->queued--;
-    release_client(backlog, client);
     return waiting;
 }
 
@@ -172,12 +154,11 @@ void backlog_finish_scan(struct backlog *backlog)
     DL_DELETE(backlog->scans, waiting);
     free(waiting);
     memmove(client->scan_tids, client->scan_tids + 1, --client->scans * sizeof(uint64_t));
-    release_client(backlog, client);
 }
 
 bool backlog_can_hold(const struct backlog *backlog, uint16_t client, size_t size)
 {
-    const struct client *found = find_client(backlog, client);
+    const struct client *found = guid_table_find(&backlog->clients, client);
     size_t held = found ? found->held : 0;
 
     /* However full it is, every port has room for one plain reply. */
@@ -204,11 +185,9 @@ const struct waiting_mad *backlog_first_held(const struct backlog *backlog)
 struct waiting_mad *backlog_take_held(struct backlog *backlog)
 {
     struct waiting_mad *waiting = backlog->held;
-    struct client *client = need_client(backlog, waiting->client);
 
     DL_DELETE(backlog->held, waiting);
     backlog->held_bytes -= waiting->size;
-    client->held--;
-    release_client(backlog, client);
+    need_client(backlog, waiting->client)->held--;
     return waiting;
 }

@@ -1,68 +1,45 @@
 #include "smd/sa/directory.h"
 
-#include <uthash.h>
-
-struct pkey_table {
-    struct pkeys pkeys;
-    UT_hash_handle hh;
-    uint16_t list[];
-};
-
 void directory_clear(struct directory *directory)
 {
-    struct pkey_table *table = directory->pkey_tables;
-
-    HASH_CLEAR(hh, directory->pkey_tables);
-    while (table) {
-        struct pkey_table *next = table->hh.next;
-
-        free(table);
-        table = next;
-    }
     guid_table_free_all(&directory->by_guid);
     guid_table_clear(&directory->by_lid);
 }
 
 /* Leaves out the unused entries at the end, which every search would otherwise pass. */
-static struct pkeys share(struct directory *directory, struct pkeys pkeys)
+static struct pkeys trimmed(struct pkeys pkeys)
 {
-    struct pkey_table *table;
-
     while (pkeys.count > 1 && !(pkeys.list[pkeys.count - 1] & PKEY_BASE))
         pkeys.count--;
-
-    size_t size = pkeys.count * sizeof(*pkeys.list);
-    HASH_FIND(hh, directory->pkey_tables, pkeys.list, size, table);
-    if (!table) {
-        table = xcalloc(1, sizeof(*table) + size);
-        table->pkeys = (struct pkeys){memcpy(table->list, pkeys.list, size), pkeys.count};
-        HASH_ADD_KEYPTR(hh, directory->pkey_tables, table->list, size, table);
-    }
-    return table->pkeys;
+    return pkeys;
 }
 
 static struct endport *enter(struct directory *directory, uint64_t guid, const struct port *port,
                              struct pkeys own)
 {
     const struct fabric *fabric = directory->fabric;
-    struct pkey_set room;
-    struct pkeys held = share(directory, own.list ? own : pkeys_of(fabric, port, &room));
-    struct endport endport = {
+    struct pkey_set rooms[2];
+    struct pkeys held = trimmed(own.list ? own : pkeys_of(fabric, port, &rooms[0]));
+    struct pkeys usable = pkeys_passed(port, held, &rooms[1]);
+    size_t first_usable = usable.count < held.count ? held.count : 0; /* usually all are */
+    struct endport *entry =
+        xcalloc(1, sizeof(*entry) + (first_usable + usable.count) * sizeof(uint16_t));
+
+    *entry = (struct endport){
         .guid = guid,
         .port = port,
         .edge = switch_of(port->number ? port->peer : port),
-        .held = held,
-        .usable = share(directory, pkeys_passed(port, held, &room)),
+        .held = {entry->pkeys, held.count},
+        .usable = {entry->pkeys + first_usable, usable.count},
         .known_rates = port_known_rates(port),
         .capacity = link_capacity(port),
     };
-
+    memcpy(entry->pkeys, held.list, held.count * sizeof(uint16_t));
+    memcpy(entry->pkeys + first_usable, usable.list, usable.count * sizeof(uint16_t));
     if (topology_port_by_lid(fabric->topology, port_lid(port)) == port) {
-        endport.lid = port_lid(port);
-        endport.lid_count = (uint16_t)(1U << ib_get(port->info, PI_LMC));
+        entry->lid = port_lid(port);
+        entry->lid_count = (uint16_t)(1U << ib_get(port->info, PI_LMC));
     }
-
-    struct endport *entry = xmemdup(&endport, sizeof(endport));
     guid_table_add(&directory->by_guid, guid, entry);
     return entry;
 }

@@ -18,13 +18,13 @@ struct endport {
     code_set known_rates;
     struct capacity capacity;
     uint16_t lid, lid_count; /* zeros if it has none */
+    uint16_t pkeys[]; /* for the two lists to point into */
 };
 
 /* Starts as zeros, but for `fabric`. Entries are made when they are first asked for. */
 struct directory {
     const struct fabric *fabric;
     struct guid_table by_guid, by_lid;
-    struct pkey_table *pkey_tables; /* shared by the endports that have the same */
 };
 
 /* Frees every entry. Needed after any change that access_depends_on. */

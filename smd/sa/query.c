@@ -11,36 +11,33 @@
 void query_start(struct query *query, struct sa *sa, const struct sa_record *kind,
                  const struct mad_address *from, struct bytes request)
 {
-    size_t size = MIN(request.size, MAD_SIZE) - SA_HEADER_SIZE;
+    bool trusted = ib_get(request.data, SA_KEY) != 0;
 
-    query->sa = sa;
-    query->sm = sa->env.sm;
-    query->fabric = sa->fabric;
-    query->directory = &sa->directory;
-    query->from = from;
-    query->trusted = ib_get(request.data, SA_KEY) != 0;
-    query->privileged = query->trusted && sa_key_is_secret(query->fabric->policy);
-    query->request = request;
-    query->kind = kind;
-    query->method = (uint8_t)ib_get(request.data, MAD_METHOD);
-    query->mask = ib_get(request.data, SA_COMPONENTS);
-    memset(query->wanted, 0, SA_DATA_SIZE);
-    memcpy(query->wanted, request.data + SA_HEADER_SIZE, size);
-    query->needs_receipt = query->overflowed = false;
-    query->reveals_promise = kind->is_promise;
-    query->list_pass.state = PASS_NEW;
-    query->last_node = 0;
-    query->progress = NULL;
-    query->record_size = kind->answer ? kind->answer->size : kind->layout.size;
-    query->record_count = query->large_capacity = 0;
-    query->large = NULL;
-    memset(query->small, 0, sizeof(query->small));
+    *query = (struct query){
+        .sa = sa,
+        .sm = sa->env.sm,
+        .fabric = sa->fabric,
+        .directory = &sa->directory,
+        .from = from,
+        .trusted = trusted,
+        .privileged = trusted && sa_key_is_secret(sa->fabric->policy),
+        .request = request,
+        .kind = kind,
+        .method = (uint8_t)ib_get(request.data, MAD_METHOD),
+        .mask = ib_get(request.data, SA_COMPONENTS),
+        .reveals_promise = kind->is_promise,
+        .list_pass.state = PASS_NEW,
+        .record_size = kind->answer ? kind->answer->size : kind->layout.size,
+        .answer = xcalloc(1, MAD_SIZE),
+        .answer_capacity = MAD_SIZE,
+    };
+    memcpy(query->wanted, request.data + SA_HEADER_SIZE, MIN(request.size, MAD_SIZE) - SA_HEADER_SIZE);
 }
 
 void query_end(struct query *query)
 {
     free(query->progress);
-    free(query->large);
+    free(query->answer);
 }
 
 static bool wants_table(const struct query *query)
@@ -63,7 +60,7 @@ struct bytes query_answer(struct query *query, uint16_t status)
         status = status_of_records(query);
 
     bool is_table = status == SA_OK && wants_table(query);
-    uint8_t *mad = is_table && query->large ? query->large : query->small;
+    uint8_t *mad = query->answer;
     if (status != SA_OK) {
         memset(mad, 0, MAD_SIZE);
         memcpy(mad + SA_HEADER_SIZE, query->request.data + SA_HEADER_SIZE,
@@ -104,15 +101,9 @@ uint8_t *query_append(struct query *query)
 
     size_t start = SA_HEADER_SIZE + query->record_count++ * query->record_size;
     size_t end = start + query->record_size;
-    if (end <= MAD_SIZE)
-        return query->small + start;
-
-    bool moves = !query->large;
-    query->large = grow(query->large, &query->large_capacity,
-                        end > GROWING_TABLE_MAX ? SA_HEADER_SIZE + TABLE_BYTES_MAX : end, 1);
-    if (moves)
-        memcpy(query->large, query->small, MAD_SIZE);
-    return memset(query->large + start, 0, query->record_size);
+    query->answer = grow(query->answer, &query->answer_capacity,
+                         end > GROWING_TABLE_MAX ? SA_HEADER_SIZE + TABLE_BYTES_MAX : end, 1);
+    return memset(query->answer + start, 0, query->record_size);
 }
 
 uint8_t *query_add(struct query *query, const uint8_t *record)

@@ -1,7 +1,5 @@
 #include "smd/features/multicast/renewals.h"
 
-#include <uthash.h>
-
 #include "smd/features/multicast/group_life.h"
 #include "smd/features/multicast/state.h"
 #include "smd/program/sweep.h"
@@ -17,51 +15,35 @@ struct membership_key {
 
 /* What one port has yet to renew. */
 struct renewal {
-    uint64_t port_guid;
-    usec_t due; /* NEVER until it has heard */
-    struct membership_key *keys;
+    uint64_t port_guid; /* the list's key */
+    usec_t due;         /* NEVER until it has heard */
     size_t count;
-    UT_hash_handle hh;
+    struct membership_key keys[];
 };
 
-static void free_renewal(struct renewal *renewal)
+static struct renewals *renewals_of(const struct sm *sm)
 {
-    free(renewal->keys);
-    free(renewal);
+    return &multicast_state(sm)->renewals;
 }
 
 void renewals_forget(struct sm *sm)
 {
-    struct renewals *renewals = &multicast_state(sm)->renewals;
-    struct renewal *renewal = renewals->ports;
-
-    HASH_CLEAR(hh, renewals->ports);
-    while (renewal) {
-        struct renewal *next = renewal->hh.next;
-
-        free_renewal(renewal);
-        renewal = next;
-    }
-    *renewals = (struct renewals){0};
+    sorted_free_all(&renewals_of(sm)->ports);
+    *renewals_of(sm) = (struct renewals){0};
 }
 
 static struct renewal *find(const struct sm *sm, uint64_t port_guid)
 {
-    struct renewal *renewal;
-
-    HASH_FIND(hh, multicast_state(sm)->renewals.ports, &port_guid, sizeof(port_guid), renewal);
-    return renewal;
+    return sorted_find(&renewals_of(sm)->ports, &port_guid, sizeof(port_guid));
 }
 
-static struct renewal *need(struct sm *sm, uint64_t port_guid)
+static struct renewal *replace(struct sm *sm, uint64_t port_guid, size_t room)
 {
-    struct renewal *renewal = find(sm, port_guid);
+    struct renewal *renewal = xcalloc(1, sizeof(*renewal) + room * sizeof(*renewal->keys));
 
-    if (!renewal) {
-        renewal = xcalloc(1, sizeof(*renewal));
-        renewal->port_guid = port_guid;
-        HASH_ADD(hh, multicast_state(sm)->renewals.ports, port_guid, sizeof(port_guid), renewal);
-    }
+    *renewal = (struct renewal){.port_guid = port_guid, .due = NEVER};
+    free(sorted_remove(&renewals_of(sm)->ports, &port_guid, sizeof(port_guid)));
+    sorted_insert(&renewals_of(sm)->ports, renewal, sizeof(port_guid));
     return renewal;
 }
 
@@ -76,14 +58,9 @@ static struct membership_key key_of(const uint8_t *mgid, const uint8_t *guid)
 
 void renewals_expect(struct sm *sm, uint64_t port_guid)
 {
-    const struct fabric *fabric = sm->fabric;
-    struct renewal *renewal = need(sm, port_guid);
+    struct renewal *renewal = replace(sm, port_guid, groups_joined_by(sm->fabric, port_guid));
 
-    renewal->due = NEVER;
-    renewal->count = 0;
-    renewal->keys = xreallocarray(renewal->keys, groups_joined_by(fabric, port_guid) + 1,
-                                  sizeof(*renewal->keys));
-    for (const struct member *member = groups_of_port(fabric, port_guid); member;
+    for (const struct member *member = groups_of_port(sm->fabric, port_guid); member;
          member = member->next)
         if (!member->proxy)
             renewal->keys[renewal->count++] = key_of(member->group->mgid, member->guid);
@@ -91,9 +68,12 @@ void renewals_expect(struct sm *sm, uint64_t port_guid)
 
 void renewals_start(struct sm *sm, uint64_t port_guid)
 {
-    struct renewals *renewals = &multicast_state(sm)->renewals;
+    struct renewals *renewals = renewals_of(sm);
+    struct renewal *renewal = find(sm, port_guid);
 
-    need(sm, port_guid)->due = sm->now + RENEWAL_TIME;
+    if (!renewal)
+        renewal = replace(sm, port_guid, 0);
+    renewal->due = sm->now + RENEWAL_TIME;
     renewals->review_at = MIN(renewals->review_at, sm->now + REVIEW_INTERVAL);
 }
 
@@ -127,44 +107,40 @@ static void end_one(struct sm *sm, usec_t now, struct renewal *renewal)
     /* An alias may have gone to another port since. */
     if (!member || member->port_guid != renewal->port_guid)
         return;
-    log_limited(&multicast_state(sm)->renewals.log, now, LEVEL_INFO,
+    log_limited(&renewals_of(sm)->log, now, LEVEL_INFO,
                 "port " GUID_FORMAT " has not rejoined group %s, and so leaves it",
                 renewal->port_guid, gid_text(key->mgid).text);
     multicast_leave(sm, member, member->join_state);
     journal_mark(&fabric->journal);
-    sm->needs_step = true;
 }
 
-static void review_one(struct sm *sm, usec_t now)
+static void review(struct sm *sm, usec_t now, struct renewal *renewal)
 {
-    struct renewals *renewals = &multicast_state(sm)->renewals;
-    struct renewal *renewal = renewals->cursor;
+    struct renewals *renewals = renewals_of(sm);
 
-    if (renewal->count > 0 && renewal->due <= now) {
+    while (renewal->count > 0 && renewal->due <= now)
         end_one(sm, now, renewal);
-        return;
+    if (renewal->count == 0) {
+        sorted_remove(&renewals->ports, renewal, sizeof(renewal->port_guid));
+        sweep_port_renewed(sm->sweep, renewal->port_guid);
+        sm->needs_step = true;
+        free(renewal);
+    } else if (renewal->due != NEVER) {
+        renewals->review_at = MIN(renewals->review_at, now + REVIEW_INTERVAL);
     }
-    renewals->cursor = renewal->hh.next;
-    if (renewal->count > 0) {
-        if (renewal->due != NEVER)
-            renewals->review_at = MIN(renewals->review_at, now + REVIEW_INTERVAL);
-        return;
-    }
-    HASH_DEL(renewals->ports, renewal);
-    sweep_port_renewed(sm->sweep, renewal->port_guid);
-    sm->needs_step = true;
-    free_renewal(renewal);
 }
 
 usec_t renewals_step(struct sm *sm, usec_t now)
 {
-    struct renewals *renewals = &multicast_state(sm)->renewals;
+    struct renewals *renewals = renewals_of(sm);
+    struct slice slice = {0};
+    struct renewal *renewal;
 
-    if (!renewals->cursor && now >= renewals->review_at) {
-        renewals->cursor = renewals->ports;
+    if (renewals->review.state == PASS_OVER && now >= renewals->review_at) {
+        renewals->review.state = PASS_NEW;
         renewals->review_at = NEVER;
     }
-    for (struct slice slice = {0}; renewals->cursor && slice_has_time(&slice);)
-        review_one(sm, now);
-    return renewals->cursor ? now : renewals->review_at;
+    while ((renewal = sorted_next(&renewals->ports, sizeof(renewal->port_guid), &renewals->review, &slice)))
+        review(sm, now, renewal);
+    return slice.over ? now : renewals->review_at;
 }

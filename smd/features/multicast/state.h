@@ -24,8 +24,8 @@ struct upkeep {
 };
 
 struct renewals {
-    struct renewal *ports;
-    struct renewal *cursor; /* of the review that is under way, which alone removes ports */
+    struct sorted ports; /* that were told to reregister */
+    struct sorted_pass review;
     usec_t review_at;
     struct log_limit log;
 };

@@ -68,42 +68,26 @@ static bool entries_serve(const struct path_request *request, const struct qos_l
            (!level->pkeys.count || range_set_has(&level->pkeys, ours & PKEY_BASE));
 }
 
-static bool pkey_serves(const struct path_request *request, const struct qos_level *level,
-                        uint16_t pkey)
-{
-    return entries_serve(request, level, pkeys_find(request->way.source->usable, pkey),
-                         pkeys_find(request->way.destination->usable, pkey));
-}
-
-static uint16_t choose_among_many(const struct path_request *request, const struct qos_level *level)
-{
-    struct pkeys held = request->way.source->usable;
-    struct pkey_map source, destination;
-
-    pkey_map_fill(&source, held);
-    pkey_map_fill(&destination, request->way.destination->usable);
-    for (size_t i = 0; i < held.count; i++) {
-        uint16_t ours = pkey_map_find(&source, held.list[i]);
-
-        if (entries_serve(request, level, ours, pkey_map_find(&destination, ours)))
-            return ours;
-    }
-    return 0;
-}
-
 static uint16_t choose_pkey(const struct path_request *request, const struct qos_level *level)
 {
+    struct pkeys ours = request->way.source->usable, theirs = request->way.destination->usable;
+
     if (names(request, PR_HAS_PKEY)) {
         uint16_t pkey = (uint16_t)ib_get(request->wanted, PR_PKEY);
 
-        return pkey_serves(request, level, pkey) ? pkey : 0;
+        return entries_serve(request, level, pkeys_find(ours, pkey), pkeys_find(theirs, pkey)) ? pkey : 0;
     }
 
-    struct pkeys held = request->way.source->usable;
-    for (size_t i = 0; i < MIN(held.count, PKEY_SEARCHES_MAX); i++)
-        if (pkey_serves(request, level, held.list[i]))
-            return pkeys_find(held, held.list[i]);
-    return held.count > PKEY_SEARCHES_MAX ? choose_among_many(request, level) : 0;
+    struct pkey_map source, destination;
+    pkey_map_fill(&source, ours);
+    pkey_map_fill(&destination, theirs);
+    for (size_t i = 0; i < ours.count; i++) {
+        uint16_t pkey = pkey_map_find(&source, ours.list[i]);
+
+        if (entries_serve(request, level, pkey, pkey_map_find(&destination, pkey)))
+            return pkey;
+    }
+    return 0;
 }
 
 static bool port_drops(const struct port *port, uint8_t sl)
