@@ -94,28 +94,28 @@ static bool order_satisfies(enum selector selector, int order)
     }
 }
 
-bool rate_satisfies(struct wish wish, uint8_t rate)
+bool rate_satisfies(struct constraint constraint, uint8_t rate)
 {
-    return order_satisfies(wish.selector, rate_compare(rate, wish.value));
+    return order_satisfies(constraint.selector, rate_compare(rate, constraint.value));
 }
 
-bool code_satisfies(struct wish wish, uint8_t code)
+bool code_satisfies(struct constraint constraint, uint8_t code)
 {
-    return order_satisfies(wish.selector, code - wish.value);
+    return order_satisfies(constraint.selector, code - constraint.value);
 }
 
-uint8_t rate_select(struct wish wish, uint8_t limit, code_set allowed)
+uint8_t rate_select(struct constraint constraint, uint8_t limit, code_set allowed)
 {
     for (uint8_t rate = limit; rate_mbps(rate); rate = rate_previous(rate))
-        if (allowed >> rate & 1 && rate_satisfies(wish, rate))
+        if (allowed >> rate & 1 && rate_satisfies(constraint, rate))
             return rate;
     return RATE_NONE;
 }
 
-int code_select(struct wish wish, uint8_t limit, uint8_t lowest)
+int code_select(struct constraint constraint, uint8_t limit, uint8_t lowest)
 {
     for (int code = limit; code >= lowest; code--)
-        if (code_satisfies(wish, (uint8_t)code))
+        if (code_satisfies(constraint, (uint8_t)code))
             return code;
     return -1;
 }

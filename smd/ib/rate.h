@@ -83,17 +83,17 @@ enum selector {
 };
 
 /* What a request asks of a rate, an MTU or a lifetime. */
-struct wish {
+struct constraint {
     enum selector selector;
     uint8_t value;
 };
 
-/* Whether a value that cannot change, such as a group's, satisfies the wish. */
-bool rate_satisfies(struct wish wish, uint8_t rate);
-bool code_satisfies(struct wish wish, uint8_t code);
+/* Whether a value that cannot change, such as a group's, satisfies the constraint. */
+bool rate_satisfies(struct constraint constraint, uint8_t rate);
+bool code_satisfies(struct constraint constraint, uint8_t code);
 
-/* The fastest of `allowed` that is at most `limit` and satisfies the wish, or RATE_NONE. */
-uint8_t rate_select(struct wish wish, uint8_t limit, code_set allowed);
+/* The fastest of `allowed` that is at most `limit` and satisfies the constraint, or RATE_NONE. */
+uint8_t rate_select(struct constraint constraint, uint8_t limit, code_set allowed);
 
 /* The same for MTUs and lifetimes, whose codes are in order from `lowest`. -1 if there is none. */
-int code_select(struct wish wish, uint8_t limit, uint8_t lowest);
+int code_select(struct constraint constraint, uint8_t limit, uint8_t lowest);

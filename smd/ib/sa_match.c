@@ -19,9 +19,9 @@ static bool matches(struct sa_component component, const uint8_t *wanted, const 
     case MATCH_PKEY:
         return !((asked ^ held) & ~PKEY_FULL);
     case MATCH_CODE:
-        return code_satisfies(wish_get(wanted, field), wish_get(record, field).value);
+        return code_satisfies(constraint_get(wanted, field), constraint_get(record, field).value);
     case MATCH_RATE:
-        return rate_satisfies(wish_get(wanted, field), wish_get(record, field).value);
+        return rate_satisfies(constraint_get(wanted, field), constraint_get(record, field).value);
     default:
         return asked == held;
     }

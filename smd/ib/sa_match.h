@@ -39,28 +39,29 @@ struct sa_layout {
 const struct sa_component *sa_mismatch(const struct sa_layout *layout, uint64_t mask,
                                        const uint8_t *wanted, const uint8_t *record, bool subsets);
 
-static inline struct wish wish_get(const uint8_t *record, ib_field field)
+static inline struct constraint constraint_get(const uint8_t *record, ib_field field)
 {
-    return (struct wish){(enum selector)ib_get(SA_AT(record, field), WISH_SELECTOR),
-                         (uint8_t)ib_get(SA_AT(record, field), WISH_VALUE)};
+    return (struct constraint){(enum selector)ib_get(SA_AT(record, field), CONSTRAINT_SELECTOR),
+                               (uint8_t)ib_get(SA_AT(record, field), CONSTRAINT_VALUE)};
 }
 
 /* What a request asks, if its mask names both the selector, at `component`, and the value. */
-static inline struct wish wish_asked(const uint8_t *record, ib_field field, uint64_t mask,
-                                     unsigned component)
+static inline struct constraint constraint_asked(const uint8_t *record, ib_field field,
+                                                 uint64_t mask, unsigned component)
 {
-    return (mask >> component & 3) == 3 ? wish_get(record, field) : (struct wish){SELECT_BEST, 0};
+    return (mask >> component & 3) == 3 ? constraint_get(record, field)
+                                        : (struct constraint){SELECT_BEST, 0};
 }
 
 /* Answers always say "exactly". */
-static inline void wish_grant(uint8_t *record, ib_field field, uint8_t value)
+static inline void constraint_set_exactly(uint8_t *record, ib_field field, uint8_t value)
 {
-    ib_set(SA_AT(record, field), WISH_SELECTOR, SELECT_EXACTLY);
-    ib_set(SA_AT(record, field), WISH_VALUE, value);
+    ib_set(SA_AT(record, field), CONSTRAINT_SELECTOR, SELECT_EXACTLY);
+    ib_set(SA_AT(record, field), CONSTRAINT_VALUE, value);
 }
 
 /* Whether the MTU and the rate that a request asks for exist. */
-static inline bool wishes_are_valid(struct wish mtu, struct wish rate)
+static inline bool constraints_are_valid(struct constraint mtu, struct constraint rate)
 {
     return (mtu.selector == SELECT_BEST || mtu_is_valid(mtu.value)) &&
            (rate.selector == SELECT_BEST || rate_mbps(rate.value));

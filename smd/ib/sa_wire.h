@@ -153,8 +153,8 @@ static_assert(IB_FIELD_END(RECORD_BLOCK_DATA) == BLOCK_RECORD_SIZE * 8, "a block
 
 /* A selector's two bits and then a code's six. In a mask, the code follows its selector. */
 enum {
-    WISH_SELECTOR = IB_FIELD(0, 2),
-    WISH_VALUE = IB_FIELD(2, 6),
+    CONSTRAINT_SELECTOR = IB_FIELD(0, 2),
+    CONSTRAINT_VALUE = IB_FIELD(2, 6),
 };
 
 #define PATH_RECORD_SIZE 64

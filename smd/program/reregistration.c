@@ -20,7 +20,7 @@ static bool is_in_altered_group(const struct device *device)
 
     if (!groups_any_altered(fabric))
         return false;
-    for (const struct member *member = groups_of_port(fabric, device->end->guid); member;
+    for (const struct group_member *member = groups_of_port(fabric, device->end->guid); member;
          member = member->next)
         if (!member->proxy && member->group->settings.altered)
             return true;

@@ -15,7 +15,7 @@ static void check_order(void)
             uint8_t other = codes_slowest_first[j];
 
             CHECK_EQUAL(rate_compare(code, other) < 0, i < j);
-            CHECK_EQUAL(rate_satisfies((struct wish){SELECT_GREATER, other}, code), i > j);
+            CHECK_EQUAL(rate_satisfies((struct constraint){SELECT_GREATER, other}, code), i > j);
         }
     }
     for (unsigned code = 0; code <= UINT8_MAX; code++)
@@ -24,7 +24,7 @@ static void check_order(void)
 
 static uint8_t select_from(enum selector selector, uint8_t value, uint8_t limit, code_set allowed)
 {
-    return rate_select((struct wish){selector, value}, limit, allowed);
+    return rate_select((struct constraint){selector, value}, limit, allowed);
 }
 
 static void check_selection(void)

@@ -87,7 +87,7 @@ static uint64_t assign_guid(const struct fabric *fabric, const struct port *port
 
 static bool is_in_a_group(const struct query *query, const struct port *port, uint64_t alias)
 {
-    const struct member *member = groups_of_port(query->fabric, port->guid);
+    const struct group_member *member = groups_of_port(query->fabric, port->guid);
 
     while (member && member_guid(member) != alias)
         member = member->next;

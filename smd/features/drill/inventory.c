@@ -37,7 +37,7 @@ static void count_group(struct inventory *inventory, const struct group *group)
         add(&inventory->kinds[INVENTORY_GROUPS], group->mgid, GID_SIZE, group->settings.mlid);
 
     for (size_t i = 0; i < group->members.count; i++) {
-        const struct member *member = group_member_at(group, i);
+        const struct group_member *member = group_member_at(group, i);
 
         add(&inventory->kinds[INVENTORY_MEMBERSHIPS], member->guid, sizeof(member->guid),
             print + member->join_state);

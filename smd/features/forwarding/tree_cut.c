@@ -24,7 +24,7 @@ static size_t place_members(const struct fabric_map *map, const struct group *gr
         if (i + LOOK_AHEAD < group->members.count)
             __builtin_prefetch(&group_member_at(group, i + LOOK_AHEAD)->port_guid);
 
-        const struct member *member = group_member_at(group, i);
+        const struct group_member *member = group_member_at(group, i);
         const struct route_destination *place =
             guid_table_find(&map->destinations, member->port_guid);
         if (place)

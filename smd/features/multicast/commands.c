@@ -37,7 +37,7 @@ static json_t *json_join_state(uint8_t join_state)
 
 static void member_columns(struct row *row, const void *item)
 {
-    const struct member *member = item;
+    const struct group_member *member = item;
 
     COLUMN(row, "mgid", "MGID", json_gid(member->group->mgid));
     COLUMN(row, "mlid", "MLID", json_hex16(member->group->settings.mlid));
@@ -52,7 +52,7 @@ static const void *next_member(struct call *call)
 {
     uint8_t *key = call->cursor.key;
     const struct group *group = call->cursor.started ? groups_find(call->fabric, key) : NULL;
-    const struct member *member =
+    const struct group_member *member =
         group ? sorted_after(&group->members, key + GID_SIZE, sizeof(member->guid)) : NULL;
 
     while (!member && (group = next_group(call)))

@@ -41,7 +41,7 @@ static void record_changed(struct sm *sm, uint8_t table, const uint8_t *key UNUS
 
 static void port_changed(struct sm *sm, uint64_t port_guid, bool in_service)
 {
-    const struct member *member;
+    const struct group_member *member;
 
     while (!in_service && (member = groups_of_port(sm->fabric, port_guid)))
         multicast_leave(sm, member, member->join_state);

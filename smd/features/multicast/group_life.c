@@ -97,9 +97,9 @@ static void end_unless_sustained(struct sm *sm, const uint8_t *mgid)
     announce_gid(sm, TRAP_GROUP_DELETED, mgid, (struct pkeys){&pkey, 1});
 }
 
-void multicast_leave(struct sm *sm, const struct member *member, uint8_t states)
+void multicast_leave(struct sm *sm, const struct group_member *member, uint8_t states)
 {
-    struct member rest = *member;
+    struct group_member rest = *member;
     uint8_t mgid[GID_SIZE];
 
     memcpy(mgid, member->group->mgid, GID_SIZE);
@@ -140,16 +140,16 @@ void multicast_release_unnamed(struct sm *sm, const struct group *group)
 }
 
 void multicast_record(uint8_t *record, const uint8_t *mgid, const struct group_settings *settings,
-                      const struct member *member)
+                      const struct group_member *member)
 {
     memcpy(SA_AT(record, MC_MGID), mgid, GID_SIZE);
     ib_set(record, MC_QKEY, settings->qkey);
     ib_set(record, MC_MLID, settings->mlid);
-    wish_grant(record, MC_MTU, settings->mtu);
+    constraint_set_exactly(record, MC_MTU, settings->mtu);
     ib_set(record, MC_TCLASS, settings->tclass);
     ib_set(record, MC_PKEY, settings->pkey);
-    wish_grant(record, MC_RATE, settings->rate);
-    wish_grant(record, MC_LIFETIME, settings->lifetime);
+    constraint_set_exactly(record, MC_RATE, settings->rate);
+    constraint_set_exactly(record, MC_LIFETIME, settings->lifetime);
     ib_set(record, MC_SL, settings->sl);
     ib_set(record, MC_FLOW_LABEL, settings->flow_label);
     ib_set(record, MC_HOP_LIMIT, settings->hop_limit);

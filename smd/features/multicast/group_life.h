@@ -14,7 +14,7 @@ uint16_t multicast_choose_mlid(struct sm *sm, const uint8_t *mgid, uint16_t pref
 void multicast_create(struct sm *sm, const uint8_t *mgid, const struct group_settings *settings);
 
 /* Takes join states from a member. A group that nothing sustains any more ends. */
-void multicast_leave(struct sm *sm, const struct member *member, uint8_t states);
+void multicast_leave(struct sm *sm, const struct group_member *member, uint8_t states);
 
 /* Makes a group that the policy names, or brings it up to date. False if it gets no MLID. */
 bool multicast_keep_named(struct sm *sm, const struct policy_group *named);
@@ -24,4 +24,4 @@ void multicast_release_unnamed(struct sm *sm, const struct group *group);
 
 /* Fills in an MCMemberRecord of zeros. `member` may be NULL. */
 void multicast_record(uint8_t *record, const uint8_t *mgid, const struct group_settings *settings,
-                      const struct member *member);
+                      const struct group_member *member);

@@ -12,7 +12,7 @@ struct group_settings group_values_named(const struct policy *policy,
         .flow_label = named->flow_label,
         .pkey = named->pkey,
         .mtu = named->mtu,
-        .rate = rate_select((struct wish){SELECT_BEST, 0}, named->rate,
+        .rate = rate_select((struct constraint){SELECT_BEST, 0}, named->rate,
                             rates_up_to_code(multicast_settings(policy)->max_rate_enum)),
         .lifetime = policy->subnet_timeout,
         .sl = named->sl,
@@ -133,7 +133,7 @@ static struct group_settings values_under(const struct fabric *fabric, const str
 
 bool port_would_rejoin(const struct fabric *fabric, const struct policy *policy, uint64_t port_guid)
 {
-    for (const struct member *member = groups_of_port(fabric, port_guid); member;
+    for (const struct group_member *member = groups_of_port(fabric, port_guid); member;
          member = member->next) {
         struct group_settings values = values_under(fabric, policy, member->group);
 

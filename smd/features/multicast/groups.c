@@ -15,7 +15,7 @@ struct mlid {
 /* What one port has joined and created. */
 struct holder {
     uint64_t port_guid;
-    struct member *members;
+    struct group_member *members;
     size_t joined, created;
 };
 
@@ -181,7 +181,7 @@ static bool apply_group(struct fabric *fabric, const uint8_t *key, const Protobu
 
 static void remove_member(struct groups *groups, struct group *group, const uint8_t *guid)
 {
-    struct member *member = sorted_remove(&group->members, guid, GUID_SIZE);
+    struct group_member *member = sorted_remove(&group->members, guid, GUID_SIZE);
     if (!member)
         return;
 
@@ -197,7 +197,7 @@ static void remove_member(struct groups *groups, struct group *group, const uint
 static void add_member(struct groups *groups, struct group *group, const uint8_t *guid,
                        const State__Member *record)
 {
-    struct member *member = xcalloc(1, sizeof(*member));
+    struct group_member *member = xcalloc(1, sizeof(*member));
     struct holder *holder = need_holder(groups, record->port_guid);
 
     memcpy(member->guid, guid, GUID_SIZE);
@@ -324,12 +324,12 @@ uint64_t groups_mlid_version(const struct fabric *fabric, uint16_t mlid)
     return mlid_entry(groups_in(fabric), mlid).version;
 }
 
-const struct member *group_member(const struct group *group, const uint8_t *guid)
+const struct group_member *group_member(const struct group *group, const uint8_t *guid)
 {
     return sorted_find(&group->members, guid, GUID_SIZE);
 }
 
-const struct member *groups_of_port(const struct fabric *fabric, uint64_t port_guid)
+const struct group_member *groups_of_port(const struct fabric *fabric, uint64_t port_guid)
 {
     const struct holder *holder = guid_table_find(&groups_in(fabric)->holders, port_guid);
 
@@ -377,7 +377,8 @@ void groups_put(struct fabric *fabric, const uint8_t *mgid, const struct group_s
     fabric_put(fabric, &groups_table, mgid, &record.base);
 }
 
-void groups_put_member(struct fabric *fabric, const uint8_t *mgid, const struct member *member)
+void groups_put_member(struct fabric *fabric, const uint8_t *mgid,
+                       const struct group_member *member)
 {
     State__Member record = STATE__MEMBER__INIT;
     uint8_t key[GID_SIZE + GUID_SIZE];
@@ -400,7 +401,7 @@ void groups_erase(struct fabric *fabric, const uint8_t *mgid)
     const struct group *group = groups_find(fabric, mgid);
 
     while (group && group->members.count) {
-        struct member leaver = *group_member_at(group, group->members.count - 1);
+        struct group_member leaver = *group_member_at(group, group->members.count - 1);
 
         leaver.join_state = 0;
         groups_put_member(fabric, mgid, &leaver);

@@ -33,20 +33,20 @@ struct group_settings {
 struct group {
     uint8_t mgid[GID_SIZE];
     struct group_settings settings;
-    struct sorted members; /* struct member, in order of `guid` */
+    struct sorted members; /* struct group_member, in order of `guid` */
     size_t sustainers;
     struct group *prev_on_mlid, *next_on_mlid; /* in no particular order */
     struct group *prev_altered, *next_altered;
 };
 
-struct member {
+struct group_member {
     uint8_t guid[8];    /* the lower half of the PortGID: the port's GUID or an alias */
     uint64_t prefix;    /* its upper half */
     uint64_t port_guid; /* the physical port, which may be missing from the topology */
     uint8_t join_state;
     bool proxy;
     struct group *group;
-    struct member *prev, *next; /* the port's other memberships */
+    struct group_member *prev, *next; /* the port's other memberships */
 };
 
 /* struct group, in order of MGID. */
@@ -72,20 +72,20 @@ uint16_t groups_free_mlid(const struct fabric *fabric);
 uint64_t groups_version(const struct fabric *fabric);
 uint64_t groups_mlid_version(const struct fabric *fabric, uint16_t mlid);
 
-static inline const struct member *group_member_at(const struct group *group, size_t index)
+static inline const struct group_member *group_member_at(const struct group *group, size_t index)
 {
     return group->members.items[index];
 }
 
-static inline uint64_t member_guid(const struct member *member)
+static inline uint64_t member_guid(const struct group_member *member)
 {
     return ib_get(member->guid, IB_FIELD(0, 64));
 }
 
-const struct member *group_member(const struct group *group, const uint8_t *guid);
+const struct group_member *group_member(const struct group *group, const uint8_t *guid);
 
 /* A port's first membership, in no particular order, or NULL. */
-const struct member *groups_of_port(const struct fabric *fabric, uint64_t port_guid);
+const struct group_member *groups_of_port(const struct fabric *fabric, uint64_t port_guid);
 
 size_t groups_member_count(const struct fabric *fabric);
 size_t groups_joined_by(const struct fabric *fabric, uint64_t port_guid);
@@ -94,7 +94,8 @@ size_t groups_created_by(const struct fabric *fabric, uint64_t port_guid);
 /* On the master. A member with no join state leaves; erasing a group erases its members. */
 void groups_put(struct fabric *fabric, const uint8_t *mgid, const struct group_settings *settings);
 void groups_erase(struct fabric *fabric, const uint8_t *mgid);
-void groups_put_member(struct fabric *fabric, const uint8_t *mgid, const struct member *member);
+void groups_put_member(struct fabric *fabric, const uint8_t *mgid,
+                       const struct group_member *member);
 
 #define TABLE_GROUPS 48
 #define TABLE_MEMBERS 49

@@ -68,18 +68,19 @@ const char *joins_last_refusal(const struct sm *sm, uint64_t port_guid)
     return NULL;
 }
 
-static struct wish wish_for(const struct query *query, ib_field field, unsigned component)
+static struct constraint constraint_for(const struct query *query, ib_field field,
+                                        unsigned component)
 {
-    return wish_asked(query->wanted, field, query->mask, component);
+    return constraint_asked(query->wanted, field, query->mask, component);
 }
 
-bool member_wishes_are_valid(const struct query *query)
+bool member_constraints_are_valid(const struct query *query)
 {
-    return wishes_are_valid(wish_for(query, MC_MTU, MC_HAS_MTU),
-                            wish_for(query, MC_RATE, MC_HAS_RATE));
+    return constraints_are_valid(constraint_for(query, MC_MTU, MC_HAS_MTU),
+                                 constraint_for(query, MC_RATE, MC_HAS_RATE));
 }
 
-bool may_change_member(const struct query *query, const struct member *member)
+bool may_change_member(const struct query *query, const struct group_member *member)
 {
     return member->port_guid == query->requester->port->guid ||
            (member->proxy && pkeys_find(query->requester->held, member->group->settings.pkey));
@@ -104,7 +105,7 @@ static uint16_t check_request(struct join *join)
 
     if (!query_names_all(query, JOIN_COMPONENTS))
         return refuse(join, SA_TOO_FEW_COMPONENTS, "a join needs MGID, PortGID and JoinState");
-    if (!member_wishes_are_valid(query))
+    if (!member_constraints_are_valid(query))
         return refuse(join, SA_INVALID, "it asks for an MTU or a rate that does not exist");
     if (!gid_is_local(query->fabric, gid))
         return refuse(join, SA_INVALID_GID, "PortGID %s is of another subnet", gid_text(gid).text);
@@ -207,19 +208,21 @@ static uint16_t choose_settings(struct join *join)
     const struct policy *policy = query->fabric->policy;
     struct group_settings *settings = &join->settings;
     struct capacity link = join->joiner->capacity;
-    struct wish mtu_wish = wish_for(query, MC_MTU, MC_HAS_MTU);
-    struct wish rate_wish = wish_for(query, MC_RATE, MC_HAS_RATE);
-    struct wish life_wish = wish_for(query, MC_LIFETIME, MC_HAS_LIFETIME);
+    struct constraint mtu_constraint = constraint_for(query, MC_MTU, MC_HAS_MTU);
+    struct constraint rate_constraint = constraint_for(query, MC_RATE, MC_HAS_RATE);
+    struct constraint life_constraint = constraint_for(query, MC_LIFETIME, MC_HAS_LIFETIME);
     code_set rates = rates_up_to_code(multicast_settings(policy)->max_rate_enum);
 
-    int mtu =
-        code_select(mtu_wish, mtu_wish.selector == SELECT_EXACTLY ? MTU_4096 : link.mtu, MTU_256);
-    int lifetime = code_select(life_wish, policy->subnet_timeout, 0);
+    int mtu = code_select(mtu_constraint,
+                          mtu_constraint.selector == SELECT_EXACTLY ? MTU_4096 : link.mtu, MTU_256);
+    int lifetime = code_select(life_constraint, policy->subnet_timeout, 0);
     if (lifetime < 0)
-        lifetime = code_select(life_wish, (uint8_t)MIN(life_wish.value + 1, LIFETIME_MAX), 0);
-    settings->rate = rate_wish.selector == SELECT_EXACTLY
-                         ? rate_select(rate_wish, rate_wish.value, rates)
-                         : rate_select(rate_wish, link.rate, rates & join->joiner->known_rates);
+        lifetime =
+            code_select(life_constraint, (uint8_t)MIN(life_constraint.value + 1, LIFETIME_MAX), 0);
+    settings->rate =
+        rate_constraint.selector == SELECT_EXACTLY
+            ? rate_select(rate_constraint, rate_constraint.value, rates)
+            : rate_select(rate_constraint, link.rate, rates & join->joiner->known_rates);
     if (mtu < 0 || lifetime < 0 || settings->rate == RATE_NONE)
         return refuse(join, SA_INVALID, "no group can have the %s that it asks for",
                       mtu < 0        ? "MTU"
@@ -340,7 +343,7 @@ static uint16_t admit(const struct join *join)
     struct query *query = join->query;
     struct fabric *fabric = query->fabric;
     const uint8_t *gid = SA_AT(query->wanted, MC_PORT_GID), *guid = SA_AT(gid, GID_GUID);
-    const struct member *old = join->group ? group_member(join->group, guid) : NULL;
+    const struct group_member *old = join->group ? group_member(join->group, guid) : NULL;
     bool repeats_proxy = old && old->proxy && !(join->states & ~old->join_state);
 
     if (old && !repeats_proxy && !may_change_member(query, old))
@@ -357,7 +360,7 @@ static uint16_t admit(const struct join *join)
                  groups_member_count(fabric) >= MEMBERSHIPS_MAX))
         return refuse(join, SA_NO_RESOURCES, "there are too many memberships");
 
-    struct member member = {
+    struct group_member member = {
         .prefix = fabric->policy->subnet_prefix,
         .port_guid = join->joiner->port->guid,
         .join_state = join->states | (old ? old->join_state : 0),

@@ -13,7 +13,7 @@ const char *joins_last_refusal(const struct sm *sm, uint64_t port_guid);
 
 /* The rules that joins share with leaves and queries. */
 
-bool member_wishes_are_valid(const struct query *query);
+bool member_constraints_are_valid(const struct query *query);
 
 /* A port's own membership is its own to change; one made by proxy is the whole partition's. */
-bool may_change_member(const struct query *query, const struct member *member);
+bool may_change_member(const struct query *query, const struct group_member *member);

@@ -60,7 +60,7 @@ void renewals_expect(struct sm *sm, uint64_t port_guid)
 {
     struct renewal *renewal = replace(sm, port_guid, groups_joined_by(sm->fabric, port_guid));
 
-    for (const struct member *member = groups_of_port(sm->fabric, port_guid); member;
+    for (const struct group_member *member = groups_of_port(sm->fabric, port_guid); member;
          member = member->next)
         if (!member->proxy)
             renewal->keys[renewal->count++] = key_of(member->group->mgid, member->guid);
@@ -102,7 +102,7 @@ static void end_one(struct sm *sm, usec_t now, struct renewal *renewal)
     struct fabric *fabric = sm->fabric;
     const struct membership_key *key = &renewal->keys[--renewal->count];
     const struct group *group = groups_find(fabric, key->mgid);
-    const struct member *member = group ? group_member(group, key->guid) : NULL;
+    const struct group_member *member = group ? group_member(group, key->guid) : NULL;
 
     /* An alias may have gone to another port since. */
     if (!member || member->port_guid != renewal->port_guid)
@@ -140,7 +140,8 @@ usec_t renewals_step(struct sm *sm, usec_t now)
         renewals->review.state = PASS_NEW;
         renewals->review_at = NEVER;
     }
-    while ((renewal = sorted_next(&renewals->ports, sizeof(renewal->port_guid), &renewals->review, &slice)))
+    while ((renewal = sorted_next(&renewals->ports, sizeof(renewal->port_guid), &renewals->review,
+                                  &slice)))
         review(sm, now, renewal);
     return slice.over ? now : renewals->review_at;
 }

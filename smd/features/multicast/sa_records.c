@@ -8,7 +8,7 @@
     (SA_BIT(MC_HAS_PORT_GID) | SA_BIT(MC_HAS_JOIN_STATE) | SA_BIT(MC_HAS_PROXY))
 
 static void offer_member(struct query *query, const struct group *group,
-                         const struct member *member, uint64_t ignored)
+                         const struct group_member *member, uint64_t ignored)
 {
     uint8_t record[MEMBER_RECORD_SIZE] = {0};
 
@@ -29,7 +29,7 @@ static void offer_group(struct query *query, const void *item)
     if (!pkeys_find(query->requester->held, group->settings.pkey))
         return;
     if (query_names(query, MC_HAS_PORT_GID)) {
-        const struct member *member = group_member(group, SA_AT(gid, GID_GUID));
+        const struct group_member *member = group_member(group, SA_AT(gid, GID_GUID));
 
         if (member)
             offer_member(query, group, member, SA_BIT(MC_HAS_PORT_GID));
@@ -43,7 +43,7 @@ static void offer_group(struct query *query, const void *item)
 
 static uint16_t read_members(struct query *query)
 {
-    if (!member_wishes_are_valid(query))
+    if (!member_constraints_are_valid(query))
         return SA_INVALID;
     if (!query_names(query, MC_HAS_MGID))
         return query_scan_list(query, groups_all(query->fabric), GID_SIZE, offer_group);
@@ -61,13 +61,13 @@ static uint16_t leave_group(struct query *query)
 
     if (!query_names_all(query, JOIN_COMPONENTS))
         return SA_TOO_FEW_COMPONENTS;
-    if (!member_wishes_are_valid(query))
+    if (!member_constraints_are_valid(query))
         return SA_INVALID;
     if (!gid_is_local(query->fabric, gid))
         return SA_INVALID_GID;
 
     const struct group *group = groups_find(query->fabric, SA_AT(query->wanted, MC_MGID));
-    const struct member *member = group ? group_member(group, SA_AT(gid, GID_GUID)) : NULL;
+    const struct group_member *member = group ? group_member(group, SA_AT(gid, GID_GUID)) : NULL;
     query->needs_receipt = true;
     if (!member || !states || states & ~member->join_state || !may_change_member(query, member))
         return SA_INVALID;

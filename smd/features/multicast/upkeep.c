@@ -43,7 +43,7 @@ static void keep_next_named(struct sm *sm, struct upkeep *upkeep)
     advance(upkeep);
 }
 
-static bool may_stay(const struct fabric *fabric, const struct member *member)
+static bool may_stay(const struct fabric *fabric, const struct group_member *member)
 {
     return topology_port(fabric->topology, member->port_guid) &&
            !multicast_settings(fabric->policy)->disable_multicast &&
@@ -55,7 +55,7 @@ static bool may_stay(const struct fabric *fabric, const struct member *member)
 static void check_next_membership(struct sm *sm, struct upkeep *upkeep)
 {
     const struct group *group = groups_find(sm->fabric, upkeep->groups.key);
-    const struct member *member =
+    const struct group_member *member =
         group ? sorted_next(&group->members, sizeof(member->guid), &upkeep->members, NULL) : NULL;
 
     if (!member)

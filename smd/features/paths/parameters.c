@@ -75,7 +75,9 @@ static uint16_t choose_pkey(const struct path_request *request, const struct qos
     if (names(request, PR_HAS_PKEY)) {
         uint16_t pkey = (uint16_t)ib_get(request->wanted, PR_PKEY);
 
-        return entries_serve(request, level, pkeys_find(ours, pkey), pkeys_find(theirs, pkey)) ? pkey : 0;
+        return entries_serve(request, level, pkeys_find(ours, pkey), pkeys_find(theirs, pkey))
+                   ? pkey
+                   : 0;
     }
 
     struct pkey_map source, destination;
@@ -119,13 +121,13 @@ static int choose_sl(const struct path_request *request, const struct qos_level 
 }
 
 /* Unlike an MTU, a rate is not lowered to be "exactly" as asked: clients probe with that. */
-static uint8_t choose_rate(struct wish wish, uint8_t limit, code_set allowed)
+static uint8_t choose_rate(struct constraint constraint, uint8_t limit, code_set allowed)
 {
-    if (wish.selector != SELECT_EXACTLY)
-        return rate_select(wish, limit, allowed);
+    if (constraint.selector != SELECT_EXACTLY)
+        return rate_select(constraint, limit, allowed);
 
-    uint8_t best = rate_select((struct wish){SELECT_BEST, 0}, limit, allowed);
-    return best == wish.value ? best : RATE_NONE;
+    uint8_t best = rate_select((struct constraint){SELECT_BEST, 0}, limit, allowed);
+    return best == constraint.value ? best : RATE_NONE;
 }
 
 /* Sets the rate and the MTU, for one direction or for both. */
@@ -133,8 +135,10 @@ static bool choose_capacity(const struct path_request *request, const struct qos
                             bool reversible, struct path_parameters *parameters)
 {
     const struct way *way = &request->way;
-    struct wish rate_wish = wish_asked(request->wanted, PR_RATE, request->mask, PR_HAS_RATE);
-    struct wish mtu_wish = wish_asked(request->wanted, PR_MTU, request->mask, PR_HAS_MTU);
+    struct constraint rate_constraint =
+        constraint_asked(request->wanted, PR_RATE, request->mask, PR_HAS_RATE);
+    struct constraint mtu_constraint =
+        constraint_asked(request->wanted, PR_MTU, request->mask, PR_HAS_MTU);
     code_set allowed =
         rates_up_to_code(multicast_settings(request->fabric->policy)->max_rate_enum) &
         way->source->known_rates;
@@ -150,13 +154,13 @@ static bool choose_capacity(const struct path_request *request, const struct qos
         allowed &= way->destination->known_rates;
     }
 
-    int mtu = code_select(mtu_wish, limit.mtu, MTU_256);
+    int mtu = code_select(mtu_constraint, limit.mtu, MTU_256);
     parameters->mtu = (uint8_t)mtu;
-    parameters->rate = choose_rate(rate_wish, limit.rate, allowed);
+    parameters->rate = choose_rate(rate_constraint, limit.rate, allowed);
     parameters->reversible = reversible;
     return mtu >= 0 && parameters->rate != RATE_NONE &&
-           (!reversible || rate_wish.selector == SELECT_BEST ||
-            choose_rate(rate_wish,
+           (!reversible || rate_constraint.selector == SELECT_BEST ||
+            choose_rate(rate_constraint,
                         rate_compare(way->back.rate, limit.rate) < 0 ? way->back.rate : limit.rate,
                         allowed) != RATE_NONE);
 }
@@ -166,8 +170,9 @@ static int choose_lifetime(const struct path_request *request, const struct qos_
     int limit = level->packet_life != QOS_UNSET ? level->packet_life
                                                 : request->fabric->policy->subnet_timeout;
 
-    return code_select(wish_asked(request->wanted, PR_LIFETIME, request->mask, PR_HAS_LIFETIME),
-                       is_loopback(request) ? 0 : (uint8_t)limit, 0);
+    return code_select(
+        constraint_asked(request->wanted, PR_LIFETIME, request->mask, PR_HAS_LIFETIME),
+        is_loopback(request) ? 0 : (uint8_t)limit, 0);
 }
 
 const char *path_parameters_choose(const struct path_request *request,

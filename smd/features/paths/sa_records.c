@@ -118,9 +118,9 @@ static void add_path(struct query *query, const struct end *source, const struct
     ib_set(record, PR_REVERSIBLE, parameters.reversible);
     ib_set(record, PR_PKEY, raw ? 0 : parameters.pkey);
     ib_set(record, PR_SL, parameters.sl);
-    wish_grant(record, PR_MTU, parameters.mtu);
-    wish_grant(record, PR_RATE, parameters.rate);
-    wish_grant(record, PR_LIFETIME, parameters.lifetime);
+    constraint_set_exactly(record, PR_MTU, parameters.mtu);
+    constraint_set_exactly(record, PR_RATE, parameters.rate);
+    constraint_set_exactly(record, PR_LIFETIME, parameters.lifetime);
     ib_set(record, PR_PREFERENCE, row == column ? 0 : PREFERENCE_OVERLAPPING);
 }
 
@@ -253,7 +253,7 @@ static bool source_is_member(const struct query *query, const struct group *grou
         return true;
 
     const struct port *port = port_at_lid(query, &source_side);
-    const struct member *member = port ? groups_of_port(query->fabric, port->guid) : NULL;
+    const struct group_member *member = port ? groups_of_port(query->fabric, port->guid) : NULL;
     while (member && member->group != group)
         member = member->next;
     return member != NULL;
@@ -279,17 +279,17 @@ static uint16_t read_group_path(struct query *query)
     ib_set(record, PR_PATH_COUNT, 1);
     ib_set(record, PR_PKEY, settings->pkey);
     ib_set(record, PR_SL, settings->sl);
-    wish_grant(record, PR_MTU, settings->mtu);
-    wish_grant(record, PR_RATE, settings->rate);
-    wish_grant(record, PR_LIFETIME, settings->lifetime);
+    constraint_set_exactly(record, PR_MTU, settings->mtu);
+    constraint_set_exactly(record, PR_RATE, settings->rate);
+    constraint_set_exactly(record, PR_LIFETIME, settings->lifetime);
     query_offer(query, record, SA_BIT(PR_HAS_QOS_CLASS));
     return SA_OK;
 }
 
 static uint16_t check_components(const struct query *query)
 {
-    if (!wishes_are_valid(wish_asked(query->wanted, PR_MTU, query->mask, PR_HAS_MTU),
-                          wish_asked(query->wanted, PR_RATE, query->mask, PR_HAS_RATE)))
+    if (!constraints_are_valid(constraint_asked(query->wanted, PR_MTU, query->mask, PR_HAS_MTU),
+                               constraint_asked(query->wanted, PR_RATE, query->mask, PR_HAS_RATE)))
         return SA_INVALID;
     if (query->mask & SERVICE_ID_BITS && !query_names_all(query, SERVICE_ID_BITS))
         return SA_TOO_FEW_COMPONENTS;

@@ -5,9 +5,9 @@
 
 #define NO_PATH 0
 
-/* The code that the path has when the request holds this wish, or NO_PATH. */
+/* The code that the path has when the request holds this constraint, or NO_PATH. */
 unsigned granted(struct question question, struct client *client, ib_field field,
-                 unsigned component, unsigned wish);
-unsigned rate(size_t from, size_t to, unsigned wish);
+                 unsigned component, unsigned constraint);
+unsigned rate(size_t from, size_t to, unsigned constraint);
 unsigned best_rate(size_t from, size_t to);
 struct model *tree_of(struct link_mode mode);

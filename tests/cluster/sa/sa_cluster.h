@@ -23,8 +23,8 @@
 #define TRUSTED 1      /* the default SA_Key */
 #define OWN_SA_KEY 0x1234
 #define FULL_DEFAULT 0xffff
-#define WISH(selector, code) ((selector) << 6 | (code))
-#define WISH_BITS(component) (SA_BIT(component) | SA_BIT((component) + 1))
+#define CONSTRAINT(selector, code) ((selector) << 6 | (code))
+#define CONSTRAINT_BITS(component) (SA_BIT(component) | SA_BIT((component) + 1))
 
 /* The component masks of Linux's requests. */
 enum {

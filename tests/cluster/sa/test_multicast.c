@@ -10,8 +10,8 @@ static void every_join_of_linux_gets_the_whole_group(void **state UNUSED)
 
     assert_int_equal(got(client, MC_MLID), LID_MULTICAST_MIN);
     assert_int_equal(got(client, MC_QKEY), 0x0b1b);
-    assert_int_equal(got(client, MC_MTU), WISH(SELECT_EXACTLY, MTU_2048));
-    assert_int_equal(got(client, MC_RATE), WISH(SELECT_EXACTLY, RATE_10));
+    assert_int_equal(got(client, MC_MTU), CONSTRAINT(SELECT_EXACTLY, MTU_2048));
+    assert_int_equal(got(client, MC_RATE), CONSTRAINT(SELECT_EXACTLY, RATE_10));
     assert_int_equal(got(client, MC_SCOPE), SCOPE_LINK_LOCAL);
     assert_int_equal(guid_in(row(client, 0), MC_PORT_GID), client->port->guid);
 
@@ -30,8 +30,8 @@ static void every_join_of_linux_gets_the_whole_group(void **state UNUSED)
 
     join(0, 3, JOIN_SEND_ONLY_FULL);
     assert_int_equal(got(client, MC_QKEY), 0x01234567);
-    assert_int_equal(got(client, MC_MTU), WISH(SELECT_EXACTLY, MTU_4096));
-    assert_int_equal(got(client, MC_RATE), WISH(SELECT_EXACTLY, RATE_100));
+    assert_int_equal(got(client, MC_MTU), CONSTRAINT(SELECT_EXACTLY, MTU_4096));
+    assert_int_equal(got(client, MC_RATE), CONSTRAINT(SELECT_EXACTLY, RATE_100));
 }
 
 static void join_states_add_up_and_the_last_full_member_ends_the_group(void **state UNUSED)
@@ -214,9 +214,9 @@ static void a_wrong_join_is_refused_with_its_reason(void **state UNUSED)
     } cases[] = {
         {MC_QKEY, SA_INVALID, 5, "its Q_Key is not the group's"},
         {MC_SL, SA_INVALID, 5, "its SL is not the group's"},
-        {MC_MTU, SA_INVALID, WISH(SELECT_EXACTLY, MTU_4096), "its MTU is not the group's"},
-        {MC_RATE, SA_INVALID, WISH(SELECT_GREATER, RATE_10), "its rate is not the group's"},
-        {MC_RATE, SA_INVALID, WISH(SELECT_EXACTLY, 1), "does not exist"},
+        {MC_MTU, SA_INVALID, CONSTRAINT(SELECT_EXACTLY, MTU_4096), "its MTU is not the group's"},
+        {MC_RATE, SA_INVALID, CONSTRAINT(SELECT_GREATER, RATE_10), "its rate is not the group's"},
+        {MC_RATE, SA_INVALID, CONSTRAINT(SELECT_EXACTLY, 1), "does not exist"},
         {MC_JOIN_STATE, SA_INVALID, 0, "JoinState is 0"},
         {IB_FIELD(128, 64), SA_INVALID_GID, 5, "of another subnet"},
         {IB_FIELD(192, 64), SA_INVALID, 5, "of no port that it can see"},
@@ -276,11 +276,14 @@ static void a_slow_or_small_link_is_refused_and_named(void **state UNUSED)
 static void groups_have_ndr_and_xdr_rates(void **state UNUSED)
 {
     static const struct {
-        unsigned wish, rate;
+        unsigned constraint, rate;
     } cases[] = {
-        {WISH(SELECT_BEST, 0), RATE_800},           {WISH(SELECT_GREATER, RATE_600), RATE_800},
-        {WISH(SELECT_GREATER, RATE_800), 0},        {WISH(SELECT_LESS, RATE_600), RATE_400},
-        {WISH(SELECT_EXACTLY, RATE_400), RATE_400}, {WISH(SELECT_EXACTLY, RATE_1600), 0},
+        {CONSTRAINT(SELECT_BEST, 0), RATE_800},
+        {CONSTRAINT(SELECT_GREATER, RATE_600), RATE_800},
+        {CONSTRAINT(SELECT_GREATER, RATE_800), 0},
+        {CONSTRAINT(SELECT_LESS, RATE_600), RATE_400},
+        {CONSTRAINT(SELECT_EXACTLY, RATE_400), RATE_400},
+        {CONSTRAINT(SELECT_EXACTLY, RATE_1600), 0},
     };
     struct model *model = small_tree();
 
@@ -291,18 +294,18 @@ static void groups_have_ndr_and_xdr_rates(void **state UNUSED)
     for (unsigned i = 0; i < COUNT_OF(cases); i++) {
         struct question question = join_question(host(0), i + 1, JOIN_FULL);
 
-        question.mask |= WISH_BITS(MC_HAS_RATE);
-        ib_set(question.record, MC_RATE, cases[i].wish);
+        question.mask |= CONSTRAINT_BITS(MC_HAS_RATE);
+        ib_set(question.record, MC_RATE, cases[i].constraint);
         assert_int_equal(ask(host(0), &question), cases[i].rate ? SA_OK : SA_INVALID);
         if (!cases[i].rate)
             continue;
-        assert_int_equal(got(host(0), MC_RATE), WISH(SELECT_EXACTLY, cases[i].rate));
+        assert_int_equal(got(host(0), MC_RATE), CONSTRAINT(SELECT_EXACTLY, cases[i].rate));
         put_gid(question.record, MC_PORT_GID, host(1)->port->guid);
         assert_int_equal(ask(host(1), &question), cases[i].rate == RATE_400 ? SA_OK : SA_INVALID);
     }
 
-    struct question query = {.attribute = SA_MEMBER_RECORD, .mask = WISH_BITS(MC_HAS_RATE)};
-    ib_set(query.record, MC_RATE, WISH(SELECT_GREATER, RATE_400));
+    struct question query = {.attribute = SA_MEMBER_RECORD, .mask = CONSTRAINT_BITS(MC_HAS_RATE)};
+    ib_set(query.record, MC_RATE, CONSTRAINT(SELECT_GREATER, RATE_400));
     assert_int_equal(count_matches(host(0), query), 2);
 }
 
@@ -329,7 +332,7 @@ static void a_path_to_a_group_has_its_settings(void **state UNUSED)
     uint16_t mlid = join(0, 1, JOIN_FULL);
     assert_int_equal(ask(host(0), &path), SA_OK);
     assert_int_equal(got(host(0), PR_DLID), mlid);
-    assert_int_equal(got(host(0), PR_RATE), WISH(SELECT_EXACTLY, RATE_100));
+    assert_int_equal(got(host(0), PR_RATE), CONSTRAINT(SELECT_EXACTLY, RATE_100));
 }
 
 int main(void)

@@ -25,9 +25,9 @@ static void every_path_request_of_linux_gets_one_whole_record(void **state UNUSE
         assert_int_equal(got(client, PR_HOP_LIMIT), 0); /* or Linux would add a GRH */
         assert_int_equal(got(client, PR_REVERSIBLE), 1);
         assert_int_equal(got(client, PR_PKEY), FULL_DEFAULT);
-        assert_int_equal(got(client, PR_MTU), WISH(SELECT_EXACTLY, MTU_4096));
-        assert_int_equal(got(client, PR_RATE), WISH(SELECT_EXACTLY, RATE_100));
-        assert_int_equal(got(client, PR_LIFETIME), WISH(SELECT_EXACTLY, 18));
+        assert_int_equal(got(client, PR_MTU), CONSTRAINT(SELECT_EXACTLY, MTU_4096));
+        assert_int_equal(got(client, PR_RATE), CONSTRAINT(SELECT_EXACTLY, RATE_100));
+        assert_int_equal(got(client, PR_LIFETIME), CONSTRAINT(SELECT_EXACTLY, 18));
     }
 }
 
@@ -159,9 +159,9 @@ static void the_qos_policy_sets_sl_and_limits(void **state UNUSED)
     ib_set(question.record, PR_SERVICE_ID, 0x77);
     assert_int_equal(ask(client, &question), SA_OK);
     assert_int_equal(got(client, PR_SL), 1);
-    assert_int_equal(got(client, PR_RATE), WISH(SELECT_EXACTLY, RATE_40));
-    assert_int_equal(got(client, PR_MTU), WISH(SELECT_EXACTLY, MTU_1024));
-    assert_int_equal(got(client, PR_LIFETIME), WISH(SELECT_EXACTLY, 12));
+    assert_int_equal(got(client, PR_RATE), CONSTRAINT(SELECT_EXACTLY, RATE_40));
+    assert_int_equal(got(client, PR_MTU), CONSTRAINT(SELECT_EXACTLY, MTU_1024));
+    assert_int_equal(got(client, PR_LIFETIME), CONSTRAINT(SELECT_EXACTLY, 12));
     question.mask |= SA_BIT(PR_HAS_SL);
     assert_int_equal(ask(client, &question), SA_NO_RECORDS);
 
@@ -196,12 +196,12 @@ static void multipath_gives_the_most_independent_paths_first(void **state UNUSED
     assert_int_equal(row_count(client), 64);
 
     question = multipath_question(2, 2);
-    question.mask |= SA_BIT(6) | WISH_BITS(12); /* NumbPath and the rate */
+    question.mask |= SA_BIT(6) | CONSTRAINT_BITS(12); /* NumbPath and the rate */
     question.record[5] = 2;
-    question.record[11] = WISH(SELECT_LESS, RATE_400);
+    question.record[11] = CONSTRAINT(SELECT_LESS, RATE_400);
     assert_int_equal(ask(client, &question), SA_OK);
     assert_int_equal(row_count(client), 2);
-    assert_int_equal(got(client, PR_RATE), WISH(SELECT_EXACTLY, RATE_300));
+    assert_int_equal(got(client, PR_RATE), CONSTRAINT(SELECT_EXACTLY, RATE_300));
     assert_int_not_equal(got(client, PR_SLID), ib_get(row(client, 1), PR_SLID));
     assert_int_not_equal(got(client, PR_DLID), ib_get(row(client, 1), PR_DLID));
 
@@ -309,9 +309,9 @@ static void slow_links_at_any_level_slow_only_the_paths_that_cross_them(void **s
 
             assert_int_equal(ask(host(from), &question), SA_OK);
             assert_int_equal(got(host(from), PR_RATE),
-                             WISH(SELECT_EXACTLY, slow ? RATE_25 : RATE_100));
+                             CONSTRAINT(SELECT_EXACTLY, slow ? RATE_25 : RATE_100));
             assert_int_equal(got(host(from), PR_MTU),
-                             WISH(SELECT_EXACTLY, small ? MTU_2048 : MTU_4096));
+                             CONSTRAINT(SELECT_EXACTLY, small ? MTU_2048 : MTU_4096));
             slowed += slow;
         }
     assert_in_range(slowed, 1, bed->host_count * bed->host_count / 6);
@@ -335,7 +335,7 @@ static void a_path_is_slow_as_soon_as_only_the_slow_way_is_left(void **state UNU
 
         assert_int_equal(ask_at(host(near), &question, master), SA_OK);
         assert_int_equal(got(host(near), PR_RATE),
-                         WISH(SELECT_EXACTLY, to % 2 == near ? RATE_100 : RATE_25));
+                         CONSTRAINT(SELECT_EXACTLY, to % 2 == near ? RATE_100 : RATE_25));
     }
 }
 

@@ -91,7 +91,7 @@ static void groups_of_rdma_cm_follow_only_in_what_it_copies(void **state UNUSED)
     struct question question = join_question(host(0), 5, JOIN_FULL);
     ib_set(question.record, MC_SL, 3);
     assert_int_equal(ask(host(0), &question), SA_OK);
-    assert_int_equal(got(host(0), MC_MTU), WISH(SELECT_EXACTLY, MTU_4096));
+    assert_int_equal(got(host(0), MC_MTU), CONSTRAINT(SELECT_EXACTLY, MTU_4096));
 }
 
 static void a_new_ip_group_is_like_its_broadcast_group(void **state UNUSED)
@@ -99,12 +99,12 @@ static void a_new_ip_group_is_like_its_broadcast_group(void **state UNUSED)
     sa_cluster_start_plain();
     struct question question = ipoib_question(host(0), IPV4, 9);
 
-    ib_set(question.record, MC_MTU, WISH(SELECT_EXACTLY, MTU_1024));
+    ib_set(question.record, MC_MTU, CONSTRAINT(SELECT_EXACTLY, MTU_1024));
     assert_int_equal(ask(host(0), &question), SA_INVALID);
     question.mask = CM_JOIN;
     assert_int_equal(ask(host(0), &question), SA_OK);
-    assert_int_equal(got(host(0), MC_MTU), WISH(SELECT_EXACTLY, MTU_2048));
-    assert_int_equal(got(host(0), MC_RATE), WISH(SELECT_EXACTLY, RATE_10));
+    assert_int_equal(got(host(0), MC_MTU), CONSTRAINT(SELECT_EXACTLY, MTU_2048));
+    assert_int_equal(got(host(0), MC_RATE), CONSTRAINT(SELECT_EXACTLY, RATE_10));
 }
 
 /* Each such change would break off the sweep's round, and make the group's members rejoin. */

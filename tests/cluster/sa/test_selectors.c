@@ -62,10 +62,12 @@ static void check_every_selector(struct link_mode mode, uint8_t own)
         uint8_t code = codes_slowest_first[rank];
         uint8_t below = rank ? codes_slowest_first[rank - 1] : NO_PATH;
 
-        assert_int_equal(rate(0, 1, WISH(SELECT_GREATER, code)), rank < rank_of(own) ? own : 0);
-        assert_int_equal(rate(0, 1, WISH(SELECT_LESS, code)), rank > rank_of(own) ? own : below);
-        assert_int_equal(rate(0, 1, WISH(SELECT_EXACTLY, code)), code == own ? own : NO_PATH);
-        assert_int_equal(rate(0, 1, WISH(SELECT_BEST, code)), own);
+        assert_int_equal(rate(0, 1, CONSTRAINT(SELECT_GREATER, code)),
+                         rank < rank_of(own) ? own : 0);
+        assert_int_equal(rate(0, 1, CONSTRAINT(SELECT_LESS, code)),
+                         rank > rank_of(own) ? own : below);
+        assert_int_equal(rate(0, 1, CONSTRAINT(SELECT_EXACTLY, code)), code == own ? own : NO_PATH);
+        assert_int_equal(rate(0, 1, CONSTRAINT(SELECT_BEST, code)), own);
     }
 }
 
@@ -92,9 +94,9 @@ static void an_old_host_gets_the_fastest_code_that_it_knows(void **state UNUSED)
     assert_int_equal(best_rate(4, 1), RATE_50);
     assert_int_equal(best_rate(0, 1), RATE_60); /* 48 Gb/s of data */
     assert_int_equal(best_rate(1, 0), RATE_60);
-    assert_int_equal(rate(0, 1, WISH(SELECT_GREATER, RATE_40)), RATE_60);
-    assert_int_equal(rate(0, 1, WISH(SELECT_GREATER, RATE_60)), NO_PATH);
-    assert_int_equal(rate(0, 1, WISH(SELECT_LESS, RATE_40)), RATE_25);
+    assert_int_equal(rate(0, 1, CONSTRAINT(SELECT_GREATER, RATE_40)), RATE_60);
+    assert_int_equal(rate(0, 1, CONSTRAINT(SELECT_GREATER, RATE_60)), NO_PATH);
+    assert_int_equal(rate(0, 1, CONSTRAINT(SELECT_LESS, RATE_40)), RATE_25);
 }
 
 static void max_rate_enum_caps_paths_and_groups(void **state UNUSED)
@@ -104,26 +106,26 @@ static void max_rate_enum_caps_paths_and_groups(void **state UNUSED)
     struct question join = join_question(host(0), 1, JOIN_FULL);
 
     assert_int_equal(best_rate(0, 1), RATE_600);
-    assert_int_equal(rate(0, 1, WISH(SELECT_GREATER, RATE_600)), NO_PATH);
+    assert_int_equal(rate(0, 1, CONSTRAINT(SELECT_GREATER, RATE_600)), NO_PATH);
     assert_int_equal(ask(host(0), &join), SA_OK);
-    assert_int_equal(got(host(0), MC_RATE), WISH(SELECT_EXACTLY, RATE_600));
+    assert_int_equal(got(host(0), MC_RATE), CONSTRAINT(SELECT_EXACTLY, RATE_600));
 }
 
 static void mtu_and_lifetime_meet_their_selectors(void **state UNUSED)
 {
     static const struct {
         ib_field field;
-        unsigned component, wish, code;
+        unsigned component, constraint, code;
     } cases[] = {
-        {PR_MTU, PR_HAS_MTU, WISH(SELECT_BEST, 0), MTU_2048},
-        {PR_MTU, PR_HAS_MTU, WISH(SELECT_GREATER, MTU_1024), MTU_2048},
-        {PR_MTU, PR_HAS_MTU, WISH(SELECT_GREATER, MTU_2048), NO_PATH},
-        {PR_MTU, PR_HAS_MTU, WISH(SELECT_LESS, MTU_2048), MTU_1024},
-        {PR_MTU, PR_HAS_MTU, WISH(SELECT_LESS, MTU_256), NO_PATH},
-        {PR_MTU, PR_HAS_MTU, WISH(SELECT_EXACTLY, MTU_512), MTU_512},
-        {PR_MTU, PR_HAS_MTU, WISH(SELECT_EXACTLY, MTU_4096), NO_PATH},
-        {PR_LIFETIME, PR_HAS_LIFETIME, WISH(SELECT_LESS, 10), 9},
-        {PR_LIFETIME, PR_HAS_LIFETIME, WISH(SELECT_GREATER, 18), NO_PATH},
+        {PR_MTU, PR_HAS_MTU, CONSTRAINT(SELECT_BEST, 0), MTU_2048},
+        {PR_MTU, PR_HAS_MTU, CONSTRAINT(SELECT_GREATER, MTU_1024), MTU_2048},
+        {PR_MTU, PR_HAS_MTU, CONSTRAINT(SELECT_GREATER, MTU_2048), NO_PATH},
+        {PR_MTU, PR_HAS_MTU, CONSTRAINT(SELECT_LESS, MTU_2048), MTU_1024},
+        {PR_MTU, PR_HAS_MTU, CONSTRAINT(SELECT_LESS, MTU_256), NO_PATH},
+        {PR_MTU, PR_HAS_MTU, CONSTRAINT(SELECT_EXACTLY, MTU_512), MTU_512},
+        {PR_MTU, PR_HAS_MTU, CONSTRAINT(SELECT_EXACTLY, MTU_4096), NO_PATH},
+        {PR_LIFETIME, PR_HAS_LIFETIME, CONSTRAINT(SELECT_LESS, 10), 9},
+        {PR_LIFETIME, PR_HAS_LIFETIME, CONSTRAINT(SELECT_GREATER, 18), NO_PATH},
     };
     struct model *model = small_tree();
 
@@ -132,14 +134,14 @@ static void mtu_and_lifetime_meet_their_selectors(void **state UNUSED)
     sa_cluster_start(model, (struct sa_cluster_policy){0});
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_int_equal(granted(path_question(host(0), host(1)->port, 0), host(0), cases[i].field,
-                                 cases[i].component, cases[i].wish),
+                                 cases[i].component, cases[i].constraint),
                          cases[i].code);
 
     struct question question = path_question(host(0), host(0)->port, 0);
     assert_int_equal(ask(host(0), &question), SA_OK);
-    assert_int_equal(got(host(0), PR_LIFETIME), WISH(SELECT_EXACTLY, 0));
-    question.mask |= WISH_BITS(PR_HAS_RATE);
-    ib_set(question.record, PR_RATE, WISH(SELECT_LESS, RATE_1600 + 1));
+    assert_int_equal(got(host(0), PR_LIFETIME), CONSTRAINT(SELECT_EXACTLY, 0));
+    question.mask |= CONSTRAINT_BITS(PR_HAS_RATE);
+    ib_set(question.record, PR_RATE, CONSTRAINT(SELECT_LESS, RATE_1600 + 1));
     assert_int_equal(ask(host(0), &question), SA_INVALID);
 }
 

@@ -294,7 +294,7 @@ void forwarder_bring_up(struct forwarder_rig *rig, const char *settings)
 void forwarder_join(struct forwarder_rig *rig, uint16_t mlid, size_t host, uint8_t join_state)
 {
     uint8_t mgid[GID_SIZE] = {0xff, 0x12, [14] = mlid >> 8, mlid & 0xff};
-    struct member member = {
+    struct group_member member = {
         .port_guid = model_host_port(rig->model, host)->guid,
         .join_state = join_state,
     };

@@ -102,7 +102,7 @@ void assert_tree(const struct forwarder_rig *rig, uint16_t mlid)
     struct error error;
 
     for (size_t i = 0; group && i < group->members.count; i++) {
-        const struct member *member = group_member_at(group, i);
+        const struct group_member *member = group_member_at(group, i);
 
         if ((member->join_state & JOIN_RECEIVES) &&
             topology_port(rig->fabric->topology, member->port_guid))
