@@ -80,11 +80,13 @@ static bool take_common(struct cli *cli, struct invocation *invocation, struct w
 
 static bool refuse_command(const char *word, struct error *error)
 {
-    for (const struct command *const *each = commands_offered(); *each; each++) {
+    const struct command *each;
+
+    for (size_t i = 0; (each = command_offered(i)); i++) {
         struct suggestion suggestion = {.word = word};
         char first[NAME_SIZE];
 
-        snprintf(first, sizeof(first), "%.*s", (int)strcspn((*each)->name, " "), (*each)->name);
+        snprintf(first, sizeof(first), "%.*s", (int)strcspn(each->name, " "), each->name);
         suggestion_consider(&suggestion, first);
         if (suggestion.best)
             return fail_with(error, "unknown command %s; did you mean %s?", word, first);
@@ -102,14 +104,15 @@ static bool take_command(struct cli *cli, struct invocation *invocation, struct 
 
     const char *first = words->list[0];
     size_t length = strlen(first), used = 0;
-    for (const struct command *const *each = commands_offered(); *each && used < 2; each++) {
-        const char *name = (*each)->name;
+    const struct command *each;
+    for (size_t i = 0; used < 2 && (each = command_offered(i)); i++) {
+        const char *name = each->name;
 
         if (strncmp(name, first, length) != 0 || (name[length] && name[length] != ' '))
             continue;
         invocation->group = first;
         if (!name[length] || (words->count > 1 && strcmp(name + length + 1, words->list[1]) == 0)) {
-            cli->command = *each;
+            cli->command = each;
             used = name[length] ? 2 : 1;
         }
     }

@@ -47,14 +47,15 @@ static void check_partition_members(const struct cli *cli, struct config *config
 
 static json_t *describe(const char *path, const struct config *config)
 {
-    json_t *warnings = json_array(), *parts = json_array();
+    json_t *warnings = json_array();
+    unsigned parts = 0;
 
     for (size_t i = 0; i < config->warnings.count; i++)
         json_array_append_new(warnings, json_text(config->warnings.lines[i]));
     for (int part = 0; part < PART_COUNT; part++)
-        if (config->policy->source.text[part])
-            json_array_append_new(parts, json_string(policy_part_name(part)));
-    return json_pack("{so so so}", "file", json_text(path), "parts", parts, "warnings", warnings);
+        parts |= config->policy->source.text[part] ? 1U << part : 0;
+    return json_pack("{so so so}", "file", json_text(path), "parts", json_policy_parts(parts),
+                     "warnings", warnings);
 }
 
 static int run_check(struct cli *cli)

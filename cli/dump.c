@@ -59,11 +59,9 @@ static struct subnet *fetch_settled(struct cli *cli)
 
     do {
         subnet_free(subnet);
-        subnet = subnet_fetch(cli);
-        if (!subnet || !subnet_fetch_tables(cli, subnet, "tables")) {
-            subnet_free(subnet);
+        subnet = subnet_fetch_with_tables(cli, "tables");
+        if (!subnet)
             return NULL;
-        }
     } while ((subnet->changed || subnet->busy) && subnet_try_again(cli, &attempts));
     if (!subnet->changed)
         return subnet;

@@ -6,28 +6,30 @@
 #include "cli/client.h"
 #include "smd/config/config.h"
 
-static void print_summary(FILE *out, const struct command *command)
+/* Of one topic, or with TOPIC_NONE of any. */
+static void print_summaries(FILE *out, enum topic topic, const char *prefix)
 {
-    fprintf(out, "  %-17s %s\n", command->name, command->summary);
-}
+    const struct command *each;
 
-static void print_group(FILE *out, const char *prefix)
-{
-    for (const struct command *const *each = commands_offered(); *each; each++)
-        if (strncmp((*each)->name, prefix, strlen(prefix)) == 0)
-            print_summary(out, *each);
+    for (size_t i = 0; (each = command_offered(i)); i++)
+        if ((topic == TOPIC_NONE || each->topic == topic) &&
+            strncmp(each->name, prefix, strlen(prefix)) == 0)
+            fprintf(out, "  %-17s %s\n", each->name, each->summary);
 }
 
 static void print_help(FILE *out)
 {
-    enum topic topic = TOPIC_NONE;
+    static const char *const titles[TOPIC_COUNT] = {
+        [TOPIC_CLUSTER] = "The cluster",         [TOPIC_FAULTS] = "Finding faults",
+        [TOPIC_LISTS] = "What the fabric holds", [TOPIC_CHANGES] = "Changing the fabric",
+        [TOPIC_POLICY] = "The policy",           [TOPIC_NODE] = "This node",
+    };
 
     fprintf(out, "Usage: smctl [--socket PATH] [--json] COMMAND\n"
                  "Asks and steers smd, the InfiniBand subnet manager. It works on any node.\n");
-    for (const struct command *const *each = commands_offered(); *each; topic = (*each++)->topic) {
-        if ((*each)->topic != topic)
-            fprintf(out, "\n%s:\n", topic_title((*each)->topic));
-        print_summary(out, *each);
+    for (enum topic topic = TOPIC_NONE + 1; topic < TOPIC_COUNT; topic++) {
+        fprintf(out, "\n%s:\n", titles[topic]);
+        print_summaries(out, topic, "");
     }
     fprintf(out, "\nOptions:\n  --socket PATH     the daemon's control socket "
                  "(default " CONFIG_DEFAULT_SOCKET
@@ -63,7 +65,7 @@ static int misuse(struct cli *cli, const struct invocation *invocation, const ch
     if (command)
         print_usage(stderr, command);
     else if (invocation->group)
-        print_group(stderr, invocation->group);
+        print_summaries(stderr, TOPIC_NONE, invocation->group);
     return EXIT_USAGE;
 }
 
@@ -78,7 +80,7 @@ static int run(struct cli *cli, int argc, char **argv)
     else if (invocation.help && cli->command)
         print_command_help(cli->command);
     else if (invocation.help && invocation.group)
-        print_group(stdout, invocation.group);
+        print_summaries(stdout, TOPIC_NONE, invocation.group);
     else if (invocation.help || argc == 1)
         print_help(stdout);
     else if (!understood)

@@ -14,8 +14,6 @@ struct call *background_start(struct background *background, struct control *con
     if (background->task)
         background->task->background = NULL;
     background->task = task;
-    json_decref(background->outcome);
-    background->outcome = json_pack("{s:o}", "id", json_hex(task->id));
     task->background = background;
     task->call.arguments = json_object();
     task_begin(task, command);

@@ -3,10 +3,10 @@
 
 #include "smd/control/command.h"
 
-/* Part of a feature's state, which starts as zeros. The feature frees `outcome` when it closes. */
+/* Part of a feature's state, which starts as zeros. */
 struct background {
     struct task *task; /* while it runs */
-    json_t *outcome;   /* of the latest run: `id`, and `progress`, `result` or `failure` */
+    json_t *outcome;   /* optional, and the feature's: gets `progress`, `result` or `failure` */
     usec_t due, pause; /* of the next attempt */
 };
 

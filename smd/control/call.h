@@ -68,7 +68,7 @@ void call_attach(struct call *call, struct bytes bytes);
 /* Tells the person what is being waited for. A repeat of the last line is not sent. */
 PRINTF_LIKE(2, 3) void call_progress(struct call *call, const char *format, ...);
 
-/* An argument, or NULL if it is absent or no string. */
+/* An argument, or NULL if it is absent or no string. For a port, see features/lids/lookup.h. */
 const char *call_text(const struct call *call, const char *name);
 bool call_flag(const struct call *call, const char *name);
 

@@ -162,8 +162,8 @@ static void route(struct task *task)
 {
     struct call *call = &task->call;
     const struct manager_status *status = call->status;
-
     const struct node_status *node = status->self;
+
     if (task->command->on_master)
         node = status->master;
     else if (task->node[0])

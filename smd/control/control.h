@@ -31,7 +31,7 @@ struct control_env {
     uint32_t owner;                       /* the daemon's user, who may see the keys as root may */
     /* Reads this node's files; with `adopt`, as its own policy. Ends in control_give_files. */
     void (*read_files)(void *context, uint64_t call, bool adopt);
-    /* Acts on the node's own keys in files that were adopted. It may hold the configuration. */
+    /* Acts on the node's own keys in files that were adopted, and may hold the configuration. */
     void (*take_up)(void *context, struct config *config);
     /* Takes the bytes, and writes them in its own time. */
     void (*remember)(void *context, enum memo memo, struct bytes content);

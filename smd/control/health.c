@@ -2,16 +2,9 @@
 
 const char *sm_state_name(enum sm_state state)
 {
-    switch (state) {
-    case SM_MASTER:
-        return "master";
-    case SM_STANDBY:
-        return "standby";
-    case SM_DISCOVERING:
-        return "discovering";
-    default:
-        return "inactive";
-    }
+    static const char *const names[] = {"inactive", "discovering", "standby", "master"};
+
+    return names[state <= SM_MASTER ? state : SM_INACTIVE];
 }
 
 const char *node_role(const struct node_status *node)

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "smd/config/policy.h"
 #include "smd/core/fabric.h"
 
 json_t *json_text(const char *text)
@@ -88,6 +89,16 @@ const char *level_name(enum log_level level)
     static const char *const names[] = {"error", "warning", "notice", "info", "debug"};
 
     return names[level];
+}
+
+json_t *json_policy_parts(unsigned parts)
+{
+    json_t *names = json_array();
+
+    for (int part = 0; part < PART_COUNT; part++)
+        if (parts >> part & 1)
+            json_array_append_new(names, json_string(policy_part_name(part)));
+    return names;
 }
 
 json_t *json_link_mode(struct link_mode mode)

@@ -34,6 +34,9 @@ json_t *json_port(const struct fabric *fabric, const struct port *port);
 /* "4x HDR", for example. */
 json_t *json_link_mode(struct link_mode mode);
 
+/* The names of the parts in a result of policy_differences(). */
+json_t *json_policy_parts(unsigned parts);
+
 /* A port that was never read counts as down. */
 enum port_state port_known_state(const struct port *port);
 

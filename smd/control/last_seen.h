@@ -1,6 +1,6 @@
 /*
  * Where each end port was last seen, so that an operator can ask about one that has left the
- * fabric. Every node notes this from its replica, in memory: it outlives a failover, not a restart.
+ * fabric. Each member learns this from its replica, so it outlives a failover, not a restart.
  */
 #pragma once
 

@@ -15,8 +15,8 @@ struct row {
 };
 
 /*
- * Has a COLUMN for each field, and does nothing else with the item: smctl calls it with no item,
- * call or fabric, for the headings. A column whose heading is NULL is only in the JSON.
+ * Has a COLUMN for each field. smctl calls it for the headings, with no item, call or fabric, and
+ * then no column's value is evaluated. A column whose heading is NULL is only in the JSON.
  */
 typedef void list_columns(struct row *row, const void *item);
 

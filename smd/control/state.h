@@ -15,7 +15,7 @@ struct control_feature {
     /* For work between commands. control->state[ID] is this many bytes, which start as zeros. */
     size_t state_size;
     void (*close)(struct control *control);
-    /* Returns when it next needs a call. It may run commands of its own (background.h). */
+    /* Returns when it next needs a call. For commands of its own, see background.h. */
     usec_t (*step)(struct control *control, usec_t now);
     /* Another member has sent something other than a call, perhaps for another feature. */
     void (*receive)(struct control *control, const Control__Relayed *message);

@@ -81,7 +81,7 @@ static void keep_outcome(json_t *outcome, const Control__Reply *reply)
         put(outcome, "result", json_loads(reply->text, 0, NULL));
     else if (reply->kind == CONTROL__REPLY__KIND__FAILED)
         put_text(outcome, "failure", reply->text);
-    else if (reply->kind != CONTROL__REPLY__KIND__PART && reply->text[0])
+    else if (reply->text[0])
         put_text(outcome, "progress", reply->text);
 }
 
@@ -91,7 +91,7 @@ void task_reply(struct task *task, Control__Reply *reply)
     bool failed = reply->kind == CONTROL__REPLY__KIND__FAILED;
 
     task->told_at = task->call.now;
-    if (task->background)
+    if (task->background && task->background->outcome)
         keep_outcome(task->background->outcome, reply);
     if (task->origin[0]) {
         Control__Relayed relayed = CONTROL__RELAYED__INIT;

@@ -1,5 +1,5 @@
 /*
- * All the logic of one node: replica, election, sweep and SA, wired together. It does no I/O. The
+ * All the logic of one node: replica, election, sweep and SA, wired together with no I/O. The
  * daemon connects it to libibumad, ZeroMQ and LMDB, and the simulator to models of them.
  *
  * Deliver any number of events, then call manager_step; call it again no later than it asks.
@@ -75,7 +75,7 @@ bool manager_has_stopped(const struct manager *manager);
 
 /*
  * On the master: starts a handover to `node`, or with NULL to the best standby, whose name it
- * returns. It is over when status shows that node as master, with hosts_moved. With `dry_run` it
+ * returns. That is over when status shows that node as master, with hosts_moved. With `dry_run` it
  * only checks. Returns NULL, with a reason, if it cannot be done.
  */
 const char *manager_hand_over(struct manager *manager, usec_t now, const char *node, bool dry_run,

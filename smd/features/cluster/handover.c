@@ -1,4 +1,5 @@
 /* `smctl handover`: the master starts it, and the node that was asked watches it finish. */
+#include "smd/config/reader.h"
 #include "smd/control/command.h"
 
 static void prepare(struct call *call)
@@ -7,36 +8,40 @@ static void prepare(struct call *call)
     call_done(call, NULL);
 }
 
+/* Takes `to`. */
+static void report_start(struct call *call, json_t *to)
+{
+    json_t *result = json_object();
+
+    put_text(result, "from", call->status->self->name);
+    put(result, "to", to);
+    put(result, "old_epoch", json_hex(call->status->epoch));
+    put_flag(result, "dry_run", call_flag(call, "dry-run"));
+    call_done(call, result);
+}
+
 static void run(struct call *call)
 {
-    bool dry_run = call_flag(call, "dry-run");
     struct error error;
+    const char *successor = manager_hand_over(call->manager, call->now, call_text(call, "node"),
+                                              call_flag(call, "dry-run"), &error);
 
-    const char *successor =
-        manager_hand_over(call->manager, call->now, call_text(call, "node"), dry_run, &error);
-    if (!successor) {
+    if (successor)
+        report_start(call, json_text(successor));
+    else
         call_fail(call, "%s", error.text);
-        return;
-    }
-    json_t *result = json_object();
-    put_text(result, "from", call->status->self->name);
-    put_text(result, "to", successor);
-    put(result, "old_epoch", json_hex(call->status->epoch));
-    put_flag(result, "dry_run", dry_run);
-    call_done(call, result);
 }
 
 static void conclude(struct call *call)
 {
-    const char *successor = json_string_value(json_object_get(call->result, "to"));
+    const char *successor = text_of(call->result, "to");
     const usec_t *started = call->state;
     const struct manager_status *status = call->status;
 
-    if (call_flag(call, "dry-run") || !successor) {
+    if (call_flag(call, "dry-run")) {
         call_done_with_result(call);
         return;
     }
-
     if (!status->master || status->epoch == hex_of(call->result, "old_epoch")) {
         call_progress(call, "waiting for %s to take over", successor);
     } else if (strcmp(status->master->name, successor) != 0) {
@@ -97,4 +102,49 @@ const struct command handover_command = {
     .on_master = true,
     .timeout = 60 * SECOND,
     .state_size = sizeof(usec_t),
+};
+
+static void run_hand_out(struct call *call)
+{
+    const char *text = call_text(call, "to");
+    struct error error;
+    uint64_t guid;
+
+    if (!text || !text_to_number(text, &guid) || !guid)
+        call_fail(call, "--to takes the port GUID of a subnet manager, as smctl status shows it");
+    else if (!manager_hand_out(call->manager, call->now, guid, call_flag(call, "dry-run"), &error))
+        call_fail(call, "%s", error.text);
+    else
+        report_start(call, json_hex(guid));
+}
+
+static bool leads(const struct manager_status *status, uint64_t guid)
+{
+    for (size_t i = 0; i < status->foreign_count; i++)
+        if (status->foreign[i].port_guid == guid)
+            return status->foreign[i].state == SM_MASTER;
+    return false;
+}
+
+static void conclude_hand_out(struct call *call)
+{
+    const struct manager_status *status = call->status;
+    uint64_t guid = hex_of(call->result, "to");
+
+    if (call_flag(call, "dry-run") || (!status->master && leads(status, guid)))
+        call_done_with_result(call);
+    else if (status->master && status->epoch != hex_of(call->result, "old_epoch"))
+        call_fail(call, "port " GUID_FORMAT " did not take the fabric, and %s is master", guid,
+                  status->master->name);
+    else
+        call_progress(call, "waiting for port " GUID_FORMAT " to take over", guid);
+}
+
+/* A command of its own: a release that does not know --to would hand over to a member. */
+const struct command hand_out_command = {
+    .name = "hand out",
+    .run = run_hand_out,
+    .conclude = conclude_hand_out,
+    .on_master = true,
+    .timeout = 60 * SECOND,
 };

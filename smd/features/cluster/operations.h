@@ -1,4 +1,4 @@
-/* What operators have ordered of each node. It is replicated, so it outlasts the node's restart. */
+/* What operators have ordered of each node. Orders are replicated, and outlast restarts. */
 #pragma once
 
 #include "smd/core/fabric.h"

@@ -4,7 +4,6 @@
 #include "smd/core/cluster.h"
 #include "smd/core/policy.h"
 #include "smd/features/cluster/status_show.h"
-#include "smd/features/files/config.h"
 #include "smd/features/files/own_files.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/lids/lids.h"

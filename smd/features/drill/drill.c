@@ -84,6 +84,15 @@ static void choose_witness(struct call *call)
     call_send_to(call, witness->name);
 }
 
+static void start_conducting(struct call *call, struct background *drill)
+{
+    struct call *own = background_start(drill, call->control, call->now, &drill_conduct_command);
+
+    json_object_update(own->arguments, call->arguments);
+    json_decref(drill->outcome);
+    drill->outcome = json_pack("{s:o}", "id", json_hex(random_next(&call->control->env.seed)));
+}
+
 static void start(struct call *call)
 {
     struct background *drill = call->control->state[FEATURE_DRILL];
@@ -96,9 +105,7 @@ static void start(struct call *call)
         return;
     }
     if (real)
-        json_object_update(
-            background_start(drill, call->control, call->now, &drill_conduct_command)->arguments,
-            call->arguments);
+        start_conducting(call, drill);
 
     json_t *result = json_object();
     put_text(result, "fault", call_text(call, "fault"));
@@ -133,8 +140,8 @@ static void find_witness(struct call *call)
 
 static void tell_outcome(struct call *call)
 {
-    const json_t *outcome =
-        ((const struct background *)call->control->state[FEATURE_DRILL])->outcome;
+    const struct background *drill = call->control->state[FEATURE_DRILL];
+    const json_t *outcome = drill->outcome;
 
     if (json_equal(json_object_get(outcome, "id"), json_object_get(call->arguments, "id")))
         call_done(call, json_deep_copy(outcome));

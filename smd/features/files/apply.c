@@ -5,7 +5,7 @@
  */
 #include "base/log.h"
 #include "smd/control/health.h"
-#include "smd/features/files/config.h"
+#include "smd/features/files/change.h"
 #include "smd/features/files/own_files.h"
 #include "smd/features/files/print.h"
 
@@ -63,12 +63,12 @@ static bool passes(struct call *call, const struct config_plan *plan)
     return !refusal;
 }
 
-static bool is_behind(const struct call *call, const struct manager_status *status)
+static bool is_behind(const struct call *call)
 {
     const struct apply *apply = call->state;
     uint64_t id = fabric_policy_id(call->fabric);
 
-    return !self_is_in_touch(status) || !id || id == apply->outdated;
+    return !self_is_in_touch(call->status) || !id || id == apply->outdated;
 }
 
 static void await_sync(struct call *call)
@@ -105,7 +105,7 @@ static void prepare_asked(struct call *call)
 
     if (!call_read_files(call, true) || own_files_are_settling(files, call->now))
         return;
-    if (insistence != BY_FORCE && master_is_heard(call->status) && is_behind(call, call->status)) {
+    if (insistence != BY_FORCE && master_is_heard(call->status) && is_behind(call)) {
         await_sync(call);
         return;
     }
@@ -162,7 +162,7 @@ static void prepare_resume(struct call *call)
     }
     plan_make(&plan, call, files->latest, AS_EDITED);
 
-    bool behind = is_behind(call, call->status), sound = passes(call, &plan);
+    bool behind = is_behind(call), sound = passes(call, &plan);
     if (sound)
         carry_out(call, &plan, behind);
     if (!behind && !(sound && plan.taken))

@@ -1,6 +1,6 @@
 /*
- * A node's base: each of its files, as it last agreed with the cluster's policy. It tells a file
- * that was edited from one that is merely old. It belongs to the node, and is not replicated.
+ * A node's base: each of its files, as it last agreed with the cluster's policy. The base tells a
+ * file that was edited from one that is merely old, and is the node's own.
  */
 #pragma once
 

@@ -4,7 +4,7 @@
 #include "smd/control/walk.h"
 #include "smd/core/cluster.h"
 #include "smd/core/policy.h"
-#include "smd/features/files/config.h"
+#include "smd/features/files/change.h"
 #include "smd/features/files/mismatches.h"
 #include "smd/features/files/print.h"
 #include "smd/features/multicast/group_values.h"

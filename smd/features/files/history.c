@@ -1,5 +1,5 @@
 /* config history and config rollback. */
-#include "smd/features/files/config.h"
+#include "smd/features/files/change.h"
 #include "smd/features/files/print.h"
 
 struct rollback {

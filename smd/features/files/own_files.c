@@ -73,7 +73,6 @@ void own_files_close(struct control *control)
 {
     struct own_files *files = own_files_of(control);
 
-    json_decref(files->applying.outcome);
     base_clear(&files->base);
     keep(&files->in_force, NULL);
     keep(&files->latest, NULL);

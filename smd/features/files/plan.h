@@ -18,8 +18,8 @@ struct config_plan {
     unsigned stale, baseless; /* these stay as the cluster has them */
 
     /*
-     * The cluster's policy with the parts that are taken or clash. It borrows all that it holds,
-     * and is whole enough only for policy_encode and policy_may_replace.
+     * The cluster's policy with the parts that are taken or clash. All that it holds is borrowed,
+     * and whole enough only for policy_encode and policy_may_replace.
      */
     struct policy merged;
 };

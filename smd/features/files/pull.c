@@ -5,7 +5,7 @@
 #include "base/message.h"
 #include "proto/control.pb-c.h"
 #include "smd/config/settings.h"
-#include "smd/features/files/config.h"
+#include "smd/features/files/change.h"
 #include "smd/features/files/own_files.h"
 
 #define ALL_PARTS ((1U << PART_COUNT) - 1)

@@ -1,6 +1,6 @@
 #include "smd/features/files/reload.h"
 
-#include "smd/features/files/config.h"
+#include "smd/features/files/change.h"
 #include "smd/features/files/own_files.h"
 
 void files_on_start(struct control *control, usec_t now, struct config *config, const char *fault,

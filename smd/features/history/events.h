@@ -25,7 +25,7 @@ const struct event *events_at(const struct fabric *fabric, uint64_t number);
 
 bool events_contain(const struct fabric *fabric, uint64_t nonce);
 
-/* On the master. It gives the event its number, and ignores one that it has already. */
+/* On the master: numbers the event and stores it, unless the history has it already. */
 void events_add(struct fabric *fabric, const struct event *event);
 
 /* Between an event and its message, which borrows its texts. Reading refuses a malformed one. */

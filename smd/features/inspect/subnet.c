@@ -196,8 +196,12 @@ static void keep_tables(struct subnet *subnet, const json_t *result)
     }
 }
 
-bool subnet_fetch_tables(struct cli *cli, struct subnet *subnet, const char *command)
+struct subnet *subnet_fetch_with_tables(struct cli *cli, const char *command)
 {
+    struct subnet *subnet = subnet_fetch(cli);
+
+    if (!subnet)
+        return NULL;
     make_tables(subnet);
     for (size_t done = 0; done < subnet->switch_count;) {
         json_t *list = json_array(), *arguments = json_pack("{s:o}", "switches", list);
@@ -212,12 +216,14 @@ bool subnet_fetch_tables(struct cli *cli, struct subnet *subnet, const char *com
 
         json_t *result = cli->ask(cli, command, arguments);
         json_decref(arguments);
-        if (!result)
-            return false;
+        if (!result) {
+            subnet_free(subnet);
+            return NULL;
+        }
         keep_tables(subnet, result);
         json_decref(result);
     }
-    return true;
+    return subnet;
 }
 
 void subnet_free(struct subnet *subnet)
@@ -235,4 +241,44 @@ void subnet_free(struct subnet *subnet)
     json_decref(subnet->version);
     json_decref(subnet->json);
     free(subnet);
+}
+
+static void add_destination(struct route_graph *graph, const struct device_port *exit)
+{
+    const struct device_port *end = exit->peer ? exit->peer : exit;
+
+    if (end->lid)
+        route_graph_add_destination(graph,
+                                    (struct route_destination){.guid = end->guid,
+                                                               .lid = end->lid,
+                                                               .lmc = end->lmc,
+                                                               .at = exit->device->index,
+                                                               .port = exit->number,
+                                                               .host = end->device->is_host});
+}
+
+struct route_graph subnet_graph(const struct subnet *subnet)
+{
+    struct route_graph graph = {0};
+
+    for (size_t i = 0; i < subnet->switch_count; i++) {
+        const json_t *json = subnet->switches[i]->json;
+
+        route_graph_add_switch(&graph, subnet->switches[i]->guid,
+                               (uint8_t)number_of(json, "port_count"),
+                               (uint32_t)MIN(number_of(json, "lid_capacity"), ROUTE_LID_LIMIT));
+    }
+    for (uint32_t i = 0; i < subnet->switch_count; i++) {
+        add_destination(&graph, subnet->switches[i]->ports);
+        FOR_EACH_LINK (port, subnet->switches[i]) {
+            const struct device *peer = port->peer->device;
+
+            if (!peer->is_switch)
+                add_destination(&graph, port);
+            else if (peer->index > i)
+                route_graph_connect(&graph, i, port->number, peer->index, port->peer->number, 1,
+                                    false);
+        }
+    }
+    return graph;
 }

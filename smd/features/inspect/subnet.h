@@ -34,7 +34,7 @@ struct subnet {
     struct device **switches;
     size_t device_count, switch_count;
 
-    /* After subnet_fetch_tables. */
+    /* From subnet_fetch_with_tables. */
     struct route_tables tables;
     json_t **reports; /* what else the daemon said of each switch; NULL if nothing */
     bool changed;     /* the tables may not belong to this topology */
@@ -52,8 +52,11 @@ struct subnet {
 struct subnet *subnet_fetch(struct cli *cli);
 void subnet_free(struct subnet *subnet);
 
-/* Runs the daemon's `command` for a few switches at a time. On failure it says why. */
-bool subnet_fetch_tables(struct cli *cli, struct subnet *subnet, const char *command);
+/* The same, with the tables that the daemon's `command` gives for a few switches at a time. */
+struct subnet *subnet_fetch_with_tables(struct cli *cli, const char *command);
+
+/* For routing's functions. A switch has the same index in both. */
+struct route_graph subnet_graph(const struct subnet *subnet);
 
 /* Waits a little for a changing subnet. Returns false once there have been enough attempts. */
 bool subnet_try_again(const struct cli *cli, unsigned *attempts);

@@ -24,22 +24,15 @@ static int compare_places(const void *left, const void *right, void *context)
 struct tiers tiers_find(const struct subnet *subnet)
 {
     size_t count = subnet->switch_count, size = sizeof(struct device *);
-    struct route_graph graph = {0};
+    struct route_graph graph = subnet_graph(subnet);
     struct tiers tiers = {
         .hosts = xcalloc(count, sizeof(*tiers.hosts)),
         .order = xmemdup(subnet->switches, count * size),
     };
 
     for (uint32_t i = 0; i < count; i++)
-        route_graph_add_switch(&graph, subnet->switches[i]->guid, UINT8_MAX, 0);
-    for (uint32_t i = 0; i < count; i++) {
-        FOR_EACH_LINK (port, subnet->switches[i]) {
+        FOR_EACH_LINK (port, subnet->switches[i])
             tiers.hosts[i] += port->peer->device->is_host;
-            if (neighbour_switch(port))
-                route_graph_connect(&graph, i, port->number, port->peer->device->index,
-                                    port->peer->number, 0, false);
-        }
-    }
 
     struct levels levels = levels_find(&graph, tiers.hosts);
     tiers.tier = levels.level;

@@ -1,8 +1,10 @@
-/* `smctl verify`: the replicas against one another, the switches against this one, and the routes.
- */
+/* `smctl verify`: compares the replicas, and the switches with this one, and checks the routes. */
 #include <stdarg.h>
 
-#include "smd/features/inspect/tiers.h"
+#include "smd/control/command.h"
+#include "smd/control/walk.h"
+#include "smd/features/forwarding/lfts.h"
+#include "smd/features/inspect/subnet.h"
 #include "smd/route/check.h"
 
 #define REPLICA_ATTEMPTS 10
@@ -121,46 +123,6 @@ static json_t *check_switches(const struct subnet *subnet, json_t *problems)
                      different, "unread", unread);
 }
 
-static void add_destination(struct route_graph *graph, const struct device_port *exit)
-{
-    const struct device_port *end = exit->peer ? exit->peer : exit;
-
-    if (end->lid)
-        route_graph_add_destination(graph,
-                                    (struct route_destination){.guid = end->guid,
-                                                               .lid = end->lid,
-                                                               .lmc = end->lmc,
-                                                               .at = exit->device->index,
-                                                               .port = exit->number,
-                                                               .host = end->device->is_host});
-}
-
-static struct route_graph make_graph(const struct subnet *subnet)
-{
-    struct route_graph graph = {0};
-
-    for (size_t i = 0; i < subnet->switch_count; i++) {
-        const json_t *json = subnet->switches[i]->json;
-
-        route_graph_add_switch(&graph, subnet->switches[i]->guid,
-                               (uint8_t)number_of(json, "port_count"),
-                               (uint32_t)MIN(number_of(json, "lid_capacity"), ROUTE_LID_LIMIT));
-    }
-    for (uint32_t i = 0; i < subnet->switch_count; i++) {
-        add_destination(&graph, subnet->switches[i]->ports);
-        FOR_EACH_LINK (port, subnet->switches[i]) {
-            const struct device *peer = port->peer->device;
-
-            if (!peer->is_switch)
-                add_destination(&graph, port);
-            else if (peer->index > i)
-                route_graph_connect(&graph, i, port->number, peer->index, port->peer->number, 1,
-                                    false);
-        }
-    }
-    return graph;
-}
-
 /* Of the tables that the switches really hold, so it is null unless all were read. */
 static json_t *check_routes(const struct subnet *subnet, json_t *problems)
 {
@@ -170,7 +132,7 @@ static json_t *check_routes(const struct subnet *subnet, json_t *problems)
         if (!was_read(subnet->reports[i]))
             return json_null();
 
-    struct route_graph graph = make_graph(subnet);
+    struct route_graph graph = subnet_graph(subnet);
     if (!route_check(&graph, &subnet->tables, 1, &verdict)) {
         const char *guid = strstr(verdict.problem, "0x");
         const struct device *device = guid ? subnet_device(subnet, strtoull(guid, NULL, 16)) : NULL;
@@ -190,12 +152,10 @@ static bool check_fabric(struct cli *cli, json_t *result, json_t *problems)
     bool settled;
 
     do {
-        struct subnet *subnet = subnet_fetch(cli);
+        struct subnet *subnet = subnet_fetch_with_tables(cli, "verify switches");
 
-        if (!subnet || !subnet_fetch_tables(cli, subnet, "verify switches")) {
-            subnet_free(subnet);
+        if (!subnet)
             return false;
-        }
         json_array_clear(problems);
         put(result, "switches", check_switches(subnet, problems));
         put(result, "routes", check_routes(subnet, problems));
@@ -281,4 +241,46 @@ const struct command verify_command = {
             "  smctl verify\n",
     .dialogue = dialogue,
     .show = show,
+};
+
+/* The digest covers only the hashes of the tables, whose bytes travel beside the log. */
+static void check_table(struct call *call, const struct node *node, json_t *rows UNUSED)
+{
+    const struct lft_record *record = forwarding_record(call->fabric, node->guid);
+    const struct lft *table = forwarding_table(call->fabric, node->guid);
+    size_t *bad_tables = call->state;
+
+    if (!record)
+        return;
+
+    bool good = table->lid_count == record->lid_count;
+    for (unsigned i = 0; good && i < lft_chunk_count(record->lid_count); i++)
+        good = lft_chunk_hash(lft_chunk(table, i)) == record->hashes[i];
+    *bad_tables += !good;
+}
+
+static void run_replica(struct call *call)
+{
+    size_t *bad_tables = call->state;
+    const struct manager_status *status = call->status;
+
+    if (!walk_nodes(call, NULL, check_table))
+        return;
+
+    json_t *result = json_object();
+    put(result, "epoch", json_hex(status->self->epoch));
+    put_number(result, "sequence", status->self->sequence);
+    put(result, "digest", json_hex(status->self->digest));
+    put_flag(result, "in_sync", status->self->in_sync);
+    put_number(result, "bad_tables", *bad_tables);
+    call_done(call, result);
+}
+
+/* What one node, which may be another, says of its own replica. */
+const struct command verify_replica_command = {
+    .name = "verify replica",
+    .prepare = call_send_to_named_node,
+    .run = run_replica,
+    .timeout = WALK_TIMEOUT,
+    .state_size = sizeof(size_t),
 };

@@ -112,7 +112,6 @@ static const struct command lids_forget_command = {
 const struct control_feature lids_control = {
     .commands = LIST_OF(command, &lids_command, &lids_forget_command, &import_opensm_command),
     .state_size = sizeof(struct background),
-    .close = waiting_lids_close,
     .step = waiting_lids_step,
     .receive = waiting_lids_receive,
 };

@@ -91,12 +91,12 @@ static void run_import(struct call *call)
 }
 
 /* Any member may be the first to lead. */
-static void spread(struct call *call, const struct manager_status *status)
+static void spread(struct call *call)
 {
     remember_waiting(call->control);
-    for (size_t i = 0; i < status->node_count; i++)
-        if (!status->nodes[i].self)
-            waiting_lids_send(call->control, status->nodes[i].name);
+    for (size_t i = 0; i < call->status->node_count; i++)
+        if (!call->status->nodes[i].self)
+            waiting_lids_send(call->control, call->status->nodes[i].name);
 }
 
 static void prepare_import(struct call *call)
@@ -112,7 +112,7 @@ static void prepare_import(struct call *call)
         call_part(call, import_some(import, call->fabric, ENTRIES_PER_ROUND));
     } else if (!import->spread) {
         import->spread = true;
-        spread(call, call->status);
+        spread(call);
     } else if (!call->env->is_remembering(call->env->context)) {
         call_finish(call, import_conclude(import, json_object()));
     }
@@ -179,11 +179,6 @@ bool waiting_lids_are_settled(const struct control *control)
 {
     return background_is_done(control->state[FEATURE_LIDS],
                               lids_count_waiting(control->fabric) > 0);
-}
-
-void waiting_lids_close(struct control *control)
-{
-    json_decref(((struct background *)control->state[FEATURE_LIDS])->outcome);
 }
 
 static void take_over(struct manager *manager)

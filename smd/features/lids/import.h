@@ -30,7 +30,6 @@ bool waiting_lids_are_settled(const struct control *control);
 /* For struct control_feature, whose state is a struct background. */
 void waiting_lids_receive(struct control *control, const Control__Relayed *message);
 usec_t waiting_lids_step(struct control *control, usec_t now);
-void waiting_lids_close(struct control *control);
 
 extern const struct command import_opensm_command;
 extern const struct manager_feature lids_manager;

@@ -1,4 +1,4 @@
-#include "smd/features/files/config.h"
+#include "smd/features/files/change.h"
 
 #include "base/log.h"
 #include "smd/config/policy.h"
@@ -54,16 +54,6 @@ void candidate_clear(struct candidate *candidate)
     parsing_free(candidate->parsing);
     policy_free(candidate->policy);
     *candidate = (struct candidate){0};
-}
-
-json_t *json_policy_parts(unsigned parts)
-{
-    json_t *names = json_array();
-
-    for (int part = 0; part < PART_COUNT; part++)
-        if (parts >> part & 1)
-            json_array_append_new(names, json_string(policy_part_name(part)));
-    return names;
 }
 
 static void log_change(const struct fabric *fabric)

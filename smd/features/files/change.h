@@ -1,4 +1,4 @@
-/* What the commands that inspect and change the cluster's policy share. */
+/* A new policy on its way from a node's files, or from the history, to being in force. */
 #pragma once
 
 #include "smd/core/policy_change.h"
@@ -38,9 +38,6 @@ void change_start(struct call *call, struct change *change, const struct policy_
 /* Ends the stage once the generation is committed, and in the fabric. */
 void change_await(struct call *call, const struct change *change);
 json_t *change_result(const struct call *call, const struct change *change);
-
-/* The names of the parts in a result of policy_differences(). */
-json_t *json_policy_parts(unsigned parts);
 
 /* These two run for nobody. The first reads the files; the second applies those last read. */
 extern const struct command config_reload_command, config_resume_command;
