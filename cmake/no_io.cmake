@@ -9,7 +9,7 @@ set(allowed
     # Memory, text and numbers.
     "(m|c|re)alloc" reallocarray free madvise "mem.*" bcmp "str.*" "stpn?cpy" "v?(s|sn|as)printf"
     sscanf "to(low|upp)er" "is[a-z]+" "qsort(_r)?" bsearch "l*abs" basename fnmatch "inet_(ntop|pton)"
-    getopt_long_only "opt(arg|ind|opt)"
+    getopt_long_only "opt(arg|ind|opt)" "t(search|find|destroy)"
     # Streams are in memory, or the caller's: nothing else that opens or names one is listed.
     open_memstream "v?fprintf" "(fputc|fputs|fwrite)(_unlocked)?" fflush ferror fclose
     # For a broken invariant, or want of memory.

@@ -1,80 +1,55 @@
 #include "smd/config/name_index.h"
 
-#include <ctype.h>
-#include <uthash.h>
+#include <search.h>
 
 struct name_entry {
+    const char *name;
     size_t first, last;
-    UT_hash_handle hh;
-    char name[];
+    char copy[];
 };
 
-static char *fold(const char *name)
+static int by_exact_name(const void *a, const void *b)
 {
-    char *folded = xstrdup(name);
-
-    for (char *at = folded; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return folded;
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static struct name_entry *find(struct name_entry *table, const char *name)
+static int by_folded_name(const void *a, const void *b)
 {
-    struct name_entry *entry;
-
-    HASH_FIND_STR(table, name, entry);
-    return entry;
+    return strcasecmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void add(struct name_entry **table, const char *name, size_t number)
+static void add(void **tree, comparison_fn_t compare, const char *name, size_t number)
 {
-    struct name_entry *entry = find(*table, name);
-    size_t length = strlen(name);
+    struct name_entry *entry = xcalloc(1, sizeof(*entry) + strlen(name) + 1);
 
-    if (!entry) {
-        entry = xcalloc(1, sizeof(*entry) + length + 1);
-        entry->first = number;
-        memcpy(entry->name, name, length + 1);
-        HASH_ADD_KEYPTR(hh, *table, entry->name, length, entry);
-    }
-    entry->last = number;
+    entry->name = memcpy(entry->copy, name, strlen(name) + 1);
+    entry->first = number;
+
+    struct name_entry **kept = tsearch(entry, tree, compare);
+    assert(kept);
+    (*kept)->last = number;
+    if (*kept != entry)
+        free(entry);
 }
 
 void name_index_add(struct name_index *index, const char *name, size_t number)
 {
-    char *folded = fold(name);
-
-    add(&index->exact, name, number);
-    add(&index->folded, folded, number);
-    free(folded);
+    add(&index->exact, by_exact_name, name, number);
+    add(&index->folded, by_folded_name, name, number);
 }
 
 struct named name_index_find(const struct name_index *index, const char *name)
 {
-    char *folded = fold(name);
-    const struct name_entry *exact = find(index->exact, name);
-    const struct name_entry *similar = find(index->folded, folded);
+    struct name_entry **exact = tfind(&name, &index->exact, by_exact_name);
+    struct name_entry **similar = tfind(&name, &index->folded, by_folded_name);
 
-    free(folded);
-    return (struct named){exact ? exact->first : NOT_NAMED, similar ? similar->first : NOT_NAMED,
-                          similar ? similar->last : NOT_NAMED};
-}
-
-static void clear(struct name_entry **table)
-{
-    struct name_entry *entry = *table;
-
-    HASH_CLEAR(hh, *table);
-    while (entry) {
-        struct name_entry *next = entry->hh.next;
-
-        free(entry);
-        entry = next;
-    }
+    return (struct named){exact ? (*exact)->first : NOT_NAMED,
+                          similar ? (*similar)->first : NOT_NAMED,
+                          similar ? (*similar)->last : NOT_NAMED};
 }
 
 void name_index_clear(struct name_index *index)
 {
-    clear(&index->exact);
-    clear(&index->folded);
+    tdestroy(index->exact, free);
+    tdestroy(index->folded, free);
 }

@@ -7,7 +7,7 @@
 
 /* Starts as zeros. */
 struct name_index {
-    struct name_entry *exact, *folded;
+    void *exact, *folded; /* trees */
 };
 
 /* Of the numbers that were added under a name. Each is NOT_NAMED if there is none. */

@@ -216,6 +216,14 @@ void reader_warn_once(struct reader *reader, const char *format, ...)
     warn(reader, why.text);
 }
 
+void spelling_check_word(struct reader *reader, const char *word, const char *proper,
+                         const char *otherwise)
+{
+    if (strncmp(word, proper, strlen(word)) != 0)
+        reader_warn_once(reader, "smd reads '%.64s' as '%s', but OpenSM %s", word, proper,
+                         otherwise);
+}
+
 void reader_emit(struct reader *reader, const char *format, ...)
 {
     va_list arguments;

@@ -64,6 +64,14 @@ void reader_warn_of_empty(struct reader *reader, const char *lack);
 PRINTF_LIKE(2, 3) void reader_warn_once(struct reader *reader, const char *format, ...);
 PRINTF_LIKE(2, 3) void reader_emit(struct reader *reader, const char *format, ...);
 
+/*
+ * smd takes spellings that OpenSM passes over, refuses or reads as something else. A site's fabric
+ * has run on OpenSM's reading, so each gets a warning, once in a file. `otherwise` says what OpenSM
+ * does with any word but `proper`: "ignores it", for example.
+ */
+void spelling_check_word(struct reader *reader, const char *word, const char *proper,
+                         const char *otherwise);
+
 /* In these, `what` names the value in a message. */
 bool read_number(struct reader *reader, const char *what, const char *text, uint64_t min,
                  uint64_t max, uint64_t *value);

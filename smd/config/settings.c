@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "smd/config/foreign.h"
-#include "smd/config/spelling.h"
 #include "smd/features/feature.h"
 
 #define UNKNOWN_KEYS_MAX 450
@@ -154,6 +153,39 @@ static void parse_value(struct reader *reader, const struct key *key, const char
     }
 }
 
+/* Masks with bits that name no speed or width, for which OpenSM takes its default. */
+static bool is_spare_mask(const struct key *key, const void *field)
+{
+    static const struct {
+        const char *key;
+        uint8_t first, last;
+    } spares[] = {{"force_link_speed", 8, 14},
+                  {"force_link_speed_ext", 16, 29},
+                  {"force_link_width", 32, 254}};
+
+    for (size_t i = 0; i < COUNT_OF(spares); i++)
+        if (strcmp(spares[i].key, key->name) == 0)
+            return *(const uint8_t *)field >= spares[i].first &&
+                   *(const uint8_t *)field <= spares[i].last;
+    return false;
+}
+
+/* Warns if OpenSM makes something else of a setting that has parsed. */
+static void check_spelling(struct reader *reader, const struct key *key, const char *name,
+                           const char *value, const void *field)
+{
+    const char *other =
+        key->type->other_reading ? key->type->other_reading(key, value, field) : NULL;
+
+    if (!other && strchr(value, '#'))
+        other = "is read whole by smd, but OpenSM ends it at the '#'";
+    if (!other && is_spare_mask(key, field))
+        other = "is a mask to smd, but OpenSM enables all that a port supports";
+    spelling_check_word(reader, name, key->name, "ignores the line");
+    if (other)
+        reader_warn_once(reader, "'%s %.64s' %s", key->name, value, other);
+}
+
 /* Returns whether the key is known, be it another manager's. */
 static bool assign(struct settings settings, struct reader *reader, const char *name,
                    const char *value)
@@ -168,8 +200,8 @@ static bool assign(struct settings settings, struct reader *reader, const char *
         mentions_add(&settings.policy->mentions, reader, key ? key->name : foreign->name, value);
     if (field)
         parse_value(reader, key, value, field);
-    if (field && !reader->failed)
-        spelling_check_setting(reader, key, name, value, field);
+    if (field && !reader->failed && !key->smd_only)
+        check_spelling(reader, key, name, value, field);
     return true;
 }
 

@@ -1,6 +1,5 @@
 #include "smd/features/partitions/flags.h"
 
-#include "smd/config/spelling.h"
 #include "smd/config/units.h"
 #include "smd/ib/rate.h"
 
@@ -71,6 +70,19 @@ static void read_numeric_flag(struct reader *reader, enum flag flag, const char 
         flags->group.flow_label = (uint32_t)value;
 }
 
+/* Of an MTU or a rate in real units, OpenSM takes the leading digits for a code. */
+static void emit_code(struct reader *reader, const char *what, const char *text, uint8_t code,
+                      uint8_t lowest, uint8_t highest)
+{
+    uint64_t theirs = strtoull(text, NULL, 0);
+
+    reader_emit(reader, "=%u", code);
+    if (theirs != code && theirs >= lowest && theirs <= highest)
+        reader_warn_once(reader,
+                         "smd reads %s=%.64s as the code %u, but OpenSM as the code %" PRIu64, what,
+                         text, code, theirs);
+}
+
 static void read_flag(struct reader *reader, enum flag flag, const char *value,
                       struct partition_flags *flags)
 {
@@ -89,13 +101,11 @@ static void read_flag(struct reader *reader, enum flag flag, const char *value,
         break;
     case FLAG_RATE:
         if (read_rate(reader, "rate", value, &flags->group.rate))
-            reader_emit(reader, "=%u", flags->group.rate);
-        spelling_check_code(reader, "rate", value, flags->group.rate, RATE_CODE_MIN, RATE_CODE_MAX);
+            emit_code(reader, "rate", value, flags->group.rate, RATE_CODE_MIN, RATE_CODE_MAX);
         break;
     case FLAG_MTU:
         if (read_mtu(reader, "mtu", value, &flags->group.mtu))
-            reader_emit(reader, "=%u", flags->group.mtu);
-        spelling_check_code(reader, "mtu", value, flags->group.mtu, MTU_256, MTU_4096);
+            emit_code(reader, "mtu", value, flags->group.mtu, MTU_256, MTU_4096);
         break;
     default:
         read_numeric_flag(reader, flag, value, flags);

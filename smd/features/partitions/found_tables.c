@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/bits.h"
 #include "base/compare.h"
 #include "smd/core/parsing.h"
 #include "smd/features/partitions/partitions.h"
@@ -10,54 +11,37 @@
 #define BRIEF_ENTRIES_MAX 2048 /* of P_Key tables, which come to a line each */
 
 struct holding {
-    uint64_t statement; /* the partition, and below it whether the key is at index 0 */
     uint64_t guid;
+    uint32_t statement; /* the partition, and below it whether the key is at index 0 */
     enum membership membership;
-};
-
-struct holdings {
-    struct holding *list;
-    size_t count, capacity;
 };
 
 void found_tables_add(struct found_tables *tables, uint64_t guid, const uint16_t *pkeys,
                       size_t count)
 {
-    tables->list = grow(tables->list, &tables->capacity, tables->count + 1, sizeof(*tables->list));
-    tables->list[tables->count++] =
-        (struct found_table){guid, xmemdup(pkeys, count * sizeof(*pkeys)), count};
-    tables->entries += count;
+    uint64_t held[(UINT16_MAX + 1) / 64] = {0};
+
+    for (size_t i = 0; i < count; i++)
+        bit_set(held, pkeys[i]);
+    for (size_t i = 0; i < count; i++) {
+        uint16_t pkey = pkeys[i], base = pkey & PKEY_BASE;
+        bool both = bit_test(held, pkey ^ PKEY_FULL);
+        bool first = base != PKEY_DEFAULT && base == (pkeys[0] & PKEY_BASE);
+        enum membership alone = pkey & PKEY_FULL ? MEMBER_FULL : MEMBER_LIMITED;
+
+        if (!base || (both && pkey == base))
+            continue;
+        tables->list =
+            grow(tables->list, &tables->capacity, tables->count + 1, sizeof(*tables->list));
+        tables->list[tables->count++] =
+            (struct holding){guid, (uint32_t)base << 1 | first, both ? MEMBER_BOTH : alone};
+    }
 }
 
 void found_tables_clear(struct found_tables *tables)
 {
-    for (size_t i = 0; i < tables->count; i++)
-        free(tables->list[i].pkeys);
     free(tables->list);
     *tables = (struct found_tables){0};
-}
-
-static void add_holdings(struct holdings *holdings, const struct found_table *table)
-{
-    uint64_t held[(UINT16_MAX + 1) / 64] = {0};
-
-    for (size_t i = 0; i < table->count; i++)
-        held[table->pkeys[i] / 64] |= UINT64_C(1) << table->pkeys[i] % 64;
-    for (size_t i = 0; i < table->count; i++) {
-        uint16_t pkey = table->pkeys[i], base = pkey & PKEY_BASE;
-        bool both = base && held[(pkey ^ PKEY_FULL) / 64] >> pkey % 64 & 1;
-        bool first = base != PKEY_DEFAULT && base == (table->pkeys[0] & PKEY_BASE);
-
-        if (!base || (both && pkey == base))
-            continue;
-        holdings->list =
-            grow(holdings->list, &holdings->capacity, holdings->count + 1, sizeof(struct holding));
-        holdings->list[holdings->count++] =
-            (struct holding){(uint64_t)base << 1 | first, table->guid,
-                             both               ? MEMBER_BOTH
-                             : pkey & PKEY_FULL ? MEMBER_FULL
-                                                : MEMBER_LIMITED};
-    }
 }
 
 static int by_statement(const void *left, const void *right)
@@ -69,7 +53,7 @@ static int by_statement(const void *left, const void *right)
 }
 
 /* The tables do not say which partitions carry IP, so all get a broadcast group. */
-static char *write_partitions(const struct holdings *holdings)
+static char *write_partitions(struct found_tables *holdings)
 {
     static const char *const suffixes[] = {
         [MEMBER_LIMITED] = "", [MEMBER_FULL] = "=full", [MEMBER_BOTH] = "=both"};
@@ -78,10 +62,12 @@ static char *write_partitions(const struct holdings *holdings)
     FILE *out = open_memstream(&text, &size);
 
     assert(out);
+    if (holdings->count)
+        qsort(holdings->list, holdings->count, sizeof(*holdings->list), by_statement);
     fputs("Default=0x7fff, ipoib : ALL", out);
     for (size_t i = 0; i < holdings->count; i++) {
         const struct holding *holding = &holdings->list[i];
-        unsigned base = (unsigned)(holding->statement >> 1);
+        unsigned base = holding->statement >> 1;
 
         if (i > 0 && holding[-1].statement == holding->statement)
             fputs(",\n", out);
@@ -94,20 +80,6 @@ static char *write_partitions(const struct holdings *holdings)
     }
     fputs(" ;\n", out);
     fclose(out);
-    return text;
-}
-
-static char *text_of(const struct found_tables *tables)
-{
-    struct holdings holdings = {0};
-
-    for (size_t i = 0; i < tables->count; i++)
-        add_holdings(&holdings, &tables->list[i]);
-    if (holdings.count)
-        qsort(holdings.list, holdings.count, sizeof(*holdings.list), by_statement);
-
-    char *text = write_partitions(&holdings);
-    free(holdings.list);
     return text;
 }
 
@@ -124,7 +96,7 @@ struct found_parsing {
 static void parse(struct job *job)
 {
     struct found_parsing *parsing = (struct found_parsing *)job;
-    char *text = text_of(&parsing->tables);
+    char *text = write_partitions(&parsing->tables);
     struct error error;
 
     parsing->policy = policy_load(&parsing->source, &error);
@@ -154,7 +126,7 @@ struct found_parsing *found_parsing_start(const struct job_runner *jobs,
     parsing->source = policy_source_copy(&in_force->source);
     parsing->tables = *tables;
     *tables = (struct found_tables){0};
-    parsing->over = !jobs->start || (parsing->tables.entries <= BRIEF_ENTRIES_MAX &&
+    parsing->over = !jobs->start || (parsing->tables.count <= BRIEF_ENTRIES_MAX &&
                                      parsing_is_brief(&parsing->source, NULL));
     if (parsing->over)
         parse(&parsing->job);

@@ -4,20 +4,12 @@
 #include "base/job.h"
 #include "smd/config/policy.h"
 
-struct found_table {
-    uint64_t guid;
-    uint16_t *pkeys;
-    size_t count;
-};
-
 /* Starts as zeros. */
 struct found_tables {
-    struct found_table *list;
+    struct holding *list; /* one for each port in each partition */
     size_t count, capacity;
-    size_t entries; /* of them all */
 };
 
-/* Copies the table. */
 void found_tables_add(struct found_tables *tables, uint64_t guid, const uint16_t *pkeys,
                       size_t count);
 void found_tables_clear(struct found_tables *tables);

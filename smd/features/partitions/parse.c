@@ -4,10 +4,8 @@
 #include <ctype.h>
 
 #include "smd/config/name_index.h"
-#include "smd/config/spelling.h"
 #include "smd/features/partitions/checks.h"
 #include "smd/features/partitions/flags.h"
-#include "smd/features/partitions/rules.h"
 #include "smd/features/partitions/settings.h"
 #include "smd/ib/mgid.h"
 
@@ -36,9 +34,9 @@ struct parser {
     const struct policy *policy;
     struct partitions *partitions;
     struct name_index names;
-    size_t group_capacity, order_capacity, rule_capacity;
+    size_t group_capacity, rule_capacity;
     uint16_t last_generated;
-    struct partition_checks *checks;
+    struct partition_checks checks;
 
     /* The statement that is open, if any. */
     struct partition *partition;
@@ -64,12 +62,7 @@ static void add_group(struct parser *parser, const struct policy_group *group)
         reader_fail(parser->reader, "more than %d groups", GROUPS_MAX);
         return;
     }
-
-    size_t count = partitions->group_count, place = partitions_seek_group(partitions, group->mgid);
-    uint16_t *order = grow(partitions->by_mgid, &parser->order_capacity, count + 1, sizeof(*order));
-    memmove(order + place + 1, order + place, (count - place) * sizeof(*order));
-    order[place] = (uint16_t)count;
-    partitions->by_mgid = order;
+    sorted_insert(&partitions->by_mgid, xmemdup(group, sizeof(*group)), GID_SIZE);
     partitions->groups = grow(partitions->groups, &parser->group_capacity,
                               partitions->group_count + 1, sizeof(*group));
     partitions->groups[partitions->group_count++] = *group;
@@ -216,11 +209,6 @@ static void read_members(struct parser *parser, char *list)
     }
 }
 
-static struct partition *find_pkey(const struct partitions *partitions, uint16_t pkey)
-{
-    return partitions->places[pkey] ? &partitions->list[partitions->places[pkey] - 1] : NULL;
-}
-
 static struct partition *add_partition(struct parser *parser, const char *name, uint16_t pkey)
 {
     struct partitions *partitions = parser->partitions;
@@ -258,7 +246,7 @@ static struct partition *partition_by_name(struct parser *parser, const char *na
     }
     do
         parser->last_generated++;
-    while (find_pkey(partitions, parser->last_generated));
+    while (policy_partition(parser->policy, parser->last_generated));
 
     struct partition *partition = add_partition(parser, name, parser->last_generated);
     if (partition) {
@@ -272,10 +260,11 @@ static struct partition *partition_by_name(struct parser *parser, const char *na
 
 static struct partition *partition_by_pkey(struct parser *parser, const char *name, uint16_t pkey)
 {
-    struct partition *partition = find_pkey(parser->partitions, pkey);
-
-    if (!partition)
+    uint16_t place = parser->partitions->places[pkey];
+    if (!place)
         return add_partition(parser, name, pkey);
+
+    struct partition *partition = &parser->partitions->list[place - 1];
     if (partition->pkey_is_chosen && strcasecmp(partition->name, name) != 0) {
         reader_fail(parser->reader, "P_Key 0x%04x was chosen for partition %s: give that its own",
                     pkey, partition->name);
@@ -308,7 +297,7 @@ static struct partition *read_identity(struct parser *parser, char *number)
     struct partition *partition =
         pkey ? partition_by_pkey(parser, name, (uint16_t)pkey) : partition_by_name(parser, name);
     if (partition)
-        partition_checks_statement(parser->checks, partition, name);
+        partition_checks_statement(&parser->checks, partition, name);
     return partition;
 }
 
@@ -347,8 +336,8 @@ static void read_piece(struct parser *parser, char *piece)
             reader_fail(parser->reader, "missing ':': write 'NAME=PKEY, FLAGS : MEMBERS ;'");
             return;
         }
-        open_statement(parser, header);
         parser->last_line = parser->reader->line;
+        open_statement(parser, header);
     }
     if (parser->partition)
         read_members(parser, text_trim(piece));
@@ -360,7 +349,7 @@ void partitions_parse(struct policy *policy, struct reader *reader)
     struct parser parser = {.reader = reader,
                             .policy = policy,
                             .partitions = policy->parsed[PART_PARTITIONS],
-                            .checks = partition_checks_start(policy, reader)};
+                            .checks = {.policy = policy, .reader = reader}};
     size_t statements = 0;
 
     reader->habits = &partitions_habits;
@@ -389,7 +378,7 @@ void partitions_parse(struct policy *policy, struct reader *reader)
     }
     name_index_clear(&parser.names);
     partition_rules_settle(parser.partitions);
-    partition_checks_finish(parser.checks);
+    partition_checks_finish(&parser.checks);
 }
 
 void partitions_clear(void *parsed)
@@ -400,5 +389,5 @@ void partitions_clear(void *parsed)
     free(partitions->groups);
     free(partitions->rules);
     free(partitions->places);
-    free(partitions->by_mgid);
+    sorted_free_all(&partitions->by_mgid);
 }

@@ -1,7 +1,6 @@
 #include "smd/features/partitions/partitions.h"
 
 #include "base/compare.h"
-#include "smd/features/partitions/rules.h"
 #include "smd/features/partitions/settings.h"
 
 #define DEFAULT_PARTITION 0 /* its index */
@@ -42,30 +41,9 @@ const struct partition *policy_partition(const struct policy *policy, uint16_t p
     return place ? &policy_partitions(policy)->list[place - 1] : NULL;
 }
 
-size_t partitions_seek_group(const struct partitions *partitions, const uint8_t *mgid)
-{
-    size_t low = 0, high = partitions->group_count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (memcmp(partitions->groups[partitions->by_mgid[middle]].mgid, mgid, GID_SIZE) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 const struct policy_group *policy_group(const struct policy *policy, const uint8_t *mgid)
 {
-    const struct partitions *partitions = policy_partitions(policy);
-    size_t place = partitions_seek_group(partitions, mgid);
-    if (place == partitions->group_count)
-        return NULL;
-
-    const struct policy_group *group = &partitions->groups[partitions->by_mgid[place]];
-    return memcmp(group->mgid, mgid, GID_SIZE) == 0 ? group : NULL;
+    return sorted_find(&policy_partitions(policy)->by_mgid, mgid, GID_SIZE);
 }
 
 /* The first rule for a subject, in this partition or a later one. */

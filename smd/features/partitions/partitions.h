@@ -1,6 +1,7 @@
 /* Partitions: who holds which P_Key, and the multicast groups that exist from the start. */
 #pragma once
 
+#include "base/sorted.h"
 #include "smd/config/policy.h"
 #include "smd/ib/attributes.h"
 #include "smd/ib/pkeys.h"
@@ -46,6 +47,23 @@ struct policy_group {
     uint8_t hop_limit;
 };
 
+/* The values between the first two are those of enum node_type. */
+enum {
+    WHO_ALL = 0,
+    WHO_SELF = NODE_ROUTER + 1,
+    WHO_GUID
+};
+
+/* Of the rules that put one port in one partition, the last written counts. */
+struct partition_rule {
+    uint64_t guid;      /* 0 unless WHO_GUID */
+    uint32_t order;     /* in the file */
+    uint16_t partition; /* an index */
+    uint8_t who;
+    uint8_t membership;
+    bool index0;
+};
+
 struct partitions {
     struct partition *list; /* the default partition, then the others in the file's order */
     size_t count;
@@ -55,8 +73,8 @@ struct partitions {
     /* For the functions below. */
     struct partition_rule *rules;
     size_t rule_count;
-    uint16_t *places;  /* by P_Key: its index in `list` plus 1, or 0 */
-    uint16_t *by_mgid; /* the indexes of `groups`, in order of MGID */
+    uint16_t *places;      /* by P_Key: its index in `list` plus 1, or 0 */
+    struct sorted by_mgid; /* copies of `groups` */
 };
 
 static inline const struct partitions *policy_partitions(const struct policy *policy)
@@ -82,10 +100,5 @@ enum membership policy_membership(const struct policy *policy, const struct poli
 void policy_port_pkeys(const struct policy *policy, const struct policy_port *port,
                        struct pkey_set *set);
 
-/* For the parser. */
-
-/* Sorts the rules, and drops those that a later one repeats. */
+/* For the parser: sorts the rules, and drops those that a later one repeats. */
 void partition_rules_settle(struct partitions *partitions);
-
-/* The place in `by_mgid` that the MGID has, or would get. */
-size_t partitions_seek_group(const struct partitions *partitions, const uint8_t *mgid);

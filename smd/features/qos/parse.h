@@ -1,7 +1,6 @@
-/* qos-policy.conf, for struct policy_file. */
+/* The parser of qos-policy.conf. */
 #pragma once
 
-#include "smd/config/policy.h"
+#include "smd/config/keys.h"
 
-void qos_levels_parse(struct policy *policy, struct reader *reader);
-void qos_levels_clear(void *parsed);
+extern const struct policy_file qos_file;

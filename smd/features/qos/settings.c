@@ -4,7 +4,6 @@
 #include "smd/features/feature.h"
 #include "smd/features/partitions/settings.h"
 #include "smd/features/qos/parse.h"
-#include "smd/features/qos/rules.h"
 
 struct qos_node_settings {
     char *qos_policy_file;
@@ -114,30 +113,13 @@ static const struct key keys[] = {
     {0},
 };
 
-static bool is_on(const struct policy *policy)
-{
-    return qos_settings(policy)->qos;
-}
-
 static bool settle(struct policy *policy, const struct origin *origin UNUSED)
 {
     struct partitions_settings *partitions = policy->settings[FEATURE_PARTITIONS];
 
-    partitions->sls_apply = is_on(policy);
+    partitions->sls_apply = qos_settings(policy)->qos;
     return true;
 }
-
-static const struct policy_file qos_file = {
-    .part = PART_QOS,
-    .name = "qos-policy",
-    .key = "qos_policy_file",
-    .size_limit = 4 * MEBIBYTE,
-    .parsed_size = sizeof(struct qos_levels),
-    .parse = qos_levels_parse,
-    .clear = qos_levels_clear,
-    .is_used = is_on,
-    .entry_mark = ' ',
-};
 
 const struct config_schema qos_schema = {
     .keys = keys,

@@ -1,19 +1,9 @@
 #include "smd/features/qos/syntax.h"
 
-#include "smd/config/spelling.h"
+#include "smd/ib/attributes.h"
+#include "smd/ib/mad.h"
 
 const struct line_habits qos_habits = {.failure = "drops the whole file"};
-
-bool qos_is_end_of(struct reader *reader, const char *line, const char *name)
-{
-    char end[32];
-
-    snprintf(end, sizeof(end), "end-%s", name);
-    if (strcasecmp(line, end) != 0)
-        return false;
-    spelling_check_word(reader, line, end, qos_habits.failure);
-    return true;
-}
 
 int qos_read_keyword(struct reader *reader, const char *what, const char *text,
                      const char *const *words)
@@ -25,17 +15,27 @@ int qos_read_keyword(struct reader *reader, const char *what, const char *text,
     return index;
 }
 
-void qos_read_ranges(struct reader *reader, char *list, enum range_kind kind, uint64_t offset,
-                     struct range_set *set)
+/* PKEY_FULL does not count. */
+static void add_pkeys(struct range_set *set, uint64_t first, uint64_t last, size_t owner)
+{
+    if (first < PKEY_FULL)
+        range_set_add(set, first, MIN(last, PKEY_BASE), owner);
+    if (last >= PKEY_FULL)
+        range_set_add(set, MAX(first, PKEY_FULL) & PKEY_BASE, last & PKEY_BASE, owner);
+}
+
+void qos_read_ranges(struct reader *reader, char *list, enum range_kind kind, struct range_set *set,
+                     size_t owner)
 {
     static const struct {
         const char *what;
-        uint64_t max;
-    } kinds[] = {{"GUID", UINT64_MAX},
-                 {"service ID", UINT64_MAX},
-                 {"QoS class", 0xfff},
-                 {"P_Key", UINT16_MAX},
-                 {"port number", UINT16_MAX}};
+        uint64_t max, offset;
+    } kinds[] = {{"GUID", UINT64_MAX, 0},
+                 {"service ID", UINT64_MAX, 0},
+                 {"QoS class", 0xfff, 0},
+                 {"P_Key", UINT16_MAX, 0},
+                 {"port number", UINT16_MAX, SDP_SERVICES},
+                 {"port number", UINT16_MAX, IP_SERVICES}};
     const char *what = kinds[kind].what;
 
     for (const char *separator = " "; list; separator = ", ") {
@@ -51,21 +51,8 @@ void qos_read_ranges(struct reader *reader, char *list, enum range_kind kind, ui
         if (first != last)
             reader_emit(reader, "-0x%" PRIx64, last);
         if (kind == OF_PKEYS)
-            range_set_add_pkeys(set, (uint16_t)first, (uint16_t)last);
+            add_pkeys(set, first, last, owner);
         else
-            range_set_add(set, offset + first, offset + last);
+            range_set_add(set, kinds[kind].offset + first, kinds[kind].offset + last, owner);
     }
-}
-
-char *qos_next_line(struct parser *parser, enum section section, size_t *at)
-{
-    while (*at < parser->line_count && !parser->reader->failed) {
-        const struct line *line = &parser->lines[(*at)++];
-
-        if (line->section == section) {
-            parser->reader->line = line->number;
-            return line->text;
-        }
-    }
-    return NULL;
 }

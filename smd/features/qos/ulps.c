@@ -1,7 +1,8 @@
 #include "smd/features/qos/ulps.h"
 
-#define SDP_SERVICES 0x10000
-#define IP_SERVICES 0x1060000 /* rdma_cm's, for TCP ports */
+#include "base/bits.h"
+#include "smd/features/qos/syntax.h"
+
 #define RDS_PORT 0x48ca
 #define ISER_PORT 0x0cbc
 
@@ -14,17 +15,25 @@ enum ulp {
     ULP_RDS,
     ULP_ISER
 };
-enum criterion {
-    BY_PKEY,
-    BY_TARGET,
-    BY_SOURCE,
-    BY_EITHER,
-    BY_SERVICE_ID,
-    BY_TCP_PORT
-};
 
-static void read_ulp_criterion(struct parser *parser, enum ulp ulp, char *text,
-                               struct qos_rule *rule)
+static void read_ports(struct reader *reader, struct qos_levels *qos, char *guids, bool as_source,
+                       bool as_target)
+{
+    size_t group = qos->group_count++;
+
+    qos_read_ranges(reader, guids, OF_GUIDS, &qos->groups[TRAIT_GUID], group);
+    if (as_source)
+        range_set_add(&qos->rules[BY_SOURCE], group, group, qos->rule_count);
+    if (as_target)
+        range_set_add(&qos->rules[BY_DESTINATION], group, group, qos->rule_count);
+    if (as_source && as_target) {
+        bit_set(qos->either_end + SUMMARY_WORDS, (unsigned)qos->rule_count);
+        reader_warn_once(reader, "smd matches source-target-port-guid at either end, but "
+                                 "OpenSM only at both: write a line for each end");
+    }
+}
+
+static void read_criterion(struct reader *reader, struct qos_levels *qos, enum ulp ulp, char *text)
 {
     static const char *const names[] = {"pkey",
                                         "target-port-guid",
@@ -33,60 +42,49 @@ static void read_ulp_criterion(struct parser *parser, enum ulp ulp, char *text,
                                         "service-id",
                                         "port-num",
                                         NULL};
-    struct reader *reader = parser->reader;
-    int by = qos_read_keyword(reader, "criterion", text_cut(&text, " \t"), names);
-
-    if (by < 0)
+    size_t rule = qos->rule_count;
+    int index = qos_read_keyword(reader, "criterion", text_cut(&text, " \t"), names);
+    if (index < 0)
         return;
-    if (!text || (by == BY_TCP_PORT) != (ulp >= ULP_SDP)) {
+
+    const char *by = names[index];
+    if (!text || texts_equal(by, "port-num") != (ulp >= ULP_SDP)) {
         reader_fail(reader, "bad use of %s: write 'sdp, port-num 30000 : 1' or 'any, pkey 0x8 : 1'",
-                    names[by]);
+                    by);
         return;
     }
-    reader_emit(reader, ", %s", names[by]);
-    if (by == BY_PKEY) {
-        qos_read_ranges(reader, text, OF_PKEYS, 0, &rule->pkeys);
-    } else if (by == BY_SERVICE_ID) {
-        qos_read_ranges(reader, text, OF_SERVICE_IDS, 0, &rule->service_ids);
-    } else if (by == BY_TCP_PORT) {
-        qos_read_ranges(reader, text, OF_TCP_PORTS, ulp == ULP_SDP ? SDP_SERVICES : IP_SERVICES,
-                        &rule->service_ids);
-    } else {
-        size_t group = parser->qos->group_count;
-
-        qos_read_ranges(reader, text, OF_GUIDS, 0, &qos_add_group(parser->qos)->guids);
-        if (by != BY_TARGET)
-            range_set_add(&rule->sources, group, group);
-        if (by != BY_SOURCE)
-            range_set_add(&rule->destinations, group, group);
-        rule->either_end = by == BY_EITHER;
-        if (rule->either_end)
-            reader_warn_once(reader, "smd matches source-target-port-guid at either end, but "
-                                     "OpenSM only at both: write a line for each end");
-    }
+    reader_emit(reader, ", %s", by);
+    if (texts_equal(by, "pkey"))
+        qos_read_ranges(reader, text, OF_PKEYS, &qos->rules[BY_PKEY], rule);
+    else if (texts_equal(by, "service-id"))
+        qos_read_ranges(reader, text, OF_SERVICE_IDS, &qos->rules[BY_SERVICE_ID], rule);
+    else if (texts_equal(by, "port-num"))
+        qos_read_ranges(reader, text, ulp == ULP_SDP ? OF_SDP_PORTS : OF_TCP_PORTS,
+                        &qos->rules[BY_SERVICE_ID], rule);
+    else
+        read_ports(reader, qos, text, strstr(by, "source"), strstr(by, "target"));
 }
 
-static void match_whole_ulp(struct reader *reader, enum ulp ulp, struct qos_rule *rule)
+static void match_whole_ulp(struct reader *reader, struct qos_levels *qos, enum ulp ulp)
 {
     uint64_t service = IP_SERVICES + (ulp == ULP_RDS ? RDS_PORT : ISER_PORT);
+    size_t rule = qos->rule_count;
 
     if (ulp == ULP_IPOIB)
-        range_set_add(&rule->pkeys, PKEY_BASE, PKEY_BASE);
+        range_set_add(&qos->rules[BY_PKEY], PKEY_BASE, PKEY_BASE, rule);
     else if (ulp == ULP_SDP)
-        range_set_add(&rule->service_ids, SDP_SERVICES, SDP_SERVICES + UINT16_MAX);
+        range_set_add(&qos->rules[BY_SERVICE_ID], SDP_SERVICES, SDP_SERVICES + UINT16_MAX, rule);
     else if (ulp == ULP_RDS || ulp == ULP_ISER)
-        range_set_add(&rule->service_ids, service, service);
+        range_set_add(&qos->rules[BY_SERVICE_ID], service, service, rule);
     else
         reader_fail(reader, "say what to match, as in 'srp, target-port-guid 0x1234 : 1'");
 }
 
 /* "ULP [, CRITERION VALUES] : SL" */
-void qos_read_ulp(struct parser *parser, char *line)
+void qos_read_ulp(struct reader *reader, struct qos_levels *qos, char *line)
 {
     static const char *const names[] = {"default", "any", "ipoib", "srp",
                                         "sdp",     "rds", "iser",  NULL};
-    struct reader *reader = parser->reader;
-    struct qos_levels *qos = parser->qos;
     char *criterion = text_cut(&line, ":");
     int ulp = read_word(reader, "ULP", text_cut(&criterion, ","), names);
     uint64_t sl;
@@ -96,19 +94,15 @@ void qos_read_ulp(struct parser *parser, char *line)
     if (!line || ulp < 0 || !read_number(reader, "SL", text_trim(line), 0, 15, &sl))
         return;
     reader_emit(reader, "  %s", names[ulp]);
-    struct qos_level *level = qos_add_level(qos);
-    level->name = xasprintf("qos-ulps %s", names[ulp]);
-    level->sl = (int)sl;
     if (ulp == ULP_DEFAULT) {
-        qos->default_level = qos->level_count - 1;
+        qos->default_level = qos->level_count;
     } else {
-        struct qos_rule *rule = qos_add_rule(qos);
-
-        rule->level = qos->level_count - 1;
         if (criterion)
-            read_ulp_criterion(parser, ulp, text_trim(criterion), rule);
+            read_criterion(reader, qos, ulp, text_trim(criterion));
         else
-            match_whole_ulp(reader, ulp, rule);
+            match_whole_ulp(reader, qos, ulp);
+        qos->rule_levels[qos->rule_count++] = (uint16_t)qos->level_count;
     }
+    qos_add_level(qos)->sl = (int)sl;
     reader_emit(reader, ": %" PRIu64 "\n", sl);
 }

@@ -1,5 +1,5 @@
 /* The indexes of a policy give what its rules say, at a cost that does not follow their number. */
-#include "smd/features/qos/rules.h"
+#include "smd/features/qos/levels.h"
 #include "tests/support/policies.h"
 #include "tests/support/scratch_files.h"
 #include "tests/support/tenants.h"
@@ -58,39 +58,66 @@ static unsigned lot(unsigned limit)
     return (unsigned)(random_next(&seed) % limit);
 }
 
-static void emit_range(struct reader *writer, const char *field, unsigned limit)
-{
-    unsigned first = 1 + lot(limit);
+#define GROUPS 100
+#define RULES 300
 
-    reader_emit(writer, "%s: %u-%u\n", field, first, first + lot(4));
+struct span {
+    unsigned first, last;
+};
+
+/* What the random file says. */
+static struct group {
+    unsigned host;
+    bool by_guid; /* else by P_Key */
+    struct span span;
+    bool has_self, has_switches;
+} groups[GROUPS];
+
+static struct rule {
+    bool has_source, has_destination;
+    unsigned sources[2], destination;
+    unsigned field; /* service ID, QoS class or P_Key */
+    struct span span;
+} rules[RULES];
+
+static struct span emit_range(struct reader *writer, const char *field, unsigned limit)
+{
+    struct span span = {.first = 1 + lot(limit)};
+
+    span.last = span.first + lot(4);
+    reader_emit(writer, "%s: %u-%u\n", field, span.first, span.last);
+    return span;
 }
 
-static char *random_qos(unsigned groups, unsigned rules)
+static char *random_qos(void)
 {
-    static const char *const types[] = {"SELF", "SWITCH"};
     struct reader writer = {0};
 
     reader_emit(&writer, "port-groups\n");
-    for (unsigned i = 0; i < groups; i++) {
-        reader_emit(&writer, "port-group\nname: g%u\nport-name: H%u/P1\n", i, lot(60));
-        emit_range(&writer, lot(2) ? "port-guid" : "pkey", 60);
-        if (lot(20) == 0)
-            reader_emit(&writer, "node-type: %s\n", types[lot(2)]);
-        reader_emit(&writer, "end-port-group\n");
+    for (unsigned i = 0; i < GROUPS; i++) {
+        struct group *group = &groups[i];
+
+        *group = (struct group){lot(60), lot(2), {0}, lot(40) == 0, lot(40) == 0};
+        reader_emit(&writer, "port-group\nname: g%u\nport-name: H%u/P1\n", i, group->host);
+        group->span = emit_range(&writer, group->by_guid ? "port-guid" : "pkey", 60);
+        reader_emit(&writer, "%s%send-port-group\n", group->has_self ? "node-type: SELF\n" : "",
+                    group->has_switches ? "node-type: SWITCH\n" : "");
     }
     reader_emit(&writer, "end-port-groups\nqos-levels\n");
-    for (unsigned i = 0; i < rules; i++)
+    for (unsigned i = 0; i < RULES; i++)
         reader_emit(&writer, "qos-level\nname: l%u\nend-qos-level\n", i);
     reader_emit(&writer, "end-qos-levels\nqos-match-rules\n");
-    for (unsigned i = 0; i < rules; i++) {
+    for (unsigned i = 0; i < RULES; i++) {
         static const char *const fields[] = {"service-id", "qos-class", "pkey"};
+        struct rule *rule = &rules[i];
 
+        *rule = (struct rule){lot(8), lot(8), {lot(GROUPS), lot(GROUPS)}, lot(GROUPS), lot(3), {0}};
         reader_emit(&writer, "qos-match-rule\nqos-level-name: l%u\n", i);
-        if (lot(8))
-            reader_emit(&writer, "source: g%u, g%u\n", lot(groups), lot(groups));
-        if (lot(8))
-            reader_emit(&writer, "destination: g%u\n", lot(groups));
-        emit_range(&writer, fields[lot(3)], 20);
+        if (rule->has_source)
+            reader_emit(&writer, "source: g%u, g%u\n", rule->sources[0], rule->sources[1]);
+        if (rule->has_destination)
+            reader_emit(&writer, "destination: g%u\n", rule->destination);
+        rule->span = emit_range(&writer, fields[rule->field], 20);
         reader_emit(&writer, "end-qos-match-rule\n");
     }
     reader_emit(&writer, "end-qos-match-rules\nqos-ulps\ndefault : 0\n"
@@ -98,53 +125,39 @@ static char *random_qos(unsigned groups, unsigned rules)
     return reader_finish(&writer);
 }
 
-static bool group_has(const struct policy *policy, const struct port_group *group,
-                      const struct policy_port *port)
+static bool spans(struct span span, uint64_t value)
 {
-    char name[PORT_NAME_SIZE];
+    return value >= span.first && value <= span.last;
+}
 
-    snprintf(name, sizeof(name), "%s/P%u", port->description, port->number);
-    for (size_t i = 0; i < group->port_name_count; i++)
-        if (strcasecmp(group->port_names[i], name) == 0)
+static bool group_has(const struct policy *policy, unsigned number, const struct policy_port *port)
+{
+    const struct group *group = &groups[number];
+
+    for (unsigned pkey = group->span.first; !group->by_guid && pkey <= group->span.last; pkey++)
+        if (policy_membership(policy, port, (uint16_t)pkey))
             return true;
-    for (size_t i = 0; i < policy_partitions(policy)->count; i++) {
-        uint16_t pkey = policy_partitions(policy)->list[i].pkey;
-
-        if (range_set_has(&group->pkeys, pkey) && policy_membership(policy, port, pkey))
-            return true;
-    }
-    return group->types >> port->type & 1 || range_set_has(&group->guids, port->guid) ||
-           (port->is_member && group->types >> GROUP_TYPE_SELF & 1);
+    return strtoul(port->description + 1, NULL, 10) == group->host ||
+           (group->by_guid && spans(group->span, port->guid)) ||
+           (group->has_self && port->is_member) ||
+           (group->has_switches && port->type == NODE_SWITCH);
 }
 
-static bool is_among(const struct policy *policy, const struct range_set *groups,
-                     const struct policy_port *port)
-{
-    for (size_t i = 0; i < groups->count; i++)
-        for (uint64_t at = groups->ranges[i].first; at <= groups->ranges[i].last; at++)
-            if (group_has(policy, &policy_qos_levels(policy)->groups[at], port))
-                return true;
-    return groups->count == 0;
-}
-
-static bool meets(const struct range_set *set, bool given, uint64_t value)
-{
-    return set->count == 0 || (given && range_set_has(set, value));
-}
-
+/* Each rule has a level of its own, and those of the two lines of qos-ulps follow. */
 static size_t level_by_the_rules(const struct policy *policy, const struct qos_query *query)
 {
-    const struct qos_levels *qos = policy_qos_levels(policy);
+    const bool given[] = {query->has_service_id, query->has_qos_class, query->has_pkey};
+    const uint64_t values[] = {query->service_id, query->qos_class, query->pkey & PKEY_BASE};
+    const struct span either_end = {5, 9};
 
-    for (const struct qos_rule *rule = qos->rules; rule < qos->rules + qos->rule_count; rule++)
-        if (meets(&rule->service_ids, query->has_service_id, query->service_id) &&
-            meets(&rule->qos_classes, query->has_qos_class, query->qos_class) &&
-            meets(&rule->pkeys, query->has_pkey, query->pkey & PKEY_BASE) &&
-            is_among(policy, &rule->sources, &query->source) +
-                    is_among(policy, &rule->destinations, &query->destination) >=
-                (rule->either_end ? 1 : 2))
-            return rule->level;
-    return qos->default_level;
+    for (const struct rule *rule = rules; rule < rules + RULES; rule++)
+        if (given[rule->field] && spans(rule->span, values[rule->field]) &&
+            (!rule->has_source || group_has(policy, rule->sources[0], &query->source) ||
+             group_has(policy, rule->sources[1], &query->source)) &&
+            (!rule->has_destination || group_has(policy, rule->destination, &query->destination)))
+            return (size_t)(rule - rules);
+    return RULES +
+           (spans(either_end, query->source.guid) || spans(either_end, query->destination.guid));
 }
 
 /* A GUID comes back under other names and roles, which must not be taken for the earlier ones. */
@@ -162,7 +175,7 @@ static void the_index_finds_the_first_rule_that_matches(void **state UNUSED)
     for (size_t i = 0; i < COUNT_OF(guids); i++)
         guids[i] = i + 1;
 
-    char *partitions = tenants_partitions(40, guids, COUNT_OF(guids)), *qos = random_qos(100, 300);
+    char *partitions = tenants_partitions(40, guids, COUNT_OF(guids)), *qos = random_qos();
     struct policy *policy = policy_from_text("qos TRUE", partitions, qos);
     for (int i = 0; i < 5000; i++) {
         char names[2][8];
