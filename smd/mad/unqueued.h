@@ -18,7 +18,7 @@ struct unqueued {
 };
 
 /* As in requests.h, through which the rest of smd calls these. */
-void unqueued_send(struct unqueued *unqueued, usec_t now, const struct mad_request *request);
+void unqueued_send(struct unqueued *unqueued, usec_t now, const struct mad_request *asked);
 void unqueued_cancel(struct unqueued *unqueued, const void *owner);
 void unqueued_receive(struct unqueued *unqueued, usec_t now, const struct mad_in *mad);
 usec_t unqueued_step(struct unqueued *unqueued, usec_t now);

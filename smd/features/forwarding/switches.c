@@ -56,7 +56,7 @@ void switches_update(struct switches *switches, struct fabric_map *map)
         if (old)
             old->found = (struct lft){0};
     }
-    for (size_t i = 0; i < switches->count; i++)
+    for (size_t i = 0; switches->list && i < switches->count; i++)
         free(switches->list[i].found.ports);
     free(switches->list);
     switches->list = list;

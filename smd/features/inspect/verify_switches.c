@@ -4,10 +4,10 @@
  */
 #include <stdarg.h>
 
+#include "base/bits.h"
 #include "smd/config/policy.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/forwarding/settings.h"
-#include "smd/features/forwarding/switches.h"
 #include "smd/features/forwarding/table_commands.h"
 #include "smd/features/forwarding/trees.h"
 #include "smd/mad/requests.h"
