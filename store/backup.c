@@ -3,67 +3,43 @@
 #include <endian.h>
 #include <errno.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/journal.h"
 #include "base/log.h"
+#include "store/draft.h"
 #include "store/store.h"
 
 static const char magic[] = "smd backup\n";
 #define MAGIC_SIZE (sizeof(magic) - 1)
+#define NUMBER_SIZE sizeof(uint64_t)
 
-/* A file, and the hash of all that has passed. */
-struct stream {
-    FILE *file;
-    XXH64_state_t *hash;
-};
-
-static struct stream stream_over(FILE *file)
+static uint8_t *put_number(uint8_t *at, uint64_t number)
 {
-    struct stream stream = {file, XXH64_createState()};
-
-    XXH64_reset(stream.hash, 0);
-    return stream;
+    return mempcpy(at, &(uint64_t){htobe64(number)}, NUMBER_SIZE);
 }
 
-static bool stream_close(struct stream *stream)
+/* The whole file, for bytes_free. Its last number is the checksum. */
+static struct bytes encode(const struct batch *batch)
 {
-    XXH64_freeState(stream->hash);
-    return fclose(stream->file) == 0;
-}
+    size_t size = MAGIC_SIZE + 3 * NUMBER_SIZE;
 
-static void put(struct stream *out, const void *data, size_t size)
-{
-    XXH64_update(out->hash, data, size);
-    fwrite(data, 1, size, out->file);
-}
+    for (size_t i = 0; i < batch->count; i++)
+        size += 2 * NUMBER_SIZE + batch->changes[i].key.size + batch->changes[i].value.size;
 
-static void put_number(struct stream *out, uint64_t number)
-{
-    put(out, &(uint64_t){htobe64(number)}, sizeof(number));
-}
-
-static bool write_backup(FILE *file, const struct batch *batch)
-{
-    struct stream out = stream_over(file);
-
-    put(&out, magic, MAGIC_SIZE);
-    put_number(&out, batch->format);
+    uint8_t *data = xcalloc(size, 1);
+    uint8_t *at = put_number(mempcpy(data, magic, MAGIC_SIZE), batch->format);
     for (size_t i = 0; i < batch->count; i++) {
         const struct batch_change *each = &batch->changes[i];
 
-        put_number(&out, each->key.size);
-        put_number(&out, each->value.size);
-        put(&out, each->key.data, each->key.size);
-        put(&out, each->value.data, each->value.size);
+        at = put_number(at, each->key.size);
+        at = put_number(at, each->value.size);
+        at = mempcpy(at, each->key.data, each->key.size);
+        at = mempcpy(at, each->value.data, each->value.size);
     }
-    put_number(&out, 0);
-    put_number(&out, XXH64_digest(out.hash));
-
-    bool written = fflush(file) == 0 && !ferror(file) && fsync(fileno(file)) == 0;
-    return stream_close(&out) && written;
+    at = put_number(at, 0);
+    put_number(at, XXH64(data, size - NUMBER_SIZE, 0));
+    return (struct bytes){data, size};
 }
 
 /* So that a slip of the hand cannot replace the store itself, or a device. */
@@ -92,47 +68,36 @@ bool store_backup(const char *directory, uint32_t newest, const char *path, size
     if (!batch)
         return false;
 
-    char *draft = xasprintf("%s.XXXXXX", path);
-    int fd = mkstemp(draft);
-    FILE *file = fd >= 0 ? fdopen(fd, "wb") : NULL;
-    bool done = (file && write_backup(file, batch) && rename(draft, path) == 0) ||
-                fail_with(error, "cannot write %s: %s", path, strerror(errno));
+    struct draft draft = {0};
+    struct bytes content = encode(batch);
+    bool done = draft_write(&draft, path, content, NULL, error) && draft_install(&draft, error);
 
-    if (!done && fd >= 0)
-        unlink(draft);
     *records = batch->count;
+    draft_close(&draft);
+    bytes_free(content);
     batch_free(batch);
-    free(draft);
     return done;
 }
 
-static bool get(struct stream *in, void *data, size_t size)
+static bool get_number(FILE *file, uint64_t *number)
 {
-    if (fread(data, 1, size, in->file) != size)
-        return false;
-    XXH64_update(in->hash, data, size);
-    return true;
-}
-
-static bool get_number(struct stream *in, uint64_t *number)
-{
-    if (!get(in, number, sizeof(*number)))
+    if (fread(number, NUMBER_SIZE, 1, file) != 1)
         return false;
     *number = be64toh(*number);
     return true;
 }
 
-static bool get_record(struct stream *in, uint64_t key_size, struct batch *batch)
+static bool get_record(FILE *file, uint64_t key_size, struct batch *batch)
 {
     uint64_t value_size;
 
     /* The replica stores a little of its own beside each value. */
-    if (key_size > RECORD_KEY_MAX || !get_number(in, &value_size) ||
+    if (key_size > RECORD_KEY_MAX || !get_number(file, &value_size) ||
         value_size > 2 * RECORD_VALUE_MAX)
         return false;
 
     uint8_t *data = xreallocarray(NULL, key_size + value_size, 1);
-    bool whole = get(in, data, key_size + value_size);
+    bool whole = fread(data, key_size + value_size, 1, file) == 1;
     if (whole)
         batch_add(batch, (struct bytes){data, key_size},
                   (struct bytes){data + key_size, value_size}, (struct bytes){0});
@@ -140,60 +105,42 @@ static bool get_record(struct stream *in, uint64_t key_size, struct batch *batch
     return whole;
 }
 
-static bool get_records(struct stream *in, struct batch *batch)
+/* Records have only one encoding, so to encode them again gives the checksum to expect. */
+static bool get_records(FILE *file, struct batch *batch)
 {
-    uint64_t key_size, checksum;
+    uint8_t checksum[NUMBER_SIZE];
+    uint64_t key_size;
 
     do {
-        if (!get_number(in, &key_size))
+        if (!get_number(file, &key_size))
             return false;
-    } while (key_size && get_record(in, key_size, batch));
+    } while (key_size && get_record(file, key_size, batch));
+    if (key_size || fread(checksum, NUMBER_SIZE, 1, file) != 1 || getc(file) != EOF)
+        return false;
 
-    uint64_t expected = XXH64_digest(in->hash);
-    return !key_size && get_number(in, &checksum) && checksum == expected && getc(in->file) == EOF;
+    struct bytes again = encode(batch);
+    bool sound = memcmp(checksum, again.data + again.size - NUMBER_SIZE, NUMBER_SIZE) == 0;
+    bytes_free(again);
+    return sound;
 }
 
-static bool read_backup(const char *path, uint32_t newest, struct batch *batch, struct error *error)
+static bool read_backup(FILE *file, const char *path, uint32_t newest, struct batch *batch,
+                        struct error *error)
 {
-    FILE *file = fopen(path, "rbe");
     char start[MAGIC_SIZE];
-    uint64_t format = 0;
-    bool good = false;
+    uint64_t format;
 
     if (!file)
         return fail_with(error, "cannot read %s: %s", path, strerror(errno));
-
-    struct stream in = stream_over(file);
-    if (!get(&in, start, MAGIC_SIZE) || memcmp(start, magic, MAGIC_SIZE) != 0 ||
-        !get_number(&in, &format))
-        fail_with(error, "%s is not a backup from smctl", path);
-    else if (format > newest)
-        fail_with(error, "%s has format %" PRIu64 ", from a newer smd; this release reads up to %u",
-                  path, format, newest);
-    else if (!get_records(&in, batch))
-        fail_with(error, "%s is damaged or cut short", path);
-    else
-        good = true;
+    if (fread(start, MAGIC_SIZE, 1, file) != 1 || memcmp(start, magic, MAGIC_SIZE) != 0 ||
+        !get_number(file, &format))
+        return fail_with(error, "%s is not a backup from smctl", path);
+    if (format > newest)
+        return fail_with(error,
+                         "%s has format %" PRIu64 ", from a newer smd; this release reads up to %u",
+                         path, format, newest);
     batch->format = (uint32_t)format;
-    stream_close(&in);
-    return good;
-}
-
-static bool refuse_any(void *context, struct bytes key UNUSED, struct bytes value UNUSED)
-{
-    *(bool *)context = true;
-    return false;
-}
-
-static bool install(struct store *store, const char *directory, const struct batch *batch,
-                    bool replace, struct error *error)
-{
-    bool occupied = false;
-
-    if (replace || store_visit(store, refuse_any, &occupied, error))
-        return store_write(store, batch, error);
-    return occupied &&
-           fail_with(error, "the store in %s holds records; --force replaces them", directory);
+    return get_records(file, batch) || fail_with(error, "%s is damaged or cut short", path);
 }
 
 bool store_restore(const char *directory, uint32_t newest, const char *path, bool replace,
@@ -202,13 +149,19 @@ bool store_restore(const char *directory, uint32_t newest, const char *path, boo
     struct batch *batch = batch_new();
     struct store *store = NULL;
     struct error lost;
+    FILE *file = fopen(path, "rbe");
 
     batch->replace = true;
-    bool done = read_backup(path, newest, batch, error) &&
-                (store = store_open(directory, newest, &lost, error)) &&
-                install(store, directory, batch, replace, error);
+    bool done =
+        read_backup(file, path, newest, batch, error) &&
+        (store = store_open(directory, newest, &lost, error)) &&
+        (replace || store_is_empty(store) ||
+         fail_with(error, "the store in %s holds records; --force replaces them", directory)) &&
+        store_write(store, batch, error);
     if (store && lost.text[0])
         log_warning("%s", lost.text);
+    if (file)
+        fclose(file);
     *records = batch->count;
     store_close(store);
     batch_free(batch);

@@ -8,16 +8,6 @@
 #define FIRST_MAP_SIZE ((size_t)16 << 20)
 #define COPY_BATCH_BYTES ((size_t)4 << 20)
 
-static MDB_val to_val(struct bytes bytes)
-{
-    return (MDB_val){bytes.size, (void *)bytes.data};
-}
-
-static struct bytes to_bytes(MDB_val val)
-{
-    return (struct bytes){val.mv_data, val.mv_size};
-}
-
 /* The checksum is the sum of these, so that a write need not read the other records. */
 static uint64_t record_hash(MDB_val key, MDB_val value)
 {
@@ -157,7 +147,8 @@ void database_close(struct database *database)
 static int apply_change(MDB_txn *txn, MDB_dbi records, const struct batch_change *change,
                         uint64_t *checksum)
 {
-    MDB_val key = to_val(change->key), value = to_val(change->value), old;
+    MDB_val key = {change->key.size, (void *)change->key.data};
+    MDB_val value = {change->value.size, (void *)change->value.data}, old;
     int code = mdb_get(txn, records, &key, &old);
 
     if (code && code != MDB_NOTFOUND)
@@ -203,9 +194,7 @@ int database_write(const struct database *database, const struct batch *batch)
 
         if (!code)
             code = finish(txn, apply_batch(database, txn, batch));
-        if (code != MDB_MAP_FULL)
-            return code;
-        if ((code = grow_map(database)))
+        if (code != MDB_MAP_FULL || (code = grow_map(database)))
             return code;
     }
 }
@@ -244,7 +233,8 @@ static int walk(MDB_cursor *cursor, uint64_t checksum, store_visitor *visit, voi
 
     while (!(code = mdb_cursor_get(cursor, &key, &value, MDB_NEXT))) {
         checksum -= record_hash(key, value);
-        if (!visit(context, to_bytes(key), to_bytes(value)))
+        if (visit && !visit(context, (struct bytes){key.mv_data, key.mv_size},
+                            (struct bytes){value.mv_data, value.mv_size}))
             return DATABASE_STOPPED;
     }
     if (code != MDB_NOTFOUND)

@@ -33,7 +33,7 @@ int database_write(const struct database *database, const struct batch *batch);
 /* LMDB reads through a map, so a page that is gone means SIGBUS. This then gives the file up. */
 int database_write_guarded(struct database *database, const struct batch *batch);
 
-/* The checksum is compared after the last record. */
+/* The checksum is compared after the last record. Without a visitor, that is all. */
 int database_visit(struct database *database, store_visitor *visit, void *context);
 
 /* Writes the records of the file `from`, which nothing may be writing, to the new file `to`. */

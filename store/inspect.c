@@ -21,13 +21,8 @@ static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGXCPU}
 /* Shared with the child. */
 struct finding {
     int code;
-    uint32_t format, newest;
+    uint32_t format;
 };
-
-static bool skip_record(void *context UNUSED, struct bytes key UNUSED, struct bytes value UNUSED)
-{
-    return true;
-}
 
 /* LMDB maps as many pages as the file claims, so a damaged claim looks like a want of memory. */
 static bool claims_too_many_pages(const char *path, off_t size)
@@ -57,9 +52,9 @@ static bool claims_too_many_pages(const char *path, off_t size)
 }
 
 /* In the child, whose exit releases everything. */
-static void examine(const char *path, struct finding *finding)
+static void examine(const char *path, uint32_t newest, struct finding *finding)
 {
-    struct database database = {.newest = finding->newest};
+    struct database database = {.newest = newest};
     struct stat file;
     int code = stat(path, &file) < 0 ? errno : file.st_size ? 0 : MDB_INVALID;
 
@@ -67,7 +62,7 @@ static void examine(const char *path, struct finding *finding)
         claims_too_many_pages(path, file.st_size))
         code = MDB_CORRUPTED;
     if (!code)
-        code = database_visit(&database, skip_record, NULL);
+        code = database_visit(&database, NULL, NULL);
     finding->format = database.format;
     finding->code = code;
 }
@@ -112,7 +107,8 @@ static bool means_damage(int code)
     }
 }
 
-static enum verdict judge(int status, const struct finding *finding, struct error *why)
+static enum verdict judge(int status, const struct finding *finding, uint32_t newest,
+                          struct error *why)
 {
     int code = finding->code;
 
@@ -124,7 +120,7 @@ static enum verdict judge(int status, const struct finding *finding, struct erro
         return STORE_SOUND;
     if (code == DATABASE_NEWER) {
         fail_with(why, "it has format %u, from a newer smd; this release reads up to %u",
-                  finding->format, finding->newest);
+                  finding->format, newest);
         return STORE_UNUSABLE;
     }
     fail_with(why, "%s", database_strerror(code));
@@ -142,14 +138,13 @@ enum verdict store_inspect(const char *path, uint32_t newest, struct error *why)
     if (child == 0) {
         prepare_to_crash();
         finding->code = MDB_PANIC; /* stands if the examination never returns */
-        finding->newest = newest;
-        examine(path, finding);
+        examine(path, newest, finding);
         _exit(0);
     }
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
         fail_with(why, "it could not be checked: %s", strerror(errno));
     else
-        verdict = judge(status, finding, why);
+        verdict = judge(status, finding, newest, why);
     if (finding != MAP_FAILED)
         munmap(finding, sizeof(*finding));
     return verdict;

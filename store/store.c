@@ -55,8 +55,8 @@ static bool holds_directory(const struct store *store)
 {
     struct stat held, named;
 
-    return store->directory >= 0 && fstat(store->directory, &held) == 0 &&
-           stat(store->directory_path, &named) == 0 && is_same_file(&held, &named);
+    return fstat(store->directory, &held) == 0 && stat(store->directory_path, &named) == 0 &&
+           is_same_file(&held, &named);
 }
 
 static void release_directory(struct store *store)
@@ -166,9 +166,14 @@ static bool start_afresh(struct store *store, struct error *error)
     return true;
 }
 
+static bool holds_file(const struct store *store, const char *name)
+{
+    return faccessat(store->directory, name, F_OK, 0) == 0;
+}
+
 bool store_has_replaced(const struct store *store)
 {
-    return faccessat(store->directory, FILE_NAME ".replaced-1", F_OK, 0) == 0;
+    return holds_file(store, FILE_NAME ".replaced-1");
 }
 
 /*
@@ -235,18 +240,9 @@ static bool stop_at_once(void *context UNUSED, struct bytes key UNUSED, struct b
     return false;
 }
 
-/* The start that set a store aside may have ended before anything was refilled, or even said. */
-static void recall_loss(struct store *store, struct error *lost)
+bool store_is_empty(struct store *store)
 {
-    char *aside = xasprintf("%s.damaged-1", store->path);
-    struct error ignored;
-
-    if (!lost->text[0] && access(aside, F_OK) == 0 &&
-        store_visit(store, stop_at_once, NULL, &ignored))
-        fail_with(lost,
-                  "the store is still empty after it was damaged, and set aside as %s.damaged-*",
-                  store->path);
-    free(aside);
+    return store_visit(store, stop_at_once, NULL, &(struct error){0});
 }
 
 static void set_damage_aside(struct store *store, const char *why, struct error *lost)
@@ -307,7 +303,11 @@ struct store *store_attach(const char *directory, uint32_t newest, struct error 
     }
     if (store->condition == ASTRAY)
         fail_with(lost, "this node started without its store: %s", store->astray.text);
-    recall_loss(store, lost);
+    /* The start that set a store aside may have ended before anything was refilled, or said. */
+    else if (!lost->text[0] && holds_file(store, FILE_NAME ".damaged-1") && store_is_empty(store))
+        fail_with(lost,
+                  "the store is still empty after it was damaged, and set aside as %s.damaged-*",
+                  store->path);
     return store;
 }
 
@@ -336,7 +336,7 @@ void store_close(struct store *store)
 
 const char *store_unsafe_medium(const struct store *store)
 {
-    return store->directory < 0 ? NULL : medium_hazard(store->directory);
+    return medium_hazard(store->directory);
 }
 
 bool store_exists(const char *directory)
@@ -356,40 +356,28 @@ bool store_visit(struct store *store, store_visitor *visit, void *context, struc
     return visit_file(&store->database, store->path, MDB_NOLOCK, visit, context, error);
 }
 
-/* By the descriptor, since the name may have come to mean another file during the write. */
-static void note_file(struct store *store)
-{
-    int fd;
-
-    if (mdb_env_get_fd(store->database.env, &fd) == 0)
-        fstat(fd, &store->file);
-}
-
-/*
- * LMDB writes its table of readers through a map. A page fault there waits for a hung file system
- * with the address space locked, which stops every thread at its next mmap. This waits in its
- * stead.
- */
-static void await_file_system(const struct store *store)
-{
-    utimensat(store->directory, READER_TABLE, NULL, 0);
-}
-
 bool store_write(struct store *store, const struct batch *batch, struct error *error)
 {
     check_file(store);
     if ((store->condition == ASTRAY && batch->replace && !start_afresh(store, error)) ||
         !ensure_open(store, error))
         return false;
-    await_file_system(store);
+    /*
+     * LMDB writes its table of readers through a map. A page fault there waits for a hung file
+     * system with the address space locked, which stops every thread at its next mmap. This call
+     * waits in its stead.
+     */
+    utimensat(store->directory, READER_TABLE, NULL, 0);
 
-    int code = database_write_guarded(&store->database, batch);
+    int fd, code = database_write_guarded(&store->database, batch);
     if (code == DATABASE_UNREADABLE) {
         store->condition = ASTRAY;
         fail_to(store, "write", code, &store->astray);
         return fail_with(error, "%s", store->astray.text);
     }
-    note_file(store);
+    /* By the descriptor, since the name may have come to mean another file during the write. */
+    if (mdb_env_get_fd(store->database.env, &fd) == 0)
+        fstat(fd, &store->file);
     if (code) {
         /* After some failures LMDB refuses all further work until it is opened again. */
         database_close(&store->database);

@@ -26,6 +26,7 @@ bool store_exists(const char *directory);
 
 /* False, with an error, if reading failed or the visitor stopped it. */
 bool store_visit(struct store *store, store_visitor *visit, void *context, struct error *error);
+bool store_is_empty(struct store *store);
 
 /* What is wrong with the directory's file system, to follow "is on"; or NULL. */
 const char *store_unsafe_medium(const struct store *store);
