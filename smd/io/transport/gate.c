@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/cluster_limits.h"
+#include "base/log.h"
 #include "smd/io/transport/socket.h"
 
 /* Before authentication. ZeroMQ ends a handshake that takes too long. */
@@ -55,13 +55,13 @@ struct gate {
 
     struct relay *relays[RELAYS_MAX]; /* the thread's; oldest first */
     size_t count;
+    usec_t next_complaint;
 
     pthread_mutex_t lock; /* of the rest */
     struct sockaddr_un inner;
     socklen_t inner_size;
     struct address hosts[CLUSTER_NODES_MAX];
     size_t host_count;
-    struct address stranger;
 };
 
 static void end_relay(struct gate *gate, size_t index)
@@ -97,9 +97,12 @@ static bool is_member(struct gate *gate, const struct address *host)
     pthread_mutex_lock(&gate->lock);
     for (size_t i = 0; i < gate->host_count; i++)
         found |= address_same_host(&gate->hosts[i], host);
-    if (!found && gate->host_count > 0) /* until the first list comes, members are refused too */
-        gate->stranger = *host;
+    /* Until the first list comes, members are refused too. */
+    bool is_stranger = !found && gate->host_count > 0;
     pthread_mutex_unlock(&gate->lock);
+    if (is_stranger && may_complain(&gate->next_complaint, clock_now()))
+        log_warning("refused a connection from %s, which is no member's address",
+                    address_text(host).text);
     return found;
 }
 
@@ -297,15 +300,4 @@ void gate_cut(struct gate *gate)
 {
     gate->cutting = true;
     eventfd_write(gate->wake, 1);
-}
-
-bool gate_take_stranger(struct gate *gate, struct address *stranger)
-{
-    pthread_mutex_lock(&gate->lock);
-    bool found = gate->stranger.size != 0;
-    if (found)
-        *stranger = gate->stranger;
-    gate->stranger.size = 0;
-    pthread_mutex_unlock(&gate->lock);
-    return found;
 }

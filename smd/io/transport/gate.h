@@ -18,6 +18,3 @@ void gate_admit(struct gate *gate, const struct address *hosts, size_t count);
 
 /* Ends every connection. */
 void gate_cut(struct gate *gate);
-
-/* Takes the address of the latest stranger that was turned away. False if there was none. */
-bool gate_take_stranger(struct gate *gate, struct address *stranger);

@@ -15,7 +15,6 @@
 #define GREETING_TIMEOUT (2 * SECOND)
 #define LOOKUP_INTERVAL (10 * SECOND)
 #define LOOKUP_RETRY_INTERVAL (2 * SECOND)
-#define COMPLAINT_INTERVAL (60 * SECOND)
 #define QUEUED_BYTES_MAX (4 * PEER_MESSAGE_MAX)
 #define QUEUED_MESSAGES_MAX 65536
 #define LAST_WORDS_MS 100
@@ -46,14 +45,6 @@ static void report(const struct peer *peer, usec_t now, enum link_event event)
     env->on_link(env->context, now, peer->name, event);
 }
 
-static bool may_complain(struct peer *peer, usec_t now)
-{
-    if (now < peer->next_complaint)
-        return false;
-    peer->next_complaint = now + COMPLAINT_INTERVAL;
-    return true;
-}
-
 static void run_lookup(struct job *job)
 {
     struct lookup *lookup = (struct lookup *)job;
@@ -65,7 +56,7 @@ static void adopt_lookup(struct peer *peer, const struct lookup *lookup)
 {
     peer->next_lookup = lookup->started + (lookup->code ? LOOKUP_RETRY_INTERVAL : LOOKUP_INTERVAL);
     if (lookup->code) {
-        if (may_complain(peer, lookup->started))
+        if (may_complain(&peer->next_complaint, lookup->started))
             log_warning("cannot find the address of node %s, %s: %s", peer->name, peer->host,
                         gai_strerror(lookup->code));
         return;
@@ -75,7 +66,7 @@ static void adopt_lookup(struct peer *peer, const struct lookup *lookup)
     peer->address = lookup->address;
     peer->network->addresses_changed = true;
     if (address_is_loopback(&peer->network->self) && !address_is_loopback(&peer->address) &&
-        may_complain(peer, lookup->started))
+        may_complain(&peer->next_complaint, lookup->started))
         log_warning("node %s cannot reach this one, whose host means the loopback address %s; "
                     "check /etc/hosts",
                     peer->name, address_text(&peer->network->self).text);
@@ -243,7 +234,7 @@ static void greeting_was_cut(struct peer *peer, usec_t now)
         try_later(peer, now);
         return;
     }
-    if (may_complain(peer, now))
+    if (may_complain(&peer->next_complaint, now))
         log_warning("node %s at %s breaks off the handshake: its cluster key differs from ours, or "
                     "it does not know this node's address",
                     peer->name, address_text(&peer->address).text);

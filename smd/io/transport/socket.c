@@ -5,6 +5,15 @@
 #include <zmq.h>
 
 #define CURVE_OVERHEAD 33
+#define COMPLAINT_INTERVAL (60 * SECOND)
+
+bool may_complain(usec_t *next, usec_t now)
+{
+    if (now < *next)
+        return false;
+    *next = now + COMPLAINT_INTERVAL;
+    return true;
+}
 
 void socket_set(void *socket, int option, int value)
 {

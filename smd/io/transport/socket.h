@@ -33,6 +33,9 @@ void watched_close(struct watched_socket *watched, const struct network *network
 /* Takes the next event. False if there is none. */
 bool watched_next_event(const struct watched_socket *watched, uint16_t *event, uint32_t *value);
 
+/* Whether the time has come for the next warning of some kind. If so, it sets the next. */
+bool may_complain(usec_t *next, usec_t now);
+
 void socket_set(void *socket, int option, int value);
 
 /* The descriptor signals only a change, so whoever reads must go on until nothing is left. */

@@ -12,7 +12,6 @@
 
 #define HANDSHAKE_TIMEOUT_MS 3000
 #define UNREAD_MESSAGES_MAX 256
-#define COMPLAINT_INTERVAL (60 * SECOND)
 
 /* How much one step reads, before the owner's other work has its turn. */
 #define STEP_MESSAGES 256
@@ -43,15 +42,14 @@ struct transport {
     bool must_cut; /* if a message comes under a pair that is gone */
     struct peer peers[CLUSTER_NODES_MAX];
     bool more_to_read;
-    usec_t next_complaint, next_address_complaint;
+    usec_t next_complaint;
 };
 
 static void complain_of_stranger(struct transport *transport, usec_t now, const char *why)
 {
-    if (now < transport->next_complaint)
-        return;
-    transport->next_complaint = now + COMPLAINT_INTERVAL;
-    log_warning("refused a connection to %s: %s", address_text(&transport->network.self).text, why);
+    if (may_complain(&transport->next_complaint, now))
+        log_warning("refused a connection to %s: %s", address_text(&transport->network.self).text,
+                    why);
 }
 
 static bool has_more(void *socket)
@@ -134,14 +132,6 @@ static void read_listener_events(struct transport *transport, usec_t now)
     }
 }
 
-/* Members connect again at once, and nobody else can. */
-static void cut_former_holders(struct transport *transport)
-{
-    if (transport->must_cut)
-        gate_cut(transport->gate);
-    transport->must_cut = false;
-}
-
 /*
  * Returns whether there may be more. A master counts a lease from a heartbeat's arrival, so each
  * message gets a time read after it came: an earlier one could precede its sending.
@@ -160,11 +150,13 @@ static bool read_messages(struct transport *transport)
             continue;
         messages++;
         bytes += zmq_msg_size(&frame);
-        if (is_accepted(transport, zmq_msg_gets(&frame, "User-Id")))
+        if (is_accepted(transport, zmq_msg_gets(&frame, "User-Id"))) {
             env->on_message(env->context, clock_now(),
                             (struct bytes){zmq_msg_data(&frame), zmq_msg_size(&frame)});
-        else
-            cut_former_holders(transport);
+        } else if (transport->must_cut) {
+            gate_cut(transport->gate); /* members connect again at once, and nobody else can */
+            transport->must_cut = false;
+        }
     }
     zmq_msg_close(&frame);
     return more;
@@ -182,24 +174,12 @@ static void admit_peers(struct transport *transport)
     transport->network.addresses_changed = false;
 }
 
-static void complain_of_address(struct transport *transport, usec_t now)
-{
-    struct address stranger;
-
-    if (now < transport->next_address_complaint || !gate_take_stranger(transport->gate, &stranger))
-        return;
-    transport->next_address_complaint = now + COMPLAINT_INTERVAL;
-    log_warning("refused a connection from %s, which is no member's address",
-                address_text(&stranger).text);
-}
-
 usec_t transport_step(struct transport *transport, usec_t now, bool readable)
 {
     usec_t next = NEVER;
 
     if (transport->network.addresses_changed)
         admit_peers(transport);
-    complain_of_address(transport, now);
     if (readable || transport->more_to_read) {
         transport->more_to_read = read_messages(transport);
         now = clock_now();
@@ -284,24 +264,11 @@ static bool start_listening(struct transport *transport)
            serve_first_pair(transport);
 }
 
-static void cannot_listen(const struct address *address, int cause, struct error *error)
-{
-    fail_with(error, "cannot listen for the cluster at %s: %s", address_text(address).text,
-              zmq_strerror(cause));
-}
-
 struct transport *transport_new(const struct address *address, const struct cluster_key *key,
                                 const struct transport_env *env, struct error *error)
 {
-    struct gate *gate = gate_open(address);
-
-    if (!gate) {
-        cannot_listen(address, errno, error);
-        return NULL;
-    }
-
     struct transport *transport = xcalloc(1, sizeof(*transport));
-    transport->gate = gate;
+
     transport->network = (struct network){
         .zmq = zmq_ctx_new(),
         .epoll = epoll_create1(EPOLL_CLOEXEC),
@@ -309,9 +276,11 @@ struct transport *transport_new(const struct address *address, const struct clus
         .self = *address,
         .env = *env,
     };
-    if (transport->network.epoll >= 0 && start_listening(transport))
+    if (transport->network.epoll >= 0 && (transport->gate = gate_open(address)) &&
+        start_listening(transport))
         return transport;
-    cannot_listen(address, errno, error);
+    fail_with(error, "cannot listen for the cluster at %s: %s", address_text(address).text,
+              zmq_strerror(errno));
     transport_free(transport);
     return NULL;
 }
@@ -320,7 +289,8 @@ void transport_free(struct transport *transport)
 {
     if (!transport)
         return;
-    transport_set_peers(transport, NULL, 0);
+    for (size_t i = 0; i < CLUSTER_NODES_MAX; i++)
+        peer_stop(&transport->peers[i]);
     gate_close(transport->gate);
     watched_close(&transport->router, &transport->network);
     zmq_close(transport->authenticator);

@@ -36,8 +36,7 @@ void transport_set_key(struct transport *transport, const struct cluster_key *ke
 void transport_set_peers(struct transport *transport, const struct transport_node *peers,
                          size_t count);
 
-/* Takes the message. Drops it if it is too large, or the peer is down or too far behind in reading.
- */
+/* Takes the message. Drops it if it is too large, or the peer is down or far behind in reading. */
 void transport_send(struct transport *transport, const char *peer, struct bytes message);
 
 /* Readable when transport_step has work. */
