@@ -72,15 +72,6 @@ void disk_free(struct replica *replica)
     disk->copying = NULL;
 }
 
-/* What is on disk, or on its way there, belongs to another history now. */
-void disk_replace_history(struct replica *replica)
-{
-    replica->disk.durable = 0;
-    replica->disk.writing_up_to = 0;
-    replica->disk.history_changed = true;
-    disk_touch(replica);
-}
-
 static void give_up(struct replica *replica, usec_t now, const char *failure)
 {
     struct disk *disk = &replica->disk;
@@ -170,10 +161,10 @@ static void start_writing(struct replica *replica, usec_t now, struct batch *bat
     if (disk->history_changed || batch->replace) {
         Wire__History *history = history_message(&replica->history);
         add_message(batch, history_key, &history->base);
-        history_message_free(history);
+        wire__history__free_unpacked(history, NULL);
     }
     batch->format = replica_held_format(replica);
-    progress_message(&progress, &replica->history, replica->records.digest, batch->format);
+    history_progress(&replica->history, replica->records.digest, batch->format, &progress);
     progress.progress.has_rejected_format = replica->rejected_format != 0;
     progress.progress.rejected_format = replica->rejected_format;
     add_message(batch, progress_key, &progress.progress.base);
@@ -256,16 +247,6 @@ bool replica_disk_failed(const struct replica *replica)
     return replica->disk.state != DISK_WORKS;
 }
 
-bool replica_disk_is_slow(const struct replica *replica)
-{
-    return replica->disk.slow;
-}
-
-bool replica_disk_is_recovering(const struct replica *replica)
-{
-    return replica->disk.quick_writes > 0;
-}
-
 void replica_prove_disk(struct replica *replica)
 {
     replica->disk.proof_at = replica->disk.retry_at = LONG_AGO;
@@ -285,7 +266,7 @@ static bool load_progress(struct replica *replica, struct bytes value)
     if (!progress)
         return false;
 
-    bool known = progress->format <= replica_newest_format(replica);
+    bool known = progress->format <= replica->settings.newest_format;
     replica->rejected_format = progress->rejected_format;
     replica->history.last =
         (struct position){progress->position->epoch, progress->position->sequence};
@@ -300,7 +281,7 @@ static bool load_history(struct replica *replica, struct bytes value)
     Wire__History *message = wire__history__unpack(NULL, value.size, value.data);
     bool valid = history_read_tenures(&replica->history, message);
 
-    history_message_free(message);
+    wire__history__free_unpacked(message, NULL);
     return valid;
 }
 

@@ -15,15 +15,12 @@ bool replica_load(struct replica *replica, struct bytes key, struct bytes value)
 void replica_on_written(struct replica *replica, usec_t now, const char *failure);
 
 bool replica_disk_failed(const struct replica *replica);
-bool replica_disk_is_slow(const struct replica *replica);
-bool replica_disk_is_recovering(const struct replica *replica); /* slow, but not its last write */
 void replica_prove_disk(struct replica *replica); /* writes now, even if nothing is due */
 bool replica_disk_is_idle(const struct replica *replica, usec_t now);
 
-/* These add to the next batch: a change, the position alone, and a snapshot's history. */
+/* These add to the next batch: a change, or the position alone. */
 void disk_note(struct replica *replica, const struct record_change *change);
 void disk_touch(struct replica *replica);
-void disk_replace_history(struct replica *replica);
 
 bool disk_flush(struct replica *replica, usec_t now); /* returns whether it needs another turn */
 void disk_free(struct replica *replica);

@@ -12,7 +12,6 @@
 void feed_clear(struct feed *feed)
 {
     shipment_clear(&feed->snapshot);
-    history_clear(&feed->snapshot_history);
     record_set_clear(&feed->offered);
     *feed = (struct feed){0};
 }
@@ -22,14 +21,7 @@ static void start_snapshot(struct replica *replica, struct member *member)
     struct feed *feed = &member->feed;
 
     delta_seal(replica);
-    shipment_gather(&feed->snapshot, replica, false, 0);
-    history_clear(&feed->snapshot_history);
-    feed->snapshot_history = replica->history;
-    feed->snapshot_history.tenures =
-        xmemdup(replica->history.tenures, replica->history.count * sizeof(struct tenure));
-    feed->snapshot_history.capacity = replica->history.count;
-    feed->snapshot_digest = replica->records.digest;
-    feed->snapshot_format = replica_held_format(replica);
+    shipment_begin_snapshot(&feed->snapshot, replica);
     feed->parts_received = 0;
     feed->confirmed = false;
     feed->phase = FEED_SNAPSHOT;
@@ -55,25 +47,22 @@ static void choose_start(struct replica *replica, struct member *member,
         start_snapshot(replica, member);
     } else {
         feed->phase = FEED_STREAM;
-        feed->sent = common;
+        feed->sent = feed->acknowledged = common;
     }
 }
 
 bool feed_start(struct replica *replica, struct member *member, const Wire__Heartbeat *heartbeat)
 {
-    struct history theirs = {0};
-    bool valid = history_read(&theirs, heartbeat->follow->history, heartbeat->progress);
+    struct history theirs;
 
-    if (valid) {
-        delta_seal(replica);
-        feed_clear(&member->feed);
-        member->feed.session = heartbeat->follow->session;
-        choose_start(replica, member, &theirs, heartbeat->follow->wants_snapshot);
-        member->feed.acknowledged = member->feed.sent;
-        member->heartbeat_due = true;
-    }
-    history_clear(&theirs);
-    return valid;
+    if (!history_read(&theirs, heartbeat->follow->history, heartbeat->progress))
+        return false;
+    delta_seal(replica);
+    feed_clear(&member->feed);
+    member->feed.session = heartbeat->follow->session;
+    choose_start(replica, member, &theirs, heartbeat->follow->wants_snapshot);
+    member->heartbeat_due = true;
+    return true;
 }
 
 /* A part that is lost or refused stops the merge; the standby then starts another session. */
@@ -143,33 +132,6 @@ void feed_merge(struct replica *replica)
     }
 }
 
-static void send_snapshot_part(struct replica *replica, struct member *member)
-{
-    struct feed *feed = &member->feed;
-    Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
-    Wire__Part part = WIRE__PART__INIT;
-    struct progress_message progress;
-
-    shipment_fill(&feed->snapshot, &part, NULL);
-    part.epoch = replica->leader.epoch;
-    part.session = feed->session;
-    if (part.last) {
-        part.progress = progress_message(&progress, &feed->snapshot_history, feed->snapshot_digest,
-                                         feed->snapshot_format);
-        part.history = history_message(&feed->snapshot_history);
-    }
-    envelope.body_case = WIRE__ENVELOPE__BODY_SNAPSHOT;
-    envelope.snapshot = &part;
-    send_envelope(replica, member, &envelope);
-    free(part.changes);
-    history_message_free(part.history);
-    if (part.last) {
-        feed->sent = feed->acknowledged = feed->snapshot_history.last.sequence;
-        feed->phase = FEED_STREAM;
-        shipment_clear(&feed->snapshot);
-    }
-}
-
 static void send_deltas(struct replica *replica, struct member *member)
 {
     struct feed *feed = &member->feed;
@@ -179,15 +141,14 @@ static void send_deltas(struct replica *replica, struct member *member)
            delta_log_bytes(&replica->log, feed->acknowledged, feed->sent) < DELTA_BYTES_IN_FLIGHT &&
            slice_has_time(&replica->slice)) {
         const struct logged_delta *delta = delta_log_at(&replica->log, feed->sent + 1);
-        Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
 
         if (!delta) {
             start_snapshot(replica, member);
             return;
         }
-        envelope.body_case = WIRE__ENVELOPE__BODY_DELTA;
-        envelope.delta = (ProtobufCBinaryData){delta->size, delta->data};
-        send_envelope(replica, member, &envelope);
+        send_envelope(replica, member,
+                      &(Wire__Envelope){.body_case = WIRE__ENVELOPE__BODY_DELTA,
+                                        .delta = {delta->size, delta->data}});
         feed->sent++;
     }
 }
@@ -201,8 +162,13 @@ void feed_flush(struct replica *replica, struct member *member)
         start_snapshot(replica, member);
     while (feed->phase == FEED_SNAPSHOT &&
            feed->snapshot.parts < (uint64_t)feed->parts_received + PARTS_IN_FLIGHT &&
-           slice_has_time(&replica->slice))
-        send_snapshot_part(replica, member);
+           slice_has_time(&replica->slice)) {
+        if (shipment_send(&feed->snapshot, replica, member, replica->leader.epoch, feed->session)) {
+            feed->sent = feed->acknowledged = feed->snapshot.at.position.sequence;
+            feed->phase = FEED_STREAM;
+            shipment_clear(&feed->snapshot);
+        }
+    }
     if (feed->phase == FEED_STREAM)
         send_deltas(replica, member);
 }

@@ -27,25 +27,21 @@ static void free_waiting(struct waiting_delta *waiting)
     free(waiting);
 }
 
-static struct waiting_delta *take_waiting(struct follower *follower)
+/* Drops the deltas that wait, and what is left of our offer for a merge. */
+static void drop_pending(struct follower *follower)
 {
-    struct waiting_delta *first = follower->waiting;
+    struct waiting_delta *waiting, *next;
 
-    DL_DELETE(follower->waiting, first);
-    return first;
-}
-
-static void drop_input(struct follower *follower)
-{
+    DL_FOREACH_SAFE (follower->waiting, waiting, next)
+        free_waiting(waiting);
+    follower->waiting = NULL;
     shipment_clear(&follower->offer);
-    record_set_clear(&follower->staged);
-    while (follower->waiting)
-        free_waiting(take_waiting(follower));
 }
 
 void follower_free(struct follower *follower)
 {
-    drop_input(follower);
+    drop_pending(follower);
+    record_set_clear(&follower->staged);
     installation_free(follower->installation);
 }
 
@@ -64,7 +60,8 @@ static void start_session(struct replica *replica, usec_t now)
     follower->merge_asked = false;
     follower->progress_at = now;
     follower->parts = 0;
-    drop_input(follower);
+    drop_pending(follower);
+    record_set_clear(&follower->staged);
     master_of(replica)->heartbeat_due = true;
 }
 
@@ -116,18 +113,9 @@ static void offer_for_merge(struct replica *replica, usec_t now)
     struct follower *follower = &replica->follower;
 
     while (follower->offer.reader && !replica->slice.over) {
-        Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
-        Wire__Part part = WIRE__PART__INIT;
-
-        shipment_fill(&follower->offer, &part, &replica->slice);
-        part.epoch = follower->epoch;
-        part.session = follower->session;
-        envelope.body_case = WIRE__ENVELOPE__BODY_MERGE;
-        envelope.merge = &part;
-        send_envelope(replica, master_of(replica), &envelope);
-        free(part.changes);
         follower->progress_at = now;
-        if (part.last) {
+        if (shipment_send(&follower->offer, replica, master_of(replica), follower->epoch,
+                          follower->session)) {
             log_notice("this node's history parted from that of master %s: offering it %zu records",
                        master_of(replica)->peer.name, follower->offer.total);
             shipment_clear(&follower->offer);
@@ -141,9 +129,8 @@ static void start_offer(struct replica *replica, uint64_t after)
     const struct member *master = master_of(replica);
 
     replica->follower.merge_asked = true;
-    if (master->said_format >= replica_held_format(replica) ||
-        master->said_format >= format_written_after(replica, after))
-        shipment_gather(&replica->follower.offer, replica, true, after);
+    if (master->said_format >= format_written_after(replica, after))
+        shipment_begin_merge(&replica->follower.offer, replica, after);
     else
         alarm_raise(replica->settings.alarms, &replica_rejected_alarm, 0,
                     "this node has records that master %s lacks and cannot apply. It keeps them, "
@@ -177,7 +164,8 @@ static void take_lease(struct replica *replica, usec_t now, const Wire__Lead *le
 {
     struct follower *follower = &replica->follower;
 
-    if (follower->declined || lead->lease_us > (uint64_t)LEASE_MAX)
+    if (follower->phase != SESSION_STREAMING || follower->declined || !lead->has_lease_us ||
+        lead->lease_us > (uint64_t)LEASE_MAX)
         return;
     if ((usec_t)lead->lease_us < follower->lease_length)
         replica->leases_until =
@@ -211,8 +199,7 @@ void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat
         return;
     /* Until the deltas that wait are applied, nothing shows whether one was lost. */
     if (follower->waiting) {
-        if (follower->phase == SESSION_STREAMING && lead->has_lease_us)
-            take_lease(replica, now, lead);
+        take_lease(replica, now, lead);
         return;
     }
     if (lead->sent->sequence > replica->history.last.sequence ||
@@ -222,11 +209,9 @@ void follower_on_lead(struct replica *replica, usec_t now, const Wire__Heartbeat
     }
     if (lead->sent->sequence == replica->history.last.sequence)
         begin_streaming(replica);
-    if (follower->phase != SESSION_STREAMING)
-        return;
-    replica->committed = MAX(replica->committed, MIN(lead->committed, lead->sent->sequence));
-    if (lead->has_lease_us)
-        take_lease(replica, now, lead);
+    if (follower->phase == SESSION_STREAMING)
+        replica->committed = MAX(replica->committed, MIN(lead->committed, lead->sent->sequence));
+    take_lease(replica, now, lead);
 }
 
 /* A snapshot mends a wrong digest at once. What a newer master writes is tried again slowly. */
@@ -239,14 +224,14 @@ static void reject(struct replica *replica, usec_t now, const char *what)
                 what, master_of(replica)->peer.name);
     follower->lease_end = LONG_AGO;
     if (follower->rejections++ > 0)
-        follower->paused_until = now + time_of(replica, TIME_REJECTED_PAUSE);
+        follower->paused_until = now + replica_time(replica, TIME_REJECTED_PAUSE);
     start_session(replica, now);
 }
 
 /* Returns false if this node can apply that format. */
 static bool reject_format(struct replica *replica, usec_t now, const char *what, uint32_t format)
 {
-    if (format <= replica_newest_format(replica))
+    if (format <= replica->settings.newest_format)
         return false;
     set_rejected_format(replica, format);
     reject(replica, now, what);
@@ -273,7 +258,7 @@ static bool take_delta(struct replica *replica, usec_t now)
         if (first->prepared < delta->n_changes)
             return false;
     }
-    take_waiting(follower);
+    DL_DELETE(follower->waiting, first);
     if (is_next(replica, delta)) {
         if (!reject_format(replica, now, "a delta", delta->format) &&
             !install_delta(replica, delta, &first->packed))
@@ -287,25 +272,22 @@ static bool take_delta(struct replica *replica, usec_t now)
     return true;
 }
 
-static bool unpack_delta(struct replica *replica, usec_t now)
-{
-    struct waiting_delta *first = replica->follower.waiting;
-
-    first->delta = wire__delta__unpack(NULL, first->packed.size, first->packed.data);
-    if (first->delta)
-        return true;
-    reject(replica, now, "a delta");
-    return false;
-}
-
 /* To unpack a large delta, to prepare it and to apply it may each take a slice. */
 static void take_deltas(struct replica *replica, usec_t now)
 {
     struct follower *follower = &replica->follower;
 
-    while (follower->waiting && !follower->installation && slice_has_time(&replica->slice) &&
-           (follower->waiting->delta ? take_delta(replica, now) : unpack_delta(replica, now)))
-        ;
+    while (follower->waiting && !follower->installation && slice_has_time(&replica->slice)) {
+        struct waiting_delta *first = follower->waiting;
+
+        if (!first->delta) {
+            first->delta = wire__delta__unpack(NULL, first->packed.size, first->packed.data);
+            if (!first->delta)
+                reject(replica, now, "a delta");
+        } else if (!take_delta(replica, now)) {
+            return;
+        }
+    }
 }
 
 void follower_on_delta(struct replica *replica, usec_t now, struct bytes packed)
@@ -361,9 +343,7 @@ void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part 
         start_session(replica, now);
         return;
     }
-    shipment_clear(&follower->offer);
-    while (follower->waiting) /* the snapshot has overtaken them */
-        free_waiting(take_waiting(follower));
+    drop_pending(follower); /* the snapshot has overtaken it */
     follower->phase = SESSION_CATCHING_UP;
     follower->progress_at = now;
     follower->parts++;
@@ -376,7 +356,7 @@ void follower_on_snapshot(struct replica *replica, usec_t now, const Wire__Part 
     if (!part->last ||
         (part->progress && reject_format(replica, now, "a snapshot", part->progress->format)))
         return;
-    follower->installation = installation_new(&follower->staged, part);
+    follower->installation = installation_new(replica, &follower->staged, part);
     if (follower->installation)
         go_on_installing(replica, now);
     else
@@ -402,6 +382,6 @@ void follower_update(struct replica *replica, usec_t now)
     take_deltas(replica, now);
     offer_for_merge(replica, now);
     if (follower->phase != SESSION_STREAMING &&
-        now - follower->progress_at > time_of(replica, TIME_SESSION_STUCK))
+        now - follower->progress_at > replica_time(replica, TIME_SESSION_STUCK))
         start_session(replica, now);
 }

@@ -2,11 +2,6 @@
 
 #include "replica/state.h"
 
-uint32_t replica_newest_format(const struct replica *replica)
-{
-    return replica->settings.newest_format;
-}
-
 static uint32_t format_of_table(const struct replica *replica, uint8_t table)
 {
     return MAX(replica->settings.table_formats[table], FORMAT_FIRST);
@@ -21,7 +16,8 @@ uint32_t replica_held_format(const struct replica *replica)
 {
     uint32_t format = FORMAT_FIRST;
 
-    for (unsigned table = 0; table <= UINT8_MAX && format < replica_newest_format(replica); table++)
+    for (unsigned table = 0; table <= UINT8_MAX && format < replica->settings.newest_format;
+         table++)
         if (replica->records.in_table[table])
             format = MAX(format, format_of_table(replica, (uint8_t)table));
     return format;
@@ -29,9 +25,10 @@ uint32_t replica_held_format(const struct replica *replica)
 
 uint32_t format_written_after(const struct replica *replica, uint64_t sequence)
 {
-    uint32_t format = FORMAT_FIRST;
+    uint32_t format = FORMAT_FIRST, held = replica_held_format(replica);
 
-    for (const struct record *record = replica->records.first; record; record = record->next)
+    for (const struct record *record = replica->records.first; record && format < held;
+         record = record->next)
         if (record->sequence > sequence)
             format = MAX(format, format_of_key(replica, record->key));
     return format;
@@ -50,25 +47,23 @@ static uint32_t format_of_member(const struct replica *replica, const struct mem
 
 void formats_update(struct replica *replica)
 {
-    uint32_t lowest = replica_newest_format(replica);
+    uint32_t lowest = replica->settings.newest_format;
 
     FOR_EACH_MEMBER (replica, member) {
         member->peer.format = format_of_member(replica, member);
-        lowest = MIN(lowest, MAX(member->peer.format, FORMAT_FIRST));
+        lowest = MIN(lowest, member->peer.format);
     }
-    if (lowest < replica_newest_format(replica))
-        lowest = MAX(lowest, replica_held_format(replica));
-    replica->allowed_format = lowest;
+    replica->allowed_format = MAX(lowest, replica_held_format(replica));
 }
 
 bool replica_allows_format(const struct replica *replica, uint32_t format, struct error *why)
 {
     if (format <= replica->allowed_format)
         return true;
-    for (size_t slot = 0; slot < CLUSTER_NODES_MAX; slot++) {
-        const struct peer *peer = replica_peer(replica, slot);
+    FOR_EACH_MEMBER (replica, member) {
+        const struct peer *peer = &member->peer;
 
-        if (peer && peer->format < format)
+        if (peer->format < format)
             return fail_with(why, "record format %u is needed, and %s %s", format, peer->name,
                              peer->format ? "cannot apply it: upgrade that node"
                                           : "has not said that it can apply it: start that node, "
@@ -80,10 +75,10 @@ bool replica_allows_format(const struct replica *replica, uint32_t format, struc
 /* With every such member removed or rolled back, those records are no longer the cluster's. */
 bool replica_is_outdated(const struct replica *replica)
 {
-    if (replica->rejected_format <= replica_newest_format(replica))
+    if (replica->rejected_format <= replica->settings.newest_format)
         return false;
-    for (size_t slot = 0; slot < CLUSTER_NODES_MAX; slot++)
-        if (replica->members[slot].peer.format >= replica->rejected_format)
+    FOR_EACH_MEMBER (replica, member)
+        if (member->peer.format >= replica->rejected_format)
             return true;
     return false;
 }
@@ -92,7 +87,7 @@ struct member_formats formats_of_members(struct replica *replica)
 {
     struct member_formats formats = {0};
 
-    member_formats_add(&formats, replica->name_hash, replica_newest_format(replica));
+    member_formats_add(&formats, replica->name_hash, replica->settings.newest_format);
     FOR_EACH_MEMBER (replica, member)
         if (member->peer.format)
             member_formats_add(&formats, member->name_hash, member->peer.format);

@@ -9,7 +9,7 @@
 
 struct replica;
 
-uint32_t replica_newest_format(const struct replica *replica);
+/* The lowest format that covers all the records. */
 uint32_t replica_held_format(const struct replica *replica);
 
 /*

@@ -18,7 +18,6 @@ bool replace_note(struct bytes *note, struct bytes text)
 
 static void send_heartbeat(struct replica *replica, usec_t now, struct member *member)
 {
-    Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
     Wire__Heartbeat heartbeat = WIRE__HEARTBEAT__INIT;
     Wire__Follow follow = WIRE__FOLLOW__INIT;
     Wire__Lead lead = WIRE__LEAD__INIT;
@@ -29,8 +28,8 @@ static void send_heartbeat(struct replica *replica, usec_t now, struct member *m
     heartbeat.has_echo = heartbeat.has_echo_incarnation = member->echo_incarnation != 0;
     heartbeat.echo = member->echo_stamp;
     heartbeat.echo_incarnation = member->echo_incarnation;
-    heartbeat.progress = progress_message(&progress, &replica->history, replica->records.digest,
-                                          replica_newest_format(replica));
+    heartbeat.progress = history_progress(&replica->history, replica->records.digest,
+                                          replica->settings.newest_format, &progress);
     heartbeat.has_leads = replica->leader.epoch != 0;
     heartbeat.leads = replica->leader.epoch;
     heartbeat.has_note = true;
@@ -44,17 +43,17 @@ static void send_heartbeat(struct replica *replica, usec_t now, struct member *m
         lead.sent = &sent;
         leader_describe(replica, now, member, &lead);
     }
-    envelope.body_case = WIRE__ENVELOPE__BODY_HEARTBEAT;
-    envelope.heartbeat = &heartbeat;
-    send_envelope(replica, member, &envelope);
-    history_message_free(follow.history);
+    send_envelope(
+        replica, member,
+        &(Wire__Envelope){.body_case = WIRE__ENVELOPE__BODY_HEARTBEAT, .heartbeat = &heartbeat});
+    wire__history__free_unpacked(follow.history, NULL);
     member->heartbeat_due = false;
 }
 
 void heartbeats_flush(struct replica *replica, usec_t now)
 {
     if (now >= replica->next_heartbeat) {
-        replica->next_heartbeat = next_multiple(now, time_of(replica, TIME_HEARTBEAT));
+        replica->next_heartbeat = next_multiple(now, replica_time(replica, TIME_HEARTBEAT));
         heartbeats_due(replica);
     }
     FOR_EACH_MEMBER (replica, member)

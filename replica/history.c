@@ -1,17 +1,9 @@
 #include "replica/history.h"
 
-void history_clear(struct history *history)
-{
-    free(history->tenures);
-    *history = (struct history){0};
-}
-
 static void append(struct history *history, struct tenure tenure)
 {
     if (history->count == HISTORY_TENURES_MAX)
         memmove(history->tenures, history->tenures + 1, --history->count * sizeof(tenure));
-    history->tenures =
-        grow(history->tenures, &history->capacity, history->count + 1, sizeof(tenure));
     history->tenures[history->count++] = tenure;
 }
 
@@ -96,10 +88,17 @@ Wire__History *history_message(const struct history *history)
     return message;
 }
 
-void history_message_free(Wire__History *message)
+Wire__Progress *history_progress(const struct history *history, uint64_t digest, uint32_t format,
+                                 struct progress_message *storage)
 {
-    if (message)
-        wire__history__free_unpacked(message, NULL);
+    *storage = (struct progress_message){WIRE__PROGRESS__INIT, WIRE__POSITION__INIT};
+    storage->position.epoch = history->last.epoch;
+    storage->position.sequence = history->last.sequence;
+    storage->progress.format = format;
+    storage->progress.position = &storage->position;
+    storage->progress.digest = digest;
+    storage->progress.dropped_at = history->dropped_at;
+    return &storage->progress;
 }
 
 bool history_read_tenures(struct history *history, const Wire__History *message)

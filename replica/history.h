@@ -18,9 +18,8 @@ struct tenure {
 
 /* Starts as zeros. Past the limit, the oldest tenure is forgotten. */
 struct history {
-    struct tenure *tenures;
+    struct tenure tenures[HISTORY_TENURES_MAX];
     size_t count;
-    size_t capacity;
     struct position last;
     uint64_t dropped_at; /* the latest delta at which commits stopped waiting for a standby */
     struct member_formats formats;
@@ -36,8 +35,6 @@ static inline bool position_equal(struct position a, struct position b)
     return a.epoch == b.epoch && a.sequence == b.sequence;
 }
 
-void history_clear(struct history *history);
-
 /* Notes the next delta. Returns whether that changed the history's message. */
 bool history_advance(struct history *history, const Wire__Delta *delta);
 
@@ -50,9 +47,16 @@ uint64_t history_common(const struct history *ours, const struct history *theirs
 /* Whether anything that `theirs` has after the common part can have been acknowledged. */
 bool history_may_hide_promises(const struct history *ours, const struct history *theirs);
 
-/* Free the result with history_message_free. */
+/* Free the result with wire__history__free_unpacked. */
 Wire__History *history_message(const struct history *history);
-void history_message_free(Wire__History *message);
+
+/* Points into itself, and so must stay where history_progress fills it in. */
+struct progress_message {
+    Wire__Progress progress;
+    Wire__Position position;
+};
+Wire__Progress *history_progress(const struct history *history, uint64_t digest, uint32_t format,
+                                 struct progress_message *storage);
 
 /* Both return false, for tenures out of order or too many, and for a position outside them. */
 bool history_read_tenures(struct history *history, const Wire__History *message);

@@ -20,17 +20,18 @@ struct installation {
     struct history history;
 
     enum stage stage;
-    bool begun;
     const struct record *next;     /* to compare */
     struct record_change *changes; /* they point into the two sets of records */
     size_t count, capacity;
     size_t applied, stored;
 };
 
-struct installation *installation_new(struct record_set *records, const Wire__Part *last)
+struct installation *installation_new(const struct replica *replica, struct record_set *records,
+                                      const Wire__Part *last)
 {
     struct installation *installation = xcalloc(1, sizeof(*installation));
 
+    installation->next = replica->records.first;
     installation->records = *records;
     *records = (struct record_set){0};
     if (history_read(&installation->history, last->history, last->progress) &&
@@ -45,7 +46,6 @@ void installation_free(struct installation *installation)
     if (!installation)
         return;
     record_set_clear(&installation->records);
-    history_clear(&installation->history);
     free(installation->changes);
     free(installation);
 }
@@ -121,23 +121,24 @@ static void undo_last(struct replica *replica, struct installation *installation
     assert(applied);
 }
 
-/* The installation is left with the old records and history, to free. */
+/* The installation is left with the old records, to free. */
 static void take_over(struct replica *replica, struct installation *installation)
 {
     if (replica->disk.copying) /* from the old records; the retry starts again */
         disk_free(replica);
 
     struct record_set old_records = replica->records;
-    struct history old_history = replica->history;
 
     replica->records = installation->records;
     replica->history = installation->history;
     installation->records = old_records;
-    installation->history = old_history;
     installation->stage = STAGE_TIDY;
     replica->committed = 0;
     delta_log_clear(&replica->log);
-    disk_replace_history(replica);
+    /* What is on disk, or on its way there, belongs to another history now. */
+    replica->disk.durable = replica->disk.writing_up_to = 0;
+    replica->disk.history_changed = true;
+    disk_touch(replica);
     replica->hooks.replaced(replica->hooks.context);
 }
 
@@ -174,9 +175,6 @@ static bool do_piece(struct replica *replica, struct installation *installation,
 enum installation_state installation_advance(struct replica *replica,
                                              struct installation *installation, struct slice *slice)
 {
-    if (!installation->begun)
-        installation->next = replica->records.first;
-    installation->begun = true;
     while (installation->stage < STAGE_WHOLE)
         if ((slice && !slice_has_time(slice)) || !do_piece(replica, installation, slice != NULL))
             return INSTALLATION_RUNS;

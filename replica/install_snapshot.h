@@ -14,7 +14,8 @@ enum installation_state {
 };
 
 /* Takes the records. NULL if they are not those that the last part describes. */
-struct installation *installation_new(struct record_set *records, const Wire__Part *last);
+struct installation *installation_new(const struct replica *replica, struct record_set *records,
+                                      const Wire__Part *last);
 void installation_free(struct installation *installation);
 
 /* Without a slice, the installation runs to its end. */

@@ -70,15 +70,6 @@ void delta_seal(struct replica *replica)
     leader->open_drops_standby = leader->seal_put_off = false;
 }
 
-/* To write a large record is enough for one turn, and to pack it is enough for the next. */
-bool delta_seal_is_put_off(struct replica *replica)
-{
-    struct leader *leader = &replica->leader;
-
-    leader->seal_put_off = leader->open_large && !leader->seal_put_off;
-    return leader->seal_put_off;
-}
-
 static void write_record(struct replica *replica, struct bytes key, struct bytes value,
                          uint8_t **owner)
 {

@@ -19,4 +19,3 @@ struct journal replica_journal(struct replica *replica);
 void delta_open(struct replica *replica);
 /* Logs that delta, if there is one, and gives it to the disk. */
 void delta_seal(struct replica *replica);
-bool delta_seal_is_put_off(struct replica *replica);

@@ -57,10 +57,10 @@ static void note_durable(struct replica *replica, usec_t now, struct grant *gran
     grant->durable = MAX(grant->durable, durable);
     if (grant->durable >= grant->owed) {
         grant->slow =
-            now - grant->owed_since > time_of(replica, TIME_DISK_CAUGHT_UP) && grant->slow;
+            now - grant->owed_since > replica_time(replica, TIME_DISK_CAUGHT_UP) && grant->slow;
         grant->owed = replica->history.last.sequence;
         grant->owed_since = now;
-    } else if (now - grant->owed_since > time_of(replica, TIME_LEASE)) {
+    } else if (now - grant->owed_since > replica_time(replica, TIME_LEASE)) {
         grant->slow = true;
     }
 }
@@ -101,8 +101,7 @@ void leader_on_follow(struct replica *replica, usec_t now, struct member *member
         return;
     }
     grant->joined = true;
-    grant->declined = follow->declines_lease;
-    if (grant->declined)
+    if (follow->declines_lease)
         stop_waiting(replica, member);
     if (member->feed.phase == FEED_NONE || follow->session != member->feed.session) {
         member->feed.confirmed = false;
@@ -115,10 +114,11 @@ void leader_on_follow(struct replica *replica, usec_t now, struct member *member
     }
     note_progress(replica, now, member, heartbeat);
 
-    if ((grant->state == GRANT_NONE || replica->leader.commits_held) && !grant->declined &&
+    if ((grant->state == GRANT_NONE || replica->leader.commits_held) && !follow->declines_lease &&
         !grant->slow && is_close_behind(replica, member)) {
         grant->state = MAX(grant->state, GRANT_AWAITED);
-        grant->wait_until = MAX(grant->wait_until, now + with_drift(time_of(replica, TIME_LEASE)));
+        grant->wait_until =
+            MAX(grant->wait_until, now + with_drift(replica_time(replica, TIME_LEASE)));
     }
 }
 
@@ -152,43 +152,34 @@ void leader_describe(struct replica *replica, usec_t now, struct member *member,
     lead->members = now < replica->leader.removed_until ? 0 : replica->members_hash;
     if (may_grant(replica, now, member)) {
         lead->has_lease_us = true;
-        lead->lease_us = (uint64_t)time_of(replica, TIME_LEASE);
+        lead->lease_us = (uint64_t)replica_time(replica, TIME_LEASE);
         grant->state = GRANT_LEASED;
-        grant->wait_until = MAX(grant->wait_until,
-                                member->peer.heard_at + with_drift(time_of(replica, TIME_LEASE)));
+        grant->wait_until =
+            MAX(grant->wait_until,
+                member->peer.heard_at + with_drift(replica_time(replica, TIME_LEASE)));
     }
-}
-
-/* Whether the standbys that are waited for are the only nodes that can hold a lease. */
-static bool knows_all_leases(struct replica *replica, usec_t now)
-{
-    return !replica->leader.commits_held && !behind_barrier(replica, now) &&
-           now >= replica->leader.removed_until;
-}
-
-static void advance_replicated(struct replica *replica, usec_t now)
-{
-    uint64_t applied = replica->history.last.sequence;
-
-    FOR_EACH_MEMBER (replica, member)
-        if (member->grant.state != GRANT_NONE)
-            applied = MIN(applied, member->grant.applied);
-    if (knows_all_leases(replica, now) && applied >= replica->leader.first_sequence)
-        replica->leader.replicated = MAX(replica->leader.replicated, applied);
 }
 
 static void advance_commit(struct replica *replica, usec_t now)
 {
-    bool from_memory = replica->disk.state != DISK_WORKS && replica->leader.from_memory;
-    uint64_t safe = from_memory ? replica->history.last.sequence : replica->disk.durable;
+    struct leader *leader = &replica->leader;
+    bool from_memory = replica->disk.state != DISK_WORKS && leader->from_memory;
+    uint64_t applied = replica->history.last.sequence;
+    uint64_t safe = from_memory ? applied : replica->disk.durable;
+    bool drop_is_stored = safe >= replica->history.dropped_at;
 
-    advance_replicated(replica, now);
-    if (!knows_all_leases(replica, now) || safe < replica->history.dropped_at)
+    /* The standbys that are waited for must be the only nodes that can hold a lease. */
+    if (leader->commits_held || behind_barrier(replica, now) || now < leader->removed_until)
         return;
-    FOR_EACH_MEMBER (replica, member)
-        if (member->grant.state != GRANT_NONE)
+    FOR_EACH_MEMBER (replica, member) {
+        if (member->grant.state != GRANT_NONE) {
+            applied = MIN(applied, member->grant.applied);
             safe = MIN(safe, member->grant.durable);
-    if (safe > replica->committed && safe >= replica->leader.first_sequence) {
+        }
+    }
+    if (applied >= leader->first_sequence)
+        leader->replicated = MAX(leader->replicated, applied);
+    if (drop_is_stored && safe > replica->committed && safe >= leader->first_sequence) {
         replica->committed = safe;
         heartbeats_due(replica);
     }

@@ -17,7 +17,6 @@ struct replica *replica_new(const struct replica_settings *settings,
 
     replica->hooks = *hooks;
     replica->settings = *settings;
-    replica->settings.name = xstrdup(settings->name);
     replica->name_hash = XXH3_64bits(settings->name, strlen(settings->name));
     replica->random = settings->seed;
     replica->incarnation = random_next(&replica->random) | 1;
@@ -25,6 +24,35 @@ struct replica *replica_new(const struct replica_settings *settings,
     replica->next_heartbeat = replica->leases_until = replica->disk.proof_at = LONG_AGO;
     follower_end(replica);
     return replica;
+}
+
+const struct peer *replica_peer(const struct replica *replica, size_t slot)
+{
+    return slot < CLUSTER_NODES_MAX && replica->slots >> slot & 1 ? &replica->members[slot].peer
+                                                                  : NULL;
+}
+
+int replica_slot_of(const struct replica *replica, const char *name)
+{
+    for (int slot = 0; replica->slots >> slot; slot++)
+        if (replica->slots >> slot & 1 && strcmp(replica->members[slot].peer.name, name) == 0)
+            return slot;
+    return -1;
+}
+
+void replica_on_link(struct replica *replica, usec_t now, const char *peer, enum link_event event)
+{
+    int slot = replica_slot_of(replica, peer);
+    if (slot < 0)
+        return;
+
+    struct member *member = &replica->members[slot];
+    /* Each attempt that is refused or denied also ends in a closing, which says less. */
+    if (event == member->peer.link || (event == LINK_CLOSED && member->peer.link != LINK_UP))
+        return;
+    member->peer.link = event;
+    member->peer.link_changed_at = now;
+    member->heartbeat_due |= event == LINK_UP;
 }
 
 static void member_clear(struct member *member)
@@ -88,10 +116,8 @@ void replica_free(struct replica *replica)
     disk_free(replica);
     follower_free(&replica->follower);
     record_set_clear(&replica->records);
-    history_clear(&replica->history);
     delta_log_clear(&replica->log);
     bytes_free(replica->note);
-    free((void *)replica->settings.name);
     free(replica);
 }
 
@@ -183,7 +209,6 @@ void replica_receive(struct replica *replica, usec_t now, struct bytes message)
 
 void replica_send(struct replica *replica, const char *peer, unsigned channel, struct bytes content)
 {
-    Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
     Wire__Parcel parcel = WIRE__PARCEL__INIT;
     int slot = replica_slot_of(replica, peer);
 
@@ -191,9 +216,8 @@ void replica_send(struct replica *replica, const char *peer, unsigned channel, s
         return;
     parcel.channel = channel;
     parcel.content = to_wire(content);
-    envelope.body_case = WIRE__ENVELOPE__BODY_PARCEL;
-    envelope.parcel = &parcel;
-    send_envelope(replica, &replica->members[slot], &envelope);
+    send_envelope(replica, &replica->members[slot],
+                  &(Wire__Envelope){.body_case = WIRE__ENVELOPE__BODY_PARCEL, .parcel = &parcel});
 }
 
 void replica_update(struct replica *replica, usec_t now)
@@ -201,7 +225,7 @@ void replica_update(struct replica *replica, usec_t now)
     FOR_EACH_MEMBER (replica, member) {
         struct peer *peer = &member->peer;
         peer->alive = peer->link == LINK_UP && now - peer->heard_at < replica->timeout;
-        if (now - peer->heard_at > time_of(replica, TIME_FEED_ABANDONED))
+        if (now - peer->heard_at > replica_time(replica, TIME_FEED_ABANDONED))
             feed_clear(&member->feed);
     }
     formats_update(replica);
@@ -213,7 +237,9 @@ void replica_update(struct replica *replica, usec_t now)
 
 usec_t replica_flush(struct replica *replica, usec_t now)
 {
-    if (delta_seal_is_put_off(replica))
+    /* To write a large record is enough for one turn, and to pack it is enough for the next. */
+    replica->leader.seal_put_off = replica->leader.open_large && !replica->leader.seal_put_off;
+    if (replica->leader.seal_put_off)
         return now;
 
     /* Packing a large record counts, and a merge may be waiting for it. */
@@ -238,11 +264,6 @@ usec_t replica_flush(struct replica *replica, usec_t now)
         deadline = MIN(deadline, leader);
     }
     return deadline;
-}
-
-struct position replica_position(const struct replica *replica)
-{
-    return replica->history.last;
 }
 
 uint64_t replica_digest(const struct replica *replica)

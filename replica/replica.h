@@ -2,10 +2,10 @@
  * The replicated log: deltas, commits, leases, snapshots and merges. The replica does no I/O,
  * knows nothing of what records mean, and is told whom to follow, or to lead.
  * docs/contributors/protocol.md states the rules, and why each is needed. Each file uses only those
- * before it, and only names that start with replica_ are for other folders:
+ * before it, and only functions that start with replica_ are for other folders:
  *
  *   member_formats, history, record_set, delta_log     the data
- *   times.h, state.h, peers, formats                   the state, and what the members can apply
+ *   times.h, state.h, formats                          the state, and what the members can apply
  *   wire, shipment, disk                               what every role needs
  *   journal, feed, leader                              a master: writing, sending, committing
  *   install_delta, install_snapshot, follower          a standby: applying, and its lease
@@ -18,8 +18,26 @@
 #include "replica/disk.h"
 #include "replica/formats.h"
 #include "replica/journal.h"
-#include "replica/peers.h"
+#include "replica/link.h"
 #include "replica/roles.h"
+
+/* Another member, as its heartbeats and our connection describe it. */
+struct peer {
+    char name[NODE_NAME_MAX + 1];
+    bool alive; /* connected, and heard within the timeout */
+    enum link_event link;
+    usec_t link_changed_at;
+    usec_t heard_at;
+    usec_t stamp;     /* its own clock at that heartbeat */
+    usec_t echoed;    /* our clock at the latest heartbeat that it had from us */
+    uint64_t leads;   /* its epoch, if it is master */
+    uint64_t follows; /* our epoch, if it follows us */
+    struct position position;
+    uint64_t digest;
+    uint32_t format; /* the newest that it can apply, by its last word; 0 if none is known */
+    struct bytes note;
+    uint64_t note_version; /* differs whenever the note does */
+};
 
 struct replica_hooks {
     void *context;
@@ -45,7 +63,7 @@ struct replica_hooks {
 };
 
 struct replica_settings {
-    const char *name;
+    const char *name; /* borrowed */
     uint64_t seed;
     usec_t timeout;
     struct alarms *alarms;
@@ -59,6 +77,9 @@ void replica_free(struct replica *replica);
 
 /* The names of all members; our own is skipped. A member keeps its slot for as long as it stays. */
 void replica_set_members(struct replica *replica, const char *const *names, size_t count);
+const struct peer *replica_peer(const struct replica *replica, size_t slot); /* NULL if free */
+int replica_slot_of(const struct replica *replica, const char *name);        /* -1 if unknown */
+void replica_on_link(struct replica *replica, usec_t now, const char *peer, enum link_event event);
 
 /* The failover timeout, for heartbeats and leases. A master first writes the record that has it. */
 void replica_set_timeout(struct replica *replica, usec_t timeout);
@@ -79,5 +100,4 @@ void replica_update(struct replica *replica, usec_t now);
 /* Sends and stores what is due. Returns when it next needs a call. */
 usec_t replica_flush(struct replica *replica, usec_t now);
 
-struct position replica_position(const struct replica *replica);
 uint64_t replica_digest(const struct replica *replica);

@@ -23,7 +23,7 @@ static uint64_t next_epoch(struct replica *replica)
 void replica_lead(struct replica *replica, usec_t now, bool under_lease)
 {
     struct follower was = replica->follower;
-    usec_t barrier = now + with_drift(MAX(time_of(replica, TIME_LEASE), was.lease_length));
+    usec_t barrier = now + with_drift(MAX(replica_time(replica, TIME_LEASE), was.lease_length));
     bool same_members = !under_lease || was.master_members == replica->members_hash;
 
     replica_leave(replica);
@@ -48,11 +48,6 @@ void replica_follow(struct replica *replica, usec_t now, size_t slot)
 {
     replica_leave(replica);
     follower_begin(replica, now, slot);
-}
-
-uint64_t replica_epoch(const struct replica *replica)
-{
-    return replica->leader.epoch;
 }
 
 void replica_await_former_members(struct replica *replica)
@@ -92,16 +87,6 @@ bool replica_peer_has_everything(const struct replica *replica, size_t slot)
 bool replica_is_installing(const struct replica *replica)
 {
     return replica->follower.installation != NULL;
-}
-
-int replica_master(const struct replica *replica)
-{
-    return replica->follower.master;
-}
-
-uint64_t replica_master_epoch(const struct replica *replica)
-{
-    return replica->follower.epoch;
 }
 
 usec_t replica_lease_end(const struct replica *replica)

@@ -11,7 +11,6 @@ void replica_follow(struct replica *replica, usec_t now, size_t slot);
 void replica_leave(struct replica *replica);
 
 /* As master: */
-uint64_t replica_epoch(const struct replica *replica);      /* 0 if this node does not lead */
 void replica_await_former_members(struct replica *replica); /* one may hold a lease */
 bool replica_awaits_former_members(const struct replica *replica, usec_t now);
 void replica_hold_commits(struct replica *replica, bool hold);
@@ -22,8 +21,6 @@ bool replica_peer_has_everything(const struct replica *replica, size_t slot);
 /* As standby: */
 /* While true, `apply` has had only part of a snapshot: neither answer from the state nor lead. */
 bool replica_is_installing(const struct replica *replica);
-int replica_master(const struct replica *replica); /* its slot, or -1 */
-uint64_t replica_master_epoch(const struct replica *replica);
 usec_t replica_lease_end(const struct replica *replica);
 void replica_decline_lease(struct replica *replica, bool decline);
 bool replica_is_waited_for(const struct replica *replica);

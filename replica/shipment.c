@@ -5,72 +5,81 @@
 #define PART_SIZE ((size_t)64 << 10)
 #define PART_RECORDS 512
 
-void shipment_gather(struct shipment *shipment, struct replica *replica, bool for_merge,
-                     uint64_t after)
+void shipment_clear(struct shipment *shipment)
+{
+    record_reader_free(shipment->reader);
+    wire__history__free_unpacked(shipment->history, NULL);
+    *shipment = (struct shipment){0};
+}
+
+void shipment_begin_snapshot(struct shipment *shipment, struct replica *replica)
 {
     shipment_clear(shipment);
     shipment->reader = record_reader_new(&replica->records);
-    shipment->merging = for_merge ? replica : NULL;
+    shipment->history = history_message(&replica->history);
+    history_progress(&replica->history, replica->records.digest, replica_held_format(replica),
+                     &shipment->at);
+}
+
+void shipment_begin_merge(struct shipment *shipment, struct replica *replica, uint64_t after)
+{
+    shipment_clear(shipment);
+    shipment->reader = record_reader_new(&replica->records);
     shipment->after = after;
 }
 
-static bool is_wanted(const struct shipment *shipment, const struct record *record)
+/* Returns how many records it took. The caller releases them. */
+static size_t take_part(struct shipment *shipment, struct replica *replica, struct record **records)
 {
-    const struct replica *replica = shipment->merging;
+    bool is_snapshot = shipment->history;
+    size_t count = 0, size = 0;
 
-    return !replica || (record->sequence > shipment->after &&
-                        replica->hooks.merges(replica->hooks.context, record->key));
-}
-
-static void release_part(struct shipment *shipment)
-{
-    while (shipment->count > 0)
-        record_release(shipment->records[--shipment->count]);
-}
-
-static void take_part(struct shipment *shipment, struct slice *slice)
-{
-    for (size_t size = 0; size < PART_SIZE && shipment->count < PART_RECORDS &&
-                          !record_reader_is_done(shipment->reader);) {
-        if (slice && !slice_has_time(slice))
-            return;
-
+    while (size < PART_SIZE && count < PART_RECORDS && !record_reader_is_done(shipment->reader) &&
+           (is_snapshot || slice_has_time(&replica->slice))) {
         struct record *record = record_reader_take(shipment->reader);
 
-        if (!is_wanted(shipment, record)) {
+        if (is_snapshot || (record->sequence > shipment->after &&
+                            replica->hooks.merges(replica->hooks.context, record->key))) {
+            records[count++] = record;
+            size += record->key.size + record->value.size;
+        } else {
             record_release(record);
-            continue;
         }
-        shipment->records =
-            grow(shipment->records, &shipment->capacity, shipment->count + 1, sizeof(record));
-        shipment->records[shipment->count++] = record;
-        size += record->key.size + record->value.size;
     }
+    return count;
 }
 
-void shipment_fill(struct shipment *shipment, Wire__Part *part, struct slice *slice)
+bool shipment_send(struct shipment *shipment, struct replica *replica, const struct member *to,
+                   uint64_t epoch, uint32_t session)
 {
-    release_part(shipment);
-    take_part(shipment, slice);
+    struct record *records[PART_RECORDS];
+    Wire__Part part = WIRE__PART__INIT;
 
-    struct record **records = shipment->records;
-    size_t count = shipment->count;
-    part->index = shipment->parts++;
-    shipment->total += count;
-    part->n_changes = count;
-    part->changes = changes_new(count);
-    for (size_t i = 0; i < count; i++) {
-        change_fill(part->changes[i], records[i]->key, records[i]->value);
-        part->changes[i]->has_sequence = true;
-        part->changes[i]->sequence = records[i]->sequence;
+    part.epoch = epoch;
+    part.session = session;
+    part.index = shipment->parts++;
+    part.n_changes = take_part(shipment, replica, records);
+    part.changes = changes_new(part.n_changes);
+    for (size_t i = 0; i < part.n_changes; i++) {
+        change_fill(part.changes[i], records[i]->key, records[i]->value);
+        part.changes[i]->has_sequence = true;
+        part.changes[i]->sequence = records[i]->sequence;
     }
-    part->has_last = part->last = record_reader_is_done(shipment->reader);
-}
-
-void shipment_clear(struct shipment *shipment)
-{
-    release_part(shipment);
-    record_reader_free(shipment->reader);
-    free(shipment->records);
-    *shipment = (struct shipment){0};
+    part.has_last = part.last = record_reader_is_done(shipment->reader);
+    if (part.last && shipment->history) {
+        part.progress = &shipment->at.progress;
+        part.history = shipment->history;
+    }
+    if (shipment->history)
+        send_envelope(
+            replica, to,
+            &(Wire__Envelope){.body_case = WIRE__ENVELOPE__BODY_SNAPSHOT, .snapshot = &part});
+    else
+        send_envelope(replica, to,
+                      &(Wire__Envelope){.body_case = WIRE__ENVELOPE__BODY_MERGE, .merge = &part});
+    shipment->total += part.n_changes;
+    for (size_t i = 0; i < part.n_changes; i++)
+        record_release(records[i]);
+    free(part.changes);
+    return part.last;
 }

@@ -1,4 +1,4 @@
-/* The replica's state, shared by its parts. */
+/* The replica's state, shared by its parts. The election reads it too, and changes none of it. */
 #pragma once
 
 #include "base/log.h"
@@ -19,10 +19,9 @@ struct record_change {
 /* Records held at one position, and sent in parts. */
 struct shipment {
     struct record_reader *reader;
-    const struct replica *merging; /* if set, only records for a merge are sent: */
-    uint64_t after;                /* those that merge, and were written after this */
-    struct record **records;       /* of the latest part */
-    size_t count, capacity;
+    Wire__History *history;     /* only a snapshot has one */
+    struct progress_message at; /* a snapshot's position */
+    uint64_t after;             /* a merge's */
     uint32_t parts;
     size_t total; /* records in all parts so far */
 };
@@ -45,9 +44,6 @@ struct feed {
     struct record_set offered; /* received, and not yet merged */
     bool offer_is_whole;
     struct shipment snapshot;
-    struct history snapshot_history;
-    uint64_t snapshot_digest;
-    uint32_t snapshot_format;
     uint32_t parts_received;
     uint64_t sent;
     uint64_t acknowledged; /* applied there, though perhaps not on disk */
@@ -63,7 +59,6 @@ enum grant_state {
 /* The master's promises to one standby. They outlive its sessions. */
 struct grant {
     bool joined; /* in this tenure, and so holds no older lease */
-    bool declined;
     enum grant_state state;
     usec_t wait_until;
     uint64_t applied;
@@ -193,14 +188,14 @@ struct replica {
     for (struct member * (member) = member_from(replica, (replica)->members); (member);            \
          (member) = member_from(replica, (member) + 1))
 
-static inline struct member *member_from(struct replica *replica, struct member *member)
+static inline struct member *member_from(const struct replica *replica, const struct member *member)
 {
     uint32_t rest = replica->slots >> (member - replica->members);
 
-    return rest ? member + __builtin_ctz(rest) : NULL;
+    return rest ? (struct member *)member + __builtin_ctz(rest) : NULL;
 }
 
-static inline usec_t time_of(const struct replica *replica, enum failover_time time)
+static inline usec_t replica_time(const struct replica *replica, enum failover_time time)
 {
     return failover_time(replica->timeout, time);
 }

@@ -1,19 +1,5 @@
 #include "replica/wire.h"
 
-Wire__Progress *progress_message(struct progress_message *storage, const struct history *history,
-                                 uint64_t digest, uint32_t format)
-{
-    wire__progress__init(&storage->progress);
-    wire__position__init(&storage->position);
-    storage->position.epoch = history->last.epoch;
-    storage->position.sequence = history->last.sequence;
-    storage->progress.format = format;
-    storage->progress.position = &storage->position;
-    storage->progress.digest = digest;
-    storage->progress.dropped_at = history->dropped_at;
-    return &storage->progress;
-}
-
 struct record_change change_from_wire(Wire__Change *change, uint64_t sequence)
 {
     return (struct record_change){
@@ -58,6 +44,7 @@ void change_fill(Wire__Change *change, struct bytes key, struct bytes value)
 
 void send_envelope(struct replica *replica, const struct member *to, Wire__Envelope *envelope)
 {
+    envelope->base.descriptor = &wire__envelope__descriptor;
     envelope->version = PROTOCOL_VERSION;
     envelope->from = (char *)replica->settings.name;
     envelope->incarnation = replica->incarnation;

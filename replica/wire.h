@@ -5,17 +5,11 @@
 
 #define PROTOCOL_VERSION 1
 
-struct progress_message {
-    Wire__Progress progress;
-    Wire__Position position;
-};
-Wire__Progress *progress_message(struct progress_message *storage, const struct history *history,
-                                 uint64_t digest, uint32_t format);
-
 struct record_change change_from_wire(Wire__Change *change, uint64_t sequence);
 bool key_is_valid(struct bytes key);
 bool change_is_valid(const struct record_change *change);
 Wire__Change **changes_new(size_t count); /* one allocation */
 void change_fill(Wire__Change *change, struct bytes key, struct bytes value);
 
+/* The caller sets only the body. */
 void send_envelope(struct replica *replica, const struct member *to, Wire__Envelope *envelope);

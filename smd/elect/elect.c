@@ -20,7 +20,6 @@ struct elect *elect_new(const struct elect_env *env)
     elect->own.state = SM_DISCOVERING;
     elect->own.flags = STANDING_STARTING;
     elect->disabled = env->disabled;
-    elect->survey.started_at = elect->survey.finished_at = elect->routes.found_at = LONG_AGO;
     elect->wants_role_until = elect->hold_off_until = elect->announce_until = LONG_AGO;
     elect->next_trap_at = elect->next_misdirection_at = LONG_AGO;
     elect->master_seen_at = elect->next_review = elect->port_down_at = LONG_AGO;
@@ -44,7 +43,6 @@ void elect_set_port(struct elect *elect, const struct sm *sm, const char *why)
     elect->survey = (struct survey){.started_at = LONG_AGO, .finished_at = LONG_AGO};
     elect->routes = (struct poll_routes){.found_at = LONG_AGO};
     elect->watch.sm_end = 0;
-    elect->has_port = sm != NULL;
     elect->port_changed = true;
     elect->sm = sm;
     if (sm)
@@ -63,7 +61,7 @@ void elect_wake(struct elect *elect, usec_t now)
     elect->started = true;
     elect->now = now;
     elect->timeout = (usec_t)policy_of(elect)->failover_timeout_ms * MSEC;
-    if (elect->port_changed && elect->has_port) {
+    if (elect->port_changed && elect->sm) {
         watch_init(&elect->watch, now, elect->sm);
         elect->port_down_since = elect->port_works_since = NEVER;
     }
@@ -74,12 +72,14 @@ void elect_wake(struct elect *elect, usec_t now)
     log_limited(&elect->complaints, now, LEVEL_WARNING, "this node stalled for %" PRId64 " ms",
                 gap / MSEC);
     replica_excuse_silence(elect->env.replica, gap);
-    watch_restart(&elect->watch, now);
+    elect->watch.local.since = elect->watch.local.next_at = now;
+    elect->watch.neighbour.since = elect->watch.neighbour.next_at = now;
+    watch_restart_sms(&elect->watch, now);
     elect->polled_at += gap;
     if (elect_is_master(elect))
         master_on_stall(elect);
-    else
-        standby_on_stall(elect, gap);
+    else if (gap > SECOND) /* what a survey read so long ago may have been recabled since */
+        stop_survey(elect);
 }
 
 void elect_on_discovered(struct elect *elect, usec_t now)
@@ -94,10 +94,7 @@ void elect_on_discovered(struct elect *elect, usec_t now)
     elect->survey.running = false;
     elect->survey.finished_at = now;
     /* The new routes may reach ports that the old ones did not. */
-    FOR_EACH_SM (&elect->watch, sm) {
-        sm->poll.since = sm->poll.next_at = now;
-        sm->poll.undeliverable = 0;
-    }
+    watch_restart_sms(&elect->watch, now);
 }
 
 static void decide(struct elect *elect)
@@ -120,12 +117,12 @@ usec_t elect_step(struct elect *elect, usec_t now, const struct elect_facts *fac
     elect->deadline = NEVER;
     elect->own.flags = 0;
     read_heartbeats(elect);
-    if (elect->has_port) {
+    if (elect->sm) {
         routes_update(elect, false);
         hurry_polls(elect);
     }
     decide(elect);
-    if (elect->has_port) {
+    if (elect->sm) {
         handover_repeat_smp(elect);
         usec_t next_poll = watch_step(&elect->watch, now, elect->timeout, elect->name_hash);
         elect->deadline = MIN(elect->deadline, next_poll);

@@ -2,16 +2,11 @@
 
 #include <stdio.h>
 
-static bool is_starting(const struct elect *elect)
-{
-    return elect->has_port && elect->watch.neighbour.answered_at == LONG_AGO;
-}
-
 const char *port_fault(struct elect *elect, usec_t down_for, usec_t silent_for)
 {
     const struct watch *watch = &elect->watch;
 
-    if (!elect->has_port)
+    if (!elect->sm)
         return elect->no_port_why;
     if (elect->port_down_since != NEVER && reached(elect, elect->port_down_since + down_for))
         return "its InfiniBand port is down";
@@ -26,7 +21,7 @@ const char *port_fault(struct elect *elect, usec_t down_for, usec_t silent_for)
 static const char *port_trouble(struct elect *elect)
 {
     const struct watch *watch = &elect->watch;
-    bool down = elect->has_port && elect->port.number && watch->local.answered_at != LONG_AGO &&
+    bool down = elect->sm && elect->port.number && watch->local.answered_at != LONG_AGO &&
                 ib_get(watch->port_info, PI_STATE) == PORT_DOWN;
 
     elect->port_down_since = down ? MIN(elect->port_down_since, elect->now) : NEVER;
@@ -43,16 +38,6 @@ static const char *port_trouble(struct elect *elect)
                       time_of(elect, TIME_BRING_UP_FAULT));
 }
 
-/* Our own polls show that the port sends. Only another's show that requests reach us. */
-static void expect_polls(struct elect *elect)
-{
-    const struct standing *leader;
-
-    if (!is_leased(elect) || !elect_leader(elect, &leader) ||
-        (leader->flags & (STANDING_BUSY | STANDING_PORT_TROUBLE)))
-        elect->polled_at = elect->now;
-}
-
 bool is_unheard(const struct elect *elect)
 {
     return elect->now - elect->polled_at > time_of(elect, TIME_UNPOLLED);
@@ -67,8 +52,8 @@ static const char *weakness(const struct elect *elect)
         return "its store was lost";
     if (elect->facts.drained)
         return "it is drained";
-    if (replica_disk_is_slow(elect->env.replica) &&
-        !(elect_is_master(elect) && replica_disk_is_recovering(elect->env.replica)))
+    if (elect->env.replica->disk.slow &&
+        !(elect_is_master(elect) && elect->env.replica->disk.quick_writes > 0))
         return "its disk is slow";
     return is_unheard(elect) ? "the master's polls do not reach its port" : NULL;
 }
@@ -86,8 +71,10 @@ static const char *bar_to_leading(const struct elect *elect, bool starting, cons
 
 void judge_fitness(struct elect *elect)
 {
+    const struct standing *leader;
     const char *fault = port_trouble(elect);
-    bool starting = !fault && is_starting(elect) && !replica_is_outdated(elect->env.replica);
+    bool starting = !fault && elect->watch.neighbour.answered_at == LONG_AGO &&
+                    !replica_is_outdated(elect->env.replica);
 
     /* Silence that was our own port's fault says nothing of the others. */
     if (!fault && elect->port_works_since == NEVER) {
@@ -97,7 +84,10 @@ void judge_fitness(struct elect *elect)
     } else if (fault) {
         elect->port_works_since = NEVER;
     }
-    expect_polls(elect);
+    /* Our own polls show that the port sends. Only another's show that requests reach us. */
+    if (!is_leased(elect) || !elect_leader(elect, &leader) ||
+        (leader->flags & (STANDING_BUSY | STANDING_PORT_TROUBLE)))
+        elect->polled_at = elect->now;
 
     const char *bar = bar_to_leading(elect, starting, fault);
     const char *why = bar ? bar : weakness(elect);

@@ -14,6 +14,8 @@ static const char *objection_to(const struct elect *elect, int slot)
 {
     const struct standing *standing = standing_at(elect, slot);
 
+    if (!peer_at(elect, slot))
+        return "it is no longer a member";
     if (!peer_at(elect, slot)->alive)
         return "it is unreachable";
     if (standing->fitness == FIT_NOT)
@@ -131,7 +133,7 @@ static bool is_drained(struct elect *elect)
 
     if (slot >= 0 && !replica_peer_has_everything(replica, (size_t)slot))
         return false;
-    if (replica_disk_failed(replica) || (slot >= 0 && replica_disk_is_slow(replica)))
+    if (replica_disk_failed(replica) || (slot >= 0 && replica->disk.slow))
         return true;
     /* What the SA drops, hosts send again. */
     return journal_committed(&journal, journal_mark(&journal)) &&
@@ -162,12 +164,10 @@ static void carry_on(struct elect *elect)
 {
     struct tenure_state *tenure = &elect->tenure;
     int slot = tenure->successor;
-    const char *objection = slot < 0               ? NULL
-                            : peer_at(elect, slot) ? objection_to(elect, slot)
-                                                   : "it is no longer a member";
+    const char *objection = slot < 0 ? NULL : objection_to(elect, slot);
 
     /* The last tables that we published may still be on their way to it. */
-    bool may_catch_up = slot >= 0 && peer_at(elect, slot) && peer_at(elect, slot)->alive &&
+    bool may_catch_up = peer_at(elect, slot) && peer_at(elect, slot)->alive &&
                         (standing_at(elect, slot)->flags & STANDING_LEASED) &&
                         standing_at(elect, slot)->fitness != FIT_NOT;
     if (!objection && is_drained(elect)) {

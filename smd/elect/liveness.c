@@ -2,26 +2,20 @@
 
 #include "smd/elect/members.h"
 
-static const struct peer *refusing_peer(const struct elect *elect, const struct watched_sm *sm)
-{
-    int slot = member_behind(elect, sm);
-
-    return slot >= 0 && peer_at(elect, slot)->link == LINK_REFUSED ? peer_at(elect, slot) : NULL;
-}
-
 /*
  * An error in answer to SMInfo comes from a kernel with no SM behind it. Anything less is believed
  * before the timeout only if the management network, too, says that the process is gone.
  */
 static bool sm_is_gone(struct elect *elect, const struct watched_sm *sm)
 {
-    const struct peer *peer = refusing_peer(elect, sm);
+    const struct peer *peer = peer_at(elect, member_behind(elect, sm));
 
     if (sm->poll.refused)
         return true;
-    return peer && (sm->poll.undeliverable >= 2 ||
-                    reached(elect, MAX(peer->link_changed_at, poll_quiet_since(&sm->poll)) +
-                                       time_of(elect, TIME_REFUSED_SILENCE)));
+    return peer && peer->link == LINK_REFUSED &&
+           (sm->poll.undeliverable >= 2 ||
+            reached(elect, MAX(peer->link_changed_at, poll_quiet_since(&sm->poll)) +
+                               time_of(elect, TIME_REFUSED_SILENCE)));
 }
 
 bool sm_is_heard(struct elect *elect, const struct watched_sm *sm)
@@ -38,8 +32,7 @@ bool sm_is_master(struct elect *elect, const struct watched_sm *sm)
     if (sm->info.state != SM_MASTER || !sm_is_heard(elect, sm))
         return false;
 
-    int slot = member_behind(elect, sm);
-    const struct peer *peer = slot >= 0 ? peer_at(elect, slot) : NULL;
+    const struct peer *peer = peer_at(elect, member_behind(elect, sm));
     return !(peer && peer->alive && !peer->leads && peer->heard_at >= sm->poll.asked_at);
 }
 
@@ -55,8 +48,7 @@ bool sms_are_settled(struct elect *elect)
 void hurry_polls(struct elect *elect)
 {
     FOR_EACH_SM (&elect->watch, sm) {
-        int slot = member_behind(elect, sm);
-        const struct peer *peer = slot >= 0 ? peer_at(elect, slot) : NULL;
+        const struct peer *peer = peer_at(elect, member_behind(elect, sm));
         bool heard = sm_is_heard(elect, sm);
         bool hurry = heard && peer && peer->link != LINK_UP && sm->poll.undeliverable < 2 &&
                      elect->now - peer->link_changed_at < time_of(elect, TIME_HURRY);

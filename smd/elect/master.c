@@ -99,11 +99,10 @@ static const struct watched_sm *find_rival(struct elect *elect)
 
 static void log_rival(const struct elect *elect, const struct watched_sm *rival, const char *rank)
 {
-    int slot = member_behind(elect, rival);
+    const struct peer *peer = peer_at(elect, member_behind(elect, rival));
 
     log_notice("%s at port " GUID_FORMAT " is master too, and ranks %s",
-               slot >= 0 ? peer_at(elect, slot)->name : "another subnet manager", rival->port_guid,
-               rank);
+               peer ? peer->name : "another subnet manager", rival->port_guid, rank);
 }
 
 /* All by the sweep's view, since the last poll of our own port may predate its LID. */
@@ -123,24 +122,18 @@ static bool most_ports_point_here(const struct elect *elect)
     return ours > theirs;
 }
 
-/* A manager that was started by mistake on a detached leaf must not win the fabric by its rank. */
-static void consider_defending(struct elect *elect, const struct watched_sm *rival)
-{
-    struct tenure_state *tenure = &elect->tenure;
-
-    if (!rival)
-        tenure->defending = false;
-    else if (!tenure->defending && member_behind(elect, rival) < 0 && beats_us(elect, rival))
-        tenure->defending = most_ports_point_here(elect);
-}
-
 /* The winner verifies the fabric after the loser has stopped writing to it. */
 static void face_rivals(struct elect *elect)
 {
     struct tenure_state *tenure = &elect->tenure;
     const struct watched_sm *rival = find_rival(elect);
 
-    consider_defending(elect, rival);
+    /* A manager that was started by mistake on a detached leaf must not win by its rank. */
+    if (!rival)
+        tenure->defending = false;
+    else if (!tenure->defending && member_behind(elect, rival) < 0 && beats_us(elect, rival))
+        tenure->defending = most_ports_point_here(elect);
+
     if (rival && beats_us(elect, rival)) {
         log_rival(elect, rival, "higher");
         tenure_yield_to(elect, rival, "it met a master that ranks higher");

@@ -66,7 +66,7 @@ const char *former_member(const struct elect *elect)
  */
 bool is_offered(const struct elect *elect, const char *name)
 {
-    int master = replica_master(elect->env.replica);
+    int master = elect->env.replica->follower.master;
 
     if (master < 0)
         return strcmp(elect->own.offer_to, name) == 0;
@@ -97,7 +97,7 @@ struct rank rank_of_peer(const struct elect *elect, int slot)
 
 struct rank own_rank(const struct elect *elect)
 {
-    struct position position = replica_position(elect->env.replica);
+    struct position position = elect->env.replica->history.last;
 
     return (struct rank){
         .offered = is_leased(elect) && is_offered(elect, elect->env.name),

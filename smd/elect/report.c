@@ -47,14 +47,14 @@ static void describe(struct node_status *node, const struct standing *standing)
 
 static void describe_self(const struct elect *elect, struct node_status *node)
 {
-    struct position position = replica_position(elect->env.replica);
+    struct position position = elect->env.replica->history.last;
 
     describe(node, &elect->own);
     node->self = node->reachable = true;
     node->epoch = position.epoch;
     node->sequence = position.sequence;
     node->digest = replica_digest(elect->env.replica);
-    node->format = replica_newest_format(elect->env.replica);
+    node->format = elect->env.replica->settings.newest_format;
 }
 
 static void describe_peer(const struct elect *elect, usec_t now, int slot, struct node_status *node)
@@ -87,29 +87,19 @@ static void describe_peer(const struct elect *elect, usec_t now, int slot, struc
     }
 }
 
-static void describe_tenure(struct manager_status *status, const struct standing *standing)
-{
-    status->subnet_up = standing->flags & STANDING_SUBNET_UP;
-    status->hosts_moved = standing->flags & STANDING_HOSTS_MOVED;
-    status->busy = standing->flags & STANDING_BUSY;
-    status->in_doubt = standing->flags & STANDING_IN_DOUBT;
-}
-
 static void describe_master(const struct elect *elect, usec_t now, struct manager_status *status)
 {
-    const struct standing *standing;
+    const struct standing *standing = &elect->own;
     const struct peer *leader = elect_leader(elect, &standing);
 
     if (elect_is_master(elect)) {
         status->master = status->self;
-        status->epoch = replica_epoch(elect->env.replica);
+        status->epoch = elect->env.replica->leader.epoch;
         status->tenure_age = now - elect->tenure.since;
-        describe_tenure(status, &elect->own);
     } else if (leader) {
         status->master = status_node(status, leader->name);
         status->epoch = leader->leads;
         status->tenure_age = (usec_t)((uint64_t)leader->stamp - (uint64_t)standing->since);
-        describe_tenure(status, standing);
     } else {
         FOR_EACH_SM (&elect->watch, sm) {
             int slot = member_behind(elect, sm);
@@ -117,7 +107,12 @@ static void describe_master(const struct elect *elect, usec_t now, struct manage
                 !peer_at(elect, slot)->alive)
                 status->master = status_node(status, peer_at(elect, slot)->name);
         }
+        return;
     }
+    status->subnet_up = standing->flags & STANDING_SUBNET_UP;
+    status->hosts_moved = standing->flags & STANDING_HOSTS_MOVED;
+    status->busy = standing->flags & STANDING_BUSY;
+    status->in_doubt = standing->flags & STANDING_IN_DOUBT;
 }
 
 void elect_status(const struct elect *elect, usec_t now, struct manager_status *status)
@@ -177,26 +172,16 @@ static void review_peer(struct elect *elect, int slot)
         alarm_clear(alarms, &fabric_split_alarm, (uint64_t)slot);
 }
 
-static bool is_a_member(struct elect *elect, uint64_t slot)
-{
-    return peer_at(elect, (int)slot);
-}
-
-static bool is_another_sm(struct elect *elect, uint64_t port_guid)
-{
-    const struct watched_sm *sm = watch_find(&elect->watch, port_guid);
-
-    return sm && is_foreign(elect, sm);
-}
-
 /* Alarms about members and SMs that are gone have nobody left to clear them. */
-static void clear_orphans(struct elect *elect, const struct alarm_kind *kind,
-                          bool (*exists)(struct elect *elect, uint64_t subject))
+static void clear_orphans(struct elect *elect, const struct alarm_kind *kind)
 {
     struct alarms *alarms = &elect->env.fabric->alarms;
 
     for (const struct alarm *alarm = alarm_first(alarms, kind->name); alarm;) {
-        if (exists(elect, alarm->subject)) {
+        const struct watched_sm *sm = watch_find(&elect->watch, alarm->subject);
+
+        if (kind == &other_sm_alarm ? sm && is_foreign(elect, sm)
+                                    : peer_at(elect, (int)alarm->subject) != NULL) {
             alarm = alarm_next(alarms, alarm);
         } else {
             alarm_clear(alarms, kind, alarm->subject);
@@ -245,7 +230,7 @@ void elect_review_alarms(struct elect *elect)
                         sm_is_ignored(elect, sm)
                             ? "; it is ignored, as its SM_Key differs or its GUID is not allowed"
                             : "");
-    clear_orphans(elect, &node_unreachable_alarm, is_a_member);
-    clear_orphans(elect, &fabric_split_alarm, is_a_member);
-    clear_orphans(elect, &other_sm_alarm, is_another_sm);
+    clear_orphans(elect, &node_unreachable_alarm);
+    clear_orphans(elect, &fabric_split_alarm);
+    clear_orphans(elect, &other_sm_alarm);
 }

@@ -14,10 +14,10 @@ bool elect_takes_writes(const struct elect *elect)
 
 const struct peer *elect_leader(const struct elect *elect, const struct standing **standing)
 {
-    int slot = replica_master(elect->env.replica);
-    const struct peer *peer = slot >= 0 ? peer_at(elect, slot) : NULL;
+    int slot = elect->env.replica->follower.master;
+    const struct peer *peer = peer_at(elect, slot);
 
-    if (!peer || !peer->alive || peer->leads != replica_master_epoch(elect->env.replica))
+    if (!peer || !peer->alive || peer->leads != elect->env.replica->follower.epoch)
         return NULL;
     if (standing)
         *standing = standing_at(elect, slot);

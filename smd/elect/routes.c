@@ -2,20 +2,6 @@
 
 #include "smd/core/cluster.h"
 
-static size_t member_ports(const struct elect *elect, uint64_t ports[CLUSTER_NODES_MAX],
-                           uint64_t *sum)
-{
-    size_t count = 0;
-
-    *sum = 0;
-    FOR_EACH_PEER (elect, slot) {
-        uint64_t guid = standing_at(elect, slot)->port_guid;
-        ports[count] = guid ? guid : cluster_port_of(elect->env.fabric, peer_at(elect, slot)->name);
-        *sum += ports[count++];
-    }
-    return count;
-}
-
 static const struct topology *source_of_routes(struct elect *elect)
 {
     const struct topology *replica = elect->env.fabric->topology;
@@ -31,7 +17,8 @@ static const struct topology *source_of_routes(struct elect *elect)
 void routes_update(struct elect *elect, bool force)
 {
     struct poll_routes *routes = &elect->routes;
-    uint64_t ports[CLUSTER_NODES_MAX], sum;
+    uint64_t ports[CLUSTER_NODES_MAX], sum = 0;
+    size_t count = 0;
     usec_t age = elect->now - routes->found_at;
 
     /* A view is whole only at the moment at which a discovery ends. */
@@ -39,8 +26,13 @@ void routes_update(struct elect *elect, bool force)
                    (elect_is_master(elect) && elect->facts.busy)))
         return;
 
+    FOR_EACH_PEER (elect, slot) {
+        uint64_t guid = standing_at(elect, slot)->port_guid;
+        ports[count] = guid ? guid : cluster_port_of(elect->env.fabric, peer_at(elect, slot)->name);
+        sum += ports[count++];
+    }
+
     const struct topology *topology = source_of_routes(elect);
-    size_t count = member_ports(elect, ports, &sum);
     bool moved = topology != routes->topology || topology_version(topology) != routes->version;
     /* A change of IsSM leaves the version as it is. Only the master's sweep tells of one. */
     bool may_be_stale = !elect_is_master(elect) && age >= time_of(elect, TIME_ROUTES_MAX_AGE);

@@ -60,14 +60,14 @@ static uint32_t flag_if(bool condition, uint32_t flag)
     return condition ? flag : 0;
 }
 
-static void complete_standing(struct elect *elect)
+void announce_standing(struct elect *elect)
 {
     const struct elect_facts *facts = &elect->facts;
     struct standing *own = &elect->own;
 
     own->priority = facts->priority;
-    own->port_guid = elect->has_port ? elect->port.guid : 0;
-    own->lid = elect->has_port ? (uint16_t)ib_get(elect->watch.port_info, PI_LID) : 0;
+    own->port_guid = elect->sm ? elect->port.guid : 0;
+    own->lid = elect->sm ? (uint16_t)ib_get(elect->watch.port_info, PI_LID) : 0;
     own->alarms = (uint32_t)elect->env.fabric->alarms.count;
     own->since = elect->tenure.since;
     own->flags |= flag_if(is_leased(elect), STANDING_LEASED) |
@@ -83,16 +83,8 @@ static void complete_standing(struct elect *elect)
         own->superseded = 0;
         own->offer_to[0] = '\0';
     }
-}
 
-void announce_standing(struct elect *elect)
-{
-    complete_standing(elect);
-    if (standing_equal(&elect->own, &elect->announced))
-        return;
-
-    struct bytes note = standing_pack(&elect->own);
+    struct bytes note = standing_pack(own);
     replica_set_note(elect->env.replica, note);
     bytes_free(note);
-    elect->announced = elect->own;
 }

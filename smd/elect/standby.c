@@ -28,7 +28,7 @@ static bool is_locked_out(struct elect *elect)
 {
     usec_t since = MAX(elect->following_since, poll_quiet_since(&elect->watch.neighbour));
 
-    return elect->has_port &&
+    return elect->sm &&
            elect->now - MAX(since, elect->port_down_at) > time_of(elect, TIME_LOCKED_OUT);
 }
 
@@ -38,7 +38,7 @@ static void note_tried_leaders(struct elect *elect)
     FOR_EACH_PEER (elect, slot) {
         const struct peer *peer = peer_at(elect, slot);
 
-        if (peer->leads == replica_master_epoch(elect->env.replica))
+        if (peer->leads == elect->env.replica->follower.epoch)
             elect->members[slot].tried = peer->leads;
         else if (cable_works(elect) || !peer->alive)
             elect->members[slot].tried = 0;
@@ -62,7 +62,7 @@ static int best_leader(struct elect *elect)
         uint64_t epoch = peer_at(elect, slot)->leads;
         bool promising = (sm && sm_is_master(elect, sm)) ||
                          (elect->members[slot].tried != epoch && is_locked_out(elect));
-        unsigned score = 1 + 2 * promising + (epoch == replica_master_epoch(elect->env.replica));
+        unsigned score = 1 + 2 * promising + (epoch == elect->env.replica->follower.epoch);
         if (score > best_score) {
             best = slot;
             best_score = score;
@@ -76,7 +76,7 @@ static void follow_leader(struct elect *elect, int leader)
 {
     struct replica *replica = elect->env.replica;
 
-    if (leader >= 0 && peer_at(elect, leader)->leads != replica_master_epoch(replica)) {
+    if (leader >= 0 && peer_at(elect, leader)->leads != replica->follower.epoch) {
         log_info("following master %s, epoch %u", peer_at(elect, leader)->name,
                  epoch_number(peer_at(elect, leader)->leads));
         replica_follow(replica, elect->now, (size_t)leader);
@@ -85,9 +85,8 @@ static void follow_leader(struct elect *elect, int leader)
         elect->hold_off_until = LONG_AGO; /* the master that we waited for has come */
     }
 
-    int followed = replica_master(replica);
-    if (followed >= 0 &&
-        standing_at(elect, followed)->superseded == replica_master_epoch(replica)) {
+    int followed = replica->follower.master;
+    if (followed >= 0 && standing_at(elect, followed)->superseded == replica->follower.epoch) {
         replica_leave(replica);
         elect->hold_off_until = elect->now + time_of(elect, TIME_YIELDED);
     }
@@ -121,13 +120,6 @@ void stop_survey(struct elect *elect)
     elect->survey.running = false;
 }
 
-/* What a survey read before a long stall may have been recabled since. */
-void standby_on_stall(struct elect *elect, usec_t gap)
-{
-    if (gap > SECOND)
-        stop_survey(elect);
-}
-
 /* Whether a survey that began after `since` has ended, at most `age` ago. If not, it starts one. */
 static bool has_surveyed(struct elect *elect, usec_t since, usec_t age)
 {
@@ -153,7 +145,7 @@ static void stand_by_under_foreign(struct elect *elect, const struct watched_sm 
               "the master is another subnet manager, at port " GUID_FORMAT "%s%s", sm->port_guid,
               objection ? "; " : "", objection ? objection : "");
     /* That manager may change anything, so our state no longer counts as complete. */
-    if (replica_master(elect->env.replica) >= 0 && !elect_leader(elect, NULL))
+    if (elect->env.replica->follower.master >= 0 && !elect_leader(elect, NULL))
         replica_leave(elect->env.replica);
     if (!objection && sm_outranks(&own, &sm->info) && reached(elect, elect->next_trap_at)) {
         watch_send_priority_trap(&elect->watch);
@@ -251,8 +243,7 @@ static usec_t find_deferral(struct elect *elect, bool split)
     return deferral;
 }
 
-/* A newcomer to a managed fabric cannot tell who is master there until each manager has answered.
- */
+/* A newcomer to a managed fabric cannot tell who is master until each manager has answered. */
 static bool may_be_master(const struct elect *elect, const struct watched_sm *sm)
 {
     return sm->info.state == SM_MASTER ||
@@ -280,7 +271,7 @@ static const struct watched_sm *busy_foreign_master(struct elect *elect)
 /* The replica's routes were being polled all along, so their silence is evidence. */
 static bool was_watching_master(const struct elect *elect)
 {
-    int master = replica_master(elect->env.replica);
+    int master = elect->env.replica->follower.master;
 
     return master >= 0 && (peer_at(elect, master)->alive || port_of(elect, master)) &&
            !replica_misplaces_us(elect);
@@ -295,7 +286,7 @@ static const char *doubt_despite_lease(const struct elect *elect)
 
 static void take_over(struct elect *elect, bool split)
 {
-    int master = replica_master(elect->env.replica);
+    int master = elect->env.replica->follower.master;
     char why[sizeof(elect->own.why)];
 
     stop_survey(elect);

@@ -3,6 +3,5 @@
 
 #include "smd/elect/state.h"
 
-void standby_on_stall(struct elect *elect, usec_t gap);
 void standby_step(struct elect *elect);
 void stop_survey(struct elect *elect);

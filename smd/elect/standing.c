@@ -5,15 +5,6 @@
 #include "base/message.h"
 #include "proto/election.pb-c.h"
 
-bool standing_equal(const struct standing *a, const struct standing *b)
-{
-    return a->port_guid == b->port_guid && a->superseded == b->superseded && a->since == b->since &&
-           a->state == b->state && a->fitness == b->fitness && a->flags == b->flags &&
-           a->alarms == b->alarms && a->lid == b->lid && a->priority == b->priority &&
-           strcmp(a->offer_to, b->offer_to) == 0 && strcmp(a->why, b->why) == 0 &&
-           strcmp(a->unfit, b->unfit) == 0;
-}
-
 struct bytes standing_pack(const struct standing *standing)
 {
     Wire__Standing message = WIRE__STANDING__INIT;

@@ -41,8 +41,6 @@ struct standing {
     char unfit[128]; /* why it is not fully fit */
 };
 
-bool standing_equal(const struct standing *a, const struct standing *b);
-
 /* Free the result with bytes_free. */
 struct bytes standing_pack(const struct standing *standing);
 

@@ -1,8 +1,7 @@
 /* The election's state, shared by its parts. */
 #pragma once
 
-#include "base/log.h"
-#include "replica/times.h"
+#include "replica/state.h"
 #include "smd/config/policy.h"
 #include "smd/elect/elect.h"
 #include "smd/elect/watch.h"
@@ -73,8 +72,7 @@ struct elect {
     usec_t started_at;
     bool started;
 
-    const struct sm *sm;
-    bool has_port;
+    const struct sm *sm; /* NULL without a port */
     bool port_changed;
     struct local_port port;
     char no_port_why[128];
@@ -87,7 +85,6 @@ struct elect {
     usec_t polled_at; /* by an smd; or the last time that no poll could be expected */
 
     struct standing own;
-    struct standing announced;
     struct member_view members[CLUSTER_NODES_MAX];
     uint32_t activity;
     usec_t next_review;
@@ -115,6 +112,7 @@ struct elect {
 #define FOR_EACH_PEER(elect, slot)                                                                 \
     for (int(slot) = next_peer(elect, -1); (slot) >= 0; (slot) = next_peer(elect, slot))
 
+/* NULL for a free slot, and for -1. */
 static inline const struct peer *peer_at(const struct elect *elect, int slot)
 {
     return replica_peer(elect->env.replica, (size_t)slot);
@@ -122,7 +120,7 @@ static inline const struct peer *peer_at(const struct elect *elect, int slot)
 
 static inline int next_peer(const struct elect *elect, int slot)
 {
-    uint32_t rest = replica_peer_slots(elect->env.replica) >> (slot + 1);
+    uint32_t rest = elect->env.replica->slots >> (slot + 1);
 
     return rest ? slot + 1 + __builtin_ctz(rest) : -1;
 }

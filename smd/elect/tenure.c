@@ -49,7 +49,7 @@ void tenure_end(struct elect *elect, bool orderly, const char *why)
 
 void tenure_yield_to(struct elect *elect, const struct watched_sm *sm, const char *why)
 {
-    uint64_t epoch = replica_epoch(elect->env.replica);
+    uint64_t epoch = elect->env.replica->leader.epoch;
 
     tenure_end(elect, false, why);
     elect->own.state = SM_STANDBY;

@@ -55,23 +55,23 @@ static struct watched_sm *free_slot(struct watch *watch)
     return watch->sm_end < WATCHED_SMS_MAX ? &watch->sms[watch->sm_end++] : NULL;
 }
 
-/* Returns the port's entry, or NULL if it cannot be watched. */
-static struct watched_sm *adopt_port(struct watch *watch, usec_t now,
-                                     const struct topology *topology, const struct port *port,
-                                     bool new_routes)
+static void adopt_port(struct watch *watch, usec_t now, const struct topology *topology,
+                       const struct port *port, bool new_routes)
 {
     const struct port *own = topology_port(topology, watch->port.guid);
     struct watched_sm *sm = port ? watch_find(watch, port->guid) : NULL;
     struct dr_path path;
 
-    if (sm && !new_routes)
-        return sm;
+    if (sm && (sm->kept || !new_routes)) {
+        sm->kept = true;
+        return;
+    }
     if (!own || !port || port == own || !topology_find_path(topology, own, port, NULL, &path))
-        return NULL;
+        return;
     if (!sm) {
         sm = free_slot(watch);
         if (!sm)
-            return NULL;
+            return;
         requests_cancel(watch->requests, &sm->poll);
         *sm = (struct watched_sm){.port_guid = port->guid,
                                   .poll = new_poll(now),
@@ -80,45 +80,33 @@ static struct watched_sm *adopt_port(struct watch *watch, usec_t now,
     }
     sm->poll.paths[0] = path;
     sm->poll.path_count = 1 + topology_find_path(topology, own, port, &path, &sm->poll.paths[1]);
-    return sm;
+    sm->kept = true;
 }
 
 void watch_adopt(struct watch *watch, usec_t now, const struct topology *topology,
                  const uint64_t *members, size_t member_count, bool new_routes)
 {
-    bool kept[WATCHED_SMS_MAX] = {0};
     size_t node_count;
     struct node *const *nodes = topology_nodes(topology, &node_count);
 
-    for (size_t i = 0; i < member_count; i++) {
-        const struct watched_sm *sm =
-            adopt_port(watch, now, topology, topology_port(topology, members[i]), new_routes);
-        if (sm)
-            kept[sm - watch->sms] = true;
-    }
+    for (size_t i = 0; i < member_count; i++)
+        adopt_port(watch, now, topology, topology_port(topology, members[i]), new_routes);
     for (size_t i = 0; i < node_count; i++) {
         unsigned last = nodes[i]->type == NODE_SWITCH ? 0 : nodes[i]->port_count;
-        for (unsigned number = 0; number <= last; number++) {
-            const struct port *port = &nodes[i]->ports[number];
-            if (!port->known || !(port_capabilities(port) & CAP_IS_SM))
-                continue;
 
-            const struct watched_sm *sm = watch_find(watch, port->guid);
-            if (!sm || !kept[sm - watch->sms])
-                sm = adopt_port(watch, now, topology, port, new_routes);
-            if (sm)
-                kept[sm - watch->sms] = true;
-        }
+        for (const struct port *port = nodes[i]->ports; port <= &nodes[i]->ports[last]; port++)
+            if (port->known && port_capabilities(port) & CAP_IS_SM)
+                adopt_port(watch, now, topology, port, new_routes);
     }
-    FOR_EACH_SM (watch, sm)
-        if (!kept[sm - watch->sms])
+    FOR_EACH_SM (watch, sm) {
+        if (!sm->kept)
             sm->port_guid = 0;
+        sm->kept = false;
+    }
 }
 
-void watch_restart(struct watch *watch, usec_t now)
+void watch_restart_sms(struct watch *watch, usec_t now)
 {
-    watch->local.since = watch->local.next_at = now;
-    watch->neighbour.since = watch->neighbour.next_at = now;
     FOR_EACH_SM (watch, sm) {
         sm->poll.since = sm->poll.next_at = now;
         sm->poll.undeliverable = 0;

@@ -35,6 +35,7 @@ struct watched_sm {
     usec_t found_at;
     usec_t commanded_at; /* when it last answered a Set */
     bool was_silent;     /* judged so since that answer */
+    bool kept;           /* by the watch_adopt that is running */
 };
 
 struct cable_end {
@@ -70,8 +71,8 @@ void watch_init(struct watch *watch, usec_t now, const struct sm *sm);
 void watch_adopt(struct watch *watch, usec_t now, const struct topology *topology,
                  const uint64_t *members, size_t member_count, bool new_routes);
 
-/* Polls everything at once, and counts every silence anew. */
-void watch_restart(struct watch *watch, usec_t now);
+/* Polls every other SM at once, and counts its silence anew. */
+void watch_restart_sms(struct watch *watch, usec_t now);
 
 /* Sends the polls that are due, marked with our name. Returns when more are. */
 usec_t watch_step(struct watch *watch, usec_t now, usec_t timeout, uint64_t name_hash);

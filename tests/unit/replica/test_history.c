@@ -30,7 +30,6 @@ static void formats_last_until_a_tenure_that_logs_none(void **state UNUSED)
     assert_int_equal(member_formats_find(&history.formats, MEMBER), 2);
     advance(&history, 2, NULL);
     assert_int_equal(member_formats_find(&history.formats, MEMBER), 0);
-    history_clear(&history);
 }
 
 int main(void)

@@ -214,7 +214,7 @@ static void standby_that_is_heard_but_receives_nothing_holds_up_writes_once(void
     struct replica *deaf = trio->nodes[C].replica;
 
     trio->nodes[C].deaf = true;
-    replica_follow(deaf, trio->now, (size_t)replica_master(deaf));
+    replica_follow(deaf, trio->now, (size_t)deaf->follower.master);
     trio_put(trio, A, "member", "first");
     trio_run(trio, 5 * TIMEOUT);
     for (int i = 0; i < 100; i++) {

@@ -157,8 +157,8 @@ void trio_follow(struct trio *trio, int node, int master)
     struct replica *replica = trio->nodes[node].replica;
     size_t slot = (size_t)replica_slot_of(replica, names[master]);
 
-    for (int i = 0;
-         replica_peer(replica, slot)->leads != replica_epoch(trio->nodes[master].replica); i++) {
+    for (int i = 0; replica_peer(replica, slot)->leads != trio->nodes[master].replica->leader.epoch;
+         i++) {
         assert_true(i < 1000);
         trio_run(trio, MSEC);
     }
@@ -221,7 +221,7 @@ void trio_assert_same(const struct trio *trio, int a, int b)
 {
     const struct trio_node *one = &trio->nodes[a], *other = &trio->nodes[b];
 
-    assert_true(position_equal(replica_position(one->replica), replica_position(other->replica)));
+    assert_true(position_equal(one->replica->history.last, other->replica->history.last));
     assert_int_equal(one->state.digest, other->state.digest);
     assert_int_equal(one->state.digest, replica_digest(other->replica));
     assert_int_equal(one->disk.digest, other->disk.digest);

@@ -4,8 +4,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
-#include "replica/record_set.h"
-#include "replica/replica.h"
+#include "replica/state.h"
 
 #include <cmocka.h>
 
