@@ -8,12 +8,21 @@ json_t *list_row(const struct call *call, list_columns *columns, const void *ite
     return row.json;
 }
 
+void list_check_filter(struct call *call, list_columns *columns)
+{
+    json_t *ignored = json_array();
+
+    filter_add(call, ignored, list_row(NULL, columns, NULL));
+    json_decref(ignored);
+}
+
 void list_send(struct call *call, const struct list *list)
 {
     struct slice slice = {0};
     const void *item = NULL;
     json_t *rows = json_array(), *part = json_pack("{s:o}", list->key, rows);
 
+    list_check_filter(call, list->columns);
     while (part_has_room(rows, &slice) && (item = list->next(call)))
         filter_add(call, rows, list_row(call, list->columns, item));
     if (item)

@@ -32,6 +32,9 @@ struct list {
 
 json_t *list_row(const struct call *call, list_columns *columns, const void *item);
 
+/* Fails the call if its filter is mistaken, though there may be no row to try it on. */
+void list_check_filter(struct call *call, list_columns *columns);
+
 /* Sends the next rows that pass the filter. The last of them end the call. */
 void list_send(struct call *call, const struct list *list);
 

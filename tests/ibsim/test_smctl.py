@@ -165,6 +165,13 @@ def test_a_mistaken_filter_is_refused(standby):
     assert "over 1023" in standby.smctl("ports", "x" * 2000, check=False).stderr
 
 
+@pytest.mark.parametrize("command", ["services", "quarantine list", "lids forget"])
+def test_a_mistaken_filter_is_refused_though_there_is_no_row(standby, command):
+    assert not any(standby.json(*command.split()).values())
+    done = standby.smctl(*command.split(), "nmae=x", check=False)
+    assert done.returncode == 1 and 'no field "nmae"' in done.stderr
+
+
 def test_names_come_from_the_map_or_the_description_and_stay_text(make_sim, make_cluster):
     fabric = generate.mixed()
     for host, description in {"host5": "gpu7 mlx5_0", "host6": "gpu7 mlx5_1", "host7": "a/1",

@@ -1,20 +1,18 @@
 /* `smctl events`: the history, from this node's replica. */
-#include "smd/control/command.h"
-#include "smd/control/filter.h"
+#include "smd/control/list.h"
 #include "smd/features/history/events.h"
 
 #define FOLLOW_INTERVAL (200 * MSEC)
 
-static json_t *describe(const struct event *event)
+static void event_columns(struct row *row, const void *item)
 {
-    json_t *row = json_object();
+    const struct event *event = item;
 
-    put_number(row, "number", event->number);
-    put(row, "time_ms", json_integer(event->time_ms));
-    put_text(row, "node", event->node);
-    put_text(row, "level", level_name(event->level));
-    put_text(row, "text", event->text);
-    return row;
+    COLUMN(row, "number", NULL, json_integer((json_int_t)event->number));
+    COLUMN(row, "time_ms", NULL, json_integer(event->time_ms));
+    COLUMN(row, "node", NULL, json_text(event->node));
+    COLUMN(row, "level", NULL, json_text(level_name(event->level)));
+    COLUMN(row, "text", NULL, json_text(event->text));
 }
 
 static void run(struct call *call)
@@ -23,11 +21,12 @@ static void run(struct call *call)
     uint64_t after = (uint64_t)number_of(call->arguments, "after");
     json_t *rows = json_array();
 
+    list_check_filter(call, event_columns);
     for (uint64_t back = MIN(last - MIN(after, last), EVENTS_MAX); back > 0; back--) {
         const struct event *event = events_at(call->fabric, last + 1 - back);
 
         if (event)
-            filter_add(call, rows, describe(event));
+            filter_add(call, rows, list_row(call, event_columns, event));
     }
     call_done(call, json_pack("{s:o, s:I}", "events", rows, "last", (json_int_t)last));
 }

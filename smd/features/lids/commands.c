@@ -58,6 +58,7 @@ static size_t forget_some(struct call *call)
     struct slice slice = {0};
     json_t *rows = json_array();
 
+    list_check_filter(call, holder_columns);
     for (const struct cursor *holder; part_has_room(rows, &slice) && (holder = next_holder(call));)
         if (may_forget(call, holder->guid) &&
             filter_add(call, rows, list_row(call, holder_columns, holder)))
