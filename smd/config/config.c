@@ -1,23 +1,30 @@
 #include "smd/config/config.h"
 
-#include "smd/config/checks.h"
+#include "smd/config/foreign.h"
 #include "smd/config/settings.h"
 
+#define IDLE_FILE_SIZE_MAX MEBIBYTE
 #define LOG_FLAG_INFO 0x02
 #define LOG_FLAGS_DEBUG 0x3c /* verbose, debug, functions and frames */
 
-/* `directory` ends with a slash. */
-static void anchor_paths(struct config *config, const char *directory, int length)
+/* A path that the configuration file gives is relative to that file. */
+static char *anchored(const struct config *config, const char *path)
+{
+    int directory = *path == '/' ? 0 : (int)(basename(config->path) - config->path);
+
+    return xasprintf("%.*s%s", directory, config->path, path);
+}
+
+static void anchor_paths(struct config *config)
 {
     for (const struct key *key = keys_all(); key->name; key++) {
-        if (key->type != &type_path)
-            continue;
         char **path = settings_field((struct settings){.config = config}, key);
-        if (!*path || **path == '/' ||
+
+        if (key->type != &type_path || !*path ||
             (path == &config->log_file &&
              (strcmp(*path, "stdout") == 0 || strcmp(*path, "stderr") == 0)))
             continue;
-        char *whole = xasprintf("%.*s%s", length, directory, *path);
+        char *whole = anchored(config, *path);
         free(*path);
         *path = whole;
     }
@@ -36,27 +43,8 @@ bool config_text_is_blank(const char *text)
     reader_start(&reader, &(struct origin){.name = "", .error = &ignored}, text);
     reader.keep_comments = true;
 
-    bool blank = !reader_line(&reader) && !reader.failed;
-    free(reader_finish(&reader));
-    return blank;
-}
-
-static bool parse_settings(struct config *config, bool is_public, const struct origin *origin)
-{
-    const char *slash = strrchr(origin->name, '/');
-    struct reader reader;
-
-    config->blank = config_text_is_blank(config->text);
-    reader_start(&reader, origin, config->text);
-    settings_parse((struct settings){config, config->policy}, &reader);
-    reader.line = 0;
-    if (is_public && policy_holds_keys(config->policy))
-        reader_warn(&reader,
-                    "the file holds keys, and every user can read it: run chmod o-r on it");
-    free(reader_finish(&reader));
-    if (slash)
-        anchor_paths(config, origin->name, (int)(slash + 1 - origin->name));
-    return !reader.failed;
+    bool blank = !reader_line(&reader);
+    return reader_close(&reader) && blank;
 }
 
 static bool apply_override(struct config *config, const struct config_override *override,
@@ -64,7 +52,6 @@ static bool apply_override(struct config *config, const struct config_override *
 {
     struct reader reader = {
         .origin = {.name = override->flag, .error = error, .warnings = &config->warnings}};
-    char *value = xstrdup(override->value);
 
     /* The command line's way of naming the port replaces the file's. */
     if (strcmp(override->key, "guid") == 0) {
@@ -74,8 +61,8 @@ static bool apply_override(struct config *config, const struct config_override *
     } else if (strcmp(override->key, "device") == 0) {
         config->guid = 0;
     }
-    settings_assign((struct settings){config, config->policy}, &reader, override->key, value);
-    free(value);
+    settings_assign((struct settings){config, config->policy}, &reader, override->key,
+                    override->value);
     return !reader.failed;
 }
 
@@ -134,10 +121,7 @@ const char *config_part_key(enum policy_part part)
 
 const char *config_part_path(const struct config *config, enum policy_part part)
 {
-    if (part == PART_SETTINGS)
-        return config->path;
-    return *(char **)settings_field((struct settings){.config = (struct config *)config},
-                                    key_find(config_part_key(part)));
+    return part == PART_SETTINGS ? config->path : config->paths[part];
 }
 
 bool config_uses_part(const struct config *config, enum policy_part part)
@@ -145,37 +129,58 @@ bool config_uses_part(const struct config *config, enum policy_part part)
     return config_part_path(config, part) && policy_uses_part(config->policy, part);
 }
 
-/* Stock configurations name a key's default file whether or not it exists. */
-static bool is_usual_name(enum policy_part part, const char *path)
-{
-    return texts_equal(basename(path), key_find(config_part_key(part))->initial);
-}
-
 static bool read_part(struct config *config, enum policy_part part,
                       const struct config_files *files, struct error *error)
 {
-    struct origin origin = {.name = config_uses_part(config, part) ? config_part_path(config, part)
-                                                                   : NULL,
-                            .error = error,
-                            .warnings = &config->warnings};
+    const struct policy_file *file = policy_file(part);
+    const char *path = config_uses_part(config, part) ? config->paths[part] : NULL;
+    struct origin origin = {.name = path, .error = error, .warnings = &config->warnings};
     char *text = NULL;
 
-    if (origin.name && !files->read(origin.name, policy_file(part)->size_limit, &text, error))
+    if (path && !files->read(path, file->size_limit, &text, error))
         return policy_part_unreadable(config->policy, part, &origin);
-    if (origin.name && !text)
-        config->policy->missing[part] = xstrdup(origin.name);
-    if (origin.name && !text && !is_usual_name(part, origin.name))
-        reader_warn(&(struct reader){.origin = origin}, "the file does not exist");
+    if (path && !text) {
+        config->policy->missing[part] = xstrdup(path);
+        /* Stock configurations name a key's default file whether or not it exists. */
+        if (!texts_equal(basename(path), file->usual_name))
+            reader_warn(&(struct reader){.origin = origin}, "the file does not exist");
+    }
     bool parsed = policy_parse_part(config->policy, part, text, &origin);
     free(text);
     return parsed;
 }
 
+/* A stock configuration names such a file, so only an entry in it shows that the site uses it. */
+static void check_idle_file(struct config *config, const char *key, const char *loss,
+                            const struct config_files *files)
+{
+    const struct mention *mention = mentions_find(&config->policy->mentions, key);
+    const char *name = mention ? mention->value : foreign_find(key)->quiet;
+    bool from_flag = mention && mention->line == 0;
+    char *path = from_flag ? xstrdup(name) : anchored(config, name), *text;
+    struct error ignored;
+    struct origin file = {.name = path, .error = &ignored, .warnings = &config->warnings};
+    struct reader reader;
+
+    if (files->read(path, IDLE_FILE_SIZE_MAX, &text, &ignored) && text) {
+        reader_start(&reader, &file, text);
+        if (reader_line(&reader))
+            reader_warn(&reader, "the entries of %s have no effect: %s", key, loss);
+        reader_close(&reader);
+        free(text);
+    }
+    free(path);
+}
+
 static bool fill_keys(struct config *config, const struct config_request *request, bool is_public,
                       const struct origin *origin)
 {
-    if (!parse_settings(config, is_public, origin))
+    if (!settings_parse((struct settings){config, config->policy}, config->text, origin))
         return false;
+    if (is_public && policy_holds_keys(config->policy))
+        reader_warn(&(struct reader){.origin = *origin},
+                    "the file holds keys, and every user can read it: run chmod o-r on it");
+    anchor_paths(config);
     for (size_t i = 0; i < request->override_count; i++)
         if (!apply_override(config, &request->overrides[i], origin->error))
             return false;
@@ -185,16 +190,21 @@ static bool fill_keys(struct config *config, const struct config_request *reques
     return name_node(config, request, origin);
 }
 
-static bool fill(struct config *config, const struct config_request *request,
-                 const struct config_files *files, struct error *error)
+static bool fill_policy(struct config *config, const struct config_files *files,
+                        const struct origin *origin)
 {
-    struct origin origin = {.name = config->path, .error = error, .warnings = &config->warnings};
+    struct policy *policy = config->policy;
+    struct reader place = mentions_place(&policy->mentions, "no_clients_rereg", origin);
 
-    if (!fill_keys(config, request, files->is_public, &origin) ||
-        !policy_close_settings(config->policy, &origin) || !config_check(config, files, &origin))
+    if (!policy_close_settings(policy, origin))
         return false;
+    check_idle_file(config, "prefix_routes_file", "smd gives no path to another subnet", files);
+    check_idle_file(config, "per_module_logging_file", "use log_flags", files);
+    if (policy->no_clients_rereg && !policy->master_sm_lid && config->cluster_node.count > 1)
+        return reader_fail(&place, "with no_clients_rereg TRUE, hosts would keep asking a dead "
+                                   "master after a failover: remove it, or set master_sm_lid");
     for (int part = PART_SETTINGS + 1; part < PART_COUNT; part++)
-        if (!read_part(config, part, files, error))
+        if (!read_part(config, part, files, origin->error))
             return false;
     return true;
 }
@@ -212,6 +222,7 @@ static struct config *config_begin(const struct config_request *request, const c
     config->policy = policy_begin();
     config->path = xstrdup(config_request_path(request));
     config->text = xstrdup(text);
+    config->blank = config_text_is_blank(text);
     return config_hold(config);
 }
 
@@ -219,11 +230,14 @@ struct config *config_parse(const struct config_request *request, const struct c
                             struct error *error)
 {
     struct config *config = config_begin(request, files->text);
+    struct origin origin = {.name = config->path, .error = error, .warnings = &config->warnings};
 
-    if (fill(config, request, files, error))
-        return config;
-    config_free(config);
-    return NULL;
+    if (!fill_keys(config, request, files->is_public, &origin) ||
+        !fill_policy(config, files, &origin)) {
+        config_free(config);
+        return NULL;
+    }
+    return config;
 }
 
 struct config *config_parse_node(const struct config_request *request, const char *text,
@@ -241,24 +255,15 @@ struct config *config_parse_node(const struct config_request *request, const cha
     return config;
 }
 
-static bool is_sound(struct config *scratch, const char *line)
-{
-    struct error ignored;
-    struct reader reader;
-
-    reader_start(&reader, &(struct origin){.name = scratch->path, .error = &ignored}, line);
-    settings_parse((struct settings){scratch, scratch->policy}, &reader);
-    free(reader_finish(&reader));
-    return !reader.failed;
-}
-
 char *config_drop_mistakes(const char *text)
 {
     struct config *scratch = config_begin(&(struct config_request){0}, text);
+    struct error ignored;
+    struct origin origin = {.name = scratch->path, .error = &ignored};
     struct reader writer = {0};
 
     for (char *rest = scratch->text, *line; (line = strsep(&rest, "\r\n"));)
-        if (is_sound(scratch, line))
+        if (settings_parse((struct settings){scratch, scratch->policy}, line, &origin))
             reader_emit(&writer, "%s\n", line);
     config_free(scratch);
     return reader_finish(&writer);

@@ -37,7 +37,7 @@ struct config {
     bool accum_log_file;   /* false: the log file is emptied at start-up */
     char *log_prefix;
 
-    char *node_name_map_name;
+    char *paths[PART_COUNT]; /* the keys that name the policy's files */
 
     void *settings[FEATURE_COUNT]; /* the values of the features' keys of the node */
 

@@ -51,21 +51,13 @@ static bool is_among(const char *value, const char *choices)
     return found;
 }
 
-static bool is_on(const struct mentions *mentions, const char *key)
+static bool asks_for_protection(const struct mentions *mentions, const struct foreign_key *key,
+                                const char *value)
 {
-    const struct mention *mention = mentions_find(mentions, key);
+    const struct mention *needed = key->needs ? mentions_find(mentions, key->needs) : NULL;
 
-    return mention && !is_off(mention->value);
-}
-
-static const struct foreign_guard *guard_asked_for(const struct mentions *mentions,
-                                                   const struct mention *mention)
-{
-    for (const struct foreign_guard *guard = foreign_guards; guard->name; guard++)
-        if (strcmp(guard->name, mention->key) == 0 && !is_among(mention->value, guard->harmless) &&
-            (!guard->needs || is_on(mentions, guard->needs)))
-            return guard;
-    return NULL;
+    return key->lack && !is_among(value, key->harmless ? key->harmless : key->quiet) &&
+           (!key->needs || (needed && !is_off(needed->value)));
 }
 
 static void warn_of(struct reader *place, const struct foreign_key *key)
@@ -88,12 +80,11 @@ bool foreign_judge(const struct mentions *mentions, const struct origin *origin)
             continue;
 
         struct reader place = mentions_place(mentions, key->name, origin);
-        const struct foreign_guard *guard = guard_asked_for(mentions, mention);
-        if (guard)
+        if (asks_for_protection(mentions, key, mention->value))
             return reader_fail(&place,
                                "%s is not supported, and smd would not %s: remove it to run "
                                "without that",
-                               key->name, guard->lack);
+                               key->name, key->lack);
         if (!is_among(mention->value, key->quiet))
             warn_of(&place, key);
     }

@@ -8,19 +8,19 @@ struct foreign_key {
     /* Values that need no warning, divided by spaces; NULL for 0, FALSE and their like. */
     const char *quiet;
     const char *advice; /* may be NULL */
-};
 
-/* A foreign key that asks for a protection, or for keeping something out of service. */
-struct foreign_guard {
-    const char *name;
-    const char *harmless; /* values that ask for none, divided by spaces; NULL for 0 and FALSE */
-    const char *lack;     /* what smd would not do */
+    /*
+     * For a key that a site relies on for its safety: what smd would not do. A warning is easily
+     * missed, so such a key is an error unless it is quiet. A key that only tunes one has no
+     * `lack`.
+     */
+    const char *lack;
+    const char *harmless; /* if not NULL, only these values are no error */
     const char *needs;    /* a key without which its own manager ignores it too; or NULL */
 };
 
 /* Each ends with an entry that has no name. */
 extern const struct foreign_key opensm_keys[], nvidia_keys[];
-extern const struct foreign_guard foreign_guards[];
 
 /* In any letter case. NULL if it is not foreign. */
 const struct foreign_key *foreign_find(const char *name);

@@ -22,7 +22,6 @@ static bool parse_hazards(struct reader *reader, const struct key *key, char *te
 {
     hazard_set *set = field;
 
-    *set = 0;
     for (char *name; (name = text_item(&text));) {
         for (char *underscore; (underscore = strchr(name, '_'));)
             *underscore = '-';

@@ -27,7 +27,7 @@ enum key_scope {
 struct key {
     const char *name;
     enum key_scope scope;
-    size_t offset, size;
+    size_t offset, size, owner_size; /* of the value, and of the struct that holds it */
     const struct key_type *type;
     const char *initial; /* the default, as text; NULL: zeros */
     uint64_t min, max;
@@ -36,11 +36,15 @@ struct key {
     enum feature_id feature; /* filled in by keys_all() */
 };
 
-/* A row of a table of keys. `...` is the type, and then the members that follow it above. */
+/*
+ * A row of a table of keys. `...` is the type, and then the members that follow it above. A feature
+ * has one `owner` in each scope, which is policy->settings[ID] or config->settings[ID].
+ */
 #define KEY_AT(text, where, owner, member, ...)                                                    \
     {                                                                                              \
         .name = (text), .scope = (where), .offset = offsetof(struct owner, member),                \
-        .size = sizeof(((struct owner *)0)->member), .type = __VA_ARGS__                           \
+        .size = sizeof(((struct owner *)0)->member), .owner_size = sizeof(struct owner),           \
+        .type = __VA_ARGS__                                                                        \
     }
 #define NODE_KEY(owner, name, ...) KEY_AT(#name, SCOPE_NODE, owner, name, __VA_ARGS__)
 #define CLUSTER_KEY(owner, name, ...) KEY_AT(#name, SCOPE_CLUSTER, owner, name, __VA_ARGS__)

@@ -3,13 +3,12 @@
 #include <pthread.h>
 
 #include "smd/config/config.h"
-#include "smd/config/name_map.h"
 #include "smd/features/feature.h"
 
 #define NODE(name, ...) NODE_KEY(config, name, __VA_ARGS__)
 #define CLUSTER(name, ...) CLUSTER_KEY(policy, name, __VA_ARGS__)
 
-static const struct key core_keys[] = {
+const struct key core_keys[] = {
     NODE(guid, &type_hex, "0"),
     NODE(device, &type_text, .smd_only = true),
     NODE(port, &type_number, NULL, 0, 254, .smd_only = true),
@@ -28,7 +27,6 @@ static const struct key core_keys[] = {
     NODE(log_max_size, &type_number, "0", 0, UINT32_MAX),
     NODE(accum_log_file, &type_bool, "TRUE"),
     NODE(log_prefix, &type_text),
-    NODE(node_name_map_name, &type_path),
 
     CLUSTER(subnet_prefix, &type_hex, "0xfe80000000000000", TO_END_PORTS),
 
@@ -73,32 +71,36 @@ static const struct key core_keys[] = {
     {0},
 };
 
-const struct config_schema core_schema = {
-    .keys = core_keys,
-    .files = LIST_OF(policy_file, &name_map_file),
-};
-
 static struct key *keys;
+static size_t key_count, key_capacity;
 static const struct policy_file *files[PART_COUNT];
 static pthread_once_t gathered = PTHREAD_ONCE_INIT;
 
+static void add_key(struct key key, enum feature_id feature)
+{
+    key.feature = feature;
+    keys = grow(keys, &key_capacity, key_count + 2, sizeof(*keys));
+    keys[key_count++] = key;
+    keys[key_count] = (struct key){0};
+}
+
+static void add_file(const struct policy_file *file)
+{
+    struct key key = KEY_AT(file->key, SCOPE_NODE, config, paths[0], &type_path, file->usual_name);
+
+    assert(file->part < PART_COUNT && !files[file->part]);
+    files[file->part] = file;
+    key.offset += file->part * key.size;
+    add_key(key, FEATURE_CORE);
+}
+
 static void gather(void)
 {
-    size_t count = 0, capacity = 0;
-
     for (enum feature_id id = 0; id < FEATURE_COUNT; id++) {
-        const struct config_schema *schema = features[id]->config;
-
-        for (size_t i = 0; schema && schema->keys[i].name; i++) {
-            keys = grow(keys, &capacity, count + 2, sizeof(*keys));
-            keys[count] = schema->keys[i];
-            keys[count++].feature = id;
-            keys[count] = (struct key){0};
-        }
-        for (size_t i = 0; schema && schema->files && schema->files[i]; i++) {
-            assert(schema->files[i]->part < PART_COUNT && !files[schema->files[i]->part]);
-            files[schema->files[i]->part] = schema->files[i];
-        }
+        for (const struct key *key = features[id]->keys; key && key->name; key++)
+            add_key(*key, id);
+        for (const struct policy_file *const *file = features[id]->files; file && *file; file++)
+            add_file(*file);
     }
 }
 

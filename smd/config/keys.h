@@ -14,8 +14,9 @@ struct inheritance {
 /* A file that is a part of the policy. Parts are parsed in order of their numbers. */
 struct policy_file {
     enum policy_part part;
-    const char *name; /* as commands show the part */
-    const char *key;  /* the node's key that names the file */
+    const char *name;       /* as commands show the part */
+    const char *key;        /* the node's key that names the file */
+    const char *usual_name; /* that key's default, or NULL */
     size_t size_limit;
 
     /*
@@ -43,21 +44,8 @@ struct policy_file {
     char entry_mark, closing_mark;
 };
 
-/* struct feature's `config`. Every member but `keys` is optional. */
-struct config_schema {
-    const struct key *keys; /* ends with one that has no name */
-    /* Of the structs that hold their values: policy->settings[ID] and config->settings[ID]. */
-    size_t cluster_size, node_size;
-    /*
-     * Once the cluster's keys all have their values: checks them against each other, and works out
-     * what follows, also for an earlier feature. A stored policy must always pass again.
-     */
-    bool (*settle)(struct policy *policy, const struct origin *origin);
-    const struct policy_file *const *files; /* ends with NULL */
-};
-
-/* The core's values are members of struct policy and struct config themselves. */
-extern const struct config_schema core_schema;
+/* Their values are members of struct policy and struct config themselves. */
+extern const struct key core_keys[];
 
 /* In the order of the features. Ends with one that has no name. */
 const struct key *keys_all(void);

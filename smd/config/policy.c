@@ -15,7 +15,7 @@ struct policy *policy_begin(void)
 {
     struct policy *policy = xcalloc(1, sizeof(*policy));
 
-    settings_default((struct settings){.policy = policy});
+    settings_default(settings_of(policy));
     for (int part = PART_SETTINGS + 1; part < PART_COUNT; part++)
         policy->parsed[part] = xcalloc(1, policy_file(part)->parsed_size);
     return policy;
@@ -50,7 +50,7 @@ void policy_free(struct policy *policy)
     if (!policy || policy->other_holders-- > 0)
         return;
     policy_source_free(&policy->source);
-    settings_free((struct settings){.policy = policy});
+    settings_free(settings_of(policy));
     for (int part = PART_SETTINGS + 1; part < PART_COUNT; part++) {
         policy_file(part)->clear(policy->parsed[part]);
         free(policy->parsed[part]);
@@ -81,8 +81,8 @@ bool policy_close_settings(struct policy *policy, const struct origin *origin)
     if (policy->m_key && !origin->stored)
         protect_m_key(policy, origin);
     policy->max_op_vls = MIN(policy->max_op_vls, OP_VLS_MAX);
-    FOR_EACH_FEATURE (feature, config)
-        if (feature->config->settle && !feature->config->settle(policy, origin))
+    FOR_EACH_FEATURE (feature, settle_keys)
+        if (!feature->settle_keys(policy, origin))
             return false;
     policy->source.text[PART_SETTINGS] = settings_text(settings_of(policy), true);
     return origin->stored || foreign_judge(&policy->mentions, origin);
@@ -90,12 +90,8 @@ bool policy_close_settings(struct policy *policy, const struct origin *origin)
 
 static bool parse_settings(struct policy *policy, const char *text, const struct origin *origin)
 {
-    struct reader reader;
-
-    reader_start(&reader, origin, text ? text : "");
-    settings_parse((struct settings){.policy = policy}, &reader);
-    free(reader_finish(&reader));
-    if (reader.failed || !policy_close_settings(policy, origin))
+    if (!settings_parse(settings_of(policy), text ? text : "", origin) ||
+        !policy_close_settings(policy, origin))
         return false;
     if (origin->stored && text) {
         free(policy->source.text[PART_SETTINGS]);
@@ -215,8 +211,7 @@ static bool parse_found(struct policy *policy, enum policy_part part, const char
     clear_parsed(policy, part);
     reader_start(&reader, &(struct origin){"found", .stored = true, .error = &ignored}, text);
     policy_file(part)->parse(policy, &reader);
-    free(reader_finish(&reader));
-    return !reader.failed;
+    return reader_close(&reader);
 }
 
 void policy_use_found(struct policy *policy, const char *text)

@@ -53,6 +53,12 @@ char *reader_finish(struct reader *reader)
     return NULL;
 }
 
+bool reader_close(struct reader *reader)
+{
+    free(reader_finish(reader));
+    return !reader->failed;
+}
+
 static void cut_comment(char *line)
 {
     for (char *at = strpbrk(line, "#\""); at; at = strpbrk(at + 1, "#\"")) {
@@ -66,50 +72,36 @@ static void cut_comment(char *line)
     }
 }
 
-/* A line as it stood in the file, without its comment. */
-struct raw_line {
-    size_t length;
-    bool has_unseen; /* a byte-order mark, or a no-break space */
-    bool is_blank, ends_in_crlf, ends_in_cr;
-};
-
-static void check_habits(struct reader *reader, const struct raw_line *line)
-{
-    const struct line_habits *habits = reader->habits;
-
-    if (line->has_unseen && !(line->is_blank && habits->spares_blank_lines))
-        reader_warn_once(reader,
-                         "smd passes over a byte-order mark or no-break space, but OpenSM %s",
-                         habits->failure);
-    if (line->ends_in_crlf && !habits->takes_crlf)
-        reader_warn_once(reader, "smd takes Windows line ends, but OpenSM %s", habits->failure);
-    if (line->ends_in_cr)
-        reader_warn_once(reader, "smd ends a line at a carriage return, but OpenSM does not");
-    if (habits->length_max && line->length > habits->length_max)
-        reader_warn_once(reader, "smd reads the whole line, but OpenSM cuts it after %zu bytes",
-                         habits->length_max);
-}
-
 static char *cut_line(struct reader *reader)
 {
-    char *line = reader->next;
-    char *end = line + strcspn(line, "\r\n");
-    bool crlf = end[0] == '\r' && end[1] == '\n';
-    struct raw_line raw = {.ends_in_cr = end[0] == '\r' && !crlf && end[1]};
+    const struct line_habits *habits = reader->habits;
+    char *line = reader->next, *end = line + strcspn(line, "\r\n");
+    bool crlf = end[0] == '\r' && end[1] == '\n', bare_cr = end[0] == '\r' && !crlf && end[1];
 
     reader->next = end + (end[0] != '\0') + crlf;
     reader->line++;
     *end = '\0';
     if (!reader->keep_comments)
         cut_comment(line);
-    raw.length = strlen(line);
-    raw.ends_in_crlf = crlf && line + raw.length == end;
-    raw.has_unseen = replace_with_spaces(line, BYTE_ORDER_MARK);
-    raw.has_unseen |= replace_with_spaces(line, NO_BREAK_SPACE);
+
+    size_t length = strlen(line);
+    bool has_comment = line + length != end;
+    bool has_unseen = replace_with_spaces(line, BYTE_ORDER_MARK);
+    has_unseen |= replace_with_spaces(line, NO_BREAK_SPACE);
     line = text_trim(line);
-    raw.is_blank = !*line;
-    if (reader->habits)
-        check_habits(reader, &raw);
+    if (!habits)
+        return line;
+    if (has_unseen && (*line || !habits->spares_blank_lines))
+        reader_warn_once(reader,
+                         "smd passes over a byte-order mark or no-break space, but OpenSM %s",
+                         habits->failure);
+    if (crlf && !has_comment && !habits->takes_crlf)
+        reader_warn_once(reader, "smd takes Windows line ends, but OpenSM %s", habits->failure);
+    if (bare_cr)
+        reader_warn_once(reader, "smd ends a line at a carriage return, but OpenSM does not");
+    if (habits->length_max && length > habits->length_max)
+        reader_warn_once(reader, "smd reads the whole line, but OpenSM cuts it after %zu bytes",
+                         habits->length_max);
     return line;
 }
 
@@ -152,14 +144,6 @@ void warnings_add(struct warnings *warnings, const char *line)
         xstrdup(warnings->count < WARNINGS_MAX ? line : "further warnings are left out");
 }
 
-static void warn(const struct reader *reader, const char *text)
-{
-    struct error line;
-
-    locate(reader, &line, text);
-    warnings_add(reader->origin.warnings, line.text);
-}
-
 bool reader_fail(struct reader *reader, const char *format, ...)
 {
     struct error why;
@@ -181,13 +165,14 @@ bool reader_fail(struct reader *reader, const char *format, ...)
 
 void reader_warn(struct reader *reader, const char *format, ...)
 {
-    struct error why;
+    struct error why, line;
     va_list arguments;
 
     va_start(arguments, format);
     vsnprintf(why.text, sizeof(why.text), format, arguments);
     va_end(arguments);
-    warn(reader, why.text);
+    locate(reader, &line, why.text);
+    warnings_add(reader->origin.warnings, line.text);
 }
 
 /* A failed copy leaves such a file, and it would change what is in force without a word. */
@@ -213,7 +198,7 @@ void reader_warn_once(struct reader *reader, const char *format, ...)
         if (strncmp(warnings->lines[i], name, strlen(name)) == 0 &&
             strstr(warnings->lines[i], why.text))
             return;
-    warn(reader, why.text);
+    reader_warn(reader, "%s", why.text);
 }
 
 void spelling_check_word(struct reader *reader, const char *word, const char *proper,

@@ -52,6 +52,8 @@ void reader_start(struct reader *reader, const struct origin *origin, const char
 
 /* Returns the canonical text for the caller to free, or NULL if anything failed. */
 char *reader_finish(struct reader *reader);
+/* The same, for a caller that wants no text. Returns whether all went well. */
+bool reader_close(struct reader *reader);
 
 /* The next line that says anything, trimmed, for the caller to cut up. NULL after a failure. */
 char *reader_line(struct reader *reader);

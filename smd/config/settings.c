@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "smd/config/foreign.h"
-#include "smd/features/feature.h"
 
 #define UNKNOWN_KEYS_MAX 450
 
@@ -12,14 +11,20 @@ static const struct line_habits settings_habits = {.length_max = 1022,
                                                    .spares_blank_lines = true,
                                                    .failure = "ignores the line"};
 
+/* Where the struct is that holds a feature's key. NULL if its scope is left alone. */
+static void **owner_of(struct settings settings, const struct key *key)
+{
+    if (key->scope == SCOPE_NODE)
+        return settings.config ? &settings.config->settings[key->feature] : NULL;
+    return settings.policy ? &settings.policy->settings[key->feature] : NULL;
+}
+
 void *settings_field(struct settings settings, const struct key *key)
 {
-    bool of_node = key->scope == SCOPE_NODE;
-    char *owner = of_node ? (char *)settings.config : (char *)settings.policy;
+    void **owner = owner_of(settings, key);
+    void *core = key->scope == SCOPE_NODE ? (void *)settings.config : (void *)settings.policy;
 
-    if (owner && key->feature != FEATURE_CORE)
-        owner = (of_node ? settings.config->settings : settings.policy->settings)[key->feature];
-    return owner ? owner + key->offset : NULL;
+    return owner ? (char *)(key->feature == FEATURE_CORE ? core : *owner) + key->offset : NULL;
 }
 
 static void clear(const struct key *key, void *field)
@@ -43,32 +48,23 @@ static void restore_default(const struct key *key, void *field)
     assert(!reader.failed);
 }
 
-static void for_each_field(struct settings settings, void (*visit)(const struct key *, void *))
-{
-    for (const struct key *key = keys_all(); key->name; key++) {
-        void *field = settings_field(settings, key);
-
-        if (field)
-            visit(key, field);
-    }
-}
-
 void settings_default(struct settings settings)
 {
-    for (enum feature_id id = 0; id < FEATURE_COUNT; id++) {
-        const struct config_schema *schema = features[id]->config;
+    for (const struct key *key = keys_all(); key->name; key++) {
+        void **owner = owner_of(settings, key);
 
-        if (schema && schema->node_size && settings.config)
-            settings.config->settings[id] = xcalloc(1, schema->node_size);
-        if (schema && schema->cluster_size && settings.policy)
-            settings.policy->settings[id] = xcalloc(1, schema->cluster_size);
+        if (owner && !*owner && key->feature != FEATURE_CORE)
+            *owner = xcalloc(1, key->owner_size);
+        if (owner)
+            restore_default(key, settings_field(settings, key));
     }
-    for_each_field(settings, restore_default);
 }
 
 void settings_free(struct settings settings)
 {
-    for_each_field(settings, clear);
+    for (const struct key *key = keys_all(); key->name; key++)
+        if (owner_of(settings, key))
+            clear(key, settings_field(settings, key));
     for (enum feature_id id = 0; id < FEATURE_COUNT; id++) {
         free(settings.config ? settings.config->settings[id] : NULL);
         free(settings.policy ? settings.policy->settings[id] : NULL);
@@ -229,32 +225,32 @@ static bool is_listed(const char *const *names, size_t count, const char *name)
     return false;
 }
 
-static char *unquote(char *value)
+bool settings_parse(struct settings settings, const char *text, const struct origin *origin)
 {
-    return text_unquote(value, *value == '\'' ? '\'' : '"');
-}
-
-void settings_parse(struct settings settings, struct reader *reader)
-{
+    struct reader reader;
     const char *unknown[UNKNOWN_KEYS_MAX];
     size_t unknown_count = 0;
 
-    reader->habits = &settings_habits;
-    for (char *line; (line = reader_line(reader));) {
+    reader_start(&reader, origin, text);
+    reader.habits = &settings_habits;
+    for (char *line; (line = reader_line(&reader));) {
         const char *name = text_cut(&line, " \t");
+        char *value = line ? text_trim(line) : NULL;
 
-        if (assign(settings, reader, name, line ? unquote(text_trim(line)) : ""))
+        if (assign(settings, &reader, name,
+                   value ? text_unquote(value, *value == '\'' ? '\'' : '"') : ""))
             continue;
         if (!is_key_name(name)) {
-            reader_fail(reader, "this is not a setting: write 'KEY VALUE', with a space between");
-        } else if (reader->origin.stored || is_listed(unknown, unknown_count, name)) {
+            reader_fail(&reader, "this is not a setting: write 'KEY VALUE', with a space between");
+        } else if (origin->stored || is_listed(unknown, unknown_count, name)) {
             continue;
         } else if (unknown_count == UNKNOWN_KEYS_MAX) {
-            reader_fail(reader, "over %d keys are unknown: is this the right file?",
+            reader_fail(&reader, "over %d keys are unknown: is this the right file?",
                         UNKNOWN_KEYS_MAX);
         } else {
-            report_unknown(reader, name);
+            report_unknown(&reader, name);
             unknown[unknown_count++] = name;
         }
     }
+    return reader_close(&reader);
 }

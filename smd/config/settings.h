@@ -14,7 +14,7 @@ void settings_default(struct settings settings);
 void settings_free(struct settings settings);
 
 /* Of two lines with one key the last counts. policy_close_settings judges the foreign keys. */
-void settings_parse(struct settings settings, struct reader *reader);
+bool settings_parse(struct settings settings, const char *text, const struct origin *origin);
 void settings_assign(struct settings settings, struct reader *reader, const char *name,
                      const char *value);
 
@@ -25,7 +25,7 @@ void settings_assign(struct settings settings, struct reader *reader, const char
 char *settings_value(struct settings settings, const struct key *key);
 char *settings_text(struct settings settings, bool with_secrets);
 
-/* For the two functions above, which only read. */
+/* Only the cluster's keys. A policy that is complete may only be read through this. */
 static inline struct settings settings_of(const struct policy *policy)
 {
     return (struct settings){.policy = (struct policy *)policy};

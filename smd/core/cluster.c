@@ -1,52 +1,25 @@
 #include "smd/core/cluster.h"
 
-#include <utlist.h>
-
 #include "proto/cluster.pb-c.h"
 #include "smd/config/policy.h"
 
-struct cluster_node {
+struct member_port {
     char name[NODE_NAME_SIZE];
     uint64_t port_guid, handed_to;
-    struct cluster_node *next;
 };
-
-struct cluster {
-    struct cluster_node *nodes;
-    char *doubt;
-};
-
-static struct cluster_node *find(const struct cluster *cluster, const char *name)
-{
-    struct cluster_node *node = cluster->nodes;
-
-    while (node && strcmp(node->name, name) != 0)
-        node = node->next;
-    return node;
-}
-
-static int by_name(const struct cluster_node *a, const struct cluster_node *b)
-{
-    return strcmp(a->name, b->name);
-}
 
 static bool apply_node(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
-    struct cluster *cluster = fabric->cluster;
+    const State__ClusterNode *record = (const State__ClusterNode *)value;
 
     if (key[NODE_NAME_SIZE - 1] != 0)
         return false;
+    free(sorted_remove(&fabric->member_ports, key, NODE_NAME_SIZE));
+    if (record) {
+        struct member_port member = {"", record->port_guid, record->handed_to};
 
-    struct cluster_node *node = find(cluster, (const char *)key);
-    if (node)
-        LL_DELETE(cluster->nodes, node);
-    free(node);
-    if (value) {
-        node = xcalloc(1, sizeof(*node));
-        memcpy(node->name, key, NODE_NAME_SIZE);
-        node->port_guid = ((const State__ClusterNode *)value)->port_guid;
-        node->handed_to = ((const State__ClusterNode *)value)->handed_to;
-        LL_INSERT_INORDER(cluster->nodes, node, by_name);
+        memcpy(member.name, key, NODE_NAME_SIZE);
+        sorted_insert(&fabric->member_ports, xmemdup(&member, sizeof(member)), NODE_NAME_SIZE);
     }
     return true;
 }
@@ -54,24 +27,15 @@ static bool apply_node(struct fabric *fabric, const uint8_t *key, const Protobuf
 static bool apply_doubt(struct fabric *fabric, const uint8_t *key UNUSED,
                         const ProtobufCMessage *value)
 {
-    free(fabric->cluster->doubt);
-    fabric->cluster->doubt = value ? xstrdup(((const State__Doubt *)value)->reason) : NULL;
+    free(fabric->doubt);
+    fabric->doubt = value ? xstrdup(((const State__Doubt *)value)->reason) : NULL;
     return true;
-}
-
-static void open_cluster(struct fabric *fabric)
-{
-    fabric->cluster = xcalloc(1, sizeof(*fabric->cluster));
 }
 
 static void close_cluster(struct fabric *fabric)
 {
-    struct cluster_node *node, *next;
-
-    LL_FOREACH_SAFE (fabric->cluster->nodes, node, next)
-        free(node);
-    free(fabric->cluster->doubt);
-    free(fabric->cluster);
+    sorted_free_all(&fabric->member_ports);
+    free(fabric->doubt);
 }
 
 const struct table cluster_nodes_table = {
@@ -79,7 +43,6 @@ const struct table cluster_nodes_table = {
     .name = "cluster nodes",
     .message = &state__cluster_node__descriptor,
     .key_size = NODE_NAME_SIZE,
-    .open = open_cluster,
     .close = close_cluster,
     .apply = apply_node,
 };
@@ -91,28 +54,30 @@ const struct table doubt_table = {
     .apply = apply_doubt,
 };
 
+static const struct member_port *member_at(const struct fabric *fabric, size_t index)
+{
+    return index < fabric->member_ports.count ? fabric->member_ports.items[index] : NULL;
+}
+
 bool cluster_has_port(const struct fabric *fabric, uint64_t port_guid)
 {
-    for (const struct cluster_node *node = fabric->cluster->nodes; node; node = node->next)
-        if (node->port_guid == port_guid)
+    for (size_t i = 0; member_at(fabric, i); i++)
+        if (member_at(fabric, i)->port_guid == port_guid)
             return true;
     return false;
 }
 
 uint64_t cluster_port_of(const struct fabric *fabric, const char *name)
 {
-    const struct cluster_node *node = find(fabric->cluster, name);
+    const struct member_port *member =
+        sorted_find(&fabric->member_ports, name, strnlen(name, NODE_NAME_SIZE - 1) + 1);
 
-    return node ? node->port_guid : 0;
+    return member ? member->port_guid : 0;
 }
 
 const char *cluster_name_at(const struct fabric *fabric, size_t index)
 {
-    const struct cluster_node *node = fabric->cluster->nodes;
-
-    for (; node && index > 0; index--)
-        node = node->next;
-    return node ? node->name : NULL;
+    return member_at(fabric, index) ? member_at(fabric, index)->name : NULL;
 }
 
 static void put_node(struct fabric *fabric, const char *name, uint64_t port_guid,
@@ -136,13 +101,12 @@ void cluster_set_port(struct fabric *fabric, const char *name, uint64_t port_gui
     put_node(fabric, name, port_guid, 0);
 }
 
-static const struct cluster_node *giver(const struct fabric *fabric)
+static const struct member_port *giver(const struct fabric *fabric)
 {
-    const struct cluster_node *node = fabric->cluster->nodes;
-
-    while (node && !node->handed_to)
-        node = node->next;
-    return node;
+    for (size_t i = 0; member_at(fabric, i); i++)
+        if (member_at(fabric, i)->handed_to)
+            return member_at(fabric, i);
+    return NULL;
 }
 
 uint64_t cluster_handed_to(const struct fabric *fabric)
@@ -152,8 +116,8 @@ uint64_t cluster_handed_to(const struct fabric *fabric)
 
 void cluster_set_handed_to(struct fabric *fabric, const char *master, uint64_t port_guid)
 {
-    for (const struct cluster_node *node; (node = giver(fabric));)
-        put_node(fabric, node->name, node->port_guid, 0);
+    for (const struct member_port *member; (member = giver(fabric));)
+        put_node(fabric, member->name, member->port_guid, 0);
     if (port_guid)
         put_node(fabric, master, cluster_port_of(fabric, master), port_guid);
 }
@@ -174,7 +138,7 @@ bool cluster_obeys(const struct fabric *fabric, uint64_t port_guid, uint64_t sm_
 
 const char *cluster_doubt(const struct fabric *fabric)
 {
-    return fabric->cluster->doubt;
+    return fabric->doubt;
 }
 
 void cluster_set_doubt(struct fabric *fabric, const char *reason)

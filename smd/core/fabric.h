@@ -4,6 +4,7 @@
 #include "base/alarm.h"
 #include "base/job.h"
 #include "base/journal.h"
+#include "base/sorted.h"
 #include "smd/core/records.h"
 
 /* Called on every node after a record was applied. It may take note, but must not write. */
@@ -17,7 +18,8 @@ struct fabric_watcher {
 struct fabric {
     const struct policy *policy; /* never NULL: this node's own until one is stored */
     struct policy_history *policy_history;
-    struct cluster *cluster;
+    struct sorted member_ports; /* these two are cluster.h's */
+    char *doubt;
     struct topology *topology;
     void *parts[TABLE_NUMBERS]; /* of the other tables, each known only to its own file */
 

@@ -21,13 +21,18 @@ bool parsing_is_brief(const struct policy_source *source, const char *found)
     return policy_source_size(source) + (found ? strlen(found) : 0) <= BRIEF_SIZE_MAX;
 }
 
-static void load(struct parsing *parsing, const struct policy_source *source, const char *found)
+static void load(struct parsing *parsing)
 {
-    struct policy *policy = parsing->policy = policy_load(source, &parsing->error);
+    const State__Policy *record = parsing->record;
+    struct policy_source source = record ? source_of_record(record) : parsing->order.source;
+    struct policy *policy = parsing->policy = policy_load(&source, &parsing->error);
 
     if (!policy)
         return;
-    policy_use_found(policy, parsing->found ? found_text_beside(source, parsing->found) : found);
+    if (parsing->found)
+        policy_use_found(policy, found_text_beside(&source, parsing->found));
+    else if (record)
+        policy_use_found(policy, record->found_partitions);
     if (parsing->replaced) {
         struct policy_summary summary = policy_summarise(parsing->replaced, policy);
 
@@ -36,43 +41,26 @@ static void load(struct parsing *parsing, const struct policy_source *source, co
     }
 }
 
-static void load_record(struct parsing *parsing, struct bytes packed)
-{
-    parsing->record = state__policy__unpack(NULL, packed.size, packed.data);
-    if (!parsing->record) {
-        fail_with(&parsing->error, "the request holds no policy");
-        return;
-    }
-
-    struct policy_source source = source_of_record(parsing->record);
-    load(parsing, &source, parsing->record->found_partitions);
-}
-
 static void parse(struct job *job)
 {
     struct parsing *parsing = (struct parsing *)job;
-    struct parsing_order *order = &parsing->order;
+    struct bytes packed = parsing->order.record;
 
-    if (order->record.data)
-        load_record(parsing, order->record);
+    if (packed.data && !(parsing->record = state__policy__unpack(NULL, packed.size, packed.data)))
+        fail_with(&parsing->error, "the request holds no policy");
     else
-        load(parsing, &order->source, NULL);
-    policy_source_free(&order->source);
-    bytes_free(order->record);
+        load(parsing);
+    policy_source_free(&parsing->order.source);
+    bytes_free(packed);
     free(parsing->found);
-}
-
-static void conclude(struct parsing *parsing)
-{
-    parsing->over = true;
-    policy_free(parsing->replaced);
 }
 
 static void end(struct job *job)
 {
     struct parsing *parsing = (struct parsing *)job;
 
-    conclude(parsing);
+    parsing->over = true;
+    policy_free(parsing->replaced);
     if (parsing->abandoned)
         parsing_free(parsing);
 }
@@ -92,7 +80,8 @@ struct parsing *parsing_start(const struct job_runner *jobs, const struct parsin
         jobs->start(jobs->context, &parsing->job);
     } else {
         parse(&parsing->job);
-        conclude(parsing);
+        parsing->over = true;
+        policy_free(parsing->replaced);
     }
     return parsing;
 }
@@ -109,6 +98,11 @@ struct policy *parsing_result(const struct parsing *parsing, struct error *error
         return policy_hold(parsing->policy);
     *error = parsing->error;
     return NULL;
+}
+
+const struct policy *parsing_policy(const struct parsing *parsing)
+{
+    return parsing && parsing->over ? parsing->policy : NULL;
 }
 
 const State__Policy *parsing_record(const struct parsing *parsing)

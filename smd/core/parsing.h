@@ -31,6 +31,9 @@ bool parsing_is_over(const struct parsing *parsing);
 /* Once it is over: the policy, for policy_free(); or NULL, with a reason. */
 struct policy *parsing_result(const struct parsing *parsing, struct error *error);
 
+/* At any time: that policy, borrowed, if there is one yet. NULL is allowed. */
+const struct policy *parsing_policy(const struct parsing *parsing);
+
 /* Once it has a policy: the order's `record`, unpacked. */
 const State__Policy *parsing_record(const struct parsing *parsing);
 

@@ -9,27 +9,18 @@
 
 static const struct alarm_kind policy_conflict_alarm = {.name = "policy-conflict"};
 
-/* Each of these two gives a policy for policy_free(), or NULL. */
-static struct policy *result_of(const struct parsing *parsing)
-{
-    struct error ignored;
-
-    return parsing && parsing_is_over(parsing) ? parsing_result(parsing, &ignored) : NULL;
-}
-
+/* A policy for policy_free(), or NULL. */
 static struct policy *parsed_already(const struct policy_history *history,
                                      const struct policy_source *source, const char *found)
 {
-    struct policy *prepared = result_of(history->parsing), *merged = result_of(history->merged);
-    const struct policy *candidates[] = {prepared, merged, history->offered, history->policy};
-    struct policy *policy = NULL;
+    const struct policy *candidates[] = {parsing_policy(history->parsing),
+                                         parsing_policy(history->merged), history->offered,
+                                         history->policy};
 
-    for (size_t i = 0; !policy && i < COUNT_OF(candidates); i++)
+    for (size_t i = 0; i < COUNT_OF(candidates); i++)
         if (candidates[i] && policy_comes_from(candidates[i], source, found))
-            policy = policy_hold(candidates[i]);
-    policy_free(prepared);
-    policy_free(merged);
-    return policy;
+            return policy_hold(candidates[i]);
+    return NULL;
 }
 
 /* A policy for policy_free(), parsed in place unless it is at hand; or NULL, with a reason. */
@@ -176,17 +167,15 @@ static bool outcome_is_parsed(struct fabric *fabric, const struct merge_verdict 
 static bool prepare_merge(struct fabric *fabric, struct bytes value)
 {
     const struct policy_history *history = fabric->policy_history;
-    struct error error;
 
     if (!await_parsing(fabric, value))
         return false;
 
-    struct policy *policy = history->current ? parsing_result(history->parsing, &error) : NULL;
-    if (!policy)
+    const struct policy *policy = parsing_policy(history->parsing);
+    if (!policy || !history->current)
         return true;
 
     struct merge_verdict verdict = judge(fabric, parsing_record(history->parsing), policy);
-    policy_free(policy);
     if (!outcome_is_parsed(fabric, &verdict))
         return false;
     /* A turn has time to write only one large record. */

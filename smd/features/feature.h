@@ -7,16 +7,25 @@
 #include "base/base.h"
 #include "smd/features/list.h"
 
-struct config_schema;
 struct control_feature;
+struct key;
 struct manager_feature;
+struct origin;
+struct policy;
+struct policy_file;
 struct sa_extension;
 struct sm;
 struct table;
 
 struct feature {
-    /* Keys and files (smd/config/keys.h). */
-    const struct config_schema *config;
+    /* Keys, up to one that has no name, and files of the policy (smd/config/keys.h). */
+    const struct key *keys;
+    const struct policy_file *const *files;
+    /*
+     * Once the cluster's keys all have their values: checks them against each other, and works out
+     * what follows, also for an earlier feature. A stored policy must always pass again.
+     */
+    bool (*settle_keys)(struct policy *policy, const struct origin *origin);
 
     /* Replicated records (smd/core/records.h). */
     const struct table *const *tables;

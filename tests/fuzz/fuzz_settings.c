@@ -9,13 +9,11 @@ static void parse_node_files(const char *text)
 {
     struct config config = {0};
     struct guid2lid cache;
-    struct reader reader;
     struct error error;
 
     settings_default((struct settings){.config = &config});
-    reader_start(&reader, &(struct origin){.name = "input", .stored = true, .error = &error}, text);
-    settings_parse((struct settings){.config = &config}, &reader);
-    free(reader_finish(&reader));
+    settings_parse((struct settings){.config = &config}, text,
+                   &(struct origin){.name = "input", .stored = true, .error = &error});
     free(settings_text((struct settings){.config = &config}, true));
     settings_free((struct settings){.config = &config});
 

@@ -14,5 +14,3 @@ static inline const struct fdr10_settings *fdr10_settings(const struct policy *p
 {
     return policy->settings[FEATURE_FDR10];
 }
-
-extern const struct config_schema fdr10_schema;

@@ -1,13 +1,5 @@
 #include "smd/features/forwarding/settings.h"
 
-#include "smd/config/keys.h"
-#include "smd/features/feature.h"
-#include "smd/features/forwarding/route_files.h"
-
-struct forwarding_node_settings {
-    char *root_guid_file, *lfts_file;
-};
-
 /* By enum route_engine. */
 static const char *const engine_names[] = {"auto", "minhop", "updn", "ftree", "file"};
 
@@ -75,17 +67,8 @@ static const char *engines_to_opensm(UNUSED const struct key *key, const char *t
 static const struct key_type type_engines = {
     .parse = parse_engines, .print = print_engines, .other_reading = engines_to_opensm};
 
-static const struct key keys[] = {
-    NODE_KEY(forwarding_node_settings, root_guid_file, &type_path),
-    NODE_KEY(forwarding_node_settings, lfts_file, &type_path),
+const struct key forwarding_keys[] = {
     CLUSTER_KEY(forwarding_settings, routing_engine, &type_engines, TO_SWITCHES),
     CLUSTER_KEY(forwarding_settings, use_mfttop, &type_bool, "TRUE", TO_SWITCHES),
     {0},
-};
-
-const struct config_schema forwarding_schema = {
-    .keys = keys,
-    .cluster_size = sizeof(struct forwarding_settings),
-    .node_size = sizeof(struct forwarding_node_settings),
-    .files = LIST_OF(policy_file, &roots_file, &routes_file),
 };

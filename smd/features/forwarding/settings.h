@@ -1,7 +1,7 @@
 /* The keys of routing. */
 #pragma once
 
-#include "smd/config/policy.h"
+#include "smd/config/keys.h"
 #include "smd/route/engines.h"
 
 /* To be tried in order. Names that smd lacks have become ROUTE_AUTO. Empty means ROUTE_AUTO. */
@@ -21,4 +21,4 @@ static inline const struct forwarding_settings *forwarding_settings(const struct
     return policy->settings[FEATURE_FORWARDING];
 }
 
-extern const struct config_schema forwarding_schema;
+extern const struct key forwarding_keys[];

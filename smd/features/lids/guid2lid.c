@@ -36,6 +36,5 @@ bool guid2lid_parse(const char *name, const char *text, struct guid2lid *cache, 
     }
     if (cache->count == 0)
         reader_fail(&reader, "the file holds no LID");
-    free(reader_finish(&reader));
-    return !reader.failed;
+    return reader_close(&reader);
 }

@@ -13,5 +13,3 @@ static inline const struct lids_settings *lids_settings(const struct policy *pol
 {
     return policy->settings[FEATURE_LIDS];
 }
-
-extern const struct config_schema lids_schema;

@@ -17,5 +17,3 @@ static inline const struct multicast_settings *multicast_settings(const struct p
 {
     return policy->settings[FEATURE_MULTICAST];
 }
-
-extern const struct config_schema multicast_schema;

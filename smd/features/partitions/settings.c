@@ -1,14 +1,8 @@
 #include "smd/features/partitions/settings.h"
 
 #include "base/alarm.h"
-#include "smd/config/keys.h"
 #include "smd/config/name_index.h"
-#include "smd/features/feature.h"
 #include "smd/features/partitions/parse.h"
-
-struct partitions_node_settings {
-    char *partition_config_file;
-};
 
 /* By their ENFORCE_ bits. */
 static const char *const enforcement_names[] = {"off", "in", "out", "both", NULL};
@@ -38,22 +32,12 @@ static const char *enforcement_to_opensm(UNUSED const struct key *key, const cha
 static const struct key_type type_enforcement = {
     .parse = parse_enforcement, .print = print_enforcement, .other_reading = enforcement_to_opensm};
 
-static const struct key keys[] = {
-    NODE_KEY(partitions_node_settings, partition_config_file, &type_path, "partitions.conf"),
+const struct key partitions_keys[] = {
     CLUSTER_KEY(partitions_settings, part_enforce, &type_enforcement, "both", TO_LEAF_PORTS),
     CLUSTER_KEY(partitions_settings, no_partition_enforcement, &type_bool, "FALSE", TO_LEAF_PORTS),
     CLUSTER_KEY(partitions_settings, allow_both_pkeys, &type_bool, "FALSE"),
     {0},
 };
-
-static bool settle(struct policy *policy, const struct origin *origin UNUSED)
-{
-    struct partitions_settings *settings = policy->settings[FEATURE_PARTITIONS];
-
-    if (settings->no_partition_enforcement)
-        settings->part_enforce = 0;
-    return true;
-}
 
 /* Running hosts would find their partition under another P_Key, or another tenant under theirs. */
 static bool keeps_chosen_pkeys(const struct partitions *partitions,
@@ -104,10 +88,11 @@ static const struct inheritance inheritance = {
               "'smctl config apply'",
 };
 
-static const struct policy_file partitions_file = {
+const struct policy_file partitions_file = {
     .part = PART_PARTITIONS,
     .name = "partitions",
     .key = "partition_config_file",
+    .usual_name = "partitions.conf",
     .size_limit = 8 * MEBIBYTE,
     .parsed_size = sizeof(struct partitions),
     .parse = partitions_parse,
@@ -117,12 +102,4 @@ static const struct policy_file partitions_file = {
     .may_replace = may_replace,
     .entry_mark = ' ',
     .closing_mark = ';',
-};
-
-const struct config_schema partitions_schema = {
-    .keys = keys,
-    .cluster_size = sizeof(struct partitions_settings),
-    .node_size = sizeof(struct partitions_node_settings),
-    .settle = settle,
-    .files = LIST_OF(policy_file, &partitions_file),
 };

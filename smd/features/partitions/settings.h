@@ -1,7 +1,7 @@
-/* The keys of partitions. */
+/* The keys of partitions, and their file as a part of the policy. */
 #pragma once
 
-#include "smd/config/policy.h"
+#include "smd/config/keys.h"
 
 enum {
     ENFORCE_INBOUND = 1,
@@ -22,4 +22,5 @@ static inline const struct partitions_settings *partitions_settings(const struct
     return policy->settings[FEATURE_PARTITIONS];
 }
 
-extern const struct config_schema partitions_schema;
+extern const struct key partitions_keys[];
+extern const struct policy_file partitions_file;

@@ -11,5 +11,3 @@ static inline const struct paths_settings *paths_settings(const struct policy *p
 {
     return policy->settings[FEATURE_PATHS];
 }
-
-extern const struct config_schema paths_schema;

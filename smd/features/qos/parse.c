@@ -373,6 +373,7 @@ const struct policy_file qos_file = {
     .part = PART_QOS,
     .name = "qos-policy",
     .key = "qos_policy_file",
+    .usual_name = "qos-policy.conf",
     .size_limit = 4 * MEBIBYTE,
     .parsed_size = sizeof(struct qos_levels),
     .parse = parse,

@@ -1,14 +1,5 @@
 #include "smd/features/qos/settings.h"
 
-#include "smd/config/keys.h"
-#include "smd/features/feature.h"
-#include "smd/features/partitions/settings.h"
-#include "smd/features/qos/parse.h"
-
-struct qos_node_settings {
-    char *qos_policy_file;
-};
-
 static bool parse_high_limit(struct reader *reader, const struct key *key, char *text, void *field)
 {
     uint64_t limit = 0;
@@ -102,8 +93,7 @@ static const struct key_type type_sl2vl = {.parse = parse_sl2vl, .print = print_
         QOS_KEY(prefix, set, vlarb_low, &type_vlarb, .writes_to = (ports)),                        \
         QOS_KEY(prefix, set, sl2vl, &type_sl2vl, .writes_to = (ports))
 
-static const struct key keys[] = {
-    NODE_KEY(qos_node_settings, qos_policy_file, &type_path, "qos-policy.conf"),
+const struct key qos_keys[] = {
     CLUSTER_KEY(qos_settings, qos, &type_bool, "FALSE", TO_ALL_PORTS),
     QOS_KEYS("qos_", any, "all ports"),
     QOS_KEYS("qos_ca_", kinds[PORT_KIND_ADAPTER], "adapter ports"),
@@ -111,20 +101,4 @@ static const struct key keys[] = {
     QOS_KEYS("qos_swe_", kinds[PORT_KIND_SWITCH_EXTERNAL], "switch ports"),
     QOS_KEYS("qos_rtr_", kinds[PORT_KIND_ROUTER], "router ports"),
     {0},
-};
-
-static bool settle(struct policy *policy, const struct origin *origin UNUSED)
-{
-    struct partitions_settings *partitions = policy->settings[FEATURE_PARTITIONS];
-
-    partitions->sls_apply = qos_settings(policy)->qos;
-    return true;
-}
-
-const struct config_schema qos_schema = {
-    .keys = keys,
-    .cluster_size = sizeof(struct qos_settings),
-    .node_size = sizeof(struct qos_node_settings),
-    .settle = settle,
-    .files = LIST_OF(policy_file, &qos_file),
 };

@@ -1,7 +1,7 @@
 /* The qos_* keys. */
 #pragma once
 
-#include "smd/config/policy.h"
+#include "smd/config/keys.h"
 
 #define SL_COUNT 16
 #define VLARB_ENTRIES_MAX 64
@@ -45,4 +45,4 @@ static inline const struct qos_settings *qos_settings(const struct policy *polic
     return policy->settings[FEATURE_QOS];
 }
 
-extern const struct config_schema qos_schema;
+extern const struct key qos_keys[];

@@ -108,10 +108,10 @@ static void refused_keys_are_listed_as_such(void **state UNUSED)
 {
     char *text = section(KEYS, "## Protections that smd lacks");
 
-    for (const struct foreign_guard *guard = foreign_guards; guard->name; guard++) {
-        assert_names(text, guard->name);
-        assert_non_null(foreign_find(guard->name));
-    }
+    for (int nvidia = 0; nvidia < 2; nvidia++)
+        for (const struct foreign_key *key = nvidia ? nvidia_keys : opensm_keys; key->name; key++)
+            if (key->lack)
+                assert_names(text, key->name);
     free(text);
 }
 
