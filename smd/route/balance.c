@@ -21,7 +21,7 @@ struct needs {
 
 static struct needs find_needs(const struct net *net)
 {
-    struct needs needs = {.of_node = xcalloc(net->node_count, sizeof(double))};
+    struct needs needs = {.of_node = BY_NODE(net, double)};
     double host_lids = 0, all_pairs = 0, all_speed = 0;
 
     for (uint32_t t = 0; t < net->target_count; t++)
@@ -44,8 +44,7 @@ static struct needs find_needs(const struct net *net)
     return needs;
 }
 
-/* A link that carries only its share of what a switch needs is never hot. Returns whether any is.
- */
+/* A link with only its share of what a switch needs is never hot. Returns whether any is. */
 static bool set_limits(struct balancer *balancer, const struct needs *needs, double hot)
 {
     const struct net *net = balancer->net;
@@ -118,17 +117,15 @@ static void add_detours(struct balancer *balancer, const struct needs *needs)
 static void balance(struct draft *draft, const struct repairs *repairs, uint32_t hosts_expected)
 {
     struct needs needs = find_needs(draft->net);
-    struct balancer balancer;
+    struct balancer balancer = balancer_new(draft, repairs);
 
     /* To even out a fabric that is still filling, newcomers would take later hosts' ways. */
     double when_full = needs.ordinary * hosts_expected / MAX(draft->net->host_count, 1);
     needs.harmless = MIN(when_full, needs.of_host) * BY_CHANCE;
-    balancer_init(&balancer, draft, repairs);
     run_rounds(&balancer, &needs);
     if (!repairs && !draft->turns->any_turn)
         add_detours(&balancer, &needs);
     balancer_free(&balancer);
-    free(needs.of_node);
 }
 
 void balance_all(struct draft *draft)
@@ -139,16 +136,14 @@ void balance_all(struct draft *draft)
 double balance_down_to(struct draft *draft, double goal)
 {
     struct needs needs = find_needs(draft->net);
-    struct balancer balancer;
+    struct balancer balancer = balancer_new(draft, NULL);
 
     needs.harmless = goal;
-    balancer_init(&balancer, draft, NULL);
     balancer.in_place = true;
     run_rounds(&balancer, &needs);
 
     double peak = load_peak(draft->net, balancer.load);
     balancer_free(&balancer);
-    free(needs.of_node);
     return peak;
 }
 

@@ -9,32 +9,26 @@
 #include "smd/route/column.h"
 #include "smd/route/scan.h"
 
-struct checking {
-    const struct net *net;
-    const struct route_tables *tables;
-    struct scan scan;
-};
-
 /* Takes one port out of a channel's set, and returns its channel; NO_CHANNEL when none is left. */
-static uint32_t take_onward(const struct checking *checking, uint32_t channel)
+static uint32_t take_onward(const struct net *net, const struct scan *scan, uint32_t channel)
 {
     for (unsigned word = 0; word < PORT_WORDS; word++) {
-        uint64_t *ports = &checking->scan.onward[channel][word];
+        uint64_t *ports = &scan->onward[channel][word];
         if (*ports) {
             unsigned port = word * 64 + __builtin_ctzll(*ports);
             *ports &= *ports - 1;
-            return net_channel(checking->net, checking->net->channels[channel].to, port);
+            return net_channel(net, net->channels[channel].to, port);
         }
     }
     return NO_CHANNEL;
 }
 
 /* A channel on a circle, or NO_CHANNEL. A finished channel has no ports left to search. */
-static uint32_t find_circle(const struct checking *checking)
+static uint32_t find_circle(const struct net *net, const struct scan *scan)
 {
-    uint32_t count = checking->net->channel_count, found = NO_CHANNEL;
-    uint32_t *stack = xcalloc(count, sizeof *stack);
-    bool *on_stack = xcalloc(count, sizeof *on_stack);
+    uint32_t count = net->channel_count, found = NO_CHANNEL;
+    uint32_t *stack = BY_CHANNEL(net, uint32_t);
+    bool *on_stack = BY_CHANNEL(net, bool);
 
     for (uint32_t start = 0; start < count && found == NO_CHANNEL; start++) {
         uint32_t depth = 1;
@@ -42,7 +36,7 @@ static uint32_t find_circle(const struct checking *checking)
         stack[0] = start;
         on_stack[start] = true;
         while (depth > 0 && found == NO_CHANNEL) {
-            uint32_t next = take_onward(checking, stack[depth - 1]);
+            uint32_t next = take_onward(net, scan, stack[depth - 1]);
             if (next == NO_CHANNEL) {
                 on_stack[stack[--depth]] = false;
             } else if (on_stack[next]) {
@@ -53,8 +47,6 @@ static uint32_t find_circle(const struct checking *checking)
             }
         }
     }
-    free(stack);
-    free(on_stack);
     return found;
 }
 
@@ -71,39 +63,36 @@ static void describe(struct route_verdict *verdict, const struct column *column,
                      net->nodes[node].guid);
 }
 
-static void judge_lids(const struct checking *checking, struct route_verdict *verdict)
+static void judge_lids(const struct net *net, const struct route_tables *tables,
+                       const struct scan *scan, struct route_verdict *verdict)
 {
-    const struct net *net = checking->net;
-    struct column column;
+    struct column column = column_new(net);
 
-    column_init(&column, net);
     for (uint32_t lid = 0; lid < net->lid_count; lid++) {
         const struct target *target = &net->target_of_lid[lid];
         if (target->node == NO_NODE)
             continue;
         bool fits = lid < net->least_capacity;
-        bool lost = fits && (checking->scan.dead_end[lid] || lid >= checking->tables->lid_count);
+        bool lost = fits && (scan->dead_end[lid] || lid >= tables->lid_count);
         verdict->beyond_capacity += !fits;
         verdict->unreachable += lost;
         if (!verdict->credit_loop && (!lost || verdict->problem[0]))
             continue;
-        column_read(&column, checking->tables, lid);
+        column_read(&column, tables, lid);
         column_trace(&column, target, NULL);
         verdict->looping += column.loops;
         if (lost || column.loops)
             describe(verdict, &column, target);
     }
-    column_free(&column);
 }
 
 bool check_scan(const struct net *net, const struct route_tables *tables, struct scan scan,
                 struct route_verdict *verdict)
 {
-    struct checking checking = {net, tables, scan};
-    uint32_t circle = find_circle(&checking);
+    uint32_t circle = find_circle(net, &scan);
 
     *verdict = (struct route_verdict){.credit_loop = circle != NO_CHANNEL};
-    judge_lids(&checking, verdict);
+    judge_lids(net, tables, &scan, verdict);
     if (circle != NO_CHANNEL && !verdict->problem[0])
         snprintf(verdict->problem, sizeof verdict->problem,
                  "a credit loop runs through port %u of switch 0x%016" PRIx64,
@@ -114,10 +103,10 @@ bool check_scan(const struct net *net, const struct route_tables *tables, struct
 
 bool check_has_credit_loop(const struct net *net, const struct route_tables *tables)
 {
-    struct checking checking = {net, tables, scan_take(net, tables, NULL)};
-    bool found = find_circle(&checking) != NO_CHANNEL;
+    struct scan scan = scan_take(net, tables, NULL);
+    bool found = find_circle(net, &scan) != NO_CHANNEL;
 
-    scan_free(&checking.scan);
+    scan_free(&scan);
     return found;
 }
 

@@ -10,37 +10,21 @@ struct bundle_view {
     uint8_t first, last, count;
 };
 
-void choices_init(struct choices *choices, const struct net *net, const struct turns *turns)
+struct choices choices_new(const struct net *net, const struct turns *turns)
 {
-    uint32_t count = net->node_count;
-
-    *choices = (struct choices){.net = net,
-                                .turns = turns,
-                                .open = xcalloc(count, sizeof *choices->open),
-                                .ways = xcalloc(count, sizeof(const struct way *)),
-                                .lists = xcalloc(net->channel_count, sizeof *choices->lists),
-                                .views = xcalloc(count, STAGE_COUNT * sizeof *choices->views),
-                                .count = xcalloc(count, sizeof *choices->count),
-                                .distance = xcalloc(count, sizeof *choices->distance),
-                                .floor = xcalloc(count, sizeof *choices->floor),
-                                .earliest = xcalloc(count, sizeof *choices->earliest),
-                                .stack = xcalloc(count, STAGE_COUNT * sizeof *choices->stack),
-                                .entries = xcalloc(count, sizeof *choices->entries),
-                                .all_open_for = NO_NODE};
-}
-
-void choices_free(struct choices *choices)
-{
-    free(choices->open);
-    free((void *)choices->ways);
-    free(choices->lists);
-    free(choices->views);
-    free(choices->count);
-    free(choices->distance);
-    free(choices->floor);
-    free(choices->earliest);
-    free(choices->stack);
-    free(choices->entries);
+    return (struct choices){.net = net,
+                            .turns = turns,
+                            .open = BY_NODE(net, uint32_t),
+                            .ways = BY_NODE(net, const struct way *),
+                            .lists = BY_CHANNEL(net, struct way),
+                            .views = BY_NODE(net, struct bundle_view[STAGE_COUNT]),
+                            .count = BY_NODE(net, uint8_t),
+                            .distance = BY_NODE(net, uint16_t[8]),
+                            .floor = BY_NODE(net, uint8_t),
+                            .earliest = BY_NODE(net, uint8_t),
+                            .stack = BY_NODE(net, uint32_t[STAGE_COUNT]),
+                            .entries = BY_NODE(net, uint32_t),
+                            .all_open_for = NO_NODE};
 }
 
 /* Lists the open nodes from the top, and gives the others the distances of their fixed paths. */
@@ -186,12 +170,12 @@ static uint32_t list_choices(struct choices *choices, uint32_t node, uint32_t de
     }
     choices->count[node] = count = list_shortest(choices, node, false);
     for (unsigned k = 0; k < count; k++) {
-        struct way way = choices_of(choices, node)[k];
+        struct way way = choices->ways[node][k];
 
         if (choices->floor[way.to] >= way.stage)
             continue;
         choices->floor[way.to] = way.stage;
-        if (choices->count[way.to] && choices_of(choices, way.to)->stage < way.stage)
+        if (choices->count[way.to] && choices->ways[way.to]->stage < way.stage)
             choices->stack[depth++] = way.to;
     }
     return depth;
@@ -285,14 +269,14 @@ void choices_sort(struct choices *choices)
     for (uint32_t i = 0; i < choices->open_count; i++) {
         uint32_t node = choices->open[i];
         for (unsigned k = 0; k < choices->count[node]; k++)
-            choices->entries[choices_of(choices, node)[k].to]++;
+            choices->entries[choices->ways[node][k].to]++;
     }
     for (uint32_t i = 0; i < choices->open_count; i++)
         if (choices->entries[choices->open[i]] == 0)
             sorted[count++] = choices->open[i];
     for (uint32_t i = 0; i < count; i++) {
         for (unsigned k = 0; k < choices->count[sorted[i]]; k++) {
-            uint32_t next = choices_of(choices, sorted[i])[k].to;
+            uint32_t next = choices->ways[sorted[i]][k].to;
             if (--choices->entries[next] == 0 && choices->count[next])
                 sorted[count++] = next;
         }

@@ -26,8 +26,7 @@ struct choices {
     uint32_t all_open_for;
 };
 
-void choices_init(struct choices *choices, const struct net *net, const struct turns *turns);
-void choices_free(struct choices *choices);
+struct choices choices_new(const struct net *net, const struct turns *turns);
 
 /* Every switch chooses. Cheap when repeated for another LID of the same switch. */
 void choices_find_all(struct choices *choices, const struct target *target);
@@ -41,11 +40,6 @@ void choices_find_missing(struct choices *choices, const struct target *target,
 
 /* Orders `open` so that each node comes before those that it may choose. */
 void choices_sort(struct choices *choices);
-
-static inline const struct way *choices_of(const struct choices *choices, uint32_t node)
-{
-    return choices->ways[node];
-}
 
 /* How long an open node's path is, whichever way it picks. */
 static inline unsigned choices_hops(const struct choices *choices, uint32_t node)

@@ -6,29 +6,16 @@ enum visit {
     KNOWN,
 };
 
-void column_init(struct column *column, const struct net *net)
+struct column column_new(const struct net *net)
 {
-    uint32_t count = net->node_count;
-
-    *column = (struct column){.net = net,
-                              .port = xcalloc(count, sizeof *column->port),
-                              .exit = xcalloc(count, sizeof *column->exit),
-                              .next = xcalloc(count, sizeof *column->next),
-                              .hops = xcalloc(count, sizeof *column->hops),
-                              .sound = xcalloc(count, sizeof *column->sound),
-                              .stack = xcalloc(count, sizeof *column->stack),
-                              .state = xcalloc(count, sizeof *column->state)};
-}
-
-void column_free(struct column *column)
-{
-    free(column->port);
-    free(column->exit);
-    free(column->next);
-    free(column->hops);
-    free(column->sound);
-    free(column->stack);
-    free(column->state);
+    return (struct column){.net = net,
+                           .port = BY_NODE(net, uint8_t),
+                           .exit = BY_NODE(net, uint32_t),
+                           .next = BY_NODE(net, uint32_t),
+                           .hops = BY_NODE(net, uint16_t),
+                           .sound = BY_NODE(net, uint32_t),
+                           .stack = BY_NODE(net, uint32_t),
+                           .state = BY_NODE(net, uint8_t)};
 }
 
 void column_read(struct column *column, const struct route_tables *tables, uint16_t lid)

@@ -19,8 +19,7 @@ struct column {
     uint8_t *state;
 };
 
-void column_init(struct column *column, const struct net *net);
-void column_free(struct column *column);
+struct column column_new(const struct net *net);
 
 /* From `tables`, or if that is NULL from the graph's previous tables. */
 void column_read(struct column *column, const struct route_tables *tables, uint16_t lid);

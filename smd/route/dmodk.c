@@ -32,7 +32,7 @@ void exits_find(struct exits *exits, const struct draft *draft, const struct cho
 {
     exits->draft = draft;
     exits->node = node;
-    exits->ways = choices_of(choices, node);
+    exits->ways = choices->ways[node];
     exits->count = choices->count[node];
     exits->ports[0] = exits->count ? exits->ways[0].port : ROUTE_NO_PORT;
     if (exits->count <= 1)

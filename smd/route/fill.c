@@ -8,14 +8,13 @@
 
 struct filling {
     struct draft *draft;
-    bool *damaged;    /* by LID; NULL when all is new */
-    struct gap *gaps; /* by LID, or NULL */
+    struct repairs *repairs; /* NULL when all is new */
 };
 
 static bool may_choose(const struct choices *choices, uint32_t node, uint8_t port)
 {
     for (unsigned k = 0; k < choices->count[node]; k++)
-        if (choices_of(choices, node)[k].port == port)
+        if (choices->ways[node][k].port == port)
             return true;
     return false;
 }
@@ -28,13 +27,13 @@ static void note_gap(const struct choices *choices, struct gap *gap)
         count += choices->count[choices->open[i]] > 1 ? choices->count[choices->open[i]] : 0;
     if (count > NOTED_WAYS + choices->net->node_count / 4)
         return;
-    *gap = (struct gap){.noted = true, .ways = xcalloc(count, sizeof *gap->ways)};
+    *gap = (struct gap){.noted = true, .ways = net_alloc(choices->net, count, sizeof *gap->ways)};
     for (unsigned hops = 1; gap->count < count; hops++) {
         for (uint32_t i = 0; i < choices->open_count; i++) {
             uint32_t node = choices->open[i];
             if (choices->count[node] <= 1 || choices_hops(choices, node) != hops)
                 continue;
-            memcpy(gap->ways + gap->count, choices_of(choices, node),
+            memcpy(gap->ways + gap->count, choices->ways[node],
                    choices->count[node] * sizeof *gap->ways);
             gap->count += choices->count[node];
         }
@@ -67,8 +66,8 @@ static void repair_target(const struct filling *filling, struct choices *choices
         exits_find(&exits, draft, choices, node);
         net_row(net, &draft->tables, node)[target->lid] = dmodk_port(&exits, target_index);
     }
-    if (filling->gaps && target->host)
-        note_gap(choices, &filling->gaps[target->lid]);
+    if (target->host)
+        note_gap(choices, &filling->repairs->gaps[target->lid]);
 }
 
 static void fill_home(const struct filling *filling, struct choices *choices, uint32_t home)
@@ -98,20 +97,16 @@ static void fill_nodes(void *context, struct share *share)
 {
     const struct filling *filling = context;
     const struct net *net = filling->draft->net;
-    struct choices choices;
-    struct column column;
+    struct choices choices = choices_new(net, filling->draft->turns);
+    struct column column = column_new(net);
 
-    choices_init(&choices, net, filling->draft->turns);
-    column_init(&column, net);
     for (size_t node; share_next(share, &node);) {
-        if (!filling->damaged)
+        if (!filling->repairs)
             fill_home(filling, &choices, node);
         for (uint32_t t = net->nodes[node].first_target; t < net->nodes[node].target_end; t++)
-            if (filling->damaged && filling->damaged[net->targets[t].lid])
+            if (filling->repairs && filling->repairs->damaged[net->targets[t].lid])
                 repair_target(filling, &choices, &column, t);
     }
-    choices_free(&choices);
-    column_free(&column);
 }
 
 void fill_afresh(struct draft *draft)
@@ -185,12 +180,12 @@ static void condemn_turns(const struct draft *draft, const bool *only, bool *dam
 }
 
 /* Allowed turns cannot form a loop, so if every single hop is right, every path is. */
-static bool *find_damage(struct draft *draft, const bool *only)
+static void find_damage(struct draft *draft, const bool *only, bool *damaged)
 {
     const struct net *net = draft->net;
 
     draft->scan = scan_take(net, &draft->tables, only);
-    bool *damaged = xmemdup(draft->scan.dead_end, net->lid_count * sizeof *damaged);
+    memcpy(damaged, draft->scan.dead_end, net->lid_count * sizeof *damaged);
     condemn_turns(draft, only, damaged);
     /* Single hops say too little where any turn is allowed, or where a switch lacks the entry. */
     for (uint32_t lid = 0; lid < net->lid_count && !only; lid++)
@@ -198,13 +193,12 @@ static bool *find_damage(struct draft *draft, const bool *only)
                         (draft->turns->any_turn || lid >= net->least_capacity);
     if (only || memchr(damaged, true, net->lid_count))
         scan_free(&draft->scan);
-    return damaged;
 }
 
 static void drop_what_is_out_of_reach(struct draft *draft)
 {
     const struct net *net = draft->net;
-    uint32_t *doubtful = xcalloc(net->lid_count, sizeof *doubtful), count = 0;
+    uint32_t *doubtful = net_alloc(net, net->lid_count, sizeof *doubtful), count = 0;
     bool split = false;
 
     for (uint32_t node = 0; node < net->node_count; node++)
@@ -216,28 +210,17 @@ static void drop_what_is_out_of_reach(struct draft *draft)
         for (uint32_t i = 0; i < count; i++)
             if (!is_in_reach(net, node, doubtful[i]))
                 net_row(net, &draft->tables, node)[doubtful[i]] = ROUTE_NO_PORT;
-    free(doubtful);
 }
 
-void fill_gaps(struct draft *draft, const bool *only, struct repairs *repairs)
+struct repairs fill_gaps(struct draft *draft, const bool *only)
 {
     const struct net *net = draft->net;
+    struct repairs repairs = {net_alloc(net, net->lid_count, sizeof *repairs.damaged),
+                              net_alloc(net, net->lid_count, sizeof *repairs.gaps)};
 
     drop_what_is_out_of_reach(draft);
-    struct filling filling = {.draft = draft, .damaged = find_damage(draft, only)};
-    filling.gaps = repairs ? xcalloc(net->lid_count, sizeof *filling.gaps) : NULL;
+    find_damage(draft, only, repairs.damaged);
     if (!draft->scan.onward)
-        parallel_run(net->threads, net->node_count, fill_nodes, &filling);
-    if (repairs)
-        *repairs = (struct repairs){filling.damaged, filling.gaps, net->lid_count};
-    else
-        free(filling.damaged);
-}
-
-void repairs_free(struct repairs *repairs)
-{
-    for (uint32_t lid = 0; lid < repairs->lid_count; lid++)
-        free(repairs->gaps[lid].ways);
-    free(repairs->gaps);
-    free(repairs->damaged);
+        parallel_run(net->threads, net->node_count, fill_nodes, &(struct filling){draft, &repairs});
+    return repairs;
 }

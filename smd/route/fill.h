@@ -32,12 +32,10 @@ struct repairs {
         uint32_t count;
         struct way *ways;
     } * gaps;
-    uint32_t lid_count;
 };
 
 /*
  * Replaces the entries that do not lead to their LID by allowed turns, and keeps the others. With
- * `only`, by node, it mends just the LIDs that are new or go wrong there. Either may be NULL.
+ * `only`, by node, it mends just the LIDs that are new or go wrong there.
  */
-void fill_gaps(struct draft *draft, const bool *only, struct repairs *repairs);
-void repairs_free(struct repairs *repairs);
+struct repairs fill_gaps(struct draft *draft, const bool *only);

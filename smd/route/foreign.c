@@ -39,14 +39,12 @@ static void sift_blocks(void *context, struct share *share)
 {
     const struct sifting *sifting = context;
     const struct net *net = sifting->net;
-    struct column column;
+    struct column column = column_new(net);
 
-    column_init(&column, net);
     for (size_t block; share_next(share, &block);) {
         FOR_EACH_BIT (i, net->used[block])
             sift_target(sifting, &column, &net->target_of_lid[block * ROUTE_BLOCK + i]);
     }
-    column_free(&column);
 }
 
 void foreign_sift(struct foreign *foreign, const struct net *net, const struct route_tables *given)
@@ -75,16 +73,15 @@ static uint32_t count_forbidden(const struct net *net, const struct turns *turns
 }
 
 /* The turns that the order forbids. One that hosts' packets take outweighs all others. */
-static uint64_t misfit(const struct net *net, const struct scan *carrying,
-                       const struct scan *working, const uint32_t *order)
+static uint64_t weigh_forbidden(const struct net *net, const struct scan *carrying,
+                                const struct scan *working, const uint32_t *order)
 {
-    struct turns turns;
+    const void *mark = net_mark(net);
+    const struct turns *turns = turns_build(net, order, UP_DOWN);
+    uint64_t count = (uint64_t)count_forbidden(net, turns, carrying) << 32 |
+                     count_forbidden(net, turns, working);
 
-    turns_build(&turns, net, order);
-
-    uint64_t count = (uint64_t)count_forbidden(net, &turns, carrying) << 32 |
-                     count_forbidden(net, &turns, working);
-    turns_free(&turns);
+    net_release(net, mark);
     return count;
 }
 
@@ -92,21 +89,20 @@ void foreign_fit_order(const struct foreign *foreign, const struct net *net, uin
 {
     struct scan carrying = scan_take(net, &foreign->carrying, NULL);
     struct scan working = scan_take(net, &foreign->working, NULL);
-    uint32_t *other = xcalloc(net->node_count, sizeof *other);
+    uint32_t *other = BY_NODE(net, uint32_t);
     uint32_t tries = MIN(net->node_count, ROOTS_TRIED);
-    uint64_t least = misfit(net, &carrying, &working, order);
+    uint64_t least = weigh_forbidden(net, &carrying, &working, order);
 
     for (uint32_t i = 0; i < tries && least > 0; i++) {
         other[0] = (uint32_t)((uint64_t)i * net->node_count / tries);
         order_complete(net, other, 1);
 
-        uint64_t count = misfit(net, &carrying, &working, other);
+        uint64_t count = weigh_forbidden(net, &carrying, &working, other);
         if (count < least) {
             least = count;
             memcpy(order, other, net->node_count * sizeof *order);
         }
     }
-    free(other);
     scan_free(&carrying);
     scan_free(&working);
 }
@@ -114,7 +110,7 @@ void foreign_fit_order(const struct foreign *foreign, const struct net *net, uin
 bool foreign_obeys(const struct net *net, const struct route_tables *tables, const uint32_t *order)
 {
     struct scan scan = scan_take(net, tables, NULL);
-    bool obeys = misfit(net, &scan, &scan, order) == 0;
+    bool obeys = weigh_forbidden(net, &scan, &scan, order) == 0;
 
     scan_free(&scan);
     return obeys;
@@ -208,10 +204,9 @@ void foreign_regain(struct draft *draft, const struct route_tables *fresh, const
 {
     const struct net *net = draft->net;
     struct route_tables tables = copy_of(&draft->tables);
-    bool *crosses = xcalloc(net->node_count, sizeof *crosses);
-    struct column column;
+    bool *crosses = BY_NODE(net, bool);
+    struct column column = column_new(net);
 
-    column_init(&column, net);
     for (const struct target *target = net->targets; target < net->targets + net->target_count;
          target++) {
         column_read(&column, fresh, target->lid);
@@ -225,8 +220,6 @@ void foreign_regain(struct draft *draft, const struct route_tables *fresh, const
                 net_row(net, &tables, node)[target->lid] = column.port[node];
         }
     }
-    column_free(&column);
-    free(crosses);
     if (load_busiest(net, &tables) <= load_busiest(net, &draft->tables))
         offer(draft, tables);
     else

@@ -32,7 +32,7 @@ struct route_switch {
 
 /* A port with LIDs: an adapter's, or a switch's own port 0. */
 struct route_destination {
-    uint64_t guid; /* the port's; only root_guid_file and lfts_file look at it */
+    uint64_t guid; /* the port's, for root_guid_file and lfts_file; first, to be sorted by */
     uint16_t lid;
     uint8_t lmc;
     uint32_t at;  /* the switch that delivers to it */

@@ -2,13 +2,6 @@
 
 #include "smd/route/column.h"
 
-static int compare_guids(const void *left, const void *right)
-{
-    const struct route_destination *a = left, *b = right;
-
-    return COMPARE(a->guid, b->guid);
-}
-
 /* Returns 0 for a port that has left the fabric, since its LID may be another's by now. */
 static unsigned current_lid(const struct route_dump_entry *entry,
                             const struct route_destination *ports, size_t count)
@@ -16,8 +9,8 @@ static unsigned current_lid(const struct route_dump_entry *entry,
     if (!entry->port_guid)
         return entry->lid;
 
-    struct route_destination key = {.guid = entry->port_guid};
-    const struct route_destination *port = bsearch(&key, ports, count, sizeof key, compare_guids);
+    const struct route_destination *port =
+        bsearch(&entry->port_guid, ports, count, sizeof *ports, compare_uint64);
     return port ? port->lid + (entry->lid & ((1U << (port->lmc & 7)) - 1)) : 0;
 }
 
@@ -27,7 +20,7 @@ struct route_tables import_tables(const struct net *net, const struct route_dump
     struct route_destination *ports = xmemdup(net->graph->destinations, count * sizeof *ports);
     struct route_tables tables = net_new_tables(net);
 
-    qsort(ports, count, sizeof *ports, compare_guids);
+    qsort(ports, count, sizeof *ports, compare_uint64);
     for (size_t i = 0; i < dump->count; i++) {
         const struct route_dump_entry *entry = &dump->entries[i];
         uint32_t node = net_find(net, entry->switch_guid);
@@ -67,10 +60,9 @@ static bool has_entries(const struct column *column)
 bool import_joins_hosts(const struct net *net, const struct route_tables *tables,
                         struct error *error)
 {
-    struct column column;
+    struct column column = column_new(net);
     bool joined = true, any = net->host_count == 0;
 
-    column_init(&column, net);
     for (uint32_t lid = 0; joined && lid < MIN(net->lid_count, net->least_capacity); lid++) {
         const struct target *target = &net->target_of_lid[lid];
         if (!target->host)
@@ -82,6 +74,5 @@ bool import_joins_hosts(const struct net *net, const struct route_tables *tables
         column_trace(&column, target, NULL);
         joined = hosts_reach(&column, target, error);
     }
-    column_free(&column);
     return joined && (any || fail_with(error, "lfts_file has no route to any host of this fabric"));
 }

@@ -79,12 +79,11 @@ static uint32_t list_marked(const struct net *net, const bool *marked, uint32_t 
  */
 static void mark_dead_ends(const struct net *net, struct scratch *scratch, const uint16_t *level)
 {
-    uint32_t *crowded = xcalloc(net->node_count, sizeof *crowded);
+    uint32_t *crowded = BY_NODE(net, uint32_t);
     uint32_t count = list_marked(net, scratch->leaf, crowded);
 
     for (uint32_t i = 0; i < count; i += count / TRANSIT_SAMPLES + 1)
         mark_paths_from(net, scratch, crowded[i]);
-    free(crowded);
 
     count = list_marked(net, scratch->transit, scratch->queue);
     net_search(net, scratch->queue, count, scratch->distance);
@@ -98,23 +97,17 @@ static void mark_dead_ends(const struct net *net, struct scratch *scratch, const
 
 struct levels levels_of_net(const struct net *net)
 {
-    uint32_t count = net->node_count;
-    struct scratch scratch = {.queue = xcalloc(count, sizeof(uint32_t)),
-                              .distance = xcalloc(count, sizeof(uint16_t)),
-                              .leaf = xcalloc(count, sizeof(bool)),
-                              .transit = xcalloc(count, sizeof(bool)),
-                              .on_path = xcalloc(count, sizeof(bool))};
-    uint16_t *level = xcalloc(count, sizeof *level);
+    struct scratch scratch = {.queue = BY_NODE(net, uint32_t),
+                              .distance = BY_NODE(net, uint16_t),
+                              .leaf = BY_NODE(net, bool),
+                              .transit = BY_NODE(net, bool),
+                              .on_path = BY_NODE(net, bool)};
+    uint16_t *level = BY_NODE(net, uint16_t);
 
     mark_crowded(net, scratch.leaf);
     net_search(net, scratch.queue, list_marked(net, scratch.leaf, scratch.queue), level);
     mark_dead_ends(net, &scratch, level);
     net_search(net, scratch.queue, list_marked(net, scratch.leaf, scratch.queue), level);
-
-    free(scratch.distance);
-    free(scratch.leaf);
-    free(scratch.transit);
-    free(scratch.on_path);
     return (struct levels){.level = level, .rising = scratch.queue};
 }
 
@@ -129,15 +122,13 @@ struct levels levels_find(const struct route_graph *graph, const uint32_t *hosts
         net.host_count += net.nodes[node].hosts;
     }
 
-    struct levels levels = levels_of_net(&net);
-    uint16_t *by_node = levels.level;
-
-    levels.level = xcalloc(net.node_count, sizeof *levels.level);
+    struct levels by_node = levels_of_net(&net);
+    struct levels levels = {xcalloc(net.node_count, sizeof *levels.level),
+                            xcalloc(net.node_count, sizeof *levels.rising)};
     for (uint32_t i = 0; i < net.node_count; i++) {
-        levels.level[net.nodes[i].index] = by_node[i];
-        levels.rising[i] = net.nodes[levels.rising[i]].index;
+        levels.level[net.nodes[i].index] = by_node.level[i];
+        levels.rising[i] = net.nodes[by_node.rising[i]].index;
     }
-    free(by_node);
     net_free(&net);
     return levels;
 }

@@ -19,8 +19,7 @@ struct levels {
 
 /* `hosts` tells, by switch, how many are cabled to it. The graph needs no destinations. */
 struct levels levels_find(const struct route_graph *graph, const uint32_t *hosts);
-
-/* The same, for routing, in the net's own numbering. */
-struct levels levels_of_net(const struct net *net);
-
 void levels_free(struct levels *levels);
+
+/* The same, for routing, in the net's own numbering and memory. */
+struct levels levels_of_net(const struct net *net);

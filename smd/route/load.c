@@ -2,27 +2,13 @@
 
 #include "smd/route/parallel.h"
 
-void flow_init(struct flow *flow, const struct net *net)
+struct flow flow_new(const struct net *net)
 {
-    *flow = (struct flow){.net = net,
-                          .sources = xcalloc(net->node_count, sizeof *flow->sources),
-                          .waiting = xcalloc(net->node_count, sizeof *flow->waiting),
-                          .queue = xcalloc(net->node_count, sizeof *flow->queue)};
-    for (uint32_t node = 0; node < net->node_count; node++)
-        if (net->nodes[node].hosts)
-            flow->sources[flow->source_count++] = node;
+    return (struct flow){
+        .net = net, .waiting = BY_NODE(net, uint32_t), .queue = BY_NODE(net, uint32_t)};
 }
 
-void flow_free(struct flow *flow)
-{
-    free(flow->steps);
-    free(flow->sources);
-    free(flow->waiting);
-    free(flow->queue);
-}
-
-/* Moves the packets of the first `count` queued nodes one hop, and returns the queue's new length.
- */
+/* Moves the packets of the first `count` queued nodes one hop. Returns the queue's new length. */
 static uint32_t advance(struct flow *flow, const struct route_tables *tables, uint16_t lid,
                         uint32_t count)
 {
@@ -51,14 +37,15 @@ static uint32_t advance(struct flow *flow, const struct route_tables *tables, ui
 
 void flow_follow(struct flow *flow, const struct route_tables *tables, const struct target *target)
 {
-    uint32_t count = flow->source_count;
+    const struct net *net = flow->net;
+    uint32_t count = net->source_count;
 
     flow->step_count = 0;
     for (uint32_t i = 0; i < count; i++) {
-        flow->queue[i] = flow->sources[i];
-        flow->waiting[flow->sources[i]] = flow->net->nodes[flow->sources[i]].hosts;
+        flow->queue[i] = net->sources[i];
+        flow->waiting[net->sources[i]] = net->nodes[net->sources[i]].hosts;
     }
-    for (unsigned hop = 0; count > 0 && hop < flow->net->node_count; hop++)
+    for (unsigned hop = 0; count > 0 && hop < net->node_count; hop++)
         count = advance(flow, tables, target->lid, count);
     while (count > 0)
         flow->waiting[flow->queue[--count]] = 0;
@@ -73,7 +60,6 @@ struct counting {
         uint64_t cabling; /* a hash of where each port leads */
         uint32_t node;
     } * sources;
-    uint32_t source_count;
 };
 
 /* The packets of all hosts to one block of LIDs. It reads along the tables, which is quicker. */
@@ -153,7 +139,7 @@ static bool send_waiting(const struct wave *wave)
 static void count_block(const struct counting *counting, struct wave *wave, size_t block)
 {
     const struct net *net = wave->net;
-    const struct source *end = counting->sources + counting->source_count;
+    const struct source *end = counting->sources + net->source_count;
     uint64_t lids = 0;
 
     wave->first_lid = block * ROUTE_BLOCK;
@@ -175,17 +161,14 @@ static void count_blocks(void *context, struct share *share)
     const struct net *net = counting->net;
     struct wave wave = {.net = net,
                         .tables = counting->tables,
-                        .load = xcalloc(net->channel_count, sizeof *wave.load),
-                        .pending = xcalloc(net->node_count, sizeof *wave.pending),
-                        .waiting = xcalloc(net->node_count, sizeof *wave.waiting)};
+                        .load = BY_CHANNEL(net, uint64_t),
+                        .pending = BY_NODE(net, uint64_t),
+                        .waiting = BY_NODE(net, uint32_t[ROUTE_BLOCK])};
 
     for (size_t block; share_next(share, &block);)
         count_block(counting, &wave, block);
     for (uint32_t c = 0; c < net->channel_count; c++)
         __atomic_fetch_add(&counting->load[c], wave.load[c], __ATOMIC_RELAXED);
-    free(wave.load);
-    free(wave.pending);
-    free(wave.waiting);
 }
 
 static int compare_sources(const void *left, const void *right)
@@ -195,35 +178,30 @@ static int compare_sources(const void *left, const void *right)
     return a->cabling != b->cabling ? COMPARE(a->cabling, b->cabling) : COMPARE(a->node, b->node);
 }
 
-static void list_sources(struct counting *counting)
+static struct source *list_sources(const struct net *net)
 {
-    const struct net *net = counting->net;
+    struct source *sources = BY_NODE(net, struct source);
 
-    counting->sources = xcalloc(net->node_count, sizeof *counting->sources);
-    for (uint32_t node = 0; node < net->node_count; node++) {
-        struct source source = {.node = node};
-
-        if (net->nodes[node].hosts == 0)
-            continue;
-        FOR_EACH_CHANNEL (c, net, node) {
+    for (uint32_t i = 0; i < net->source_count; i++) {
+        sources[i].node = net->sources[i];
+        FOR_EACH_CHANNEL (c, net, net->sources[i]) {
             uint64_t state = (uint64_t)net->channels[c].to << 8 | net->channels[c].port;
-            source.cabling += random_next(&state);
+            sources[i].cabling += random_next(&state);
         }
-        counting->sources[counting->source_count++] = source;
     }
-    qsort(counting->sources, counting->source_count, sizeof(struct source), compare_sources);
+    qsort(sources, net->source_count, sizeof *sources, compare_sources);
+    return sources;
 }
 
 uint64_t *load_count(const struct net *net, const struct route_tables *tables)
 {
-    struct counting counting = {
-        .net = net, .tables = tables, .load = xcalloc(net->channel_count, sizeof(uint64_t))};
-    size_t blocks = MIN(net->lid_count, tables->lid_count) / ROUTE_BLOCK;
+    uint64_t *load = xcalloc(net->channel_count, sizeof *load);
+    const void *mark = net_mark(net);
 
-    list_sources(&counting);
-    parallel_run(net->threads, blocks, count_blocks, &counting);
-    free(counting.sources);
-    return counting.load;
+    parallel_run(net->threads, MIN(net->lid_count, tables->lid_count) / ROUTE_BLOCK, count_blocks,
+                 &(struct counting){net, tables, load, list_sources(net)});
+    net_release(net, mark);
+    return load;
 }
 
 double load_peak(const struct net *net, const uint64_t *load)

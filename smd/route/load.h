@@ -13,13 +13,12 @@ struct flow {
     size_t step_count, step_capacity;
 
     const struct net *net;
-    uint32_t *sources, source_count;
     uint32_t *waiting; /* by node: hosts whose packets are there */
     uint32_t *queue;
 };
 
-void flow_init(struct flow *flow, const struct net *net);
-void flow_free(struct flow *flow);
+/* The caller frees `steps`. */
+struct flow flow_new(const struct net *net);
 void flow_follow(struct flow *flow, const struct route_tables *tables, const struct target *target);
 
 /* By channel; the caller frees it. */

@@ -1,12 +1,11 @@
 /*
- * The format, big-endian: a version byte, the signature (8 bytes), most_crowded (4) and the size of
- * the whole (4). Then for each switch, from the top: its GUID (8), a length byte, and that many
- * bytes in which bit p % 8 of byte p / 8 says that routes could use port p. Last may come
- * most_hosts (4) and judged_hosts (4), as the bytes of a switch with GUID 0, which a release that
- * does not know them passes over.
+ * The format: a header; then for each switch, from the top, its GUID, a length, and that many bytes
+ * in which bit p % 8 of byte p / 8 says that routes could use port p. Last may come the counts of
+ * hosts, as the bytes of a switch with GUID 0, which a release that does not know them passes over.
  */
 #include "smd/route/memory.h"
 
+#include "smd/ib/field.h"
 #include "smd/route/order.h"
 
 #define VERSION 1
@@ -14,30 +13,26 @@
 #define SWITCH_HEADER_SIZE 9
 #define COUNTS_SIZE 8
 
-static uint64_t get_number(const uint8_t *data, unsigned size)
-{
-    uint64_t value = 0;
-
-    for (unsigned i = 0; i < size; i++)
-        value = value << 8 | data[i];
-    return value;
-}
-
-static uint8_t *put_number(uint8_t *data, unsigned size, uint64_t value)
-{
-    for (unsigned i = size; i-- > 0; value >>= 8)
-        data[i] = (uint8_t)value;
-    return data + size;
-}
+enum {
+    HEADER_VERSION = IB_FIELD(0, 8),
+    HEADER_SIGNATURE = IB_FIELD(8, 64),
+    HEADER_MOST_CROWDED = IB_FIELD(72, 32),
+    HEADER_WHOLE_SIZE = IB_FIELD(104, 32),
+    SWITCH_GUID = IB_FIELD(0, 64),
+    SWITCH_LENGTH = IB_FIELD(64, 8),
+    SWITCH_MOST_HOSTS = IB_FIELD(72, 32),
+    SWITCH_JUDGED_HOSTS = IB_FIELD(104, 32),
+};
 
 uint8_t *memory_encode(const struct memory *memory, const struct net *net, size_t *size)
 {
     uint8_t *data = xcalloc(
         HEADER_SIZE + ((size_t)net->node_count + 1) * (SWITCH_HEADER_SIZE + PORT_SLOTS / 8), 1);
-    uint8_t *next = put_number(data, 1, VERSION);
+    uint8_t *next = data + HEADER_SIZE;
 
-    next = put_number(next, 8, memory->signature);
-    next = put_number(next, 4, memory->most_crowded) + 4;
+    ib_set(data, HEADER_VERSION, VERSION);
+    ib_set(data, HEADER_SIGNATURE, memory->signature);
+    ib_set(data, HEADER_MOST_CROWDED, memory->most_crowded);
     for (uint32_t i = 0; i < net->node_count; i++) {
         uint8_t *ports = next + SWITCH_HEADER_SIZE;
         unsigned length = 0;
@@ -46,34 +41,35 @@ uint8_t *memory_encode(const struct memory *memory, const struct net *net, size_
             ports[net->channels[c].port / 8] |= 1U << net->channels[c].port % 8;
             length = net->channels[c].port / 8 + 1;
         }
-        next = put_number(next, 8, net->nodes[memory->order[i]].guid);
-        next = put_number(next, 1, length) + length;
+        ib_set(next, SWITCH_GUID, net->nodes[memory->order[i]].guid);
+        ib_set(next, SWITCH_LENGTH, length);
+        next = ports + length;
     }
-    next = put_number(next + 8, 1, COUNTS_SIZE);
-    next = put_number(next, 4, memory->most_hosts);
-    next = put_number(next, 4, memory->judged_hosts);
-    *size = (size_t)(next - data);
-    put_number(data + 13, 4, *size);
+    ib_set(next, SWITCH_LENGTH, COUNTS_SIZE);
+    ib_set(next, SWITCH_MOST_HOSTS, memory->most_hosts);
+    ib_set(next, SWITCH_JUDGED_HOSTS, memory->judged_hosts);
+    *size = (size_t)(next - data) + SWITCH_HEADER_SIZE + COUNTS_SIZE;
+    ib_set(data, HEADER_WHOLE_SIZE, *size);
     return data;
 }
 
 /* Returns how many of the net's nodes it put in the order, or 0 if the bytes are cut short. */
 static uint32_t decode_switches(struct memory *memory, const struct net *net, struct bytes bytes)
 {
-    bool *seen = xcalloc(net->node_count, sizeof *seen);
+    bool *seen = BY_NODE(net, bool);
     size_t offset = HEADER_SIZE;
     uint32_t count = 0;
 
     while (offset + SWITCH_HEADER_SIZE <= bytes.size) {
-        uint64_t guid = get_number(bytes.data + offset, 8);
+        const uint8_t *entry = bytes.data + offset, *ports = entry + SWITCH_HEADER_SIZE;
+        uint64_t guid = ib_get(entry, SWITCH_GUID);
         uint32_t node = net_find(net, guid);
-        const uint8_t *ports = bytes.data + offset + SWITCH_HEADER_SIZE;
-        unsigned length = ports[-1];
+        unsigned length = ib_get(entry, SWITCH_LENGTH);
 
         offset += SWITCH_HEADER_SIZE + length;
         if (offset <= bytes.size && guid == 0 && length >= COUNTS_SIZE) {
-            memory->most_hosts = (uint32_t)get_number(ports, 4);
-            memory->judged_hosts = (uint32_t)get_number(ports + 4, 4);
+            memory->most_hosts = (uint32_t)ib_get(entry, SWITCH_MOST_HOSTS);
+            memory->judged_hosts = (uint32_t)ib_get(entry, SWITCH_JUDGED_HOSTS);
         }
         if (offset > bytes.size || node == NO_NODE || seen[node])
             continue;
@@ -87,40 +83,29 @@ static uint32_t decode_switches(struct memory *memory, const struct net *net, st
             memory->gained[c] = port / 8 >= length || !(ports[port / 8] >> port % 8 & 1);
         }
     }
-    free(seen);
     return offset == bytes.size ? count : 0;
 }
 
 bool memory_decode(struct memory *memory, const struct net *net, struct bytes bytes)
 {
     *memory = (struct memory){0};
-    if (bytes.size < HEADER_SIZE || bytes.data[0] != VERSION ||
-        get_number(bytes.data + 13, 4) != bytes.size)
+    if (bytes.size < HEADER_SIZE || ib_get(bytes.data, HEADER_VERSION) != VERSION ||
+        ib_get(bytes.data, HEADER_WHOLE_SIZE) != bytes.size)
         return false;
-    memory->signature = get_number(bytes.data + 1, 8);
-    memory->most_crowded = (uint32_t)get_number(bytes.data + 9, 4);
+    memory->signature = ib_get(bytes.data, HEADER_SIGNATURE);
+    memory->most_crowded = (uint32_t)ib_get(bytes.data, HEADER_MOST_CROWDED);
     memory->most_hosts = memory->judged_hosts = net->host_count;
-    memory->order = xcalloc(net->node_count, sizeof *memory->order);
-    memory->gained = xcalloc(net->channel_count, sizeof *memory->gained);
-    memory->lost_link = xcalloc(net->node_count, sizeof *memory->lost_link);
-    for (uint32_t c = 0; c < net->channel_count; c++)
-        memory->gained[c] = true;
+    memory->order = BY_NODE(net, uint32_t);
+    memory->gained = BY_CHANNEL(net, bool);
+    memory->lost_link = BY_NODE(net, bool);
+    memset(memory->gained, true, net->channel_count);
 
     uint32_t count = decode_switches(memory, net, bytes);
     if (count == 0) {
-        memory_free(memory);
+        *memory = (struct memory){0};
         return false;
     }
     order_complete(net, memory->order, count);
-    for (uint32_t c = 0; c < net->channel_count; c++)
-        memory->any_gained |= memory->gained[c];
+    memory->any_gained = memchr(memory->gained, true, net->channel_count) != NULL;
     return true;
-}
-
-void memory_free(struct memory *memory)
-{
-    free(memory->order);
-    free(memory->gained);
-    free(memory->lost_link);
-    *memory = (struct memory){0};
 }

@@ -14,9 +14,8 @@ struct memory {
     bool *lost_link; /* by node */
 };
 
-/* Returns false, with nothing to free, if it is damaged or names none of these switches. */
+/* Returns false, and leaves zeros, if it is damaged or names none of these switches. */
 bool memory_decode(struct memory *memory, const struct net *net, struct bytes bytes);
-void memory_free(struct memory *memory);
 
 /* Ignores `gained` and `lost_link`. The caller frees the result. */
 uint8_t *memory_encode(const struct memory *memory, const struct net *net, size_t *size);

@@ -1,7 +1,7 @@
 #include "smd/route/multicast.h"
 
 #include "base/bits.h"
-#include "smd/route/forest.h"
+#include "smd/route/turns.h"
 
 #define TREE_COUNT 16
 #define LOT_BITS_PER_HOP 12
@@ -83,7 +83,7 @@ static uint32_t choose_stem(const struct net *net, const struct turns *turns, ui
 struct route_forest *forest_grow(const struct net *net, const struct turns *turns)
 {
     uint32_t count = net->node_count;
-    struct descent *descents = xcalloc(count, sizeof *descents);
+    struct descent *descents = BY_NODE(net, struct descent);
     struct route_forest *forest = xcalloc(1, sizeof *forest);
 
     *forest = (struct route_forest){.switch_count = count,
@@ -103,7 +103,6 @@ struct route_forest *forest_grow(const struct net *net, const struct turns *turn
                                       .parent_port = net->channels[net->channels[up].reverse].port};
         }
     }
-    free(descents);
     return forest;
 }
 
@@ -116,11 +115,6 @@ void route_forest_free(struct route_forest *forest)
     free(forest->touched);
     free(forest->rising);
     free(forest);
-}
-
-static void add_port(struct tally *tally, uint8_t port)
-{
-    bit_set(tally->ports, port);
 }
 
 /* Lists the switches between the members and the root, and returns their number. */
@@ -137,7 +131,7 @@ static uint32_t touch_members(struct route_forest *forest, const struct stem *st
         forest->tallies[at].members++;
         if (members[i].receives) {
             forest->tallies[at].receivers++;
-            add_port(&forest->tallies[at], members[i].port);
+            bit_set(forest->tallies[at].ports, members[i].port);
         }
         while (!forest->tallies[at].touched) {
             forest->tallies[at].touched = true;
@@ -185,9 +179,9 @@ static void open_links(struct route_forest *forest, const struct stem *stems, ui
         const struct tally *all = &forest->tallies[parent->root];
         below->root = parent->root;
         if (all->receivers > below->receivers)
-            add_port(below, stems[at].port);
+            bit_set(below->ports, stems[at].port);
         if (below->receivers && all->members > below->members)
-            add_port(parent, stems[at].parent_port);
+            bit_set(parent->ports, stems[at].parent_port);
     }
 }
 
@@ -210,7 +204,7 @@ struct route_tree route_tree_build(struct route_forest *forest, uint16_t mlid,
     for (uint32_t i = 0; i < count; i++) {
         struct tally *tally = &forest->tallies[forest->touched[i]];
 
-        if (tally->ports[0] | tally->ports[1] | tally->ports[2] | tally->ports[3]) {
+        if (BITS_ANY(tally->ports)) {
             tree.branches[tree.count].at = forest->touched[i];
             memcpy(tree.branches[tree.count++].ports, tally->ports, sizeof tally->ports);
         }

@@ -5,9 +5,12 @@
 
 /*
  * A few spanning trees of the fabric, from which every group's tree is cut. It holds no pointer
- * into the graph, but speaks in the graph's switch indexes.
+ * into the graph, but speaks in the graph's switch indexes. Every turn in it is an allowed one.
  */
 struct route_forest;
+struct net;
+struct turns;
+struct route_forest *forest_grow(const struct net *net, const struct turns *turns);
 void route_forest_free(struct route_forest *forest);
 
 struct route_member {

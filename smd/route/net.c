@@ -1,6 +1,34 @@
 #include "smd/route/net.h"
 
+#include <stdatomic.h>
+
 #define MAX_LMC 7
+
+struct pool {
+    struct block {
+        struct block *older;
+        max_align_t data[];
+    } * _Atomic newest;
+};
+
+void *net_alloc(const struct net *net, size_t count, size_t size)
+{
+    struct block *block = xcalloc(1, sizeof *block + count * size);
+
+    block->older = atomic_exchange(&net->pool->newest, block);
+    return block->data;
+}
+
+const void *net_mark(const struct net *net)
+{
+    return net->pool->newest;
+}
+
+void net_release(const struct net *net, const void *mark)
+{
+    while (net->pool->newest != mark)
+        free(atomic_exchange(&net->pool->newest, net->pool->newest->older));
+}
 
 static int compare_nodes(const void *left, const void *right)
 {
@@ -14,8 +42,8 @@ static void add_nodes(struct net *net)
     const struct route_graph *graph = net->graph;
 
     net->node_count = (uint32_t)graph->switch_count;
-    net->nodes = xcalloc(net->node_count, sizeof *net->nodes);
-    net->node_of_switch = xcalloc(net->node_count, sizeof *net->node_of_switch);
+    net->nodes = BY_NODE(net, struct net_node);
+    net->node_of_switch = BY_NODE(net, uint32_t);
     net->least_capacity = ROUTE_LID_LIMIT;
     for (uint32_t i = 0; i < net->node_count; i++) {
         const struct route_switch *entry = &graph->switches[i];
@@ -81,29 +109,24 @@ static void accept_links(struct net *net, bool avoided, bool only_if_needed)
     }
 }
 
-static const struct route_link *link_of(const struct net *net, uint32_t node, unsigned port)
-{
-    return &net->graph->switches[net->nodes[node].index].links[port];
-}
-
 static void add_channels(struct net *net, enum net_links links)
 {
     size_t slots = (size_t)net->node_count * (net->port_end + 1);
     uint32_t count = 0, fastest = 1;
 
-    net->outlets = xcalloc(slots, sizeof *net->outlets);
+    net->outlets = net_alloc(net, slots, sizeof *net->outlets);
     memset(net->outlets, 0xFF, slots * sizeof *net->outlets);
     accept_links(net, false, false);
     accept_links(net, true, links == ROUTABLE_LINKS);
 
-    net->channels = xcalloc(net->channel_count, sizeof *net->channels);
+    net->channels = BY_CHANNEL(net, struct channel);
     for (uint32_t node = 0; node < net->node_count; node++) {
         net->nodes[node].part = find_part(net, node);
         net->nodes[node].first_channel = count;
         for (unsigned port = 1; port < net->port_end; port++) {
             if (net_channel(net, node, port) == NO_CHANNEL)
                 continue;
-            const struct route_link *link = link_of(net, node, port);
+            const struct route_link *link = &net_switch(net, node)->links[port];
             fastest = MAX(fastest, link->mbps);
             *net_outlet(net, node, port) = (struct outlet){count, net->node_of_switch[link->peer]};
             net->channels[count++] =
@@ -113,7 +136,7 @@ static void add_channels(struct net *net, enum net_links links)
     }
     for (uint32_t c = 0; c < count; c++) {
         struct channel *channel = &net->channels[c];
-        const struct route_link *link = link_of(net, channel->from, channel->port);
+        const struct route_link *link = &net_switch(net, channel->from)->links[channel->port];
         channel->reverse = net_channel(net, channel->to, link->peer_port);
         channel->slowness = link->mbps ? (float)fastest / (float)link->mbps : 1;
     }
@@ -140,7 +163,7 @@ static int compare_places(const void *left, const void *right)
 /* One target for each destination, at its first LID, in order of place. */
 static struct target *list_ports(struct net *net, size_t *count)
 {
-    struct target *ports = xcalloc(net->graph->destination_count, sizeof *ports);
+    struct target *ports = net_alloc(net, net->graph->destination_count, sizeof *ports);
     uint32_t lid_end = net->graph->least_lids;
 
     *count = 0;
@@ -169,6 +192,8 @@ static void add_port(struct net *net, struct target port)
     for (unsigned lid = port.base_lid; lid < lid_end; lid++)
         if (net->target_of_lid[lid].node != NO_NODE)
             return;
+    if (port.host && node->hosts == 0)
+        net->sources[net->source_count++] = port.node;
     if (node->target_end == 0)
         node->first_target = net->target_count;
     for (; port.lid < lid_end; port.lid++) {
@@ -185,20 +210,20 @@ static void add_targets(struct net *net)
     size_t count;
     struct target *ports = list_ports(net, &count);
 
-    net->targets = xcalloc(net->lid_count, sizeof *net->targets);
-    net->target_of_lid = xcalloc(net->lid_count, sizeof *net->target_of_lid);
-    net->used = xcalloc(net->lid_count / ROUTE_BLOCK, sizeof *net->used);
+    net->targets = net_alloc(net, net->lid_count, sizeof *net->targets);
+    net->target_of_lid = net_alloc(net, net->lid_count, sizeof *net->target_of_lid);
+    net->used = net_alloc(net, net->lid_count / ROUTE_BLOCK, sizeof *net->used);
+    net->sources = BY_NODE(net, uint32_t);
     for (uint32_t lid = 0; lid < net->lid_count; lid++)
         net->target_of_lid[lid].node = NO_NODE;
     for (size_t i = 0; i < count; i++)
         add_port(net, ports[i]);
-    free(ports);
 }
 
 void net_build(struct net *net, const struct route_graph *graph, enum net_links links,
                unsigned threads)
 {
-    *net = (struct net){.graph = graph, .threads = threads};
+    *net = (struct net){.graph = graph, .threads = threads, .pool = xcalloc(1, sizeof *net->pool)};
     add_nodes(net);
     add_channels(net, links);
     add_targets(net);
@@ -206,24 +231,14 @@ void net_build(struct net *net, const struct route_graph *graph, enum net_links 
 
 void net_free(struct net *net)
 {
-    free(net->nodes);
-    free(net->node_of_switch);
-    free(net->channels);
-    free(net->outlets);
-    free(net->targets);
-    free(net->target_of_lid);
-    free(net->used);
-}
-
-static int compare_guid(const void *guid, const void *node)
-{
-    return COMPARE(*(const uint64_t *)guid, ((const struct net_node *)node)->guid);
+    net_release(net, NULL);
+    free(net->pool);
 }
 
 uint32_t net_find(const struct net *net, uint64_t guid)
 {
     const struct net_node *found =
-        bsearch(&guid, net->nodes, net->node_count, sizeof *net->nodes, compare_guid);
+        bsearch(&guid, net->nodes, net->node_count, sizeof *net->nodes, compare_uint64);
 
     return found ? (uint32_t)(found - net->nodes) : NO_NODE;
 }

@@ -27,7 +27,7 @@ struct outlet {
 };
 
 struct net_node {
-    uint64_t guid;
+    uint64_t guid;  /* first, for compare_uint64 */
     uint32_t index; /* in the graph, and so in the tables */
     uint32_t capacity;
     uint32_t part;                       /* the lowest node that it is connected to */
@@ -47,6 +47,7 @@ struct target {
 struct net {
     const struct route_graph *graph;
     unsigned threads;
+    struct pool *pool; /* see net_alloc */
 
     struct net_node *nodes;
     uint32_t node_count;
@@ -64,6 +65,7 @@ struct net {
     uint32_t lid_count;      /* whole blocks */
     uint32_t least_capacity; /* LIDs below this fit every switch */
     uint32_t host_count;
+    uint32_t *sources, source_count; /* the nodes that have hosts */
 };
 
 enum net_links {
@@ -74,6 +76,18 @@ enum net_links {
 void net_build(struct net *net, const struct route_graph *graph, enum net_links links,
                unsigned threads);
 void net_free(struct net *net);
+
+/*
+ * Zeroed memory that net_free frees, for any thread. Routing takes all its working arrays from
+ * here, but not tables and scans, which are large, nor what it returns to its callers.
+ */
+ALLOCATES void *net_alloc(const struct net *net, size_t count, size_t size);
+#define BY_NODE(net, type) net_alloc(net, (net)->node_count, sizeof(type))
+#define BY_CHANNEL(net, type) net_alloc(net, (net)->channel_count, sizeof(type))
+
+/* For work that is done many times over: frees all that was allocated since the mark. */
+const void *net_mark(const struct net *net);
+void net_release(const struct net *net, const void *mark);
 
 /* NO_NODE if there is no such switch. */
 uint32_t net_find(const struct net *net, uint64_t guid);
@@ -112,6 +126,11 @@ static inline uint8_t *net_row(const struct net *net, const struct route_tables 
                                uint32_t node)
 {
     return route_table(tables, net->nodes[node].index);
+}
+
+static inline const struct route_switch *net_switch(const struct net *net, uint32_t node)
+{
+    return &net->graph->switches[net->nodes[node].index];
 }
 
 static inline uint8_t previous_port(const struct route_switch *entry, size_t lid)

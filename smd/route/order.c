@@ -10,7 +10,7 @@
 
 void order_complete(const struct net *net, uint32_t *order, uint32_t count)
 {
-    uint16_t *distance = xcalloc(net->node_count, sizeof *distance);
+    uint16_t *distance = BY_NODE(net, uint16_t);
 
     count = net_search(net, order, count, distance);
     for (uint32_t node = 0; count < net->node_count; node++) {
@@ -19,14 +19,13 @@ void order_complete(const struct net *net, uint32_t *order, uint32_t count)
             count = net_search(net, order, count + 1, distance);
         }
     }
-    free(distance);
 }
 
 uint32_t *order_from_roots(const struct net *net, const struct route_roots *roots)
 {
     uint64_t *guids = xmemdup(roots->guids, roots->count * sizeof *guids);
-    uint32_t *order = xcalloc(net->node_count, sizeof *order);
-    bool *is_root = xcalloc(net->node_count, sizeof *is_root);
+    uint32_t *order = BY_NODE(net, uint32_t);
+    bool *is_root = BY_NODE(net, bool);
     uint32_t count = 0;
 
     qsort(guids, roots->count, sizeof *guids, compare_uint64);
@@ -41,13 +40,8 @@ uint32_t *order_from_roots(const struct net *net, const struct route_roots *root
             bsearch(&net->nodes[node].guid, guids, roots->count, sizeof *guids, compare_uint64))
             order[count++] = node;
     free(guids);
-    free(is_root);
-    if (count == 0) {
-        free(order);
-        return NULL;
-    }
     order_complete(net, order, count);
-    return order;
+    return count ? order : NULL;
 }
 
 /* Adds all hosts' traffic to one switch's hosts, as if it could be split finely at every hop. */
@@ -61,7 +55,7 @@ static void pour(struct choices *choices, uint32_t home, double *flow, double *l
         flow[node] = (double)net->nodes[node].hosts * net->nodes[home].hosts;
     for (uint32_t i = 0; i < choices->open_count; i++) {
         uint32_t node = choices->open[i];
-        const struct way *ways = choices_of(choices, node);
+        const struct way *ways = choices->ways[node];
         double speed = 0;
 
         for (unsigned k = 0; k < choices->count[node]; k++)
@@ -78,42 +72,24 @@ static uint32_t sample_count(const struct net *net)
     return MIN(net->node_count, MAX(8, ESTIMATE_BUDGET / (net->channel_count + 1)));
 }
 
-static double turns_cost(const struct net *net, const struct turns *turns)
+static double cost_under(const struct net *net, const uint32_t *order, enum turn_rule rule)
 {
-    double *flow = xcalloc(net->node_count, sizeof *flow);
-    double *load = xcalloc(net->channel_count, sizeof *load);
-    uint32_t homes = 0, seen = 0;
-    struct choices choices;
-    double cost = 0;
+    const void *mark = net_mark(net);
+    struct choices choices = choices_new(net, turns_build(net, order, rule));
+    double *flow = BY_NODE(net, double), *load = BY_CHANNEL(net, double), cost = 0;
 
-    for (uint32_t node = 0; node < net->node_count; node++)
-        homes += net->nodes[node].hosts > 0;
-    choices_init(&choices, net, turns);
-    for (uint32_t node = 0; node < net->node_count; node++)
-        if (net->nodes[node].hosts && seen++ % ((homes - 1) / sample_count(net) + 1) == 0)
-            pour(&choices, node, flow, load);
+    for (uint32_t i = 0; i < net->source_count;
+         i += (net->source_count - 1) / sample_count(net) + 1)
+        pour(&choices, net->sources[i], flow, load);
     for (uint32_t c = 0; c < net->channel_count; c++)
         cost += load[c] * load[c] * load[c] * load[c];
-    choices_free(&choices);
-    free(flow);
-    free(load);
-    return cost;
-}
-
-static double cost_with(const struct net *net, const uint32_t *order,
-                        void (*build)(struct turns *, const struct net *, const uint32_t *))
-{
-    struct turns turns;
-
-    build(&turns, net, order);
-    double cost = turns_cost(net, &turns);
-    turns_free(&turns);
+    net_release(net, mark);
     return cost;
 }
 
 double order_cost(const struct net *net, const uint32_t *order)
 {
-    return cost_with(net, order, turns_build);
+    return cost_under(net, order, UP_DOWN);
 }
 
 struct standing {
@@ -128,13 +104,11 @@ static int compare_standings(const void *left, const void *right)
     return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->node, b->node);
 }
 
-/* Frees `nodes`. */
 static void order_by_standing(const struct net *net, struct standing *nodes, uint32_t *order)
 {
     qsort(nodes, net->node_count, sizeof *nodes, compare_standings);
     for (uint32_t i = 0; i < net->node_count; i++)
         order[i] = nodes[i].node;
-    free(nodes);
 }
 
 /*
@@ -144,7 +118,7 @@ static void order_by_standing(const struct net *net, struct standing *nodes, uin
  */
 static bool lift_spines(const struct net *net, const struct shape *shape, uint32_t *order)
 {
-    struct standing *nodes = xcalloc(net->node_count, sizeof *nodes);
+    struct standing *nodes = BY_NODE(net, struct standing);
     int64_t top = 0, top_before = 1;
 
     for (uint32_t i = 0; i < net->node_count; i++)
@@ -170,9 +144,9 @@ static bool lift_spines(const struct net *net, const struct shape *shape, uint32
  */
 static bool sort_by_height(const struct net *net, const uint16_t *height, uint32_t *order)
 {
-    struct standing *nodes = xcalloc(net->node_count, sizeof *nodes);
-    bool *above = xcalloc(net->node_count, sizeof *above);
-    uint32_t *rank = xcalloc(net->node_count, sizeof *rank);
+    struct standing *nodes = BY_NODE(net, struct standing);
+    bool *above = BY_NODE(net, bool);
+    uint32_t *rank = BY_NODE(net, uint32_t);
     bool turned = false;
 
     above[order[0]] = true;
@@ -190,8 +164,6 @@ static bool sort_by_height(const struct net *net, const uint16_t *height, uint32
         turned |= (nodes[from].key < nodes[to].key) != (rank[from] < rank[to]);
     }
     order_by_standing(net, nodes, order);
-    free(above);
-    free(rank);
     return turned;
 }
 
@@ -203,46 +175,43 @@ static bool sort_by_level(const struct net *net, const struct shape *shape, uint
 /* For fabrics whose levels mislead, such as directors with hosts on their line boards. */
 static bool sort_by_centrality(const struct net *net, const struct shape *shape, uint32_t *order)
 {
-    if (shape->layered)
-        return false;
-
-    uint16_t *centrality = shape_centrality(net);
-    bool turned = sort_by_height(net, centrality, order);
-    free(centrality);
-    return turned;
+    return !shape->layered && sort_by_height(net, shape_centrality(net), order);
 }
 
 /* Keeps the amended order if it costs less. Returns the cost of the one that it keeps. */
 static double amend(const struct net *net, const struct shape *shape, uint32_t *order, double cost,
                     bool (*amendment)(const struct net *, const struct shape *, uint32_t *))
 {
-    uint32_t *amended = xmemdup(order, net->node_count * sizeof *order);
+    uint32_t *amended = order_copy(net, order);
     double amended_cost = amendment(net, shape, amended) ? order_cost(net, amended) : cost;
 
     if (amended_cost < cost * (1 - ROUNDING)) {
         memcpy(order, amended, net->node_count * sizeof *order);
         cost = amended_cost;
     }
-    free(amended);
     return cost;
 }
 
 static double order_under(const struct net *net, const struct shape *shape, uint32_t root,
                           uint32_t *order)
 {
+    const void *mark = net_mark(net);
+
     order[0] = root;
     order_complete(net, order, 1);
 
     double cost = amend(net, shape, order, order_cost(net, order), sort_by_level);
     cost = amend(net, shape, order, cost, sort_by_centrality);
-    return amend(net, shape, order, cost, lift_spines);
+    cost = amend(net, shape, order, cost, lift_spines);
+    net_release(net, mark);
+    return cost;
 }
 
 /* Leaves first, since under a leaf all of a fat tree's shortest paths are allowed. */
 static struct standing *rank_roots(const struct net *net, const struct shape *shape,
                                    uint32_t old_root)
 {
-    struct standing *roots = xcalloc(net->node_count, sizeof *roots);
+    struct standing *roots = BY_NODE(net, struct standing);
 
     for (uint32_t node = 0; node < net->node_count; node++) {
         int64_t links = net->nodes[node].channel_end - net->nodes[node].first_channel;
@@ -256,7 +225,7 @@ static struct standing *rank_roots(const struct net *net, const struct shape *sh
 /* Tries each switch in turn at the bottom, which mends what a mistaken level has left too high. */
 static void sink_one_by_one(const struct net *net, uint32_t *order, double cost, uint64_t tries)
 {
-    uint32_t count = net->node_count, *trial = xcalloc(count, sizeof *trial);
+    uint32_t count = net->node_count, *trial = BY_NODE(net, uint32_t);
 
     for (uint32_t i = count - 1, failures = 0; tries > 0 && failures < count; tries--) {
         i = i > 1 ? i - 1 : count - 2;
@@ -272,24 +241,23 @@ static void sink_one_by_one(const struct net *net, uint32_t *order, double cost,
             failures = 0;
         }
     }
-    free(trial);
 }
 
 uint32_t *order_choose(const struct net *net, const struct shape *shape, uint32_t old_root)
 {
-    uint32_t *best = xcalloc(net->node_count, sizeof *best);
+    uint32_t *best = BY_NODE(net, uint32_t);
 
     if (net->node_count == 0)
         return best;
 
-    uint32_t *order = xcalloc(net->node_count, sizeof *order);
+    uint32_t *order = BY_NODE(net, uint32_t);
     struct standing *roots = rank_roots(net, shape, old_root);
     uint64_t affordable = SEARCH_BUDGET / ((uint64_t)sample_count(net) * net->channel_count + 1);
     uint32_t tries = MIN(MIN(net->node_count, MAX_ROOTS), MAX(affordable, 4));
     /* With many switches, look across the better quarter: neighbours in GUID are often alike. */
     uint32_t stride = MAX(1, net->node_count / 4 / tries);
     double best_cost = order_under(net, shape, roots[0].node, best);
-    double unrestricted = cost_with(net, best, turns_allow_all);
+    double unrestricted = cost_under(net, best, ANY_TURN);
 
     for (uint32_t i = 1; i < tries && !(shape->layered && best_cost * CLEARLY_LESS <= unrestricted);
          i++) {
@@ -301,7 +269,5 @@ uint32_t *order_choose(const struct net *net, const struct shape *shape, uint32_
     }
     if (best_cost * CLEARLY_LESS > unrestricted && affordable >= net->node_count)
         sink_one_by_one(net, best, best_cost, affordable);
-    free(roots);
-    free(order);
     return best;
 }

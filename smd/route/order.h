@@ -1,5 +1,4 @@
-/* Chooses the order of switches from which the allowed turns follow. The caller frees each order.
- */
+/* Chooses the order of switches from which the allowed turns follow. */
 #pragma once
 
 #include "smd/route/engines.h"

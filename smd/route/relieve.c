@@ -50,7 +50,7 @@ static void meet(struct balancer *balancer, uint32_t node)
     balancer->known[balancer->known_count++] = node;
     if (!balancer->noted && !balancer->in_place && balancer->choices.count[node] > 1 &&
         (!balancer->repairs || balancer->previous.hops[node] == FAR)) {
-        hop->ways = choices_of(&balancer->choices, node);
+        hop->ways = balancer->choices.ways[node];
         hop->way_count = balancer->choices.count[node];
     }
 }
@@ -195,8 +195,7 @@ static bool is_diverted(const struct balancer *balancer)
 
     for (size_t i = balancer->flow.step_count; i-- > 0;) {
         const struct channel *channel = &net->channels[balancer->flow.steps[i].channel];
-        const struct route_switch *entry = &net->graph->switches[net->nodes[channel->from].index];
-        if (previous_port(entry, balancer->target->lid) != channel->port)
+        if (previous_port(net_switch(net, channel->from), balancer->target->lid) != channel->port)
             return true;
     }
     return false;
@@ -372,37 +371,29 @@ double balancer_cost(const struct balancer *balancer)
     return cost;
 }
 
-void balancer_init(struct balancer *balancer, struct draft *draft, const struct repairs *repairs)
+struct balancer balancer_new(struct draft *draft, const struct repairs *repairs)
 {
     const struct net *net = draft->net;
 
-    *balancer = (struct balancer){.draft = draft,
-                                  .net = net,
-                                  .repairs = repairs,
-                                  .load = load_count(net, &draft->tables),
-                                  .limit = xcalloc(net->channel_count, sizeof(uint64_t)),
-                                  .carried = xcalloc(net->node_count, sizeof(uint32_t)),
-                                  .upstream = xcalloc(net->node_count, sizeof(bool)),
-                                  .hops = xcalloc(net->node_count, sizeof(struct hop)),
-                                  .distance = xcalloc(net->node_count, sizeof(uint16_t)),
-                                  .distance_to = NO_NODE,
-                                  .known = xcalloc(net->node_count, sizeof(uint32_t))};
-    flow_init(&balancer->flow, net);
-    choices_init(&balancer->choices, net, draft->turns);
-    column_init(&balancer->previous, net);
+    return (struct balancer){.draft = draft,
+                             .net = net,
+                             .repairs = repairs,
+                             .load = load_count(net, &draft->tables),
+                             .limit = BY_CHANNEL(net, uint64_t),
+                             .flow = flow_new(net),
+                             .choices = choices_new(net, draft->turns),
+                             .previous = column_new(net),
+                             .carried = BY_NODE(net, uint32_t),
+                             .upstream = BY_NODE(net, bool),
+                             .hops = BY_NODE(net, struct hop),
+                             .distance = BY_NODE(net, uint16_t),
+                             .distance_to = NO_NODE,
+                             .known = BY_NODE(net, uint32_t)};
 }
 
 void balancer_free(struct balancer *balancer)
 {
-    flow_free(&balancer->flow);
-    choices_free(&balancer->choices);
-    column_free(&balancer->previous);
+    free(balancer->flow.steps);
     free(balancer->load);
-    free(balancer->limit);
-    free(balancer->carried);
-    free(balancer->upstream);
     free(balancer->undos);
-    free(balancer->hops);
-    free(balancer->distance);
-    free(balancer->known);
 }

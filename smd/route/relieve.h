@@ -33,7 +33,7 @@ struct balancer {
 
     /* For the LID in hand. */
     const struct target *target;
-    bool noted;    /* its choices come from the repairs' notes, not from `choices` */
+    bool noted;    /* its choices come from the repairs' gaps, not from `choices` */
     bool any_idle; /* some node that may move may carry nothing */
     struct flow flow;
     struct choices choices;
@@ -47,7 +47,7 @@ struct balancer {
 };
 
 /* Counts the load. `repairs` may be NULL. */
-void balancer_init(struct balancer *balancer, struct draft *draft, const struct repairs *repairs);
+struct balancer balancer_new(struct draft *draft, const struct repairs *repairs);
 void balancer_free(struct balancer *balancer);
 
 double balancer_cost(const struct balancer *balancer);

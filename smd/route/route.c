@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "smd/route/foreign.h"
-#include "smd/route/forest.h"
 #include "smd/route/import.h"
 #include "smd/route/load.h"
 #include "smd/route/memory.h"
@@ -64,15 +63,6 @@ static uint64_t signature_of(const struct plan *plan)
     return signature;
 }
 
-static uint32_t count_crowded(const struct net *net)
-{
-    uint32_t count = 0;
-
-    for (uint32_t node = 0; node < net->node_count; node++)
-        count += net->nodes[node].hosts > 0;
-    return count;
-}
-
 /* One past the highest LID that the previous tables route, or 0 if they route none. */
 static uint32_t previous_end(const struct route_graph *graph)
 {
@@ -124,14 +114,14 @@ static void plan_from_memory(const struct computation *computation, struct plan 
     const struct memory *memory = &computation->memory;
     const struct net *net = &computation->net;
 
-    plan->order = xmemdup(memory->order, net->node_count * sizeof *plan->order);
+    plan->order = order_copy(net, memory->order);
     plan->update = gained_a_way(computation) ? REGAIN : REPAIR;
     plan->most_hosts = MAX(memory->most_hosts, net->host_count);
     if (computation->options->inherited) {
         plan->update = KEEP;
         return;
     }
-    if (!memory->any_gained && count_crowded(net) <= memory->most_crowded &&
+    if (!memory->any_gained && net->source_count <= memory->most_crowded &&
         net->host_count <= memory->judged_hosts * MANY_MORE) {
         plan->judged_hosts = memory->judged_hosts;
         return;
@@ -140,10 +130,9 @@ static void plan_from_memory(const struct computation *computation, struct plan 
     uint32_t *best = best_order(computation, plan);
     double margin = memory->any_gained ? 1 + ROUNDING : MUCH_WORSE;
     if (best && order_cost(net, plan->order) > order_cost(net, best) * margin) {
-        memcpy(plan->order, best, net->node_count * sizeof *best);
+        plan->order = best;
         plan->update = MERGE;
     }
-    free(best);
 }
 
 static bool make_plan(const struct computation *computation, struct plan *plan, struct error *error)
@@ -177,23 +166,24 @@ static bool forbids_no_turn(const struct plan *plan)
     return plan->engine == ROUTE_MINHOP;
 }
 
-static void build_turns(const struct computation *computation, const struct plan *plan,
-                        const uint32_t *order, struct turns *turns)
+static struct draft new_draft(const struct computation *computation, const struct plan *plan,
+                              const uint32_t *order)
 {
-    (forbids_no_turn(plan) ? turns_allow_all : turns_build)(turns, &computation->net, order);
+    const struct net *net = &computation->net;
+
+    return (struct draft){.net = net,
+                          .shape = &computation->shape,
+                          .turns =
+                              turns_build(net, order, forbids_no_turn(plan) ? ANY_TURN : UP_DOWN)};
 }
 
 static struct route_tables fresh_tables(const struct computation *computation,
                                         const struct plan *plan)
 {
     uint32_t *order = best_order(computation, plan);
-    struct turns turns;
-    struct draft draft = {.net = &computation->net, .shape = &computation->shape, .turns = &turns};
+    struct draft draft = new_draft(computation, plan, order ? order : plan->order);
 
-    build_turns(computation, plan, order ? order : plan->order, &turns);
     update_afresh(&draft);
-    turns_free(&turns);
-    free(order);
     return draft.tables;
 }
 
@@ -228,7 +218,7 @@ static void complete_file(const struct plan *plan, struct draft *draft)
 {
     draft->tables = net_new_tables(draft->net);
     foreign_impose(draft, &plan->foreign.working);
-    fill_gaps(draft, NULL, NULL);
+    fill_gaps(draft, NULL);
     if (!foreign_restore(draft, &plan->foreign.working))
         foreign_impose(draft, &plan->foreign.working);
 }
@@ -288,20 +278,18 @@ static void hand_on(const struct computation *computation, const struct plan *pl
 {
     const struct net *net = &computation->net;
     struct route_result *result = computation->result;
+    const struct turns *turns = turns_build(net, plan->order, UP_DOWN);
     struct memory memory = {.signature = plan->signature,
-                            .most_crowded = count_crowded(net),
+                            .most_crowded = net->source_count,
                             .most_hosts = plan->most_hosts,
-                            .judged_hosts = plan->judged_hosts};
-    struct turns turns;
+                            .judged_hosts = plan->judged_hosts,
+                            .order = turns->order};
 
     if (plan->update == REPAIR)
         memory.most_crowded = MAX(memory.most_crowded, computation->memory.most_crowded);
-    turns_build(&turns, net, plan->order);
-    memory.order = turns.order;
     result->memory = memory_encode(&memory, net, &result->memory_size);
-    result->forest = forest_grow(net, &turns);
+    result->forest = forest_grow(net, turns);
     result->writes = writes_order(computation->every_link, &result->tables);
-    turns_free(&turns);
 }
 
 /* A repair ends by scanning its tables, and that need not be done twice. */
@@ -321,15 +309,13 @@ static bool run_plan(const struct computation *computation, struct plan *plan, s
     struct route_result *result = computation->result;
     struct route_verdict *verdict = &result->verdict;
     bool from_file = plan->engine == ROUTE_FILE;
-    struct turns turns;
-    struct draft draft = {.net = &computation->net, .shape = &computation->shape, .turns = &turns};
 
     if ((from_file || plan->update == ADOPT || plan->update == KEEP) &&
         !study_foreign(computation, plan, error))
         return false;
-    build_turns(computation, plan, plan->order, &turns);
+
+    struct draft draft = new_draft(computation, plan, plan->order);
     make_tables(computation, plan, &draft);
-    turns_free(&turns);
     if (!check_draft(computation, &draft) &&
         (!(from_file || forbids_no_turn(plan)) || verdict->unreachable || verdict->looping)) {
         free(draft.tables.ports);
@@ -354,7 +340,6 @@ static void try_engine(const struct computation *computation, enum route_engine 
     if (!result->usable)
         warn(result, result->engine, error.text);
     foreign_free(&plan.foreign);
-    free(plan.order);
 }
 
 void route_compute(const struct route_graph *graph, const struct route_options *options,
@@ -363,7 +348,7 @@ void route_compute(const struct route_graph *graph, const struct route_options *
     struct computation computation = {
         .options = options, .result = result, .previous_end = previous_end(graph)};
     struct route_graph covered = *graph;
-    struct net wider = {0};
+    struct net wider;
 
     /* A block that left the tables with its entries would come back into use with them. */
     covered.least_lids = computation.previous_end;
@@ -372,16 +357,15 @@ void route_compute(const struct route_graph *graph, const struct route_options *
     if (computation.net.any_avoided)
         net_build(&wider, &covered, EVERY_LINK, options->threads);
     computation.every_link = computation.net.any_avoided ? &wider : &computation.net;
-    shape_find(&computation.shape, &computation.net);
+    computation.shape = shape_find(&computation.net);
     memory_decode(&computation.memory, &computation.net, options->memory);
     for (size_t i = 0; i < options->engine_count && !result->usable; i++)
         try_engine(&computation, options->engines[i]);
     if (!result->usable && !(options->no_fallback && options->engine_count))
         try_engine(&computation, ROUTE_AUTO);
-    memory_free(&computation.memory);
-    shape_free(&computation.shape);
+    if (computation.net.any_avoided)
+        net_free(&wider);
     net_free(&computation.net);
-    net_free(&wider);
 }
 
 void route_result_free(struct route_result *result)
@@ -396,18 +380,14 @@ void route_result_free(struct route_result *result)
 struct route_forest *route_forest_recall(const struct route_graph *graph, struct bytes memory)
 {
     struct memory recalled;
-    struct turns turns;
     struct net net;
 
     net_build(&net, graph, ROUTABLE_LINKS, 1);
     if (!memory_decode(&recalled, &net, memory)) {
-        recalled.order = xcalloc(net.node_count, sizeof *recalled.order);
+        recalled.order = BY_NODE(&net, uint32_t);
         order_complete(&net, recalled.order, 0);
     }
-    turns_build(&turns, &net, recalled.order);
-    struct route_forest *forest = forest_grow(&net, &turns);
-    turns_free(&turns);
-    memory_free(&recalled);
+    struct route_forest *forest = forest_grow(&net, turns_build(&net, recalled.order, UP_DOWN));
     net_free(&net);
     return forest;
 }

@@ -82,8 +82,8 @@ static void choose_numbers(struct shape *shape, const struct net *net, const str
 /* Depth first from the top, in order of port, so that the hosts of any subtree are consecutive. */
 static void number_ports(struct shape *shape, const struct net *net, const uint32_t *rising)
 {
-    uint32_t *stack = xcalloc(net->node_count, sizeof *stack);
-    bool *seen = xcalloc(net->node_count, sizeof *seen);
+    uint32_t *stack = BY_NODE(net, uint32_t);
+    bool *seen = BY_NODE(net, bool);
     struct counts counts = {0};
 
     for (uint32_t node = 0; node < net->node_count; node++) {
@@ -114,39 +114,27 @@ static void number_ports(struct shape *shape, const struct net *net, const uint3
         }
     }
     choose_numbers(shape, net, &counts);
-    free(stack);
-    free(seen);
 }
 
-void shape_find(struct shape *shape, const struct net *net)
+struct shape shape_find(const struct net *net)
 {
-    uint32_t count = net->node_count;
     struct levels levels = levels_of_net(net);
+    struct shape shape = {.level = levels.level,
+                          .divider = BY_NODE(net, uint32_t),
+                          .divider_below = BY_NODE(net, uint32_t),
+                          .position = net_alloc(net, net->target_count, sizeof(uint32_t)),
+                          .number = net_alloc(net, net->target_count, sizeof(uint32_t))};
 
-    *shape = (struct shape){.level = levels.level,
-                            .divider = xcalloc(count, sizeof(uint32_t)),
-                            .divider_below = xcalloc(count, sizeof(uint32_t)),
-                            .position = xcalloc(net->target_count, sizeof(uint32_t)),
-                            .number = xcalloc(net->target_count, sizeof(uint32_t))};
-    find_dividers(shape, net, levels.rising);
-    number_ports(shape, net, levels.rising);
-    free(levels.rising);
-}
-
-void shape_free(struct shape *shape)
-{
-    free(shape->level);
-    free(shape->divider);
-    free(shape->divider_below);
-    free(shape->number);
-    free(shape->position);
+    find_dividers(&shape, net, levels.rising);
+    number_ports(&shape, net, levels.rising);
+    return shape;
 }
 
 uint16_t *shape_centrality(const struct net *net)
 {
-    uint32_t *queue = xcalloc(net->node_count, sizeof *queue);
-    uint16_t *distance = xcalloc(net->node_count, sizeof *distance);
-    uint64_t *remoteness = xcalloc(net->node_count, sizeof *remoteness), most = 1;
+    uint32_t *queue = BY_NODE(net, uint32_t);
+    uint16_t *distance = BY_NODE(net, uint16_t);
+    uint64_t *remoteness = BY_NODE(net, uint64_t), most = 1;
     uint32_t step = net->host_count / CENTRALITY_SAMPLES + 1, passed = 0;
 
     for (uint32_t start = 0; start < net->node_count; start++) {
@@ -161,7 +149,5 @@ uint16_t *shape_centrality(const struct net *net)
     }
     for (uint32_t node = 0; node < net->node_count; node++)
         distance[node] = (most - remoteness[node]) * FAR / most;
-    free(queue);
-    free(remoteness);
     return distance;
 }

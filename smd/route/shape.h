@@ -1,5 +1,4 @@
-/* Reads a fabric as a tree, as far as it is one: its levels, their widths and the order of its
- * hosts. */
+/* Reads a fabric as a tree, as far as it is one: its levels, their widths, the order of hosts. */
 #pragma once
 
 #include "smd/route/net.h"
@@ -19,8 +18,7 @@ struct shape {
     bool layered;            /* every link joins two levels */
 };
 
-void shape_find(struct shape *shape, const struct net *net);
-void shape_free(struct shape *shape);
+struct shape shape_find(const struct net *net);
 
-/* By node: the nearer it is to all hosts, the higher. The caller frees it. */
+/* By node: the nearer it is to all hosts, the higher. */
 uint16_t *shape_centrality(const struct net *net);

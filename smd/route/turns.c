@@ -29,7 +29,7 @@ static uint32_t find_bridge(const struct turns *turns, const struct net *net, ui
 /* Marks in `top` each part's root and the orphans that have a bridge. Returns whether all do. */
 static bool find_orphans(struct turns *turns, const struct net *net, bool *top)
 {
-    bool *has_root = xcalloc(net->node_count, sizeof *has_root);
+    bool *has_root = BY_NODE(net, bool);
     bool bridged = true;
 
     for (uint32_t i = 0; i < net->node_count; i++)
@@ -56,15 +56,14 @@ static bool find_orphans(struct turns *turns, const struct net *net, bool *top)
             bridged &= top[node];
         }
     }
-    free(has_root);
     return bridged;
 }
 
 /* Delays each node that is not `ready` until a neighbour has gone before it, and no longer. */
 static void sink_orphans(struct turns *turns, const struct net *net, bool *ready)
 {
-    uint32_t *old = xmemdup(turns->order, net->node_count * sizeof *old);
-    bool *placed = xcalloc(net->node_count, sizeof *placed);
+    uint32_t *old = order_copy(net, turns->order);
+    bool *placed = BY_NODE(net, bool);
 
     for (uint32_t next = 0, count = 0; count < net->node_count;) {
         uint32_t node = old[next++];
@@ -80,8 +79,6 @@ static void sink_orphans(struct turns *turns, const struct net *net, bool *ready
             ready[peer] = true;
         }
     }
-    free(old);
-    free(placed);
 }
 
 static enum stage stage_of(const struct turns *turns, const struct channel *channel)
@@ -102,9 +99,9 @@ static void list_ways(struct turns *turns, const struct net *net)
 {
     size_t groups = (size_t)net->node_count * STAGE_COUNT;
 
-    turns->stage = xcalloc(net->channel_count, sizeof *turns->stage);
-    turns->ways = xcalloc(net->channel_count, sizeof *turns->ways);
-    turns->first_way = xcalloc(groups + 1, sizeof *turns->first_way);
+    turns->stage = BY_CHANNEL(net, uint8_t);
+    turns->ways = BY_CHANNEL(net, struct way);
+    turns->first_way = net_alloc(net, groups + 1, sizeof *turns->first_way);
     for (uint32_t c = 0; c < net->channel_count; c++) {
         turns->stage[c] = stage_of(turns, &net->channels[c]);
         turns->stages_used |= 1U << turns->stage[c];
@@ -142,9 +139,9 @@ static bool same_ends(const struct turns *turns, size_t one, size_t other)
 static void find_bundles(struct turns *turns, const struct net *net)
 {
     size_t groups = (size_t)net->node_count * STAGE_COUNT;
-    uint32_t *last = xcalloc(groups, sizeof *last);
+    uint32_t *last = net_alloc(net, groups, sizeof *last);
 
-    turns->bundle = xcalloc(groups, sizeof *turns->bundle);
+    turns->bundle = net_alloc(net, groups, sizeof *turns->bundle);
     for (size_t group = 0; group < groups; group++) {
         if (turns->first_way[group] == turns->first_way[group + 1])
             continue;
@@ -154,44 +151,22 @@ static void find_bundles(struct turns *turns, const struct net *net)
             *like = group;
         turns->bundle[group] = *like;
     }
-    free(last);
 }
 
-static void build(struct turns *turns, const struct net *net, const uint32_t *order, bool any_turn)
+const struct turns *turns_build(const struct net *net, const uint32_t *order, enum turn_rule rule)
 {
-    bool *top = xcalloc(net->node_count, sizeof *top);
+    struct turns *turns = net_alloc(net, 1, sizeof *turns);
+    bool *top = BY_NODE(net, bool);
 
     assert(net->node_count < FAR);
-    *turns = (struct turns){.order = xmemdup(order, net->node_count * sizeof *order),
-                            .rank = xcalloc(net->node_count, sizeof *turns->rank),
-                            .shaded = xcalloc(net->node_count, sizeof *turns->shaded),
-                            .bridge = xcalloc(net->node_count, sizeof *turns->bridge),
-                            .any_turn = any_turn};
+    *turns = (struct turns){.order = order_copy(net, order),
+                            .rank = BY_NODE(net, uint32_t),
+                            .shaded = BY_NODE(net, bool),
+                            .bridge = BY_NODE(net, uint32_t),
+                            .any_turn = rule == ANY_TURN};
     while (!find_orphans(turns, net, top))
         sink_orphans(turns, net, top);
-    free(top);
     list_ways(turns, net);
     find_bundles(turns, net);
-}
-
-void turns_build(struct turns *turns, const struct net *net, const uint32_t *order)
-{
-    build(turns, net, order, false);
-}
-
-void turns_allow_all(struct turns *turns, const struct net *net, const uint32_t *order)
-{
-    build(turns, net, order, true);
-}
-
-void turns_free(struct turns *turns)
-{
-    free(turns->order);
-    free(turns->rank);
-    free(turns->shaded);
-    free(turns->bridge);
-    free(turns->stage);
-    free(turns->ways);
-    free(turns->first_way);
-    free(turns->bundle);
+    return turns;
 }

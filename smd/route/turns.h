@@ -39,7 +39,7 @@ struct turns {
     bool *shaded;
     uint32_t *bridge; /* by node: where an orphan's bridge leads, or NO_NODE */
 
-    bool any_turn;        /* see turns_allow_all */
+    bool any_turn;
     uint8_t *stage;       /* by channel */
     unsigned stages_used; /* a bit for each */
     struct way *ways;     /* each node's channels, by stage and then by the rank of the far end */
@@ -52,8 +52,15 @@ struct turns {
     uint32_t *bundle;
 };
 
+enum turn_rule {
+    UP_DOWN,
+    ANY_TURN, /* all channels are in one stage, for engines that may make credit loops */
+};
+
 /* Copies the order, and sinks the orphans for which there is no bridge. */
-void turns_build(struct turns *turns, const struct net *net, const uint32_t *order);
-/* Puts every channel in one stage, for engines that make no promise about credit loops. */
-void turns_allow_all(struct turns *turns, const struct net *net, const uint32_t *order);
-void turns_free(struct turns *turns);
+const struct turns *turns_build(const struct net *net, const uint32_t *order, enum turn_rule rule);
+
+static inline uint32_t *order_copy(const struct net *net, const uint32_t *order)
+{
+    return memcpy(BY_NODE(net, uint32_t), order, net->node_count * sizeof *order);
+}

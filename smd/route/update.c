@@ -16,11 +16,9 @@ void update_afresh(struct draft *draft)
 
 static void repair(struct draft *draft, const bool *only, uint32_t hosts_expected)
 {
-    struct repairs repairs;
+    struct repairs repairs = fill_gaps(draft, only);
 
-    fill_gaps(draft, only, &repairs);
     balance_repairs(draft, &repairs, hosts_expected);
-    repairs_free(&repairs);
 }
 
 void update_by_repair(struct draft *draft, const bool *suspects, uint32_t hosts_expected)
@@ -81,19 +79,14 @@ static void merge_blocks(void *context, struct share *share)
 {
     const struct merging *merging = context;
     const struct net *net = merging->draft->net;
-    bool *crosses = xcalloc(net->node_count, sizeof *crosses);
-    struct column fresh, previous;
+    bool *crosses = BY_NODE(net, bool);
+    struct column fresh = column_new(net), previous = column_new(net);
 
-    column_init(&fresh, net);
-    column_init(&previous, net);
     for (size_t block; share_next(share, &block);) {
         FOR_EACH_BIT (i, net->used[block] & differing_lids(merging->draft, block))
             merge_target(merging, &net->target_of_lid[block * ROUTE_BLOCK + i], &fresh, &previous,
                          crosses);
     }
-    column_free(&fresh);
-    column_free(&previous);
-    free(crosses);
 }
 
 /* Fresh tables can be unlike the old ones, as when a host is missing. The mix is then uneven. */
@@ -111,7 +104,7 @@ void update_by_merge(struct draft *draft, const bool *gained, bool spare_routes)
     update_afresh(draft);
     double fresh_peak = load_busiest(draft->net, &draft->tables);
     parallel_run(draft->net->threads, draft->net->lid_count / ROUTE_BLOCK, merge_blocks, &merging);
-    fill_gaps(draft, NULL, NULL);
+    fill_gaps(draft, NULL);
     if (load_busiest(draft->net, &draft->tables) > fresh_peak * TOLERATED_IMBALANCE &&
         !(spare_routes && even_out(draft, fresh_peak))) {
         /* Computed twice rather than kept, because tables can reach 200 MB. */

@@ -46,7 +46,7 @@ static unsigned successors(const struct ordering *ordering, uint32_t node, uint1
                            uint32_t next[2])
 {
     const struct net *net = ordering->net;
-    const struct route_switch *entry = &net->graph->switches[net->nodes[node].index];
+    const struct route_switch *entry = net_switch(net, node);
     unsigned count = 0;
 
     if (lid >= entry->lft_capacity)
@@ -117,8 +117,7 @@ static void time_entries(struct ordering *ordering, const struct target *target)
         uint16_t wave = i ? ordering->ready[new->next[node]] : 0;
         /* An entry that dropped packets matters too: written early, it could close a loop. */
         bool timed = ordering->reached[node] && ordering->entries[node] &&
-                     previous_port(&net->graph->switches[net->nodes[node].index], target->lid) !=
-                         new->port[node];
+                     previous_port(net_switch(net, node), target->lid) != new->port[node];
 
         ordering->ready[node] = wave + timed;
         if (!timed)
@@ -247,31 +246,22 @@ struct route_writes writes_order(const struct net *net, const struct route_table
     size_t count = net->node_count, blocks = tables->lid_count / ROUTE_BLOCK;
     struct ordering ordering = {.net = net,
                                 .tables = tables,
-                                .differs = xcalloc(count * blocks, sizeof *ordering.differs),
-                                .changes = xcalloc(count, sizeof *ordering.changes),
-                                .entries = xcalloc(count, sizeof *ordering.entries),
-                                .ready = xcalloc(count, sizeof *ordering.ready),
-                                .queue = xcalloc(count, sizeof *ordering.queue),
-                                .reached = xcalloc(count, sizeof *ordering.reached),
-                                .region = xcalloc(count, sizeof *ordering.region)};
+                                .differs = net_alloc(net, count * blocks, sizeof(bool)),
+                                .changes = BY_NODE(net, struct change),
+                                .column = column_new(net),
+                                .entries = BY_NODE(net, uint32_t),
+                                .ready = BY_NODE(net, uint16_t),
+                                .queue = BY_NODE(net, uint32_t),
+                                .reached = BY_NODE(net, bool),
+                                .region = BY_NODE(net, uint32_t)};
 
-    column_init(&ordering.column, net);
     parallel_run(net->threads, count, compare_tables, &ordering);
     for (size_t block = 0; block < blocks; block++)
         order_block(&ordering, block);
     if (ordering.writes.wave_count > 1)
         qsort(ordering.writes.list, ordering.writes.count, sizeof(struct route_write),
               compare_writes);
-
-    column_free(&ordering.column);
-    free(ordering.differs);
-    free(ordering.changes);
     free(ordering.timed);
-    free(ordering.entries);
-    free(ordering.ready);
-    free(ordering.queue);
-    free(ordering.reached);
-    free(ordering.region);
     return ordering.writes;
 }
 
@@ -292,8 +282,6 @@ void route_write_data(const struct route_graph *graph, const struct route_tables
     size_t first = (size_t)write->block * ROUTE_BLOCK;
 
     memcpy(data, route_table(tables, write->at) + first, ROUTE_BLOCK);
-    for (uint64_t held = write->held; held; held &= held - 1) {
-        unsigned i = __builtin_ctzll(held);
+    FOR_EACH_BIT (i, write->held)
         data[i] = previous_port(&graph->switches[write->at], first + i);
-    }
 }

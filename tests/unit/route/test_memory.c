@@ -31,7 +31,6 @@ static void memory_without_counts_gives_its_order(UNUSED void **state)
     assert_int_equal(memory.most_crowded, 3);
     assert_int_equal(memory.most_hosts, 6);
     assert_int_equal(memory.judged_hosts, 6);
-    memory_free(&memory);
     net_free(&net);
     route_graph_free(&fabric.graph);
 }
