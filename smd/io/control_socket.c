@@ -244,19 +244,11 @@ struct control_socket *control_socket_open(struct control *control)
     return server;
 }
 
-void control_socket_close(struct control_socket *server)
+void control_socket_flush(const struct control_socket *server)
 {
-    if (!server)
-        return;
-    while (server->clients) {
-        if (server->clients->out.size)
-            transmit(server, server->clients);
-        drop(server, server->clients);
-    }
-    if (server->listener >= 0)
-        close(server->listener);
-    close(server->epoll);
-    free(server);
+    for (struct client *client = server->clients; client; client = client->next)
+        if (client->out.size)
+            transmit(server, client);
 }
 
 int control_socket_fd(const struct control_socket *server)

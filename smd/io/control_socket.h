@@ -4,7 +4,9 @@
 #include "smd/control/control.h"
 
 struct control_socket *control_socket_open(struct control *control);
-void control_socket_close(struct control_socket *server);
+
+/* Before the process ends: sends as much of the last replies as goes without waiting. */
+void control_socket_flush(const struct control_socket *server);
 
 /* Takes the listening socket, in place of any earlier one. */
 void control_socket_listen(struct control_socket *server, int listener);

@@ -134,13 +134,11 @@ static int64_t wall_clock_ms(void)
     return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
 }
 
-static enum log_level change_log_level(void *context, const enum log_level *level)
+static enum log_level change_log_level(void *context UNUSED, const enum log_level *level)
 {
-    struct daemon *daemon = context;
-
     if (level)
-        log_output_set_level(daemon->log, *level);
-    return log_output_level(daemon->log);
+        log_output_set_level(*level);
+    return log_output_level();
 }
 
 static void plan_fault(void *context, enum fault fault, usec_t when, usec_t length)
@@ -186,8 +184,8 @@ static bool catch_signals(struct daemon *daemon, struct error *error)
 
 static bool start_workers(struct daemon *daemon, struct error *error)
 {
-    static const char *const names[WORKER_FIRST_DUTY] = {
-        "smd disk", "smd routes", "smd files", "smd memos", "smd names", "smd port", "smd systemd"};
+    static const char *const names[WORKER_FIRST_DUTY] = {"smd disk",  "smd routes", "smd files",
+                                                         "smd memos", "smd names",  "smd systemd"};
 
     daemon->wake = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     if (daemon->wake < 0)
@@ -253,7 +251,7 @@ static bool start_control(struct daemon *daemon, struct error *error)
     if (!draw_seed(&env.seed, error))
         return false;
     daemon->control = control_new(&env);
-    log_output_tap(daemon->log, record_line, daemon);
+    log_output_tap(record_line, daemon);
     daemon->control_socket = control_socket_open(daemon->control);
 
     /* Any other failure is left to the duty that keeps the socket there. */
@@ -262,14 +260,6 @@ static bool start_control(struct daemon *daemon, struct error *error)
     if (outcome == LISTENING)
         control_socket_listen(daemon->control_socket, daemon->listener.fd);
     return outcome != LISTENING_TAKEN;
-}
-
-static bool start_log(struct daemon *daemon, struct error *error)
-{
-    daemon->log = log_output_open(daemon->config, error);
-    if (daemon->log)
-        log_output_set_level(daemon->log, flags_log_level(daemon->flags, daemon->config));
-    return daemon->log != NULL;
 }
 
 static void resume_work(struct daemon *daemon, const struct start *start)
@@ -296,12 +286,14 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
     struct config *config = start->config;
     struct error lost;
 
-    *daemon = (struct daemon){
-        .flags = flags, .config = config, .listener.fd = -1, .reopen_at = NEVER, .fault_at = NEVER};
+    *daemon =
+        (struct daemon){.flags = flags, .config = config, .listener.fd = -1, .fault_at = NEVER};
     if (!catch_signals(daemon, error) ||
         !(daemon->store = store_attach(config->state_dir, records_newest_format(), &lost, error)) ||
-        !start_log(daemon, error) || !start_workers(daemon, error) ||
-        !start_manager(daemon, error) ||
+        !log_output_open(config, error))
+        return false;
+    log_output_set_level(flags_log_level(flags, config));
+    if (!start_workers(daemon, error) || !start_manager(daemon, error) ||
         !start_suits(start, manager_fabric(daemon->manager), error))
         return false;
     daemon->state_dir = realpath(config->state_dir, NULL);
@@ -330,6 +322,7 @@ static void remove_files(const struct daemon *daemon)
         unlink(daemon->config->pid_file);
 }
 
+/* The process ends next, and takes its threads, descriptors and small allocations along. */
 void daemon_close(struct daemon *daemon)
 {
     bool finished = workers_await(daemon->workers, WORKER_COUNT, clock_now() + CLOSING_PATIENCE);
@@ -337,31 +330,18 @@ void daemon_close(struct daemon *daemon)
     remove_files(daemon);
     if (!finished) {
         log_warning("exiting, though a disk or a lookup has yet to answer");
-        log_writer_flush(log_output_writer(daemon->log), SECOND);
+        log_writer_flush(SECOND);
         _exit(EXIT_SUCCESS);
     }
     if (daemon->port)
         sm_port_stop(daemon->port);
     transport_free(daemon->transport);
     daemon->transport = NULL;
-    http_server_close(daemon->http);
-    if (daemon->log)
-        log_output_tap(daemon->log, NULL, NULL);
-    control_socket_close(daemon->control_socket);
+    log_output_tap(NULL, NULL);
+    if (daemon->control_socket)
+        control_socket_flush(daemon->control_socket);
     control_free(daemon->control);
-    if (daemon->manager)
-        manager_free(daemon->manager);
-    for (size_t i = 0; i < WORKER_COUNT; i++)
-        worker_free(daemon->workers[i]);
+    manager_free(daemon->manager);
     store_close(daemon->store);
-    for (size_t i = 0; i < MEMO_COUNT; i++)
-        bytes_free(daemon->memos.contents[i]);
-    bytes_free(daemon->metrics_page);
-    free(daemon->duties);
-    free(daemon->state_dir);
-    free(daemon->directory);
-    log_output_close(daemon->log);
-    config_free(daemon->reloaded);
-    config_free(daemon->adopted);
-    config_free(daemon->config);
+    log_output_close();
 }

@@ -4,6 +4,7 @@
 
 #include "smd/io/background.h"
 #include "smd/io/http_pages.h"
+#include "smd/io/local_port.h"
 #include "smd/io/peers.h"
 #include "smd/manager/node_keys.h"
 
@@ -16,7 +17,7 @@ static const struct alarm_kind files_refused_alarm = {.name = "files-refused"};
 static const struct alarm_kind service_failed_alarm = {.name = "service-failed"};
 
 struct duty_type {
-    const char *purpose;
+    const char *purpose; /* for its alarm, or NULL if another tells of the lack */
     bool (*is_wanted)(const struct daemon *daemon);
     bool (*attempt)(struct duty *duty);  /* on its thread */
     bool (*conclude)(struct duty *duty); /* then on the owner's */
@@ -28,6 +29,7 @@ struct duty {
     struct daemon *daemon;
     struct worker *worker;
     usec_t due; /* while an attempt runs: when it counts as hung */
+    bool alarmed;
 
     /* Of an attempt. */
     struct config *config;
@@ -36,6 +38,7 @@ struct duty {
     struct address address;
     struct cluster_key key;
     struct control_listener listener;
+    struct sm_port *port;
 };
 
 static bool lacks_transport(const struct daemon *daemon)
@@ -120,24 +123,45 @@ static bool note_pid_file(struct duty *duty)
     return true;
 }
 
+static bool lacks_port(const struct daemon *daemon)
+{
+    return !daemon->port;
+}
+
+static bool reopen_port(struct duty *duty)
+{
+    duty->port = local_port_reopen(duty->daemon, &duty->error);
+    if (!duty->port)
+        log_debug("%s", duty->error.text);
+    return duty->port != NULL;
+}
+
+static bool adopt_port(struct duty *duty)
+{
+    local_port_adopt(duty->daemon, duty->port);
+    return true;
+}
+
 static const struct duty_type types[] = {
     {"this node is cut off from the others' network", lacks_transport, find_key_and_address,
      start_transport},
     {"metrics are not served", lacks_metrics, find_metrics_address, start_metrics},
     {"smctl cannot reach this node", always, renew_listener, adopt_listener},
     {"there is no pid file", lacks_pid_file, write_pid_file, note_pid_file},
+    {NULL, lacks_port, reopen_port, adopt_port},
 };
 
-static void set_alarm(const struct duty *duty, const char *why, bool of_file)
+static void set_alarm(struct duty *duty, const char *why, bool of_file)
 {
     struct alarms *alarms = daemon_alarms(duty->daemon);
     uint64_t subject = FIRST_SUBJECT + (uint64_t)(duty->type - types);
 
-    if (why && of_file)
+    duty->alarmed = why && duty->type->purpose;
+    if (duty->alarmed && of_file)
         alarm_raise(alarms, &files_refused_alarm, subject, "%s: %s", duty->type->purpose, why);
     else
         alarm_clear(alarms, &files_refused_alarm, subject);
-    if (why && !of_file)
+    if (duty->alarmed && !of_file)
         alarm_raise(alarms, &service_failed_alarm, subject, "%s: %s", duty->type->purpose, why);
     else
         alarm_clear(alarms, &service_failed_alarm, subject);
@@ -161,38 +185,35 @@ static void finish_attempt(struct job *job)
     duty->due = next_multiple(clock_now(), RETRY_INTERVAL);
 }
 
-static void step_duty(struct duty *duty, usec_t now)
+static usec_t step_duty(struct duty *duty, usec_t now)
 {
-    if (!worker_is_idle(duty->worker)) {
-        set_alarm(duty, "a lookup or a file system does not answer", false);
-        duty->due = NEVER;
-    } else if (duty->type->is_wanted(duty->daemon)) {
-        duty->config = config_hold(daemon_config(duty->daemon));
-        duty->due = now + HUNG_AFTER;
-        worker_start(duty->worker, &duty->job);
-    } else {
-        set_alarm(duty, NULL, false);
-        duty->due = NEVER;
+    bool idle = worker_is_idle(duty->worker);
+
+    if (idle && !duty->type->is_wanted(duty->daemon)) {
+        if (duty->alarmed)
+            set_alarm(duty, NULL, false);
+        return NEVER;
     }
+    if (now < duty->due)
+        return duty->due;
+    if (!idle) {
+        set_alarm(duty, "a lookup or a file system does not answer", false);
+        return duty->due = NEVER;
+    }
+    duty->config = config_hold(daemon_config(duty->daemon));
+    worker_start(duty->worker, &duty->job);
+    return duty->due = now + HUNG_AFTER;
 }
 
 usec_t duties_step(struct daemon *daemon, usec_t now)
 {
     usec_t next = NEVER;
 
-    for (struct duty *duty = daemon->duties; duty < daemon->duties + COUNT_OF(types); duty++) {
-        if (now >= duty->due)
-            step_duty(duty, now);
-        next = MIN(next, duty->due);
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        usec_t due = step_duty(&daemon->duties[i], now);
+        next = MIN(next, due);
     }
     return next;
-}
-
-void duties_review(struct daemon *daemon)
-{
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (worker_is_idle(daemon->duties[i].worker))
-            daemon->duties[i].due = 0;
 }
 
 /* The first election should not be held without the other members, only to save a moment. */

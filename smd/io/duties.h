@@ -1,5 +1,5 @@
 /*
- * What the node should have, but can manage the fabric without. Each is tried on a thread of its
+ * What the node should have, but can go on without. Each is tried on a thread of its
  * own, since DNS or a disk may hang, and again every second, with an alarm, until it works.
  */
 #pragma once
@@ -7,6 +7,4 @@
 #include "smd/io/process.h"
 
 void duties_start(struct daemon *daemon);
-/* After a change of configuration. */
-void duties_review(struct daemon *daemon);
 usec_t duties_step(struct daemon *daemon, usec_t now);

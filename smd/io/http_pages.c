@@ -16,7 +16,7 @@ static void write_process(struct metrics *page, const struct daemon *daemon)
     metric_counter(page, "long_turns_total", "Turns that took over 50 ms of processor time.",
                    daemon->turns.long_turns);
     metric_counter(page, "log_lines_dropped_total", "Lines that the log could not take.",
-                   log_writer_dropped(log_output_writer(daemon->log)));
+                   log_writer_dropped());
 }
 
 static void renew_metrics(struct daemon *daemon, usec_t now)

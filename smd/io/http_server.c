@@ -1,15 +1,11 @@
 #include "smd/io/http_server.h"
 
-#include <errno.h>
 #include <microhttpd.h>
-#include <sys/epoll.h>
-#include <unistd.h>
 #include <utlist.h>
 
 /* The oldest connection gives way to a new one, so those that stall cannot keep a scraper out. */
 #define CONNECTIONS_MAX 32
 #define CONNECTION_LIFE (10 * SECOND)
-#define ACCEPTS_AT_ONCE 8
 
 struct client {
     int fd; /* -1 once it has been dismissed */
@@ -19,7 +15,6 @@ struct client {
 
 struct http_server {
     struct MHD_Daemon *http;
-    int listener, epoll;
     struct client *clients; /* oldest first */
     size_t count;
     http_handler *handle;
@@ -71,7 +66,8 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
         client->deadline = clock_now() + CONNECTION_LIFE;
         DL_APPEND(server->clients, client);
-        server->count++;
+        if (++server->count > CONNECTIONS_MAX)
+            dismiss_oldest(server);
         return;
     }
     if (client->fd >= 0)
@@ -79,69 +75,28 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     free(client);
 }
 
-static bool watch(const struct http_server *server, int fd)
-{
-    return epoll_ctl(server->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) ==
-           0;
-}
-
-static bool start_http(struct http_server *server)
-{
-    server->http =
-        MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL, answer, server,
-                         MHD_OPTION_CONNECTION_LIMIT, 2 * CONNECTIONS_MAX,
-                         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_END);
-    return server->http && watch(server, server->listener) &&
-           watch(server, MHD_get_daemon_info(server->http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
-}
-
 struct http_server *http_server_open(const struct address *address, http_handler *handle,
                                      void *context)
 {
     struct http_server *server = xcalloc(1, sizeof(*server));
+    unsigned flags =
+        MHD_USE_EPOLL | (address->storage.ss_family == AF_INET6 ? MHD_USE_DUAL_STACK : 0);
 
     server->handle = handle;
     server->context = context;
-    server->epoll = epoll_create1(EPOLL_CLOEXEC);
-    server->listener = address_listen(address);
-    if (server->listener >= 0 && start_http(server))
-        return server;
-
-    int cause = errno;
-    http_server_close(server);
-    errno = cause;
-    return NULL;
-}
-
-void http_server_close(struct http_server *server)
-{
-    if (!server)
-        return;
+    server->http =
+        MHD_start_daemon(flags, 0, NULL, NULL, answer, server, MHD_OPTION_SOCK_ADDR,
+                         &address->storage, MHD_OPTION_CONNECTION_LIMIT, 2 * CONNECTIONS_MAX,
+                         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_END);
     if (server->http)
-        MHD_stop_daemon(server->http);
-    close(server->listener);
-    close(server->epoll);
+        return server;
     free(server);
+    return NULL;
 }
 
 int http_server_fd(const struct http_server *server)
 {
-    return server->epoll;
-}
-
-static void admit(struct http_server *server)
-{
-    for (unsigned i = 0; i < ACCEPTS_AT_ONCE; i++) {
-        struct address from = {.size = sizeof(from.storage)};
-        int fd = accept4(server->listener, (struct sockaddr *)&from.storage, &from.size,
-                         SOCK_NONBLOCK | SOCK_CLOEXEC);
-
-        if (fd < 0)
-            return;
-        if (server->clients && server->count >= CONNECTIONS_MAX)
-            dismiss_oldest(server);
-        MHD_add_connection(server->http, fd, (struct sockaddr *)&from.storage, from.size);
-    }
+    return MHD_get_daemon_info(server->http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
 }
 
 usec_t http_server_step(struct http_server *server, usec_t now, bool readable)
@@ -150,7 +105,6 @@ usec_t http_server_step(struct http_server *server, usec_t now, bool readable)
 
     if (!readable && now < server->due)
         return server->due;
-    admit(server);
     while (server->clients && now >= server->clients->deadline)
         dismiss_oldest(server);
     MHD_run(server->http);

@@ -11,10 +11,9 @@ struct http_response {
 
 typedef struct http_response http_handler(void *context, const char *method, const char *path);
 
-/* Returns NULL, with errno, if it cannot listen. */
+/* Returns NULL, with errno, if it cannot listen. It lasts as long as the process. */
 struct http_server *http_server_open(const struct address *address, http_handler *handle,
                                      void *context);
-void http_server_close(struct http_server *server);
 
 /* Readable when http_server_step has work. */
 int http_server_fd(const struct http_server *server);

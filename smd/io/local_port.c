@@ -2,16 +2,7 @@
 
 #include "smd/core/cluster.h"
 
-#define REOPEN_INTERVAL SECOND
-
-struct reopen_job {
-    struct job job;
-    struct daemon *daemon;
-    struct sm_port *port; /* the failed one, if it is not closed yet; and then the new one */
-    struct error error;
-};
-
-static void adopt_port(struct daemon *daemon, struct sm_port *port)
+void local_port_adopt(struct daemon *daemon, struct sm_port *port)
 {
     const struct host_port *identity = sm_port_identity(port);
 
@@ -50,49 +41,23 @@ bool local_port_open(struct daemon *daemon, struct error *error)
     const struct config *config = daemon->config;
     struct port_memory memory = recall_port(daemon);
     struct port_wish wish = {config->guid, config->device, config->port, &memory};
-    struct sm_port *port = sm_port_open(&wish, daemon->wake, error);
+    struct sm_port *port = sm_port_open(&wish, PORT_TO_MANAGE, daemon->wake, error);
 
     if (!port)
         return false;
-    adopt_port(daemon, port);
+    local_port_adopt(daemon, port);
     remember_port(daemon, &memory);
     return true;
 }
 
 /* By GUID: the device may come back under another name, and any other may be another subnet's. */
-static void run_reopen(struct job *job)
+struct sm_port *local_port_reopen(struct daemon *daemon, struct error *error)
 {
-    struct reopen_job *reopen = (struct reopen_job *)job;
-    struct port_wish wish = {.guid = reopen->daemon->port_guid};
-
-    if (reopen->port)
-        sm_port_close(reopen->port);
-    reopen->port = sm_port_open(&wish, reopen->daemon->wake, &reopen->error);
-}
-
-static void finish_reopen(struct job *job)
-{
-    struct reopen_job *reopen = (struct reopen_job *)job;
-
-    if (reopen->port) {
-        adopt_port(reopen->daemon, reopen->port);
-    } else {
-        log_debug("%s", reopen->error.text);
-        reopen->daemon->reopen_at = clock_now() + REOPEN_INTERVAL;
-    }
-    free(reopen);
-}
-
-static void start_reopen(struct daemon *daemon)
-{
-    struct reopen_job *reopen = xcalloc(1, sizeof(*reopen));
-
-    reopen->job = (struct job){run_reopen, finish_reopen};
-    reopen->daemon = daemon;
-    reopen->port = daemon->port;
-    daemon->port = NULL;
-    daemon->reopen_at = NEVER;
-    worker_start(daemon->workers[WORKER_PORT], &reopen->job);
+    if (daemon->lost_port)
+        sm_port_close(daemon->lost_port);
+    daemon->lost_port = NULL;
+    return sm_port_open(&(struct port_wish){.guid = daemon->port_guid}, PORT_TO_MANAGE,
+                        daemon->wake, error);
 }
 
 struct delivery {
@@ -113,15 +78,13 @@ usec_t local_port_step(struct daemon *daemon, usec_t now)
 {
     struct error why;
 
-    if (!daemon->port) {
-        if (now >= daemon->reopen_at)
-            start_reopen(daemon);
-        return daemon->reopen_at;
-    }
+    if (!daemon->port)
+        return NEVER;
     if (sm_port_has_failed(daemon->port, &why)) {
         manager_set_port(daemon->manager, NULL, why.text);
-        start_reopen(daemon);
-        return NEVER;
+        daemon->lost_port = daemon->port;
+        daemon->port = NULL;
+        return now;
     }
     return sm_port_deliver(daemon->port, deliver, &(struct delivery){daemon, now}) ? now : NEVER;
 }

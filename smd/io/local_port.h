@@ -5,5 +5,9 @@
 
 bool local_port_open(struct daemon *daemon, struct error *error);
 
-/* Delivers the MADs that have come. After a failure the port is opened again when it is back. */
+/* After a loss. The first may block, and touches only `lost_port`; the second takes its result. */
+struct sm_port *local_port_reopen(struct daemon *daemon, struct error *error);
+void local_port_adopt(struct daemon *daemon, struct sm_port *port);
+
+/* Delivers the MADs that have come, or finds that the port is lost. */
 usec_t local_port_step(struct daemon *daemon, usec_t now);

@@ -73,7 +73,7 @@ static void on_signal(struct daemon *daemon, usec_t now, const struct signalfd_s
     int number = (int)signal->ssi_signo;
 
     if (number == SIGUSR1) {
-        log_writer_reopen(log_output_writer(daemon->log));
+        log_writer_reopen();
     } else if (number == SIGHUP) {
         log_info("SIGHUP: reading the configuration again");
         files_on_reload(daemon->control, now, signal->ssi_pid ? signal->ssi_uid : NO_USER);
@@ -131,7 +131,7 @@ static usec_t suffer_drill(struct daemon *daemon, usec_t now)
     if (now < daemon->fault_at)
         return daemon->fault_at;
     daemon->fault_at = NEVER;
-    log_writer_flush(log_output_writer(daemon->log), DRILL_LOG_PATIENCE);
+    log_writer_flush(DRILL_LOG_PATIENCE);
     if (daemon->fault == FAULT_FREEZE)
         fault_freeze(daemon->fault_length);
     else if (daemon->state == DAEMON_RUNNING)
@@ -145,7 +145,7 @@ static usec_t review_log(struct daemon *daemon, usec_t now)
 
     if (now < daemon->log_review_due)
         return daemon->log_review_due;
-    if (log_writer_works(log_output_writer(daemon->log), now, &why))
+    if (log_writer_works(now, &why))
         daemon->log_faults = 0;
     else if (daemon->log_faults < LOG_FAULTS_IN_A_ROW)
         daemon->log_faults++;
@@ -240,7 +240,7 @@ void loop_run(struct daemon *daemon)
             break;
         next = sooner(next, suffer_drill(daemon, now));
         next = sooner(next, feed_watchdog(daemon, &watchdog, now));
-        next = sooner(next, log_output_step(daemon->log, now));
+        next = sooner(next, log_output_step(now));
 
         bool streaming = next > now && daemon->port && sm_port_rest(daemon->port);
         if (streaming && clock_now() - polled_at < STREAM_POLL_INTERVAL) {

@@ -20,10 +20,9 @@ enum {
     WORKER_FILES, /* of the configuration */
     WORKER_MEMOS,
     WORKER_NAMES, /* of peers */
-    WORKER_PORT,
     WORKER_SYSTEMD,
     WORKER_FIRST_DUTY,
-    WORKER_COUNT = WORKER_FIRST_DUTY + 4,
+    WORKER_COUNT = WORKER_FIRST_DUTY + 5,
 };
 
 struct daemon {
@@ -36,7 +35,6 @@ struct daemon {
     int wake; /* an eventfd, for the other threads */
     int signals;
     struct worker *workers[WORKER_COUNT];
-    struct log_output *log;
     usec_t log_review_due;
     unsigned log_faults; /* reviews in a row that found one */
     struct turn_meter turns;
@@ -57,7 +55,7 @@ struct daemon {
 
     struct sm_port *port; /* NULL while it is lost */
     uint64_t port_guid;
-    usec_t reopen_at;
+    struct sm_port *lost_port; /* until it is closed */
 
     /* Of a drill. */
     enum fault fault;

@@ -2,7 +2,6 @@
 
 #include "smd/features/files/reload.h"
 #include "smd/io/config_files.h"
-#include "smd/io/duties.h"
 #include "smd/io/peers.h"
 #include "smd/manager/node_keys.h"
 
@@ -26,7 +25,7 @@ void reload_take_up(void *context, struct config *config)
         transport_set_key(daemon->transport, &daemon->key);
     if (daemon->transport)
         peers_set(daemon->transport, config);
-    log_output_set_level(daemon->log, flags_log_level(daemon->flags, config));
+    log_output_set_level(flags_log_level(daemon->flags, config));
     node_keys_warn_of_fixed(daemon->config, config, daemon->transport != NULL);
     node_keys_point_to_handover(daemon->manager, clock_now(), daemon_config(daemon), config);
     manager_set_members(daemon->manager, members, node_keys_members(config, members));
@@ -36,7 +35,6 @@ void reload_take_up(void *context, struct config *config)
     memos_write_config(&daemon->memos, config, &daemon->flags->request);
     config_free(daemon->reloaded);
     daemon->reloaded = config_hold(config);
-    duties_review(daemon);
 }
 
 /* A lone node must not take on members that it could not hear. */

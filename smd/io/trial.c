@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "smd/features/lids/lids.h"
 #include "smd/features/migration/report.h"
@@ -67,7 +66,7 @@ static bool open_trial(struct trial *trial, const struct config *config, struct 
     if (trial->wake < 0)
         return fail_with(error, "cannot create an eventfd: %s", strerror(errno));
     if (!(trial->worker = worker_new("smd routes", trial->wake, error)) ||
-        !(trial->port = sm_port_open_to_read(&wish, trial->wake, error)))
+        !(trial->port = sm_port_open(&wish, PORT_TO_READ, trial->wake, error)))
         return false;
 
     const struct host_port *identity = sm_port_identity(trial->port);
@@ -83,18 +82,6 @@ static bool open_trial(struct trial *trial, const struct config *config, struct 
         lids_add_waiting(rehearsal_fabric(trial->rehearsal), (const char *)imported.data);
     bytes_free(imported);
     return true;
-}
-
-static void close_trial(struct trial *trial)
-{
-    rehearsal_free(trial->rehearsal);
-    workers_await(&trial->worker, 1, NEVER);
-    worker_free(trial->worker);
-    if (trial->port)
-        sm_port_close(trial->port);
-    if (trial->wake >= 0)
-        close(trial->wake);
-    free(trial);
 }
 
 static bool report(const struct trial *trial, const struct config *config, usec_t took, bool json)
@@ -115,13 +102,16 @@ static bool report(const struct trial *trial, const struct config *config, usec_
 
 bool trial_run(const struct config *config, bool json, struct error *error)
 {
-    struct trial *trial = xcalloc(1, sizeof(*trial));
+    struct trial trial = {0};
     usec_t started = clock_now();
-    bool done = open_trial(trial, config, error) && rehearse(trial, error);
-    bool safe = done && report(trial, config, clock_now() - started, json);
+    bool done = open_trial(&trial, config, error) && rehearse(&trial, error);
+    bool safe = done && report(&trial, config, clock_now() - started, json);
 
     if (done)
         error->text[0] = '\0';
-    close_trial(trial);
+    rehearsal_free(trial.rehearsal);
+    workers_await(&trial.worker, 1, NEVER);
+    if (trial.port)
+        sm_port_close(trial.port);
     return safe;
 }

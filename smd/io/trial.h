@@ -3,6 +3,5 @@
 
 #include "smd/config/config.h"
 
-/* Whether it ran, and found no hazard left to accept. If the report says why not, `error` is empty.
- */
+/* Whether it ran and found no hazard to accept. If the report says why not, `error` is empty. */
 bool trial_run(const struct config *config, bool json, struct error *error);

@@ -19,7 +19,6 @@ struct worker {
     pthread_cond_t changed;
     struct task *waiting;
     struct task *finished;
-    bool stopping;
 };
 
 static struct task *take_first(struct task **list)
@@ -36,7 +35,7 @@ static void *work(void *context)
     struct worker *worker = context;
 
     pthread_mutex_lock(&worker->lock);
-    while (!worker->stopping) {
+    for (;;) {
         struct task *task = take_first(&worker->waiting);
 
         if (!task) {
@@ -49,7 +48,6 @@ static void *work(void *context)
         DL_APPEND(worker->finished, task);
         eventfd_write(worker->wake, 1);
     }
-    pthread_mutex_unlock(&worker->lock);
     return NULL;
 }
 
@@ -69,19 +67,6 @@ struct worker *worker_new(const char *name, int wake, struct error *error)
     }
     pthread_setname_np(worker->thread, name);
     return worker;
-}
-
-void worker_free(struct worker *worker)
-{
-    if (!worker)
-        return;
-    assert(worker_is_idle(worker));
-    pthread_mutex_lock(&worker->lock);
-    worker->stopping = true;
-    pthread_cond_signal(&worker->changed);
-    pthread_mutex_unlock(&worker->lock);
-    pthread_join(worker->thread, NULL);
-    free(worker);
 }
 
 void worker_start(struct worker *worker, struct job *job)

@@ -4,11 +4,8 @@
 #include "base/base.h"
 #include "base/job.h"
 
-/* The eventfd `wake` is raised when a job has run. */
+/* A worker lasts as long as the process. The eventfd `wake` is raised when a job has run. */
 struct worker *worker_new(const char *name, int wake, struct error *error);
-
-/* The worker must be idle. */
-void worker_free(struct worker *worker);
 
 void worker_start(struct worker *worker, struct job *job);
 struct job_runner worker_runner(struct worker *worker);

@@ -234,7 +234,6 @@ void real_io_close(void)
         finish_writes(&real.nodes[i]);
     for (size_t i = 0; i < NODES; i++) {
         transport_free(real.nodes[i].transport);
-        worker_free(real.nodes[i].worker);
         store_close(real.nodes[i].store);
         free(real.nodes[i].directory);
     }

@@ -1,25 +1,8 @@
 #include "smd/features/migration/report_print.h"
 
-#include "base/base.h"
+#include "smd/control/json.h"
 
 #define ALARMS_SHOWN 8
-
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "?";
-}
-
-static long long number_of(const json_t *object, const char *key)
-{
-    return (long long)json_number_value(json_object_get(object, key));
-}
-
-static bool flag_of(const json_t *object, const char *key)
-{
-    return json_is_true(json_object_get(object, key));
-}
 
 static double seconds_of(const json_t *object, const char *key)
 {

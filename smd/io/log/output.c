@@ -7,122 +7,95 @@
 #define REPEATS_SHOWN 3
 #define FOLD_PERIOD (10 * SECOND)
 
-struct log_output {
-    struct log_writer *writer;
-    _Atomic enum log_level level;
+static _Atomic enum log_level written_level;
+static _Thread_local log_sink *tap;
+static _Thread_local void *tap_context;
 
-    pthread_t tapped_thread;
-    log_sink *tap;
-    void *tap_context;
-
+static struct {
     pthread_mutex_t lock;
     char last[LINE_SIZE];
     enum log_level last_level;
     unsigned count; /* of `last` in this period */
     usec_t period_end;
     _Atomic usec_t due;
-};
+} repeats = {.lock = PTHREAD_MUTEX_INITIALIZER, .due = NEVER};
 
-static void end_period(struct log_output *output)
+static void end_period(void)
 {
     char line[64];
 
-    if (output->count > REPEATS_SHOWN) {
+    if (repeats.count > REPEATS_SHOWN) {
         snprintf(line, sizeof(line), "the last line came %u more times",
-                 output->count - REPEATS_SHOWN);
-        log_writer_add(output->writer, output->last_level, line);
+                 repeats.count - REPEATS_SHOWN);
+        log_writer_add(repeats.last_level, line);
     }
-    output->count = 0;
-    output->due = NEVER;
+    repeats.count = 0;
+    repeats.due = NEVER;
 }
 
-static void write_folded(struct log_output *output, usec_t now, enum log_level level,
-                         const char *line)
+static void write_folded(usec_t now, enum log_level level, const char *line)
 {
-    if (now >= output->period_end || strcmp(line, output->last) != 0) {
-        end_period(output);
-        snprintf(output->last, sizeof(output->last), "%s", line);
-        output->last_level = level;
-        output->period_end = now + FOLD_PERIOD;
+    if (now >= repeats.period_end || strcmp(line, repeats.last) != 0) {
+        end_period();
+        snprintf(repeats.last, sizeof(repeats.last), "%s", line);
+        repeats.last_level = level;
+        repeats.period_end = now + FOLD_PERIOD;
     }
-    if (++output->count <= REPEATS_SHOWN)
-        log_writer_add(output->writer, level, line);
+    if (++repeats.count <= REPEATS_SHOWN)
+        log_writer_add(level, line);
     else
-        output->due = output->period_end;
+        repeats.due = repeats.period_end;
 }
 
-static void sink(void *context, enum log_level level, const char *line)
+static void sink(void *context UNUSED, enum log_level level, const char *line)
 {
-    struct log_output *output = context;
-    usec_t now = clock_now();
-
-    pthread_mutex_lock(&output->lock);
-    if (output->tap && pthread_equal(output->tapped_thread, pthread_self()))
-        output->tap(output->tap_context, level, line);
-    if (level <= output->level)
-        write_folded(output, now, level, line);
-    pthread_mutex_unlock(&output->lock);
+    if (tap)
+        tap(tap_context, level, line);
+    if (level > written_level)
+        return;
+    pthread_mutex_lock(&repeats.lock);
+    write_folded(clock_now(), level, line);
+    pthread_mutex_unlock(&repeats.lock);
 }
 
-void log_output_set_level(struct log_output *output, enum log_level level)
+void log_output_set_level(enum log_level level)
 {
-    output->level = level;
+    written_level = level;
     log_set_level(MAX(level, LEVEL_NOTICE));
 }
 
-enum log_level log_output_level(const struct log_output *output)
+enum log_level log_output_level(void)
 {
-    return output->level;
+    return written_level;
 }
 
-void log_output_tap(struct log_output *output, log_sink *tap, void *context)
+void log_output_tap(log_sink *observer, void *context)
 {
-    pthread_mutex_lock(&output->lock);
-    output->tapped_thread = pthread_self();
-    output->tap = tap;
-    output->tap_context = context;
-    pthread_mutex_unlock(&output->lock);
+    tap = observer;
+    tap_context = context;
 }
 
-usec_t log_output_step(struct log_output *output, usec_t now)
+usec_t log_output_step(usec_t now)
 {
-    if (now >= output->due) {
-        pthread_mutex_lock(&output->lock);
-        end_period(output);
-        pthread_mutex_unlock(&output->lock);
+    if (now >= repeats.due) {
+        pthread_mutex_lock(&repeats.lock);
+        end_period();
+        pthread_mutex_unlock(&repeats.lock);
     }
-    return output->due;
+    return repeats.due;
 }
 
-struct log_output *log_output_open(const struct config *config, struct error *error)
+bool log_output_open(const struct config *config, struct error *error)
 {
-    struct log_writer *writer = log_writer_new(log_target_new(config), error);
-
-    if (!writer)
-        return NULL;
-
-    struct log_output *output = xcalloc(1, sizeof(*output));
-    output->writer = writer;
-    output->due = NEVER;
-    pthread_mutex_init(&output->lock, NULL);
-    log_set_sink(sink, output);
-    return output;
+    if (!log_writer_start(log_target_new(config), error))
+        return false;
+    log_set_sink(sink, NULL);
+    return true;
 }
 
-struct log_writer *log_output_writer(const struct log_output *output)
+void log_output_close(void)
 {
-    return output->writer;
-}
-
-void log_output_close(struct log_output *output)
-{
-    if (!output)
-        return;
-    pthread_mutex_lock(&output->lock);
-    end_period(output);
-    pthread_mutex_unlock(&output->lock);
-    log_writer_flush(output->writer, CLOSING_PATIENCE);
+    log_output_step(NEVER);
+    log_writer_flush(CLOSING_PATIENCE);
     log_set_sink(NULL, NULL);
-    if (log_writer_close(output->writer))
-        free(output);
 }

@@ -85,15 +85,6 @@ struct log_target *log_target_new(const struct config *config)
     return target;
 }
 
-void log_target_free(struct log_target *target)
-{
-    if (target->is_open)
-        close(target->fd);
-    free(target->path);
-    free(target->prefix);
-    free(target);
-}
-
 bool log_target_is_file(const struct log_target *target)
 {
     return target->path != NULL;

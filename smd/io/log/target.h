@@ -7,7 +7,6 @@
 #include "smd/config/config.h"
 
 struct log_target *log_target_new(const struct config *config);
-void log_target_free(struct log_target *target);
 
 bool log_target_is_file(const struct log_target *target);
 

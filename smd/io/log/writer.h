@@ -3,22 +3,19 @@
 
 #include "smd/io/log/target.h"
 
-/* Takes the target, even if it fails. */
-struct log_writer *log_writer_new(struct log_target *target, struct error *error);
-
-/* Drops what is queued. False if the writer is stalled, and so lives on until the exit. */
-bool log_writer_close(struct log_writer *writer);
+/* Once. The thread lasts as long as the process, since a stalled one could not be ended. */
+bool log_writer_start(struct log_target *target, struct error *error);
 
 /* On any thread. If the queue is full, the line is dropped and counted. */
-void log_writer_add(struct log_writer *writer, enum log_level level, const char *text);
+void log_writer_add(enum log_level level, const char *text);
 
 /* After the file was rotated. */
-void log_writer_reopen(struct log_writer *writer);
+void log_writer_reopen(void);
 
-/* Waits for the queue to be written, but no longer than `patience`. Returns whether it is. */
-bool log_writer_flush(struct log_writer *writer, usec_t patience);
+/* Waits for the queue to be written, but no longer than `patience`. */
+void log_writer_flush(usec_t patience);
 
 /* Whether the target takes lines. The writer tests it every second, even with none to write. */
-bool log_writer_works(struct log_writer *writer, usec_t now, struct error *why);
+bool log_writer_works(usec_t now, struct error *why);
 
-uint64_t log_writer_dropped(struct log_writer *writer);
+uint64_t log_writer_dropped(void);

@@ -4,8 +4,9 @@
 #include <infiniband/umad.h>
 #include <stdio.h>
 
+#include "smd/ib/attributes.h"
+
 #define CAPABILITY_SM_DISABLED (UINT32_C(1) << 10)
-#define PHYSICAL_STATE_LINK_UP 5
 
 static struct host_port describe(const umad_port_t *port)
 {
@@ -16,7 +17,7 @@ static struct host_port describe(const umad_port_t *port)
         .infiniband =
             strcmp(port->link_layer, "InfiniBand") == 0 || strcmp(port->link_layer, "IB") == 0,
         .sm_disabled = be32toh(port->capmask) & CAPABILITY_SM_DISABLED,
-        .link_up = port->phys_state == PHYSICAL_STATE_LINK_UP,
+        .link_up = port->phys_state == PHYSICAL_LINK_UP,
     };
 
     snprintf(result.device, sizeof(result.device), "%s", port->ca_name);

@@ -66,30 +66,20 @@ static bool claim_issm(struct sm_port *port, struct error *error)
     return fail_with(error, "cannot open %s: %s", path, strerror(errno));
 }
 
-static struct sm_port *open_port(const struct port_wish *wish, bool reads_only, int wake,
-                                 struct error *error)
+struct sm_port *sm_port_open(const struct port_wish *wish, enum port_use use, int wake,
+                             struct error *error)
 {
     struct sm_port *port = xcalloc(1, sizeof(*port));
 
     port->issm = -1;
-    port->reads_only = reads_only;
+    port->reads_only = use == PORT_TO_READ;
     umad_init();
     /* IsSM invites requests, so it is set last and cleared first. */
     if (choose(port, wish, error) && open_agents(port, wake, error) &&
-        (reads_only || claim_issm(port, error)))
+        (port->reads_only || claim_issm(port, error)))
         return port;
     sm_port_close(port);
     return NULL;
-}
-
-struct sm_port *sm_port_open(const struct port_wish *wish, int wake, struct error *error)
-{
-    return open_port(wish, false, wake, error);
-}
-
-struct sm_port *sm_port_open_to_read(const struct port_wish *wish, int wake, struct error *error)
-{
-    return open_port(wish, true, wake, error);
 }
 
 void sm_port_stop(struct sm_port *port)

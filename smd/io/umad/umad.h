@@ -3,10 +3,14 @@
 
 #include "smd/io/umad/agent.h"
 
+enum port_use {
+    PORT_TO_MANAGE,
+    PORT_TO_READ, /* beside whatever manager runs there: no issm, no requests in, only Gets out */
+};
+
 /* Opening and closing may block. The eventfd `wake` is raised when there is work for the owner. */
-struct sm_port *sm_port_open(const struct port_wish *wish, int wake, struct error *error);
-/* Beside whatever manager runs there: it takes no issm, hears only answers, and sends only Gets. */
-struct sm_port *sm_port_open_to_read(const struct port_wish *wish, int wake, struct error *error);
+struct sm_port *sm_port_open(const struct port_wish *wish, enum port_use use, int wake,
+                             struct error *error);
 void sm_port_close(struct sm_port *port);
 
 /* In place of closing, before exit: clears IsSM and ends the threads, but still takes late MADs. */

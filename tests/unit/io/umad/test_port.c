@@ -56,7 +56,7 @@ static uint64_t open_port(struct port_wish wish)
 {
     if (world.port)
         sm_port_close(world.port);
-    world.port = sm_port_open(&wish, world.wake, &world.error);
+    world.port = sm_port_open(&wish, PORT_TO_MANAGE, world.wake, &world.error);
     return world.port ? sm_port_identity(world.port)->guid : 0;
 }
 
@@ -138,7 +138,7 @@ static void claims_the_methods_of_an_sm_alone(void **state UNUSED)
     assert_int_equal(kernel_agent(CLASS_SA)->methods, 0x340006);
     assert_int_equal(kernel_agent(CLASS_SA)->version, 2);
     assert_int_equal(kernel_agent(CLASS_SA)->rmpp, 1);
-    assert_null(sm_port_open(&usual, world.wake, &world.error));
+    assert_null(sm_port_open(&usual, PORT_TO_MANAGE, world.wake, &world.error));
     assert_non_null(strstr(world.error.text, "another subnet manager is running on mlx5_3 port 2"));
 }
 
