@@ -3,8 +3,7 @@
 #include <utlist.h>
 
 #include "base/activity.h"
-#include "replica/install_delta.h"
-#include "replica/install_snapshot.h"
+#include "replica/install.h"
 #include "replica/shipment.h"
 #include "replica/wire.h"
 

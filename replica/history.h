@@ -1,9 +1,28 @@
 /* Which tenure wrote which deltas. Two histories show where two nodes parted. */
 #pragma once
 
-#include "replica/member_formats.h"
+#include "base/base.h"
+#include "base/cluster_limits.h"
+#include "proto/replication.pb-c.h"
 
+#define FORMAT_FIRST 1U
 #define HISTORY_TENURES_MAX 1024
+
+/* The newest record format that each member can apply, as a master logs it for its successors. */
+struct member_formats {
+    struct member_format {
+        uint64_t name_hash;
+        uint32_t format;
+    } list[CLUSTER_NODES_MAX];
+    size_t count;
+};
+
+void member_formats_add(struct member_formats *formats, uint64_t name_hash, uint32_t format);
+/* 0 if the member is not listed. */
+uint32_t member_formats_find(const struct member_formats *formats, uint64_t name_hash);
+
+/* Free the result with wire__member_formats__free_unpacked. */
+Wire__MemberFormats *member_formats_message(const struct member_formats *formats);
 
 struct position {
     uint64_t epoch; /* a counter in the upper half, random bits in the lower */

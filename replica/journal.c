@@ -1,6 +1,5 @@
 #include "replica/journal.h"
 
-#include "replica/disk.h"
 #include "replica/wire.h"
 
 const struct alarm_kind record_refused_alarm = {.name = "record-refused"};

@@ -6,7 +6,7 @@
 #include "replica/feed.h"
 #include "replica/follower.h"
 #include "replica/heartbeat.h"
-#include "replica/install_snapshot.h"
+#include "replica/install.h"
 #include "replica/leader.h"
 #include "replica/wire.h"
 

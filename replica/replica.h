@@ -4,11 +4,11 @@
  * docs/contributors/protocol.md states the rules, and why each is needed. Each file uses only those
  * before it, and only functions that start with replica_ are for other folders:
  *
- *   member_formats, history, record_set, delta_log     the data
+ *   history, record_set, delta_log                     the data
  *   times.h, state.h, formats                          the state, and what the members can apply
  *   wire, shipment, disk                               what every role needs
  *   journal, feed, leader                              a master: writing, sending, committing
- *   install_delta, install_snapshot, follower          a standby: applying, and its lease
+ *   install, follower                                  a standby: applying, and its lease
  *   heartbeat, roles, replica                          what drives them
  */
 #pragma once

@@ -1,6 +1,6 @@
 #include "smd/core/records.h"
 
-#include "replica/member_formats.h"
+#include "replica/history.h"
 #include "smd/features/feature.h"
 
 uint32_t records_newest_format(void)

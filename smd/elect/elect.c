@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "smd/elect/fitness.h"
-#include "smd/elect/liveness.h"
 #include "smd/elect/master.h"
 #include "smd/elect/members.h"
 #include "smd/elect/routes.h"

@@ -7,8 +7,8 @@
  *   standing, sminfo   what a node says of itself, on each of the two networks
  *   watch              polls over the fabric
  *   state.h, role      the election's state, and what others may ask of it
- *   members, routes    who the other members are and how they rank; which ports to poll
- *   liveness, fitness  which managers are there; whether this node could lead
+ *   members, routes    which other managers are there, and how they rank; which ports to poll
+ *   fitness            whether this node could lead
  *   self, tenure       this node's own state; the start and end of its tenure
  *   handover, master   what a master decides
  *   standby, requests  what the others decide; SMInfo from outside

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "smd/core/cluster.h"
-#include "smd/elect/liveness.h"
 #include "smd/elect/members.h"
 #include "smd/elect/routes.h"
 #include "smd/elect/self.h"

@@ -2,7 +2,6 @@
 
 #include "smd/core/cluster.h"
 #include "smd/elect/handover.h"
-#include "smd/elect/liveness.h"
 #include "smd/elect/members.h"
 #include "smd/elect/routes.h"
 #include "smd/elect/self.h"

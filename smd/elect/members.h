@@ -1,4 +1,4 @@
-/* The other members: what their heartbeats say, which ports are theirs, and how all rank. */
+/* The other managers, by heartbeats and polls: who they are, whether they live, how they rank. */
 #pragma once
 
 #include "smd/elect/state.h"
@@ -16,3 +16,12 @@ const char *former_member(const struct elect *elect);
 bool is_offered(const struct elect *elect, const char *name);
 struct rank own_rank(const struct elect *elect);
 struct rank rank_of_peer(const struct elect *elect, int slot);
+
+bool sm_is_heard(struct elect *elect, const struct watched_sm *sm);
+bool sm_is_master(struct elect *elect, const struct watched_sm *sm);
+
+/* Whether each watched port has answered since it was last doubted, or has had its time to. */
+bool sms_are_settled(struct elect *elect);
+
+/* When a member's connection ends, the fabric is asked at once whether its process did. */
+void hurry_polls(struct elect *elect);

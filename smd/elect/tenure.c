@@ -1,6 +1,5 @@
 #include "smd/elect/tenure.h"
 
-#include "smd/elect/liveness.h"
 #include "smd/elect/members.h"
 #include "smd/elect/self.h"
 

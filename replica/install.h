@@ -1,11 +1,17 @@
 /*
- * Installs a snapshot, a slice at a time, whole or not at all. Until the last moment the replica's
- * own records and history are the old ones: they are what heartbeats describe, and what a record
- * that is not understood brings back.
+ * Applies a delta or a snapshot, whole or not at all. A snapshot is installed a slice at a time.
+ * Until the last moment the replica's own records and history are the old ones: they are what
+ * heartbeats describe, and what a record that is not understood brings back.
  */
 #pragma once
 
 #include "replica/state.h"
+
+/* Takes and returns the number of the delta's changes that are prepared. */
+size_t install_prepare(struct replica *replica, const Wire__Delta *delta, size_t prepared);
+
+/* Applies everything and takes the packed bytes, or changes nothing and returns false. */
+bool install_delta(struct replica *replica, const Wire__Delta *delta, struct bytes *packed);
 
 enum installation_state {
     INSTALLATION_RUNS,

@@ -1,7 +1,5 @@
-#include "replica/install_snapshot.h"
+#include "replica/install.h"
 
-#include "replica/disk.h"
-#include "replica/install_delta.h"
 #include "replica/wire.h"
 
 enum stage {
@@ -25,6 +23,91 @@ struct installation {
     size_t count, capacity;
     size_t applied, stored;
 };
+
+static bool change_is_prepared(struct replica *replica, const struct record_change *change)
+{
+    return !replica->hooks.prepare || !change_is_valid(change) ||
+           replica->hooks.prepare(replica->hooks.context, change->key, change->value);
+}
+
+/* To the owner's state, and not yet to the records. */
+static bool apply(struct replica *replica, const struct record_change *change)
+{
+    return change_is_valid(change) &&
+           (record_set_has(&replica->records, change->key, change->value) ||
+            replica->hooks.apply(replica->hooks.context, change->key, change->value));
+}
+
+static void undo(struct replica *replica, struct bytes key, const struct record *old)
+{
+    struct record_change change = {key, old ? old->value : (struct bytes){0},
+                                   old ? old->sequence : 0, NULL};
+    bool applied = apply(replica, &change);
+
+    assert(applied);
+    record_set_put(&replica->records, key, change.value, change.sequence);
+}
+
+/* Succeeds only if every record is understood, and the result has the master's digest. */
+static bool apply_all(struct replica *replica, const struct record_change *changes, size_t count,
+                      uint64_t digest)
+{
+    struct record **old = xcalloc(count, sizeof(*old));
+    size_t done = 0;
+
+    for (; done < count; done++) {
+        const struct record_change *change = &changes[done];
+
+        old[done] = record_hold(record_set_find(&replica->records, change->key));
+        if (!apply(replica, change))
+            break;
+        record_set_move(&replica->records, change->key, change->value, change->sequence,
+                        change->owner);
+    }
+
+    bool whole = done == count && replica->records.digest == digest;
+    while (!whole && done-- > 0)
+        undo(replica, changes[done].key, old[done]);
+    for (size_t i = 0; whole && i < count; i++)
+        disk_note(replica, &changes[i]);
+    for (size_t i = 0; i < count; i++)
+        record_release(old[i]);
+    free(old);
+    return whole;
+}
+
+bool install_delta(struct replica *replica, const Wire__Delta *delta, struct bytes *packed)
+{
+    uint64_t sequence = delta->position->sequence;
+    struct record_change *changes = xcalloc(delta->n_changes, sizeof(*changes));
+
+    for (size_t i = 0; i < delta->n_changes; i++)
+        changes[i] = change_from_wire(delta->changes[i], sequence);
+
+    bool whole =
+        delta->position->epoch != 0 && apply_all(replica, changes, delta->n_changes, delta->digest);
+    free(changes);
+    if (!whole)
+        return false;
+
+    replica->disk.history_changed |= history_advance(&replica->history, delta);
+    disk_touch(replica);
+    /* Should this node become master, others may lack what it has. */
+    delta_log_append(&replica->log, sequence, (uint8_t *)packed->data, packed->size);
+    *packed = (struct bytes){0};
+    return true;
+}
+
+size_t install_prepare(struct replica *replica, const Wire__Delta *delta, size_t prepared)
+{
+    for (; prepared < delta->n_changes; prepared++) {
+        struct record_change change = change_from_wire(delta->changes[prepared], 0);
+
+        if (!change_is_prepared(replica, &change))
+            break;
+    }
+    return prepared;
+}
 
 struct installation *installation_new(const struct replica *replica, struct record_set *records,
                                       const Wire__Part *last)
@@ -50,41 +133,27 @@ void installation_free(struct installation *installation)
     free(installation);
 }
 
-static void add_change(struct installation *installation, struct record_change change)
-{
-    installation->changes = grow(installation->changes, &installation->capacity,
-                                 installation->count + 1, sizeof(change));
-    installation->changes[installation->count++] = change;
-}
-
-static void find_erased(struct installation *installation)
+/* First each of our records, to find those that are erased; then each of the snapshot's. */
+static void compare_next(const struct replica *replica, struct installation *installation)
 {
     const struct record *record = installation->next;
+    bool is_ours = installation->stage == STAGE_FIND_ERASED;
 
     if (!record) {
-        installation->stage = STAGE_FIND_WRITTEN;
+        installation->stage = is_ours ? STAGE_FIND_WRITTEN : STAGE_APPLY;
         installation->next = installation->records.first;
         return;
     }
-    if (!record_set_find(&installation->records, record->key))
-        add_change(installation, (struct record_change){.key = record->key});
     installation->next = record->next;
-}
 
-static void find_written(const struct replica *replica, struct installation *installation)
-{
-    const struct record *record = installation->next;
-
-    if (!record) {
-        installation->stage = STAGE_APPLY;
+    const struct record *other =
+        record_set_find(is_ours ? &installation->records : &replica->records, record->key);
+    if (other && (is_ours || (other->hash == record->hash && other->sequence == record->sequence)))
         return;
-    }
-
-    const struct record *own = record_set_find(&replica->records, record->key);
-    if (!own || own->hash != record->hash || own->sequence != record->sequence)
-        add_change(installation,
-                   (struct record_change){record->key, record->value, record->sequence, NULL});
-    installation->next = record->next;
+    installation->changes = grow(installation->changes, &installation->capacity,
+                                 installation->count + 1, sizeof(*installation->changes));
+    installation->changes[installation->count++] = (struct record_change){
+        record->key, is_ours ? (struct bytes){0} : record->value, record->sequence, NULL};
 }
 
 /* Returns false if the change is being prepared. */
@@ -96,11 +165,10 @@ static bool apply_next(struct replica *replica, struct installation *installatio
     }
 
     const struct record_change *change = &installation->changes[installation->applied];
-    bool is_news = !record_set_has(&replica->records, change->key, change->value);
-    if (is_news && may_wait && !change_is_prepared(replica, change))
+    if (may_wait && !record_set_has(&replica->records, change->key, change->value) &&
+        !change_is_prepared(replica, change))
         return false;
-    if (change_is_valid(change) &&
-        (!is_news || replica->hooks.apply(replica->hooks.context, change->key, change->value)))
+    if (apply(replica, change))
         installation->applied++;
     else
         installation->stage = STAGE_UNDO;
@@ -155,10 +223,8 @@ static void free_old_record(struct installation *installation)
 /* Returns false if it must wait. */
 static bool do_piece(struct replica *replica, struct installation *installation, bool may_wait)
 {
-    if (installation->stage == STAGE_FIND_ERASED)
-        find_erased(installation);
-    else if (installation->stage == STAGE_FIND_WRITTEN)
-        find_written(replica, installation);
+    if (installation->stage < STAGE_APPLY)
+        compare_next(replica, installation);
     else if (installation->stage == STAGE_APPLY)
         return apply_next(replica, installation, may_wait);
     else if (installation->stage == STAGE_UNDO)
