@@ -234,6 +234,7 @@ const struct table policy_table = {
     .id = TABLE_POLICY,
     .name = "policy",
     .message = &state__policy__descriptor,
+    .is_promise = true,
     .open = open_history,
     .close = close_history,
     .apply = apply_current,

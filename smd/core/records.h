@@ -24,6 +24,7 @@ struct table {
     uint8_t format;
     const ProtobufCMessageDescriptor *message;
     size_t key_size; /* without the table's number */
+    bool is_promise; /* ports get to see its records, so none is written before these are on disk */
 
     /* Make and free fabric->parts[id]. Optional. */
     void (*open)(struct fabric *fabric);

@@ -9,7 +9,9 @@
 
 struct control_feature;
 struct key;
+struct discovery_hooks;
 struct manager_feature;
+struct program_hooks;
 struct origin;
 struct policy;
 struct policy_file;
@@ -29,6 +31,12 @@ struct feature {
 
     /* Replicated records (smd/core/records.h). */
     const struct table *const *tables;
+
+    /* What it keeps with each port of the view, and its say on links (smd/topology/view.h). */
+    const struct discovery_hooks *discovery;
+
+    /* Attributes, and phases of the sweep's rounds (smd/program/hooks.h). */
+    const struct program_hooks *program;
 
     /* SA records, further GUIDs and P_Keys (smd/sa/extension.h). */
     const struct sa_extension *sa;

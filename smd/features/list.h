@@ -5,6 +5,7 @@
 #define FEATURES(X) \
     X(CORE, core) \
     X(TOPOLOGY, topology) \
+    X(PROGRAM, program) \
     X(SA, sa) \
     X(PARTITIONS, partitions) \
     X(QOS, qos) \

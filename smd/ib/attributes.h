@@ -18,7 +18,7 @@ enum {
     ATTR_SM_INFO = 0x0020,
     ATTR_VENDOR_FIRST = 0xff00,
     ATTR_ADAPTIVE_ROUTING_INFO = 0xff20, /* NVIDIA's, as are the last two */
-    ATTR_VENDOR_PORT_INFO = 0xff90,      /* Mellanox: the only place where FDR10 shows */
+    ATTR_VENDOR_PORT_INFO = 0xff90,      /* Mellanox's ExtendedPortInfo */
     ATTR_VIRTUALIZATION_INFO = 0xffb0,
     ATTR_VPORT_STATE = 0xffb3,
 };
@@ -173,13 +173,6 @@ enum {
     CAP2_NDR = 1 << 10,
     CAP2_EXTENDED_SPEEDS2 = 1 << 11,
     CAP2_XDR = 1 << 12,
-};
-
-enum {
-    VPI_STATE_CHANGE_ENABLE = IB_FIELD(24, 8),
-    VPI_FDR10_SUPPORTED = IB_FIELD(63, 1),
-    VPI_FDR10_ENABLED = IB_FIELD(95, 1),
-    VPI_FDR10_ACTIVE = IB_FIELD(127, 1),
 };
 
 enum {

@@ -12,11 +12,11 @@ static const struct {
 
 /* Gathers the three speed fields and FDR10 into one set, with a bit for each lane_speed. */
 static unsigned speed_set(const struct speed_source *port, ib_field legacy, ib_field extended,
-                          ib_field extended2, uint8_t fdr10)
+                          ib_field extended2, uint8_t vendor_bit)
 {
     unsigned set = (unsigned)(ib_get(port->port_info, legacy) & 7) << SPEED_SDR;
 
-    if (port->fdr10 & fdr10)
+    if (port->vendor_speed & vendor_bit)
         set |= 1U << SPEED_FDR10;
     if (port->capabilities & CAP_EXTENDED_SPEEDS)
         set |= (unsigned)ib_get(port->port_info, extended) << SPEED_FDR;
@@ -46,7 +46,7 @@ struct link_mode link_mode_active(const struct speed_source *port)
 {
     return (struct link_mode){
         .speed = fastest(speed_set(port, PI_SPEED_ACTIVE, PI_SPEED_EXT_ACTIVE, PI_SPEED_EXT2_ACTIVE,
-                                   FDR10_ACTIVE)),
+                                   VENDOR_SPEED_ACTIVE)),
         .lanes = widest(ib_get(port->port_info, PI_WIDTH_ACTIVE)),
     };
 }
@@ -54,7 +54,7 @@ struct link_mode link_mode_active(const struct speed_source *port)
 static unsigned supported_speeds(const struct speed_source *port)
 {
     return speed_set(port, PI_SPEED_SUPPORTED, PI_SPEED_EXT_SUPPORTED, PI_SPEED_EXT2_SUPPORTED,
-                     FDR10_SUPPORTED);
+                     VENDOR_SPEED_SUPPORTED);
 }
 
 struct link_mode link_mode_best(const struct speed_source *a, const struct speed_source *b)

@@ -22,11 +22,11 @@ struct link_mode {
     uint8_t lanes; /* 1, 2, 4, 8 or 12; 0 if unknown */
 };
 
-/* What the vendor attribute said of FDR10. */
+/* What a vendor's attribute said of its own speed, which is FDR10. */
 enum {
-    FDR10_SUPPORTED = 1,
-    FDR10_ENABLED = 2,
-    FDR10_ACTIVE = 4,
+    VENDOR_SPEED_SUPPORTED = 1,
+    VENDOR_SPEED_ENABLED = 2,
+    VENDOR_SPEED_ACTIVE = 4,
 };
 
 /* A port as far as speed goes. On a switch the two masks are port 0's. */
@@ -34,7 +34,7 @@ struct speed_source {
     const uint8_t *port_info;
     uint32_t capabilities;
     uint16_t capabilities2;
-    uint8_t fdr10;
+    uint8_t vendor_speed;
 };
 
 struct link_mode link_mode_active(const struct speed_source *port);

@@ -19,6 +19,11 @@ void backoff_plan(struct backoff *backoff, usec_t now, usec_t first, usec_t long
     backoff->at = now + backoff->interval;
 }
 
+void backoff_restart(struct backoff *backoff, usec_t now, usec_t first)
+{
+    *backoff = (struct backoff){MIN(backoff->at, now + first), first, now};
+}
+
 struct device_health *health_find(const struct health *health, struct device_id id)
 {
     struct device_health *device;

@@ -16,6 +16,9 @@ struct backoff {
 
 /* After two minutes without a try, the interval is `first` again. */
 void backoff_plan(struct backoff *backoff, usec_t now, usec_t first, usec_t longest);
+/* For a new failure: the next try is after `first` at the latest, and intervals start from there.
+ */
+void backoff_restart(struct backoff *backoff, usec_t now, usec_t first);
 
 /* A switch, by its port 0, or one port of an adapter. */
 struct device_id {

@@ -1,7 +1,6 @@
 #include "smd/manager/sm.h"
 
 #include "base/activity.h"
-#include "smd/features/multicast/renewals.h"
 
 struct owned_sm {
     struct sm sm; /* first, so that it leads back here */
@@ -47,24 +46,6 @@ static void trap(void *context, uint16_t source_lid, const uint8_t *notice)
         feature->trap(sm, source_lid, notice);
 }
 
-static void telling_to_reregister(void *context, uint64_t port_guid)
-{
-    renewals_expect(context, port_guid);
-}
-
-static void told_to_reregister(void *context, uint64_t port_guid)
-{
-    struct sm *sm = context;
-
-    sm->needs_step = true;
-    renewals_start(sm, port_guid);
-}
-
-static bool is_renewing(void *context, uint64_t port_guid)
-{
-    return renewals_are_awaited(context, port_guid);
-}
-
 static void record_changed(void *sm, uint8_t table, const uint8_t *key, bool erased)
 {
     FOR_EACH_FEATURE (feature, record_changed)
@@ -80,16 +61,8 @@ struct sm *sm_new(const struct sm_env *env)
         .fabric = env->fabric, .port = env->port, .sender = env->sender, .jobs = env->jobs};
     owned->hooks = env->hooks;
     sm->requests = requests_new(env->fabric, env->sender, env->guest);
-    sm->sweep = sweep_new(&(struct sweep_env){
-        .requests = sm->requests,
-        .sm = sm,
-        .fabric = env->fabric,
-        .sender = env->sender,
-        .jobs = env->jobs,
-        .port = env->port,
-        .hooks = {sm, discovered, hosts_moved, verified, port_changed, trap, telling_to_reregister,
-                  told_to_reregister, is_renewing},
-    });
+    sm->sweep = sweep_new(
+        sm, (struct sweep_hooks){sm, discovered, hosts_moved, verified, port_changed, trap});
     sm->sa = sa_new(
         &(struct sa_env){sm, env->hooks.context, env->hooks.reply, env->hooks.list_managers});
     for (int id = 0; id < FEATURE_COUNT; id++) {
@@ -108,6 +81,7 @@ void sm_free(struct sm *sm)
     if (!sm)
         return;
     sm_step_down(sm);
+    sweep_stop(sm->sweep);
     fabric_unwatch(sm->fabric, &((struct owned_sm *)sm)->watcher);
     for (int id = FEATURE_COUNT; id-- > 0;) {
         if (features[id]->close)

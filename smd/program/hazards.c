@@ -1,12 +1,6 @@
-/*
- * The hazards of a first tenure. A running port keeps what the policy would harm, until the
- * operator accepts that hazard or changes what the policy asks of it, or the port goes down. Such a
- * hazard *stands*, and is published with the port. What cannot wait is done, and reported.
- */
-#include "smd/features/forwarding/lfts.h"
-#include "smd/features/lids/settings.h"
-#include "smd/features/partitions/settings.h"
-#include "smd/program/internal.h"
+#include "smd/program/hazards.h"
+
+#include <xxhash.h>
 
 static const struct alarm_kind takeover_hazard_alarm = {.name = "takeover-hazard",
                                                         .of_tenure = true};
@@ -15,93 +9,92 @@ bool hazard_holds_back(const struct port *port, enum hazard hazard)
 {
     hazard_set held = port->hazards;
 
-    if (notes_of(port)->unexamined || held >> HAZARD_UNREAD & 1)
-        held |= ~device_of(port)->sweep->hazards.accepted;
+    if (port_work(port)->unexamined || held >> HAZARD_UNREAD & 1)
+        held |= ~sweep_of(device_of(port))->accepted;
     return held >> hazard & 1;
 }
 
-static void set_standing(struct port *port, hazard_set standing)
+void hazards_keep_port_info(const struct port *port, uint8_t *wanted)
+{
+    static const struct {
+        enum hazard hazard;
+        ib_field field;
+    } fields[] = {
+        {HAZARD_M_KEY, PI_M_KEY},
+        {HAZARD_M_KEY, PI_M_KEY_LEASE},
+        {HAZARD_M_KEY, PI_M_KEY_PROTECTION},
+        {HAZARD_PROTECTION_LOSS, PI_M_KEY_PROTECTION},
+        {HAZARD_PROTECTION_LOSS, PI_ENFORCE_INBOUND},
+        {HAZARD_PROTECTION_LOSS, PI_ENFORCE_OUTBOUND},
+        {HAZARD_LINK_RESET, PI_NEIGHBOR_MTU},
+        {HAZARD_LINK_RESET, PI_OPERATIONAL_VLS},
+    };
+
+    if (!port->hazards && !port_work(port)->unexamined)
+        return;
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (hazard_holds_back(port, fields[i].hazard))
+            ib_set(wanted, fields[i].field, ib_get(port->info, fields[i].field));
+}
+
+void hazards_set_standing(struct port *port, hazard_set standing)
 {
     struct device *device = device_of(port);
 
     /* Whoever accepts that a port cannot be read has not accepted what it may turn out to hold. */
-    standing &= ~device->sweep->hazards.accepted | 1U << HAZARD_UNREAD;
+    standing &= ~sweep_of(device)->accepted | 1U << HAZARD_UNREAD;
     if (standing == port->hazards)
         return;
     port->hazards = standing;
-    device->dirty = device->sweep->round.eventful = true;
+    device->dirty = true;
     device_enrol(device);
 }
 
 /* A port is counted once in a tenure, however often it is examined. */
 static void count(struct port *port, enum hazard hazard, const char *harm)
 {
-    struct notes *notes = notes_of(port);
-
-    if (!(notes->hazards_counted >> hazard & 1))
-        finding_add(&notes->device->sweep->hazards.found[hazard], "%s %s",
-                    port_name(policy_of(notes->device), port).text, harm);
-    notes->hazards_counted |= 1U << hazard;
+    if (!(port_work(port)->hazards_counted >> hazard & 1))
+        finding_add(&sweep_of(device_of(port))->tenure.hazards.found[hazard], "%s %s",
+                    port_name(policy_of(device_of(port)), port).text, harm);
+    port_work(port)->hazards_counted |= 1U << hazard;
 }
 
 void hazard_judge(struct port *port, enum hazard hazard, const char *harm)
 {
     if (harm)
         count(port, hazard, harm);
-    set_standing(port, (port->hazards & ~(1U << hazard)) | (hazard_set)(harm != NULL) << hazard);
-}
-
-void hazard_mark(struct port *port, enum hazard hazard)
-{
-    set_standing(port, port->hazards | 1U << hazard);
+    hazards_set_standing(port, (port->hazards & ~(1U << hazard)) | (hazard_set)(harm != NULL)
+                                                                       << hazard);
 }
 
 void hazard_incur(struct port *port, enum hazard hazard, const char *harm)
 {
     count(port, hazard, harm);
-    device_of(port)->sweep->hazards.incurred |= 1U << hazard;
+    sweep_of(device_of(port))->tenure.hazards.incurred |= 1U << hazard;
 }
 
 void hazards_forget(struct port *port)
 {
-    notes_of(port)->unexamined = false;
-    set_standing(port, 0);
-}
-
-void hazards_note_routes(struct sweep *sweep, const struct route_adoption *adoption)
-{
-    struct finding *finding = &sweep->hazards.found[HAZARD_ROUTE_CHANGE];
-
-    sweep->hazards.adoption = *adoption;
-    *finding = (struct finding){0};
-    for (size_t i = 0; i < MIN(adoption->host_moved, ADOPTION_EXAMPLES); i++) {
-        const struct route_move *move = &adoption->examples[i];
-        const struct node *node = topology_node(sweep->fabric->topology, move->switch_guid);
-
-        finding_add(finding, "\"%s\" sends LID %u by port %u instead of %u%s",
-                    node ? node_label(sweep->fabric->policy, node).text : "a switch", move->lid,
-                    move->to, move->from,
-                    adoption->host_credit_loop ? ", to break a credit loop" : "");
-    }
-    finding->count = adoption->host_moved;
-    sweep->hazards.incurred |= (hazard_set)(finding->count > 0) << HAZARD_ROUTE_CHANGE;
+    port_work(port)->unexamined = false;
+    hazards_set_standing(port, 0);
 }
 
 /* Stands for the part of the policy that causes the hazard. P_Keys are each port's own matter. */
-static uint64_t cause_of(const struct policy *policy, enum hazard hazard)
+static uint64_t cause_of(const struct sweep *sweep, enum hazard hazard)
 {
-    switch (hazard) {
-    case HAZARD_LID_CHANGE:
-        return lids_settings(policy)->lmc << 1 | lids_settings(policy)->lmc_esp0;
-    case HAZARD_LINK_RESET:
-        return policy->max_op_vls;
-    case HAZARD_M_KEY:
-        return policy->m_key;
-    case HAZARD_PROTECTION_LOSS:
-        return policy->m_key_protection_level << 2 | partitions_settings(policy)->part_enforce;
-    default:
-        return 0;
+    const struct policy *policy = sweep->fabric->policy;
+    uint64_t cause = hazard == HAZARD_LINK_RESET        ? policy->max_op_vls
+                     : hazard == HAZARD_M_KEY           ? policy->m_key
+                     : hazard == HAZARD_PROTECTION_LOSS ? policy->m_key_protection_level
+                                                        : 0;
+
+    FOR_EACH_PROGRAM_HOOK(hooks, sweep, hazard_cause)
+    {
+        uint64_t own = hooks->hazard_cause(policy, hazard);
+
+        cause = XXH3_64bits_withSeed(&own, sizeof(own), cause);
     }
+    return cause;
 }
 
 static hazard_set note_causes(struct sweep *sweep)
@@ -109,19 +102,16 @@ static hazard_set note_causes(struct sweep *sweep)
     hazard_set changed = 0;
 
     for (int hazard = 0; hazard < HAZARD_COUNT; hazard++) {
-        uint64_t cause = cause_of(sweep->fabric->policy, hazard);
+        uint64_t cause = cause_of(sweep, hazard);
 
-        changed |= (hazard_set)(cause != sweep->hazards.causes[hazard]) << hazard;
-        sweep->hazards.causes[hazard] = cause;
+        changed |= (hazard_set)(cause != sweep->tenure.hazards.causes[hazard]) << hazard;
+        sweep->tenure.hazards.causes[hazard] = cause;
     }
     return changed;
 }
 
-void hazards_begin_tenure(struct sweep *sweep, bool in_doubt)
+void hazards_begin_tenure(struct sweep *sweep)
 {
-    /* Routes are published after all ports, so without them no tenure has got so far. */
-    sweep->hazards = (struct hazards){.accepted = sweep->hazards.accepted,
-                                      .inheriting = in_doubt && !forwarding_routing(sweep->fabric)};
     note_causes(sweep);
 }
 
@@ -129,50 +119,13 @@ void hazards_follow_policy(struct sweep *sweep)
 {
     hazard_set changed = note_causes(sweep);
 
-    sweep->hazards.released |= changed;
-    sweep->hazards.resetting_links |= changed >> HAZARD_LINK_RESET & 1;
-}
-
-static bool any_is_unread(struct sweep *sweep)
-{
-    struct hazards *hazards = &sweep->hazards;
-
-    if (hazards->unread_round == sweep->round.number)
-        return hazards->any_unread;
-    hazards->unread_round = sweep->round.number;
-    hazards->any_unread = false;
-    for (size_t i = 0; i < sweep->all.count; i++)
-        FOR_EACH_PORT (port, sweep->all.items[i])
-            hazards->any_unread |= port->hazards >> HAZARD_UNREAD & 1;
-    return hazards->any_unread;
-}
-
-/* A device that runs with no LID of ours was out of sight when the fabric was taken over. */
-static bool is_inherited(const struct device *device)
-{
-    struct sweep *sweep = device->sweep;
-
-    return sweep->hazards.inheriting ||
-           (!lids_of(sweep->fabric, device->end->guid).lid && any_is_unread(sweep));
-}
-
-void hazards_prepare(struct device *device)
-{
-    struct hazards *hazards = &device->sweep->hazards;
-    bool running = device_carries_traffic(device), inherited = running && is_inherited(device);
-
-    FOR_EACH_PORT (port, device) {
-        if (!running || (!port_is_end(port) && port_state(port) != PORT_ACTIVE))
-            hazards_forget(port);
-        else if (inherited || port->hazards >> HAZARD_UNREAD & 1)
-            notes_of(port)->unexamined = true;
-        set_standing(port, port->hazards & ~hazards->released);
-    }
+    sweep->tenure.hazards.released |= changed;
+    sweep->tenure.hazards.resetting_links |= changed >> HAZARD_LINK_RESET & 1;
 }
 
 static void raise_alarm(struct sweep *sweep, enum hazard hazard, size_t standing)
 {
-    const struct finding *finding = &sweep->hazards.found[hazard];
+    const struct finding *finding = &sweep->tenure.hazards.found[hazard];
 
     alarm_raise(&sweep->fabric->alarms, &takeover_hazard_alarm, hazard,
                 "%s (%zu) %s in accept_hazards: %s", hazard_names[hazard],
@@ -184,7 +137,7 @@ static void raise_alarm(struct sweep *sweep, enum hazard hazard, size_t standing
 
 void hazards_review(struct sweep *sweep)
 {
-    struct hazards *hazards = &sweep->hazards;
+    struct hazards *hazards = &sweep->tenure.hazards;
     size_t standing[HAZARD_COUNT] = {0};
     bool any_found = false;
 
@@ -192,12 +145,12 @@ void hazards_review(struct sweep *sweep)
         any_found |= hazards->found[hazard].count > 0;
     if (!any_found)
         return;
-    for (size_t i = 0; i < sweep->all.count; i++)
-        FOR_EACH_PORT (port, sweep->all.items[i])
+    for (size_t i = 0; i < sweep->view->all.count; i++)
+        FOR_EACH_PORT (port, sweep->view->all.items[i])
             for (int hazard = 0; port->hazards >> hazard && hazard < HAZARD_COUNT; hazard++)
                 standing[hazard] += port->hazards >> hazard & 1;
     for (int hazard = 0; hazard < HAZARD_COUNT; hazard++) {
-        if (hazards->found[hazard].count && !(hazards->accepted >> hazard & 1) &&
+        if (hazards->found[hazard].count && !(sweep->accepted >> hazard & 1) &&
             (standing[hazard] || hazards->incurred >> hazard & 1))
             raise_alarm(sweep, hazard, standing[hazard]);
         else

@@ -1,46 +1,40 @@
-/*
- * What a round waits for between publishing and writing. Standbys must know what it will write, and
- * if it writes to ports, promises such as LIDs must be on disk too. Routes promise nothing, so
- * their repair goes ahead of a disk that is late.
- */
-#include "smd/program/round.h"
+#include "smd/program/intent.h"
 
 #define LATE_AFTER (100 * MSEC)
 
 void intent_mark(struct sweep *sweep)
 {
-    struct intent *intent = &sweep->round.intent;
+    struct promises *promises = &sweep->tenure.promises;
 
-    sweep->serving = true;
-    sweep->round.routine = false;
-    intent->mark = journal_mark(&sweep->fabric->journal);
-    intent->late_at = sweep->now + LATE_AFTER;
-    if (intent->promised)
-        intent->promise_mark = intent->mark;
-    intent->promised = false;
+    if (sweep->tenure.state == TENURE_DISCOVERING)
+        tenure_enter(sweep, TENURE_BRINGING_UP);
+    sweep->view->news |= NEWS_EVENT;
+    sweep->round.mark = journal_mark(&sweep->fabric->journal);
+    sweep->round.late_at = sweep->view->now + LATE_AFTER;
+    if (promises->unmarked)
+        promises->mark = sweep->round.mark;
+    promises->unmarked = false;
 }
 
 static bool is_safe(const struct sweep *sweep)
 {
     const struct journal *journal = &sweep->fabric->journal;
 
-    return journal_replicated(journal, sweep->round.intent.mark) &&
-           (!sweep->round.intent.writes_ports ||
-            journal_committed(journal, sweep->round.intent.promise_mark));
+    return journal_replicated(journal, sweep->round.mark) &&
+           (!sweep->round.writes_ports || journal_committed(journal, sweep->tenure.promises.mark));
 }
 
 bool intent_is_safe_or_late(struct sweep *sweep)
 {
-    return is_safe(sweep) ||
-           (sweep->now >= sweep->round.intent.late_at &&
-            journal_replicated(&sweep->fabric->journal, sweep->round.intent.mark));
+    return is_safe(sweep) || (sweep->view->now >= sweep->round.late_at &&
+                              journal_replicated(&sweep->fabric->journal, sweep->round.mark));
 }
 
 /* Before bring-up there is nothing to repair, and routes must not leave a port's LID behind. */
 bool intent_lets_routes_go_ahead(const struct sweep *sweep)
 {
-    return sweep->round.eventful && !is_safe(sweep) && sweep->subnet_up &&
-           !sweep->round.intent.moves_lids;
+    return sweep->round.eventful && !is_safe(sweep) && subnet_is_up(sweep) &&
+           !sweep->round.moves_lids;
 }
 
 /*
@@ -49,18 +43,18 @@ bool intent_lets_routes_go_ahead(const struct sweep *sweep)
  */
 bool intent_await(struct sweep *sweep)
 {
-    struct intent *intent = &sweep->round.intent;
+    struct promises *promises = &sweep->tenure.promises;
 
     if (is_safe(sweep)) {
-        intent->put_off_mark = 0;
+        promises->put_off_mark = 0;
         return true;
     }
     if (!round_has_sequel(sweep) || !intent_lets_routes_go_ahead(sweep))
         return false;
-    if (!intent->put_off_mark)
-        intent->put_off_mark = intent->promise_mark;
-    if (journal_committed(&sweep->fabric->journal, intent->put_off_mark))
+    if (!promises->put_off_mark)
+        promises->put_off_mark = promises->mark;
+    if (journal_committed(&sweep->fabric->journal, promises->put_off_mark))
         return false;
-    sweep->round.outdated = sweep->reroute = true;
+    sweep->round.outdated = true;
     return true;
 }

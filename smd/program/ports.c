@@ -1,61 +1,63 @@
-/*
- * Writes PortInfo. A Set writes every field, so each is built on an answer of this same round.
- * Parameters come first, then Armed, then Active, then the SM's LID for hosts that were running.
- */
-#include "smd/program/internal.h"
+#include "smd/program/ports.h"
 
-void port_fail(struct notes *notes, const char *what)
+#include "smd/program/refusals.h"
+#include "smd/program/reregistration.h"
+#include "smd/program/wanted.h"
+#include "smd/topology/links.h"
+#include "smd/topology/observe.h"
+#include "smd/topology/trouble.h"
+
+void port_fail(struct port *port, const char *what)
 {
-    notes->failed_in = notes->device->sweep->round.number;
-    notes->stale = true;
-    device_fail(notes->device, what);
+    port_work(port)->failed_in = view_of(port)->pass;
+    seen(port)->marks |= MARK_PORT_INFO;
+    device_fail(device_of(port), what);
 }
 
 static bool is_current(const struct port *port)
 {
-    const struct notes *notes = notes_of(port);
-
-    return port->known && !notes->stale && !notes->unprobed && !device_is_silent(notes->device);
+    return port->known && !is_marked(port, MARK_PORT_INFO | MARK_PEER) &&
+           !device_is_silent(device_of(port));
 }
 
 bool port_is_ready(const struct port *port)
 {
     const struct device *device = device_of(port);
 
-    if (!is_current(port) || !device_is_known(device) || !device->lids.lid ||
-        !device->sweep->sm_lid || notes_of(port)->failed_in == device->sweep->round.number)
+    if (!is_current(port) || !device_is_known(device) || !device_work(device)->lids.lid ||
+        !sweep_of(device)->tenure.sm_lid || port_work(port)->failed_in == device->view->pass)
         return false;
     return port->number == 0 || (port->peer && port->peer->known);
 }
 
 static bool has_its_lid(const struct device *device)
 {
-    return device->lids.lid && port_lid(device->end) == device->lids.lid;
+    return device_work(device)->lids.lid && port_lid(device->end) == device_work(device)->lids.lid;
 }
 
 /* Whether the answer was taken. Otherwise a Set may have done anything, and is read back later. */
-static bool take(struct notes *notes, const struct mad_result *result)
+static bool take(struct port *port, const struct mad_result *result)
 {
     if (result->outcome == MAD_ANSWERED)
-        observe_port(notes, result);
+        observe_port(port, result);
     else
-        port_fail(notes, "PortInfo");
+        port_fail(port, "PortInfo");
     return result->outcome == MAD_ANSWERED;
 }
 
-static bool is_fresh(const struct notes *notes)
+static bool is_fresh(const struct port *port)
 {
-    return notes->read_in == notes->device->sweep->round.number;
+    return seen(port)->read_in == view_of(port)->pass;
 }
 
-static void get(struct notes *notes, answer_handler *handler)
+static void get(struct port *port, answer_handler *handler)
 {
-    ask_get(notes, ATTR_PORT_INFO, port_info_modifier(notes->port), handler);
+    ask_get(port, ATTR_PORT_INFO, port_info_modifier(port), handler);
 }
 
-static void set(struct notes *notes, const uint8_t *data, answer_handler *handler)
+static void set(struct port *port, const uint8_t *data, answer_handler *handler)
 {
-    ask_set(notes, ATTR_PORT_INFO, port_info_modifier(notes->port), data, handler);
+    round_set(port, ATTR_PORT_INFO, port_info_modifier(port), data, handler);
 }
 
 /* A Set that changes nothing. */
@@ -80,133 +82,103 @@ static bool parameters_differ(const struct port *port, uint8_t *wanted)
     return missing != 0 && missing != port->conceded;
 }
 
-static void on_reset(struct notes *notes, const struct mad_result *result)
+static void on_reset(struct port *port, const struct mad_result *result)
 {
     /* A reset that we asked for raises no PortStateChange here, and the link is back at once. */
-    if (take(notes, result) && !link_is_cut_off(notes->port)) {
-        notes->stale = true;
-        device_want(notes->device, 0);
-    }
+    if (take(port, result) && !link_is_cut_off(port))
+        port_want(port, MARK_PORT_INFO);
 }
 
-static void reset_link(struct notes *notes)
+static void reset_link(struct port *port)
 {
     uint8_t data[PORT_INFO_SIZE];
 
-    echo(notes->port, data);
+    echo(port, data);
     ib_set(data, PI_STATE, PORT_DOWN);
-    set(notes, data, on_reset);
+    set(port, data, on_reset);
 }
 
-static void configure(struct notes *notes);
+static void configure(struct port *port);
 
-static void on_read_to_configure(struct notes *notes, const struct mad_result *result)
+static void on_read_to_configure(struct port *port, const struct mad_result *result)
 {
-    if (take(notes, result))
-        configure(notes);
+    if (take(port, result))
+        configure(port);
 }
 
 /* A link is worth more at the speed that it has than out of service. */
-static bool retry_without_modes(struct notes *notes, const struct mad_result *result)
+static bool retry_without_modes(struct port *port, const struct mad_result *result)
 {
-    const struct policy *policy = policy_of(notes->device);
+    const struct policy *policy = policy_of(device_of(port));
 
     if (!changes_modes(result->request->data)) {
-        notes->refused_modes = 0; /* they were not the reason */
+        refusal_note(port, REFUSED_MODES, false); /* they were not the reason */
         return false;
     }
-    if (notes->device->sweep->round.outdated)
+    if (sweep_of(device_of(port))->round.outdated)
         return false;
-    log_limited(&notes->device->sweep->trouble_log, result->now, LEVEL_WARNING,
+    log_limited(&view_of(port)->trouble_log, result->now, LEVEL_WARNING,
                 "%s refuses a change of its enabled speeds or widths",
-                link_name(policy, notes->port).text);
-    notes->refused_modes = wanted_modes(policy);
-    get(notes, on_read_to_configure);
+                link_name(policy, port).text);
+    refusal_note(port, REFUSED_MODES, true);
+    get(port, on_read_to_configure);
     return true;
 }
 
-static void on_configured(struct notes *notes, const struct mad_result *result)
+static void on_configured(struct port *port, const struct mad_result *result)
 {
-    struct port *port = notes->port;
     bool was_running = port_state(port) == PORT_ACTIVE;
     uint8_t before[PORT_INFO_SIZE], wanted[PORT_INFO_SIZE];
 
-    if (result->outcome == MAD_REFUSED && retry_without_modes(notes, result))
+    if (result->outcome == MAD_REFUSED && retry_without_modes(port, result))
         return;
     memcpy(before, port->info, sizeof(before));
-    if (!take(notes, result) || !port_is_ready(port) || notes->device->sweep->round.outdated)
+    if (!take(port, result) || !port_is_ready(port) || sweep_of(device_of(port))->round.outdated)
         return;
-    if (port_is_end(port) && !has_its_lid(notes->device)) {
-        port_fail(notes, "its LID");
+    if (port_is_end(port) && !has_its_lid(device_of(port))) {
+        port_fail(port, "LID");
         return;
     }
 
-    /* It accepted the Set, so what still differs is what it cannot keep. Asking again is vain. */
+    /* The port took the Set, so what still differs is what it cannot keep. Asking again is vain. */
     uint32_t missing = shortfall(port, wanted);
-    notes->device->dirty |= missing != port->conceded;
+    device_of(port)->dirty |= missing != port->conceded;
     port->conceded = missing;
-    if (was_running && !is_switch(port) && notes->device != notes->device->sweep->own &&
+    if (was_running && !is_switch(port) && device_of(port) != view_of(port)->own &&
         (ib_get(before, PI_NEIGHBOR_MTU) != ib_get(port->info, PI_NEIGHBOR_MTU) ||
          ib_get(before, PI_OPERATIONAL_VLS) != ib_get(port->info, PI_OPERATIONAL_VLS)))
-        reset_link(notes);
+        reset_link(port);
 }
 
-static bool can_reregister(const struct device *device)
+static void configure(struct port *port)
 {
-    return port_capabilities(device->end) & CAP_CLIENT_REREGISTER &&
-           !policy_of(device)->no_clients_rereg;
-}
-
-/* Linux on mlx4 and mlx5 notices a new SM only when it is told to reregister. */
-static void note_new_sm(struct port *port, const uint8_t *data)
-{
-    if (port_is_end(port) && port_state(port) == PORT_ACTIVE &&
-        ib_get(data, PI_SM_LID) != ib_get(port->info, PI_SM_LID))
-        port->owes_reregistration = true;
-}
-
-/* A port that is not yet active has nothing to rejoin, so it is told with the prefix itself. */
-static void tell_of_prefix(const struct port *port, uint8_t *data)
-{
-    if (port_is_end(port) && port_state(port) != PORT_ACTIVE && can_reregister(device_of(port)) &&
-        reregistration_follows_prefix(port))
-        ib_set(data, PI_CLIENT_REREGISTER, 1);
-}
-
-static void configure(struct notes *notes)
-{
-    struct port *port = notes->port;
     uint8_t data[PORT_INFO_SIZE];
 
     if (!parameters_differ(port, data)) {
-        if (notes->recheck && !port_is_end(port) && is_current(port))
-            get(notes, on_read_to_configure);
-    } else if (!is_fresh(notes)) {
-        get(notes, on_read_to_configure);
+        if (is_marked(port, MARK_CONFIRM) && !port_is_end(port) && is_current(port))
+            get(port, on_read_to_configure);
+    } else if (!is_fresh(port)) {
+        get(port, on_read_to_configure);
     } else {
-        note_new_sm(port, data);
         wanted_to_wire(port, data);
-        tell_of_prefix(port, data);
-        set(notes, data, on_configured);
+        reregistration_add_to_parameters(port, data);
+        set(port, data, on_configured);
     }
 }
 
 void ports_configure_end(struct device *device)
 {
-    configure(notes_of(device->end));
+    configure(device->end);
 }
 
 void ports_configure_links(struct device *device)
 {
-    FOR_EACH_PORT (port, device) {
+    FOR_EACH_PORT (port, device)
         if (!port_is_end(port))
-            configure(notes_of(port));
-        fdr10_write(notes_of(port));
-    }
+            configure(port);
 }
 
-/* Firmware may fail to keep many a field, but a link does not work, or is not safe, without these.
- */
+/* Firmware may fail to keep many a field, but a link is broken or unsafe without these. */
 static bool lacks_vital_field(const struct port *port)
 {
     static const ib_field vital[] = {PI_NEIGHBOR_MTU, PI_OPERATIONAL_VLS, PI_ENFORCE_INBOUND,
@@ -224,8 +196,7 @@ void ports_judge(struct device *device)
 {
     FOR_EACH_PORT (port, device)
         if ((port->conceded || port->refused) && port_is_ready(port))
-            refusal_note(port, REFUSED_PORT_INFO,
-                         port->conceded && lacks_vital_field(port) ? REFUSED_PORT_INFO : 0);
+            refusal_note(port, REFUSED_PORT_INFO, port->conceded && lacks_vital_field(port));
 }
 
 /* The state that the port should take next, or PORT_NO_CHANGE. */
@@ -254,72 +225,72 @@ bool port_differs(const struct port *port)
     return parameters_differ(port, wanted) || next_state(port) != PORT_NO_CHANGE;
 }
 
-static void on_read_back(struct notes *notes, const struct mad_result *result)
+static void on_read_back(struct port *port, const struct mad_result *result)
 {
-    enum port_state before = port_state(notes->port);
+    enum port_state before = port_state(port);
 
-    if (!take(notes, result) || port_state(notes->port) != before)
+    if (!take(port, result) || port_state(port) != before)
         return;
-    /* It takes no Set at present, so its parameters showed nothing of what it can keep. */
-    notes->device->dirty |= notes->port->conceded != 0;
-    notes->port->conceded = 0;
-    port_fail(notes, "a change of state");
+    /* The port takes no Set now, so its parameters showed nothing of what it can keep. */
+    device_of(port)->dirty |= port->conceded != 0;
+    port->conceded = 0;
+    port_fail(port, "change of state");
 }
 
 /* A transition that is sent twice is refused the second time, so a refusal may be a success. */
-static void on_moved(struct notes *notes, const struct mad_result *result)
+static void on_moved(struct port *port, const struct mad_result *result)
 {
     if (result->outcome == MAD_REFUSED)
-        get(notes, on_read_back);
+        get(port, on_read_back);
     else
-        on_read_back(notes, result);
+        on_read_back(port, result);
 }
 
-static void move(struct notes *notes, enum port_state state);
+static void move(struct port *port, enum port_state state);
 
-static void on_read_to_move(struct notes *notes, const struct mad_result *result)
+static void on_read_to_move(struct port *port, const struct mad_result *result)
 {
-    if (take(notes, result))
-        move(notes, (enum port_state)notes->cursor);
+    if (take(port, result))
+        move(port, (enum port_state)port_work(port)->next_state);
 }
 
-static void move(struct notes *notes, enum port_state state)
+static void move(struct port *port, enum port_state state)
 {
     uint8_t data[PORT_INFO_SIZE];
 
-    if (next_state(notes->port) != state)
+    if (next_state(port) != state)
         return;
-    if (!is_fresh(notes)) {
-        notes->cursor = state;
-        get(notes, on_read_to_move);
+    if (!is_fresh(port)) {
+        port_work(port)->next_state = state;
+        get(port, on_read_to_move);
     } else if (state == PORT_DOWN) {
-        reset_link(notes);
+        reset_link(port);
     } else {
-        echo(notes->port, data);
+        echo(port, data);
         ib_set(data, PI_STATE, state);
-        set(notes, data, on_moved);
+        set(port, data, on_moved);
     }
 }
 
 void ports_arm(struct device *device)
 {
     FOR_EACH_PORT (port, device)
-        move(notes_of(port), PORT_ARMED);
+        move(port, PORT_ARMED);
 }
 
 /* A host joins its groups the moment that it is Active, so all between it and us comes first. */
 void ports_activate_near(struct device *device)
 {
-    if (!is_switch(device->end) && device != device->sweep->own)
+    if (!is_switch(device->end) && device != device->view->own)
         return;
     FOR_EACH_PORT (port, device)
-        move(notes_of(port), link_is_cut_off(port) ? PORT_DOWN : PORT_ACTIVE);
+        move(port, link_is_cut_off(port) ? PORT_DOWN : PORT_ACTIVE);
 }
 
 void ports_activate_host(struct device *device)
 {
     if (!is_switch(device->end))
-        move(notes_of(device->end), PORT_ACTIVE);
+        move(device->end, PORT_ACTIVE);
 }
 
 static bool is_running(const struct device *device)
@@ -332,50 +303,40 @@ bool device_needs_pointing(const struct device *device)
 {
     const struct port *port = device->end;
 
-    return is_running(device) && device->sweep->sm_lid &&
-           (notes_of(port)->recheck || port->owes_reregistration ||
-            ib_get(port->info, PI_SM_LID) != device->sweep->sm_lid);
+    return is_running(device) && sweep_of(device)->tenure.sm_lid &&
+           (is_marked(port, MARK_CONFIRM) || port->owes_reregistration ||
+            ib_get(port->info, PI_SM_LID) != sweep_of(device)->tenure.sm_lid);
 }
 
-static void on_pointed(struct notes *notes, const struct mad_result *result)
+static void on_pointed(struct port *port, const struct mad_result *result)
 {
-    if (!take(notes, result))
+    if (!take(port, result))
         return;
-    if (ib_get(result->request->data, PI_CLIENT_REREGISTER))
-        reregistration_confirm(notes->device);
-    notes->device->dirty |= notes->port->owes_reregistration;
-    notes->port->owes_reregistration = false;
-    if (device_needs_pointing(notes->device))
-        port_fail(notes, "the SM's LID");
+    reregistration_confirm(device_of(port), result->request->data);
+    if (device_needs_pointing(device_of(port)))
+        port_fail(port, "MasterSMLID");
 }
 
-static void on_read_to_point(struct notes *notes, const struct mad_result *result)
+static void on_read_to_point(struct port *port, const struct mad_result *result)
 {
-    if (take(notes, result))
-        ports_point(notes->device);
+    if (take(port, result))
+        ports_point(device_of(port));
 }
 
 void ports_point(struct device *device)
 {
     struct port *port = device->end;
-    struct notes *notes = notes_of(port);
     uint8_t data[PORT_INFO_SIZE];
 
-    if (port->owes_reregistration && !can_reregister(device)) {
-        port->owes_reregistration = false;
-        device->dirty = true;
-    }
+    reregistration_waive(device);
     if (!device_needs_pointing(device) || !is_current(port))
         return;
-    if (!is_fresh(notes) || notes->recheck) {
-        get(notes, on_read_to_point);
+    if (!is_fresh(port) || is_marked(port, MARK_CONFIRM)) {
+        get(port, on_read_to_point);
         return;
     }
     echo(port, data);
-    ib_set(data, PI_SM_LID, device->sweep->sm_lid);
-    note_new_sm(port, data);
-    ib_set(data, PI_CLIENT_REREGISTER, port->owes_reregistration && can_reregister(device));
-    if (ib_get(data, PI_CLIENT_REREGISTER))
-        reregistration_begin(device);
-    set(notes, data, on_pointed);
+    ib_set(data, PI_SM_LID, sweep_of(device)->tenure.sm_lid);
+    reregistration_add_to_sm_lid(device, data);
+    set(port, data, on_pointed);
 }

@@ -1,35 +1,10 @@
-/* The phases of a round: round.c says what they are, and round_run.c runs them. */
+/* Takes a round through its phases, a slice at a time. */
 #pragma once
 
-#include "smd/program/internal.h"
+#include "smd/program/state.h"
 
-struct phase {
-    const char *name;
-    bool (*applies)(const struct sweep *sweep); /* optional, as are the others */
-    void (*begin)(struct sweep *sweep);
-    void (*visit)(struct device *device); /* each device of the round */
-    bool (*step)(struct sweep *sweep);    /* until it returns true */
-    void (*end)(struct sweep *sweep);     /* once no request is outstanding */
-    bool everyone;                        /* visit every device of the view */
-    bool reads_only;                      /* goes on while the sweep is held */
-    bool waits;                           /* `step` depends on events, not on being called */
-};
-
-enum {
-    PHASE_LOOK = 3,
-    PHASE_FIRST_PLAN = 8
-};
-
-extern const struct phase round_phases[];
-extern const size_t round_phase_count;
-
-static inline bool round_has_sequel(const struct sweep *sweep)
-{
-    return sweep->queue.count > 0 || sweep->full;
-}
-
-/* intent.c */
-void intent_mark(struct sweep *sweep);
-bool intent_is_safe_or_late(struct sweep *sweep);
-bool intent_lets_routes_go_ahead(const struct sweep *sweep);
-bool intent_await(struct sweep *sweep);
+void round_start(struct sweep *sweep);
+/* Goes on from a survey that has only just finished. */
+void round_resume_survey(struct sweep *sweep);
+/* Returns whether it stopped only to let others run. */
+bool round_step(struct sweep *sweep);

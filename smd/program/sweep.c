@@ -1,141 +1,23 @@
-/* The sweep's face: takes events and requests, and decides when a round starts. */
+#include "smd/program/sweep.h"
+
 #include "smd/core/cluster.h"
 #include "smd/core/policy.h"
-#include "smd/core/sm.h"
-#include "smd/features/aliases/aliases.h"
-#include "smd/features/multicast/groups.h"
-#include "smd/features/quarantine/quarantines.h"
-#include "smd/program/internal.h"
+#include "smd/program/attributes.h"
+#include "smd/program/copy.h"
+#include "smd/program/hazards.h"
+#include "smd/program/phases.h"
+#include "smd/program/round.h"
+#include "smd/program/timers.h"
+#include "smd/topology/links.h"
+#include "smd/topology/reach.h"
+#include "smd/topology/traps.h"
 
 #define SURVEY_GOOD_FOR SECOND
 /* Rounds may come in a burst, but over time no more often than this. */
 #define ROUND_INTERVAL (100 * MSEC)
 #define ROUND_BURST 20
 
-static const struct alarm_kind quarantine_alarm = {.name = "quarantine", .of_tenure = true};
-
-static struct device *switch_of(const struct sweep *sweep, uint64_t guid)
-{
-    const struct node *node = topology_node(sweep->view, guid);
-
-    return node && node->type == NODE_SWITCH ? node->notes[0].device : NULL;
-}
-
-static bool address(void *context, uint64_t switch_guid, struct smp_request *request)
-{
-    struct device *device = switch_of(context, switch_guid);
-
-    if (!device || device_is_silent(device))
-        return false;
-    request->m_key = ask_key(context, device);
-    return reach_path(device, &request->path);
-}
-
-/* The forwarder's ports are the published ones. */
-static bool link_usable(void *context, const struct port *published)
-{
-    const struct sweep *sweep = context;
-    const struct node *node = topology_node(sweep->view, published->node->guid);
-
-    if (sweep->round.intent.routing_ahead && port_state(published) != PORT_ACTIVE)
-        return false;
-    return node && published->number <= node->port_count &&
-           link_is_usable(&node->ports[published->number]);
-}
-
-static uint16_t home_lid(void *context, uint64_t port_guid)
-{
-    const struct sweep *sweep = context;
-
-    return lids_of(sweep->fabric, port_guid).lid;
-}
-
-static void switch_failed(void *context, uint64_t switch_guid)
-{
-    struct device *device = switch_of(context, switch_guid);
-
-    if (device && !device_is_troubled(device))
-        device_want(device, LOOK_CHECK);
-}
-
-static void switch_refuses(void *context, uint64_t switch_guid, uint8_t tables)
-{
-    struct sweep *sweep = context;
-    struct device *device = switch_of(sweep, switch_guid);
-
-    sweep->now = MAX(sweep->now, sweep->env.sm->now);
-    if (device)
-        refusals_from_forwarder(device, tables);
-}
-
-static void multicast_top_changed(void *context)
-{
-    struct sweep *sweep = context;
-
-    sweep->multicast_top_due = true;
-}
-
-static void adopted(void *context, const struct route_adoption *adoption)
-{
-    hazards_note_routes(context, adoption);
-}
-
-/* What a round has planned on is no longer what is wanted. */
-static void replan(struct sweep *sweep)
-{
-    sweep->replan = sweep->reroute = true;
-    sweep->round.routine = false;
-    sweep->round.outdated |= round_is_past_looking(sweep);
-}
-
-/* A quarantine on a switch that is cut off is at the far end of one of these. */
-static void probe_loose_ends(struct sweep *sweep)
-{
-    for (size_t i = 0; i < sweep->all.count; i++)
-        FOR_EACH_PORT (port, sweep->all.items[i])
-            if (!port_is_end(port) && !port->peer && port_state(port) > PORT_DOWN) {
-                notes_of(port)->stale = notes_of(port)->unprobed = true;
-                device_want(device_of(port), 0);
-            }
-}
-
-static void on_quarantine(struct sweep *sweep, const uint8_t *key, bool lifted)
-{
-    struct device *device = switch_of(sweep, ib_get(key, KEY_GUID));
-    uint8_t number = key[KEY_GUID_SIZE];
-
-    sweep->quarantines_changed = sweep->routes_aged = true;
-    sweep->patrol.calm_at = 0;
-    if (lifted)
-        alarm_clear(&sweep->fabric->alarms, &quarantine_alarm,
-                    subject_of(ib_get(key, KEY_GUID), number));
-    if (lifted && device && number > 0 && number <= device->end->node->port_count) {
-        notes_of(device->end + number)->stale = notes_of(device->end + number)->unprobed = true;
-        device_want(device, 0);
-    }
-    if (lifted && !device)
-        probe_loose_ends(sweep);
-}
-
-static void on_alias(struct sweep *sweep, const uint8_t *key)
-{
-    const struct port *port = topology_port(sweep->view, ib_get(key, KEY_GUID));
-
-    if (port) {
-        notes_of(port)->aliases_pending = true;
-        device_want(device_of(port), 0);
-    }
-}
-
-static void on_group(struct sweep *sweep, const uint8_t *mgid)
-{
-    const struct group *group = groups_find(sweep->fabric, mgid);
-
-    if (group && group->settings.altered)
-        replan(sweep);
-}
-
-static void on_record(void *context, uint8_t table, const uint8_t *key, bool erased)
+static void on_record(void *context, uint8_t table, const uint8_t *key, bool erased UNUSED)
 {
     struct sweep *sweep = context;
 
@@ -144,46 +26,45 @@ static void on_record(void *context, uint8_t table, const uint8_t *key, bool era
         sweep->surveyed_at = NEVER;
         copy_note_change(sweep, ib_get(key, KEY_GUID));
     }
-    if (sweep->mode != MODE_LEAD)
+    if (!sweep_is_leading(sweep))
         return;
-    sweep->round.intent.promised |= table == TABLE_LIDS || table == TABLE_POLICY ||
-                                    table == TABLE_ALIASES || table == TABLE_QUARANTINES;
-    sweep->lids_changed |= table == TABLE_LIDS;
+    sweep->tenure.promises.unmarked |= sweep->fabric->tables[table]->is_promise;
     if (table == TABLE_POLICY)
         hazards_follow_policy(sweep);
     if (table == TABLE_POLICY || table == TABLE_CLUSTER_NODES)
-        replan(sweep);
-    else if (table == TABLE_QUARANTINES)
-        on_quarantine(sweep, key, erased);
-    else if (table == TABLE_ALIASES)
-        on_alias(sweep, key);
-    else if (table == TABLE_GROUPS)
-        on_group(sweep, key);
+        sweep_replan(sweep);
 }
 
-struct sweep *sweep_new(const struct sweep_env *env)
+static void gather_features(struct sweep *sweep)
+{
+    size_t count = 0, attributes = 0;
+
+    for (int id = 0; id < FEATURE_COUNT; id++) {
+        const struct program_hooks *hooks = features[id]->program;
+
+        if (!hooks)
+            continue;
+        sweep->hooks[count++] = hooks;
+        if (hooks->tenure_size)
+            sweep->parts[id] = xcalloc(1, hooks->tenure_size);
+        for (const struct attribute *const *each = hooks->attributes; each && *each; each++) {
+            assert(attributes < ATTRIBUTES_MAX);
+            sweep->attributes[attributes++] = *each;
+        }
+    }
+    sweep->phases = phases_list(sweep);
+}
+
+struct sweep *sweep_new(struct sm *sm, struct sweep_hooks hooks)
 {
     struct sweep *sweep = xcalloc(1, sizeof(*sweep));
 
-    sweep->env = *env;
-    sweep->fabric = env->fabric;
-    sweep->view = topology_new();
-    sweep->requests = env->requests;
+    sweep->sm = sm;
+    sweep->fabric = sm->fabric;
+    sweep->owner = hooks;
+    sweep->view = view_new(sm);
     sweep->surveyed_at = NEVER;
-    sweep->forward = forward_new(&(struct forward_env){
-        .fabric = env->fabric,
-        .requests = env->requests,
-        .jobs = env->jobs,
-        .port_guid = env->port.guid,
-        .context = sweep,
-        .home_lid = home_lid,
-        .address = address,
-        .link_usable = link_usable,
-        .switch_failed = switch_failed,
-        .switch_refuses = switch_refuses,
-        .multicast_top_changed = multicast_top_changed,
-        .adopted = adopted,
-    });
+    gather_features(sweep);
     sweep->watcher = (struct fabric_watcher){.context = sweep, .changed = on_record};
     fabric_watch(sweep->fabric, &sweep->watcher);
     return sweep;
@@ -191,259 +72,272 @@ struct sweep *sweep_new(const struct sweep_env *env)
 
 void sweep_free(struct sweep *sweep)
 {
-    if (!sweep)
-        return;
-    sweep_stop(sweep);
     fabric_unwatch(sweep->fabric, &sweep->watcher);
-    forward_free(sweep->forward);
-    devices_reset(sweep);
-    topology_free(sweep->view);
-    free(sweep->all.items);
-    free(sweep->queue.items);
-    free(sweep->round.devices.items);
-    free(sweep->guids);
+    view_free(sweep->view);
+    for (int id = 0; id < FEATURE_COUNT; id++)
+        free(sweep->parts[id]);
+    free(sweep->phases);
+    free(sweep->missing);
     free(sweep);
 }
 
 void sweep_stop(struct sweep *sweep)
 {
-    if (sweep->forwarding)
-        forward_stop(sweep->forward);
-    ask_cancel(sweep);
+    FOR_EACH_PROGRAM_HOOK(hooks, sweep, end)
+    hooks->end(sweep);
+    for (int id = 0; id < FEATURE_COUNT; id++)
+        if (sweep->parts[id])
+            memset(sweep->parts[id], 0, features[id]->program->tenure_size);
+    ask_cancel(sweep->view);
+    attributes_cancel(sweep);
     alarms_end_tenure(&sweep->fabric->alarms);
-    sweep->mode = MODE_STOPPED;
-    sweep->round.phase = NULL;
-    sweep->round.intent = (struct intent){.promised = true}; /* a predecessor may have, too */
-    sweep->round.eventful = sweep->round.routine = sweep->round.outdated = false;
-    sweep->forwarding = sweep->serving = sweep->subnet_up = sweep->starting = false;
-    sweep->replan = sweep->rebalance = sweep->reroute = sweep->routes_changed = false;
-    sweep->taking_over = sweep->doubting = sweep->distrust_all = sweep->full = false;
-    sweep->owes_hosts_moved = sweep->owes_subnet_up = false;
-    sweep->sm_lid = sweep->linear_top = 0;
-    sweep->lids_changed = true;
-    reclaim_reset(sweep);
-    isolation_forget(sweep);
+    sweep->round = (struct round){0};
+    sweep->tenure = (struct sweep_tenure){0};
+    sweep->view->news &= ~(NEWS_SWITCHES | NEWS_STRANGER);
+    tenure_enter(sweep, TENURE_NONE);
 }
 
 void sweep_survey(struct sweep *sweep)
 {
     sweep_stop(sweep);
-    sweep->mode = MODE_SURVEY;
+    tenure_enter(sweep, TENURE_SURVEY);
     sweep->surveyed_at = NEVER;
-    sweep->load = sweep->full = true;
+    sweep_owe(sweep, OWED_LOAD | OWED_FULL_LOOK);
     round_start(sweep);
 }
 
 bool sweep_get_ready(struct sweep *sweep)
 {
-    assert(sweep->mode == MODE_STOPPED);
+    assert(sweep->tenure.state == TENURE_NONE);
     sweep->surveyed_at = NEVER;
     return copy_step(sweep);
 }
 
 const struct topology *sweep_view(const struct sweep *sweep)
 {
-    return sweep->view;
+    return sweep->view->topology;
 }
 
 static void want_full_sweep(struct sweep *sweep)
 {
-    sweep->full = sweep->reroute = true;
-    sweep->round.routine = false;
-    sweep->round.outdated |= sweep->round.phase && sweep->doubting;
+    sweep_owe(sweep, OWED_FULL_LOOK | OWED_ROUTES);
+    sweep->round.outdated |= sweep->tenure.doubting;
 }
 
 void sweep_verify(struct sweep *sweep)
 {
-    sweep->doubts++;
-    sweep->doubting = sweep->distrust_all = true;
-    if (sweep->mode == MODE_LEAD)
-        want_full_sweep(sweep);
+    if (!sweep_is_leading(sweep))
+        return;
+    sweep->tenure.doubts++;
+    sweep->tenure.doubting = true;
+    want_full_sweep(sweep);
 }
 
 void sweep_lead(struct sweep *sweep, bool in_doubt)
 {
     sweep_stop(sweep);
-    sweep->mode = MODE_LEAD;
-    hazards_begin_tenure(sweep, in_doubt);
-    sweep->starting = sweep->load = sweep->quarantines_changed = sweep->departed = true;
-    sweep->owes_hosts_moved = sweep->owes_subnet_up = true;
-    sweep->taking_over = sweep->serving = sweep->subnet_up = !in_doubt;
+    tenure_enter(sweep, in_doubt ? TENURE_DISCOVERING : TENURE_TAKING_OVER);
+    sweep_owe(sweep, OWED_START | OWED_LOAD | OWED_HOSTS_MOVED | OWED_SUBNET_UP);
+    /* A predecessor may have left a promise that is not on disk, or a node that has gone. */
+    sweep->tenure.promises.unmarked = true;
+    sweep->view->news |= NEWS_DEPARTURE;
+    hazards_begin_tenure(sweep);
     if (in_doubt)
         sweep_verify(sweep);
+    FOR_EACH_PROGRAM_HOOK(hooks, sweep, begin)
+    hooks->begin(sweep);
 }
 
-/* A survey leaves no alarms, and does not know what an operator has cut off since. */
 static bool survey_will_do(const struct sweep *sweep)
 {
-    return !sweep->taking_over && !sweep->isolated && sweep->surveyed_at != NEVER &&
-           sweep->now - sweep->surveyed_at <= SURVEY_GOOD_FOR && !quarantine_at(sweep->fabric, 0);
+    return sweep->tenure.state == TENURE_DISCOVERING && !sweep->view->isolated &&
+           sweep->surveyed_at != NEVER && sweep->view->now - sweep->surveyed_at <= SURVEY_GOOD_FOR;
 }
 
+/* A survey raises no alarms, so the links that led to nobody are probed again. */
 static void adopt_survey(struct sweep *sweep)
 {
-    sweep->load = sweep->full = false;
-    for (size_t i = 0; i < sweep->all.count; i++) {
-        struct device *device = sweep->all.items[i];
+    sweep->tenure.owed &= ~(OWED_LOAD | OWED_FULL_LOOK);
+    for (size_t i = 0; i < sweep->view->all.count; i++) {
+        struct device *device = sweep->view->all.items[i];
 
         device->dirty = true;
         device_enrol(device);
         FOR_EACH_PORT (port, device)
-            if (notes_of(port)->unresolved) {
-                probe_forget_trouble(notes_of(port));
-                notes_of(port)->unprobed = true;
-                device_want(device, 0);
+            if (link_is_unresolved(port)) {
+                link_forget_trouble(port);
+                port_want(port, MARK_PEER);
             }
     }
     round_resume_survey(sweep);
 }
 
-/* The first step of a tenure, which is when it learns the time. */
 static void start_tenure(struct sweep *sweep)
 {
-    sweep->starting = false;
-    sweep->led_at = sweep->now;
-    patrol_start(sweep, sweep->taking_over);
+    sweep->tenure.began_at = sweep->view->now;
+    timers_start(sweep);
     if (survey_will_do(sweep))
         adopt_survey(sweep);
     else
         round_start(sweep);
     sweep->surveyed_at = NEVER;
-    sweep->isolated = false;
+    sweep->view->isolated = false;
 }
 
 void sweep_hold(struct sweep *sweep, bool hold)
 {
     sweep->held = hold;
-    window_hold_sets(sweep->requests->window, hold);
+    window_hold_sets(sweep->sm->requests->window, hold);
 }
 
 bool sweep_is_serving(const struct sweep *sweep)
 {
-    return sweep->serving;
+    return sweep->tenure.state > TENURE_DISCOVERING;
 }
 
 void sweep_request(struct sweep *sweep, bool rebalance)
 {
-    if (sweep->mode != MODE_LEAD)
+    if (!sweep_is_leading(sweep))
         return;
     want_full_sweep(sweep);
-    sweep->rebalance |= rebalance;
-    if (sweep->forwarding)
-        forward_audit(sweep->forward);
+    if (rebalance)
+        sweep_owe(sweep, OWED_REBALANCE);
+    FOR_EACH_PROGRAM_HOOK(hooks, sweep, audit)
+    hooks->audit(sweep);
 }
 
 void sweep_accept(struct sweep *sweep, hazard_set hazards)
 {
-    if (hazards != sweep->hazards.accepted && sweep->mode == MODE_LEAD)
-        replan(sweep);
-    sweep->hazards.accepted = hazards;
+    if (hazards != sweep->accepted && sweep_is_leading(sweep))
+        sweep_replan(sweep);
+    sweep->accepted = hazards;
 }
 
 const struct finding *sweep_hazard(const struct sweep *sweep, enum hazard hazard)
 {
-    return &sweep->hazards.found[hazard];
+    return &sweep->tenure.hazards.found[hazard];
 }
 
-const struct route_adoption *sweep_adoption(const struct sweep *sweep)
+void sweep_on_trap(struct sweep *sweep, usec_t now, const struct mad_in *mad)
 {
-    return &sweep->hazards.adoption;
+    sweep->view->now = now;
+    /* A switch repeats a trap until it is repressed, by when the view will have been loaded. */
+    if (!sweep_is_leading(sweep) || sweep->tenure.owed & OWED_LOAD ||
+        ib_get(mad->data, MAD_ATTRIBUTE) != ATTR_NOTICE)
+        return;
+
+    const struct device *source = trap_receive(sweep->view, mad);
+    if (source && sweep_is_serving(sweep))
+        sweep->owner.trap(sweep->owner.context, device_work(source)->lids.lid,
+                          mad->data + SMP_DATA_OFFSET);
 }
 
 static void follow_policy(struct sweep *sweep)
 {
     const struct policy *policy = sweep->fabric->policy;
 
-    if (policy != sweep->policy_seen && sweep->mode == MODE_LEAD && !sweep->starting)
-        replan(sweep);
+    if (policy != sweep->policy_seen && sweep_is_leading(sweep) &&
+        !(sweep->tenure.owed & OWED_START))
+        sweep_replan(sweep);
     sweep->policy_seen = policy;
 }
 
 static bool has_work(const struct sweep *sweep)
 {
-    if (sweep->queue.count > 0 || sweep->full || sweep->round.outdated)
-        return true;
-    return !sweep->isolated && (sweep->replan || sweep->reroute || sweep->view_changed ||
-                                sweep->quarantines_changed || sweep->multicast_top_due);
+    if (!sweep_is_leading(sweep))
+        return false;
+    return round_has_sequel(sweep) ||
+           (!sweep->view->isolated &&
+            (sweep->tenure.owed & (OWED_ROUND | OWED_PLAN | OWED_ROUTES) ||
+             sweep->view->news & NEWS_MANAGERS));
+}
+
+static usec_t earliest_round(const struct sweep *sweep)
+{
+    return sweep->allowed_at - ROUND_BURST * ROUND_INTERVAL;
 }
 
 /* Between rounds. Returns when to try again. */
 static usec_t start_round(struct sweep *sweep)
 {
-    struct round *round = &sweep->round;
-    usec_t next = NEVER;
+    usec_t now = sweep->view->now, next = NEVER;
 
-    round->routine = round->routine && !sweep->multicast_top_due;
     if (!has_work(sweep)) {
-        round->routine = true;
-        next = patrol_step(sweep);
-    } else if (!round->routine) {
-        patrol_step(sweep);
+        sweep->view->news &= ~NEWS_EVENT;
+        next = timers_step(sweep);
+    } else if (!round_is_routine(sweep)) {
+        timers_step(sweep);
     }
     if (!has_work(sweep))
         return next;
-
-    usec_t earliest = round->allowed_at - ROUND_BURST * ROUND_INTERVAL;
-    if (sweep->now < earliest)
-        return earliest;
-    round->allowed_at = MAX(round->allowed_at, sweep->now) + ROUND_INTERVAL;
+    if (now < earliest_round(sweep))
+        return earliest_round(sweep);
+    sweep->allowed_at = MAX(sweep->allowed_at, now) + ROUND_INTERVAL;
     round_start(sweep);
-    return sweep->now;
+    return now;
 }
 
 static usec_t step_rounds(struct sweep *sweep)
 {
-    usec_t next = NEVER;
+    usec_t now = sweep->view->now, next = NEVER;
 
-    if (sweep->mode == MODE_LEAD && !sweep->round.phase)
+    if (sweep_is_leading(sweep) && !sweep->round.phase)
         next = start_round(sweep);
     if (!sweep->round.phase)
         return next;
     if (round_step(sweep) || !sweep->round.phase)
-        return sweep->now;
-    return sweep->round.intent.late_at > sweep->now ? sweep->round.intent.late_at : NEVER;
+        return now;
+    return sweep->round.late_at > now ? sweep->round.late_at : NEVER;
 }
 
 usec_t sweep_step(struct sweep *sweep, usec_t now)
 {
-    sweep->now = now;
-    if (sweep->mode == MODE_STOPPED)
+    sweep->view->now = now;
+    if (sweep->tenure.state == TENURE_NONE)
         return NEVER;
     follow_policy(sweep);
-    if (sweep->starting)
+    if (sweep_take_owed(sweep, OWED_START))
         start_tenure(sweep);
-    if (sweep->routes_broken)
-        reach_recompute(sweep);
+    if (sweep->view->uplinks == UPLINKS_BROKEN)
+        reach_recompute(sweep->view);
 
     usec_t next = step_rounds(sweep);
-    if (sweep->forwarding && !sweep->held && !sweep->isolated) {
-        bool was_busy = forward_is_busy(sweep->forward);
-        usec_t due = forward_step(sweep->forward, now);
+    if (sweep_is_leading(sweep) && !sweep->held && !sweep->view->isolated) {
+        FOR_EACH_PROGRAM_HOOK(hooks, sweep, step)
+        {
+            usec_t due = hooks->step(sweep);
 
-        next = was_busy && !forward_is_busy(sweep->forward) ? now : MIN(next, due);
+            next = MIN(next, due);
+        }
     }
-    if (sweep->mode == MODE_LEAD && !sweep->round.phase && has_work(sweep) &&
-        now >= sweep->round.allowed_at - ROUND_BURST * ROUND_INTERVAL)
-        return now;
-    return next;
+    return !sweep->round.phase && has_work(sweep) ? MIN(next, MAX(now, earliest_round(sweep)))
+                                                  : next;
+}
+
+static bool is_busy(const struct sweep *sweep)
+{
+    FOR_EACH_PROGRAM_HOOK(hooks, sweep, is_busy)
+    if (hooks->is_busy(sweep))
+        return true;
+    return sweep->tenure.owed & OWED_START ||
+           ((sweep->round.phase || has_work(sweep)) &&
+            (!round_is_routine(sweep) || sweep->policy_seen != sweep->fabric->policy));
 }
 
 struct sweep_status sweep_status(const struct sweep *sweep)
 {
-    const struct window_stats *stats = window_stats(sweep->requests->window);
-    bool at_work = sweep->round.phase || (sweep->mode == MODE_LEAD && has_work(sweep));
-    bool is_routine = sweep->round.routine && !sweep->quarantines_changed &&
-                      !sweep->multicast_top_due && sweep->policy_seen == sweep->fabric->policy;
+    const struct window_stats *stats = window_stats(sweep->sm->requests->window);
+    const struct phase *phase = round_is_routine(sweep) ? NULL : sweep->round.phase;
 
     return (struct sweep_status){
-        .subnet_up = sweep->subnet_up,
-        .busy = sweep->starting || (at_work && !is_routine) ||
-                (sweep->forwarding && !forward_is_idle(sweep->forward)),
-        .isolated = sweep->isolated,
-        .phase = sweep->isolated ? "isolated" : round_phase_name(sweep),
+        .subnet_up = subnet_is_up(sweep),
+        .busy = is_busy(sweep),
+        .isolated = sweep->view->isolated,
+        .phase = sweep->view->isolated ? "isolated"
+                 : phase               ? phase->name
+                                       : "idle",
         .sweeps = sweep->sweeps,
         .smps_sent = stats->sent,
         .smps_lost = stats->retried + stats->lost,
-        .forwarding = *forward_stats(sweep->forward),
     };
 }

@@ -1,14 +1,13 @@
 /*
- * Discovers the fabric and, on the master, programs it. The sweep owns the forwarder. Its view
+ * Discovers the fabric and, on the master, programs it. Its view (smd/topology/view.h)
  * is what the hardware said; the master publishes it to fabric->topology.
  */
 #pragma once
 
 #include "base/finding.h"
-#include "base/job.h"
 #include "smd/config/hazards.h"
-#include "smd/core/fabric.h"
-#include "smd/features/forwarding/forward.h"
+#include "smd/core/sm.h"
+#include "smd/mad/requests.h"
 #include "smd/topology/topology.h"
 
 /* What the sweep tells the rest of the node. These may call sweep_hold, and no other below. */
@@ -27,25 +26,9 @@ struct sweep_hooks {
     void (*port_changed)(void *context, uint64_t port_guid, bool in_service);
     /* A trap arrived, and was repressed. `notice` is its 64 bytes. */
     void (*trap)(void *context, uint16_t source_lid, const uint8_t *notice);
-
-    /* Optional, all three. ClientReregister is about to be sent to a port; it was answered. */
-    void (*telling_to_reregister)(void *context, uint64_t port_guid);
-    void (*told_to_reregister)(void *context, uint64_t port_guid);
-    /* Whether the port has memberships to renew. If so, sweep_port_renewed must follow. */
-    bool (*is_renewing)(void *context, uint64_t port_guid);
 };
 
-struct sweep_env {
-    struct sm *sm;
-    struct fabric *fabric;
-    struct requests *requests;
-    struct mad_sender sender;
-    struct job_runner jobs;
-    struct local_port port;
-    struct sweep_hooks hooks;
-};
-
-struct sweep *sweep_new(const struct sweep_env *env);
+struct sweep *sweep_new(struct sm *sm, struct sweep_hooks hooks);
 void sweep_free(struct sweep *sweep);
 
 /* Not on a master: discovers afresh, writing and publishing nothing. Ends in `discovered`. */
@@ -77,19 +60,14 @@ void sweep_hold(struct sweep *sweep, bool hold);
 /* Whether the published topology may be served: at once, or in doubt after the first discovery. */
 bool sweep_is_serving(const struct sweep *sweep);
 
-/* An operator asks for a full sweep and an audit of the tables, perhaps with all routes balanced
- * anew. */
+/* An operator asks for a full sweep and an audit, perhaps with all routes balanced anew. */
 void sweep_request(struct sweep *sweep, bool rebalance);
-
-/* The port has renewed or lost every membership, so a successor need not tell it again. */
-void sweep_port_renewed(struct sweep *sweep, uint64_t port_guid);
 
 /* The hazards that are not held back, and raise no alarm. */
 void sweep_accept(struct sweep *sweep, hazard_set hazards);
 
 /* What this tenure has found so far, accepted or not. */
 const struct finding *sweep_hazard(const struct sweep *sweep, enum hazard hazard);
-const struct route_adoption *sweep_adoption(const struct sweep *sweep);
 
 void sweep_on_trap(struct sweep *sweep, usec_t now, const struct mad_in *mad);
 
@@ -103,6 +81,5 @@ struct sweep_status {
     const char *phase; /* for a person */
     uint64_t sweeps;   /* finished since the process started */
     uint64_t smps_sent, smps_lost;
-    struct forward_stats forwarding;
 };
 struct sweep_status sweep_status(const struct sweep *sweep);

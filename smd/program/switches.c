@@ -1,5 +1,9 @@
-/* Writes SwitchInfo, and clears PortStateChange. */
-#include "smd/program/internal.h"
+#include "smd/program/switches.h"
+
+#include "smd/program/refusals.h"
+#include "smd/program/wanted.h"
+#include "smd/topology/observe.h"
+#include "smd/topology/trouble.h"
 
 static const struct alarm_kind switch_capacity_alarm = {
     .name = "switch-capacity", .of_tenure = true, .of_port = true};
@@ -24,14 +28,14 @@ static bool lacks_tops(const struct device *device)
 
 static void judge_tops(struct device *device)
 {
-    refusal_note(device->end, REFUSED_SWITCH_INFO, lacks_tops(device) ? REFUSED_SWITCH_INFO : 0);
+    refusal_note(device->end, REFUSED_SWITCH_INFO, lacks_tops(device));
 }
 
 bool switch_differs(const struct device *device)
 {
     uint8_t wanted[SWITCH_INFO_SIZE];
 
-    if (!is_switch(device->end) || !device_is_known(device) || device->switch_stale ||
+    if (!is_switch(device->end) || !device_is_known(device) || device->marks & MARK_SWITCH_INFO ||
         device_is_silent(device))
         return false;
 
@@ -45,12 +49,13 @@ bool switch_differs(const struct device *device)
  */
 static bool retry_without_multicast_top(struct device *device, const struct mad_result *result)
 {
-    bool retries = !device->no_multicast_top && ib_get(result->request->data, SI_MULTICAST_TOP);
+    bool retries = !(device->end->refused & REFUSED_MULTICAST_TOP) &&
+                   ib_get(result->request->data, SI_MULTICAST_TOP);
 
     /* A second refusal shows that this was not the reason. */
-    device->no_multicast_top = retries;
+    refusal_note(device->end, REFUSED_MULTICAST_TOP, retries);
     if (retries) {
-        log_limited(&device->sweep->trouble_log, result->now, LEVEL_WARNING,
+        log_limited(&device->view->trouble_log, result->now, LEVEL_WARNING,
                     "\"%s\" refuses SwitchInfo with a MulticastFDBTop; trying without",
                     node_name(policy_of(device), device->end->node).text);
         switch_configure(device);
@@ -58,9 +63,9 @@ static bool retry_without_multicast_top(struct device *device, const struct mad_
     return retries;
 }
 
-static void on_configured(struct notes *notes, const struct mad_result *result)
+static void on_configured(struct port *port, const struct mad_result *result)
 {
-    struct device *device = notes->device;
+    struct device *device = device_of(port);
     uint8_t wanted[SWITCH_INFO_SIZE];
 
     if (result->outcome == MAD_REFUSED && retry_without_multicast_top(device, result))
@@ -76,26 +81,28 @@ static void on_configured(struct notes *notes, const struct mad_result *result)
     if (ib_get(result->data, SI_PORT_STATE_CHANGE) && !device->has_change)
         device_want(device, LOOK_PORTS);
     /* A link may have changed between the reading of its port and the clearing of the bit. */
-    for (struct port *port = device->end + 1; port < device_ports_end(device); port++)
-        notes_of(port)->recheck |= device->has_change;
+    FOR_EACH_PORT (each, device)
+        if (device->has_change && each != port)
+            seen(each)->marks |= MARK_CONFIRM;
     device->has_change = false;
-    look_take_switch_info(device, result->data, true);
-    if (device->sweep->round.outdated)
+    observe_switch(device, result);
+    if (sweep_of(device)->round.outdated)
         return;
     judge_tops(device);
-    notes->port->node->conceded = lacks_tops(device) ? 0 : shortfall(device, wanted);
+    port->node->conceded = lacks_tops(device) ? 0 : shortfall(device, wanted);
 }
 
 static void check_capacity(const struct device *device)
 {
-    struct sweep *sweep = device->sweep;
+    struct sweep *sweep = sweep_of(device);
     const struct node *node = device->end->node;
     unsigned capacity = (unsigned)ib_get(node->switch_info, SI_LINEAR_CAP);
 
-    if (sweep->linear_top >= capacity)
+    if (sweep->tenure.linear_top >= capacity)
         alarm_raise(&sweep->fabric->alarms, &switch_capacity_alarm, port_subject(device->end),
                     "\"%s\" forwards LIDs up to %u only, but they reach %u",
-                    node_label(policy_of(device), node).text, capacity - 1, sweep->linear_top);
+                    node_label(policy_of(device), node).text, capacity - 1,
+                    sweep->tenure.linear_top);
     else
         alarm_clear(&sweep->fabric->alarms, &switch_capacity_alarm, port_subject(device->end));
 }
@@ -112,5 +119,5 @@ void switch_configure(struct device *device)
         return;
     wanted_switch_info(device, data);
     ib_set(data, SI_PORT_STATE_CHANGE, device->has_change);
-    ask_set(notes_of(device->end), ATTR_SWITCH_INFO, 0, data, on_configured);
+    round_set(device->end, ATTR_SWITCH_INFO, 0, data, on_configured);
 }

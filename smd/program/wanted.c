@@ -1,14 +1,9 @@
-/*
- * What the policy asks of a port or a switch. Each starts from the attribute as it was read and
- * changes only the fields that are ours, so reserved and read-only bits never count as different.
- */
+#include "smd/program/wanted.h"
+
 #include <xxhash.h>
 
-#include "smd/features/forwarding/settings.h"
-#include "smd/features/partitions/settings.h"
-#include "smd/features/qos/settings.h"
-#include "smd/features/qos/tables.h"
-#include "smd/program/internal.h"
+#include "smd/program/hazards.h"
+#include "smd/program/refusals.h"
 
 #define MTU_HIGHEST 5
 #define VLS_HIGHEST 5
@@ -40,18 +35,6 @@ uint32_t difference(const uint8_t *wanted, const uint8_t *actual, size_t size)
     return XXH32(bits, size, 0) | 1;
 }
 
-bool is_base_port0(const struct port *port)
-{
-    return port->number == 0 && !ib_get(port->node->switch_info, SI_ENHANCED_PORT0);
-}
-
-enum port_kind port_kind_of(const struct port *port)
-{
-    if (is_switch(port))
-        return port->number == 0 ? PORT_KIND_SWITCH_PORT0 : PORT_KIND_SWITCH_EXTERNAL;
-    return port->node->type == NODE_ROUTER ? PORT_KIND_ROUTER : PORT_KIND_ADAPTER;
-}
-
 /*
  * A new MTU or number of VLs takes a link down, so it waits until the link goes down by itself. An
  * operator's apply does not wait, except at a member's link, which would cost the fabric its
@@ -66,8 +49,9 @@ static bool must_keep(const struct port *port, ib_field field)
         return false;
 
     const struct port *host = is_switch(port) ? peer : port;
-    return field != PI_OPERATIONAL_VLS || !device_of(port)->sweep->hazards.resetting_links ||
-           (!is_switch(host) && port_is_members(host));
+    return field != PI_OPERATIONAL_VLS ||
+           !sweep_of(device_of(port))->tenure.hazards.resetting_links ||
+           (!is_switch(host) && port_is_cluster_members(host));
 }
 
 static uint8_t negotiate(const struct port *port, ib_field field, ib_field cap, unsigned highest)
@@ -108,13 +92,17 @@ static uint8_t policy_code(const struct policy *policy, const struct mode_field 
     return *((const uint8_t *)policy + field->policy_offset);
 }
 
-uint32_t wanted_modes(const struct policy *policy)
+void wanted_follow_modes(struct sweep *sweep)
 {
+    const struct device_list *all = &sweep->view->all;
     uint32_t codes = 0;
 
     for (size_t i = 0; i < COUNT_OF(mode_fields); i++)
-        codes = codes << 8 | policy_code(policy, &mode_fields[i]);
-    return codes;
+        codes = codes << 8 | policy_code(sweep->fabric->policy, &mode_fields[i]);
+    for (size_t i = 0; sweep->tenure.modes && sweep->tenure.modes != codes && i < all->count; i++)
+        FOR_EACH_PORT (port, all->items[i])
+            refusal_note(port, REFUSED_MODES, false);
+    sweep->tenure.modes = codes;
 }
 
 bool changes_modes(const uint8_t *data)
@@ -151,32 +139,33 @@ static void want_address(const struct policy *policy, const struct port *port, u
     ib_set(wanted, PI_M_KEY_LEASE, policy->m_key_lease_period);
     ib_set(wanted, PI_M_KEY_PROTECTION, policy->m_key_protection_level);
     ib_set(wanted, PI_GID_PREFIX, policy->subnet_prefix);
-    ib_set(wanted, PI_LID, device->lids.lid);
-    ib_set(wanted, PI_LMC, device->lids.lmc);
+    ib_set(wanted, PI_LID, device_work(device)->lids.lid);
+    ib_set(wanted, PI_LMC, device_work(device)->lids.lmc);
     ib_set(wanted, PI_SM_SL, policy->sm_sl);
     ib_set(wanted, PI_SUBNET_TIMEOUT, policy->subnet_timeout);
     /* A running host is pointed at us last of all, when its requests can get here. */
     if (is_switch(port) || port_state(port) != PORT_ACTIVE || sm_lid == 0 ||
         sm_lid > LID_UNICAST_MAX)
-        ib_set(wanted, PI_SM_LID, device->sweep->sm_lid);
+        ib_set(wanted, PI_SM_LID, sweep_of(device)->tenure.sm_lid);
 }
 
-static void want_switch_port(const struct policy *policy, const struct port *port, uint8_t *wanted)
+static void want_link(const struct policy *policy, const struct port *port, uint8_t *wanted)
 {
-    const uint8_t *info = port->node->switch_info;
     bool is_leaf = !is_switch(port->peer);
-    bool enforces = is_leaf && pkeys_can_be_enforced(port);
 
+    ib_set(wanted, PI_LINK_DOWN_DEFAULT, PHYSICAL_POLLING);
+    ib_set(wanted, PI_LOCAL_PHY_ERRORS, policy->local_phy_errors_threshold);
+    ib_set(wanted, PI_OVERRUN_ERRORS, policy->overrun_errors_threshold);
+    if (!(port->refused & REFUSED_MODES))
+        want_modes(policy, port, wanted);
+    if (port->node->type == NODE_ROUTER)
+        ib_set(wanted, PI_HOQ_LIFE, policy->leaf_head_of_queue_lifetime);
+    if (!is_switch(port))
+        return;
     ib_set(wanted, PI_HOQ_LIFE,
            is_leaf ? policy->leaf_head_of_queue_lifetime : policy->head_of_queue_lifetime);
     ib_set(wanted, PI_VL_STALL_COUNT,
            is_leaf ? policy->leaf_vl_stall_count : policy->vl_stall_count);
-    ib_set(wanted, PI_ENFORCE_INBOUND,
-           enforces && partitions_settings(policy)->part_enforce & ENFORCE_INBOUND &&
-               ib_get(info, SI_INBOUND_ENFORCEMENT_CAP));
-    ib_set(wanted, PI_ENFORCE_OUTBOUND,
-           enforces && partitions_settings(policy)->part_enforce & ENFORCE_OUTBOUND &&
-               ib_get(info, SI_OUTBOUND_ENFORCEMENT_CAP));
 }
 
 void granted_port_info(const struct port *port, uint8_t *wanted)
@@ -190,25 +179,16 @@ void granted_port_info(const struct port *port, uint8_t *wanted)
         return;
     ib_set(wanted, PI_NEIGHBOR_MTU, negotiate(port, PI_NEIGHBOR_MTU, PI_MTU_CAP, MTU_HIGHEST));
     ib_set(wanted, PI_OPERATIONAL_VLS, wanted_vls(port));
-    if (qos_settings(policy)->qos)
-        ib_set(wanted, PI_VL_HIGH_LIMIT, policy_vl_high_limit(policy, port_kind_of(port)));
-    if (!port->peer)
-        return;
-    ib_set(wanted, PI_LINK_DOWN_DEFAULT, PHYSICAL_POLLING);
-    ib_set(wanted, PI_LOCAL_PHY_ERRORS, policy->local_phy_errors_threshold);
-    ib_set(wanted, PI_OVERRUN_ERRORS, policy->overrun_errors_threshold);
-    if (notes_of(port)->refused_modes != wanted_modes(policy))
-        want_modes(policy, port, wanted);
-    if (is_switch(port))
-        want_switch_port(policy, port, wanted);
-    else if (port->node->type == NODE_ROUTER)
-        ib_set(wanted, PI_HOQ_LIFE, policy->leaf_head_of_queue_lifetime);
+    if (port->peer)
+        want_link(policy, port, wanted);
+    FOR_EACH_PROGRAM_HOOK(hooks, sweep_of(device_of(port)), want_port_info)
+    hooks->want_port_info(port, wanted);
 }
 
 void wanted_port_info(const struct port *port, uint8_t *wanted)
 {
     granted_port_info(port, wanted);
-    harm_undo(port, wanted);
+    hazards_keep_port_info(port, wanted);
 }
 
 void wanted_to_wire(const struct port *port, uint8_t *data)
@@ -235,16 +215,13 @@ void wanted_to_wire(const struct port *port, uint8_t *data)
 
 void wanted_switch_info(const struct device *device, uint8_t *wanted)
 {
-    const struct sweep *sweep = device->sweep;
+    const struct sweep *sweep = sweep_of(device);
     const struct policy *policy = policy_of(device);
     const uint8_t *info = device->end->node->switch_info;
 
     memcpy(wanted, info, SWITCH_INFO_SIZE);
     ib_set(wanted, SI_LIFETIME, policy->packet_life_time);
-    ib_set(wanted, SI_LINEAR_TOP, MIN(sweep->linear_top, ib_get(info, SI_LINEAR_CAP) - 1));
-    if (port_capabilities(device->end) & CAP_MULTICAST_TOP)
-        ib_set(wanted, SI_MULTICAST_TOP,
-               forwarding_settings(policy)->use_mfttop && !device->no_multicast_top
-                   ? MIN(sweep->multicast_top, LID_UNICAST_MAX + ib_get(info, SI_MULTICAST_CAP))
-                   : 0);
+    ib_set(wanted, SI_LINEAR_TOP, MIN(sweep->tenure.linear_top, ib_get(info, SI_LINEAR_CAP) - 1));
+    FOR_EACH_PROGRAM_HOOK(hooks, sweep, want_switch_info)
+    hooks->want_switch_info(device, wanted);
 }

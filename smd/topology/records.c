@@ -16,8 +16,8 @@ static void encode_port(const struct port *port, State__Port *record)
     record->guid = record->has_guid ? port->guid : 0;
     record->has_info = port->known;
     record->info = borrow(port->info, PORT_INFO_SIZE);
-    record->has_fdr10 = port->fdr10 != 0;
-    record->fdr10 = port->fdr10;
+    record->has_vendor_speed = port->vendor_speed != 0;
+    record->vendor_speed = port->vendor_speed;
     record->has_peer_guid = record->has_peer_number = port->peer_guid != 0;
     record->peer_guid = port->peer_guid;
     record->peer_number = port->peer_number;
@@ -27,8 +27,8 @@ static void encode_port(const struct port *port, State__Port *record)
     record->conceded = port->conceded;
     record->has_hazards = port->hazards != 0;
     record->hazards = port->hazards;
-    record->has_refused = port->refused != 0;
-    record->refused = port->refused;
+    record->refused = port->refused & REFUSALS_STORED;
+    record->has_refused = record->refused != 0;
     record->has_qos = port->qos != NULL;
     record->qos = borrow(port->qos, sizeof(*port->qos));
     record->n_guids = port->guid_count;
@@ -122,13 +122,13 @@ static void decode_port(struct topology *topology, struct port *port, const Stat
     if (port_is_end(port))
         topology_set_guid(topology, port, record->guid);
     topology_set_info(topology, port, record->has_info ? record->info.data : NULL);
-    topology_set_fdr10(topology, port, (uint8_t)record->fdr10);
+    topology_set_vendor_speed(topology, port, (uint8_t)record->vendor_speed);
     topology_set_peer(topology, port, record->peer_guid, (uint8_t)record->peer_number);
     port->in_service = record->in_service;
     port->owes_reregistration = record->owes_reregistration;
     port->conceded = record->conceded;
     port->hazards = record->hazards;
-    port->refused = (uint8_t)record->refused;
+    port->refused = record->refused & REFUSALS_STORED;
 
     port_forget_tables(port);
     port->pkey_count = (uint16_t)record->pkey_count;

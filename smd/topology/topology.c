@@ -221,10 +221,18 @@ void topology_set_info(struct topology *topology, struct port *port, const uint8
         index_lids(topology->derived, port);
 }
 
-void topology_set_fdr10(struct topology *topology, struct port *port, uint8_t fdr10)
+void topology_set_vendor_speed(struct topology *topology, struct port *port, uint8_t speed)
 {
-    topology->version += port->fdr10 != fdr10;
-    port->fdr10 = fdr10;
+    topology->version += port->vendor_speed != speed;
+    port->vendor_speed = speed;
+}
+
+void topology_clear_port(struct topology *topology, struct port *port)
+{
+    topology_set_info(topology, port, NULL);
+    topology_set_guid(topology, port, 0);
+    port_forget_tables(port);
+    *port = (struct port){.node = port->node, .number = port->number};
 }
 
 void topology_set_peer(struct topology *topology, struct port *port, uint64_t guid, uint8_t number)
@@ -287,7 +295,7 @@ struct node *topology_copy_node(struct topology *topology, const struct node *fr
 
     *node = *from;
     node->ports = ports;
-    node->notes = NULL;
+    node->seen = NULL;
     for (unsigned i = 0; i <= node->port_count; i++)
         copy_port(topology, &ports[i], &from->ports[i]);
     topology->derived->lids_stale = true;
@@ -304,7 +312,7 @@ struct speed_source port_speed_source(const struct port *port)
         .capabilities = capabilities,
         .capabilities2 =
             has_second_mask ? (uint16_t)ib_get(port_end(port)->info, PI_CAPABILITIES2) : 0,
-        .fdr10 = port->fdr10,
+        .vendor_speed = port->vendor_speed,
     };
 }
 

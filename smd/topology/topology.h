@@ -11,13 +11,30 @@
 #define PORT_PKEYS_MAX 8192
 #define PORT_GUIDS_MAX 256
 
+#define LMC_MAX 7
+
+/* 2^lmc LIDs from `lid` on. LID 0 means none. */
+struct lid_range {
+    uint16_t lid;
+    uint8_t lmc;
+};
+
+static inline unsigned lid_range_end(struct lid_range range)
+{
+    return range.lid + (1U << range.lmc);
+}
+
 struct port_qos {
     uint8_t sl_to_vl[SL_TO_VL_SIZE]; /* of this exit: on a switch, the same for every entry port */
     uint8_t vl_arbitration[VL_ARBITRATION_BLOCKS][SMP_DATA_SIZE]; /* [0] is block 1 */
 };
 
-/* What a port would not take, and so lacks. A switch's own tables count as its port 0's. */
-enum refused_table {
+/*
+ * What a port would not take. A switch's own tables count as its port 0's. The port lacks those of
+ * REFUSALS_STORED, whose numbers are in its record. It does without the others, which only the view
+ * has.
+ */
+enum refusal {
     REFUSED_SL_TO_VL = 1,
     REFUSED_VL_ARBITRATION = 2,
     REFUSED_GUIDS = 4,
@@ -25,6 +42,10 @@ enum refused_table {
     REFUSED_MFT = 16,
     REFUSED_SWITCH_INFO = 32,
     REFUSED_PORT_INFO = 64,
+    REFUSALS_STORED = 0xffff,
+    REFUSED_MODES = 1 << 16, /* other enabled speeds or widths */
+    REFUSED_MULTICAST_TOP = 1 << 17,
+    REFUSED_FIRST_ATTRIBUTE = 1 << 18, /* from here on, one for each attribute */
 };
 
 struct port {
@@ -38,10 +59,10 @@ struct port {
      * state lags: a host may use a port that is still shown as Init or Armed.
      */
     uint8_t info[PORT_INFO_SIZE];
-    uint8_t fdr10;
-    uint8_t refused; /* a set of enum refused_table */
-    bool in_service; /* an end port that was announced as usable */
+    uint8_t vendor_speed; /* a set of VENDOR_SPEED_ bits */
+    bool in_service;      /* an end port that was announced as usable */
     bool owes_reregistration;
+    uint32_t refused;  /* a set of enum refusal */
     uint32_t conceded; /* a hash of the fields that it accepted but did not keep, or 0 */
     uint32_t hazards;  /* a hazard_set: those of the takeover that still stand here */
 
@@ -69,9 +90,9 @@ struct node {
     uint8_t port_count;
     struct port *ports; /* indexed by port number, 0 to port_count */
 
-    bool unsettled;      /* it is being written to: a successor must read it again */
-    uint32_t conceded;   /* as in a port, for SwitchInfo */
-    struct notes *notes; /* in a view, the sweep's own, for each port */
+    bool unsettled;         /* it is being written to: a successor must read it again */
+    uint32_t conceded;      /* as in a port, for SwitchInfo */
+    struct seen_port *seen; /* in a view, for each port */
 };
 
 struct topology;
@@ -122,6 +143,11 @@ static inline bool port_is_end(const struct port *port)
 static inline enum port_state port_state(const struct port *port)
 {
     return (enum port_state)ib_get(port->info, PI_STATE);
+}
+
+static inline bool is_base_port0(const struct port *port)
+{
+    return port->number == 0 && !ib_get(port->node->switch_info, SI_ENHANCED_PORT0);
 }
 
 /* Names a port in the subject of an alarm. */
@@ -178,7 +204,9 @@ void topology_set_guid(struct topology *topology, struct port *port, uint64_t gu
 
 /* Sets `known` too, or with NULL clears both. Only LIDs given in this way can be looked up. */
 void topology_set_info(struct topology *topology, struct port *port, const uint8_t *info);
-void topology_set_fdr10(struct topology *topology, struct port *port, uint8_t fdr10);
+void topology_set_vendor_speed(struct topology *topology, struct port *port, uint8_t speed);
+/* Of an adapter: forgets all but the port's number. It must have no link. */
+void topology_clear_port(struct topology *topology, struct port *port);
 
 /* Says where one end leads; GUID 0 is nowhere. The other two functions do it for both ends. */
 void topology_set_peer(struct topology *topology, struct port *port, uint64_t guid, uint8_t number);

@@ -106,7 +106,7 @@ struct link_mode model_link_mode(const struct model_port *port)
         .port_info = port->info,
         .capabilities = ib_get(end, PI_CAPABILITIES),
         .capabilities2 = ib_get(end, PI_CAPABILITIES2),
-        .fdr10 = port->fdr10,
+        .vendor_speed = port->fdr10,
     });
 }
 

@@ -34,9 +34,9 @@ static void take_mode(struct model_port *port, const struct model_port *peer)
     ib_set(port->info, PI_SPEED_ACTIVE, MAX(legacy, 1));
     ib_set(port->info, PI_SPEED_EXT_ACTIVE, extended);
     ib_set(port->info, PI_SPEED_EXT2_ACTIVE, top_bit(common(port, peer, PI_SPEED_EXT2_ENABLED)));
-    port->fdr10 &= ~FDR10_ACTIVE;
-    if (!extended && legacy == 4 && port->fdr10 & peer->fdr10 & FDR10_ENABLED)
-        port->fdr10 |= FDR10_ACTIVE;
+    port->fdr10 &= ~VENDOR_SPEED_ACTIVE;
+    if (!extended && legacy == 4 && port->fdr10 & peer->fdr10 & VENDOR_SPEED_ENABLED)
+        port->fdr10 |= VENDOR_SPEED_ACTIVE;
 }
 
 void model_link_choose_mode(struct model_port *port)

@@ -59,8 +59,8 @@ static void enable_all_modes(struct model_port *port)
     ib_set(info, PI_SPEED_ENABLED, ib_get(info, PI_SPEED_SUPPORTED));
     ib_set(info, PI_SPEED_EXT_ENABLED, ib_get(info, PI_SPEED_EXT_SUPPORTED));
     ib_set(info, PI_SPEED_EXT2_ENABLED, ib_get(info, PI_SPEED_EXT2_SUPPORTED));
-    if (port->fdr10 & FDR10_SUPPORTED)
-        port->fdr10 |= FDR10_ENABLED;
+    if (port->fdr10 & VENDOR_SPEED_SUPPORTED)
+        port->fdr10 |= VENDOR_SPEED_ENABLED;
 }
 
 static void forget_port(struct model_port *port)
@@ -260,7 +260,7 @@ void model_port_support(struct model_port *port, struct link_mode best)
     ib_set(port->info, PI_SPEED_SUPPORTED, speeds >> SPEED_SDR & 7);
     ib_set(port->info, PI_SPEED_EXT_SUPPORTED, speeds >> SPEED_FDR & 15);
     ib_set(port->info, PI_SPEED_EXT2_SUPPORTED, best.speed == SPEED_XDR);
-    port->fdr10 = best.speed >= SPEED_FDR10 && best.speed <= SPEED_EDR ? FDR10_SUPPORTED : 0;
+    port->fdr10 = best.speed >= SPEED_FDR10 && best.speed <= SPEED_EDR ? VENDOR_SPEED_SUPPORTED : 0;
     enable_all_modes(port);
     if (model_port_is_end(port)) {
         ib_set(port->info, PI_CAPABILITIES2, 0);

@@ -24,7 +24,7 @@ struct model_port {
     uint8_t number;
     uint64_t guid; /* end ports only: an adapter's, and a switch's port 0 */
     uint8_t info[PORT_INFO_SIZE];
-    uint8_t fdr10;          /* FDR10_SUPPORTED and so on */
+    uint8_t fdr10;          /* VENDOR_SPEED_SUPPORTED and so on */
     uint16_t sharp_and_sls; /* stands for all else in the vendor's attribute */
     uint16_t vport_index;   /* of its one virtual port, or 0 */
     enum port_state vport_state;

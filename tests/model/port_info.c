@@ -1,4 +1,5 @@
 /* PortInfo: what a Set may say, what it does, and what a Get shows. */
+#include "smd/features/fdr10/fdr10.h"
 #include "tests/model/internal.h"
 
 /* A field of enabled modes, with its codes for "all supported" and, if it has one, for "none". */
@@ -217,17 +218,17 @@ uint16_t firmware_vendor_port_info(const struct access *access)
     if (access->set && ib_get(data, VPI_STATE_CHANGE_ENABLE) & 1) {
         bool enable = ib_get(data, VPI_FDR10_ENABLED);
 
-        if (enable && !(port->fdr10 & FDR10_SUPPORTED))
+        if (enable && !(port->fdr10 & VENDOR_SPEED_SUPPORTED))
             return model_violation(port->node, "port %u has no FDR10", port->number);
-        port->fdr10 = (port->fdr10 & ~FDR10_ENABLED) | (enable ? FDR10_ENABLED : 0);
+        port->fdr10 = (port->fdr10 & ~VENDOR_SPEED_ENABLED) | (enable ? VENDOR_SPEED_ENABLED : 0);
     }
     if (access->set)
         port->sharp_and_sls = (uint16_t)(data[0] << 8 | data[55]);
     memset(data, 0, SMP_DATA_SIZE);
     data[0] = port->sharp_and_sls >> 8;
     data[55] = port->sharp_and_sls & 0xff;
-    ib_set(data, VPI_FDR10_SUPPORTED, !!(port->fdr10 & FDR10_SUPPORTED));
-    ib_set(data, VPI_FDR10_ENABLED, !!(port->fdr10 & FDR10_ENABLED));
-    ib_set(data, VPI_FDR10_ACTIVE, !!(port->fdr10 & FDR10_ACTIVE));
+    ib_set(data, VPI_FDR10_SUPPORTED, !!(port->fdr10 & VENDOR_SPEED_SUPPORTED));
+    ib_set(data, VPI_FDR10_ENABLED, !!(port->fdr10 & VENDOR_SPEED_ENABLED));
+    ib_set(data, VPI_FDR10_ACTIVE, !!(port->fdr10 & VENDOR_SPEED_ACTIVE));
     return 0;
 }

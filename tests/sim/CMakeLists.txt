@@ -50,13 +50,13 @@ without_rule(early_routes "repair waited" replica/journal.c
              "mark <= leader->replicated" "journal_is_committed(context, mark)")
 without_rule(following_groups "change not followed" smd/features/multicast/group_values.c
              "!must_follow(fabric->policy, broadcast->settings.altered)" "true")
-without_rule(rejoin "values outdated" smd/program/reregistration.c
+without_rule(rejoin "values outdated" smd/features/multicast/reregistration.c
              "is_in_altered_group(device) ||" "false ||")
 without_rule(expiry "membership kept" smd/features/multicast/renewals.c
              "renewal->due <= now" "false")
 without_rule(renewal "membership lost" smd/features/multicast/renewals.c
              "memcmp(&renewal->keys[i], &key, sizeof(key)) == 0" "false")
-without_rule(early_pkeys "new P_Key refused" smd/program/publish.c
-             "notes->device->unsettled ? pkeys_wanted" "false ? pkeys_wanted")
-without_rule(prefix_event "service lost" smd/program/ports.c
+without_rule(early_pkeys "new P_Key refused" smd/features/partitions/pkeys.c
+             "device_work(device_of(port))->unsettled ? pkeys_wanted" "false ? pkeys_wanted")
+without_rule(prefix_event "service lost" smd/program/reregistration.c
              "tell_of_prefix(port, data);" ";")

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "smd/manager/sm.h"
-#include "smd/program/internal.h"
+#include "smd/program/state.h"
 #include "tests/support/policies.h"
 
 #define COMMIT_TIME (2 * MSEC)
@@ -209,12 +209,12 @@ void rig_move(struct sweep_rig *rig, struct model_port *port)
         .port = model_local_port(port),
     });
     rig->sweep = rig->sm->sweep;
-    rig->sweep->env.hooks = (struct sweep_hooks){.context = rig,
-                                                 .discovered = discovered,
-                                                 .hosts_moved = hosts_moved,
-                                                 .verified = verified,
-                                                 .port_changed = port_changed,
-                                                 .trap = trap};
+    rig->sweep->owner = (struct sweep_hooks){.context = rig,
+                                             .discovered = discovered,
+                                             .hosts_moved = hosts_moved,
+                                             .verified = verified,
+                                             .port_changed = port_changed,
+                                             .trap = trap};
 }
 
 void rig_lead(struct sweep_rig *rig, struct model_port *port, bool in_doubt)

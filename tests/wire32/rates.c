@@ -59,7 +59,7 @@ static void check_link_modes(void)
                                             [62] = bytes[speed][1],
                                             [56] = bytes[speed][2]};
             struct speed_source port = {info, 1 << 14, 1 << 11,
-                                        speed == SPEED_FDR10 ? FDR10_ACTIVE : 0};
+                                        speed == SPEED_FDR10 ? VENDOR_SPEED_ACTIVE : 0};
             struct link_mode mode = link_mode_active(&port);
 
             CHECK_EQUAL(mode.speed, speed);

@@ -84,6 +84,7 @@ const struct table aliases_table = {
     .name = "aliases",
     .message = &state__alias__descriptor,
     .key_size = ALIAS_KEY_SIZE,
+    .is_promise = true,
     .open = open_aliases,
     .close = close_aliases,
     .apply = apply,

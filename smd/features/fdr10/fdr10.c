@@ -1,6 +1,7 @@
-/* FDR10, which PortInfo shows as QDR. Only a vendor's attribute tells of it, and sets it. */
+#include "smd/features/fdr10/fdr10.h"
+
 #include "smd/features/fdr10/settings.h"
-#include "smd/program/internal.h"
+#include "smd/program/attributes.h"
 
 #define VENDOR_BULL 0x119f
 
@@ -24,73 +25,83 @@ static bool knows_attribute(const struct node *node)
     return false;
 }
 
-static void take(struct port *port, uint8_t fdr10)
+static uint8_t policy_for(const struct port *port)
 {
-    device_of(port)->dirty |= fdr10 != port->fdr10;
-    topology_set_fdr10(device_of(port)->sweep->view, port, fdr10);
+    return fdr10_settings(policy_of(device_of(port)))->fdr10;
 }
 
-static void on_answer(struct notes *notes, const struct mad_result *result)
+static bool list(const struct port *port, struct blocks *blocks)
 {
-    if (result->outcome == MAD_ANSWERED) {
-        take(notes->port, (ib_get(result->data, VPI_FDR10_SUPPORTED) ? FDR10_SUPPORTED : 0) |
-                              (ib_get(result->data, VPI_FDR10_ENABLED) ? FDR10_ENABLED : 0) |
-                              (ib_get(result->data, VPI_FDR10_ACTIVE) ? FDR10_ACTIVE : 0));
-    } else if (result->outcome == MAD_REFUSED && result->request->method == METHOD_GET) {
-        take(notes->port, 0);
-    } else if (result->outcome == MAD_REFUSED) {
-        log_limited(&notes->device->sweep->trouble_log, result->now, LEVEL_WARNING,
-                    "%s refuses a change of FDR10",
-                    link_name(policy_of(notes->device), notes->port).text);
-    }
+    uint8_t held = (port->vendor_speed & VENDOR_SPEED_ENABLED) != 0;
+    uint8_t wanted = policy_for(port) == POLICY_FDR10_ENABLE;
+    bool differs =
+        port->vendor_speed & VENDOR_SPEED_SUPPORTED && held != wanted && policy_for(port);
+
+    blocks_add(blocks, &(struct block){.modifier = port->number,
+                                       .size = 1,
+                                       .held = &held,
+                                       .wanted = differs ? &wanted : NULL});
+    return true;
 }
 
-/* At any other speed FDR10 is either outrun or out of reach, and is not worth a request. */
-void fdr10_read(struct notes *notes)
+static bool hold(struct port *port, uint8_t speed)
 {
-    struct port *port = notes->port;
-    struct speed_source source = port_speed_source(port);
+    bool changed = speed != port->vendor_speed;
 
-    source.fdr10 = 0;
-    if (port->number == 0 || port_state(port) <= PORT_DOWN ||
-        link_mode_active(&source).speed != SPEED_QDR ||
-        fdr10_settings(policy_of(notes->device))->fdr10 == 0 || !knows_attribute(port->node)) {
-        take(port, 0);
-        notes->fdr10_asked = false;
-    } else if (!notes->fdr10_asked) {
-        notes->fdr10_asked = true;
-        notes->fdr10_told = 0;
-        ask_get(notes, ATTR_VENDOR_PORT_INFO, port->number, on_answer);
-    }
+    topology_set_vendor_speed(view_of(port)->topology, port, speed);
+    return changed;
 }
 
-bool fdr10_differs(const struct port *port)
+static bool take(struct port *port, uint32_t modifier UNUSED, const uint8_t *data)
 {
-    uint8_t policy = fdr10_settings(policy_of(device_of(port)))->fdr10;
-
-    return policy != 0 && policy != notes_of(port)->fdr10_told && port->fdr10 & FDR10_SUPPORTED &&
-           port_is_ready(port) &&
-           (policy == POLICY_FDR10_ENABLE) != ((port->fdr10 & FDR10_ENABLED) != 0);
+    return hold(port, (ib_get(data, VPI_FDR10_SUPPORTED) ? VENDOR_SPEED_SUPPORTED : 0) |
+                          (ib_get(data, VPI_FDR10_ENABLED) ? VENDOR_SPEED_ENABLED : 0) |
+                          (ib_get(data, VPI_FDR10_ACTIVE) ? VENDOR_SPEED_ACTIVE : 0));
 }
 
 /* The attribute also holds SHARP's enable bit and masks of SLs, which go back as they were read. */
-static void on_read_to_write(struct notes *notes, const struct mad_result *result)
+static bool amend(const struct port *port, uint32_t modifier UNUSED, uint8_t *data)
 {
-    uint8_t data[SMP_DATA_SIZE];
+    bool enable = policy_for(port) == POLICY_FDR10_ENABLE,
+         differs = ib_get(data, VPI_FDR10_ENABLED) != enable;
 
-    if (result->outcome != MAD_ANSWERED)
-        return;
-    memcpy(data, result->data, sizeof(data));
     ib_set(data, VPI_STATE_CHANGE_ENABLE, 1);
-    ib_set(data, VPI_FDR10_ENABLED, notes->fdr10_told == POLICY_FDR10_ENABLE);
-    ask_set(notes, ATTR_VENDOR_PORT_INFO, notes->port->number, data, on_answer);
+    ib_set(data, VPI_FDR10_ENABLED, enable);
+    return differs;
 }
 
-/* Once: the link works either way. */
-void fdr10_write(struct notes *notes)
+static const struct attribute attribute = {
+    .id = ATTR_VENDOR_PORT_INFO,
+    .name = "FDR10",
+    .stage = STAGE_LINKS,
+    .need = NEED_OPTIONAL, /* the link works either way */
+    .list = list,
+    .take = take,
+    .amend = amend,
+};
+
+/* At any other speed than QDR it is either outrun or out of reach, and is not worth a request. */
+static void port_read(struct port *port)
 {
-    if (!fdr10_differs(notes->port))
-        return;
-    notes->fdr10_told = fdr10_settings(policy_of(notes->device))->fdr10;
-    ask_get(notes, ATTR_VENDOR_PORT_INFO, notes->port->number, on_read_to_write);
+    struct speed_source source = port_speed_source(port);
+
+    source.vendor_speed = 0;
+    if (port->number > 0 && port_state(port) > PORT_DOWN &&
+        link_mode_active(&source).speed == SPEED_QDR && policy_for(port) &&
+        knows_attribute(port->node)) {
+        attribute_read(port, &attribute);
+    } else {
+        device_of(port)->dirty |= hold(port, 0);
+        attribute_forget(port, &attribute);
+    }
 }
+
+/* What the last master read is believed only until the port is next looked at. */
+static void attached(struct device *device)
+{
+    FOR_EACH_PORT (port, device)
+        attribute_forget(port, &attribute);
+}
+
+const struct discovery_hooks fdr10_discovery = {.attached = attached, .port_read = port_read};
+const struct program_hooks fdr10_program = {.attributes = LIST_OF(attribute, &attribute)};

@@ -1,5 +1,7 @@
+/* FDR10: a vendor's link speed between QDR and FDR. */
 #include "smd/features/feature.h"
 #include "smd/config/keys.h"
+#include "smd/features/fdr10/fdr10.h"
 #include "smd/features/fdr10/settings.h"
 
 #define NVIDIA_DEFAULT 255
@@ -25,4 +27,6 @@ static const struct key keys[] = {
 
 const struct feature fdr10_feature = {
     .keys = keys,
+    .discovery = &fdr10_discovery,
+    .program = &fdr10_program,
 };

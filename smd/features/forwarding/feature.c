@@ -1,6 +1,9 @@
+/* Forwarding: the switches' unicast and multicast tables. */
 #include "smd/features/feature.h"
 #include "smd/features/forwarding/chunks.h"
+#include "smd/features/forwarding/detours.h"
 #include "smd/features/forwarding/lfts.h"
+#include "smd/features/forwarding/phases.h"
 #include "smd/features/forwarding/route_files.h"
 #include "smd/features/forwarding/sa_records.h"
 #include "smd/features/forwarding/settings.h"
@@ -14,4 +17,9 @@ const struct feature forwarding_feature = {
     .sa = &forwarding_sa,
     .control = &forwarding_control,
     .manager = &forwarding_manager,
+    .discovery = &forwarding_discovery,
+    .program = &forwarding_program,
+    .state_size = sizeof(struct forwarding_state),
+    .open = forwarding_open,
+    .close = forwarding_close,
 };

@@ -5,8 +5,8 @@
 
 #include "smd/control/metrics.h"
 #include "smd/features/forwarding/lfts.h"
+#include "smd/features/forwarding/phases.h"
 #include "smd/features/forwarding/trees.h"
-#include "smd/program/sweep.h"
 
 /* After a change of routes, a standby learns of the new tables just before it gets their bytes. */
 #define CHUNKS_PATIENCE (3 * SECOND)
@@ -136,10 +136,10 @@ static const struct command tables_command = {
 
 static void write_metrics(struct metrics *page)
 {
-    if (!manager_sweep(page->manager))
+    if (!manager_sm(page->manager))
         return;
 
-    struct forward_stats stats = sweep_status(manager_sweep(page->manager)).forwarding;
+    struct forward_stats stats = *forwarding_stats(manager_sm(page->manager));
     metric_counter(page, "routings_total", "Times that this node computed routes.", stats.routings);
     metric_counter(page, "table_writes_total", "Blocks of forwarding tables written.",
                    stats.lft_blocks_written + stats.mft_blocks_written);

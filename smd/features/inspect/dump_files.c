@@ -41,18 +41,20 @@ static void write_subnet_list(FILE *out, const struct dump *dump)
 {
     static const char *const states[][2] = {
         {"active", "ACT"}, {"armed", "ARM"}, {"init", "INI"}, {NULL, "DWN"}};
-    static const char *const speeds[][2] = {
-        {" SDR", "2.5"}, {" DDR", "5"},  {" QDR", "10"},  {" FDR10", "FDR10"}, {" FDR", "14"},
-        {" EDR", "25"},  {" HDR", "50"}, {" NDR", "100"}, {" XDR", "200"},     {NULL, "??"}};
+    static const char *const speeds[][2] = {{" SDR", "2.5"}, {" DDR", "5"},   {" QDR", "10"},
+                                            {" FDR", "14"},  {" EDR", "25"},  {" HDR", "50"},
+                                            {" NDR", "100"}, {" XDR", "200"}, {" unknown", "??"},
+                                            {"", "??"},      {NULL, NULL}};
 
     FOR_EACH_DEVICE (device, dump->subnet) {
         FOR_EACH_LINK (port, device) {
             const char *mode = text_of(port->json, "link"), *speed = strchrnul(mode, ' ');
+            const char *gbps = translate(speed, speeds); /* a vendor's speed goes by its name */
 
             write_link_end(out, port);
             write_link_end(out, port->peer);
             fprintf(out, "PHY=%.*s LOG=%s SPD=%s\n", (int)(speed - mode), mode,
-                    translate(text_of(port->json, "state"), states), translate(speed, speeds));
+                    translate(text_of(port->json, "state"), states), gbps ? gbps : speed + 1);
         }
     }
 }

@@ -1,6 +1,31 @@
-/* Gives each end port its LIDs: those it is using, else those it had, else the lowest free ones. */
+#include "smd/features/lids/addresses.h"
+
+#include "smd/features/lids/free_lids.h"
+#include "smd/features/lids/lids.h"
+#include "smd/features/lids/order.h"
 #include "smd/features/lids/settings.h"
-#include "smd/program/internal.h"
+#include "smd/program/hazards.h"
+
+static const struct alarm_kind lids_exhausted_alarm = {
+    .name = "lids-exhausted", .of_tenure = true, .shortfall = true};
+
+/* The feature's part of a tenure. */
+struct addresses {
+    bool changed;              /* the SM's LID and the highest may be out of date */
+    unsigned departures_noted; /* up to this LID, in this round */
+    struct free_lids free_lids;
+    struct log_limit log;
+};
+
+static struct addresses *addresses_of(const struct sweep *sweep)
+{
+    return sweep_part(sweep, FEATURE_LIDS);
+}
+
+void addresses_note_change(struct sweep *sweep)
+{
+    addresses_of(sweep)->changed = true;
+}
 
 uint8_t addresses_policy_lmc(const struct device *device)
 {
@@ -11,9 +36,6 @@ uint8_t addresses_policy_lmc(const struct device *device)
     return lids_settings(policy)->lmc;
 }
 
-static const struct alarm_kind lids_exhausted_alarm = {
-    .name = "lids-exhausted", .of_tenure = true, .shortfall = true};
-
 static uint8_t wanted_lmc(const struct device *device)
 {
     return hazard_holds_back(device->end, HAZARD_LID_CHANGE) && port_lid(device->end)
@@ -21,32 +43,11 @@ static uint8_t wanted_lmc(const struct device *device)
                : addresses_policy_lmc(device);
 }
 
-bool addresses_may_have(const struct device *device, struct lid_range range)
-{
-    uint16_t reserved = policy_of(device)->master_sm_lid;
-
-    return lid_range_is_valid(range) && (reserved < range.lid || reserved >= lid_range_end(range));
-}
-
-/*
- * A takeover moves master_sm_lid before it asks anything of another manager's port, which may be
- * dead. That port can keep the LID for one more round, because no route leads there any longer.
- */
-bool addresses_put_off(const struct device *device)
-{
-    const struct sweep *sweep = device->sweep;
-    uint16_t moving = policy_of(device)->master_sm_lid;
-
-    return moving && sweep->taking_over && !sweep->doubting && sweep->own && device != sweep->own &&
-           !is_switch(device->end) &&
-           (port_lid(device->end) == moving || port_is_members(device->end));
-}
-
 static bool uses_its_lids(const struct sweep *sweep, uint64_t guid)
 {
-    const struct port *port = topology_port(sweep->view, guid);
+    const struct port *port = topology_port(sweep->view->topology, guid);
 
-    if (guid == sweep->own->end->guid && sweep->fabric->policy->master_sm_lid)
+    if (guid == sweep->view->own->end->guid && sweep->fabric->policy->master_sm_lid)
         return true;
     return port && device_carries_traffic(device_of(port)) &&
            port_lid(port) == lids_of(sweep->fabric, guid).lid;
@@ -55,10 +56,10 @@ static bool uses_its_lids(const struct sweep *sweep, uint64_t guid)
 static bool may_displace(const struct device *device, struct lid_range range)
 {
     for (unsigned lid = range.lid; lid < lid_range_end(range); lid++) {
-        uint64_t holder = lids_holder(device->sweep->fabric, (uint16_t)lid);
+        uint64_t holder = lids_holder(device->view->fabric, (uint16_t)lid);
 
         if (holder && holder != device->end->guid &&
-            (!device_carries_traffic(device) || uses_its_lids(device->sweep, holder)))
+            (!device_carries_traffic(device) || uses_its_lids(sweep_of(device), holder)))
             return false;
     }
     return true;
@@ -66,12 +67,12 @@ static bool may_displace(const struct device *device, struct lid_range range)
 
 static void displace_rivals(struct device *device, struct lid_range range)
 {
-    struct sweep *sweep = device->sweep;
+    struct sweep *sweep = sweep_of(device);
 
     for (uint64_t rival; (rival = lids_rival(sweep->fabric, range, device->end->guid));) {
-        const struct port *port = topology_port(sweep->view, rival);
+        const struct port *port = topology_port(sweep->view->topology, rival);
 
-        log_limited(&sweep->trouble_log, sweep->now, LEVEL_NOTICE,
+        log_limited(&sweep->view->trouble_log, sweep->view->now, LEVEL_NOTICE,
                     "LID clash: %s is active with LID %u, and takes it from port " GUID_FORMAT,
                     link_name(policy_of(device), device->end).text, range.lid, rival);
         lids_set(sweep->fabric, rival, (struct lid_range){0});
@@ -80,73 +81,91 @@ static void displace_rivals(struct device *device, struct lid_range range)
     }
 }
 
-void addresses_begin(struct sweep *sweep)
+static void begin(struct sweep *sweep)
 {
-    memset(sweep->next_lid, 0, sizeof(sweep->next_lid));
-    reclaim_reset(sweep);
-    if (!sweep->lids_changed || !alarm_is_raised(&sweep->fabric->alarms, "lids-exhausted"))
+    struct addresses *addresses = addresses_of(sweep);
+    const struct device_list *all = &sweep->view->all;
+
+    free_lids_reset(&addresses->free_lids);
+    addresses->departures_noted = 0;
+    addresses->changed |= (sweep->view->news & NEWS_DEPARTURE) != 0;
+    if (!addresses->changed || !alarm_is_raised(&sweep->fabric->alarms, "lids-exhausted"))
         return;
-    for (size_t i = 0; i < sweep->all.count; i++)
-        if (!sweep->all.items[i]->lids.lid)
-            device_enrol(sweep->all.items[i]);
+    for (size_t i = 0; i < all->count; i++)
+        if (!device_work(all->items[i])->lids.lid)
+            device_enrol(all->items[i]);
 }
 
 /* Before any LID is given out, so that a lower LMC helps the ports that have none. */
 static void give_back_surplus(const struct device *device)
 {
-    struct lid_range range = lids_of(device->sweep->fabric, device->end->guid);
+    struct lid_range range = lids_of(device->view->fabric, device->end->guid);
 
     if (device_is_known(device) && range.lmc > wanted_lmc(device))
-        lids_set(device->sweep->fabric, device->end->guid,
+        lids_set(device->view->fabric, device->end->guid,
                  (struct lid_range){range.lid, wanted_lmc(device)});
 }
 
-void addresses_adopt(struct device *device)
+static void adopt(struct device *device)
 {
-    struct sweep *sweep = device->sweep;
+    struct sweep *sweep = sweep_of(device);
     struct lid_range found = {port_lid(device->end), wanted_lmc(device)};
     uint16_t remembered = lids_of(sweep->fabric, device->end->guid).lid;
 
     give_back_surplus(device);
-    if (!device_is_known(device) || found.lid == remembered || !addresses_may_have(device, found) ||
+    if (!device_is_known(device) || found.lid == remembered ||
+        !lids_may_be_given(policy_of(device), found) ||
         lids_settings(policy_of(device))->reassign_lids)
         return;
     /* Only a master in doubt thinks the port may know better than its own table. */
-    if (remembered && !(sweep->doubting && device_carries_traffic(device)))
+    if (remembered && !(sweep->tenure.doubting && device_carries_traffic(device)))
         return;
     if (may_displace(device, found)) {
         displace_rivals(device, found);
         lids_set(sweep->fabric, device->end->guid, found);
     } else if (device_carries_traffic(device)) {
-        log_limited(&sweep->trouble_log, sweep->now, LEVEL_NOTICE,
+        log_limited(&sweep->view->trouble_log, sweep->view->now, LEVEL_NOTICE,
                     "LID clash: %s loses LID %u, which port " GUID_FORMAT " is using",
                     link_name(policy_of(device), device->end).text, found.lid,
                     lids_rival(sweep->fabric, found, device->end->guid));
     }
 }
 
-static bool is_free_for(const struct device *device, struct lid_range range)
+static void order(struct sweep *sweep)
 {
-    return addresses_may_have(device, range) &&
-           !lids_rival(device->sweep->fabric, range, device->end->guid);
+    lids_order_devices(sweep->view);
 }
 
-static struct lid_range lowest_free(struct device *device, uint8_t lmc)
+static bool has_changed(const struct sweep *sweep)
 {
-    uint32_t *next = &device->sweep->next_lid[lmc];
+    return addresses_of(sweep)->changed;
+}
 
-    for (; *next <= LID_UNICAST_MAX; *next += 1U << lmc) {
-        struct lid_range range = {(uint16_t)*next, lmc};
+/* By comparing, so that a port that left while there was no master is noticed too. */
+static bool note_departures(struct sweep *sweep)
+{
+    unsigned *lid = &addresses_of(sweep)->departures_noted;
+    struct slice slice = {0};
 
-        if (is_free_for(device, range))
-            return range;
+    while (*lid < lids_end(sweep->fabric) && slice_has_time(&slice)) {
+        uint64_t guid = lids_holder(sweep->fabric, (uint16_t)(*lid)++);
+
+        if (guid && !topology_port(sweep->view->topology, guid) &&
+            !lids_departure(sweep->fabric, guid)) {
+            /* This promises nothing to any port, so no write has to wait for it. */
+            bool promised = sweep->tenure.promises.unmarked;
+
+            lids_note_departure(sweep->fabric, guid);
+            sweep->tenure.promises.unmarked = promised;
+        }
     }
-    return (struct lid_range){0};
+    return *lid >= lids_end(sweep->fabric);
 }
 
-void addresses_assign(struct device *device)
+static void assign(struct device *device)
 {
-    struct sweep *sweep = device->sweep;
+    struct sweep *sweep = sweep_of(device);
+    struct addresses *addresses = addresses_of(sweep);
     uint16_t moving = policy_of(device)->master_sm_lid;
 
     if (!device_is_known(device))
@@ -154,19 +173,30 @@ void addresses_assign(struct device *device)
 
     struct lid_range remembered = lids_of(sweep->fabric, device->end->guid);
     struct lid_range range = {remembered.lid, wanted_lmc(device)};
-    if (!is_free_for(device, range))
-        range = lowest_free(device, range.lmc);
-    if (!range.lid)
-        range = reclaim_for(device, wanted_lmc(device));
+    if (!lids_are_free_for(device, range))
+        range = free_lids_find(&addresses->free_lids, device, range.lmc, &addresses->log);
     if (range.lid != remembered.lid || range.lmc != remembered.lmc ||
         lids_departure(sweep->fabric, device->end->guid))
         lids_set(sweep->fabric, device->end->guid, range);
-    if (moving && device == sweep->own)
+    if (moving && device == sweep->view->own)
         range = (struct lid_range){moving, 0};
-    if (range.lid != device->lids.lid || range.lmc != device->lids.lmc)
-        device->dirty = sweep->lids_changed = true;
-    sweep->lids_changed |= !range.lid;
-    device->lids = range;
+    if (range.lid != device_work(device)->lids.lid || range.lmc != device_work(device)->lids.lmc)
+        device->dirty = addresses->changed = true;
+    addresses->changed |= !range.lid;
+    device_work(device)->lids = range;
+}
+
+static bool lids_may_run_out(const struct sweep *sweep)
+{
+    return sweep->view->all.count << lids_settings(sweep->fabric->policy)->lmc >
+           LID_UNICAST_MAX / 2;
+}
+
+/* A host without a LID is alone in that. A switch or a standby without one fails others too. */
+static void assign_if_essential(struct device *device)
+{
+    if (is_switch(device->end) || port_capabilities(device->end) & CAP_IS_SM)
+        assign(device);
 }
 
 static void report_shortage(struct sweep *sweep, const struct device *example, size_t count)
@@ -180,31 +210,58 @@ static void report_shortage(struct sweep *sweep, const struct device *example, s
 }
 
 /* Works out what depends on all LIDs together. */
-void addresses_finish(struct sweep *sweep)
+static void finish(struct sweep *sweep)
 {
     const struct device *without = NULL;
     size_t without_count = 0;
     unsigned top = 0;
 
-    if (sweep->round.routine && !sweep->lids_changed)
+    if (round_is_routine(sweep) && !has_changed(sweep))
         return;
-    sweep->lids_changed = false;
-    for (size_t i = 0; i < sweep->all.count; i++) {
-        const struct device *device = sweep->all.items[i];
+    addresses_of(sweep)->changed = false;
+    for (size_t i = 0; i < sweep->view->all.count; i++) {
+        const struct device *device = sweep->view->all.items[i];
 
-        if (device->lids.lid) {
-            top = MAX(top, lid_range_end(device->lids) - 1);
+        if (device_work(device)->lids.lid) {
+            top = MAX(top, lid_range_end(device_work(device)->lids) - 1);
         } else if (device_is_known(device)) {
             without = device;
             without_count++;
         }
     }
     report_shortage(sweep, without, without_count);
-    if (sweep->own->lids.lid != sweep->sm_lid)
-        devices_enrol_all(sweep);
-    for (size_t i = 0; top != sweep->linear_top && i < sweep->all.count; i++)
-        if (is_switch(sweep->all.items[i]->end))
-            device_enrol(sweep->all.items[i]);
-    sweep->sm_lid = sweep->own->lids.lid;
-    sweep->linear_top = (uint16_t)top;
+    if (device_work(sweep->view->own)->lids.lid != sweep->tenure.sm_lid)
+        devices_enrol_all(sweep->view);
+    if (top != sweep->tenure.linear_top)
+        devices_enrol_switches(sweep->view);
+    sweep->tenure.sm_lid = device_work(sweep->view->own)->lids.lid;
+    sweep->tenure.linear_top = (uint16_t)top;
 }
+
+static void end_tenure(struct sweep *sweep)
+{
+    free_lids_reset(&addresses_of(sweep)->free_lids);
+}
+
+static uint64_t hazard_cause(const struct policy *policy, enum hazard hazard)
+{
+    const struct lids_settings *settings = lids_settings(policy);
+
+    return hazard == HAZARD_LID_CHANGE ? settings->lmc << 1 | settings->lmc_esp0 : 0;
+}
+
+static const struct phase phases[] = {
+    {STAGE_ENROL, "assigning LIDs", .begin = begin},
+    {STAGE_ASSIGN, "assigning LIDs", .visit = adopt, .end = order},
+    {STAGE_ASSIGN, "assigning LIDs", has_changed, .step = note_departures},
+    {STAGE_ASSIGN, "assigning LIDs", lids_may_run_out, .visit = assign_if_essential},
+    {STAGE_ASSIGN, "assigning LIDs", .visit = assign, .end = finish},
+    {0},
+};
+
+const struct program_hooks lids_program = {
+    .phases = phases,
+    .tenure_size = sizeof(struct addresses),
+    .end = end_tenure,
+    .hazard_cause = hazard_cause,
+};

@@ -152,6 +152,7 @@ const struct table lids_table = {
     .name = "LIDs",
     .message = &state__lid__descriptor,
     .key_size = KEY_GUID_SIZE,
+    .is_promise = true,
     .open = open_lids,
     .close = close_lids,
     .apply = apply,

@@ -3,19 +3,7 @@
 
 #include "smd/core/fabric.h"
 #include "smd/features/lids/guid2lid.h"
-
-#define LMC_MAX 7
-
-/* 2^lmc LIDs from `lid` on. LID 0 means none. */
-struct lid_range {
-    uint16_t lid;
-    uint8_t lmc;
-};
-
-static inline unsigned lid_range_end(struct lid_range range)
-{
-    return range.lid + (1U << range.lmc);
-}
+#include "smd/topology/topology.h"
 
 /* Unicast, and aligned to its size. */
 bool lid_range_is_valid(struct lid_range range);

@@ -1,32 +1,37 @@
-/*
- * The order in which new ports get their LIDs: leaf by leaf, as seen from the top of the tree. It
- * is the same whichever node is master, and routing counts hosts that way too. A leaf's LIDs then
- * share blocks of the forwarding tables, so that a failure rewrites few.
- */
+#include "smd/features/lids/order.h"
+
 #include "base/compare.h"
-#include "smd/program/internal.h"
+#include "smd/features/lids/lids.h"
 #include "smd/route/levels.h"
 #include "smd/topology/hosts.h"
 
 struct search {
     struct device_list switches;
-    uint32_t seats;
+    uint32_t visited;
 };
+
+const struct discovery_hooks lids_discovery = {.device_size = sizeof(uint32_t)};
+
+/* The device's place in the latest search, from 1; 0 if that has not come to it. */
+static uint32_t *rank_of(const struct device *device)
+{
+    return device_part(device, FEATURE_LIDS);
+}
 
 static void visit(struct search *search, struct device *device)
 {
-    if (device->seat)
+    if (*rank_of(device))
         return;
-    device->seat = ++search->seats;
+    *rank_of(device) = ++search->visited;
     if (is_switch(device->end))
         device_list_add(&search->switches, device);
 }
 
-static void start(struct search *search, const struct sweep *sweep)
+static void start(struct search *search, const struct view *view)
 {
-    search->switches.count = search->seats = 0;
-    for (size_t i = 0; i < sweep->all.count; i++)
-        sweep->all.items[i]->seat = 0;
+    search->switches.count = search->visited = 0;
+    for (size_t i = 0; i < view->all.count; i++)
+        *rank_of(view->all.items[i]) = 0;
 }
 
 /* Breadth first, in order of port. */
@@ -54,20 +59,20 @@ static void build_graph(const struct search *search, struct route_graph *graph, 
             const struct port *peer = port->peer;
 
             if (peer && is_switch(peer))
-                route_graph_connect(graph, i, port->number, device_of(peer)->seat - 1, peer->number,
-                                    0, false);
+                route_graph_connect(graph, i, port->number, *rank_of(device_of(peer)) - 1,
+                                    peer->number, 0, false);
             hosts[i] += peer && node_is_host(peer->node);
         }
     }
 }
 
 /* A switch of the highest level, or NULL. */
-static struct device *find_top(struct search *search, const struct sweep *sweep)
+static struct device *find_top(struct search *search, const struct view *view)
 {
     size_t count;
-    struct node *const *nodes = topology_nodes(sweep->view, &count);
+    struct node *const *nodes = topology_nodes(view->topology, &count);
 
-    start(search, sweep);
+    start(search, view);
     for (size_t i = 0; i < count; i++)
         if (nodes[i]->type == NODE_SWITCH)
             visit(search, device_of(nodes[i]->ports));
@@ -86,29 +91,30 @@ static struct device *find_top(struct search *search, const struct sweep *sweep)
     return top;
 }
 
-static int by_seat(const void *left, const void *right)
+static int by_rank(const void *left, const void *right)
 {
     const struct device *a = *(struct device *const *)left, *b = *(struct device *const *)right;
 
-    return a->seat != b->seat ? COMPARE(a->seat, b->seat) : COMPARE(a->end->guid, b->end->guid);
+    return *rank_of(a) != *rank_of(b) ? COMPARE(*rank_of(a), *rank_of(b))
+                                      : COMPARE(a->end->guid, b->end->guid);
 }
 
-void seating_arrange(struct sweep *sweep)
+void lids_order_devices(struct view *view)
 {
-    struct device_list *list = &sweep->round.devices;
+    struct device_list *list = &view->enrolled;
     struct search search = {0};
     size_t newcomers = 0;
 
     for (size_t i = 0; i < list->count; i++)
         newcomers += device_is_known(list->items[i]) &&
-                     !lids_of(sweep->fabric, list->items[i]->end->guid).lid;
+                     !lids_of(view->fabric, list->items[i]->end->guid).lid;
 
-    struct device *top = newcomers > 1 ? find_top(&search, sweep) : NULL;
+    struct device *top = newcomers > 1 ? find_top(&search, view) : NULL;
     if (top) {
-        start(&search, sweep);
+        start(&search, view);
         visit(&search, top);
         spread(&search);
-        qsort(list->items, list->count, sizeof(*list->items), by_seat);
+        qsort(list->items, list->count, sizeof(*list->items), by_rank);
     }
     free(search.switches.items);
 }

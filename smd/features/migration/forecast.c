@@ -1,6 +1,7 @@
 #include "smd/features/migration/forecast.h"
 
 #include "smd/config/policy.h"
+#include "smd/program/attributes.h"
 
 const struct forecast_attribute forecast_attributes[FORECAST_ATTRIBUTES] = {
     {ATTR_SWITCH_INFO, "SwitchInfo"},
@@ -110,6 +111,7 @@ static void add_pkeys(struct forecast *forecast, const struct write *write)
 
 static void add_table(struct forecast *forecast, const struct write *write)
 {
+    const struct attribute *attribute = attribute_numbered(write->attribute);
     size_t size = write->attribute == ATTR_SL_TO_VL ? SL_TO_VL_SIZE : SMP_DATA_SIZE;
     unsigned low = write->modifier & 0xff, block = write->modifier & 0xffff;
 
@@ -123,8 +125,8 @@ static void add_table(struct forecast *forecast, const struct write *write)
         NOTE(forecast, CHANGE_UNICAST_BLOCK, write, 0, ": block %u", block);
     else if (write->attribute == ATTR_MFT)
         NOTE(forecast, CHANGE_MULTICAST_BLOCK, write, 0, ": block %u", block);
-    else if (write->attribute == ATTR_VENDOR_PORT_INFO)
-        NOTE(forecast, CHANGE_PORT_SETTINGS, write, low, ": %s", "FDR10");
+    else if (attribute && attribute->stage == STAGE_LINKS)
+        NOTE(forecast, CHANGE_PORT_SETTINGS, write, low, ": %s", attribute->name);
 }
 
 static void add_switch_info(struct forecast *forecast, const struct write *write, uint8_t *after)

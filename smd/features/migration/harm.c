@@ -1,10 +1,16 @@
-/* Compares what a running port holds with what the policy would give it, and names the harm. */
+#include "smd/features/migration/harm.h"
+
 #include <stdio.h>
 #include <xxhash.h>
 
 #include "base/bits.h"
 #include "smd/core/policy.h"
-#include "smd/program/internal.h"
+#include "smd/features/lids/addresses.h"
+#include "smd/features/partitions/pkeys.h"
+#include "smd/program/hazards.h"
+#include "smd/program/ports.h"
+#include "smd/program/wanted.h"
+#include "smd/topology/links.h"
 
 /* Each check returns the harm, in words that follow the port's name, or NULL. */
 typedef char harm_text[512];
@@ -14,7 +20,7 @@ typedef char harm_text[512];
 /* Once a port has been examined, what the policy asks of it is the operator's own doing. */
 static void judge(struct port *port, enum hazard hazard, const char *harm)
 {
-    if (notes_of(port)->unexamined || port->hazards >> hazard & 1)
+    if (port_work(port)->unexamined || port->hazards >> hazard & 1)
         hazard_judge(port, hazard, harm);
 }
 
@@ -76,16 +82,16 @@ static const char *pkey_loss(const struct port *port, const uint16_t *granted, h
 /* An operator who changes this port's partitions means it. An edit elsewhere says nothing of it. */
 static bool grant_has_changed(const struct port *port, const uint16_t *granted)
 {
-    struct notes *notes = notes_of(port);
-    uint64_t before = notes->grant_hash;
+    grant_hash *hash = port_part(port, FEATURE_MIGRATION), before = *hash;
 
-    notes->grant_hash = XXH3_64bits(granted, port->pkey_count * sizeof(*granted));
-    return before && before != notes->grant_hash && !notes->unexamined;
+    *hash = XXH3_64bits(granted, port->pkey_count * sizeof(*granted));
+    return before && before != *hash && !port_work(port)->unexamined;
 }
 
 static void examine_pkeys(struct port *port)
 {
-    uint16_t *granted = port_is_end(port) && !port_is_members(port) ? pkeys_by_policy(port) : NULL;
+    uint16_t *granted =
+        port_is_end(port) && !port_is_cluster_members(port) ? pkeys_by_policy(port) : NULL;
     harm_text text;
     bool counts = granted && !grant_has_changed(port, granted);
 
@@ -107,9 +113,9 @@ static bool lowers(const struct port *port, const uint8_t *wanted, ib_field fiel
 static const char *m_key_harm(const struct port *port)
 {
     uint64_t keys[M_KEYS_MAX], key = ib_get(port->info, PI_M_KEY);
-    size_t count = fabric_m_keys(device_of(port)->sweep->fabric, keys);
+    size_t count = fabric_m_keys(view_of(port)->fabric, keys);
 
-    if (notes_of(port)->unresolved && !notes_of(port)->rejected_guid)
+    if (seen(port)->link == LINK_UNANSWERED)
         return "leads to a running node that does not answer, as one with another M_Key would";
     if (!port_is_end(port))
         return NULL;
@@ -136,7 +142,7 @@ static const char *link_reset(const struct port *port, const uint8_t *wanted)
     bool differs =
         changes(port, wanted, PI_NEIGHBOR_MTU) || changes(port, wanted, PI_OPERATIONAL_VLS);
 
-    return differs && !is_switch(port) && device_of(port) != device_of(port)->sweep->own
+    return differs && !is_switch(port) && device_of(port) != view_of(port)->own
                ? "is reset, since the ends of its link disagree on the MTU or the VLs"
                : NULL;
 }
@@ -145,8 +151,8 @@ static void examine_address(struct port *port, const uint8_t *wanted)
 {
     const struct device *device = device_of(port);
     unsigned lmc = addresses_policy_lmc(device), held_lmc = ib_get(port->info, PI_LMC);
-    bool moves_by_design = device == device->sweep->own && policy_of(device)->master_sm_lid;
-    bool is_new = notes_of(port)->unexamined;
+    bool moves_by_design = device == device->view->own && policy_of(device)->master_sm_lid;
+    bool is_new = port_work(port)->unexamined;
     harm_text text;
 
     if (!port_lid(port))
@@ -158,15 +164,16 @@ static void examine_address(struct port *port, const uint8_t *wanted)
     if (moves_by_design)
         return;
     if (is_new && changes(port, wanted, PI_LID))
-        hazard_incur(port, HAZARD_LID_CHANGE,
-                     HARM(text, "goes from LID %u to %u", port_lid(port), device->lids.lid));
+        hazard_incur(
+            port, HAZARD_LID_CHANGE,
+            HARM(text, "goes from LID %u to %u", port_lid(port), device_work(device)->lids.lid));
     judge(port, HAZARD_LID_CHANGE,
           lmc != held_lmc ? HARM(text, "goes from LMC %u to %u", held_lmc, lmc) : NULL);
 }
 
 static bool is_read(const struct port *port)
 {
-    return port_is_ready(port) && !(port->pkey_count && notes_of(port)->pkeys_stale);
+    return port_is_ready(port) && !pkeys_are_unknown(port);
 }
 
 static const char *unread(const struct port *port, harm_text text)
@@ -183,8 +190,8 @@ static void examine(struct port *port)
     harm_text text;
 
     judge(port, HAZARD_M_KEY, m_key_harm(port));
-    if (notes_of(port)->unresolved && notes_of(port)->unexamined)
-        hazard_mark(port, HAZARD_UNREAD);
+    if (link_is_unresolved(port) && port_work(port)->unexamined)
+        hazards_set_standing(port, port->hazards | 1U << HAZARD_UNREAD); /* counted as the above */
     else
         judge(port, HAZARD_UNREAD, unread(port, text));
     if (!is_read(port))
@@ -195,35 +202,12 @@ static void examine(struct port *port)
     judge(port, HAZARD_LINK_RESET, link_reset(port, wanted));
     if (port_is_end(port))
         examine_address(port, wanted);
-    notes_of(port)->unexamined = false;
+    port_work(port)->unexamined = false;
 }
 
 void harm_examine(struct device *device)
 {
     FOR_EACH_PORT (port, device)
-        if (port->hazards || notes_of(port)->unexamined)
+        if (port->hazards || port_work(port)->unexamined)
             examine(port);
-}
-
-void harm_undo(const struct port *port, uint8_t *wanted)
-{
-    static const struct {
-        enum hazard hazard;
-        ib_field field;
-    } fields[] = {
-        {HAZARD_M_KEY, PI_M_KEY},
-        {HAZARD_M_KEY, PI_M_KEY_LEASE},
-        {HAZARD_M_KEY, PI_M_KEY_PROTECTION},
-        {HAZARD_PROTECTION_LOSS, PI_M_KEY_PROTECTION},
-        {HAZARD_PROTECTION_LOSS, PI_ENFORCE_INBOUND},
-        {HAZARD_PROTECTION_LOSS, PI_ENFORCE_OUTBOUND},
-        {HAZARD_LINK_RESET, PI_NEIGHBOR_MTU},
-        {HAZARD_LINK_RESET, PI_OPERATIONAL_VLS},
-    };
-
-    if (!port->hazards && !notes_of(port)->unexamined)
-        return;
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        if (hazard_holds_back(port, fields[i].hazard))
-            ib_set(wanted, fields[i].field, ib_get(port->info, fields[i].field));
 }

@@ -6,6 +6,7 @@
 #include "smd/core/cluster.h"
 #include "smd/core/policy_change.h"
 #include "smd/features/forwarding/lfts.h"
+#include "smd/features/forwarding/phases.h"
 #include "smd/features/lids/lids.h"
 #include "smd/features/migration/comparison.h"
 #include "smd/manager/sm.h"
@@ -198,8 +199,8 @@ static void end(struct rehearsal *rehearsal)
             results->hazard[hazard] = *sweep_hazard(rehearsal->sm->sweep, hazard);
         results->hazards |= (hazard_set)(results->hazard[hazard].count > 0) << hazard;
     }
-    results->adoption = *sweep_adoption(rehearsal->sm->sweep);
-    results->routing_time = sweep_status(rehearsal->sm->sweep).forwarding.routing_time;
+    results->adoption = *forwarding_adoption(rehearsal->sm);
+    results->routing_time = forwarding_stats(rehearsal->sm)->routing_time;
     rehearsal->stage = STAGE_OVER;
 }
 

@@ -7,6 +7,7 @@
 
 #include "smd/features/migration/shadow.h"
 #include "smd/program/sweep.h"
+#include "smd/route/adoption.h"
 
 #define REHEARSAL_MANAGERS_MAX 16
 

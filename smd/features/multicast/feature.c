@@ -7,6 +7,7 @@
 #include "smd/features/multicast/group_life.h"
 #include "smd/features/multicast/groups.h"
 #include "smd/features/multicast/renewals.h"
+#include "smd/features/multicast/reregistration.h"
 #include "smd/features/multicast/sa_records.h"
 #include "smd/features/multicast/settings.h"
 #include "smd/features/multicast/state.h"
@@ -72,9 +73,10 @@ static usec_t step(struct sm *sm, usec_t now)
 }
 
 /* The new policy may have the address of the old. */
-static void record_changed(struct sm *sm, uint8_t table, const uint8_t *key UNUSED,
-                           bool erased UNUSED)
+static void record_changed(struct sm *sm, uint8_t table, const uint8_t *key, bool erased UNUSED)
 {
+    if (table == TABLE_GROUPS)
+        multicast_note_group(sm, key);
     if (table == TABLE_POLICY)
         multicast_state(sm)->upkeep.policy = NULL;
 }
@@ -99,4 +101,5 @@ const struct feature multicast_feature = {
     .record_changed = record_changed,
     .port_changed = port_changed,
     .control = &multicast_control,
+    .program = &multicast_program,
 };

@@ -2,7 +2,7 @@
 
 #include "smd/features/multicast/group_life.h"
 #include "smd/features/multicast/state.h"
-#include "smd/program/sweep.h"
+#include "smd/program/reregistration.h"
 #include "smd/sa/access.h"
 
 /* Ports that have finished are passed on together, so that the sweep needs few rounds for them. */
@@ -122,7 +122,7 @@ static void review(struct sm *sm, usec_t now, struct renewal *renewal)
         end_one(sm, now, renewal);
     if (renewal->count == 0) {
         sorted_remove(&renewals->ports, renewal, sizeof(renewal->port_guid));
-        sweep_port_renewed(sm->sweep, renewal->port_guid);
+        reregistration_is_done(sm->sweep, renewal->port_guid);
         sm->needs_step = true;
         free(renewal);
     } else if (renewal->due != NEVER) {

@@ -1,15 +1,14 @@
-/*
- * A cluster with no partitions file finds that another manager has isolated ports: the P_Key tables
- * are written down as partitions, so that they stay, and the SA and returning hosts follow them.
- */
+#include "smd/features/partitions/isolation.h"
+
 #include "smd/core/policy_change.h"
-#include "smd/program/internal.h"
+#include "smd/features/partitions/partitions.h"
+#include "smd/features/partitions/pkeys.h"
 
 #define OPEN_PKEY (PKEY_FULL | PKEY_DEFAULT)
 
 static bool table_is_known(const struct port *end)
 {
-    return end->known && end->pkey_count > 0 && !notes_of(end)->pkeys_stale;
+    return end->known && end->pkey_count > 0 && !pkeys_are_unknown(end);
 }
 
 static bool holds(const struct port *end, uint16_t pkey)
@@ -39,9 +38,9 @@ static bool table_was_given(const struct device *device)
 static bool is_anothers_work(const struct device *device)
 {
     const struct port *end = device->end;
-    const struct port *left = topology_port(device->sweep->fabric->topology, end->guid);
+    const struct port *left = topology_port(device->view->fabric->topology, end->guid);
 
-    return device->sweep->hazards.inheriting ||
+    return sweep_of(device)->tenure.hazards.inheriting ||
            (left && !left->node->unsettled && left->pkey_count == end->pkey_count &&
             memcmp(left->pkeys, end->pkeys, end->pkey_count * sizeof(*end->pkeys)) != 0);
 }
@@ -57,20 +56,22 @@ bool isolation_may_be_inherited(const struct sweep *sweep)
 {
     const struct policy *policy = sweep->fabric->policy;
 
-    return sweep->doubting && !policy->source.text[PART_PARTITIONS] && !policy->found &&
+    return sweep->tenure.doubting && !policy->source.text[PART_PARTITIONS] && !policy->found &&
            fabric_policy_generation(sweep->fabric);
 }
 
 void isolation_forget(struct sweep *sweep)
 {
-    found_tables_clear(&sweep->isolation.tables);
-    found_parsing_free(sweep->isolation.parsing);
-    sweep->isolation = (struct isolation){0};
+    struct isolation *isolation = sweep_part(sweep, FEATURE_PARTITIONS);
+
+    found_tables_clear(&isolation->tables);
+    found_parsing_free(isolation->parsing);
+    *isolation = (struct isolation){0};
 }
 
 void isolation_note(struct device *device)
 {
-    struct isolation *isolation = &device->sweep->isolation;
+    struct isolation *isolation = sweep_part(sweep_of(device), FEATURE_PARTITIONS);
     const struct port *end = device->end;
 
     isolation->shown = isolation->shown || shows_isolation(device);
@@ -80,11 +81,11 @@ void isolation_note(struct device *device)
 
 bool isolation_inherit(struct sweep *sweep)
 {
-    struct isolation *isolation = &sweep->isolation;
+    struct isolation *isolation = sweep_part(sweep, FEATURE_PARTITIONS);
 
     if (isolation->shown && !isolation->parsing)
         isolation->parsing =
-            found_parsing_start(&sweep->env.jobs, sweep->fabric->policy, &isolation->tables);
+            found_parsing_start(&sweep->sm->jobs, sweep->fabric->policy, &isolation->tables);
     if (isolation->parsing && !found_parsing_result(isolation->parsing))
         return false;
     if (isolation->parsing)

@@ -1,6 +1,10 @@
-/* P_Key tables: of end ports, and of the switch ports that face them and enforce the same keys. */
+#include "smd/features/partitions/pkeys.h"
+
 #include "smd/features/partitions/pkey_table.h"
-#include "smd/program/internal.h"
+#include "smd/features/partitions/settings.h"
+#include "smd/program/hazards.h"
+#include "smd/program/ports.h"
+#include "smd/program/refusals.h"
 
 static const struct alarm_kind pkey_capacity_alarm = {
     .name = "pkey-capacity", .of_tenure = true, .of_port = true};
@@ -14,7 +18,9 @@ static unsigned capacity_of(const struct port *port)
         capacity = ib_get(port->node->info, NI_PARTITION_CAP);
     else if (port->peer && !is_switch(port->peer))
         capacity = ib_get(port->node->switch_info, SI_PARTITION_CAP);
-    return notes_of(port)->no_pkeys ? 0 : (unsigned)MIN(capacity, PORT_PKEYS_MAX);
+    return port->refused & attribute_refusal(port, &pkeys_attribute)
+               ? 0
+               : (unsigned)MIN(capacity, PORT_PKEYS_MAX);
 }
 
 static uint32_t modifier_of(const struct port *port, unsigned first)
@@ -27,15 +33,9 @@ static unsigned block_size(const struct port *port, unsigned first)
     return MIN(port->pkey_count - first, PKEYS_PER_BLOCK);
 }
 
-static void take_block(struct notes *notes, const uint8_t *data)
+bool pkeys_are_unknown(const struct port *port)
 {
-    uint16_t *block = notes->port->pkeys + notes->cursor;
-
-    for (unsigned i = 0; i < block_size(notes->port, notes->cursor); i++) {
-        notes->device->dirty |= block[i] != ib_get(data, PKEY_AT(i));
-        block[i] = (uint16_t)ib_get(data, PKEY_AT(i));
-    }
-    notes->cursor += PKEYS_PER_BLOCK;
+    return port->pkey_count > 0 && attribute_is_unknown(port, &pkeys_attribute);
 }
 
 static void resize(struct port *port, unsigned capacity)
@@ -45,39 +45,17 @@ static void resize(struct port *port, unsigned capacity)
     free(port->pkeys);
     port->pkeys = capacity ? xcalloc(capacity, sizeof(*port->pkeys)) : NULL;
     port->pkey_count = (uint16_t)capacity;
-    notes_of(port)->pkeys_stale = true;
+    attribute_forget(port, &pkeys_attribute);
     device_of(port)->dirty = true;
 }
 
-static void on_read(struct notes *notes, const struct mad_result *result)
-{
-    struct port *port = notes->port;
-
-    if (result->outcome == MAD_REFUSED && notes->cursor == 0) {
-        log_limited(&notes->device->sweep->trouble_log, result->now, LEVEL_WARNING,
-                    "%s has no P_Key table", link_name(policy_of(notes->device), port).text);
-        notes->no_pkeys = true;
-        resize(port, 0);
-    } else if (result->outcome != MAD_ANSWERED) {
-        port_fail(notes, "its P_Key table");
-    } else {
-        take_block(notes, result->data);
-        notes->pkeys_stale = notes->cursor < port->pkey_count;
-        if (notes->pkeys_stale)
-            ask_get(notes, ATTR_PKEY_TABLE, modifier_of(port, notes->cursor), on_read);
-    }
-}
-
+/* Before the plan, since a key that stays must keep its index. */
 void pkeys_read(struct device *device)
 {
     FOR_EACH_PORT (port, device) {
-        struct notes *notes = notes_of(port);
-
         resize(port, port->known ? capacity_of(port) : 0);
-        if (port->pkey_count > 0 && notes->pkeys_stale && port_is_ready(port)) {
-            notes->cursor = 0;
-            ask_get(notes, ATTR_PKEY_TABLE, modifier_of(port, 0), on_read);
-        }
+        if (pkeys_are_unknown(port) && port_is_ready(port))
+            attribute_read(port, &pkeys_attribute);
     }
 }
 
@@ -97,38 +75,42 @@ static const struct port *host_of(const struct port *port)
     return port_is_end(port) ? port : port->peer;
 }
 
-/* Valid until the next call. */
-static const struct pkey_set *granted_set(const struct port *port)
+static void grant(const struct port *port, struct pkey_set *set)
 {
-    struct sweep *sweep = device_of(port)->sweep;
     const struct port *end = host_of(port);
     struct policy_port who = {
-        .guid = end->guid, .type = end->node->type, .is_member = port_is_members(end)};
+        .guid = end->guid, .type = end->node->type, .is_member = port_is_cluster_members(end)};
 
-    policy_port_pkeys(sweep->fabric->policy, &who, &sweep->pkey_set);
+    policy_port_pkeys(policy_of(device_of(port)), &who, set);
     if (port != end)
-        drop_limited_twins(&sweep->pkey_set);
-    return &sweep->pkey_set;
+        drop_limited_twins(set);
 }
 
-bool pkeys_can_be_enforced(const struct port *port)
+/* Whether a switch port has room for all its host's partitions. */
+static bool can_be_enforced(const struct port *port)
 {
     unsigned capacity = capacity_of(port);
+    struct pkey_set granted;
 
     if (capacity >= policy_partitions(policy_of(device_of(port)))->count)
         return true;
-    return capacity > 0 && granted_set(port)->count <= capacity;
+    if (capacity == 0)
+        return false;
+    grant(port, &granted);
+    return granted.count <= capacity;
 }
 
 uint16_t *pkeys_by_policy(const struct port *port)
 {
-    struct fabric *fabric = device_of(port)->sweep->fabric;
+    struct fabric *fabric = view_of(port)->fabric;
+    struct pkey_set granted;
 
-    if (port->pkey_count == 0 || notes_of(port)->pkeys_stale || !port_is_ready(port))
+    if (port->pkey_count == 0 || pkeys_are_unknown(port) || !port_is_ready(port))
         return NULL;
+    grant(port, &granted);
 
     uint16_t *table = xmemdup(port->pkeys, port->pkey_count * sizeof(*port->pkeys));
-    size_t left_out = pkey_table_lay(table, port->pkey_count, granted_set(port));
+    size_t left_out = pkey_table_lay(table, port->pkey_count, &granted);
     if (left_out > 0)
         alarm_raise(&fabric->alarms, &pkey_capacity_alarm, port_subject(port),
                     "%s holds %u P_Keys; %zu more do not fit%s",
@@ -151,43 +133,88 @@ uint16_t *pkeys_wanted(const struct port *port)
     return NULL;
 }
 
-bool pkeys_differ(const struct port *port)
+static bool list(const struct port *port, struct blocks *blocks)
 {
     uint16_t *table = pkeys_wanted(port);
-    bool differ = table != NULL;
+    unsigned count = table || pkeys_are_unknown(port) ? port->pkey_count : 0;
 
-    free(table);
-    return differ;
-}
+    for (unsigned first = 0; first < count; first += PKEYS_PER_BLOCK) {
+        uint8_t held[SMP_DATA_SIZE] = {0}, wanted[SMP_DATA_SIZE] = {0};
 
-static void on_written(struct notes *notes, const struct mad_result *result)
-{
-    struct port *port = notes->port;
-    unsigned first = (result->request->modifier & 0xffff) * PKEYS_PER_BLOCK;
-
-    if (result->outcome == MAD_ANSWERED &&
-        memcmp(result->data, result->request->data, 2 * block_size(port, first)) == 0) {
-        notes->cursor = (uint16_t)first;
-        take_block(notes, result->data);
-    } else {
-        notes->pkeys_stale = true;
-        port_fail(notes, "its P_Key table");
-    }
-}
-
-void pkeys_write(struct notes *notes)
-{
-    const struct port *port = notes->port;
-    uint16_t *table = pkeys_wanted(port);
-
-    for (unsigned first = 0; table && first < port->pkey_count; first += PKEYS_PER_BLOCK) {
-        uint8_t data[SMP_DATA_SIZE] = {0};
-
-        if (memcmp(table + first, port->pkeys + first, 2 * block_size(port, first)) == 0)
-            continue;
-        for (unsigned i = 0; i < block_size(port, first); i++)
-            ib_set(data, PKEY_AT(i), table[first + i]);
-        ask_set(notes, ATTR_PKEY_TABLE, modifier_of(port, first), data, on_written);
+        for (unsigned i = 0; table && i < block_size(port, first); i++) {
+            ib_set(held, PKEY_AT(i), port->pkeys[first + i]);
+            ib_set(wanted, PKEY_AT(i), table[first + i]);
+        }
+        blocks_add(blocks, &(struct block){.modifier = modifier_of(port, first),
+                                           .size = sizeof(*table) * block_size(port, first),
+                                           .held = held,
+                                           .wanted = table ? wanted : NULL});
     }
     free(table);
+    return true;
+}
+
+static bool take(struct port *port, uint32_t modifier, const uint8_t *data)
+{
+    unsigned first = (modifier & 0xffff) * PKEYS_PER_BLOCK;
+    bool changed = false;
+
+    for (unsigned i = 0; i < block_size(port, first); i++) {
+        changed |= port->pkeys[first + i] != ib_get(data, PKEY_AT(i));
+        port->pkeys[first + i] = (uint16_t)ib_get(data, PKEY_AT(i));
+    }
+    return changed;
+}
+
+/* A port that will not show its first block has no table. */
+static bool do_without(struct port *port, const struct smp_request *refused)
+{
+    if (refused->method != METHOD_GET || refused->modifier != modifier_of(port, 0))
+        return false;
+    log_limited(&view_of(port)->trouble_log, view_of(port)->now, LEVEL_WARNING,
+                "%s has no P_Key table", link_name(policy_of(device_of(port)), port).text);
+    refusal_note(port, attribute_refusal(port, &pkeys_attribute), true);
+    resize(port, 0);
+    return true;
+}
+
+const struct attribute pkeys_attribute = {
+    .id = ATTR_PKEY_TABLE,
+    .name = "P_Key table",
+    .stage = STAGE_TABLES,
+    .need = NEED_VITAL,
+    .audited = true,
+    .list = list,
+    .take = take,
+    .fall_back = do_without,
+};
+
+void pkeys_want_enforcement(const struct port *port, uint8_t *wanted)
+{
+    const uint8_t *info = port->node->switch_info;
+
+    if (!is_switch(port) || !port->peer)
+        return;
+
+    bool enforces = !is_switch(port->peer) && can_be_enforced(port);
+    uint8_t ways = enforces ? partitions_settings(policy_of(device_of(port)))->part_enforce : 0;
+    ib_set(wanted, PI_ENFORCE_INBOUND,
+           ways & ENFORCE_INBOUND && ib_get(info, SI_INBOUND_ENFORCEMENT_CAP));
+    ib_set(wanted, PI_ENFORCE_OUTBOUND,
+           ways & ENFORCE_OUTBOUND && ib_get(info, SI_OUTBOUND_ENFORCEMENT_CAP));
+}
+
+/*
+ * A host uses a new P_Key the moment that it has it, so the SA of every node must know of the key
+ * before it is written. A successor reads the tables of an unsettled device again.
+ */
+void pkeys_present(const struct port *port, struct port *shown)
+{
+    uint16_t *wanted = device_work(device_of(port))->unsettled ? pkeys_wanted(port) : NULL;
+
+    /* A switch port that is too small is about to stop enforcing. */
+    if (pkeys_are_unknown(port) || (wanted && !port_is_end(port) && !can_be_enforced(port)))
+        shown->pkey_count = 0;
+    if (wanted)
+        shown->pkeys = wanted;
 }

@@ -1,5 +1,7 @@
+/* Quality of service: SLs for paths, and the tables that map them to VLs and arbitrate. */
 #include "smd/features/feature.h"
 #include "smd/features/partitions/settings.h"
+#include "smd/features/qos/attributes.h"
 #include "smd/features/qos/parse.h"
 #include "smd/features/qos/sa_records.h"
 #include "smd/features/qos/settings.h"
@@ -17,4 +19,5 @@ const struct feature qos_feature = {
     .files = LIST_OF(policy_file, &qos_file),
     .settle_keys = settle_keys,
     .sa = &qos_sa,
+    .program = &qos_program,
 };

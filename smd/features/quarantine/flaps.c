@@ -1,6 +1,7 @@
-/* Puts links that flap in quarantine, lets them out again, and says which links may be used. */
+#include "smd/features/quarantine/flaps.h"
+
 #include "smd/features/quarantine/quarantines.h"
-#include "smd/program/internal.h"
+#include "smd/topology/links.h"
 
 /*
  * Only links between switches count. A host has no other way in, and one boot takes its link down
@@ -12,6 +13,33 @@
 
 static const struct alarm_kind quarantine_alarm = {.name = "quarantine", .of_tenure = true};
 
+struct falls {
+    uint8_t count; /* since `first_at` */
+    uint8_t peer_number;
+    uint64_t peer_guid; /* to name it while the link is down */
+    usec_t first_at, last_at;
+};
+
+/* The feature's part of a tenure. */
+struct confinement {
+    enum {
+        QUARANTINES_INHERITED,
+        QUARANTINES_CHANGED,
+        QUARANTINES_APPLIED, /* to the view */
+    } state;
+    usec_t calm_at; /* none is over before */
+};
+
+static struct falls *falls_of(const struct port *port)
+{
+    return port_part(port, FEATURE_QUARANTINE);
+}
+
+static struct confinement *confinement_of(const struct sweep *sweep)
+{
+    return sweep_part(sweep, FEATURE_QUARANTINE);
+}
+
 /* A link's falls are kept at one of its ends. */
 static struct port *counting_end(struct port *port)
 {
@@ -20,58 +48,55 @@ static struct port *counting_end(struct port *port)
     return node->guid < other->guid || (node == other && port < port->peer) ? port : port->peer;
 }
 
-void flaps_count_fall(struct port *port)
+static void count_fall(struct port *port)
 {
     if (!is_switch(port) || !is_switch(port->peer))
         return;
 
-    struct notes *notes = notes_of(counting_end(port));
-    usec_t now = notes->device->sweep->now;
-    if (notes->falls == 0 || now - notes->first_fall > FALLS_PERIOD) {
-        notes->falls = 0;
-        notes->first_fall = now;
+    struct port *end = counting_end(port);
+    struct falls *falls = falls_of(end);
+    usec_t now = view_of(port)->now;
+    if (falls->count == 0 || now - falls->first_at > FALLS_PERIOD) {
+        falls->count = 0;
+        falls->first_at = now;
     }
-    notes->falls = MIN(notes->falls + 1, FALLS_MAX);
-    notes->last_fall = now;
-    if (notes->falls == FALLS_MAX) {
-        notes->flapping_peer = counting_end(port)->peer->node->guid;
-        notes->flapping_port = counting_end(port)->peer->number;
-    }
-    device_enrol(notes->device);
+    falls->count = MIN(falls->count + 1, FALLS_MAX);
+    falls->last_at = now;
+    falls->peer_guid = end->peer->node->guid;
+    falls->peer_number = end->peer->number;
+    device_enrol(device_of(end));
 }
 
-static void confine(struct notes *notes)
+static void confine(struct port *port)
 {
-    struct sweep *sweep = notes->device->sweep;
+    struct sweep *sweep = sweep_of(device_of(port));
     const struct policy *policy = sweep->fabric->policy;
-    const struct node *peer = topology_node(sweep->view, notes->flapping_peer);
+    const struct node *peer = topology_node(sweep->view->topology, falls_of(port)->peer_guid);
     struct error reason, error;
 
     fail_with(&reason, "its link to %s went down %d times in %d s",
-              peer && notes->flapping_port <= peer->port_count
-                  ? port_name(policy, &peer->ports[notes->flapping_port]).text
+              peer && falls_of(port)->peer_number <= peer->port_count
+                  ? port_name(policy, &peer->ports[falls_of(port)->peer_number]).text
                   : "a switch that has left",
               FALLS_MAX, (int)(FALLS_PERIOD / SECOND));
-    if (!quarantine_set(sweep->fabric, notes->port, false, reason.text, &error))
-        log_limited(&sweep->trouble_log, sweep->now, LEVEL_WARNING, "%s", error.text);
+    if (!quarantine_set(sweep->fabric, port, false, reason.text, &error))
+        log_limited(&sweep->view->trouble_log, sweep->view->now, LEVEL_WARNING, "%s", error.text);
 }
 
-void flaps_judge(struct device *device)
+static void judge(struct device *device)
 {
     FOR_EACH_PORT (port, device) {
-        struct notes *notes = notes_of(port);
-
-        if (notes->falls < FALLS_MAX)
+        if (falls_of(port)->count < FALLS_MAX)
             continue;
-        notes->falls = 0;
-        if (!quarantine_of(device->sweep->fabric, port))
-            confine(notes);
+        falls_of(port)->count = 0;
+        if (!quarantine_of(device->view->fabric, port))
+            confine(port);
     }
 }
 
 static struct port *port_under(const struct sweep *sweep, const struct quarantine *quarantine)
 {
-    struct node *node = topology_node(sweep->view, quarantine->node_guid);
+    struct node *node = topology_node(sweep->view->topology, quarantine->node_guid);
 
     if (!node || node->type != NODE_SWITCH || quarantine->port > node->port_count)
         return NULL;
@@ -79,27 +104,44 @@ static struct port *port_under(const struct sweep *sweep, const struct quarantin
 }
 
 /* No time is replicated: a successor starts the wait anew. */
-usec_t flaps_lift_calm(struct sweep *sweep)
+static usec_t lift_calm(struct sweep *sweep)
 {
     const struct quarantine *quarantine;
     usec_t next = NEVER;
 
     for (size_t i = 0; (quarantine = quarantine_at(sweep->fabric, i)); i++) {
         const struct port *port = port_under(sweep, quarantine);
-        usec_t calm_at = MAX(port ? notes_of(port)->last_fall : 0, sweep->led_at) + CALM_PERIOD;
+        usec_t calm_at =
+            MAX(port ? falls_of(port)->last_at : 0, sweep->tenure.began_at) + CALM_PERIOD;
 
         if (quarantine->by_operator)
             continue;
-        if (calm_at <= sweep->now) {
+        if (calm_at <= sweep->view->now) {
             quarantine_lift(sweep->fabric, quarantine);
-            return sweep->now;
+            return sweep->view->now;
         }
         next = MIN(next, calm_at);
     }
     return next;
 }
 
-void flaps_apply_quarantines(struct sweep *sweep)
+static usec_t step(struct sweep *sweep)
+{
+    struct confinement *confinement = confinement_of(sweep);
+
+    if (sweep->round.phase)
+        return NEVER;
+    if (sweep->view->now >= confinement->calm_at)
+        confinement->calm_at = lift_calm(sweep);
+    return confinement->calm_at;
+}
+
+static bool are_unapplied(const struct sweep *sweep)
+{
+    return sweep_is_leading(sweep) && confinement_of(sweep)->state != QUARANTINES_APPLIED;
+}
+
+static void apply(struct sweep *sweep)
 {
     const struct quarantine *quarantine;
 
@@ -120,36 +162,72 @@ void flaps_apply_quarantines(struct sweep *sweep)
         if (quarantine->by_operator)
             link_drop(port);
     }
-    sweep->reroute = true;
+    if (confinement_of(sweep)->state == QUARANTINES_CHANGED)
+        sweep_owe(sweep, OWED_ROUTES);
+    confinement_of(sweep)->state = QUARANTINES_APPLIED;
 }
 
-bool link_is_cut_off(const struct port *port)
+/* A quarantine on a switch that is cut off is at the far end of one of these. */
+static void probe_loose_ends(struct sweep *sweep)
 {
-    const struct sweep *sweep = device_of(port)->sweep;
-    const struct quarantine *quarantine = quarantine_of(sweep->fabric, port);
-
-    return quarantine && quarantine->by_operator;
+    for (size_t i = 0; i < sweep->view->all.count; i++)
+        FOR_EACH_PORT (port, sweep->view->all.items[i])
+            if (!port_is_end(port) && !port->peer && port_state(port) > PORT_DOWN)
+                port_want(port, MARK_PORT_INFO | MARK_PEER);
 }
 
-bool link_is_held(const struct port *port)
+/* A survey does not know what an operator has cut off since. */
+static void discard_survey(struct sweep *sweep)
 {
-    if (!quarantine_of(device_of(port)->sweep->fabric, port))
-        return false;
-    if (!port->peer || link_is_cut_off(port))
-        return true;
-    return is_switch(port) && is_switch(port->peer) && device_of(port)->uplink != port->peer &&
-           device_of(port->peer)->uplink != port;
+    if (quarantine_at(sweep->fabric, 0))
+        sweep->surveyed_at = NEVER;
 }
 
-/* Routes are laid before links are Active, so it counts on those that can be expected to be. */
-bool link_is_sound(const struct port *port)
+void flaps_note_quarantine(struct sweep *sweep, const uint8_t *key, bool lifted)
 {
-    const struct port *peer = port->peer;
+    struct node *node = topology_node(sweep_view(sweep), ib_get(key, KEY_GUID));
+    uint8_t number = key[KEY_GUID_SIZE];
 
-    if (!peer || link_is_held(port))
-        return false;
-    if (!is_switch(port) || !is_switch(peer) ||
-        (port_state(port) == PORT_ACTIVE && port_state(peer) == PORT_ACTIVE))
-        return true;
-    return !device_is_troubled(device_of(port)) && !device_is_troubled(device_of(peer));
+    if (!sweep_is_leading(sweep))
+        return;
+    *confinement_of(sweep) = (struct confinement){.state = QUARANTINES_CHANGED};
+    sweep_owe(sweep, OWED_ROUND);
+    view_age_uplinks(sweep->view);
+    discard_survey(sweep);
+    if (!lifted)
+        return;
+    alarm_clear(&sweep->fabric->alarms, &quarantine_alarm,
+                subject_of(ib_get(key, KEY_GUID), number));
+    if (!node || node->type != NODE_SWITCH)
+        probe_loose_ends(sweep);
+    else if (number > 0 && number <= node->port_count)
+        port_want(&node->ports[number], MARK_PORT_INFO | MARK_PEER);
 }
+
+static enum link_use use_of(const struct port *port)
+{
+    const struct quarantine *quarantine = quarantine_of(view_of(port)->fabric, port);
+
+    if (!quarantine)
+        return LINK_USE_FREELY;
+    return quarantine->by_operator ? LINK_USE_NEVER : LINK_USE_IF_ONLY_WAY;
+}
+
+const struct discovery_hooks quarantine_discovery = {
+    .port_size = sizeof(struct falls),
+    .link_fell = count_fall,
+    .link_use = use_of,
+};
+
+static const struct phase phases[] = {
+    {STAGE_MARK, "discovering", are_unapplied, apply, .reads_only = true},
+    {STAGE_EXAMINE, "planning", .visit = judge},
+    {0},
+};
+
+const struct program_hooks quarantine_program = {
+    .phases = phases,
+    .tenure_size = sizeof(struct confinement),
+    .begin = discard_survey,
+    .step = step,
+};

@@ -59,6 +59,7 @@ const struct table quarantines_table = {
     .name = "quarantines",
     .message = &state__quarantine__descriptor,
     .key_size = QUARANTINE_KEY_SIZE,
+    .is_promise = true,
     .open = open_quarantines,
     .close = close_quarantines,
     .apply = apply,

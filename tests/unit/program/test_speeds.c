@@ -32,7 +32,7 @@ static void build_every_mode(struct sweep_rig *rig)
     model_build_star(rig->model, MODE_COUNT);
     model_node_support(model_switch(rig->model, 0), (struct link_mode){SPEED_XDR, 12});
     for (size_t i = 0; i < MODE_COUNT; i++) {
-        rig_host(rig, i)->peer->fdr10 = FDR10_SUPPORTED | FDR10_ENABLED;
+        rig_host(rig, i)->peer->fdr10 = VENDOR_SPEED_SUPPORTED | VENDOR_SPEED_ENABLED;
         model_node_support(rig_host(rig, i)->node, nth_mode(i));
     }
     for (size_t i = 0; i < rig->model->node_count; i++)

@@ -1,5 +1,5 @@
 /* The ways to switches, in states that cabling can bring about only for a moment. */
-#include "smd/program/internal.h"
+#include "smd/topology/view.h"
 #include "tests/support/sweep_rig.h"
 
 static struct port *in_view(const struct sweep_rig *rig, const struct model_port *port)
@@ -26,7 +26,7 @@ static void a_trap_is_handled_while_uplinks_run_in_a_circle(void **state)
     ib_set(mad + SMP_DATA_OFFSET, NOTICE_NUMBER, TRAP_LINK_STATE);
     sweep_on_trap(rig->sweep, model_now(rig->model),
                   &(struct mad_in){.from.lid = port_lid(link), .data = mad, .size = MAD_SIZE});
-    assert_true(device_of(link->peer)->check_due);
+    assert_true(device_of(link->peer)->marks & MARK_STATE_CHANGE);
 }
 
 int main(void)

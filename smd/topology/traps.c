@@ -1,27 +1,29 @@
-/* Represses every trap, and marks what it tells of. However many come, the marks are the same. */
-#include "smd/program/internal.h"
+#include "smd/topology/traps.h"
 
-static void repress(struct sweep *sweep, const struct mad_in *trap, const struct device *source)
+#include "smd/topology/ask.h"
+#include "smd/topology/look.h"
+
+static void repress(struct view *view, const struct mad_in *trap, const struct device *source)
 {
     _Alignas(8) uint8_t mad[MAD_SIZE];
     struct mad_address to = trap->from;
 
     memcpy(mad, trap->data, MAD_SIZE);
     ib_set(mad, MAD_METHOD, METHOD_TRAP_REPRESS);
-    ib_set(mad, SMP_M_KEY, ask_key(sweep, source));
+    ib_set(mad, SMP_M_KEY, ask_key(view, source));
     if (to.lid == 0 && source)
         to.lid = port_lid(source->end);
-    sweep->env.sender.send(sweep->env.sender.context, &to, mad, MAD_SIZE, 0);
+    view->sm->sender.send(view->sm->sender.context, &to, mad, MAD_SIZE, 0);
 }
 
 /* LID 0 is the local port. */
-static struct device *device_at(const struct sweep *sweep, uint16_t lid)
+static struct device *device_at(const struct view *view, uint16_t lid)
 {
     if (lid == 0)
-        return sweep->own;
+        return view->own;
 
-    const struct port *published = topology_port_by_lid(sweep->fabric->topology, lid);
-    const struct port *port = published ? topology_port(sweep->view, published->guid) : NULL;
+    const struct port *published = topology_port_by_lid(view->fabric->topology, lid);
+    const struct port *port = published ? topology_port(view->topology, published->guid) : NULL;
     return port ? device_of(port) : NULL;
 }
 
@@ -48,13 +50,13 @@ static const char *complaint_of(unsigned number)
 
 static void log_complaint(struct device *source, unsigned number, const uint8_t *notice)
 {
-    struct sweep *sweep = source->sweep;
+    struct view *view = source->view;
     const struct port *port = source->end;
     uint64_t named = ib_get(notice, NOTICE_PORT);
 
     if (number <= TRAP_FLOW_CONTROL && is_switch(port) && named <= port->node->port_count)
         port += named;
-    log_limited(&sweep->trap_log, sweep->now, LEVEL_WARNING, "%s reports %s (trap %u)",
+    log_limited(&view->trap_log, view->now, LEVEL_WARNING, "%s reports %s (trap %u)",
                 link_name(policy_of(source), port).text, complaint_of(number), number);
 }
 
@@ -70,43 +72,38 @@ static void on_local_change(struct device *source, const uint8_t *notice)
 {
     bool has_flags = ib_get(notice, NOTICE_144_OTHER);
 
-    notes_of(source->end)->stale = true;
+    seen(source->end)->marks |= MARK_PORT_INFO;
     device_want(source, has_flags ? LOOK_DESCRIPTION | LOOK_PORTS : 0);
     /* An SM says so when its priority changes, or when it wants the master's attention. */
-    source->sweep->view_changed |= (ib_get(notice, NOTICE_144_CAPABILITIES) & CAP_IS_SM) != 0;
+    if (ib_get(notice, NOTICE_144_CAPABILITIES) & CAP_IS_SM)
+        source->view->news |= NEWS_MANAGERS;
 }
 
-static void act_on(struct sweep *sweep, struct device *source, const uint8_t *notice)
+static void act_on(struct view *view, struct device *source, const uint8_t *notice)
 {
     unsigned number = (unsigned)ib_get(notice, NOTICE_NUMBER);
 
     if (!source) {
-        /* It is none that we know, so some switch has a new link. */
-        sweep->patrol.stranger = true;
+        /* The sender is none that we know, so some switch has a new link. */
+        view->news |= NEWS_STRANGER;
     } else if (complaint_of(number)) {
         log_complaint(source, number, notice);
     } else if (number == TRAP_LOCAL_CHANGE) {
         on_local_change(source, notice);
     } else if (number == TRAP_SYSTEM_GUID) {
         device_want(source, LOOK_DESCRIPTION);
-    } else if (number == TRAP_LINK_STATE && sweep->fabric->policy->sweep_on_trap) {
+    } else if (number == TRAP_LINK_STATE && view->fabric->policy->sweep_on_trap) {
         on_link_change(source);
     }
 }
 
-void sweep_on_trap(struct sweep *sweep, usec_t now, const struct mad_in *mad)
+struct device *trap_receive(struct view *view, const struct mad_in *mad)
 {
     const uint8_t *notice = mad->data + SMP_DATA_OFFSET;
+    struct device *source = device_at(view, mad->from.lid);
 
-    sweep->now = now;
-    /* A switch repeats a trap until it is repressed, by when the view will have been loaded. */
-    if (sweep->mode != MODE_LEAD || sweep->load || ib_get(mad->data, MAD_ATTRIBUTE) != ATTR_NOTICE)
-        return;
-
-    struct device *source = device_at(sweep, mad->from.lid);
-    repress(sweep, mad, source);
+    repress(view, mad, source);
     if (ib_get(notice, NOTICE_IS_GENERIC))
-        act_on(sweep, source, notice);
-    if (source && sweep->serving)
-        sweep->env.hooks.trap(sweep->env.hooks.context, source->lids.lid, notice);
+        act_on(view, source, notice);
+    return source;
 }

@@ -1,12 +1,12 @@
-/* Directed routes from the local port: a tree over the switches, in which each knows its uplink. */
-#include "smd/features/quarantine/quarantines.h"
-#include "smd/program/internal.h"
+#include "smd/topology/reach.h"
+
+#include "smd/topology/links.h"
 
 /* A link of one grade is used only for what cannot be reached by the better ones. */
 enum grade {
     GRADE_SOUND,
     GRADE_DOUBTFUL,
-    GRADE_QUARANTINED,
+    GRADE_LAST_RESORT,
     GRADE_COUNT,
 };
 
@@ -22,12 +22,12 @@ static struct port *last_exit(const struct device *device)
         return device->uplink;
 
     struct port *peer = device->end->peer;
-    return peer && (is_switch(peer) || device_of(peer) == device->sweep->own) ? peer : NULL;
+    return peer && port_is_exit(peer) ? peer : NULL;
 }
 
 struct device *reach_parent(const struct device *device)
 {
-    const struct port *exit = device == device->sweep->own ? NULL : last_exit(device);
+    const struct port *exit = device == device->view->own ? NULL : last_exit(device);
 
     return exit ? device_of(exit) : NULL;
 }
@@ -37,7 +37,7 @@ static bool trace(const struct device *device, struct dr_path *path)
     uint8_t backwards[SMP_HOPS_MAX];
     unsigned hops = 0;
 
-    while (device != device->sweep->own) {
+    while (device != device->view->own) {
         const struct port *exit = last_exit(device);
 
         if (!exit || hops == SMP_HOPS_MAX)
@@ -52,25 +52,25 @@ static bool trace(const struct device *device, struct dr_path *path)
 }
 
 /* Both terms only grow, and the first is not 0 once there is a device. */
-static uint64_t routes_version(const struct sweep *sweep)
+static uint64_t routes_version(const struct view *view)
 {
-    return topology_version(sweep->view) + sweep->uplink_resets;
+    return topology_version(view->topology) + view->uplink_resets;
 }
 
 bool is_reachable(struct device *device)
 {
-    struct sweep *sweep = device->sweep;
+    struct view *view = device->view;
 
-    if (device->path_version == routes_version(sweep))
+    if (device->path_version == routes_version(view))
         return true;
 
     bool found = trace(device, &device->path);
-    if (!found && sweep->routes_broken) {
-        reach_recompute(sweep);
+    if (!found && view->uplinks == UPLINKS_BROKEN) {
+        reach_recompute(view);
         found = trace(device, &device->path);
     }
     if (found)
-        device->path_version = routes_version(sweep);
+        device->path_version = routes_version(view);
     return found;
 }
 
@@ -89,20 +89,20 @@ bool reach_beyond(const struct port *exit, struct dr_path *path)
 
 static enum grade grade_of(const struct device *from, const struct port *exit)
 {
-    if (quarantine_of(from->sweep->fabric, exit))
-        return GRADE_QUARANTINED;
-    return device_is_silent(from) || notes_of(exit)->suspect ? GRADE_DOUBTFUL : GRADE_SOUND;
+    if (link_use(exit) != LINK_USE_FREELY)
+        return GRADE_LAST_RESORT;
+    return device_is_silent(from) || seen(exit)->link != LINK_PLAIN ? GRADE_DOUBTFUL : GRADE_SOUND;
 }
 
 static bool is_reached(const struct device *device)
 {
-    return device->uplink || device == device->sweep->own;
+    return device->uplink || device == device->view->own;
 }
 
-/* NULL unless that is a switch. By its port 0, whose notes are more likely to be in the cache. */
+/* NULL unless that is a switch. By its port 0, which is more likely to be in the cache. */
 static struct device *switch_beyond(const struct port *exit)
 {
-    return exit->peer && is_switch(exit->peer) ? exit->peer->node->notes[0].device : NULL;
+    return exit->peer && is_switch(exit->peer) ? exit->peer->node->seen[0].device : NULL;
 }
 
 static void list_exits(struct exits *by_grade, const struct device *from)
@@ -128,36 +128,36 @@ static struct port *take_best(struct exits *by_grade)
 }
 
 /* What is on its way along a link that is gone would only time out. */
-static void abandon_stranded(struct sweep *sweep)
+static void abandon_stranded(struct view *view)
 {
     struct dr_path path;
 
-    for (size_t i = 0; i < sweep->all.count; i++) {
-        const struct device *device = sweep->all.items[i];
+    for (size_t i = 0; i < view->all.count; i++) {
+        const struct device *device = view->all.items[i];
 
         if ((device->asking > 0 || is_switch(device->end)) && !trace(device, &path))
-            window_abandon(sweep->requests->window, device->end->node->guid);
+            window_abandon(view->requests->window, device->end->node->guid);
     }
 }
 
-void reach_forget(struct sweep *sweep)
+void reach_forget(struct view *view)
 {
-    for (size_t i = 0; i < sweep->all.count; i++)
-        sweep->all.items[i]->uplink = NULL;
-    sweep->uplink_resets++;
+    for (size_t i = 0; i < view->all.count; i++)
+        view->all.items[i]->uplink = NULL;
+    view->uplink_resets++;
 }
 
-void reach_recompute(struct sweep *sweep)
+void reach_recompute(struct view *view)
 {
     struct exits by_grade[GRADE_COUNT] = {{0}};
 
-    if (sweep->routes_broken)
-        abandon_stranded(sweep);
-    sweep->routes_broken = sweep->routes_aged = false;
-    reach_forget(sweep);
-    if (sweep->own) {
-        sweep->own->hops = 0;
-        list_exits(by_grade, sweep->own);
+    if (view->uplinks == UPLINKS_BROKEN)
+        abandon_stranded(view);
+    view->uplinks = UPLINKS_BEST;
+    reach_forget(view);
+    if (view->own) {
+        view->own->hops = 0;
+        list_exits(by_grade, view->own);
     }
     for (struct port *exit; (exit = take_best(by_grade));) {
         struct device *from = device_of(exit), *to = switch_beyond(exit);
@@ -166,8 +166,8 @@ void reach_recompute(struct sweep *sweep)
             continue;
         to->uplink = exit;
         to->hops = from->hops + 1;
-        /* A quarantined link that has become the only way has to be brought up. */
-        if (port_state(exit) != PORT_ACTIVE && grade_of(from, exit) == GRADE_QUARANTINED)
+        /* A link that was held back, and has become the only way, has to be brought up. */
+        if (port_state(exit) != PORT_ACTIVE && grade_of(from, exit) == GRADE_LAST_RESORT)
             device_enrol(from);
         list_exits(by_grade, to);
     }
@@ -175,14 +175,14 @@ void reach_recompute(struct sweep *sweep)
         free(by_grade[i].items);
 }
 
-bool reach_is_isolated(const struct sweep *sweep)
+bool reach_is_isolated(const struct view *view)
 {
-    if (!sweep->own || device_is_silent(sweep->own) || !device_is_known(sweep->own))
+    if (!view->own || device_is_silent(view->own) || !device_is_known(view->own))
         return true;
-    FOR_EACH_PORT (port, sweep->own) {
-        const struct device *neighbour = port->peer ? device_of(port->peer) : sweep->own;
+    FOR_EACH_PORT (port, view->own) {
+        const struct device *neighbour = port->peer ? device_of(port->peer) : view->own;
 
-        if (neighbour != sweep->own && !device_is_silent(neighbour) && device_is_known(neighbour))
+        if (neighbour != view->own && !device_is_silent(neighbour) && device_is_known(neighbour))
             return false;
     }
     return true;

@@ -1,0 +1,11 @@
+/* Keeps routes off a switch that does not take its tables, where another way exists. */
+#pragma once
+
+#include "smd/topology/view.h"
+
+/* Before routing. */
+void detours_plan(struct view *view);
+/* Whether routes may use the link. */
+bool link_is_usable(const struct port *port);
+
+extern const struct discovery_hooks forwarding_discovery;

@@ -1,0 +1,13 @@
+/*
+ * The order in which new ports get their LIDs: leaf by leaf, as seen from the top of the tree. It
+ * is the same whichever node is master, and routing counts hosts that way too. A leaf's LIDs then
+ * share blocks of the forwarding tables, so that a failure rewrites few.
+ */
+#pragma once
+
+#include "smd/topology/view.h"
+
+/* Sorts the enrolled devices, if several need a LID. */
+void lids_order_devices(struct view *view);
+
+extern const struct discovery_hooks lids_discovery;

@@ -1,0 +1,437 @@
+#include "smd/program/attributes.h"
+
+#include <utlist.h>
+
+#include "smd/program/ports.h"
+#include "smd/program/refusals.h"
+
+enum purpose {
+    TO_COUNT,
+    TO_READ,
+    TO_WRITE,
+};
+
+/* A block that is not confirmed. */
+struct task {
+    uint32_t modifier;
+    size_t size;
+    bool read_first;
+    uint8_t wanted[SMP_DATA_SIZE];
+};
+
+/* Of one attribute of one port. */
+struct blocks {
+    struct port *port;
+    const struct attribute *attribute;
+    enum purpose purpose;
+    bool unknown, any_unknown;
+    struct task *tasks;
+    size_t count, capacity;
+};
+
+/* A port has at most one, which has one request outstanding. */
+struct attribute_job {
+    struct blocks blocks;
+    size_t index; /* of the attribute, in the sweep's list */
+    size_t at;
+    bool refused; /* some block so far */
+    struct attribute_job *prev, *next;
+};
+
+const struct attribute *attribute_numbered(uint16_t id)
+{
+    FOR_EACH_FEATURE (feature, program)
+        for (const struct attribute *const *each = feature->program->attributes; each && *each;
+             each++)
+            if ((*each)->id == id)
+                return *each;
+    return NULL;
+}
+
+static const struct attribute *const *attributes_of(const struct port *port)
+{
+    return sweep_of(device_of(port))->attributes;
+}
+
+static size_t index_of(const struct port *port, const struct attribute *attribute)
+{
+    size_t index = 0;
+
+    while (attributes_of(port)[index] != attribute)
+        index++;
+    return index;
+}
+
+bool attribute_is_unknown(const struct port *port, const struct attribute *attribute)
+{
+    return port_work(port)->unknown >> index_of(port, attribute) & 1;
+}
+
+void attribute_forget(struct port *port, const struct attribute *attribute)
+{
+    port_work(port)->unknown |= 1U << index_of(port, attribute);
+    if (attribute->forget)
+        attribute->forget(port);
+}
+
+uint32_t attribute_refusal(const struct port *port, const struct attribute *attribute)
+{
+    return (uint32_t)REFUSED_FIRST_ATTRIBUTE << index_of(port, attribute);
+}
+
+/* The bit that says that the port would not take the value. */
+static uint32_t refusal_of(const struct port *port, const struct attribute *attribute)
+{
+    return attribute->need == NEED_OPTIONAL ? attribute_refusal(port, attribute)
+                                            : attribute->refusal;
+}
+
+/* Comparing. */
+
+static bool is_confirmed(const struct blocks *blocks, const struct block *block)
+{
+    const struct attribute *attribute = blocks->attribute;
+
+    return memcmp(block->held, block->wanted, block->size) == 0 &&
+           !(attribute->uniform && blocks->port->refused & attribute->refusal);
+}
+
+void blocks_add(struct blocks *blocks, const struct block *block)
+{
+    bool unknown = blocks->unknown || !block->held;
+
+    if (blocks->purpose != TO_READ && (!block->wanted || (!unknown && is_confirmed(blocks, block))))
+        return;
+    blocks->count++;
+    blocks->any_unknown |= unknown;
+    if (blocks->purpose == TO_COUNT)
+        return;
+    blocks->tasks = grow(blocks->tasks, &blocks->capacity, blocks->count, sizeof(*blocks->tasks));
+
+    struct task *task = &blocks->tasks[blocks->count - 1];
+    *task = (struct task){.modifier = block->modifier,
+                          .size = block->size,
+                          .read_first = blocks->purpose == TO_READ || blocks->attribute->amend ||
+                                        (unknown && !block->write_unread)};
+    if (block->wanted)
+        memcpy(task->wanted, block->wanted, block->size);
+}
+
+/* Returns false if the attribute must wait. */
+static bool list(struct blocks *blocks, size_t index)
+{
+    blocks->attribute = attributes_of(blocks->port)[index];
+    blocks->unknown = port_work(blocks->port)->unknown >> index & 1;
+    blocks->any_unknown = false;
+    blocks->count = 0;
+    return blocks->attribute->list(blocks->port, blocks);
+}
+
+static bool does_without(const struct port *port, const struct attribute *attribute)
+{
+    return attribute->need == NEED_OPTIONAL && port->refused & refusal_of(port, attribute);
+}
+
+bool attributes_plan(struct port *port)
+{
+    struct blocks blocks = {.port = port, .purpose = TO_COUNT};
+    bool ready = port_is_ready(port), differ = false;
+
+    for (size_t i = 0; (ready || port->refused) && attributes_of(port)[i]; i++) {
+        if (!list(&blocks, i))
+            continue;
+        if (blocks.count == 0 && port->refused)
+            refusal_note(port, refusal_of(port, blocks.attribute), false);
+        differ |= blocks.count > 0 && !does_without(port, blocks.attribute);
+    }
+    return ready && differ;
+}
+
+/* Jobs. Each handler ends by going on with the job, or by ending it. */
+
+static void on_read(struct port *port, const struct mad_result *result);
+static void on_written(struct port *port, const struct mad_result *result);
+
+static void end_job(struct sweep *sweep, struct attribute_job *job)
+{
+    port_work(job->blocks.port)->job = NULL;
+    DL_DELETE(sweep->tenure.jobs, job);
+    free(job->blocks.tasks);
+    free(job);
+}
+
+static void finish(struct attribute_job *job)
+{
+    end_job(sweep_of(device_of(job->blocks.port)), job);
+}
+
+/* Some blocks may be new and some old. */
+static void abandon(struct attribute_job *job)
+{
+    attribute_forget(job->blocks.port, job->blocks.attribute);
+    finish(job);
+}
+
+static bool may_write(const struct port *port)
+{
+    return !sweep_of(device_of(port))->round.outdated && port_is_ready(port);
+}
+
+static struct task *task_of(const struct attribute_job *job)
+{
+    return &job->blocks.tasks[job->at];
+}
+
+static void get(struct attribute_job *job, answer_handler *handler)
+{
+    const struct attribute *attribute = job->blocks.attribute;
+    struct port *port = job->blocks.port;
+    uint32_t modifier = task_of(job)->modifier;
+
+    if (job->blocks.purpose == TO_WRITE && !may_write(port))
+        abandon(job);
+    else
+        ask_get(port, attribute->id,
+                attribute->modifier_to_read ? attribute->modifier_to_read(port, modifier)
+                                            : modifier,
+                handler);
+}
+
+static void set(struct attribute_job *job)
+{
+    if (!may_write(job->blocks.port))
+        abandon(job);
+    else
+        ask_set(job->blocks.port, job->blocks.attribute->id, task_of(job)->modifier,
+                task_of(job)->wanted, on_written);
+}
+
+/* Lists the job's attribute. Returns whether it has work, and counts as known from then on. */
+static bool take_up(struct attribute_job *job)
+{
+    job->at = 0;
+    job->refused = false;
+    if (!list(&job->blocks, job->index) || job->blocks.count == 0)
+        return false;
+    port_work(job->blocks.port)->unknown &= ~(1U << job->index);
+    return true;
+}
+
+/* From the job's attribute on, takes up the first of this stage that must be written. */
+static bool find_write(struct attribute_job *job)
+{
+    const struct port *port = job->blocks.port;
+    const struct attribute *attribute;
+
+    if (job->blocks.purpose != TO_WRITE || !may_write(port))
+        return false;
+    for (; (attribute = attributes_of(port)[job->index]); job->index++)
+        if (attribute->stage == sweep_of(device_of(port))->round.phase->stage &&
+            !does_without(port, attribute) && take_up(job))
+            return true;
+    return false;
+}
+
+static void begin_task(struct attribute_job *job)
+{
+    if (task_of(job)->read_first)
+        get(job, on_read);
+    else
+        set(job);
+}
+
+static void next_task(struct attribute_job *job)
+{
+    struct port *port = job->blocks.port;
+
+    if (++job->at < job->blocks.count && !(job->refused && job->blocks.attribute->uniform)) {
+        begin_task(job);
+        return;
+    }
+    if (job->blocks.purpose == TO_WRITE || job->blocks.attribute->need == NEED_OPTIONAL)
+        refusal_note(port, refusal_of(port, job->blocks.attribute), job->refused);
+    job->index++;
+    if (find_write(job))
+        begin_task(job);
+    else
+        finish(job);
+}
+
+static void start(const struct attribute_job *draft)
+{
+    struct attribute_job *job = xmemdup(draft, sizeof(*draft));
+
+    port_work(job->blocks.port)->job = job;
+    DL_APPEND(sweep_of(device_of(job->blocks.port))->tenure.jobs, job);
+    begin_task(job);
+}
+
+static void take(const struct attribute_job *job, const struct mad_result *result)
+{
+    struct port *port = job->blocks.port;
+    uint8_t data[SMP_DATA_SIZE] = {0};
+
+    if (result->outcome == MAD_ANSWERED)
+        memcpy(data, result->data,
+               job->blocks.attribute->amend ? sizeof(data) : task_of(job)->size);
+    device_of(port)->dirty |= job->blocks.attribute->take(port, task_of(job)->modifier, data);
+}
+
+/* Whether the answer shows the block to be as wanted. If not, the task holds the Set for it. */
+static bool confirms(const struct attribute_job *job, const struct mad_result *result)
+{
+    struct task *task = task_of(job);
+
+    if (result->outcome != MAD_ANSWERED)
+        return false;
+    if (!job->blocks.attribute->amend)
+        return memcmp(result->data, task->wanted, task->size) == 0;
+    memcpy(task->wanted, result->data, SMP_DATA_SIZE);
+    return !job->blocks.attribute->amend(job->blocks.port, task->modifier, task->wanted);
+}
+
+static void fail_port(struct attribute_job *job)
+{
+    port_fail(job->blocks.port, job->blocks.attribute->name);
+    abandon(job);
+}
+
+static void do_without(struct attribute_job *job, const struct mad_result *result)
+{
+    struct port *port = job->blocks.port;
+    bool was_set = result->request->method == METHOD_SET;
+
+    if (result->outcome == MAD_REFUSED && was_set)
+        log_limited(&view_of(port)->trouble_log, result->now, LEVEL_WARNING,
+                    "%s refuses a change of %s", link_name(policy_of(device_of(port)), port).text,
+                    job->blocks.attribute->name);
+    else if (result->outcome != MAD_LOST)
+        take(job, result);
+    job->refused = job->blocks.purpose == TO_WRITE;
+    next_task(job);
+}
+
+static void try_another_way(struct attribute_job *job)
+{
+    port_work(job->blocks.port)->unknown |= (unsigned)job->blocks.any_unknown << job->index;
+    if (take_up(job))
+        begin_task(job);
+    else
+        finish(job);
+}
+
+/* Deals with a result that neither tells what the port holds, nor may be taken to. */
+static bool went_wrong(struct attribute_job *job, const struct mad_result *result)
+{
+    const struct attribute *attribute = job->blocks.attribute;
+    struct port *port = job->blocks.port;
+
+    if (result->outcome == MAD_ANSWERED)
+        return false;
+    if (result->outcome == MAD_REFUSED && attribute->fall_back &&
+        attribute->fall_back(port, result->request)) {
+        try_another_way(job);
+    } else if (attribute->need == NEED_OPTIONAL) {
+        do_without(job, result);
+    } else if (result->outcome == MAD_LOST || attribute->need == NEED_VITAL) {
+        /* One loss proves nothing. */
+        if (attribute->presumed && device_of(port)->failures > 0 && !result->abandoned)
+            refusal_note(port, attribute->refusal, true);
+        fail_port(job);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void on_read(struct port *port, const struct mad_result *result)
+{
+    struct attribute_job *job = port_work(port)->job;
+
+    if (went_wrong(job, result))
+        return;
+    take(job, result);
+    if (job->blocks.purpose == TO_READ || confirms(job, result)) {
+        next_task(job);
+    } else if (result->outcome != MAD_ANSWERED && job->blocks.attribute->amend) {
+        job->refused = true; /* there is nothing to build a Set on */
+        next_task(job);
+    } else {
+        set(job);
+    }
+}
+
+static void on_read_back(struct port *port, const struct mad_result *result)
+{
+    struct attribute_job *job = port_work(port)->job;
+
+    if (went_wrong(job, result))
+        return;
+    take(job, result);
+    job->refused |= !confirms(job, result);
+    next_task(job);
+}
+
+static void on_written(struct port *port, const struct mad_result *result)
+{
+    struct attribute_job *job = port_work(port)->job;
+
+    if (went_wrong(job, result))
+        return;
+    if (confirms(job, result)) {
+        take(job, result);
+        next_task(job);
+    } else if (job->blocks.attribute->need == NEED_WANTED) {
+        get(job, on_read_back);
+    } else if (job->blocks.attribute->need == NEED_OPTIONAL) {
+        do_without(job, result);
+    } else {
+        fail_port(job);
+    }
+}
+
+void attribute_read(struct port *port, const struct attribute *attribute)
+{
+    struct attribute_job job = {{.port = port, .purpose = TO_READ},
+                                .index = index_of(port, attribute)};
+
+    if (!port_work(port)->job && attribute_is_unknown(port, attribute) && take_up(&job))
+        start(&job);
+}
+
+void attributes_write(struct device *device)
+{
+    FOR_EACH_PORT (port, device) {
+        struct attribute_job job = {.blocks = {.port = port, .purpose = TO_WRITE}};
+
+        if (find_write(&job))
+            start(&job);
+    }
+}
+
+void attributes_forget(struct port *port)
+{
+    for (const struct attribute *const *each = attributes_of(port); *each; each++)
+        attribute_forget(port, *each);
+}
+
+void attributes_audit(struct device *device)
+{
+    for (const struct attribute *const *each = sweep_of(device)->attributes; *each; each++)
+        if ((*each)->audited)
+            FOR_EACH_PORT (port, device)
+                attribute_forget(port, *each);
+}
+
+void attributes_end_refusals(struct port *port)
+{
+    for (const struct attribute *const *each = attributes_of(port); *each; each++)
+        if (!(*each)->presumed)
+            refusal_note(port, (*each)->refusal, false);
+}
+
+void attributes_cancel(struct sweep *sweep)
+{
+    while (sweep->tenure.jobs)
+        end_job(sweep, sweep->tenure.jobs);
+}

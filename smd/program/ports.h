@@ -1,0 +1,24 @@
+/*
+ * Writes PortInfo. A Set writes every field, so each is built on an answer of this same round.
+ * Parameters come first, then Armed, then Active, then the SM's LID for hosts that were running.
+ */
+#pragma once
+
+#include "smd/program/state.h"
+
+/* Its own state and its peer's are known well enough for it to be written to. */
+bool port_is_ready(const struct port *port);
+/* It gets nothing more in this round, and is read again. `what` is as for device_fail. */
+void port_fail(struct port *port, const char *what);
+
+bool port_differs(const struct port *port);
+bool device_needs_pointing(const struct device *device);
+
+/* In the order of a round. */
+void ports_configure_end(struct device *device);
+void ports_configure_links(struct device *device);
+void ports_judge(struct device *device);
+void ports_arm(struct device *device);
+void ports_activate_near(struct device *device);
+void ports_activate_host(struct device *device);
+void ports_point(struct device *device);

@@ -1,0 +1,56 @@
+#include "smd/program/state.h"
+
+void tenure_enter(struct sweep *sweep, enum tenure_state state)
+{
+    static const enum view_duty duties[] = {
+        [TENURE_NONE] = DUTY_SURVEY,          [TENURE_SURVEY] = DUTY_SURVEY,
+        [TENURE_DISCOVERING] = DUTY_BRING_UP, [TENURE_BRINGING_UP] = DUTY_BRING_UP,
+        [TENURE_TAKING_OVER] = DUTY_TAKEOVER, [TENURE_STEADY] = DUTY_SERVICE,
+    };
+
+    sweep->tenure.state = state;
+    sweep->view->duty = duties[state];
+}
+
+void sweep_owe(struct sweep *sweep, unsigned work)
+{
+    sweep->tenure.owed |= work;
+    sweep->view->news |= NEWS_EVENT;
+}
+
+bool sweep_take_owed(struct sweep *sweep, enum owed work)
+{
+    bool owed = sweep->tenure.owed & work;
+
+    sweep->tenure.owed &= ~work;
+    return owed;
+}
+
+void sweep_replan(struct sweep *sweep)
+{
+    sweep_owe(sweep, OWED_PLAN | OWED_ROUTES);
+    sweep->round.outdated |= round_is_past_looking(sweep);
+}
+
+bool round_is_eventful(const struct sweep *sweep)
+{
+    return sweep->round.eventful;
+}
+
+bool round_is_past_looking(const struct sweep *sweep)
+{
+    return sweep->round.phase && sweep->round.phase->stage >= STAGE_ENROL;
+}
+
+bool round_has_sequel(const struct sweep *sweep)
+{
+    return sweep->view->queue.count > 0 || sweep->tenure.owed & OWED_FULL_LOOK;
+}
+
+/* What is wanted now may not be committed. The next round takes the device up again. */
+void round_set(struct port *port, uint16_t attribute, uint32_t modifier, const uint8_t *data,
+               answer_handler *handler)
+{
+    if (!sweep_of(device_of(port))->round.outdated)
+        ask_set(port, attribute, modifier, data, handler);
+}

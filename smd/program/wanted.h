@@ -1,0 +1,23 @@
+/*
+ * What the policy asks of a port or a switch. Each starts from the attribute as it was read and
+ * changes only the fields that are ours, so reserved and read-only bits never count as different.
+ */
+#pragma once
+
+#include "smd/program/state.h"
+
+void granted_port_info(const struct port *port, uint8_t *wanted);
+/* The same, without what is held back as a hazard. */
+void wanted_port_info(const struct port *port, uint8_t *wanted);
+/* Turns a PortInfo into a Set that changes only what differs from the port's own. */
+void wanted_to_wire(const struct port *port, uint8_t *data);
+uint8_t wanted_vls(const struct port *port);
+void wanted_switch_info(const struct device *device, uint8_t *wanted);
+
+/* Whether a Set of PortInfo asks for other speeds or widths. */
+bool changes_modes(const uint8_t *data);
+/* Ports that refused the policy's speeds and widths are asked again once those change. */
+void wanted_follow_modes(struct sweep *sweep);
+
+/* 0 if they are equal, else a hash of the bits that differ. */
+uint32_t difference(const uint8_t *wanted, const uint8_t *actual, size_t size);
