@@ -114,8 +114,19 @@ static void add_detours(struct balancer *balancer, const struct needs *needs)
         *balancer->undos[i].entry = balancer->undos[i].port;
 }
 
-static void balance(struct draft *draft, const struct repairs *repairs, uint32_t hosts_expected)
+static bool concerns_a_host(const struct net *net, const struct repairs *repairs)
 {
+    for (uint32_t t = 0; t < net->target_count; t++)
+        if (net->targets[t].host && repairs->damaged[net->targets[t].lid])
+            return true;
+    return false;
+}
+
+void balance(struct draft *draft, const struct repairs *repairs, uint32_t hosts_expected)
+{
+    if (repairs && !concerns_a_host(draft->net, repairs))
+        return;
+
     struct needs needs = find_needs(draft->net);
     struct balancer balancer = balancer_new(draft, repairs);
 
@@ -126,11 +137,6 @@ static void balance(struct draft *draft, const struct repairs *repairs, uint32_t
     if (!repairs && !draft->turns->any_turn)
         add_detours(&balancer, &needs);
     balancer_free(&balancer);
-}
-
-void balance_all(struct draft *draft)
-{
-    balance(draft, NULL, 0);
 }
 
 double balance_down_to(struct draft *draft, double goal)
@@ -145,18 +151,4 @@ double balance_down_to(struct draft *draft, double goal)
     double peak = load_peak(draft->net, balancer.load);
     balancer_free(&balancer);
     return peak;
-}
-
-static bool concerns_a_host(const struct net *net, const struct repairs *repairs)
-{
-    for (uint32_t t = 0; t < net->target_count; t++)
-        if (net->targets[t].host && repairs->damaged[net->targets[t].lid])
-            return true;
-    return false;
-}
-
-void balance_repairs(struct draft *draft, const struct repairs *repairs, uint32_t hosts_expected)
-{
-    if (concerns_a_host(draft->net, repairs))
-        balance(draft, repairs, hosts_expected);
 }

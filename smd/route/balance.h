@@ -3,14 +3,11 @@
 
 #include "smd/route/fill.h"
 
-/* After fill_afresh. */
-void balance_all(struct draft *draft);
-
 /*
- * After fill_from_previous and fill_gaps: moves only the routes that the latter found broken. It
+ * After fill_afresh; or after fill_gaps, and then it moves only the routes of its `repairs`. It
  * lets be what would be in balance with `hosts_expected` hosts; with 0, it evens out all it can.
  */
-void balance_repairs(struct draft *draft, const struct repairs *repairs, uint32_t hosts_expected);
+void balance(struct draft *draft, const struct repairs *repairs, uint32_t hosts_expected);
 
 /*
  * Moves what crosses a link with more load than `goal`, in any tables that keep to the turns.

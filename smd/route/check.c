@@ -6,21 +6,19 @@
 
 #include <stdio.h>
 
+#include "base/bits.h"
 #include "smd/route/column.h"
 #include "smd/route/scan.h"
 
 /* Takes one port out of a channel's set, and returns its channel; NO_CHANNEL when none is left. */
 static uint32_t take_onward(const struct net *net, const struct scan *scan, uint32_t channel)
 {
-    for (unsigned word = 0; word < PORT_WORDS; word++) {
-        uint64_t *ports = &scan->onward[channel][word];
-        if (*ports) {
-            unsigned port = word * 64 + __builtin_ctzll(*ports);
-            *ports &= *ports - 1;
-            return net_channel(net, net->channels[channel].to, port);
-        }
-    }
-    return NO_CHANNEL;
+    int port = BITS_FIRST(scan->onward[channel]);
+
+    if (port < 0)
+        return NO_CHANNEL;
+    bit_clear(scan->onward[channel], port);
+    return net_channel(net, net->channels[channel].to, port);
 }
 
 /* A channel on a circle, or NO_CHANNEL. A finished channel has no ports left to search. */

@@ -15,7 +15,6 @@ struct stem {
 /* A switch while one group's tree is cut. */
 struct tally {
     bool touched;
-    uint32_t unfinished_children;
     uint32_t members, receivers; /* here and below */
     uint32_t root;
     uint64_t ports[4];
@@ -25,7 +24,7 @@ struct route_forest {
     uint32_t switch_count;
     struct stem *stems; /* [tree * switch_count + switch] */
     struct tally *tallies;
-    uint32_t *touched, *rising;
+    uint32_t *touched, touched_count; /* each after its parent */
 };
 
 /* How good a node's path from the root is. */
@@ -89,8 +88,7 @@ struct route_forest *forest_grow(const struct net *net, const struct turns *turn
     *forest = (struct route_forest){.switch_count = count,
                                     .stems = xcalloc(count, TREE_COUNT * sizeof(struct stem)),
                                     .tallies = xcalloc(count, sizeof(struct tally)),
-                                    .touched = xcalloc(count, sizeof(uint32_t)),
-                                    .rising = xcalloc(count, sizeof(uint32_t))};
+                                    .touched = xcalloc(count, sizeof(uint32_t))};
     for (unsigned tree = 0; tree < TREE_COUNT; tree++) {
         for (uint32_t i = 0; i < count; i++) {
             uint32_t node = turns->order[i], up = choose_stem(net, turns, node, tree, descents);
@@ -113,63 +111,48 @@ void route_forest_free(struct route_forest *forest)
     free(forest->stems);
     free(forest->tallies);
     free(forest->touched);
-    free(forest->rising);
     free(forest);
 }
 
-/* Lists the switches between the members and the root, and returns their number. */
-static uint32_t touch_members(struct route_forest *forest, const struct stem *stems,
-                              const struct route_member *members, size_t member_count)
+/* Lists the switches from here to the root. The recursion is as deep as the tree. */
+static void touch(struct route_forest *forest, const struct stem *stems, uint32_t at)
 {
-    uint32_t count = 0;
-
-    for (size_t i = 0; i < member_count; i++) {
-        uint32_t at = members[i].at;
-
-        if (at >= forest->switch_count)
-            continue;
-        forest->tallies[at].members++;
-        if (members[i].receives) {
-            forest->tallies[at].receivers++;
-            bit_set(forest->tallies[at].ports, members[i].port);
-        }
-        while (!forest->tallies[at].touched) {
-            forest->tallies[at].touched = true;
-            forest->touched[count++] = at;
-            at = stems[at].parent;
-            if (at == ROUTE_NO_SWITCH)
-                break;
-            forest->tallies[at].unfinished_children++;
-        }
-    }
-    return count;
+    if (at == ROUTE_NO_SWITCH || forest->tallies[at].touched)
+        return;
+    touch(forest, stems, stems[at].parent);
+    forest->tallies[at].touched = true;
+    forest->touched[forest->touched_count++] = at;
 }
 
-/* Adds each switch's counts to its parent's, and lists children before parents in `rising`. */
-static void sum_upward(struct route_forest *forest, const struct stem *stems, uint32_t count)
+static void add_member(struct route_forest *forest, const struct stem *stems,
+                       const struct route_member *member)
 {
-    uint32_t listed = 0;
+    struct tally *tally = &forest->tallies[member->at];
 
-    for (uint32_t i = 0; i < count; i++)
-        if (forest->tallies[forest->touched[i]].unfinished_children == 0)
-            forest->rising[listed++] = forest->touched[i];
-    for (uint32_t i = 0; i < listed; i++) {
-        uint32_t at = forest->rising[i];
+    tally->members++;
+    tally->receivers += member->receives;
+    if (member->receives)
+        bit_set(tally->ports, member->port);
+    touch(forest, stems, member->at);
+}
+
+/* Adds each switch's counts to its parent's. */
+static void sum_upward(struct route_forest *forest, const struct stem *stems)
+{
+    for (uint32_t i = forest->touched_count; i-- > 0;) {
+        uint32_t at = forest->touched[i];
         if (stems[at].parent == ROUTE_NO_SWITCH)
             continue;
-        struct tally *parent = &forest->tallies[stems[at].parent];
-        parent->members += forest->tallies[at].members;
-        parent->receivers += forest->tallies[at].receivers;
-        if (--parent->unfinished_children == 0)
-            forest->rising[listed++] = stems[at].parent;
+        forest->tallies[stems[at].parent].members += forest->tallies[at].members;
+        forest->tallies[stems[at].parent].receivers += forest->tallies[at].receivers;
     }
 }
 
 /* A link is used in a direction if there is a member behind it and a receiver ahead. */
-static void open_links(struct route_forest *forest, const struct stem *stems, uint32_t count)
+static void open_links(struct route_forest *forest, const struct stem *stems)
 {
-    for (uint32_t i = count; i-- > 0;) {
-        uint32_t at = forest->rising[i];
+    for (uint32_t i = 0; i < forest->touched_count; i++) {
+        uint32_t at = forest->touched[i];
         struct tally *below = &forest->tallies[at];
 
         below->root = at;
@@ -196,12 +179,16 @@ struct route_tree route_tree_build(struct route_forest *forest, uint16_t mlid,
                                    const struct route_member *members, size_t member_count)
 {
     const struct stem *stems = &forest->stems[mlid % TREE_COUNT * forest->switch_count];
-    uint32_t count = touch_members(forest, stems, members, member_count);
-    struct route_tree tree = {.branches = xcalloc(count, sizeof *tree.branches)};
 
-    sum_upward(forest, stems, count);
-    open_links(forest, stems, count);
-    for (uint32_t i = 0; i < count; i++) {
+    forest->touched_count = 0;
+    for (size_t i = 0; i < member_count; i++)
+        if (members[i].at < forest->switch_count)
+            add_member(forest, stems, &members[i]);
+    sum_upward(forest, stems);
+    open_links(forest, stems);
+
+    struct route_tree tree = {.branches = xcalloc(forest->touched_count, sizeof *tree.branches)};
+    for (uint32_t i = 0; i < forest->touched_count; i++) {
         struct tally *tally = &forest->tallies[forest->touched[i]];
 
         if (BITS_ANY(tally->ports)) {

@@ -11,14 +11,14 @@
 void update_afresh(struct draft *draft)
 {
     fill_afresh(draft);
-    balance_all(draft);
+    balance(draft, NULL, 0);
 }
 
 static void repair(struct draft *draft, const bool *only, uint32_t hosts_expected)
 {
     struct repairs repairs = fill_gaps(draft, only);
 
-    balance_repairs(draft, &repairs, hosts_expected);
+    balance(draft, &repairs, hosts_expected);
 }
 
 void update_by_repair(struct draft *draft, const bool *suspects, uint32_t hosts_expected)
