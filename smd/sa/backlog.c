@@ -67,7 +67,7 @@ bool backlog_is_empty(const struct backlog *backlog)
 
 bool backlog_has_queue(const struct backlog *backlog, uint16_t client)
 {
-    const struct client *found = guid_table_find(&backlog->clients, client);
+    const struct client *found = backlog->turns ? guid_table_find(&backlog->clients, client) : NULL;
 
     return found && found->queued;
 }

@@ -23,7 +23,7 @@ static uint16_t write_once(struct query *query, query_handler *handler)
 
     if (status == SA_OK) {
         receipts_put(query->fabric, query_digest(query),
-                     (struct bytes){query->answer + SA_HEADER_SIZE, query->record_size});
+                     (struct bytes){query->small + SA_HEADER_SIZE, query->record_size});
         return status;
     }
 

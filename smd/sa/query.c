@@ -28,16 +28,15 @@ void query_start(struct query *query, struct sa *sa, const struct sa_record *kin
         .reveals_promise = kind->is_promise,
         .list_pass.state = PASS_NEW,
         .record_size = kind->answer ? kind->answer->size : kind->layout.size,
-        .answer = xcalloc(1, MAD_SIZE),
-        .answer_capacity = MAD_SIZE,
     };
-    memcpy(query->wanted, request.data + SA_HEADER_SIZE, MIN(request.size, MAD_SIZE) - SA_HEADER_SIZE);
+    memcpy(query->wanted, request.data + SA_HEADER_SIZE,
+           MIN(request.size, MAD_SIZE) - SA_HEADER_SIZE);
 }
 
 void query_end(struct query *query)
 {
     free(query->progress);
-    free(query->answer);
+    free(query->large);
 }
 
 static bool wants_table(const struct query *query)
@@ -60,7 +59,7 @@ struct bytes query_answer(struct query *query, uint16_t status)
         status = status_of_records(query);
 
     bool is_table = status == SA_OK && wants_table(query);
-    uint8_t *mad = query->answer;
+    uint8_t *mad = is_table && query->large ? query->large : query->small;
     if (status != SA_OK) {
         memset(mad, 0, MAD_SIZE);
         memcpy(mad + SA_HEADER_SIZE, query->request.data + SA_HEADER_SIZE,
@@ -101,9 +100,15 @@ uint8_t *query_append(struct query *query)
 
     size_t start = SA_HEADER_SIZE + query->record_count++ * query->record_size;
     size_t end = start + query->record_size;
-    query->answer = grow(query->answer, &query->answer_capacity,
-                         end > GROWING_TABLE_MAX ? SA_HEADER_SIZE + TABLE_BYTES_MAX : end, 1);
-    return memset(query->answer + start, 0, query->record_size);
+    if (end <= MAD_SIZE)
+        return query->small + start;
+
+    bool moves = !query->large;
+    query->large = grow(query->large, &query->large_capacity,
+                        end > GROWING_TABLE_MAX ? SA_HEADER_SIZE + TABLE_BYTES_MAX : end, 1);
+    if (moves)
+        memcpy(query->large, query->small, MAD_SIZE);
+    return memset(query->large + start, 0, query->record_size);
 }
 
 uint8_t *query_add(struct query *query, const uint8_t *record)

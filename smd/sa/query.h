@@ -37,8 +37,9 @@ struct query {
 
     size_t record_size, record_count;
     bool overflowed;
-    uint8_t *answer; /* the whole MAD */
-    size_t answer_capacity;
+    uint8_t *large; /* the answer, once it has outgrown `small` */
+    size_t large_capacity;
+    _Alignas(8) uint8_t small[MAD_SIZE];
 };
 
 /* `request` must outlive the query. */

@@ -1,5 +1,22 @@
 #include "smd/features/paths/bottlenecks.h"
 
+#define MARKS 63
+#define KNOWN (UINT64_C(1) << MARKS)
+
+/* A few switches share each. */
+static uint8_t bottlenecks_mark(const struct node *node)
+{
+    uint64_t state = node->guid;
+
+    return random_next(&state) % MARKS;
+}
+
+void bottlenecks_forget(struct bottlenecks *bottlenecks)
+{
+    free(bottlenecks->behind);
+    *bottlenecks = (struct bottlenecks){0};
+}
+
 static size_t count_switches(const struct topology *topology)
 {
     size_t count, switches = 0;
@@ -10,17 +27,24 @@ static size_t count_switches(const struct topology *topology)
     return switches;
 }
 
+static bool is_narrow(const struct bottlenecks *bottlenecks, const struct exit *exit)
+{
+    return exit && exit->next && !capacity_equal(exit->capacity, bottlenecks->most);
+}
+
 static void list_bottlenecks(struct bottlenecks *bottlenecks)
 {
-    for (const struct vertex *at = bottlenecks->first; at; at = at->scan_next)
-        for (unsigned port = 1; port <= at->port_count; port++) {
-            const struct exit *exit = &at->exits[port];
+    for (struct vertex *at = bottlenecks->first; at; at = at->scan_next) {
+        bool any = false;
 
-            if (exit->next && !capacity_equal(exit->capacity, bottlenecks->most) &&
-                bottlenecks->count++ < BOTTLENECKS_MAX)
-                bottlenecks->list[bottlenecks->count - 1] =
-                    (struct bottleneck){at->lft, (uint8_t)port};
-        }
+        for (unsigned number = 1; number <= at->port_count; number++)
+            any |= is_narrow(bottlenecks, &at->exits[number]);
+        if (any && bottlenecks->count == BOTTLENECKS_MAX)
+            return;
+        if (any)
+            bottlenecks->list[bottlenecks->count++] = at;
+    }
+    bottlenecks->behind = xcalloc(LID_UNICAST_MAX + 1, sizeof(*bottlenecks->behind));
 }
 
 static void scan_exit(struct bottlenecks *bottlenecks, const struct exit *exit)
@@ -60,24 +84,56 @@ void bottlenecks_scan(struct bottlenecks *bottlenecks, struct switch_graph *grap
         list_bottlenecks(bottlenecks);
 }
 
-/* Tables that lag the topology do not tell which way a path will take. */
-static bool may_cross_one(const struct bottlenecks *bottlenecks, const struct fabric *fabric,
-                          uint16_t slid, uint16_t dlid)
+/* Of the switch, and of all that send the LID through it. If they are many, every mark. */
+static uint64_t marks_behind(struct switch_graph *graph, struct vertex *start, uint16_t lid)
 {
-    if (bottlenecks->count > BOTTLENECKS_MAX || forwarding_missing(fabric, NULL, 0) ||
-        (bottlenecks->unsettled && bottlenecks->unsettled->unsettled))
-        return true;
-    for (size_t i = 0; i < bottlenecks->count; i++) {
-        const struct bottleneck *exit = &bottlenecks->list[i];
+    uint64_t search = ++graph->searches, marks = 0;
+    struct vertex *last = start;
+    unsigned count = 0;
 
-        if (lft_port(&exit->lft, slid) == exit->port || lft_port(&exit->lft, dlid) == exit->port)
-            return true;
+    start->reached_in = search;
+    start->queue_next = NULL;
+    for (struct vertex *at = start; at; at = at->queue_next) {
+        if (++count > MARKS)
+            return UINT64_MAX;
+        marks |= UINT64_C(1) << bottlenecks_mark(at->node);
+        for (unsigned number = 1; number <= at->port_count; number++) {
+            struct vertex *peer = at->exits[number].next;
+            const struct exit *exit = peer ? exit_toward(graph, peer, lid) : NULL;
+
+            if (exit && exit->next == at && peer->reached_in != search) {
+                peer->reached_in = search;
+                peer->queue_next = NULL;
+                last = last->queue_next = peer;
+            }
+        }
     }
-    return false;
+    return marks;
 }
 
-bool bottlenecks_decide(const struct bottlenecks *bottlenecks, const struct fabric *fabric,
-                        uint16_t slid, uint16_t dlid, struct capacity *capacity)
+static bool may_be_narrow(struct bottlenecks *bottlenecks, struct switch_graph *graph,
+                          struct way_out way)
+{
+    uint64_t *marks = &bottlenecks->behind[way.lid];
+
+    if (!*marks) {
+        *marks = KNOWN;
+        for (size_t i = 0; i < bottlenecks->count && *marks != UINT64_MAX; i++)
+            if (is_narrow(bottlenecks, exit_toward(graph, bottlenecks->list[i], way.lid)))
+                *marks |= marks_behind(graph, bottlenecks->list[i], way.lid);
+    }
+    return *marks >> bottlenecks_mark(way.from) & 1;
+}
+
+/* Tables that lag the topology do not tell which way a path will take. */
+static bool tables_tell(const struct bottlenecks *bottlenecks, const struct fabric *fabric)
+{
+    return bottlenecks->behind && !(bottlenecks->unsettled && bottlenecks->unsettled->unsettled) &&
+           forwarding_missing(fabric, NULL, 0) == 0;
+}
+
+bool bottlenecks_decide(struct bottlenecks *bottlenecks, struct switch_graph *graph,
+                        struct way_out out, struct way_out back, struct capacity *capacity)
 {
     struct capacity least = *capacity, most = *capacity;
 
@@ -85,7 +141,9 @@ bool bottlenecks_decide(const struct bottlenecks *bottlenecks, const struct fabr
         return false;
     capacity_narrow(&least, bottlenecks->least);
     capacity_narrow(&most, bottlenecks->most);
-    if (!capacity_equal(least, most) && may_cross_one(bottlenecks, fabric, slid, dlid))
+    if (!capacity_equal(least, most) &&
+        (!tables_tell(bottlenecks, graph->fabric) || may_be_narrow(bottlenecks, graph, out) ||
+         may_be_narrow(bottlenecks, graph, back)))
         return false;
     *capacity = most;
     return true;

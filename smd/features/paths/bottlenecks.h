@@ -6,9 +6,8 @@
 
 #include "smd/features/paths/switch_graph.h"
 
-/* Exits that are narrower than the widest. With more, nearly every LID has one on some way to it.
- */
-#define BOTTLENECKS_MAX 64
+/* Switches with a link that is narrower than the widest. With more, every path is followed. */
+#define BOTTLENECKS_MAX 256
 
 /* Starts as zeros. */
 struct bottlenecks {
@@ -19,16 +18,22 @@ struct bottlenecks {
     const struct node *unsettled; /* a switch that was being written to, or NULL */
     bool is_whole;                /* the scan has ended, and reached every switch */
 
-    struct bottleneck {
-        struct lft lft;
-        uint8_t port;
-    } list[BOTTLENECKS_MAX];
-    size_t count; /* may exceed the list */
+    struct vertex *list[BOTTLENECKS_MAX];
+    size_t count;
+    /* By LID: the marks of the switches whose way to it is narrow; 0 if unknown. */
+    uint64_t *behind;
 };
 
+/* One direction of a path. */
+struct way_out {
+    const struct node *from; /* the switch at which it starts */
+    uint16_t lid;
+};
+
+void bottlenecks_forget(struct bottlenecks *bottlenecks);
 void bottlenecks_scan(struct bottlenecks *bottlenecks, struct switch_graph *graph,
                       struct vertex *start);
 
-/* For LIDs on different switches: narrows their capacity, unless the tables must be followed. */
-bool bottlenecks_decide(const struct bottlenecks *bottlenecks, const struct fabric *fabric,
-                        uint16_t slid, uint16_t dlid, struct capacity *capacity);
+/* For ends on different switches: narrows their capacity, unless the tables must be followed. */
+bool bottlenecks_decide(struct bottlenecks *bottlenecks, struct switch_graph *graph,
+                        struct way_out out, struct way_out back, struct capacity *capacity);

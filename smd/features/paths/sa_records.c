@@ -130,9 +130,9 @@ static unsigned lid_pairs(const struct end *source, const struct end *destinatio
 }
 
 /* Returns false if it has paused, which takes several LIDs at an end. */
-static bool add_paths(struct query *query, struct end source, struct end destination)
+static bool add_paths(struct query *query, struct path_cursor *cursor, struct end source,
+                      struct end destination)
 {
-    struct path_cursor *cursor = cursor_of(query);
     unsigned first = cursor->lid_pair;
     size_t most = SIZE_MAX;
 
@@ -237,7 +237,7 @@ static uint16_t scan_pairs(struct query *query)
         if (query->overflowed || (query->method == METHOD_GET && query->record_count))
             break;
         if (!slice_has_time(query->slice) ||
-            !add_paths(query, listed_end(query, &source_side, cursor->pair % sources),
+            !add_paths(query, cursor, listed_end(query, &source_side, cursor->pair % sources),
                        listed_end(query, &destination_side, sources + cursor->pair / sources)))
             return QUERY_PAUSED;
     }
@@ -310,6 +310,18 @@ static uint16_t check_side(const struct query *query, const struct side *side)
     return by_gid->port == by_lid ? SA_OK : SA_INVALID;
 }
 
+/* Nearly every query is of this kind, so its cursor goes to the heap only if it pauses. */
+static uint16_t read_one_pair(struct query *query)
+{
+    struct path_cursor cursor = query->progress ? *cursor_of(query) : (struct path_cursor){0};
+
+    if (add_paths(query, &cursor, listed_end(query, &source_side, 0),
+                  listed_end(query, &destination_side, 0)))
+        return SA_OK;
+    *cursor_of(query) = cursor;
+    return QUERY_PAUSED;
+}
+
 static uint16_t read_paths(struct query *query)
 {
     uint16_t status = check_components(query);
@@ -330,10 +342,7 @@ static uint16_t read_paths(struct query *query)
                             "sa_pr_full_world_queries_allowed is FALSE");
     if (!query_names_all(query, SA_BIT(PR_HAS_SGID) | SA_BIT(PR_HAS_DGID)))
         return scan_pairs(query);
-    return add_paths(query, listed_end(query, &source_side, 0),
-                     listed_end(query, &destination_side, 0))
-               ? SA_OK
-               : QUERY_PAUSED;
+    return read_one_pair(query);
 }
 
 /* Rewrites the request as the PathRecord query that asks the same of every pair. */

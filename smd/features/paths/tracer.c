@@ -3,7 +3,7 @@
 void tracer_clear(struct tracer *tracer)
 {
     switch_graph_clear(&tracer->graph);
-    tracer->bottlenecks = (struct bottlenecks){0};
+    bottlenecks_forget(&tracer->bottlenecks);
 }
 
 static void note_hop(struct path *trace, const struct port *from)
@@ -125,7 +125,9 @@ bool tracer_follow(struct tracer *tracer, const struct fabric *fabric, struct wa
     if (!source->edge || !destination->edge)
         return source->port->peer == destination->port;
     if (trace || source->edge == destination->edge ||
-        !bottlenecks_decide(&tracer->bottlenecks, fabric, way->slid, way->dlid, &way->out))
+        !bottlenecks_decide(&tracer->bottlenecks, &tracer->graph,
+                            (struct way_out){source->edge, way->dlid},
+                            (struct way_out){destination->edge, way->slid}, &way->out))
         return follow_both_ways(tracer, way, trace);
     way->back = way->out;
     return true;
