@@ -1,6 +1,7 @@
 /* A request for a MAD's answer, and its result. requests.h takes them. */
 #pragma once
 
+#include "smd/core/fabric.h"
 #include "smd/ib/smp.h"
 
 /*
@@ -79,12 +80,7 @@ static inline void mad_begin(uint8_t *mad, uint8_t class, uint8_t class_version,
     ib_set(mad, MAD_ATTRIBUTE, attribute);
 }
 
-/* For the layer: completes the result from the request, and gives it to the callback. */
-static inline void mad_request_conclude(const struct mad_request *request, struct mad_result result)
-{
-    result.request = &request->smp;
-    result.other_key = request->smp.m_key != request->first_key;
-    result.device = request->device;
-    result.tag = request->tag;
-    request->callback(request->context, &result);
-}
+/* For the layer: gives the result to the callback. Returns false instead if the request now has
+ * another M_Key, and must be sent again. */
+bool mad_request_end(const struct fabric *fabric, struct mad_request *request,
+                     struct mad_result result);

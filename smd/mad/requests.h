@@ -6,18 +6,15 @@
 #pragma once
 
 #include "smd/mad/health.h"
-#include "smd/mad/unqueued.h"
 #include "smd/mad/window.h"
-
-/* A guest works beside another subnet manager, and has at most this many SMPs on the wire. */
-#define GUEST_SMPS 16
 
 struct requests {
     const struct fabric *fabric; /* its policy has the timeouts and the M_Keys */
-    bool is_guest;
+    struct mad_sender sender;
     struct window *window;
-    struct unqueued unqueued;
     struct health health;
+    struct awaited *awaited; /* the unqueued requests, in order of their deadlines */
+    uint32_t first_tid, serial;
 };
 
 /*
@@ -29,11 +26,14 @@ struct requests *requests_new(const struct fabric *fabric, struct mad_sender sen
 /* An unqueued request that was not cancelled ends as abandoned. Its callback must send no other. */
 void requests_free(struct requests *requests);
 
-/* Both take a copy. The first queues an SMP in the window, with the policy's timeout and retries.
+/* Queues a copy of an SMP in the window, with the policy's timeout and retries. */
+void requests_submit(struct requests *requests, const struct mad_request *request);
+
+/*
+ * Sends a copy at once, unqueued: the election's polls must never wait behind a sweep, and some
+ * senders pace themselves. With no callback, it sends one try and forgets it.
  */
-void requests_submit(struct requests *requests, struct mad_request *request);
-/* The second sends at once. With no callback, it sends one try and forgets it. */
-void requests_send(struct requests *requests, usec_t now, struct mad_request *request);
+void requests_send(struct requests *requests, usec_t now, const struct mad_request *asked);
 
 /* Forgets the owner's requests, without callbacks. */
 void requests_cancel(struct requests *requests, const void *owner);

@@ -3,7 +3,7 @@
 #include <uthash.h>
 #include <utlist.h>
 
-#include "smd/mad/m_keys.h"
+#include "smd/config/policy.h"
 
 #define DEVICE_LIMIT 2
 /* The adaptive limit moves between what OpenSM sends and what no longer adds speed. */
@@ -17,8 +17,6 @@
 #define OVERDUE_DIVISOR 8
 #define FULL_DEVICES 64
 #define FULL_REQUESTS 16384
-/* Finished requests are used again: a whole window's are freed at once, which malloc does badly. */
-#define SPARES_MAX WINDOW_SLOTS
 
 struct pending {
     struct mad_request asked;
@@ -48,7 +46,7 @@ struct queue {
 struct window {
     const struct fabric *fabric;
     struct mad_sender sender;
-    struct window_limits limits;
+    bool is_guest;
     struct window_stats stats;
     bool holding;
 
@@ -67,41 +65,43 @@ struct window {
     unsigned next_slot;
     uint32_t first_tid, serial;
     uint64_t finished;
-    struct pending *spares[SPARES_MAX];
-    unsigned spare_count;
 
     unsigned limit;
     unsigned clean_answers; /* since the limit last moved */
     usec_t calm_at;         /* losses before this belong to the last burst */
 };
 
-struct window *window_new(const struct fabric *fabric, struct mad_sender sender, uint32_t first_tid)
+struct window *window_new(const struct fabric *fabric, struct mad_sender sender, uint32_t first_tid,
+                          bool is_guest)
 {
     struct window *window = xcalloc(1, sizeof(*window));
 
     window->fabric = fabric;
     window->sender = sender;
     window->first_tid = first_tid;
-    window->limits = (struct window_limits){.timeout = 200 * MSEC, .retries = 3};
+    window->is_guest = is_guest;
     window->limit = LIMIT_START;
     return window;
 }
 
-void window_configure(struct window *window, struct window_limits limits)
+/* 0 if the limit adapts. */
+static unsigned fixed_limit(const struct window *window)
 {
-    window->limits = limits;
-    window->limits.timeout = MAX(limits.timeout, MSEC);
+    return window->is_guest ? GUEST_SMPS : window->fabric->policy->max_wire_smps;
 }
 
-static usec_t timeout_of(const struct window *window, const struct pending *request)
+static usec_t timeout(const struct window *window, bool slow)
 {
-    return MAX(window->limits.timeout, request->asked.smp.slow ? window->limits.long_timeout : 0);
+    const struct policy *policy = window->fabric->policy;
+
+    return MAX(policy->transaction_timeout, slow ? policy->long_transaction_timeout : 0) * MSEC;
 }
 
-/* What waited behind a slow request would time out, and make its device seem dead. */
+/* What waited behind a slow request would time out, and make its device seem dead. A guest leaves
+ * one place to the other manager. */
 static unsigned places_for(const struct window *window, const struct pending *request)
 {
-    return request->asked.smp.slow || window->limits.shared ? DEVICE_LIMIT : 1;
+    return request->asked.smp.slow || window->is_guest ? DEVICE_LIMIT : 1;
 }
 
 static bool may_send(const struct window *window, const struct queue *queue)
@@ -164,15 +164,14 @@ void window_submit(struct window *window, const struct mad_request *request)
 {
     uint64_t device = request->device;
     struct queue *queue = find_queue(window, device);
-    struct pending *copy = window->spare_count > 0 ? window->spares[--window->spare_count]
-                                                   : xreallocarray(NULL, 1, sizeof(*copy));
 
     if (!queue) {
         queue = xmemdup(&(struct queue){.device = device}, sizeof(*queue));
         HASH_ADD(hh, window->queues, device, sizeof(device), queue);
     }
-    *copy = (struct pending){.asked = *request, .queue = queue};
-    move(window, copy, &queue->waiting);
+    move(window,
+         xmemdup(&(struct pending){.asked = *request, .queue = queue}, sizeof(struct pending)),
+         &queue->waiting);
     window->queued++;
     set_ready(window, queue, may_send(window, queue));
 }
@@ -272,8 +271,6 @@ void window_cancel(struct window *window, const void *owner)
 void window_free(struct window *window)
 {
     window_cancel(window, NULL);
-    while (window->spare_count > 0)
-        free(window->spares[--window->spare_count]);
     free(window);
 }
 
@@ -287,7 +284,7 @@ static void transmit(struct window *window, const struct pending *request, uint3
 {
     window->stats.sent++;
     smp_send(&window->sender, &request->asked.smp, tid,
-             (unsigned)(timeout_of(window, request) / MSEC));
+             (unsigned)(timeout(window, request->asked.smp.slow) / MSEC));
 }
 
 /*
@@ -297,7 +294,7 @@ static void transmit(struct window *window, const struct pending *request, uint3
 static void try_once(struct window *window, struct pending *request, unsigned slot, usec_t now)
 {
     request->tries++;
-    request->due = now + window->limits.timeout / OVERDUE_DIVISOR;
+    request->due = now + timeout(window, false) / OVERDUE_DIVISOR;
     move(window, request, &window->prompt);
     if (!request->timed_out)
         request->try_tid = new_tid(window, request, slot);
@@ -307,8 +304,8 @@ static void try_once(struct window *window, struct pending *request, unsigned sl
 
 static bool has_room(const struct window *window)
 {
-    if (window->limits.max_outstanding)
-        return window->on_wire < MIN(window->limits.max_outstanding, WINDOW_SLOTS);
+    if (fixed_limit(window))
+        return window->on_wire < MIN(fixed_limit(window), WINDOW_SLOTS);
     return window->on_wire < WINDOW_SLOTS && window->prompt_count < window->limit;
 }
 
@@ -338,14 +335,9 @@ static void launch(struct window *window, usec_t now)
 static void finish(struct window *window, struct pending *request, struct mad_result result)
 {
     window->finished++;
-    if (m_keys_fall_back(window->fabric, &request->asked, &result))
+    if (!mad_request_end(window->fabric, &request->asked, result))
         window_submit(window, &request->asked);
-    else
-        mad_request_conclude(&request->asked, result);
-    if (window->spare_count < SPARES_MAX)
-        window->spares[window->spare_count++] = request;
-    else
-        free(request);
+    free(request);
 }
 
 /* Only a request that got through at last shows congestion: a dead device says nothing of it. */
@@ -353,7 +345,7 @@ static void adapt(struct window *window, usec_t now, bool was_dropped)
 {
     if (was_dropped && now >= window->calm_at) {
         window->limit = MAX(window->limit / 2, LIMIT_LOW);
-        window->calm_at = now + window->limits.timeout;
+        window->calm_at = now + timeout(window, false);
         window->clean_answers = 0;
     } else if (!was_dropped && ++window->clean_answers >= window->limit * 4) {
         window->limit = MIN(window->limit + 1, LIMIT_HIGH);
@@ -410,15 +402,15 @@ void window_receive(struct window *window, usec_t now, const struct mad_in *mad)
 /* The first copy may yet be at the device, so the second needs a place of its own there. */
 static bool may_repeat_early(const struct window *window, const struct pending *request)
 {
-    return request->asked.smp.method == METHOD_GET && request->tries == 1 &&
-           !window->limits.max_outstanding && window->limits.retries > 0 &&
+    return request->asked.smp.method == METHOD_GET && request->tries == 1 && !fixed_limit(window) &&
+           window->fabric->policy->transaction_retries > 0 &&
            (request->asked.device == 0 || request->queue->places < DEVICE_LIMIT);
 }
 
 static void become_overdue(struct window *window, struct pending *request, usec_t now)
 {
     /* Later than the kernel's timer, so that ours decides only if the kernel says nothing. */
-    request->due = now + timeout_of(window, request);
+    request->due = now + timeout(window, request->asked.smp.slow);
     move(window, request, request->asked.smp.slow ? &window->slow : &window->overdue);
     if (may_repeat_early(window, request)) {
         request->places++;
@@ -433,7 +425,7 @@ static void retry_or_give_up(struct window *window, struct pending *request, use
 {
     struct queue *queue = request->queue;
 
-    if (request->tries > window->limits.retries) {
+    if (request->tries > window->fabric->policy->transaction_retries) {
         window->stats.lost++;
         take_off_wire(window, request);
         if (queue->device != 0 && queue->answers == request->answers_before)

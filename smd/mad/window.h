@@ -4,25 +4,18 @@
  */
 #pragma once
 
-#include "smd/core/fabric.h"
 #include "smd/mad/request.h"
 
 /* The kernel queues an agent's SMPs beyond this. A TID's low bits name one of these slots. */
 #define WINDOW_SLOTS 128
 
-struct window_limits {
-    unsigned max_outstanding; /* 0: adapt */
-    usec_t timeout;
-    unsigned retries;
-    usec_t long_timeout; /* for slow requests */
-    bool shared;         /* another SM is at work, and needs one of each device's two places */
-};
+/* A guest works beside another subnet manager, and has at most this many SMPs on the wire. */
+#define GUEST_SMPS 16
 
-/* Its TIDs are the TID_SPAN from `first_tid` on. */
-struct window *window_new(const struct fabric *fabric, struct mad_sender sender,
-                          uint32_t first_tid);
+/* Its TIDs are the TID_SPAN from `first_tid` on. The fabric's policy has its limits. */
+struct window *window_new(const struct fabric *fabric, struct mad_sender sender, uint32_t first_tid,
+                          bool is_guest);
 void window_free(struct window *window);
-void window_configure(struct window *window, struct window_limits limits);
 
 /* As in requests.h, through which the rest of smd calls these four. */
 void window_submit(struct window *window, const struct mad_request *request);

@@ -93,7 +93,7 @@ static void an_unqueued_request_passes_a_full_window(void **state UNUSED)
 static void unqueued_tids_stay_in_their_span(void **state UNUSED)
 {
     for (uint64_t count = TID_SPAN; count <= UINT64_C(1) << 32; count += TID_SPAN) {
-        wire.requests->unqueued.serial = (uint32_t)(count - 2);
+        wire.requests->serial = (uint32_t)(count - 2);
         wire.count = 0;
         for (size_t i = 0; i < 3; i++) {
             send_now(a_get());

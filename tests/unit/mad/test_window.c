@@ -1,10 +1,13 @@
 #include "smd/mad/window.h"
+#include "tests/support/policies.h"
 #include "tests/support/sweep_rig.h"
 
 #define TIMEOUT (200 * MSEC)
 
 /* A wire that keeps what is sent, until the test answers or loses it. */
 static struct wire {
+    struct policy *policy;
+    struct fabric *fabric;
     struct window *window;
     usec_t now;
     uint8_t mads[256][MAD_SIZE];
@@ -25,17 +28,25 @@ static void on_result(void *context UNUSED, const struct mad_result *result)
     wire.lost += result->outcome == MAD_LOST;
 }
 
-static int set_up(void **state UNUSED)
-{
-    wire = (struct wire){.window = window_new(NULL, (struct mad_sender){NULL, send_mad}, 0)};
-    window_configure(wire.window, (struct window_limits){
-                                      .timeout = TIMEOUT, .retries = 3, .long_timeout = SECOND});
-    return 0;
-}
-
 static int tear_down(void **state UNUSED)
 {
     window_free(wire.window);
+    fabric_free(wire.fabric);
+    policy_free(wire.policy);
+    return 0;
+}
+
+static void open_window(const char *settings, bool is_guest)
+{
+    wire = (struct wire){.policy = policy_from_text(settings, NULL, NULL)};
+    wire.fabric = fabric_new(wire.policy);
+    wire.window = window_new(wire.fabric, (struct mad_sender){NULL, send_mad}, 0, is_guest);
+}
+
+static int set_up(void **state UNUSED)
+{
+    open_window("transaction_timeout 200\ntransaction_retries 3\nlong_transaction_timeout 1000",
+                false);
     return 0;
 }
 
@@ -95,8 +106,8 @@ static void the_limit_grows_to_32_and_halves_on_loss(void **state UNUSED)
 
 static void a_fixed_limit_is_obeyed_even_when_answers_are_late(void **state UNUSED)
 {
-    window_configure(wire.window, (struct window_limits){
-                                      .max_outstanding = 4, .timeout = TIMEOUT, .retries = 3});
+    tear_down(NULL);
+    open_window("max_wire_smps 4", false);
     submit(METHOD_GET, 100, 1);
     assert_int_equal(step_after(0), 4);
     assert_int_equal(step_after(TIMEOUT / 2), 4);
@@ -149,8 +160,8 @@ static void a_slow_request_goes_alone_and_is_given_the_long_timeout(void **state
 
 static void beside_another_manager_one_request_is_at_a_device(void **state UNUSED)
 {
-    window_configure(wire.window,
-                     (struct window_limits){.timeout = TIMEOUT, .retries = 3, .shared = true});
+    tear_down(NULL);
+    open_window("", true);
     submit(METHOD_GET, 3, 10);
     assert_int_equal(step_after(0), 3);
     assert_int_equal(step_after(TIMEOUT / 2), 3);

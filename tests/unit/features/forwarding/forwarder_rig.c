@@ -141,8 +141,6 @@ void forwarder_fail_over(struct forwarder_rig *rig, size_t host)
     rig->port = model_host_port(rig->model, host);
     rig->agent = model_attach_sm(rig->port, receive, rig);
     rig->requests = requests_new(rig->fabric, model_sender(rig->agent), 0);
-    window_configure(rig->requests->window,
-                     (struct window_limits){.timeout = 20 * MSEC, .retries = 1});
     rig->forward = forward_new(&(struct forward_env){
         .fabric = rig->fabric,
         .requests = rig->requests,
@@ -285,7 +283,10 @@ void forwarder_sweep(struct forwarder_rig *rig)
 
 void forwarder_bring_up(struct forwarder_rig *rig, const char *settings)
 {
-    rig->policy = policy_from_text(settings, NULL, NULL);
+    char *text =
+        xasprintf("transaction_timeout 20\ntransaction_retries 1\n%s", settings ? settings : "");
+    rig->policy = policy_from_text(text, NULL, NULL);
+    free(text);
     forwarder_start_afresh(rig, 0);
     forwarder_publish(rig);
     forwarder_run(rig);

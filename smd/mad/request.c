@@ -1,4 +1,4 @@
-#include "smd/mad/m_keys.h"
+#include "smd/mad/request.h"
 
 #include "smd/core/policy.h"
 #include "smd/ib/attributes.h"
@@ -15,19 +15,27 @@ static bool key_may_be_wrong(const struct mad_request *request, const struct mad
            ib_get(result->data, PI_M_KEY) == 0 && ib_get(result->data, PI_M_KEY_PROTECTION) == 1;
 }
 
-bool m_keys_fall_back(const struct fabric *fabric, struct mad_request *request,
-                      const struct mad_result *result)
+/* A port that missed a change of M_Key still has an earlier one, so a Get is offered each. */
+bool mad_request_end(const struct fabric *fabric, struct mad_request *request,
+                     struct mad_result result)
 {
     uint64_t keys[M_KEYS_MAX];
-    size_t count = key_may_be_wrong(request, result) ? fabric_m_keys(fabric, keys) : 0;
+    size_t count = key_may_be_wrong(request, &result) ? fabric_m_keys(fabric, keys) : 0;
 
+    if (!request->keys_tried)
+        request->first_key = request->smp.m_key;
     while (request->keys_tried < count) {
         uint64_t key = keys[request->keys_tried++];
 
         if (key && key != request->first_key) {
             request->smp.m_key = key;
-            return true;
+            return false;
         }
     }
-    return false;
+    result.request = &request->smp;
+    result.other_key = request->smp.m_key != request->first_key;
+    result.device = request->device;
+    result.tag = request->tag;
+    request->callback(request->context, &result);
+    return true;
 }
