@@ -2,23 +2,24 @@
 
 #define TURNS_PER_SWITCH 2
 
-static void transfer_done(void *context, const struct transfer *transfer)
+static void take_next_turn(void *context, const struct transfer *transfer)
 {
     struct fanout *fanout = context;
 
     fanout->in_flight--;
-    fanout->work->done(fanout->context, transfer);
+    fanout->done(fanout->context, transfer);
     fanout->turns[fanout->waiting++] = transfer->at;
 }
 
 void fanout_start(struct fanout *fanout, struct switches *switches, size_t switch_count,
-                  const struct fanout_work *work, void *context)
+                  fanout_next *next, transfer_done *done, void *context)
 {
     size_t capacity = switch_count * TURNS_PER_SWITCH;
 
     *fanout = (struct fanout){
-        .client = {switches, fanout, transfer_done},
-        .work = work,
+        .client = {switches, fanout, take_next_turn},
+        .next = next,
+        .done = done,
         .context = context,
         .turns = xreallocarray(fanout->turns, capacity, sizeof(*fanout->turns)),
         .waiting = capacity,
@@ -32,7 +33,7 @@ bool fanout_step(struct fanout *fanout)
     while (fanout->waiting && !window_is_full(fanout->client.switches->env->requests->window)) {
         uint32_t at = fanout->turns[--fanout->waiting];
 
-        fanout->in_flight += fanout->work->next(fanout->context, &fanout->client, at);
+        fanout->in_flight += fanout->next(fanout->context, &fanout->client, at);
     }
     return !fanout->waiting && !fanout->in_flight;
 }

@@ -7,15 +7,13 @@
 
 #include "smd/features/forwarding/transfer.h"
 
-struct fanout_work {
-    /* Starts the switch's next transfer. Returns false if it has none, or cannot. */
-    bool (*next)(void *context, struct transfer_client *client, uint32_t at);
-    void (*done)(void *context, const struct transfer *transfer);
-};
+/* Starts the switch's next transfer. Returns false if it has none, or cannot. */
+typedef bool fanout_next(void *context, struct transfer_client *client, uint32_t at);
 
 struct fanout {
     struct transfer_client client;
-    const struct fanout_work *work;
+    fanout_next *next;
+    transfer_done *done;
     void *context;
     uint32_t *turns; /* a stack of switches that may start a transfer */
     size_t waiting, in_flight;
@@ -23,7 +21,7 @@ struct fanout {
 
 /* `fanout` is zeros, or has finished. It must not move until it has again. */
 void fanout_start(struct fanout *fanout, struct switches *switches, size_t switch_count,
-                  const struct fanout_work *work, void *context);
+                  fanout_next *next, transfer_done *done, void *context);
 
 /* Starts what the window has room for. Returns whether all is done. */
 bool fanout_step(struct fanout *fanout);

@@ -1,6 +1,5 @@
 #include "smd/features/forwarding/lfts.h"
 
-#include <utlist.h>
 #include <xxhash.h>
 
 #include "base/guid_table.h"
@@ -18,12 +17,10 @@ struct entry {
     struct lft_record record;
     uint64_t held[LFT_CHUNKS_MAX]; /* the hashes of the bytes in `lft`; 0 where there are none */
     unsigned missing;              /* a bit for each chunk */
-    struct entry *prev, *next;     /* among those with a missing chunk */
 };
 
 struct forwarding {
     struct guid_table entries;
-    struct entry *incomplete;
     size_t missing_count;
     uint64_t version;
     struct routing *routing;
@@ -62,32 +59,21 @@ uint64_t lft_chunk_hash(struct bytes chunk)
     return XXH3_64bits(chunk.data, chunk.size);
 }
 
-static struct entry *find(const struct forwarding *forwarding, uint64_t guid)
+static struct entry *find(const struct fabric *fabric, uint64_t guid)
 {
-    return guid_table_find(&forwarding->entries, guid);
+    return guid_table_find(&forwarding_in(fabric)->entries, guid);
 }
 
-static struct entry *find_or_add(struct forwarding *forwarding, uint64_t guid)
+static struct entry *find_or_add(struct fabric *fabric, uint64_t guid)
 {
-    struct entry *entry = find(forwarding, guid);
+    struct entry *entry = find(fabric, guid);
 
     if (!entry) {
         entry = xcalloc(1, sizeof(*entry));
         entry->guid = guid;
-        guid_table_add(&forwarding->entries, guid, entry);
+        guid_table_add(&forwarding_in(fabric)->entries, guid, entry);
     }
     return entry;
-}
-
-static void set_missing(struct forwarding *forwarding, struct entry *entry, unsigned missing)
-{
-    if (missing && !entry->missing)
-        DL_APPEND(forwarding->incomplete, entry);
-    else if (!missing && entry->missing)
-        DL_DELETE(forwarding->incomplete, entry);
-    forwarding->missing_count += __builtin_popcount(missing);
-    forwarding->missing_count -= __builtin_popcount(entry->missing);
-    entry->missing = missing;
 }
 
 static void count_missing(struct forwarding *forwarding, struct entry *entry)
@@ -97,15 +83,9 @@ static void count_missing(struct forwarding *forwarding, struct entry *entry)
     for (unsigned i = 0; i < lft_chunk_count(entry->record.lid_count); i++)
         if (!entry->held[i] || entry->held[i] != entry->record.hashes[i])
             missing |= 1U << i;
-    set_missing(forwarding, entry, missing);
-}
-
-static void remove_entry(struct forwarding *forwarding, struct entry *entry)
-{
-    set_missing(forwarding, entry, 0);
-    guid_table_remove(&forwarding->entries, entry->guid, entry);
-    lft_store_release(entry->store);
-    free(entry);
+    forwarding->missing_count += __builtin_popcount(missing);
+    forwarding->missing_count -= __builtin_popcount(entry->missing);
+    entry->missing = missing;
 }
 
 /* Sets the table's length. A chunk whose own length changes is no longer held. */
@@ -140,15 +120,16 @@ static bool apply_lft(struct fabric *fabric, const uint8_t *key, const ProtobufC
     if (value && !read_record((const State__ForwardingTable *)value, &record))
         return false;
 
-    struct entry *entry = find_or_add(forwarding_in(fabric), ib_get(key, KEY_GUID));
+    struct entry *entry = find_or_add(fabric, ib_get(key, KEY_GUID));
     forwarding_in(fabric)->version++;
-    if (!value) {
-        remove_entry(forwarding_in(fabric), entry);
-        return true;
-    }
     entry->record = record;
     set_length(entry, MIN(entry->lft.lid_count, record.lid_count));
     count_missing(forwarding_in(fabric), entry);
+    if (!value) {
+        guid_table_remove(&forwarding_in(fabric)->entries, entry->guid, entry);
+        lft_store_release(entry->store);
+        free(entry);
+    }
     return true;
 }
 
@@ -230,7 +211,7 @@ const struct table routing_table = {
 const struct lft *forwarding_table(const struct fabric *fabric, uint64_t switch_guid)
 {
     static const struct lft empty;
-    const struct entry *entry = find(forwarding_in(fabric), switch_guid);
+    const struct entry *entry = find(fabric, switch_guid);
 
     return entry ? &entry->lft : &empty;
 }
@@ -242,7 +223,7 @@ uint64_t forwarding_version(const struct fabric *fabric)
 
 const struct lft_record *forwarding_record(const struct fabric *fabric, uint64_t switch_guid)
 {
-    const struct entry *entry = find(forwarding_in(fabric), switch_guid);
+    const struct entry *entry = find(fabric, switch_guid);
 
     return entry ? &entry->record : NULL;
 }
@@ -254,25 +235,28 @@ const struct routing *forwarding_routing(const struct fabric *fabric)
 
 unsigned forwarding_missing_of(const struct fabric *fabric, uint64_t switch_guid)
 {
-    const struct entry *entry = find(forwarding_in(fabric), switch_guid);
+    const struct entry *entry = find(fabric, switch_guid);
 
     return entry ? entry->missing : 0;
 }
 
 size_t forwarding_missing(const struct fabric *fabric, struct chunk_id *out, size_t max)
 {
-    const struct entry *entry = forwarding_in(fabric)->incomplete;
+    const struct forwarding *forwarding = forwarding_in(fabric);
 
-    for (size_t count = 0; entry && count < max; entry = entry->next)
-        for (unsigned i = 0; i < LFT_CHUNKS_MAX && count < max; i++)
+    for (size_t slot = 0, count = 0; count < MIN(max, forwarding->missing_count); slot++) {
+        const struct entry *entry = forwarding->entries.slots[slot].item;
+
+        for (unsigned i = 0; entry && entry->missing >> i && count < max; i++)
             if (entry->missing >> i & 1)
                 out[count++] = (struct chunk_id){entry->guid, entry->record.hashes[i], i};
-    return forwarding_in(fabric)->missing_count;
+    }
+    return forwarding->missing_count;
 }
 
 struct bytes forwarding_chunk(const struct fabric *fabric, struct chunk_id id)
 {
-    const struct entry *entry = find(forwarding_in(fabric), id.switch_guid);
+    const struct entry *entry = find(fabric, id.switch_guid);
 
     if (!entry || id.index >= LFT_CHUNKS_MAX || !id.hash || entry->held[id.index] != id.hash)
         return (struct bytes){0};
@@ -299,7 +283,7 @@ static void make_writable(struct entry *entry)
 
 bool forwarding_fill(struct fabric *fabric, struct chunk_id id, struct bytes bytes)
 {
-    struct entry *entry = find(forwarding_in(fabric), id.switch_guid);
+    struct entry *entry = find(fabric, id.switch_guid);
 
     if (!entry || id.index >= LFT_CHUNKS_MAX || !(entry->missing >> id.index & 1) ||
         entry->record.hashes[id.index] != id.hash ||
@@ -317,7 +301,7 @@ bool forwarding_fill(struct fabric *fabric, struct chunk_id id, struct bytes byt
 
 struct lft_store *forwarding_hold(const struct fabric *fabric, uint64_t switch_guid)
 {
-    const struct entry *entry = find(forwarding_in(fabric), switch_guid);
+    const struct entry *entry = find(fabric, switch_guid);
 
     if (!entry || !entry->store)
         return NULL;
@@ -344,7 +328,7 @@ static void put_record(struct fabric *fabric, uint64_t switch_guid, struct lft_r
 void forwarding_put(struct fabric *fabric, uint64_t switch_guid, const struct lft_record *record,
                     struct lft_store *store, uint8_t *ports)
 {
-    struct entry *entry = find_or_add(forwarding_in(fabric), switch_guid);
+    struct entry *entry = find_or_add(fabric, switch_guid);
 
     forwarding_in(fabric)->version++;
     store->holders++;
@@ -360,7 +344,7 @@ void forwarding_put(struct fabric *fabric, uint64_t switch_guid, const struct lf
 void forwarding_put_unsettled(struct fabric *fabric, uint64_t switch_guid,
                               const uint64_t unsettled[LFT_CHUNKS_MAX])
 {
-    const struct entry *entry = find(forwarding_in(fabric), switch_guid);
+    const struct entry *entry = find(fabric, switch_guid);
 
     if (!entry || !memcmp(entry->record.unsettled, unsettled, sizeof(entry->record.unsettled)))
         return;

@@ -5,20 +5,13 @@
  */
 #pragma once
 
-#include "smd/features/forwarding/fanout.h"
-#include "smd/features/forwarding/plan.h"
-
-struct loops {
-    struct switches *switches;
-    struct plan *plan;
-    struct loop_cut *cuts; /* by switch, then LID; the owner frees them */
-    size_t count, capacity;
-};
+#include "smd/features/forwarding/rollout.h"
 
 /*
  * After a rollout. Returns whether there are loops to cut, and marks the blocks for that as unread.
  * A cut that fails is made at another switch by the next call.
  */
-bool loops_find(struct loops *loops, struct switches *switches, struct plan *plan);
+bool loops_find(const struct rollout *rollout);
 
-void loops_start_cutting(struct loops *loops, struct fanout *fanout);
+/* Until the rollout's fanout is done. */
+void loops_start_cutting(struct rollout *rollout);

@@ -124,10 +124,10 @@ static void unpack_row(struct mft_row *row, const uint8_t *data)
         row->masks[i] = ib_get(data, MFT_ENTRY(i));
 }
 
-static void start_fanout(struct mft_pass *pass, const struct fanout_work *work)
+static void start_fanout(struct mft_pass *pass, fanout_next *next, transfer_done *done)
 {
     memset(pass->cursors, 0, switch_count(pass) * sizeof(*pass->cursors));
-    fanout_start(&pass->fanout, pass->switches, switch_count(pass), work, pass);
+    fanout_start(&pass->fanout, pass->switches, switch_count(pass), next, done, pass);
 }
 
 static bool read_next(void *context, struct transfer_client *client, uint32_t at)
@@ -161,16 +161,14 @@ static void row_read(void *context, const struct transfer *transfer)
 
 void mft_pass_start_reading(struct mft_pass *pass)
 {
-    static const struct fanout_work work = {read_next, row_read};
-
-    start_fanout(pass, &work);
+    start_fanout(pass, read_next, row_read);
 }
 
-void mft_pass_want(struct mft_pass *pass, struct mft_block *block, unsigned index,
-                   const struct tree *tree)
+void mft_pass_want(struct mft_pass *pass, struct mft_block *block, unsigned index, struct tree tree)
 {
     paint(pass, block->want, index, logged_tree(pass, block->number, index), true);
-    paint(pass, block->want, index, tree, false);
+    paint(pass, block->want, index, &tree, false);
+    block->cut[index] = tree;
 }
 
 void mft_pass_mark_differences(struct mft_pass *pass)
@@ -240,8 +238,6 @@ static void row_written(void *context, const struct transfer *transfer)
     if (transfer->data)
         unpack_row(&block_of(pass, transfer->request)->have[row], transfer->request->data);
 }
-
-static const struct fanout_work writing = {write_next, row_written};
 
 /* The ports of one position that lead to no end port, and so may come to lead to a switch. */
 static uint16_t possible_link_mask(const struct mft_pass *pass, uint32_t at, unsigned position)
@@ -324,7 +320,7 @@ static void freeze_unsafe_trees(struct mft_pass *pass, struct mft_block *block)
 void mft_pass_start_writing(struct mft_pass *pass)
 {
     pass->adding = false;
-    start_fanout(pass, &writing);
+    start_fanout(pass, write_next, row_written);
 }
 
 bool mft_pass_write(struct mft_pass *pass)
@@ -333,7 +329,7 @@ bool mft_pass_write(struct mft_pass *pass)
         for (size_t i = 0; i < pass->block_count; i++)
             freeze_unsafe_trees(pass, &pass->blocks[i]);
         pass->adding = true;
-        start_fanout(pass, &writing);
+        start_fanout(pass, write_next, row_written);
     }
     return pass->adding && fanout_step(&pass->fanout);
 }
@@ -341,6 +337,8 @@ bool mft_pass_write(struct mft_pass *pass)
 static void release(struct mft_pass *pass)
 {
     for (size_t i = 0; i < pass->block_count; i++) {
+        for (unsigned index = 0; index < MLIDS_PER_BLOCK; index++)
+            tree_destroy(&pass->blocks[i].cut[index]);
         free(pass->blocks[i].have);
         free(pass->blocks[i].want);
         free(pass->blocks[i].unread);

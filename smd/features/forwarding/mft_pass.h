@@ -14,11 +14,12 @@ struct mft_row {
 
 struct mft_block {
     unsigned number;
-    uint32_t stale; /* MLIDs whose trees are to be cut anew */
+    uint32_t stale; /* MLIDs whose trees are still to be cut anew */
     uint32_t fed;   /* MLIDs that enter a switch that failed: no other can loop through it */
     bool new_forest;
-    struct mft_row *have, *want; /* [switch][position] */
-    uint16_t *unread;            /* [switch]: a bit for each position */
+    struct tree cut[MLIDS_PER_BLOCK]; /* zeros where the logged tree stays */
+    struct mft_row *have, *want;      /* [switch][position] */
+    uint16_t *unread;                 /* [switch]: a bit for each position */
 };
 
 /* Starts as zeros. */
@@ -43,9 +44,9 @@ void mft_pass_forest_changed(struct mft_pass *pass);
 void mft_pass_begin(struct mft_pass *pass, struct switches *switches, struct fabric_map *map);
 void mft_pass_add(struct mft_pass *pass, unsigned number, uint32_t stale);
 void mft_pass_start_reading(struct mft_pass *pass); /* until its fanout is done */
-/* Before the tree is logged: it replaces that of the block's Nth MLID. */
+/* Takes over the tree, which is not logged yet. It replaces that of the block's Nth MLID. */
 void mft_pass_want(struct mft_pass *pass, struct mft_block *block, unsigned index,
-                   const struct tree *tree);
+                   struct tree tree);
 /* Makes each block suspect on the switches that are to be written. */
 void mft_pass_mark_differences(struct mft_pass *pass);
 void mft_pass_start_writing(struct mft_pass *pass);

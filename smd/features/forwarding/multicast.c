@@ -1,7 +1,6 @@
 #include "smd/features/forwarding/multicast.h"
 
 #include "base/slice.h"
-#include "smd/features/forwarding/tree_cut.h"
 #include "smd/features/forwarding/trouble.h"
 #include "smd/features/multicast/groups.h"
 
@@ -10,13 +9,10 @@
 /* Joins gather while it rests, which it does for several times as long as it worked. */
 #define REST_MIN (2 * MSEC)
 #define WORK_PER_USEC_OF_REST 2
+/* Members lie all over the heap, so they are fetched this many ahead. */
+#define LOOK_AHEAD 16
 
 static const struct alarm_kind mft_capacity_alarm = {.name = "mft-capacity", .of_tenure = true};
-
-struct cut_tree {
-    uint16_t mlid;
-    struct tree tree;
-};
 
 static struct fabric *fabric_of(const struct multicast *multicast)
 {
@@ -156,6 +152,16 @@ static void notice_groups(struct multicast *multicast)
     multicast->groups_version = groups_version(fabric);
 }
 
+static size_t tree_member_count(const struct fabric *fabric, uint16_t mlid)
+{
+    size_t count = 0;
+
+    for (const struct group *group = groups_on_mlid(fabric, mlid); group;
+         group = group->next_on_mlid)
+        count += group->members.count;
+    return count;
+}
+
 static size_t work_of(const struct multicast *multicast, unsigned block)
 {
     size_t work = multicast->map->graph.switch_count * multicast->map->positions;
@@ -194,12 +200,69 @@ static void begin_pass(struct multicast *multicast)
     multicast->phase = MULTICAST_READING;
 }
 
-static void begin_cutting(struct multicast *multicast)
+static size_t place_members(const struct fabric_map *map, const struct group *group,
+                            struct route_member *places)
 {
-    multicast->cut =
-        xcalloc(multicast->pass.block_count * MLIDS_PER_BLOCK, sizeof(*multicast->cut));
-    multicast->next_to_cut = 0;
-    multicast->phase = MULTICAST_CUTTING;
+    size_t count = 0;
+
+    for (size_t i = 0; i < group->members.count; i++) {
+        if (i + LOOK_AHEAD < group->members.count)
+            __builtin_prefetch(&group_member_at(group, i + LOOK_AHEAD)->port_guid);
+
+        const struct group_member *member = group_member_at(group, i);
+        const struct route_destination *place =
+            guid_table_find(&map->destinations, member->port_guid);
+        if (place)
+            places[count++] = (struct route_member){
+                .at = place->at,
+                .port = place->port,
+                .receives = member->join_state & JOIN_RECEIVES,
+            };
+    }
+    return count;
+}
+
+static struct route_tree build(const struct fabric *fabric, const struct fabric_map *map,
+                               struct route_forest *forest, uint16_t mlid)
+{
+    struct route_member *members = xcalloc(tree_member_count(fabric, mlid), sizeof(*members));
+    size_t count = 0;
+
+    for (const struct group *group = groups_on_mlid(fabric, mlid); group;
+         group = group->next_on_mlid)
+        count += place_members(map, group, members + count);
+
+    struct route_tree built = route_tree_build(forest, mlid, members, count);
+    free(members);
+    return built;
+}
+
+/* Leaves out members that are absent, and switches whose tables are too small for the MLID. */
+static struct tree tree_cut(const struct fabric *fabric, const struct fabric_map *map,
+                            struct route_forest *forest, uint16_t mlid)
+{
+    struct route_tree built = build(fabric, map, forest, mlid);
+    struct tree tree = {
+        .switches = xcalloc(built.count, sizeof(*tree.switches)),
+        .positions = map->positions,
+        .masks = xcalloc(built.count * map->positions, sizeof(*tree.masks)),
+    };
+
+    for (size_t i = 0; i < built.count; i++) {
+        const struct route_branch *branch = &built.branches[i];
+        uint16_t *masks = tree.masks + tree.switch_count * tree.positions;
+
+        if (mlid - LID_MULTICAST_MIN >= map->facts[branch->at].mft_capacity)
+            continue;
+        tree.switches[tree.switch_count++] = map->graph.switches[branch->at].guid;
+        for (unsigned position = 0; position < tree.positions; position++) {
+            unsigned first = position * PORTS_PER_POSITION;
+
+            masks[position] = (uint16_t)(branch->ports[first / 64] >> first % 64);
+        }
+    }
+    free(built.branches);
+    return tree;
 }
 
 /* Returns whether all are cut. A group that changes meanwhile gets another pass. */
@@ -209,42 +272,36 @@ static bool cut_trees(struct multicast *multicast)
     struct mft_pass *pass = &multicast->pass;
     struct slice slice = {0};
 
-    for (; multicast->next_to_cut < pass->block_count * MLIDS_PER_BLOCK; multicast->next_to_cut++) {
-        struct mft_block *block = &pass->blocks[multicast->next_to_cut / MLIDS_PER_BLOCK];
-        unsigned index = multicast->next_to_cut % MLIDS_PER_BLOCK;
-        uint16_t mlid = mlid_at(block->number, index);
+    for (struct mft_block *block = pass->blocks; block < pass->blocks + pass->block_count;
+         block++) {
+        for (; block->stale; block->stale &= block->stale - 1) {
+            unsigned index = __builtin_ctz(block->stale);
+            uint16_t mlid = mlid_at(block->number, index);
 
-        if (!(block->stale >> index & 1) || mlid > LID_MULTICAST_MAX ||
-            (!groups_on_mlid(fabric, mlid) && !trees_find(fabric, mlid)))
-            continue;
-        if (!slice_has_time(&slice))
-            return false;
-
-        struct cut_tree *cut = &multicast->cut[multicast->cut_count++];
-        *cut = (struct cut_tree){mlid, tree_cut(fabric, pass->map, multicast->forest, mlid)};
-        mft_pass_want(pass, block, index, &cut->tree);
+            if (mlid > LID_MULTICAST_MAX ||
+                (!groups_on_mlid(fabric, mlid) && !trees_find(fabric, mlid)))
+                continue;
+            if (!slice_has_time(&slice))
+                return false;
+            mft_pass_want(pass, block, index, tree_cut(fabric, pass->map, multicast->forest, mlid));
+        }
     }
     return true;
-}
-
-static void drop_cut_trees(struct multicast *multicast)
-{
-    while (multicast->cut_count > 0)
-        tree_destroy(&multicast->cut[--multicast->cut_count].tree);
-    free(multicast->cut);
-    multicast->cut = NULL;
 }
 
 /* What is unsettled is logged before the trees, in case only part reaches a successor. */
 static void publish_trees(struct multicast *multicast)
 {
     struct fabric *fabric = fabric_of(multicast);
+    struct mft_pass *pass = &multicast->pass;
 
-    mft_pass_mark_differences(&multicast->pass);
+    mft_pass_mark_differences(pass);
     log_unsettled(multicast);
-    for (size_t i = 0; i < multicast->cut_count; i++)
-        trees_put(fabric, multicast->cut[i].mlid, &multicast->cut[i].tree);
-    drop_cut_trees(multicast);
+    for (const struct mft_block *block = pass->blocks; block < pass->blocks + pass->block_count;
+         block++)
+        for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++)
+            if (block->cut[i].switches)
+                trees_put(fabric, mlid_at(block->number, i), &block->cut[i]);
     multicast->mark = journal_mark(&fabric->journal);
     multicast->phase = MULTICAST_REPLICATING;
 }
@@ -256,12 +313,11 @@ static void end_pass(struct multicast *multicast)
     unsigned before = multicast->open_blocks;
 
     for (size_t i = 0; i < multicast->pass.block_count; i++)
-        bit_set(multicast->passed, multicast->pass.blocks[i].number);
+        if (multicast->pass.blocks[i].number < multicast->block_count)
+            bit_set(multicast->passed, multicast->pass.blocks[i].number);
     while (multicast->open_blocks < multicast->block_count &&
            bit_test(multicast->passed, multicast->open_blocks))
         multicast->open_blocks++;
-    for (unsigned i = 0; i < COUNT_OF(multicast->passed); i++)
-        multicast->passed[i] &= bits_below(multicast->block_count, i);
     mft_pass_end(&multicast->pass);
     log_unsettled(multicast);
     review_capacity(multicast);
@@ -301,7 +357,7 @@ usec_t multicast_step(struct multicast *multicast)
             begin_pass(multicast);
     }
     if (multicast->phase == MULTICAST_READING && fanout_step(&multicast->pass.fanout))
-        begin_cutting(multicast);
+        multicast->phase = MULTICAST_CUTTING;
     if (multicast->phase == MULTICAST_CUTTING) {
         if (!cut_trees(multicast))
             return multicast->switches->now;
@@ -334,7 +390,6 @@ void multicast_init(struct multicast *multicast, struct switches *switches)
 void multicast_destroy(struct multicast *multicast)
 {
     mft_pass_destroy(&multicast->pass);
-    drop_cut_trees(multicast);
     route_forest_free(multicast->next_forest);
     route_forest_free(multicast->forest);
     map_release(multicast->map);

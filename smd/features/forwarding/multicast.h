@@ -30,8 +30,6 @@ struct multicast {
     enum multicast_phase phase;
     struct mft_pass pass;
     bool pass_awaited;
-    struct cut_tree *cut; /* for the pass, and not yet logged */
-    size_t cut_count, next_to_cut;
     uint64_t mark;
     usec_t rest, rest_until;
 };

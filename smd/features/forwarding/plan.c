@@ -1,8 +1,11 @@
 #include "smd/features/forwarding/plan.h"
 
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/compare.h"
+#include "smd/features/forwarding/route_files.h"
+#include "smd/features/forwarding/settings.h"
 
 #define THREADS_MAX 8
 /* Below this many table entries, starting threads costs more than it saves. */
@@ -17,13 +20,22 @@ static unsigned thread_count(const struct plan *plan)
     return MIN(MAX(processors, 1), THREADS_MAX);
 }
 
-static void copy_row(uint8_t *row, size_t size, const uint8_t *from, size_t from_size)
+/* Replaces the result's tables with longer ones. Where it has none, the previous ones stand in. */
+static void widen_tables(struct plan *plan, size_t lid_count)
 {
-    size_t common = MIN(size, from_size);
+    struct route_tables narrow = plan->result.tables;
 
-    if (common)
-        memcpy(row, from, common);
-    memset(row + common, LFT_NO_PORT, size - common);
+    plan->result.tables = route_tables_allocate(plan->graph.switch_count, lid_count);
+    for (size_t i = 0; i < plan->graph.switch_count; i++) {
+        struct lft from = narrow.ports ? (struct lft){route_table(&narrow, i), narrow.lid_count}
+                                       : plan->switches[i].previous;
+        uint8_t *row = route_table(&plan->result.tables, i);
+
+        if (from.lid_count)
+            memcpy(row, from.ports, from.lid_count);
+        memset(row + from.lid_count, LFT_NO_PORT, lid_count - from.lid_count);
+    }
+    free(narrow.ports);
 }
 
 static void keep_tables(struct plan *plan)
@@ -33,21 +45,7 @@ static void keep_tables(struct plan *plan)
     for (size_t i = 0; i < plan->graph.switch_count; i++)
         lid_count = MAX(lid_count, plan->switches[i].previous.lid_count);
     plan->result.usable = true;
-    plan->result.tables = route_tables_allocate(plan->graph.switch_count, lid_count);
-    for (size_t i = 0; i < plan->graph.switch_count; i++)
-        copy_row(route_table(&plan->result.tables, i), lid_count, plan->switches[i].previous.ports,
-                 plan->switches[i].previous.lid_count);
-}
-
-static void widen_tables(struct plan *plan)
-{
-    struct route_tables narrow = plan->result.tables;
-
-    plan->result.tables = route_tables_allocate(plan->graph.switch_count, plan->map->lid_count);
-    for (size_t i = 0; i < plan->graph.switch_count; i++)
-        copy_row(route_table(&plan->result.tables, i), plan->map->lid_count,
-                 route_table(&narrow, i), narrow.lid_count);
-    free(narrow.ports);
+    widen_tables(plan, lid_count);
 }
 
 /* A copy of a checked route adds no dependency between links, so it needs no check of its own. */
@@ -59,7 +57,7 @@ static void route_moving_lid(struct plan *plan)
 
     moving.lid = map->moving_lid;
     if (plan->result.tables.lid_count < map->lid_count)
-        widen_tables(plan);
+        widen_tables(plan, map->lid_count);
 
     size_t count = MIN(1U << moving.lmc, map->lid_count - MAX(moving.lid, map->home.lid));
     for (size_t at = 0; at < graph.switch_count; at++) {
@@ -181,6 +179,39 @@ static void take_contents(struct plan *plan, const struct fabric *fabric, uint32
     plan->graph.switches[at].previous_size = planned->previous.lid_count;
 }
 
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return text ? XXH3_64bits_withSeed(text, strlen(text), seed) : seed;
+}
+
+uint64_t plan_settings_hash(const struct policy *policy)
+{
+    const struct engine_list *list = &forwarding_settings(policy)->routing_engine;
+    uint64_t hash = list->no_fallback;
+
+    for (size_t i = 0; i < list->count; i++)
+        hash = hash << 8 | (list->engines[i] + 1);
+    hash = hash_text(policy->source.text[PART_ROOTS], hash);
+    return hash_text(policy->source.text[PART_ROUTES], hash);
+}
+
+/* The job may outlive the policy. */
+static struct route_options copy_options(const struct policy *policy)
+{
+    const struct engine_list *list = &forwarding_settings(policy)->routing_engine;
+    const struct guid_list *roots = policy_root_guids(policy);
+    const struct route_dump *routes = policy_routes(policy);
+    struct route_options options = {
+        .engine_count = list->count,
+        .no_fallback = list->no_fallback,
+        .roots = {xmemdup(roots->guids, roots->count * sizeof(*roots->guids)), roots->count},
+        .dump = {xmemdup(routes->entries, routes->count * sizeof(*routes->entries)), routes->count},
+    };
+
+    memcpy(options.engines, list->engines, sizeof(options.engines));
+    return options;
+}
+
 struct plan *plan_start(struct switches *switches, enum plan_kind kind)
 {
     const struct fabric *fabric = switches->env->fabric;
@@ -190,10 +221,10 @@ struct plan *plan_start(struct switches *switches, enum plan_kind kind)
     plan->job = (struct job){run, done};
     plan->kind = kind;
     plan->map = map_hold(switches->map);
-    plan->options = engines_copy(fabric->policy);
+    plan->options = copy_options(fabric->policy);
     plan->options.rebalance = kind == PLAN_REBALANCE;
     plan->options.inherited = routing && routing->inherited;
-    plan->settings_hash = engines_hash(fabric->policy);
+    plan->settings_hash = plan_settings_hash(fabric->policy);
     if (routing && routing->memory.size)
         plan->options.memory = (struct bytes){xmemdup(routing->memory.data, routing->memory.size),
                                               routing->memory.size};
@@ -232,11 +263,13 @@ void plan_free(struct plan *plan)
             lft_store_release(plan->switches[i].hold);
         else
             free(plan->switches[i].previous.ports);
+        free(plan->switches[i].cuts);
     }
     plan->result.tables.ports = NULL;
     route_result_free(&plan->result);
     lft_store_release(plan->store);
-    engines_destroy(&plan->options);
+    free((void *)plan->options.roots.guids);
+    free((void *)plan->options.dump.entries);
     map_release(plan->map);
     bytes_free(plan->options.memory);
     free(plan->graph.switches);

@@ -1,19 +1,19 @@
 /* New unicast tables and the writes that lead to them, worked out beside the owner's thread. */
 #pragma once
 
-#include "smd/features/forwarding/engines.h"
 #include "smd/features/forwarding/switches.h"
+#include "smd/route/route.h"
 
 struct planned_switch {
-    /* What it holds now: the wanted table, which `hold` keeps still, or else the plan's own copy.
-     */
+    /* What it holds now: the wanted table, which `hold` keeps still, or the plan's own copy. */
     struct lft previous;
     struct lft_store *hold;
     uint64_t forced[LFT_CHUNKS_MAX]; /* blocks of which `previous` may be wrong */
 
     struct lft_record record;        /* `unsettled` is every block still to write */
     uint64_t simple[LFT_CHUNKS_MAX]; /* those that get their final contents in the first wave */
-    size_t next, end; /* the other writes, in `result.writes`, by wave; then its cuts */
+    size_t next, end;                /* the other writes, in `result.writes`, by wave */
+    uint64_t *cuts; /* NULL, or a bit for each LID that it must drop to break a loop */
     bool failed_to_cut;
 };
 
@@ -47,6 +47,9 @@ static inline struct lft plan_table(const struct plan *plan, uint32_t at)
 {
     return (struct lft){route_table(&plan->result.tables, at), plan->switches[at].record.lid_count};
 }
+
+/* Differs when the policy's routing settings do. */
+uint64_t plan_settings_hash(const struct policy *policy);
 
 /* Starts the job. What is known of the switches' contents moves into the plan. */
 struct plan *plan_start(struct switches *switches, enum plan_kind kind);

@@ -107,8 +107,6 @@ static void block_read(void *context, const struct transfer *transfer)
 
 void readback_start(struct fanout *fanout, struct switches *switches)
 {
-    static const struct fanout_work work = {read_next, block_read};
-
     for (size_t at = 0; at < switches->count; at++) {
         uint64_t *unread = switches->list[at].unread;
         unsigned blocks = bits_first(unread, LFT_CHUNKS_MAX) < 0 ? 0 : block_count(switches, at);
@@ -116,7 +114,7 @@ void readback_start(struct fanout *fanout, struct switches *switches)
         for (unsigned i = 0; i < LFT_CHUNKS_MAX; i++)
             unread[i] &= bits_below(blocks, i);
     }
-    fanout_start(fanout, switches, switches->count, &work, switches);
+    fanout_start(fanout, switches, switches->count, read_next, block_read, switches);
 }
 
 bool readback_finish(struct switches *switches)

@@ -137,13 +137,12 @@ static void block_written(void *context, const struct transfer *transfer)
 
 static void start_wave(struct rollout *rollout, unsigned wave)
 {
-    static const struct fanout_work work = {write_next, block_written};
-
     rollout->wave = wave;
     rollout->stuck = false;
     for (size_t at = 0; at < rollout->switches->count; at++)
         rollout->stuck |= BITS_ANY(rollout->switches->list[at].unread);
-    fanout_start(rollout->fanout, rollout->switches, rollout->switches->count, &work, rollout);
+    fanout_start(rollout->fanout, rollout->switches, rollout->switches->count, write_next,
+                 block_written, rollout);
 }
 
 static void note_leftovers(const struct plan *plan, uint32_t at, struct switch_state *state)

@@ -1,5 +1,4 @@
-/* Reads or writes one block of a switch's table, and makes sure of a write that was not answered.
- */
+/* Reads or writes one block of a switch's table, and makes sure of an unanswered write. */
 #pragma once
 
 #include "smd/features/forwarding/switches.h"
@@ -12,10 +11,12 @@ struct transfer {
     const uint8_t *data; /* NULL if it failed */
 };
 
+typedef void transfer_done(void *context, const struct transfer *transfer);
+
 struct transfer_client {
     struct switches *switches;
     void *context;
-    void (*done)(void *context, const struct transfer *transfer);
+    transfer_done *done;
 };
 
 /*

@@ -7,7 +7,7 @@
 #define KEY_MLID IB_FIELD(0, 16)
 
 struct trees {
-    struct tree **by_mlid; /* from LID_MULTICAST_MIN; the last is never NULL */
+    struct tree *by_mlid; /* from LID_MULTICAST_MIN; the last is never empty */
     size_t count, capacity;
     struct unsettled_trees unsettled;
 };
@@ -17,57 +17,51 @@ static struct trees *trees_in(const struct fabric *fabric)
     return fabric->parts[TABLE_TREES];
 }
 
-static void free_tree(struct tree *tree)
+void tree_destroy(struct tree *tree)
 {
-    if (!tree)
-        return;
     free(tree->switches);
     free(tree->masks);
-    free(tree);
 }
 
-static struct tree *read_tree(const State__MulticastTree *value)
+static bool read_tree(const State__MulticastTree *value, struct tree *tree)
 {
     size_t positions = value->n_switches ? value->n_masks / value->n_switches : 0;
 
     if (!positions || positions > MFT_POSITIONS_MAX || value->n_masks % value->n_switches)
-        return NULL;
+        return false;
     for (size_t i = 1; i < value->n_switches; i++)
         if (value->switches[i - 1] >= value->switches[i])
-            return NULL;
+            return false;
     for (size_t i = 0; i < value->n_masks; i++)
         if (value->masks[i] > UINT16_MAX)
-            return NULL;
+            return false;
 
-    struct tree *tree = xcalloc(1, sizeof(*tree));
     tree->switch_count = value->n_switches;
     tree->switches = xmemdup(value->switches, value->n_switches * sizeof(*tree->switches));
     tree->positions = positions;
     tree->masks = xcalloc(value->n_masks, sizeof(*tree->masks));
     for (size_t i = 0; i < value->n_masks; i++)
         tree->masks[i] = value->masks[i];
-    return tree;
+    return true;
 }
 
 static bool apply_tree(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
     struct trees *trees = trees_in(fabric);
     uint16_t mlid = ib_get(key, KEY_MLID);
+    struct tree tree = {0};
 
-    if (mlid < LID_MULTICAST_MIN || mlid > LID_MULTICAST_MAX)
-        return false;
-
-    struct tree *tree = value ? read_tree((const State__MulticastTree *)value) : NULL;
-    if (value && !tree)
+    if (mlid < LID_MULTICAST_MIN || mlid > LID_MULTICAST_MAX ||
+        (value && !read_tree((const State__MulticastTree *)value, &tree)))
         return false;
 
     size_t index = mlid - LID_MULTICAST_MIN;
     trees->by_mlid = grow(trees->by_mlid, &trees->capacity, index + 1, sizeof(*trees->by_mlid));
     while (trees->count <= index)
-        trees->by_mlid[trees->count++] = NULL;
-    free_tree(trees->by_mlid[index]);
+        trees->by_mlid[trees->count++] = (struct tree){0};
+    tree_destroy(&trees->by_mlid[index]);
     trees->by_mlid[index] = tree;
-    while (trees->count > 0 && !trees->by_mlid[trees->count - 1])
+    while (trees->count > 0 && !trees->by_mlid[trees->count - 1].switch_count)
         trees->count--;
     return true;
 }
@@ -102,7 +96,7 @@ static void open_trees(struct fabric *fabric)
 static void close_trees(struct fabric *fabric)
 {
     for (size_t i = 0; i < trees_in(fabric)->count; i++)
-        free_tree(trees_in(fabric)->by_mlid[i]);
+        tree_destroy(&trees_in(fabric)->by_mlid[i]);
     free(trees_in(fabric)->by_mlid);
     free(trees_in(fabric)->unsettled.switches);
     free(trees_in(fabric));
@@ -127,9 +121,11 @@ const struct table unsettled_trees_table = {
 
 const struct tree *trees_find(const struct fabric *fabric, uint16_t mlid)
 {
+    const struct trees *trees = trees_in(fabric);
     size_t index = (size_t)mlid - LID_MULTICAST_MIN;
 
-    return index < trees_in(fabric)->count ? trees_in(fabric)->by_mlid[index] : NULL;
+    return index < trees->count && trees->by_mlid[index].switch_count ? &trees->by_mlid[index]
+                                                                      : NULL;
 }
 
 const struct unsettled_trees *trees_unsettled(const struct fabric *fabric)

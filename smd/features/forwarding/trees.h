@@ -28,6 +28,8 @@ struct tree {
     uint16_t *masks; /* [switch][position] */
 };
 
+void tree_destroy(struct tree *tree);
+
 /* NULL if the MLID has none. Valid until the next change. */
 const struct tree *trees_find(const struct fabric *fabric, uint16_t mlid);
 

@@ -1,5 +1,6 @@
 #include "smd/features/forwarding/unicast.h"
 
+#include "smd/features/forwarding/loops.h"
 #include "smd/features/forwarding/readback.h"
 #include "smd/features/forwarding/trouble.h"
 
@@ -75,7 +76,7 @@ static bool is_replicated(const struct unicast *unicast)
 
 static void finish_writing(struct unicast *unicast)
 {
-    if (!loops_find(&unicast->loops, unicast->switches, unicast->plan)) {
+    if (!loops_find(&unicast->rollout)) {
         settle(unicast);
         return;
     }
@@ -133,7 +134,7 @@ static void decide(struct unicast *unicast)
     const struct fabric_map *map = unicast->switches->map;
     bool differs = readback_finish(unicast->switches);
     const struct routing *routing = forwarding_routing(fabric);
-    uint64_t settings = engines_hash(fabric->policy);
+    uint64_t settings = plan_settings_hash(fabric->policy);
     bool rebalance = unicast->rebalance || (routing && routing->settings_hash != settings);
     bool lid_moves =
         routing && (routing->moving_lid != map->moving_lid || routing->home_lid != map->home.lid);
@@ -263,7 +264,7 @@ static void accept_plan(struct unicast *unicast)
 static bool cutting_step(struct unicast *unicast)
 {
     if (unicast->phase == UNICAST_REPLICATING_CUTS && is_replicated(unicast)) {
-        loops_start_cutting(&unicast->loops, &unicast->fanout);
+        loops_start_cutting(&unicast->rollout);
         unicast->phase = UNICAST_CUTTING;
     }
     return unicast->phase == UNICAST_CUTTING && fanout_step(&unicast->fanout);
@@ -296,5 +297,4 @@ void unicast_destroy(struct unicast *unicast)
 {
     plan_free(unicast->plan);
     fanout_destroy(&unicast->fanout);
-    free(unicast->loops.cuts);
 }

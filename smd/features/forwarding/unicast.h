@@ -1,7 +1,6 @@
 /* One pass over the unicast tables: read back, route, log the intent, write, and log as settled. */
 #pragma once
 
-#include "smd/features/forwarding/loops.h"
 #include "smd/features/forwarding/multicast.h"
 #include "smd/features/forwarding/rollout.h"
 
@@ -26,7 +25,6 @@ struct unicast {
     struct fanout fanout; /* of the phase that reads, writes or cuts */
     struct plan *plan;
     struct rollout rollout;
-    struct loops loops;
     usec_t started;
     uint64_t mark;
     uint64_t unroutable; /* the graph and settings that last gave no usable tables */
