@@ -1,12 +1,15 @@
 #include "smd/features/migration/comparison.h"
 
-#include "smd/features/migration/broadcast.h"
+#include "smd/features/multicast/groups.h"
+#include "smd/ib/mgid.h"
+#include "smd/ib/sa_wire.h"
 #include "smd/mad/requests.h"
 #include "smd/sa/sa.h"
 
 #define TIMEOUT (500 * MSEC)
 #define RETRIES 1
 #define SILENCES_MAX 2 /* and then there is taken to be no SA */
+#define CODE_BITS 0x3f /* below the selector */
 
 /* MTU, rate and lifetime are codes, with their selectors. */
 static const struct {
@@ -32,8 +35,7 @@ static uint16_t default_pkey_index(const uint16_t *pkeys)
     return 0;
 }
 
-void comparison_start(struct comparison *comparison, struct sm *sm,
-                      const struct shadow_results *seen)
+void comparison_start(struct comparison *comparison, struct sm *sm, const struct shadow *seen)
 {
     const struct fabric *fabric = sm->fabric;
     const struct port *own = topology_port(fabric->topology, sm->port.guid);
@@ -57,6 +59,21 @@ static bool is_at_a_group(const struct comparison *comparison)
     return comparison->next_pkey < OWN_PKEYS_MAX;
 }
 
+/* For the partition's IPoIB broadcast group. */
+static void ask_for_group(uint8_t *mad, uint16_t pkey)
+{
+    uint8_t *mgid = SA_AT(mad + SA_HEADER_SIZE, MC_MGID);
+
+    mad_begin(mad, CLASS_SA, SA_CLASS_VERSION, METHOD_GET, SA_MEMBER_RECORD);
+    ib_set(mad, SA_COMPONENTS, SA_BIT(MC_HAS_MGID));
+    ib_set(mgid, MGID_MARK, MGID_MARK_VALUE);
+    ib_set(mgid, MGID_FLAGS, MGID_TRANSIENT);
+    ib_set(mgid, MGID_SCOPE, SCOPE_LINK_LOCAL);
+    ib_set(mgid, MGID_SIGNATURE, SIGNATURE_IPV4);
+    ib_set(mgid, MGID_PKEY, pkey | PKEY_FULL);
+    ib_set(mgid, MGID_TAIL, UINT32_MAX);
+}
+
 /* As Linux asks: by GID, for one reversible path in a given partition. */
 static void ask_for_path(const struct comparison *comparison, uint8_t *mad)
 {
@@ -64,7 +81,7 @@ static void ask_for_path(const struct comparison *comparison, uint8_t *mad)
     uint64_t prefix = ib_get(comparison->seen->own_info, PI_GID_PREFIX);
     uint8_t *record = mad + SA_HEADER_SIZE;
 
-    ib_set(mad, MAD_ATTRIBUTE, SA_PATH_RECORD);
+    mad_begin(mad, CLASS_SA, SA_CLASS_VERSION, METHOD_GET, SA_PATH_RECORD);
     ib_set(mad, SA_COMPONENTS,
            SA_BIT(PR_HAS_DGID) | SA_BIT(PR_HAS_SGID) | SA_BIT(PR_HAS_REVERSIBLE) |
                SA_BIT(PR_HAS_PATH_COUNT) | SA_BIT(PR_HAS_PKEY));
@@ -82,15 +99,6 @@ static bool stays_in(const struct port *own, uint16_t pkey)
         if (!((own->pkeys[i] ^ pkey) & PKEY_BASE))
             return true;
     return false;
-}
-
-static void make_request(const struct comparison *comparison, uint8_t *mad)
-{
-    mad_begin(mad, CLASS_SA, SA_CLASS_VERSION, METHOD_GET, 0);
-    if (is_at_a_group(comparison))
-        broadcast_ask(mad, comparison->seen->own_pkeys[comparison->next_pkey]);
-    else
-        ask_for_path(comparison, mad);
 }
 
 /* A limited member is told the P_Key with either top bit, and it means the same partition. */
@@ -114,50 +122,64 @@ static bool agree(const uint8_t *theirs, const uint8_t *ours, struct error *how)
 
 void comparison_take_own_answer(struct comparison *comparison, const uint8_t *mad, size_t size)
 {
-    if (comparison->own_answer)
-        memcpy(comparison->own_answer, mad, MIN(size, MAD_SIZE));
-    comparison->own_answer = NULL;
+    memcpy(comparison->own_answer, mad, MIN(size, MAD_SIZE));
 }
 
-/* What smd's SA would answer this port. Returns false for silence. */
-static bool ask_own_sa(struct comparison *comparison, usec_t now, const uint8_t *request,
-                       uint8_t answer[MAD_SIZE])
+/* Fills in `own_answer` with what smd's SA would answer this port. Returns false for silence. */
+static bool ask_own_sa(struct comparison *comparison, usec_t now)
 {
     const struct port *own = comparison->own;
     struct sa_origin origin = {.address = {.qpn = 1, .lid = own ? port_lid(own) : 0}};
 
-    comparison->own_answer = answer;
-    sa_request(comparison->sm->sa, now, &origin, request, MAD_SIZE);
+    memset(comparison->own_answer, 0, MAD_SIZE);
+    sa_request(comparison->sm->sa, now, &origin, comparison->request, MAD_SIZE);
     while (sa_step(comparison->sm->sa, now) <= now)
         ;
-
-    bool answered = !comparison->own_answer;
-    comparison->own_answer = NULL;
-    return answered;
+    return ib_get(comparison->own_answer, MAD_METHOD) & METHOD_RESPONSE;
 }
 
 static void compare_path(struct comparison *comparison, usec_t now, const uint8_t *theirs)
 {
     const struct sampled_path *path = &comparison->sample.paths[comparison->next];
     const struct policy *policy = comparison->sm->fabric->policy;
-    _Alignas(8) uint8_t request[MAD_SIZE], ours[MAD_SIZE] = {0};
     struct error how = {"smd gives no answer"};
 
-    make_request(comparison, request);
     comparison->kinds_compared |= path->kinds;
-    if (ask_own_sa(comparison, now, request, ours) && agree(theirs, ours, &how))
+    if (ask_own_sa(comparison, now) && agree(theirs, comparison->own_answer, &how))
         comparison->same++;
     else
         finding_add(&comparison->differences, "%s to %s: %s", port_name(policy, path->from).text,
                     port_name(policy, path->to).text, how.text);
 }
 
+static bool same_code(const char *name, uint64_t theirs, unsigned ours, struct error *how)
+{
+    return (theirs & CODE_BITS) == ours ||
+           fail_with(how, "goes from %s=%u to %u", name, (unsigned)(theirs & CODE_BITS), ours);
+}
+
+/* Whether hosts that use the group in the SA's record could go on using smd's. */
+static bool group_is_kept(const struct fabric *fabric, const uint8_t *record, struct error *how)
+{
+    const struct group *group = groups_find(fabric, SA_AT(record, MC_MGID));
+
+    if (!group)
+        return fail_with(how, "is lost, since the partition lacks the flag ipoib");
+    return same_code("mtu", ib_get(record, MC_MTU), group->settings.mtu, how) &&
+           same_code("rate", ib_get(record, MC_RATE), group->settings.rate, how) &&
+           same_code("sl", ib_get(record, MC_SL), group->settings.sl, how) &&
+           (ib_get(record, MC_QKEY) == group->settings.qkey ||
+            fail_with(how, "gets another Q_Key"));
+}
+
 static void compare_group(struct comparison *comparison, const uint8_t *theirs)
 {
     struct error how;
 
-    comparison->groups_compared += ib_get(theirs, MAD_STATUS) == SA_OK;
-    if (!broadcast_is_kept(comparison->sm->fabric, theirs, &how))
+    if (ib_get(theirs, MAD_STATUS) != SA_OK)
+        return;
+    comparison->groups_compared++;
+    if (!group_is_kept(comparison->sm->fabric, theirs + SA_HEADER_SIZE, &how))
         finding_add(&comparison->group_changes, "the broadcast group of partition 0x%04x %s",
                     comparison->seen->own_pkeys[comparison->next_pkey] & PKEY_BASE, how.text);
 }
@@ -179,7 +201,7 @@ static void on_answer(void *context, const struct mad_result *result)
 
 bool comparison_step(struct comparison *comparison, usec_t now)
 {
-    _Alignas(8) uint8_t mad[MAD_SIZE];
+    uint8_t *mad = comparison->request;
 
     if (comparison->asking)
         return false;
@@ -192,7 +214,10 @@ bool comparison_step(struct comparison *comparison, usec_t now)
             comparison->sample.path_count - comparison->same - comparison->differences.count;
         return true;
     }
-    make_request(comparison, mad);
+    if (is_at_a_group(comparison))
+        ask_for_group(mad, comparison->seen->own_pkeys[comparison->next_pkey]);
+    else
+        ask_for_path(comparison, mad);
     comparison->asking = true;
     requests_send(comparison->sm->requests, now,
                   &(struct mad_request){

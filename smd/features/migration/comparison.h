@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "smd/core/sm.h"
 #include "smd/features/migration/path_sample.h"
 #include "smd/features/migration/shadow.h"
 
@@ -19,19 +18,18 @@ struct comparison {
 
     /* The rest is its own. */
     struct sm *sm; /* the rehearsal's */
-    const struct shadow_results *seen;
+    const struct shadow *seen;
     const struct port *own; /* as smd would leave it */
     struct mad_address sa;
     size_t next_pkey; /* of this port's, since an SA tells only of those partitions */
     size_t next;
     bool asking;
-    unsigned silences;   /* queries in a row */
-    uint8_t *own_answer; /* where the next answer of smd's SA goes */
+    unsigned silences; /* queries in a row */
+    _Alignas(8) uint8_t request[MAD_SIZE], own_answer[MAD_SIZE];
 };
 
 /* The rehearsal's sweep must be over. */
-void comparison_start(struct comparison *comparison, struct sm *sm,
-                      const struct shadow_results *seen);
+void comparison_start(struct comparison *comparison, struct sm *sm, const struct shadow *seen);
 
 /* Takes what the rehearsal's own SA replies. */
 void comparison_take_own_answer(struct comparison *comparison, const uint8_t *mad, size_t size);

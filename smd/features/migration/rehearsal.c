@@ -14,12 +14,10 @@
 #define EVERY_HAZARD ((1U << HAZARD_COUNT) - 1)
 
 struct rehearsal {
-    struct rehearsal_env env;
     struct policy *policy;
     struct fabric *fabric;
-    struct shadow *shadow;
+    struct shadow shadow;
     struct sm *sm;
-    usec_t now;
 
     enum {
         STAGE_NEW,
@@ -33,18 +31,6 @@ struct rehearsal {
     struct comparison comparison;
     struct rehearsal_results results;
 };
-
-static const struct topology *view(void *context)
-{
-    return sweep_view(((struct rehearsal *)context)->sm->sweep);
-}
-
-static void answer(void *context, const struct mad_in *mad)
-{
-    struct rehearsal *rehearsal = context;
-
-    requests_receive(rehearsal->sm->requests, rehearsal->now, mad);
-}
 
 static void verified(void *context)
 {
@@ -61,20 +47,16 @@ static void take_sa_answer(void *context, const struct sa_origin *to UNUSED, con
     comparison_take_own_answer(&((struct rehearsal *)context)->comparison, mad, size);
 }
 
-/* The sweep is given no trap, and the SA has no subscriber, so neither has anything else to send.
- */
+/* The sweep is given no trap, and the SA has no subscriber, so neither sends anything else. */
 struct rehearsal *rehearsal_new(const struct rehearsal_env *env)
 {
     struct rehearsal *rehearsal = xcalloc(1, sizeof(*rehearsal));
 
-    rehearsal->env = *env;
     rehearsal->policy = policy_hold(env->policy);
     rehearsal->fabric = fabric_new(rehearsal->policy);
-    rehearsal->shadow = shadow_new(&(struct shadow_env){
-        env->sender, env->port.guid, rehearsal->fabric, rehearsal, view, answer});
     rehearsal->sm = sm_new(&(struct sm_env){
         .fabric = rehearsal->fabric,
-        .sender = shadow_sender(rehearsal->shadow),
+        .sender = {&rehearsal->shadow, shadow_send},
         .jobs = env->jobs,
         .port = env->port,
         .hooks = {.context = rehearsal,
@@ -84,7 +66,9 @@ struct rehearsal *rehearsal_new(const struct rehearsal_env *env)
                   .reply = take_sa_answer},
         .guest = 1 + env->number,
     });
-    rehearsal->results.seen = shadow_results(rehearsal->shadow);
+    rehearsal->shadow.wire = env->sender;
+    rehearsal->shadow.sm = rehearsal->sm;
+    rehearsal->results.seen = &rehearsal->shadow;
     rehearsal->results.comparison = &rehearsal->comparison;
     return rehearsal;
 }
@@ -95,7 +79,7 @@ void rehearsal_free(struct rehearsal *rehearsal)
         return;
     log_mute(true);
     sm_free(rehearsal->sm);
-    shadow_free(rehearsal->shadow);
+    shadow_destroy(&rehearsal->shadow);
     fabric_free(rehearsal->fabric);
     policy_free(rehearsal->policy);
     free(rehearsal);
@@ -134,15 +118,17 @@ static void on_sm_info(void *context, const struct mad_result *result)
         .ignored = !cluster_obeys(fabric, result->tag, ib_get(result->data, SMI_KEY)),
     };
     if (manager->state == SM_MASTER && manager->ignored)
-        finding_add(&results->hazard[HAZARD_TWO_MASTERS],
-                    "%s is master, but its SM_Key is not sm_key, or it is not in allowed_sm_guids",
-                    port_name(fabric->policy, topology_port(view(rehearsal), result->tag)).text);
+        finding_add(
+            &results->hazard[HAZARD_TWO_MASTERS],
+            "%s is master, but its SM_Key is not sm_key, or it is not in allowed_sm_guids",
+            port_name(fabric->policy, topology_port(sweep_view(rehearsal->sm->sweep), result->tag))
+                .text);
 }
 
 static void ask_manager(struct rehearsal *rehearsal, const struct port *port)
 {
-    const struct topology *topology = view(rehearsal);
-    const struct port *own = topology_port(topology, rehearsal->env.port.guid);
+    const struct topology *topology = sweep_view(rehearsal->sm->sweep);
+    const struct port *own = topology_port(topology, rehearsal->sm->port.guid);
     struct mad_request request = {
         .smp = {.method = METHOD_GET, .attribute = ATTR_SM_INFO, .m_key = rehearsal->policy->m_key},
         .device = port->node->guid,
@@ -160,7 +146,7 @@ static void ask_manager(struct rehearsal *rehearsal, const struct port *port)
 static void ask_managers(struct rehearsal *rehearsal)
 {
     size_t count;
-    struct node *const *nodes = topology_nodes(view(rehearsal), &count);
+    struct node *const *nodes = topology_nodes(sweep_view(rehearsal->sm->sweep), &count);
 
     rehearsal->stage = STAGE_ASKING_MANAGERS;
     for (size_t i = 0; i < count; i++)
@@ -215,7 +201,7 @@ static void end_blind(struct rehearsal *rehearsal)
 
 static usec_t step_sweep(struct rehearsal *rehearsal)
 {
-    usec_t due = sm_step(rehearsal->sm, rehearsal->now);
+    usec_t due = sm_step(rehearsal->sm, rehearsal->sm->now);
     struct sweep_status status = sweep_status(rehearsal->sm->sweep);
 
     if (status.isolated)
@@ -236,12 +222,12 @@ static usec_t take_turn(struct rehearsal *rehearsal)
         rehearsal->stage = STAGE_ASKING_SA;
     }
     if (rehearsal->stage == STAGE_ASKING_SA &&
-        comparison_step(&rehearsal->comparison, rehearsal->now))
+        comparison_step(&rehearsal->comparison, rehearsal->sm->now))
         end(rehearsal);
     if (rehearsal->stage == STAGE_OVER)
         return NEVER;
 
-    usec_t requests_due = requests_step(rehearsal->sm->requests, rehearsal->now);
+    usec_t requests_due = requests_step(rehearsal->sm->requests, rehearsal->sm->now);
     return MIN(due, requests_due);
 }
 
@@ -250,12 +236,12 @@ usec_t rehearsal_step(struct rehearsal *rehearsal, usec_t now)
 {
     usec_t due = now;
 
-    rehearsal->now = rehearsal->sm->now = now;
+    rehearsal->sm->now = now;
     log_mute(true);
-    shadow_step(rehearsal->shadow, now);
+    shadow_step(&rehearsal->shadow);
     for (struct slice slice = {0}; slice_has_time(&slice);) {
         due = take_turn(rehearsal);
-        if (!shadow_step(rehearsal->shadow, now))
+        if (!shadow_step(&rehearsal->shadow))
             break;
         due = now;
     }
@@ -265,10 +251,10 @@ usec_t rehearsal_step(struct rehearsal *rehearsal, usec_t now)
 
 void rehearsal_receive(struct rehearsal *rehearsal, usec_t now, const struct mad_in *mad)
 {
-    rehearsal->now = rehearsal->sm->now = now;
+    rehearsal->sm->now = now;
     log_mute(true);
     if (rehearsal->stage != STAGE_OVER && mad_ends_request(mad))
-        shadow_receive(rehearsal->shadow, now, mad);
+        shadow_receive(&rehearsal->shadow, mad);
     log_mute(false);
 }
 

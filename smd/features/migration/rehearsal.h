@@ -35,7 +35,7 @@ struct rehearsal_results {
     usec_t routing_time;
     struct found_manager managers[REHEARSAL_MANAGERS_MAX];
     size_t manager_count;
-    const struct shadow_results *seen;
+    const struct shadow *seen;
     const struct comparison *comparison;
 };
 

@@ -2,8 +2,8 @@
 
 #include <uthash.h>
 
-#include "smd/core/fabric.h"
-#include "smd/mad/window.h"
+#include "smd/mad/requests.h"
+#include "smd/program/sweep.h"
 
 /* One block of one attribute of one device. */
 struct block {
@@ -16,35 +16,7 @@ struct block {
     UT_hash_handle hh;
 };
 
-/* A request of the window's that awaits its answer. */
-struct exchange {
-    enum {
-        EXCHANGE_OVER,
-        EXCHANGE_ON_WIRE,
-        EXCHANGE_MADE_UP
-    } state;
-    usec_t sent_at;
-    struct device_kind *kind; /* NULL if it is not timed */
-    _Alignas(8) uint8_t mad[MAD_SIZE];
-};
-
-struct shadow {
-    struct shadow_env env;
-    usec_t now;
-    struct block *blocks;
-    struct exchange exchanges[WINDOW_SLOTS];
-    struct shadow_results results;
-};
-
-struct shadow *shadow_new(const struct shadow_env *env)
-{
-    struct shadow *shadow = xcalloc(1, sizeof(*shadow));
-
-    shadow->env = *env;
-    return shadow;
-}
-
-void shadow_free(struct shadow *shadow)
+void shadow_destroy(struct shadow *shadow)
 {
     struct block *block = shadow->blocks;
 
@@ -55,14 +27,12 @@ void shadow_free(struct shadow *shadow)
         free(block);
         block = next;
     }
-    free(shadow);
 }
 
 /* The end port that a request's route leads to, or NULL if the view does not know yet. */
 static const struct port *addressee(const struct shadow *shadow, const uint8_t *mad)
 {
-    const struct port *port =
-        topology_port(shadow->env.view(shadow->env.context), shadow->env.port_guid);
+    const struct port *port = topology_port(sweep_view(shadow->sm->sweep), shadow->sm->port.guid);
 
     for (unsigned hop = 1; port && hop <= ib_get(mad, SMP_HOP_COUNT); hop++) {
         uint8_t exit = mad[SMP_PATH_OFFSET + hop];
@@ -143,8 +113,8 @@ static void take_set(struct shadow *shadow, const struct port *end, uint8_t *mad
     struct block_key key = key_in(end, mad);
     uint8_t *data = mad + SMP_DATA_OFFSET, after[SMP_DATA_SIZE];
 
-    forecast_add(&shadow->results.forecast,
-                 &(struct write){shadow->env.fabric->policy, end, (uint16_t)key.attribute,
+    forecast_add(&shadow->forecast,
+                 &(struct write){shadow->sm->fabric->policy, end, (uint16_t)key.attribute,
                                  key.modifier, data, before},
                  after);
     if (key.attribute == ATTR_PORT_INFO && ib_get(data, PI_STATE) == PORT_DOWN)
@@ -164,7 +134,7 @@ static void send_as_get(const struct shadow *shadow, const struct mad_address *t
     memset(get + SMP_DATA_OFFSET, 0, SMP_DATA_SIZE);
     if (ib_get(get, MAD_ATTRIBUTE) == ATTR_SL_TO_VL)
         ib_set(get, MAD_MODIFIER, ib_get(get, MAD_MODIFIER) & ~SL_TO_VL_ALL_ENTRIES);
-    shadow->env.wire.send(shadow->env.wire.context, to, get, MAD_SIZE, timeout_ms);
+    shadow->wire.send(shadow->wire.context, to, get, MAD_SIZE, timeout_ms);
 }
 
 /* Silence is how some devices say that they do not know a vendor's attribute. */
@@ -176,7 +146,7 @@ static bool is_timed(const uint8_t *mad)
 static void send_smp(struct shadow *shadow, const struct mad_address *to, const uint8_t *mad,
                      unsigned timeout_ms)
 {
-    struct latencies *latencies = &shadow->results.latencies;
+    struct latencies *latencies = &shadow->latencies;
     struct exchange *exchange = &shadow->exchanges[ib_get(mad, MAD_TID_LOW) % WINDOW_SLOTS];
     const struct port *end = addressee(shadow, mad);
     const struct block *block = end ? find(shadow, key_in(end, mad)) : NULL;
@@ -194,35 +164,30 @@ static void send_smp(struct shadow *shadow, const struct mad_address *to, const 
         return;
     }
     exchange->state = EXCHANGE_ON_WIRE;
-    exchange->sent_at = shadow->now;
+    exchange->sent_at = shadow->sm->now;
     exchange->kind = is_timed(mad) ? kind : NULL;
     if (exchange->kind)
         exchange->kind->asked++;
     send_as_get(shadow, to, mad, timeout_ms);
 }
 
-static void send_mad(void *context, const struct mad_address *to, const uint8_t *mad, size_t size,
-                     unsigned timeout_ms)
+void shadow_send(void *context, const struct mad_address *to, const uint8_t *mad, size_t size,
+                 unsigned timeout_ms)
 {
     struct shadow *shadow = context;
 
     if (ib_get(mad, MAD_CLASS) == CLASS_SMP_DIRECTED)
         send_smp(shadow, to, mad, timeout_ms);
     else if (ib_get(mad, MAD_METHOD) == METHOD_GET)
-        shadow->env.wire.send(shadow->env.wire.context, to, mad, size, timeout_ms);
-}
-
-struct mad_sender shadow_sender(struct shadow *shadow)
-{
-    return (struct mad_sender){shadow, send_mad};
+        shadow->wire.send(shadow->wire.context, to, mad, size, timeout_ms);
 }
 
 static void answer_in_place(struct shadow *shadow, struct exchange *exchange)
 {
     exchange->state = EXCHANGE_OVER;
     ib_set(exchange->mad, MAD_METHOD, METHOD_GET_RESPONSE);
-    shadow->env.answer(shadow->env.context,
-                       &(struct mad_in){.data = exchange->mad, .size = MAD_SIZE});
+    requests_receive(shadow->sm->requests, shadow->sm->now,
+                     &(struct mad_in){.data = exchange->mad, .size = MAD_SIZE});
 }
 
 static void note_own_port(struct shadow *shadow, const struct port *own, struct block_key key,
@@ -231,10 +196,10 @@ static void note_own_port(struct shadow *shadow, const struct port *own, struct 
     size_t first = (size_t)key.modifier * PKEYS_PER_BLOCK;
 
     if (key.attribute == ATTR_PORT_INFO && key.modifier == own->number)
-        memcpy(shadow->results.own_info, data, PORT_INFO_SIZE);
+        memcpy(shadow->own_info, data, PORT_INFO_SIZE);
     if (key.attribute == ATTR_PKEY_TABLE && first < OWN_PKEYS_MAX)
         for (unsigned i = 0; i < PKEYS_PER_BLOCK; i++)
-            shadow->results.own_pkeys[first + i] = (uint16_t)ib_get(data, PKEY_AT(i));
+            shadow->own_pkeys[first + i] = (uint16_t)ib_get(data, PKEY_AT(i));
 }
 
 static void time_answer(const struct exchange *exchange, usec_t now)
@@ -248,15 +213,15 @@ static void time_answer(const struct exchange *exchange, usec_t now)
     kind->longest = MAX(kind->longest, now - exchange->sent_at);
 }
 
-void shadow_receive(struct shadow *shadow, usec_t now, const struct mad_in *mad)
+void shadow_receive(struct shadow *shadow, const struct mad_in *mad)
 {
     uint64_t tid = ib_get(mad->data, MAD_TID_LOW);
     struct exchange *exchange = &shadow->exchanges[tid % WINDOW_SLOTS];
     const uint8_t *data = mad->data + SMP_DATA_OFFSET;
+    usec_t now = shadow->sm->now;
 
-    shadow->now = now;
     if (ib_get(mad->data, MAD_CLASS) != CLASS_SMP_DIRECTED) {
-        shadow->env.answer(shadow->env.context, mad);
+        requests_receive(shadow->sm->requests, now, mad);
         return;
     }
     if (exchange->state != EXCHANGE_ON_WIRE || ib_get(exchange->mad, MAD_TID_LOW) != tid)
@@ -274,16 +239,15 @@ void shadow_receive(struct shadow *shadow, usec_t now, const struct mad_in *mad)
     }
     if (has_data)
         keep(shadow, key_in(end, exchange->mad), data, false);
-    if (has_data && end->guid == shadow->env.port_guid)
+    if (has_data && end->guid == shadow->sm->port.guid)
         note_own_port(shadow, end, key_in(end, exchange->mad), data);
-    shadow->env.answer(shadow->env.context, mad);
+    requests_receive(shadow->sm->requests, now, mad);
 }
 
-bool shadow_step(struct shadow *shadow, usec_t now)
+bool shadow_step(struct shadow *shadow)
 {
     bool any = false;
 
-    shadow->now = now;
     for (size_t i = 0; i < WINDOW_SLOTS; i++) {
         if (shadow->exchanges[i].state == EXCHANGE_MADE_UP) {
             answer_in_place(shadow, &shadow->exchanges[i]);
@@ -291,9 +255,4 @@ bool shadow_step(struct shadow *shadow, usec_t now)
         }
     }
     return any;
-}
-
-const struct shadow_results *shadow_results(const struct shadow *shadow)
-{
-    return &shadow->results;
 }

@@ -4,40 +4,47 @@
  */
 #pragma once
 
+#include "smd/core/sm.h"
 #include "smd/features/migration/forecast.h"
 #include "smd/features/migration/latency.h"
-#include "smd/ib/mad.h"
+#include "smd/mad/window.h"
 
 #define OWN_PKEYS_MAX 128
 
-struct shadow_env {
-    struct mad_sender wire;
-    uint64_t port_guid;
-    const struct fabric *fabric;
-    void *context;
-    const struct topology *(*view)(void *context); /* by which the sweep chose its routes */
-    void (*answer)(void *context, const struct mad_in *mad);
+/* A request of the window's that awaits its answer. */
+struct exchange {
+    enum {
+        EXCHANGE_OVER,
+        EXCHANGE_ON_WIRE,
+        EXCHANGE_MADE_UP
+    } state;
+    usec_t sent_at;
+    struct device_kind *kind; /* NULL if it is not timed */
+    _Alignas(8) uint8_t mad[MAD_SIZE];
 };
 
-/* What it has seen so far. */
-struct shadow_results {
+/* Starts as zeros, but for the first two. */
+struct shadow {
+    struct mad_sender wire;
+    const struct sm *sm; /* whose requests it takes */
+    struct block *blocks;
+    struct exchange exchanges[WINDOW_SLOTS];
+
+    /* What it has seen so far. The last two are this port, as the present manager left it. */
     struct forecast forecast;
     struct latencies latencies;
-    /* This port, as the present manager left it. */
     uint8_t own_info[PORT_INFO_SIZE];
     uint16_t own_pkeys[OWN_PKEYS_MAX];
 };
 
-struct shadow *shadow_new(const struct shadow_env *env);
-void shadow_free(struct shadow *shadow);
+void shadow_destroy(struct shadow *shadow);
 
-/* For one subnet manager's requests, which leave at the time last given here. */
-struct mad_sender shadow_sender(struct shadow *shadow);
+/* For a mad_sender whose context is the shadow. */
+void shadow_send(void *context, const struct mad_address *to, const uint8_t *mad, size_t size,
+                 unsigned timeout_ms);
 
 /* Takes an answer or a failure from the port. */
-void shadow_receive(struct shadow *shadow, usec_t now, const struct mad_in *mad);
+void shadow_receive(struct shadow *shadow, const struct mad_in *mad);
 
 /* Gives the answers that it made up. Returns whether there were any. */
-bool shadow_step(struct shadow *shadow, usec_t now);
-
-const struct shadow_results *shadow_results(const struct shadow *shadow);
+bool shadow_step(struct shadow *shadow);
