@@ -84,27 +84,24 @@ PRINTF_LIKE(2, 3) static void add_item(struct summary *summary, const char *form
                                          summary->used ? "; " : "", item);
 }
 
-static void add_setting(struct summary *summary, const struct key *key, const struct policy *from,
-                        const struct policy *to)
-{
-    char *was = settings_value(settings_of(from), key), *is = settings_value(settings_of(to), key);
-
-    if (strcmp(was, is) != 0 && key->type == &type_secret)
-        add_item(summary, "%s %s", key->name, HIDDEN);
-    else if (strcmp(was, is) != 0)
-        add_item(summary, "%s %.30s -> %.30s", key->name, was, is);
-    free(was);
-    free(is);
-}
-
 static void add_settings(struct summary *summary, const char *from_text, const char *to_text)
 {
     struct policy *from = policy_of_settings(from_text, true),
                   *to = policy_of_settings(to_text, true);
 
-    for (const struct key *key = keys_all(); from && to && key->name; key++)
-        if (key->scope == SCOPE_CLUSTER)
-            add_setting(summary, key, from, to);
+    for (const struct key *key = keys_all(); from && to && key->name; key++) {
+        if (key->scope != SCOPE_CLUSTER)
+            continue;
+        char *was = settings_value(settings_of(from), key);
+        char *is = settings_value(settings_of(to), key);
+
+        if (strcmp(was, is) != 0 && key->type == &type_secret)
+            add_item(summary, "%s %s", key->name, HIDDEN);
+        else if (strcmp(was, is) != 0)
+            add_item(summary, "%s %.30s -> %.30s", key->name, was, is);
+        free(was);
+        free(is);
+    }
     policy_free(from);
     policy_free(to);
 }

@@ -45,29 +45,16 @@ bool read_membership(struct reader *reader, const char *text, enum membership *m
     return index >= 0;
 }
 
-static void read_numeric_flag(struct reader *reader, enum flag flag, const char *text,
-                              struct partition_flags *flags)
+/* Gives `min` after a mistake. */
+static uint32_t read_value(struct reader *reader, enum flag flag, const char *text, uint32_t min,
+                           uint32_t max)
 {
-    static const uint32_t limits[] = {[FLAG_SL] = 15,
-                                      [FLAG_SCOPE] = 15,
-                                      [FLAG_QKEY] = UINT32_MAX,
-                                      [FLAG_TCLASS] = 255,
-                                      [FLAG_FLOW_LABEL] = 0xfffff};
     uint64_t value;
 
-    if (!read_number(reader, flag_names[flag], text, flag == FLAG_SCOPE, limits[flag], &value))
-        return;
+    if (!read_number(reader, flag_names[flag], text, min, max, &value))
+        return min;
     reader_emit(reader, flag == FLAG_QKEY ? "=0x%" PRIx64 : "=%" PRIu64, value);
-    if (flag == FLAG_SL)
-        flags->group.sl = (uint8_t)value;
-    else if (flag == FLAG_SCOPE)
-        flags->scopes |= (uint16_t)(1 << value);
-    else if (flag == FLAG_QKEY)
-        flags->group.qkey = (uint32_t)value;
-    else if (flag == FLAG_TCLASS)
-        flags->group.tclass = (uint8_t)value;
-    else
-        flags->group.flow_label = (uint32_t)value;
+    return (uint32_t)value;
 }
 
 /* Of an MTU or a rate in real units, OpenSM takes the leading digits for a code. */
@@ -86,30 +73,31 @@ static void emit_code(struct reader *reader, const char *what, const char *text,
 static void read_flag(struct reader *reader, enum flag flag, const char *value,
                       struct partition_flags *flags)
 {
+    struct policy_group *group = &flags->group;
+
     reader_emit(reader, ", %s", flag_names[flag]);
-    switch (flag) {
-    case FLAG_IPOIB:
-    case FLAG_INDEX0:
-        if (*value)
-            reader_fail(reader, "%s takes no value: write it alone, or leave it out",
-                        flag_names[flag]);
-        *(flag == FLAG_IPOIB ? &flags->ipoib : &flags->index0) = true;
-        break;
-    case FLAG_DEFMEMBER:
-        if (read_membership(reader, value, &flags->defmember))
-            reader_emit(reader, "=%s", membership_name(flags->defmember));
-        break;
-    case FLAG_RATE:
-        if (read_rate(reader, "rate", value, &flags->group.rate))
-            emit_code(reader, "rate", value, flags->group.rate, RATE_CODE_MIN, RATE_CODE_MAX);
-        break;
-    case FLAG_MTU:
-        if (read_mtu(reader, "mtu", value, &flags->group.mtu))
-            emit_code(reader, "mtu", value, flags->group.mtu, MTU_256, MTU_4096);
-        break;
-    default:
-        read_numeric_flag(reader, flag, value, flags);
-    }
+    if (*value && (flag == FLAG_IPOIB || flag == FLAG_INDEX0))
+        reader_fail(reader, "%s takes no value: write it alone, or leave it out", flag_names[flag]);
+    else if (flag == FLAG_IPOIB)
+        flags->ipoib = true;
+    else if (flag == FLAG_INDEX0)
+        flags->index0 = true;
+    else if (flag == FLAG_DEFMEMBER && read_membership(reader, value, &flags->defmember))
+        reader_emit(reader, "=%s", membership_name(flags->defmember));
+    else if (flag == FLAG_RATE && read_rate(reader, "rate", value, &group->rate))
+        emit_code(reader, "rate", value, group->rate, RATE_CODE_MIN, RATE_CODE_MAX);
+    else if (flag == FLAG_MTU && read_mtu(reader, "mtu", value, &group->mtu))
+        emit_code(reader, "mtu", value, group->mtu, MTU_256, MTU_4096);
+    else if (flag == FLAG_SL)
+        group->sl = (uint8_t)read_value(reader, flag, value, 0, 15);
+    else if (flag == FLAG_SCOPE)
+        flags->scopes |= (uint16_t)(1 << read_value(reader, flag, value, 1, 15));
+    else if (flag == FLAG_QKEY)
+        group->qkey = read_value(reader, flag, value, 0, UINT32_MAX);
+    else if (flag == FLAG_TCLASS)
+        group->tclass = (uint8_t)read_value(reader, flag, value, 0, 255);
+    else if (flag == FLAG_FLOW_LABEL)
+        group->flow_label = read_value(reader, flag, value, 0, 0xfffff);
 }
 
 bool read_partition_flags(struct reader *reader, char *list, bool of_group,

@@ -9,9 +9,7 @@ static int compare_subjects(const struct partition_rule *a, const struct partiti
 {
     if (a->who != b->who)
         return a->who - b->who;
-    if (a->guid != b->guid)
-        return a->guid < b->guid ? -1 : 1;
-    return a->partition - b->partition;
+    return a->guid != b->guid ? COMPARE(a->guid, b->guid) : a->partition - b->partition;
 }
 
 static int compare_rules(const void *a, const void *b)
