@@ -21,6 +21,7 @@ void found_tables_add(struct found_tables *tables, uint64_t guid, const uint16_t
 {
     uint64_t held[(UINT16_MAX + 1) / 64] = {0};
 
+    tables->entries += count;
     for (size_t i = 0; i < count; i++)
         bit_set(held, pkeys[i]);
     for (size_t i = 0; i < count; i++) {
@@ -126,7 +127,7 @@ struct found_parsing *found_parsing_start(const struct job_runner *jobs,
     parsing->source = policy_source_copy(&in_force->source);
     parsing->tables = *tables;
     *tables = (struct found_tables){0};
-    parsing->over = !jobs->start || (parsing->tables.count <= BRIEF_ENTRIES_MAX &&
+    parsing->over = !jobs->start || (parsing->tables.entries <= BRIEF_ENTRIES_MAX &&
                                      parsing_is_brief(&parsing->source, NULL));
     if (parsing->over)
         parse(&parsing->job);

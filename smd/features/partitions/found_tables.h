@@ -8,6 +8,7 @@
 struct found_tables {
     struct holding *list; /* one for each port in each partition */
     size_t count, capacity;
+    size_t entries; /* of all the tables, empty ones too */
 };
 
 void found_tables_add(struct found_tables *tables, uint64_t guid, const uint16_t *pkeys,
