@@ -17,7 +17,7 @@ struct sweep;
 enum stage {
     STAGE_LOAD = 1, /* a new master takes its view from the replica */
     STAGE_MARK,     /* what else must be read */
-    STAGE_LOOK,     /* it is read, and each new link is followed */
+    STAGE_LOOK,     /* what is marked is read, and each new link is followed */
     STAGE_CLAIM,    /* a takeover points the fabric here; the election hears what was found */
     /* From here on, a round is broken off when what is wanted changes. */
     STAGE_ENROL,     /* which other devices are concerned */
@@ -30,7 +30,7 @@ enum stage {
     STAGE_ADDRESS,   /* SwitchInfo, and the PortInfo of end ports; routing begins */
     STAGE_TABLES,    /* the tables of ports */
     STAGE_LINKS,     /* the parameters of links */
-    STAGE_ARM,       /* it ends once the routes are written */
+    STAGE_ARM,       /* ports are armed, and the routes are written */
     STAGE_ACTIVATE,  /* the switches' ports, and then the hosts' */
     STAGE_POINT,     /* running hosts get our LID, and are told to reregister */
     STAGE_SETTLE,    /* the outcome is published and reported */

@@ -6,9 +6,9 @@
 
 #include "smd/program/state.h"
 
-/* Its own state and its peer's are known well enough for it to be written to. */
+/* The port's state and its peer's are known well enough for it to be written to. */
 bool port_is_ready(const struct port *port);
-/* It gets nothing more in this round, and is read again. `what` is as for device_fail. */
+/* The port gets nothing more in this round, and is reread. `what` is as for device_fail. */
 void port_fail(struct port *port, const char *what);
 
 bool port_differs(const struct port *port);

@@ -67,7 +67,7 @@ static void on_end_port(struct port *port, const struct mad_result *result)
     bool asked_extended = result->request->modifier & PORT_INFO_EXTENDED;
 
     if (result->outcome == MAD_REFUSED && asked_extended) {
-        /* Its firmware may have been replaced by one that does not know the bit. */
+        /* The firmware may have been replaced by one that does not know the bit. */
         ask_get(port, ATTR_PORT_INFO, port->number, on_external_port);
         device_want(device_of(port), 0);
     } else if (!answered(port, result, "PortInfo")) {

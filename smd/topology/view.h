@@ -284,9 +284,9 @@ void device_enrol(struct device *device);
 void devices_enrol_all(struct view *view);
 void devices_enrol_switches(struct view *view);
 
-/* Enough was read for it to be published. */
+/* Whether enough was read for the device to be published. */
 bool device_is_known(const struct device *device);
-/* Whether others may be sending to the LID that it holds. */
+/* Whether others may be sending to the LID that the device holds. */
 bool device_carries_traffic(const struct device *device);
 /* Whether probes leave by the port. */
 bool port_is_exit(const struct port *port);

@@ -3,7 +3,7 @@
 
 #include "smd/topology/view.h"
 
-/* It starts as zeros, and lasts for one round. */
+/* A search starts as zeros, and lasts for one round. */
 struct free_lids {
     uint32_t lowest[LMC_MAX + 1]; /* none below is free */
     struct absentee *absentees;   /* longest absent first; NULL until a port finds no LID free */

@@ -32,7 +32,7 @@ static bool any_is_unread(struct sweep *sweep)
     return unread->any;
 }
 
-/* A device that runs with no LID of ours was out of sight when the fabric was taken over. */
+/* A device that runs with no LID of ours was out of reach when the fabric was taken over. */
 static bool is_inherited(const struct device *device)
 {
     struct sweep *sweep = sweep_of(device);

@@ -150,6 +150,23 @@ static void answers_that_take_longer_than_the_timeout_are_heard(void **state)
     rig_judge(rig);
 }
 
+static void a_port_that_does_not_take_its_pkeys_is_not_brought_up(void **state)
+{
+    struct sweep_rig *rig = *state;
+
+    model_build_star(rig->model, 2);
+    rig_apply(rig, NULL, "Default=0x7fff : ALL=full;\ntenant=0x12 : ALL=full;");
+    model_fail_sets(rig_host(rig, 1)->node, ATTR_PKEY_TABLE, MODEL_IGNORES_SETS);
+    rig_lead(rig, rig_host(rig, 0), true);
+    rig_run_for(rig, 5 * SECOND);
+    assert_int_equal(model_state(rig_host(rig, 1)), PORT_INIT);
+    assert_true(rig_logged(rig, "keeps losing or refusing its P_Key table") > 0);
+
+    model_fail_sets(rig_host(rig, 1)->node, 0, MODEL_TAKES_SETS);
+    rig_run_for(rig, 10 * SECOND);
+    assert_stays_settled(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -160,6 +177,7 @@ int main(void)
         RIG_TEST(a_switch_that_refuses_one_mapping_for_all_gets_each),
         RIG_TEST(a_switch_that_refuses_its_multicast_top_still_forwards),
         RIG_TEST(a_port_that_refuses_other_speeds_comes_up_at_its_own),
+        RIG_TEST(a_port_that_does_not_take_its_pkeys_is_not_brought_up),
         RIG_TEST(answers_that_take_longer_than_the_timeout_are_heard),
     };
 

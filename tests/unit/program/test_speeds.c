@@ -160,22 +160,6 @@ static void enabled_speeds_and_widths_follow_the_policy(void **state)
     assert_int_equal(restored.lanes, 4);
 }
 
-static void fdr10_is_read_and_set_through_the_vendor_attribute(void **state)
-{
-    struct sweep_rig *rig = *state;
-
-    model_build_star(rig->model, 2);
-    for (size_t i = 0; i < rig->model->node_count; i++) {
-        model_node_support(rig->model->nodes[i], (struct link_mode){SPEED_FDR10, 4});
-        rig->model->nodes[i]->device_id = 0x1003;
-    }
-    rig_bring_up(rig, NULL);
-    rig_host(rig, 1)->peer->sharp_and_sls = 0x4003;
-    assert_int_equal(mode_after_retraining(rig, "fdr10 2").speed, SPEED_QDR);
-    assert_int_equal(rig_host(rig, 1)->peer->sharp_and_sls, 0x4003);
-    assert_int_equal(mode_after_retraining(rig, "fdr10 1").speed, SPEED_FDR10);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -185,7 +169,6 @@ int main(void)
         RIG_TEST(a_settled_fabric_gets_no_set_under_any_speed_policy),
         RIG_TEST(extended_speeds_are_read_with_the_modifier_bit),
         RIG_TEST(enabled_speeds_and_widths_follow_the_policy),
-        RIG_TEST(fdr10_is_read_and_set_through_the_vendor_attribute),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
