@@ -2,7 +2,6 @@
 #include "cli/commands.h"
 #include "smd/config/policy.h"
 #include "smd/config/unseen.h"
-#include "smd/features/files/print.h"
 #include "smd/features/partitions/partitions.h"
 #include "smd/io/config_files.h"
 
@@ -47,15 +46,12 @@ static void check_partition_members(const struct cli *cli, struct config *config
 
 static json_t *describe(const char *path, const struct config *config)
 {
-    json_t *warnings = json_array();
     unsigned parts = 0;
 
-    for (size_t i = 0; i < config->warnings.count; i++)
-        json_array_append_new(warnings, json_text(config->warnings.lines[i]));
     for (int part = 0; part < PART_COUNT; part++)
         parts |= config->policy->source.text[part] ? 1U << part : 0;
     return json_pack("{so so so}", "file", json_text(path), "parts", json_policy_parts(parts),
-                     "warnings", warnings);
+                     "warnings", json_warnings(config));
 }
 
 static int run_check(struct cli *cli)

@@ -1,7 +1,6 @@
 #include "smd/control/background.h"
 
 #include "smd/control/health.h"
-#include "smd/control/task.h"
 
 #define PAUSE_MIN (20 * MSEC)
 #define PAUSE_MAX (60 * SECOND)
@@ -9,20 +8,20 @@
 struct call *background_start(struct background *background, struct control *control, usec_t now,
                               const struct command *command)
 {
-    struct task *task = task_new(control, now);
+    struct call *call = call_new(control, now);
 
-    if (background->task)
-        background->task->background = NULL;
-    background->task = task;
-    task->background = background;
-    task->call.arguments = json_object();
-    task_begin(task, command);
-    return &task->call;
+    if (background->call)
+        background->call->background = NULL;
+    background->call = call;
+    call->background = background;
+    call->arguments = json_object();
+    call_begin(call, command);
+    return call;
 }
 
 void background_end(struct background *background, usec_t now)
 {
-    background->task = NULL;
+    background->call = NULL;
     background->due = now + background->pause;
     background->pause = MIN(MAX(2 * background->pause, PAUSE_MIN), PAUSE_MAX);
 }
@@ -32,7 +31,7 @@ usec_t background_repeat(struct background *background, struct control *control,
 {
     if (!wanted)
         background->due = background->pause = 0;
-    if (!wanted || background->task)
+    if (!wanted || background->call)
         return NEVER;
     manager_status(control->env.manager, now, &control->status);
     if (!self_is_in_touch(&control->status))
@@ -45,5 +44,5 @@ usec_t background_repeat(struct background *background, struct control *control,
 
 bool background_is_done(const struct background *background, bool wanted)
 {
-    return !background->task && (!wanted || background->pause > SECOND);
+    return !background->call && (!wanted || background->pause > SECOND);
 }

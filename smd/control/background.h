@@ -5,7 +5,7 @@
 
 /* Part of a feature's state, which starts as zeros. */
 struct background {
-    struct task *task; /* while it runs */
+    struct call *call; /* while it runs */
     json_t *outcome;   /* optional, and the feature's: gets `progress`, `result` or `failure` */
     usec_t due, pause; /* of the next attempt */
 };
@@ -24,5 +24,5 @@ usec_t background_repeat(struct background *background, struct control *control,
 /* Work that keeps failing counts as done. */
 bool background_is_done(const struct background *background, bool wanted);
 
-/* For the control, when the task has ended. */
+/* For the control, when the call has ended. */
 void background_end(struct background *background, usec_t now);

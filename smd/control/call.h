@@ -16,7 +16,17 @@ struct cursor {
     uint8_t key[32];
 };
 
+enum call_stage {
+    CALL_PREPARE,
+    CALL_ROUTE,
+    CALL_RUN,
+    CALL_AWAY, /* running on another node */
+    CALL_CONCLUDE,
+    CALL_OVER,
+};
+
 struct call {
+    const struct command *command;
     struct control *control;
     const struct control_env *env;
     struct manager *manager;
@@ -25,7 +35,7 @@ struct call {
     const struct manager_status *status; /* as of this round */
     const char *asked;                   /* the node that was asked */
     uint32_t uid;                        /* of whoever asked it, or NO_USER */
-    usec_t now;
+    usec_t began, now;
     unsigned round; /* 0 the first time that this stage's function is called */
 
     /* `prepare` may add to these. Both come from outside: check them. */
@@ -38,7 +48,40 @@ struct call {
     /* Zeros at first, on each node that the call visits. */
     struct cursor cursor;
     void *state; /* `state_size` bytes */
+
+    /* The rest is the control's own. */
+    uint64_t id;
+    uint32_t version; /* of the request */
+    enum call_stage stage;
+    usec_t due, deadline;
+    bool sliced; /* it has sent a part, so its rounds are not brief */
+
+    /* Who waits: a client, another node, a feature of this node, or nobody. */
+    uint64_t client;
+    char origin[NODE_NAME_MAX + 1];
+    struct background *background;
+    usec_t told_at;
+    char progress[256];
+
+    char node[NODE_NAME_MAX + 1]; /* on which `run` is to run; empty: this one */
+    usec_t heard_at;              /* while away */
+    uint64_t epoch;               /* of the tenure that it runs in */
+    bool marked;
+    uint64_t mark; /* in the journal */
+
+    bool files_requested, adopts_files;
+    struct config *files;
+    char *files_failure;
+
+    struct call *prev, *next;
 };
+
+/* For the control. The command need not be in any feature's list. */
+struct call *call_new(struct control *control, usec_t now);
+void call_begin(struct call *call, const struct command *command);
+void call_enter(struct call *call, enum call_stage stage);
+void call_tell(struct call *call, Control__Reply__Kind kind, const char *text);
+void call_free(struct call *call);
 
 /* Ends the stage. Takes `result`, an object. */
 void call_done(struct call *call, json_t *result);
@@ -55,9 +98,9 @@ void call_send_to_named_node(struct call *call);
 /* Starts the call again, from `prepare`. Its arguments and its state stay. */
 void call_restart(struct call *call);
 
-/* These end the call, from any stage. The first takes `result`. */
+/* These end the call, from any stage. The first takes `result`; the second returns false. */
 void call_finish(struct call *call, json_t *result);
-PRINTF_LIKE(2, 3) void call_fail(struct call *call, const char *format, ...);
+PRINTF_LIKE(2, 3) bool call_fail(struct call *call, const char *format, ...);
 
 /* Takes a piece of a long result: an object whose arrays later pieces continue. */
 void call_part(struct call *call, json_t *part);

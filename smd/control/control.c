@@ -8,7 +8,6 @@
 #include "smd/control/background.h"
 #include "smd/control/last_seen.h"
 #include "smd/control/list.h"
-#include "smd/control/task.h"
 #include "smd/core/policy_change.h"
 
 #define CONTROL_VERSION 2 /* 2: config rollback takes a generation */
@@ -19,52 +18,51 @@
 #define SIGN_OF_LIFE_INTERVAL SECOND
 #define SILENCE_MAX (3 * SECOND)
 
-static struct task *find_task(const struct control *control, uint64_t id)
+static struct call *find_call(const struct control *control, uint64_t id)
 {
-    struct task *task = control->tasks;
+    struct call *call = control->calls;
 
-    while (task && task->id != id)
-        task = task->next;
-    return task;
+    while (call && call->id != id)
+        call = call->next;
+    return call;
 }
 
-bool control_give_files(struct control *control, uint64_t call, struct config *config,
+bool control_give_files(struct control *control, uint64_t id, struct config *config,
                         const char *failure)
 {
-    struct task *task = find_task(control, call);
+    struct call *call = find_call(control, id);
 
-    if (!task || task->files || task->files_failure)
+    if (!call || call->files || call->files_failure)
         return false;
     if (config)
-        task->files = config_hold(config);
+        call->files = config_hold(config);
     else
-        task->files_failure = xasprintf("%s%s%s", task->origin[0] ? control->name : "",
-                                        task->origin[0] ? ": " : "", failure);
-    return task->adopts_files;
+        call->files_failure = xasprintf("%s%s%s", call->origin[0] ? control->name : "",
+                                        call->origin[0] ? ": " : "", failure);
+    return call->adopts_files;
 }
 
-/* Starts the task, or fails it. */
-static void task_accept(struct task *task, Control__Request *request)
+/* Starts the call, or fails it. */
+static void call_accept(struct call *call, Control__Request *request)
 {
     const char *arguments = request->arguments ? request->arguments : "{}";
-    struct call *call = &task->call;
 
-    task->command = command_find(request->command);
+    call->command = command_find(request->command);
     if (strlen(arguments) <= ARGUMENTS_SIZE_MAX)
         call->arguments = json_loads(arguments, 0, NULL);
-    if (!task->command) {
+    if (!call->command) {
         call_fail(call, "smd " SMD_VERSION " has no command \"%.64s\"", request->command);
     } else if (request->version > CONTROL_VERSION) {
         call_fail(call, "smd " SMD_VERSION " on node %s is too old for this form of \"%s\"",
-                  call->control->name, task->command->name);
+                  call->control->name, call->command->name);
     } else if (!json_is_object(call->arguments)) {
         call_fail(call, "the arguments are malformed, or too long");
-    } else if (call->control->task_count > CONTROL_CALLS_MAX) {
+    } else if (call->control->call_count > CONTROL_CALLS_MAX) {
         call_fail(call, "%d commands are running already", CONTROL_CALLS_MAX);
     } else {
         call->attachment = take_from_wire(&request->attachment);
-        task->version = request->version;
-        task_begin(task, task->command);
+        call->version = request->version;
+        call_begin(call, call->command);
     }
 }
 
@@ -73,39 +71,39 @@ void control_on_request(struct control *control, usec_t now, uint64_t client, st
     Control__Request *request = message.size <= CONTROL_REQUEST_MAX
                                     ? control__request__unpack(NULL, message.size, message.data)
                                     : NULL;
-    struct task *task = task_new(control, now);
+    struct call *call = call_new(control, now);
 
-    task->client = client;
+    call->client = client;
     if (control->env.user_of)
-        task->call.uid = control->env.user_of(control->env.context, client);
+        call->uid = control->env.user_of(control->env.context, client);
     if (request)
-        task_accept(task, request);
+        call_accept(call, request);
     else
-        call_fail(&task->call, "the request is malformed, or too long");
+        call_fail(call, "the request is malformed, or too long");
     control__request__free_unpacked(request, NULL);
 }
 
 void control_on_hangup(struct control *control, uint64_t client)
 {
-    for (struct task *task = control->tasks; task; task = task->next)
-        if (task->client == client)
-            task->client = 0;
+    for (struct call *call = control->calls; call; call = call->next)
+        if (call->client == client)
+            call->client = 0;
 }
 
-static void accept_reply(struct task *task, usec_t now, const Control__Reply *reply)
+static void accept_reply(struct call *call, usec_t now, const Control__Reply *reply)
 {
-    task->call.now = task->heard_at = now;
+    call->now = call->heard_at = now;
     if (reply->kind == CONTROL__REPLY__KIND__FAILED) {
-        call_fail(&task->call, "%s", reply->text);
+        call_fail(call, "%s", reply->text);
     } else if (reply->kind == CONTROL__REPLY__KIND__DONE) {
         json_t *result = json_loads(reply->text, 0, NULL);
 
         if (result)
-            call_done(&task->call, result);
+            call_done(call, result);
         else
-            call_fail(&task->call, "node %s gave a malformed result", task->node);
+            call_fail(call, "node %s gave a malformed result", call->node);
     } else {
-        task_tell(task, reply->kind, reply->text);
+        call_tell(call, reply->kind, reply->text);
     }
 }
 
@@ -115,18 +113,18 @@ static void on_relayed(void *context, usec_t now, const char *from, struct bytes
     struct control *control = context;
 
     if (relayed && relayed->request) {
-        struct task *task = task_new(control, now);
+        struct call *call = call_new(control, now);
 
-        task->id = relayed->call;
-        snprintf(task->origin, sizeof(task->origin), "%s", from);
-        task->call.asked = task->origin;
-        task->call.uid = relayed->request->has_uid ? relayed->request->uid : NO_USER;
-        task_accept(task, relayed->request);
+        call->id = relayed->call;
+        snprintf(call->origin, sizeof(call->origin), "%s", from);
+        call->asked = call->origin;
+        call->uid = relayed->request->has_uid ? relayed->request->uid : NO_USER;
+        call_accept(call, relayed->request);
     } else if (relayed && relayed->reply) {
-        struct task *task = find_task(control, relayed->call);
+        struct call *call = find_call(control, relayed->call);
 
-        if (task && task->stage == STAGE_AWAY)
-            accept_reply(task, now, relayed->reply);
+        if (call && call->stage == CALL_AWAY)
+            accept_reply(call, now, relayed->reply);
     } else if (relayed) {
         FOR_EACH_FEATURE (feature, control)
             if (feature->control->receive)
@@ -135,146 +133,136 @@ static void on_relayed(void *context, usec_t now, const char *from, struct bytes
     control__relayed__free_unpacked(relayed, NULL);
 }
 
-static void send_away(struct task *task)
+static void send_away(struct call *call)
 {
     Control__Request request = CONTROL__REQUEST__INIT;
     Control__Relayed relayed = CONTROL__RELAYED__INIT;
-    const struct call *call = &task->call;
 
-    request.command = (char *)task->command->name;
+    request.command = (char *)call->command->name;
     request.arguments = json_dumps(call->arguments, JSON_COMPACT);
     request.has_attachment = call->attachment.size > 0;
     request.attachment = to_wire(call->attachment);
-    request.has_version = task->version > request.version;
-    request.version = MAX(task->version, request.version);
+    request.has_version = call->version > request.version;
+    request.version = MAX(call->version, request.version);
     request.has_uid = call->uid != NO_USER;
     request.uid = call->uid;
     relayed.has_call = true;
-    relayed.call = task->id;
+    relayed.call = call->id;
     relayed.request = &request;
-    manager_send(call->manager, task->node, CHANNEL_COMMAND, &relayed.base);
+    manager_send(call->manager, call->node, CHANNEL_COMMAND, &relayed.base);
     free(request.arguments);
-    task->heard_at = call->now;
-    task_enter(task, STAGE_AWAY);
+    call->heard_at = call->now;
+    call_enter(call, CALL_AWAY);
 }
 
-static void route(struct task *task)
+static void route(struct call *call)
 {
-    struct call *call = &task->call;
     const struct manager_status *status = call->status;
     const struct node_status *node = status->self;
 
-    if (task->command->on_master)
+    if (call->command->on_master)
         node = status->master;
-    else if (task->node[0])
-        node = status_node(status, task->node);
+    else if (call->node[0])
+        node = status_node(status, call->node);
 
-    if (!node && task->command->on_master) {
+    if (!node && call->command->on_master) {
         call_fail(call, "no node of the cluster is master");
     } else if (!node) {
-        call_fail(call, "the cluster has no node %s", task->node);
+        call_fail(call, "the cluster has no node %s", call->node);
     } else if (node == status->self) {
-        task_enter(task, STAGE_RUN);
+        call_enter(call, CALL_RUN);
     } else if (!node->reachable) {
         call_fail(call, "node %s is out of reach of the management network", node->name);
     } else {
-        memcpy(task->node, node->name, sizeof(task->node));
-        send_away(task);
+        memcpy(call->node, node->name, sizeof(call->node));
+        send_away(call);
     }
 }
 
-static bool may_run(struct task *task)
+static bool may_run(struct call *call)
 {
-    struct call *call = &task->call;
     const struct manager_status *status = call->status;
 
-    if (!task->command->on_master)
+    if (!call->command->on_master)
         return true;
-    if (status->master != status->self || (call->round && status->epoch != task->epoch)) {
-        call_fail(call, "node %s stopped being master meanwhile", status->self->name);
-        return false;
-    }
-    task->epoch = status->epoch;
+    if (status->master != status->self || (call->round && status->epoch != call->epoch))
+        return call_fail(call, "node %s stopped being master meanwhile", status->self->name);
+    call->epoch = status->epoch;
     return manager_may_write(call->manager);
 }
 
-static void warn_if_stale(struct task *task)
+static void warn_if_stale(struct call *call)
 {
-    const struct node_status *self = task->call.status->self;
-    char line[160];
+    const char *remark = "is not in sync with a master, so this may be out of date";
 
-    snprintf(line, sizeof(line), "%s is not in sync with a master, so this may be out of date",
-             self->name);
-    if (!self->in_sync)
-        task_tell(task, CONTROL__REPLY__KIND__WARNING, line);
+    if ((call->command->reads_replica || call->command->list) && !call->status->self->in_sync)
+        call_tell(call, CONTROL__REPLY__KIND__WARNING,
+                  phrase_of("%s %s", call->control->name, remark).text);
 }
 
-static void play_round(struct task *task, void (*function)(struct call *call))
+static void play_round(struct call *call, void (*function)(struct call *call))
 {
-    enum stage stage = task->stage;
+    enum call_stage stage = call->stage;
 
-    function(&task->call);
-    if (task->stage == stage)
-        task->call.round++;
+    function(call);
+    if (call->stage == stage)
+        call->round++;
 }
 
 static void send_list(struct call *call)
 {
-    list_send(call, ((struct task *)call)->command->list);
+    list_send(call, call->command->list);
 }
 
 /* To attach a large policy may be enough for one turn. */
-static bool prepare_with_time_left(struct task *task)
+static bool prepare_with_time_left(struct call *call)
 {
     struct slice slice = {0};
 
     slice_has_time(&slice);
-    play_round(task, task->command->prepare);
-    return task->stage != STAGE_ROUTE || slice_has_time(&slice);
+    play_round(call, call->command->prepare);
+    return call->stage != CALL_ROUTE || slice_has_time(&slice);
 }
 
-static void advance(struct task *task, usec_t now)
+static void advance(struct call *call, usec_t now)
 {
-    struct call *call = &task->call;
-
-    ACTIVITY("the command", .command = task->command->name);
+    ACTIVITY("the command", .command = call->command->name);
     call->now = now;
     manager_status(call->manager, now, &call->control->status);
     call->sm = manager_sm(call->manager);
-    task->due = now + ROUND_INTERVAL;
-    if (task->stage == STAGE_PREPARE && !prepare_with_time_left(task))
+    call->due = now + ROUND_INTERVAL;
+    if (call->stage == CALL_PREPARE && !prepare_with_time_left(call))
         return;
-    if (task->stage == STAGE_ROUTE)
-        route(task);
-    if (task->stage == STAGE_RUN && call->round == 0 &&
-        (task->command->reads_replica || task->command->list))
-        warn_if_stale(task);
-    if (task->stage == STAGE_RUN && may_run(task))
-        play_round(task, task->command->run ? task->command->run : send_list);
-    if (task->stage == STAGE_CONCLUDE)
-        play_round(task, task->command->conclude);
+    if (call->stage == CALL_ROUTE)
+        route(call);
+    if (call->stage == CALL_RUN && call->round == 0)
+        warn_if_stale(call);
+    if (call->stage == CALL_RUN && may_run(call))
+        play_round(call, call->command->run ? call->command->run : send_list);
+    if (call->stage == CALL_CONCLUDE)
+        play_round(call, call->command->conclude);
 
-    if (task->stage == STAGE_AWAY && now - task->heard_at > SILENCE_MAX)
+    if (call->stage == CALL_AWAY && now - call->heard_at > SILENCE_MAX)
         call_fail(call, "node %s stopped answering; the command may or may not have taken effect",
-                  task->node);
-    else if (now >= task->deadline)
-        call_fail(call, "timed out%s%s", task->progress[0] ? ": " : "", task->progress);
-    else if (task->stage != STAGE_OVER && now - task->told_at >= SIGN_OF_LIFE_INTERVAL)
-        task_tell(task, CONTROL__REPLY__KIND__PROGRESS, "");
+                  call->node);
+    else if (now >= call->deadline)
+        call_fail(call, "timed out%s%s", call->progress[0] ? ": " : "", call->progress);
+    else if (call->stage != CALL_OVER && now - call->told_at >= SIGN_OF_LIFE_INTERVAL)
+        call_tell(call, CONTROL__REPLY__KIND__PROGRESS, "");
 }
 
 /* Long lists take turns, one slice a step: many at once hold the owner no longer than one. */
 static void advance_due(struct control *control, usec_t now)
 {
-    struct task *longest_waiting = NULL;
+    struct call *longest_waiting = NULL;
 
-    for (struct task *task = control->tasks; task; task = task->next) {
-        if (task->stage == STAGE_OVER || now < task->due)
+    for (struct call *call = control->calls; call; call = call->next) {
+        if (call->stage == CALL_OVER || now < call->due)
             continue;
-        if (!task->sliced)
-            advance(task, now);
-        else if (!longest_waiting || task->due < longest_waiting->due)
-            longest_waiting = task;
+        if (!call->sliced)
+            advance(call, now);
+        else if (!longest_waiting || call->due < longest_waiting->due)
+            longest_waiting = call;
     }
     if (longest_waiting)
         advance(longest_waiting, now);
@@ -283,17 +271,17 @@ static void advance_due(struct control *control, usec_t now)
 /* Returns when the first of the others is due. */
 static usec_t free_ended(struct control *control)
 {
-    struct task *task, *following;
+    struct call *call, *following;
     usec_t next = NEVER;
 
-    DL_FOREACH_SAFE (control->tasks, task, following) {
-        if (task->stage != STAGE_OVER) {
-            next = MIN(next, task->due);
+    DL_FOREACH_SAFE (control->calls, call, following) {
+        if (call->stage != CALL_OVER) {
+            next = MIN(next, call->due);
             continue;
         }
-        if (task->background)
-            background_end(task->background, task->call.now);
-        task_free(task);
+        if (call->background)
+            background_end(call->background, call->now);
+        call_free(call);
     }
     return next;
 }
@@ -336,8 +324,8 @@ void control_free(struct control *control)
     if (!control)
         return;
     manager_set_command_handler(control->env.manager, NULL, NULL);
-    while (control->tasks)
-        task_free(control->tasks);
+    while (control->calls)
+        call_free(control->calls);
     for (int id = FEATURE_COUNT; id-- > 0;) {
         if (features[id]->control && features[id]->control->close)
             features[id]->control->close(control);

@@ -56,7 +56,7 @@ void control_on_hangup(struct control *control, uint64_t client);
  * Gives a call the files that it asked for; or NULL, with a `failure`, if they were refused. The
  * call holds `config`. Returns whether the node is to adopt them as its own.
  */
-bool control_give_files(struct control *control, uint64_t call, struct config *config,
+bool control_give_files(struct control *control, uint64_t id, struct config *config,
                         const char *failure);
 
 /* Call it before each manager_step. Returns when it next needs a call. */

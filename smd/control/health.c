@@ -18,6 +18,15 @@ bool node_is_ready(const struct node_status *node)
            node->eligible;
 }
 
+size_t count_ready(const struct manager_status *status)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < status->node_count; i++)
+        count += node_is_ready(&status->nodes[i]);
+    return count;
+}
+
 bool is_led_from_outside(const struct manager_status *status)
 {
     for (size_t i = 0; i < status->foreign_count; i++)
@@ -44,8 +53,5 @@ bool failover_is_safe(const struct manager_status *status, struct error *why)
         return fail_with(why, "this is the only node");
     if (status->in_doubt)
         return fail_with(why, "the master is still verifying the fabric");
-    for (size_t i = 0; i < status->node_count; i++)
-        if (node_is_ready(&status->nodes[i]))
-            return true;
-    return fail_with(why, "no standby is in sync and able to lead");
+    return count_ready(status) || fail_with(why, "no standby is in sync and able to lead");
 }

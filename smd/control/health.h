@@ -9,6 +9,7 @@ const char *sm_state_name(enum sm_state state);
 
 /* Whether it could take over now, with nothing lost. */
 bool node_is_ready(const struct node_status *node);
+size_t count_ready(const struct manager_status *status);
 
 /* Whether a subnet manager outside the cluster is master. */
 bool is_led_from_outside(const struct manager_status *status);

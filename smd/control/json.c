@@ -101,6 +101,15 @@ json_t *json_policy_parts(unsigned parts)
     return names;
 }
 
+json_t *json_warnings(const struct config *config)
+{
+    json_t *lines = json_array();
+
+    for (size_t i = 0; i < config->warnings.count; i++)
+        json_array_append_new(lines, json_text(config->warnings.lines[i]));
+    return lines;
+}
+
 json_t *json_link_mode(struct link_mode mode)
 {
     return json_sprintf("%ux %s", mode.lanes, lane_speed_name(mode.speed));

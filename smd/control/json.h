@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/log.h"
+#include "smd/config/config.h"
 #include "smd/ib/rate.h"
 #include "smd/topology/topology.h"
 
@@ -36,6 +37,8 @@ json_t *json_link_mode(struct link_mode mode);
 
 /* The names of the parts in a result of policy_differences(). */
 json_t *json_policy_parts(unsigned parts);
+
+json_t *json_warnings(const struct config *config);
 
 /* A port that was never read counts as down. */
 enum port_state port_known_state(const struct port *port);

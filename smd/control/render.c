@@ -19,6 +19,17 @@ struct grid {
     size_t columns;
 };
 
+struct phrase phrase_of(const char *format, ...)
+{
+    struct phrase phrase;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(phrase.text, sizeof(phrase.text), format, args);
+    va_end(args);
+    return phrase;
+}
+
 struct phrase duration_of(const json_t *object, const char *key)
 {
     static const struct {
@@ -32,44 +43,49 @@ struct phrase duration_of(const json_t *object, const char *key)
     };
     const json_t *value = json_object_get(object, key);
     double ms = json_number_value(value);
-    struct phrase phrase = {"-"};
     size_t i = 0;
 
+    if (!json_is_number(value))
+        return phrase_of("-");
     while (i + 1 < COUNT_OF(scales) && ms >= scales[i].below)
         i++;
-    if (json_is_number(value))
-        snprintf(phrase.text, sizeof(phrase.text), "%.*f %s", scales[i].decimals,
-                 ms / scales[i].unit, scales[i].name);
-    return phrase;
+    return phrase_of("%.*f %s", scales[i].decimals, ms / scales[i].unit, scales[i].name);
 }
 
 struct phrase count_of(const json_t *object, const char *key, const char *one, const char *many)
 {
-    long long count = number_of(object, key);
-    struct phrase phrase;
-
-    snprintf(phrase.text, sizeof(phrase.text), "%lld %s", count, count == 1 ? one : many);
-    return phrase;
+    return phrase_of("%lld %s", number_of(object, key), number_of(object, key) == 1 ? one : many);
 }
 
 struct phrase name_of(const json_t *object, const char *name_key, const char *guid_key)
 {
     const char *name = text_of(object, name_key);
-    bool vague = is_factory_name(name);
-    struct phrase phrase;
 
-    snprintf(phrase.text, sizeof(phrase.text), "%s%s%s", name, vague ? " " : "",
-             vague ? text_of(object, guid_key) : "");
-    return phrase;
+    return is_factory_name(name) ? phrase_of("%s %s", name, text_of(object, guid_key))
+                                 : phrase_of("%s", name);
 }
 
 struct phrase port_phrase(const json_t *port)
 {
-    struct phrase phrase = {"-"};
+    if (!json_is_object(port))
+        return phrase_of("-");
+    return phrase_of("%s port %lld", name_of(port, "name", "guid").text, number_of(port, "port"));
+}
 
-    if (json_is_object(port))
-        snprintf(phrase.text, sizeof(phrase.text), "%s port %lld",
-                 name_of(port, "name", "guid").text, number_of(port, "port"));
+struct phrase joined(const json_t *object, const char *key)
+{
+    struct phrase phrase = {"-"};
+    size_t i, used = 0;
+    json_t *item;
+
+    json_array_foreach (json_object_get(object, key), i, item) {
+        if (used + 32 > sizeof(phrase.text)) {
+            snprintf(phrase.text + used, sizeof(phrase.text) - used, ", ...");
+            break;
+        }
+        used += (size_t)snprintf(phrase.text + used, sizeof(phrase.text) - used, "%s%.16s",
+                                 i ? ", " : "", json_string_value(item));
+    }
     return phrase;
 }
 
@@ -87,6 +103,15 @@ void print_in(const struct cli *cli, enum colour colour, const char *format, ...
     va_end(args);
     if (coloured)
         print(cli, "\033[0m");
+}
+
+void show_warnings(const struct cli *cli, const json_t *result)
+{
+    size_t i;
+    json_t *line;
+
+    json_array_foreach (json_object_get(result, "warnings"), i, line)
+        print_in(cli, WARN, "warning: %s\n", json_string_value(line));
 }
 
 struct grid *grid_new(const char *headings)

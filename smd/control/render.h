@@ -3,6 +3,8 @@
 
 #include "smd/control/cli.h"
 
+PRINTF_LIKE(1, 2) struct phrase phrase_of(const char *format, ...);
+
 /* A member that holds milliseconds: "12 ms", "3.4 s", "5 min", "2 h" or "9 d". */
 struct phrase duration_of(const json_t *object, const char *key);
 
@@ -15,6 +17,9 @@ struct phrase name_of(const json_t *object, const char *name_key, const char *gu
 /* A port of a result: "leaf-1 port 3". */
 struct phrase port_phrase(const json_t *port);
 
+/* A member that is an array of short texts: "a, b, ...". */
+struct phrase joined(const json_t *object, const char *key);
+
 enum colour {
     PLAIN,
     GOOD,
@@ -26,6 +31,9 @@ enum colour {
 /* Both print to smctl's output; the second in colour, if that is a terminal. */
 #define print(cli, ...) fprintf((cli)->out, __VA_ARGS__)
 PRINTF_LIKE(3, 4) void print_in(const struct cli *cli, enum colour colour, const char *format, ...);
+
+/* The result's `warnings`. */
+void show_warnings(const struct cli *cli, const json_t *result);
 
 /* `headings` are separated by commas; cells in HEADING add more. Cells fill the rows in turn. */
 struct grid *grid_new(const char *headings);

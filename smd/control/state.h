@@ -28,7 +28,7 @@ struct control {
     struct last_seen *last_seen;
     void *state[FEATURE_COUNT]; /* each feature's own */
 
-    struct task *tasks;
-    size_t task_count;
+    struct call *calls;
+    size_t call_count;
     struct manager_status status; /* for the call whose round it is */
 };

@@ -1,6 +1,6 @@
 /* `smctl drain`, `undrain` and `safe-to-stop`: taking a node out of service. */
-#include "smd/control/command.h"
 #include "smd/control/health.h"
+#include "smd/features/cluster/commands.h"
 #include "smd/features/cluster/operations.h"
 
 static void name_this_node(struct call *call)
@@ -21,8 +21,9 @@ static const struct node_status *named_node(struct call *call)
     return node;
 }
 
-static void order(struct call *call, bool drained)
+static void order(struct call *call)
 {
+    bool drained = call->command == &drain_command;
     const struct node_status *node = named_node(call);
     struct error why;
 
@@ -42,16 +43,6 @@ static void order(struct call *call, bool drained)
     /* A master that drains itself stops writing at once; its handover commits the order. */
     if ((drained && node == call->status->master) || call_is_committed(call))
         call_done(call, json_pack("{s:s, s:b}", "node", node->name, "drained", drained));
-}
-
-static void run_drain(struct call *call)
-{
-    order(call, true);
-}
-
-static void run_undrain(struct call *call)
-{
-    order(call, false);
 }
 
 static void wait_for_effect(struct call *call)
@@ -88,7 +79,7 @@ const struct command drain_command = {
             "  smctl drain sm2\n",
     .show = show_order,
     .prepare = name_this_node,
-    .run = run_drain,
+    .run = order,
     .conclude = wait_for_effect,
     .on_master = true,
     .timeout = 60 * SECOND,
@@ -103,7 +94,7 @@ const struct command undrain_command = {
             "  smctl undrain sm2\n",
     .show = show_order,
     .prepare = name_this_node,
-    .run = run_undrain,
+    .run = order,
     .conclude = wait_for_effect,
     .on_master = true,
     .timeout = 60 * SECOND,
@@ -129,13 +120,11 @@ static void run_safe_to_stop(struct call *call)
     const struct manager_status *status = call->status;
     const struct node_status *node = named_node(call);
     struct error why;
-    size_t standbys = 0;
 
     if (!node)
         return;
-    for (size_t i = 0; i < status->node_count; i++)
-        standbys += &status->nodes[i] != node && node_is_ready(&status->nodes[i]);
 
+    size_t standbys = count_ready(status) - node_is_ready(node);
     bool safe = is_safe_to_stop(status, node, &why);
     json_t *result = json_object();
     put_text(result, "node", node->name);

@@ -2,12 +2,6 @@
 #include "smd/config/reader.h"
 #include "smd/control/command.h"
 
-static void prepare(struct call *call)
-{
-    *(usec_t *)call->state = call->now;
-    call_done(call, NULL);
-}
-
 /* Takes `to`. */
 static void report_start(struct call *call, json_t *to)
 {
@@ -35,14 +29,11 @@ static void run(struct call *call)
 static void conclude(struct call *call)
 {
     const char *successor = text_of(call->result, "to");
-    const usec_t *started = call->state;
     const struct manager_status *status = call->status;
 
     if (call_flag(call, "dry-run")) {
         call_done_with_result(call);
-        return;
-    }
-    if (!status->master || status->epoch == hex_of(call->result, "old_epoch")) {
+    } else if (!status->master || status->epoch == hex_of(call->result, "old_epoch")) {
         call_progress(call, "waiting for %s to take over", successor);
     } else if (strcmp(status->master->name, successor) != 0) {
         call_fail(call, "%s did not take the offer, and %s is master", successor,
@@ -51,7 +42,7 @@ static void conclude(struct call *call)
         call_progress(call, "%s is master, and is moving the hosts", successor);
     } else {
         put(call->result, "epoch", json_hex(status->epoch));
-        put(call->result, "duration_ms", json_duration(call->now - *started));
+        put(call->result, "duration_ms", json_duration(call->now - call->began));
         call_done_with_result(call);
     }
 }
@@ -96,12 +87,10 @@ const struct command handover_command = {
             "  smctl handover --to 0x0002c90300000041\n",
     .dialogue = dialogue,
     .show = show,
-    .prepare = prepare,
     .run = run,
     .conclude = conclude,
     .on_master = true,
     .timeout = 60 * SECOND,
-    .state_size = sizeof(usec_t),
 };
 
 static void run_hand_out(struct call *call)

@@ -34,17 +34,8 @@ struct drill {
     size_t standbys;
     bool in_doubt;
     /* 0 until they happen. */
-    usec_t started, fault, detected, took_over, hosts_moved, served;
+    usec_t fault, detected, took_over, hosts_moved, served;
 };
-
-static size_t count_ready(const struct manager_status *status)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < status->node_count; i++)
-        count += node_is_ready(&status->nodes[i]);
-    return count;
-}
 
 /* Returns DRILL_KINDS, having failed the call, unless a drill may start now. */
 static enum kind check(struct call *call)
@@ -84,15 +75,6 @@ static void choose_witness(struct call *call)
     call_send_to(call, witness->name);
 }
 
-static void start_conducting(struct call *call, struct background *drill)
-{
-    struct call *own = background_start(drill, call->control, call->now, &drill_conduct_command);
-
-    json_object_update(own->arguments, call->arguments);
-    json_decref(drill->outcome);
-    drill->outcome = json_pack("{s:o}", "id", json_hex(random_next(&call->control->env.seed)));
-}
-
 static void start(struct call *call)
 {
     struct background *drill = call->control->state[FEATURE_DRILL];
@@ -100,12 +82,18 @@ static void start(struct call *call)
 
     if (check(call) == DRILL_KINDS)
         return;
-    if (real && drill->task) {
+    if (real && drill->call) {
         call_fail(call, "another drill is under way");
         return;
     }
-    if (real)
-        start_conducting(call, drill);
+    if (real) {
+        struct call *own =
+            background_start(drill, call->control, call->now, &drill_conduct_command);
+
+        json_object_update(own->arguments, call->arguments);
+        json_decref(drill->outcome);
+        drill->outcome = json_pack("{s:o}", "id", json_hex(own->id));
+    }
 
     json_t *result = json_object();
     put_text(result, "fault", call_text(call, "fault"));
@@ -168,12 +156,11 @@ static void take_baseline(struct call *call)
         memcpy(drill->old_master, status->master->name, sizeof(drill->old_master));
         drill->old_epoch = status->epoch;
         drill->standbys = count_ready(status);
-        drill->started = call->now;
     }
     sa_client_step(&drill->client, call->sm, call, call->now);
     if (drill->client.answered >= BASELINE_ANSWERS)
         call_done(call, NULL);
-    else if (call->now - drill->started > BASELINE_PATIENCE)
+    else if (call->now - call->began > BASELINE_PATIENCE)
         call_fail(call, "no drill now: the SA does not answer %s over the fabric",
                   status->self->name);
 }
@@ -254,10 +241,8 @@ static json_t *compare(const struct call *call, const struct inventory *before, 
         put_number(row, "changed", changed);
         put(comparison, inventory_kind_name(kind), row);
         if (changed && must_not_change(call, kind))
-            json_array_append_new(
-                faults,
-                json_sprintf("%s lost or changed: %zu",
-                             kind == INVENTORY_LIDS ? "LIDs" : inventory_kind_name(kind), changed));
+            append_text(faults, "%s lost or changed: %zu",
+                        kind == INVENTORY_LIDS ? "LIDs" : inventory_kind_name(kind), changed);
     }
     inventory_free(&after);
     return comparison;
@@ -271,10 +256,9 @@ static void report(struct call *call, const struct manager_status *status)
     json_t *result = json_object(), *faults = json_array();
 
     if (json_is_number(budget) && gap_ms > json_number_value(budget))
-        json_array_append_new(faults, json_sprintf("the gap was over the budget of %g ms",
-                                                   json_number_value(budget)));
+        append_text(faults, "the gap was over the budget of %g ms", json_number_value(budget));
     if (drill->in_doubt)
-        json_array_append_new(faults, json_string("the new master took over in doubt"));
+        append_text(faults, "the new master took over in doubt");
     put_text(result, "fault", call_text(call, "fault"));
     put_text(result, "old_master", drill->old_master);
     put_text(result, "new_master", status->master->name);

@@ -7,7 +7,6 @@
 #include "smd/control/health.h"
 #include "smd/features/files/change.h"
 #include "smd/features/files/own_files.h"
-#include "smd/features/files/print.h"
 
 #define CATCH_UP_PATIENCE (10 * SECOND)
 
@@ -91,9 +90,9 @@ static void finish_here(struct call *call, const struct config_plan *plan)
 
     own_files_take_up(files, files->latest);
     config_attach_plan(call, plan);
-    json_array_append_new(json_object_get(call->arguments, "warnings"),
-                          json_string("this node hears no master of its cluster, so only the node "
-                                      "itself has taken up its files"));
+    append_text(json_object_get(call->arguments, "warnings"),
+                "this node hears no master of its cluster, so only the node "
+                "itself has taken up its files");
     call_finish(call, change_result(call, &change));
 }
 

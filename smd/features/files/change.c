@@ -6,11 +6,8 @@
 
 void config_attach_plan(struct call *call, const struct config_plan *plan)
 {
-    const struct warnings *own = &plan->config->warnings;
-    json_t *warnings = json_array(), *remarks = plan_remarks(plan);
+    json_t *warnings = json_warnings(plan->config), *remarks = plan_remarks(plan);
 
-    for (size_t i = 0; i < own->count; i++)
-        json_array_append_new(warnings, json_text(own->lines[i]));
     json_array_extend(warnings, remarks);
     json_decref(remarks);
     put(call->arguments, "warnings", warnings);
@@ -27,9 +24,7 @@ bool candidate_await(struct call *call, struct candidate *candidate)
     candidate->policy = parsing_result(candidate->parsing, &error);
     parsing_free(candidate->parsing);
     candidate->parsing = NULL;
-    if (!candidate->policy)
-        call_fail(call, "%s", error.text);
-    return candidate->policy != NULL;
+    return candidate->policy || call_fail(call, "%s", error.text);
 }
 
 bool candidate_await_attached(struct call *call, struct candidate *candidate)
@@ -43,10 +38,8 @@ bool candidate_await_attached(struct call *call, struct candidate *candidate)
     if (!candidate_await(call, candidate))
         return false;
     /* The node that read the files may have been behind. */
-    if (policy_may_replace(candidate->policy, call->fabric->policy, &error))
-        return true;
-    call_fail(call, "%s", error.text);
-    return false;
+    return policy_may_replace(candidate->policy, call->fabric->policy, &error) ||
+           call_fail(call, "%s", error.text);
 }
 
 void candidate_clear(struct candidate *candidate)
@@ -121,4 +114,15 @@ void change_await(struct call *call, const struct change *change)
                       change->generation);
     else
         call_done(call, change_result(call, change));
+}
+
+void show_change(const struct cli *cli, const json_t *result)
+{
+    show_warnings(cli, result);
+    if (json_array_size(json_object_get(result, "parts")) > 0)
+        print(cli, "Generation %lld is in force. Changed: %s.\n", number_of(result, "generation"),
+              joined(result, "parts").text);
+    else
+        print(cli, "Generation %lld is in force. Nothing changed.\n",
+              number_of(result, "generation"));
 }

@@ -6,7 +6,6 @@
 #include "smd/core/policy.h"
 #include "smd/features/files/change.h"
 #include "smd/features/files/mismatches.h"
-#include "smd/features/files/print.h"
 #include "smd/features/multicast/group_values.h"
 
 struct diff {

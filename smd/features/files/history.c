@@ -1,6 +1,5 @@
 /* config history and config rollback. */
 #include "smd/features/files/change.h"
-#include "smd/features/files/print.h"
 
 struct rollback {
     struct change change;

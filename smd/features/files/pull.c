@@ -32,13 +32,11 @@ static bool choose_parts(struct call *call, struct pull *pull)
                           !is_empty_or_gone(pull->config, part) && !call_flag(call, "force");
         const char *path = config_part_path(pull->config, part);
 
-        if (holds_edit && state == FILE_CLASHES) {
-            call_fail(call,
-                      "%s holds an edit that was never applied: 'smctl config pull --force' "
-                      "renews it, and keeps a copy",
-                      path ? path : pull->config->path);
-            return false;
-        }
+        if (holds_edit && state == FILE_CLASHES)
+            return call_fail(call,
+                             "%s holds an edit that was never applied: 'smctl config pull --force' "
+                             "renews it, and keeps a copy",
+                             path ? path : pull->config->path);
         if (state != FILE_AGREES)
             *(holds_edit ? &pull->edited : &pull->renewed) |= 1U << part;
     }
@@ -103,12 +101,10 @@ static void attach_files(struct call *call, const struct pull *pull)
 static bool may_pull(struct call *call)
 {
     if (call->uid != 0 && call->uid != call->env->owner)
-        call_fail(call, "the policy holds the fabric's keys, so only root may pull it; try sudo");
-    else if (!fabric_policy_generation(call->fabric))
-        call_fail(call, "this node holds no stored policy yet");
-    else
-        return true;
-    return false;
+        return call_fail(call,
+                         "the policy holds the fabric's keys, so only root may pull it; try sudo");
+    return fabric_policy_generation(call->fabric) ||
+           call_fail(call, "this node holds no stored policy yet");
 }
 
 static void run_pull(struct call *call)

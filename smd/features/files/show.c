@@ -19,17 +19,13 @@ static bool start_listing(struct call *call, struct listing *listing)
     for (int part = 0; part < PART_COUNT; part++)
         names[part] = policy_part_name(part);
     int part = name ? read_word(&reader, "part", name, names) : PART_SETTINGS;
-    if (part < 0) {
-        call_fail(call, "%s", error.text);
-        return false;
-    }
+    if (part < 0)
+        return call_fail(call, "%s", error.text);
     const char *text = part == (int)policy_found_part() && policy->found
                            ? policy->found
                            : policy->source.text[part];
-    if (!text) {
-        call_fail(call, "the cluster's policy has no file of %s", names[part]);
-        return false;
-    }
+    if (!text)
+        return call_fail(call, "the cluster's policy has no file of %s", names[part]);
     listing->text = listing->rest =
         part == PART_SETTINGS ? settings_text(settings_of(policy), false) : xstrdup(text);
     call_part(call, json_pack("{sI ss s[]}", "generation",

@@ -1,41 +1,25 @@
 /* `smctl sweep` and `reroute`: ask the master for a full sweep, and wait for it. */
 #include "smd/program/sweep.h"
-#include "smd/control/command.h"
+#include "smd/features/inspect/commands.h"
 
-struct request {
-    struct sweep_status before;
-    usec_t started;
-};
-
-static void sweep_and_wait(struct call *call, bool rebalance)
+static void sweep_and_wait(struct call *call)
 {
     struct sweep *sweep = call->sm->sweep;
-    struct request *request = call->state;
-    struct sweep_status status = sweep_status(sweep);
+    struct sweep_status *before = call->state, status = sweep_status(sweep);
 
     if (call->round == 0) {
-        *request = (struct request){status, call->now};
-        sweep_request(sweep, rebalance);
-    } else if (status.busy || status.sweeps == request->before.sweeps) {
+        *before = status;
+        sweep_request(sweep, call->command == &reroute_command);
+    } else if (status.busy || status.sweeps == before->sweeps) {
         call_progress(call, "%s", status.phase);
     } else {
         json_t *result = json_object();
 
-        put(result, "duration_ms", json_duration(call->now - request->started));
-        put_number(result, "smps_sent", status.smps_sent - request->before.smps_sent);
-        put_number(result, "smps_lost", status.smps_lost - request->before.smps_lost);
+        put(result, "duration_ms", json_duration(call->now - call->began));
+        put_number(result, "smps_sent", status.smps_sent - before->smps_sent);
+        put_number(result, "smps_lost", status.smps_lost - before->smps_lost);
         call_done(call, result);
     }
-}
-
-static void run_sweep(struct call *call)
-{
-    sweep_and_wait(call, false);
-}
-
-static void run_reroute(struct call *call)
-{
-    sweep_and_wait(call, true);
 }
 
 static void show(const struct cli *cli, const json_t *result)
@@ -51,10 +35,10 @@ const struct command sweep_command = {
     .help = "Routes that still work stay as they are. It returns when the fabric is settled.\n\n"
             "  smctl sweep\n",
     .show = show,
-    .run = run_sweep,
+    .run = sweep_and_wait,
     .on_master = true,
     .timeout = 600 * SECOND,
-    .state_size = sizeof(struct request),
+    .state_size = sizeof(struct sweep_status),
 };
 
 const struct command reroute_command = {
@@ -65,8 +49,8 @@ const struct command reroute_command = {
             "This may move any route, and packets in flight may arrive out of order.\n\n"
             "  smctl reroute\n",
     .show = show,
-    .run = run_reroute,
+    .run = sweep_and_wait,
     .on_master = true,
     .timeout = 600 * SECOND,
-    .state_size = sizeof(struct request),
+    .state_size = sizeof(struct sweep_status),
 };
