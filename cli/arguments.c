@@ -26,6 +26,21 @@ struct words {
     size_t count;
 };
 
+static const struct command *const own[] = {
+    &config_check_command, &pull_files_command, &import_file_command, &dump_command,
+    &backup_command,       &restore_command,    &keygen_command,
+};
+
+const struct command *command_offered(size_t index)
+{
+    const struct command *command;
+
+    for (size_t i = 0; (command = command_at(i)); i++)
+        if (command->topic != TOPIC_NONE && index-- == 0)
+            return command;
+    return index < COUNT_OF(own) ? own[index] : NULL;
+}
+
 /* A term is "NAME", "[NAME]", "[--name]" or "[--name VALUE]". */
 static struct grammar read_grammar(const char *usage)
 {
@@ -84,12 +99,11 @@ static bool refuse_command(const char *word, struct error *error)
 
     for (size_t i = 0; (each = command_offered(i)); i++) {
         struct suggestion suggestion = {.word = word};
-        char first[NAME_SIZE];
+        struct phrase first = phrase_of("%.*s", (int)strcspn(each->name, " "), each->name);
 
-        snprintf(first, sizeof(first), "%.*s", (int)strcspn(each->name, " "), each->name);
-        suggestion_consider(&suggestion, first);
+        suggestion_consider(&suggestion, first.text);
         if (suggestion.best)
-            return fail_with(error, "unknown command %s; did you mean %s?", word, first);
+            return fail_with(error, "unknown command %s; did you mean %s?", word, first.text);
     }
     return fail_with(error, "unknown %s %s; see smctl --help",
                      word[0] == '-' ? "option" : "command", word);
@@ -125,10 +139,10 @@ static bool take_command(struct cli *cli, struct invocation *invocation, struct 
     return refuse_command(first, error);
 }
 
-static bool set_text(struct cli *cli, const struct parameter *parameter, const char *value)
+static void set_text(struct cli *cli, const struct parameter *parameter, const char *value)
 {
     /* A path need not be UTF-8, and is used only here. */
-    return json_object_set_new(cli->arguments, parameter->name, json_string_nocheck(value)) == 0;
+    put(cli->arguments, parameter->name, json_string_nocheck(value));
 }
 
 static bool take_option(struct cli *cli, const struct grammar *grammar, const struct words *words,
@@ -145,12 +159,14 @@ static bool take_option(struct cli *cli, const struct grammar *grammar, const st
         if (!option->takes_value && name[length])
             return fail_with(error, "--%s takes no value", option->name);
         if (!option->takes_value)
-            return json_object_set_new(cli->arguments, option->name, json_true()) == 0;
-        if (name[length])
-            return set_text(cli, option, name + length + 1);
-        if (++*index == words->count)
+            put_flag(cli->arguments, option->name, true);
+        else if (name[length])
+            set_text(cli, option, name + length + 1);
+        else if (++*index < words->count)
+            set_text(cli, option, words->list[*index]);
+        else
             return fail_with(error, "%s needs a value", word);
-        return set_text(cli, option, words->list[*index]);
+        return true;
     }
     return fail_with(error, "unknown option %s", word);
 }

@@ -145,8 +145,7 @@ static bool collect(struct cli *cli, int fd, json_t *result)
         }
         kind = reply->kind;
         if (reply->attachment.len && !cli->received.data)
-            cli->received = (struct bytes){xmemdup(reply->attachment.data, reply->attachment.len),
-                                           reply->attachment.len};
+            cli->received = take_from_wire(&reply->attachment);
         if (kind == CONTROL__REPLY__KIND__FAILED) {
             cli_fail(cli, "%s", reply->text);
         } else if (kind == CONTROL__REPLY__KIND__PROGRESS) {

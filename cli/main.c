@@ -52,11 +52,6 @@ static void print_command_help(const struct command *command)
         printf("\n%s", command->help);
 }
 
-static void print_version(const struct cli *cli)
-{
-    puts(cli->json ? "{\"version\": \"" SMD_VERSION "\"}" : "smctl " SMD_VERSION);
-}
-
 static int misuse(struct cli *cli, const struct invocation *invocation, const char *why)
 {
     const struct command *command = cli->command;
@@ -76,7 +71,7 @@ static int run(struct cli *cli, int argc, char **argv)
     bool understood = arguments_parse(cli, &invocation, argc, argv, &error);
 
     if (invocation.version)
-        print_version(cli);
+        puts(cli->json ? "{\"version\": \"" SMD_VERSION "\"}" : "smctl " SMD_VERSION);
     else if (invocation.help && cli->command)
         print_command_help(cli->command);
     else if (invocation.help && invocation.group)

@@ -1,48 +1,35 @@
 #include "smd/control/last_seen.h"
 
-#include <uthash.h>
-
 /* More than a subnet has LIDs. Past it, the port seen longest ago is forgotten. */
 #define SEEN_PORTS_MAX 65536
 
-struct entry {
-    struct seen_port seen; /* first, so that it leads back to its entry */
-    UT_hash_handle hh;
-};
-
-struct last_seen {
-    struct fabric *fabric;
-    struct fabric_watcher watcher;
-    struct entry *entries;
-};
-
-static struct entry *find(const struct last_seen *last_seen, uint64_t port_guid)
+struct seen_port *last_seen_of(const struct last_seen *last_seen, uint64_t port_guid)
 {
-    struct entry *entry;
+    struct seen_port *entry;
 
-    HASH_FIND(hh, last_seen->entries, &port_guid, sizeof(port_guid), entry);
+    HASH_FIND(hh, last_seen->ports, &port_guid, sizeof(port_guid), entry);
     return entry;
 }
 
 static void note_port(struct last_seen *last_seen, const struct port *port)
 {
-    struct entry *entry = find(last_seen, port->guid);
+    struct seen_port *entry = last_seen_of(last_seen, port->guid);
 
-    if (!entry && HASH_COUNT(last_seen->entries) == SEEN_PORTS_MAX)
-        entry = last_seen->entries;
+    if (!entry && HASH_COUNT(last_seen->ports) == SEEN_PORTS_MAX)
+        entry = last_seen->ports;
     if (entry)
-        HASH_DEL(last_seen->entries, entry);
+        HASH_DEL(last_seen->ports, entry);
     else
         entry = xcalloc(1, sizeof(*entry));
-    entry->seen = (struct seen_port){
+    *entry = (struct seen_port){
         .port_guid = port->guid,
         .node_guid = port->node->guid,
         .number = port->number,
         .peer_guid = port->peer_guid,
         .peer_number = port->peer_number,
     };
-    memcpy(entry->seen.description, port->node->description, NODE_DESCRIPTION_SIZE);
-    HASH_ADD(hh, last_seen->entries, seen.port_guid, sizeof(port->guid), entry);
+    memcpy(entry->description, port->node->description, NODE_DESCRIPTION_SIZE);
+    HASH_ADD(hh, last_seen->ports, port_guid, sizeof(port->guid), entry);
 }
 
 static void note_node(struct last_seen *last_seen, const struct node *node)
@@ -77,32 +64,17 @@ struct last_seen *last_seen_new(struct fabric *fabric)
 
 void last_seen_free(struct last_seen *last_seen)
 {
-    struct entry *entry = last_seen->entries;
+    struct seen_port *entry = last_seen->ports;
 
     fabric_unwatch(last_seen->fabric, &last_seen->watcher);
-    HASH_CLEAR(hh, last_seen->entries);
+    HASH_CLEAR(hh, last_seen->ports);
     while (entry) {
-        struct entry *next = entry->hh.next;
+        struct seen_port *next = entry->hh.next;
 
         free(entry);
         entry = next;
     }
     free(last_seen);
-}
-
-const struct seen_port *last_seen_of(const struct last_seen *last_seen, uint64_t port_guid)
-{
-    return (const struct seen_port *)find(last_seen, port_guid);
-}
-
-const struct seen_port *last_seen_first(const struct last_seen *last_seen)
-{
-    return (const struct seen_port *)last_seen->entries;
-}
-
-const struct seen_port *last_seen_next(const struct seen_port *seen)
-{
-    return ((const struct entry *)seen)->hh.next;
 }
 
 struct name seen_port_name(const struct fabric *fabric, const struct seen_port *seen)

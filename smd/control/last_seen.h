@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <uthash.h>
+
 #include "smd/core/fabric.h"
 #include "smd/topology/topology.h"
 
@@ -14,15 +16,20 @@ struct seen_port {
     /* The other end of its cable. 0 for a switch's own port. */
     uint64_t peer_guid;
     uint8_t peer_number;
+    UT_hash_handle hh;
+};
+
+struct last_seen {
+    struct fabric *fabric;
+    struct fabric_watcher watcher;
+    struct seen_port *ports; /* hh.next leads to one that was seen later */
 };
 
 struct last_seen *last_seen_new(struct fabric *fabric);
 void last_seen_free(struct last_seen *last_seen);
 
-/* All three return NULL if there is none. The order is that in which they were last seen. */
-const struct seen_port *last_seen_of(const struct last_seen *last_seen, uint64_t port_guid);
-const struct seen_port *last_seen_first(const struct last_seen *last_seen);
-const struct seen_port *last_seen_next(const struct seen_port *seen);
+/* NULL if it was never seen. */
+struct seen_port *last_seen_of(const struct last_seen *last_seen, uint64_t port_guid);
 
 struct name seen_port_name(const struct fabric *fabric, const struct seen_port *seen);
 

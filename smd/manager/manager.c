@@ -188,22 +188,17 @@ void manager_set_port(struct manager *manager, const struct local_port *port, co
     sweep_accept(manager->sm->sweep, manager->accepted_hazards);
 }
 
-static void add_member(struct manager *manager, const char *name, uint8_t priority)
-{
-    assert(manager->member_count < CLUSTER_NODES_MAX);
-    snprintf(manager->members[manager->member_count].name, NODE_NAME_MAX + 1, "%s", name);
-    manager->members[manager->member_count++].priority = priority;
-}
-
 void manager_set_members(struct manager *manager, const struct manager_member *members,
                          size_t count)
 {
     const char *names[CLUSTER_NODES_MAX];
     bool listed = false;
 
-    manager->member_count = 0;
+    assert(count <= CLUSTER_NODES_MAX);
+    manager->member_count = count;
     for (size_t i = 0; i < count; i++) {
-        add_member(manager, members[i].name, members[i].priority);
+        snprintf(manager->members[i].name, sizeof(manager->members[i].name), "%s", members[i].name);
+        manager->members[i].priority = members[i].priority;
         names[i] = members[i].name;
         if (strcmp(members[i].name, manager->name) == 0) {
             manager->facts.priority = members[i].priority;

@@ -47,15 +47,10 @@ static void log_doubt(struct manager *manager, const char *reason)
     cluster_set_doubt(manager->fabric, reason);
 }
 
-void tenure_doubt(struct manager *manager, const char *reason)
+void tenure_doubt(void *manager, const char *reason)
 {
     log_doubt(manager, reason);
     sweep_verify(telling(manager)->sm->sweep);
-}
-
-static void doubt(void *context, const char *reason)
-{
-    tenure_doubt(context, reason);
 }
 
 static void lead(void *context, const char *reason)
@@ -103,7 +98,7 @@ struct elect_hooks tenure_elect_hooks(struct manager *manager)
         .view = view,
         .lead = lead,
         .step_down = step_down,
-        .doubt = doubt,
+        .doubt = tenure_doubt,
         .hold = hold,
         .is_drained = is_drained,
     };

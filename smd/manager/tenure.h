@@ -7,7 +7,7 @@ struct elect_hooks tenure_elect_hooks(struct manager *manager);
 struct sm_hooks tenure_sm_hooks(struct manager *manager);
 
 /* Promises may have been lost. */
-void tenure_doubt(struct manager *manager, const char *reason);
+void tenure_doubt(void *manager, const char *reason);
 
 /* Notices standbys that have come into sync. */
 void tenure_step(struct manager *manager);

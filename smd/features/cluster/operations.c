@@ -4,11 +4,8 @@
 #include "proto/operations.pb-c.h"
 #include "smd/core/cluster.h"
 
-struct operations {
-    struct sorted drained; /* of keys */
-};
-
-static struct operations *operations_in(const struct fabric *fabric)
+/* The keys of the nodes that are drained. */
+static struct sorted *drained_in(const struct fabric *fabric)
 {
     return fabric->parts[TABLE_OPERATIONS];
 }
@@ -27,7 +24,7 @@ static struct key key_of(const char *node)
 
 static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
 {
-    struct sorted *drained = &operations_in(fabric)->drained;
+    struct sorted *drained = drained_in(fabric);
 
     free(sorted_remove(drained, key, sizeof(struct key)));
     if (value && ((const State__NodeOrders *)value)->drained)
@@ -37,13 +34,13 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 
 static void open_operations(struct fabric *fabric)
 {
-    fabric->parts[TABLE_OPERATIONS] = xcalloc(1, sizeof(struct operations));
+    fabric->parts[TABLE_OPERATIONS] = xcalloc(1, sizeof(struct sorted));
 }
 
 static void close_operations(struct fabric *fabric)
 {
-    sorted_free_all(&operations_in(fabric)->drained);
-    free(operations_in(fabric));
+    sorted_free_all(drained_in(fabric));
+    free(drained_in(fabric));
 }
 
 const struct table operations_table = {
@@ -58,9 +55,7 @@ const struct table operations_table = {
 
 bool operations_is_drained(const struct fabric *fabric, const char *node)
 {
-    const struct sorted *drained = &operations_in(fabric)->drained;
-
-    return drained->count && sorted_find(drained, key_of(node).bytes, sizeof(struct key));
+    return sorted_find(drained_in(fabric), key_of(node).bytes, sizeof(struct key));
 }
 
 void operations_set_drained(struct fabric *fabric, const char *node, bool drained)

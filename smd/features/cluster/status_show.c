@@ -204,12 +204,12 @@ static void show_rest_of_kind(const struct cli *cli, const json_t *status, const
             ? json_object_get(json_object_get(status, "peer_alarm_counts"), text_of(alarm, "node"))
             : json_object_get(status, "alarm_counts");
     long long total = MAX(listed, number_of(counts, text_of(alarm, "kind")));
-    char text[96];
 
-    snprintf(text, sizeof(text), "and %lld more of this kind, %lld in all",
-             total - ALARMS_SHOWN_MAX, total);
     if (total > ALARMS_SHOWN_MAX)
-        show_alarm(cli, alarm, text);
+        show_alarm(
+            cli, alarm,
+            phrase_of("and %lld more of this kind, %lld in all", total - ALARMS_SHOWN_MAX, total)
+                .text);
 }
 
 /* The daemon lists the alarms of one kind together. */

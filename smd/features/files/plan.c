@@ -66,16 +66,15 @@ static bool is_emptied(const struct config_plan *plan, const struct call *call,
 }
 
 /* ", last in generation 7 from mgmt2", if the history tells. */
-static struct error latest_change(const struct fabric *fabric, enum policy_part part)
+static struct phrase latest_change(const struct fabric *fabric, enum policy_part part)
 {
-    struct error phrase = {""};
     struct generation row;
 
-    for (size_t i = 0; !phrase.text[0] && fabric_policy_history(fabric, i, &row) && row.change; i++)
+    for (size_t i = 0; fabric_policy_history(fabric, i, &row) && row.change; i++)
         if (row.change->parts >> part & 1)
-            fail_with(&phrase, ", last in generation %" PRIu64 " from %.64s", row.number,
-                      row.change->node ? row.change->node : "another node");
-    return phrase;
+            return phrase_of(", last in generation %" PRIu64 " from %.64s", row.number,
+                             row.change->node ? row.change->node : "another node");
+    return (struct phrase){""};
 }
 
 static char *describe_clashes(const struct config_plan *plan, const struct call *call)

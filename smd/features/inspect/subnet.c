@@ -23,9 +23,8 @@ size_t bytes_of(const json_t *object, const char *key, uint8_t *bytes, size_t ro
 
 struct phrase device_name_without(const struct device *device, const char *unfit)
 {
-    struct phrase name;
+    struct phrase name = phrase_of("%s", device->name);
 
-    snprintf(name.text, sizeof(name.text), "%s", device->name);
     for (char *c = name.text; (c = strpbrk(c, unfit));)
         *c = '_';
     return name;
@@ -205,12 +204,10 @@ struct subnet *subnet_fetch_with_tables(struct cli *cli, const char *command)
     make_tables(subnet);
     for (size_t done = 0; done < subnet->switch_count;) {
         json_t *list = json_array(), *arguments = json_pack("{s:o}", "switches", list);
-        struct phrase progress;
 
-        snprintf(progress.text, sizeof(progress.text), "read %zu of %zu switches", done,
-                 subnet->switch_count);
         if (done && done % (4 * (size_t)SWITCHES_PER_CALL) == 0)
-            cli_progress(cli, progress.text);
+            cli_progress(cli,
+                         phrase_of("read %zu of %zu switches", done, subnet->switch_count).text);
         while (done < subnet->switch_count && json_array_size(list) < SWITCHES_PER_CALL)
             json_array_append(list, json_object_get(subnet->switches[done++]->json, "guid"));
 

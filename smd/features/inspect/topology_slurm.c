@@ -15,13 +15,17 @@
 #define HOSTS_SUFFIX ".hosts"
 #define ROOT_NAME "fabric.root"
 
+struct branch {
+    struct phrase name;
+    bool has_hosts, has_parent;
+    bool listed; /* some host is under it */
+};
+
 struct tree {
     FILE *out;
     const struct subnet *subnet;
     struct tiers tiers;
-    struct phrase *names; /* by a switch's index, as are the next two */
-    bool *listed;         /* some host is under it */
-    bool *has_parent;
+    struct branch *branches; /* by a switch's index */
 };
 
 /* A managed switch describes itself as "MF0;NAME:MODEL/U1". */
@@ -44,14 +48,13 @@ static void name_switches(struct tree *tree)
     json_t *uses = json_object();
 
     for (size_t i = 0; i < subnet->switch_count; i++) {
-        const char *name = (tree->names[i] = plain_name(subnet->switches[i])).text;
+        const char *name = (tree->branches[i].name = plain_name(subnet->switches[i])).text;
 
         json_object_set_new(uses, name, json_integer(number_of(uses, name) + 1));
     }
     for (size_t i = 0; i < subnet->switch_count; i++)
-        if (number_of(uses, tree->names[i].text) > 1 || !tree->names[i].text[0])
-            snprintf(tree->names[i].text, sizeof(tree->names[i].text), "switch.%016" PRIx64,
-                     subnet->switches[i]->guid);
+        if (number_of(uses, tree->branches[i].name.text) > 1 || !tree->branches[i].name.text[0])
+            tree->branches[i].name = phrase_of("switch.%016" PRIx64, subnet->switches[i]->guid);
     json_decref(uses);
 }
 
@@ -63,7 +66,7 @@ static bool find_hostname(const struct device *device, struct phrase *name)
     while (isalnum((unsigned char)device->name[length]) ||
            (length && device->name[length] && strchr("-_.", device->name[length])))
         length++;
-    snprintf(name->text, sizeof(name->text), "%.*s", (int)length, device->name);
+    *name = phrase_of("%.*s", (int)length, device->name);
     return device->is_host && !device->is_router && length &&
            (!device->name[length] || device->name[length] == ' ') &&
            strncmp(device->name, "0x", 2) != 0 && !is_factory_name(device->name);
@@ -89,7 +92,7 @@ static const struct device *child_at(const struct tree *tree, const struct devic
 {
     const struct device *peer = neighbour_switch(port);
 
-    return peer && tree->listed[peer->index] &&
+    return peer && tree->branches[peer->index].listed &&
                    tree->tiers.tier[peer->index] < tree->tiers.tier[port->device->index]
                ? peer
                : NULL;
@@ -100,7 +103,7 @@ static void write_branch(struct tree *tree, const struct device *device)
 {
     struct phrase *hosts = xcalloc(device->port_count, sizeof(*hosts));
     struct phrase *children = xcalloc(device->port_count, sizeof(*children));
-    const char *name = tree->names[device->index].text;
+    const char *name = tree->branches[device->index].name.text;
     size_t host_count = 0, child_count = 0;
 
     FOR_EACH_LINK (port, device) {
@@ -108,29 +111,20 @@ static void write_branch(struct tree *tree, const struct device *device)
 
         host_count += find_hostname(port->peer->device, &hosts[host_count]);
         if (child) {
-            children[child_count++] = tree->names[child->index];
-            tree->has_parent[child->index] = true;
+            children[child_count++] = tree->branches[child->index].name;
+            tree->branches[child->index].has_parent = true;
         }
     }
     if (host_count)
         write_switch(tree->out, name, child_count ? HOSTS_SUFFIX : "", "Nodes", hosts, host_count);
     if (host_count && child_count)
-        snprintf(children[child_count++].text, sizeof(children->text), "%.99s" HOSTS_SUFFIX, name);
+        children[child_count++] = phrase_of("%s" HOSTS_SUFFIX, name);
     if (child_count)
         write_switch(tree->out, name, "", "Switches", children, child_count);
-    tree->listed[device->index] = host_count || child_count;
+    tree->branches[device->index].has_hosts = host_count;
+    tree->branches[device->index].listed = host_count || child_count;
     free(hosts);
     free(children);
-}
-
-static bool has_hostname(const struct device *device)
-{
-    struct phrase name;
-
-    FOR_EACH_LINK (port, device)
-        if (find_hostname(port->peer->device, &name))
-            return true;
-    return false;
 }
 
 static bool spans_all_hosts(const struct tree *tree, const struct device *top)
@@ -143,7 +137,7 @@ static bool spans_all_hosts(const struct tree *tree, const struct device *top)
         const struct device *device = tree->tiers.order[i];
 
         if (!below[device->index]) {
-            all = !has_hostname(device);
+            all = !tree->branches[device->index].has_hosts;
             continue;
         }
         FOR_EACH_LINK (port, device)
@@ -162,8 +156,8 @@ static void write_root(const struct tree *tree)
     bool needed = true;
 
     for (size_t i = 0; needed && i < tree->subnet->switch_count; i++) {
-        if (tree->listed[i] && !tree->has_parent[i]) {
-            tops[count++] = tree->names[i];
+        if (tree->branches[i].listed && !tree->branches[i].has_parent) {
+            tops[count++] = tree->branches[i].name;
             needed = !spans_all_hosts(tree, tree->subnet->switches[i]);
         }
     }
@@ -179,9 +173,7 @@ void write_slurm(FILE *out, const struct subnet *subnet)
         .out = out,
         .subnet = subnet,
         .tiers = tiers_find(subnet),
-        .names = xcalloc(count, sizeof(*tree.names)),
-        .listed = xcalloc(count, sizeof(*tree.listed)),
-        .has_parent = xcalloc(count, sizeof(*tree.has_parent)),
+        .branches = xcalloc(count, sizeof(*tree.branches)),
     };
     struct phrase name;
 
@@ -195,7 +187,5 @@ void write_slurm(FILE *out, const struct subnet *subnet)
         write_branch(&tree, tree.tiers.order[i]);
     write_root(&tree);
     tiers_free(&tree.tiers);
-    free(tree.names);
-    free(tree.listed);
-    free(tree.has_parent);
+    free(tree.branches);
 }

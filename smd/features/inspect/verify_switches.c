@@ -2,8 +2,6 @@
  * For `smctl verify`: reads switches' tables through this node's own port, and compares them with
  * its replica. It shares nothing with the code that writes them, and so works on a standby too.
  */
-#include <stdarg.h>
-
 #include "base/bits.h"
 #include "smd/config/policy.h"
 #include "smd/features/forwarding/lfts.h"
@@ -15,6 +13,11 @@
 /* Switches that are read side by side, each with one SMP on the wire. */
 #define READINGS_MAX 8
 
+struct differences {
+    size_t count;
+    struct phrase first;
+};
+
 /* Step 0 reads SwitchInfo. Then come the unicast blocks, and each position of multicast blocks. */
 struct reading {
     uint64_t guid; /* 0 while idle */
@@ -24,8 +27,7 @@ struct reading {
 
     uint8_t *found;
     unsigned top;
-    size_t differences;
-    struct error first; /* of the differences */
+    struct differences differences;
 };
 
 struct readback {
@@ -33,28 +35,9 @@ struct readback {
     size_t started;
 };
 
-struct difference {
-    size_t count;
-    struct error first;
-};
-
-PRINTF_LIKE(2, 3) static void differ(struct difference *difference, const char *format, ...)
+static struct phrase exit_name(uint8_t port)
 {
-    va_list args;
-
-    va_start(args, format);
-    if (difference->count++ == 0)
-        vsnprintf(difference->first.text, sizeof(difference->first.text), format, args);
-    va_end(args);
-}
-
-static struct name exit_name(uint8_t port)
-{
-    struct name name = {"no port"};
-
-    if (port != LFT_NO_PORT)
-        snprintf(name.text, sizeof(name.text), "port %u", port);
-    return name;
+    return port == LFT_NO_PORT ? phrase_of("no port") : phrase_of("port %u", port);
 }
 
 static struct name holder_name(const struct fabric *fabric, unsigned lid)
@@ -66,7 +49,7 @@ static struct name holder_name(const struct fabric *fabric, unsigned lid)
 
 /* A switch drops what lies above its LinearFDBTop, whatever the table says. */
 static void compare_unicast(const struct fabric *fabric, struct reading *reading,
-                            const uint8_t *data, struct difference *difference)
+                            const uint8_t *data, struct differences *found)
 {
     const struct lft_record *record = forwarding_record(fabric, reading->guid);
     const struct lft *wanted = forwarding_table(fabric, reading->guid);
@@ -78,10 +61,10 @@ static void compare_unicast(const struct fabric *fabric, struct reading *reading
         uint8_t port = lid <= reading->top ? data[i] : LFT_NO_PORT;
 
         reading->found[lid] = port;
-        if (settled && lid && port != lft_port(wanted, (uint16_t)lid))
-            differ(difference, "LID %u (%s) goes to %s, and should go to %s", lid,
-                   holder_name(fabric, lid).text, exit_name(port).text,
-                   exit_name(lft_port(wanted, (uint16_t)lid)).text);
+        if (settled && lid && port != lft_port(wanted, (uint16_t)lid) && !found->count++)
+            found->first = phrase_of("LID %u (%s) goes to %s, and should go to %s", lid,
+                                     holder_name(fabric, lid).text, exit_name(port).text,
+                                     exit_name(lft_port(wanted, (uint16_t)lid)).text);
     }
 }
 
@@ -96,7 +79,7 @@ static bool trees_are_settled(const struct fabric *fabric, uint64_t guid, unsign
 }
 
 static void compare_multicast(const struct fabric *fabric, const struct reading *reading,
-                              const uint8_t *data, struct difference *difference)
+                              const uint8_t *data, struct differences *found)
 {
     unsigned row = reading->step - 1 - reading->lft_blocks;
     unsigned block = row / reading->positions, position = row % reading->positions;
@@ -108,11 +91,11 @@ static void compare_multicast(const struct fabric *fabric, const struct reading 
     for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++) {
         uint64_t mask = ib_get(data, MFT_ENTRY(i)), wrong = mask ^ ib_get(wanted, MFT_ENTRY(i));
 
-        if (wrong)
-            differ(difference, "MLID 0x%04x %s port %u",
-                   LID_MULTICAST_MIN + block * MLIDS_PER_BLOCK + i,
-                   mask >> __builtin_ctzll(wrong) & 1 ? "should not go to" : "does not go to",
-                   position * PORTS_PER_POSITION + __builtin_ctzll(wrong));
+        if (wrong && !found->count++)
+            found->first = phrase_of(
+                "MLID 0x%04x %s port %u", LID_MULTICAST_MIN + block * MLIDS_PER_BLOCK + i,
+                mask >> __builtin_ctzll(wrong) & 1 ? "should not go to" : "does not go to",
+                position * PORTS_PER_POSITION + __builtin_ctzll(wrong));
     }
 }
 
@@ -123,8 +106,8 @@ static void finish(struct call *call, struct reading *reading, const char *failu
 
     put(row, "guid", json_hex(reading->guid));
     put_text(row, "failure", failure);
-    put_number(row, "differences", reading->differences);
-    put_text(row, "first", reading->first.text);
+    put_number(row, "differences", reading->differences.count);
+    put_text(row, "first", reading->differences.first.text);
     if (!failure)
         put(row, "unicast",
             json_bytes(reading->found, (size_t)reading->lft_blocks * LIDS_PER_BLOCK));
@@ -175,21 +158,21 @@ static void read_step(struct call *call, struct reading *reading)
 
 static void take_answer(struct call *call, struct reading *reading, const uint8_t *data)
 {
-    struct difference difference = {0};
+    struct differences found = {0};
 
     if (reading->request.attribute == ATTR_SWITCH_INFO)
         reading->top = (unsigned)ib_get(data, SI_LINEAR_TOP);
     else if (reading->request.attribute == ATTR_LFT)
-        compare_unicast(call->fabric, reading, data, &difference);
+        compare_unicast(call->fabric, reading, data, &found);
     else
-        compare_multicast(call->fabric, reading, data, &difference);
+        compare_multicast(call->fabric, reading, data, &found);
 
     /* The master may have written the block while the answer was on its way. */
-    reading->rereading = difference.count && !reading->rereading;
+    reading->rereading = found.count && !reading->rereading;
     if (!reading->rereading) {
-        if (!reading->differences)
-            reading->first = difference.first;
-        reading->differences += difference.count;
+        if (!reading->differences.count)
+            reading->differences.first = found.first;
+        reading->differences.count += found.count;
         reading->step++;
     }
     read_step(call, reading);

@@ -136,8 +136,7 @@ static const struct seen_port *find_departed(const struct call *call, const char
         guid = 0;
     else if (guid <= LID_UNICAST_MAX)
         guid = lids_holder(call->fabric, (uint16_t)guid);
-    for (const struct seen_port *each = last_seen_first(call->control->last_seen); each;
-         each = last_seen_next(each))
+    for (const struct seen_port *each = call->control->last_seen->ports; each; each = each->hh.next)
         if (!topology_port(call->fabric->topology, each->port_guid) &&
             (each->port_guid == guid || each->node_guid == guid ||
              is_named(seen_port_name(call->fabric, each).text, text)))
