@@ -9,8 +9,6 @@
 static struct guid_list ports_seen(const struct cli *cli, const struct config *config)
 {
     struct cli asker = *cli;
-    size_t i;
-    json_t *row;
 
     if (strcmp(cli->socket, CONFIG_DEFAULT_SOCKET) == 0)
         asker.socket = config->control_socket;
@@ -18,7 +16,7 @@ static struct guid_list ports_seen(const struct cli *cli, const struct config *c
     json_t *result = cli_ask_quietly(&asker, "lids", NULL);
     const json_t *rows = json_object_get(result, "lids");
     struct guid_list seen = {xcalloc(json_array_size(rows) + 1, sizeof(*seen.guids)), 0};
-    json_array_foreach (rows, i, row) {
+    FOR_EACH_ITEM (row, rows) {
         const char *guid = json_string_value(json_object_get(row, "guid"));
 
         seen.count += guid && text_to_number(guid, &seen.guids[seen.count]);

@@ -242,17 +242,16 @@ static int dialogue(struct cli *cli)
 
 static void show(const struct cli *cli, const json_t *result)
 {
-    const json_t *files = json_object_get(result, "files"), *item;
-    size_t i;
+    const json_t *files = json_object_get(result, "files");
 
-    json_array_foreach (files, i, item) {
+    FOR_EACH_ITEM (item, files) {
         print(cli, "%s %s", flag_of(item, "removed") ? "Removed" : "Renewed",
               text_of(item, "file"));
         if (json_is_string(json_object_get(item, "saved")))
             print(cli, "; what it held is in %s", text_of(item, "saved"));
         print(cli, ".\n");
     }
-    json_array_foreach (json_object_get(result, "edited"), i, item)
+    FOR_EACH_ITEM (item, json_object_get(result, "edited"))
         print_in(cli, WARN, "Left alone, since it holds an edit that is not applied yet: %s.\n",
                  json_string_value(item));
     if (!json_array_size(json_object_get(result, "edited")))

@@ -61,3 +61,8 @@ const char *text_of(const json_t *object, const char *key);
 long long number_of(const json_t *object, const char *key);
 bool flag_of(const json_t *object, const char *key);
 uint64_t hex_of(const json_t *object, const char *key);
+
+/* Runs the statement that follows for each item of an array. Anything else has no items. */
+#define FOR_EACH_ITEM(each, array)                                                                 \
+    for (size_t each##_index = 0; each##_index == 0; each##_index = SIZE_MAX)                      \
+        for (json_t * (each); ((each) = json_array_get(array, each##_index)); each##_index++)

@@ -33,9 +33,8 @@ void list_send(struct call *call, const struct list *list)
 
 void list_print(const struct cli *cli, const struct list *list, const json_t *result)
 {
-    json_t *rows = json_object_get(result, list->key), *row, *heading;
+    json_t *rows = json_object_get(result, list->key), *heading;
     const char *field;
-    size_t i;
 
     if (!json_array_size(rows)) {
         print(cli, "No %s.\n", list->key);
@@ -49,7 +48,7 @@ void list_print(const struct cli *cli, const struct list *list, const json_t *re
     json_object_foreach (headings, field, heading)
         if (json_is_string(heading))
             grid_add(grid, HEADING, "%s", json_string_value(heading));
-    json_array_foreach (rows, i, row)
+    FOR_EACH_ITEM (row, rows)
         json_object_foreach (headings, field, heading)
             if (json_is_string(heading))
                 grid_add_member(grid, row, field);

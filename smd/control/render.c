@@ -107,10 +107,7 @@ void print_in(const struct cli *cli, enum colour colour, const char *format, ...
 
 void show_warnings(const struct cli *cli, const json_t *result)
 {
-    size_t i;
-    json_t *line;
-
-    json_array_foreach (json_object_get(result, "warnings"), i, line)
+    FOR_EACH_ITEM (line, json_object_get(result, "warnings"))
         print_in(cli, WARN, "warning: %s\n", json_string_value(line));
 }
 
@@ -217,10 +214,8 @@ void sort_rows(json_t *rows, const char *key)
 void print_rows(const struct cli *cli, const json_t *rows, const char *headings, const char *fields)
 {
     struct grid *grid = grid_new(headings);
-    const json_t *row;
-    size_t i;
 
-    json_array_foreach (rows, i, row) {
+    FOR_EACH_ITEM (row, rows) {
         char *names = xstrdup(fields), *rest;
 
         for (char *name = strtok_r(names, ",", &rest); name; name = strtok_r(NULL, ",", &rest))

@@ -223,12 +223,11 @@ static void run(struct call *call)
 
 static void fetch_alarms(struct cli *cli, const char *node, json_t *list, json_t *counts)
 {
-    json_t *arguments = json_pack("{s:s}", "node", node), *alarm;
-    size_t i;
+    json_t *arguments = json_pack("{s:s}", "node", node);
 
     /* without its answer, the problems still say that it has some */
     json_t *theirs = cli_ask_quietly(cli, "status", arguments);
-    json_array_foreach (json_object_get(theirs, "alarms"), i, alarm) {
+    FOR_EACH_ITEM (alarm, json_object_get(theirs, "alarms")) {
         json_object_update(alarm, arguments);
         json_array_append(list, alarm);
     }
@@ -241,10 +240,8 @@ static void fetch_alarms(struct cli *cli, const char *node, json_t *list, json_t
 static void add_peer_alarms(struct cli *cli, json_t *status)
 {
     json_t *list = json_array(), *counts = json_object();
-    const json_t *node;
-    size_t i;
 
-    json_array_foreach (json_object_get(status, "nodes"), i, node)
+    FOR_EACH_ITEM (node, json_object_get(status, "nodes"))
         if (number_of(node, "alarms") &&
             strcmp(text_of(node, "name"), text_of(status, "node")) != 0)
             fetch_alarms(cli, text_of(node, "name"), list, counts);

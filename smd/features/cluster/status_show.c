@@ -15,10 +15,7 @@ int status_exit_code(const json_t *status)
 static const json_t *find_row(const json_t *status, const char *key, const char *field,
                               const char *text)
 {
-    const json_t *row;
-    size_t i;
-
-    json_array_foreach (json_object_get(status, key), i, row)
+    FOR_EACH_ITEM (row, json_object_get(status, key))
         if (strcmp(text_of(row, field), text) == 0)
             return row;
     return NULL;
@@ -151,10 +148,8 @@ static const char *note_on(const json_t *node)
 static void show_nodes(const struct cli *cli, const json_t *status)
 {
     struct grid *grid = grid_new("NODE,ROLE,IN SYNC,LAG,PRIORITY,LID,NETWORK,FABRIC,NOTE");
-    const json_t *node;
-    size_t i;
 
-    json_array_foreach (json_object_get(status, "nodes"), i, node) {
+    FOR_EACH_ITEM (node, json_object_get(status, "nodes")) {
         bool lost = strcmp(text_of(node, "role"), "unreachable") == 0;
         bool in_sync = flag_of(node, "in_sync");
 
@@ -233,14 +228,11 @@ static void show_alarms(const struct cli *cli, const json_t *status, const char 
 
 static void show_findings(const struct cli *cli, const json_t *status)
 {
-    const json_t *item;
-    size_t i;
-
     if (json_array_size(json_object_get(status, "other_sms")) || status_exit_code(status))
         print(cli, "\n");
-    json_array_foreach (json_object_get(status, "other_sms"), i, item)
+    FOR_EACH_ITEM (item, json_object_get(status, "other_sms"))
         show_other_sm(cli, item);
-    json_array_foreach (json_object_get(status, "problems"), i, item) {
+    FOR_EACH_ITEM (item, json_object_get(status, "problems")) {
         print_in(cli, WARN, "Problem");
         print(cli, "   %s\n", json_string_value(item));
     }

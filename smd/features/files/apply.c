@@ -119,10 +119,9 @@ static void prepare_asked(struct call *call)
 
 static void log_remarks(const struct config_plan *plan)
 {
-    json_t *remarks = plan_remarks(plan), *line;
-    size_t i;
+    json_t *remarks = plan_remarks(plan);
 
-    json_array_foreach (remarks, i, line)
+    FOR_EACH_ITEM (line, remarks)
         log_warning("%s", json_string_value(line));
     json_decref(remarks);
 }

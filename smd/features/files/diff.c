@@ -232,10 +232,8 @@ static void show_table(const struct cli *cli, const json_t *rows, const char *he
 static void show_ports(const struct cli *cli, const json_t *ports)
 {
     struct grid *grid = grid_new("PORT,GUID,GAINS,LOSES,NEW INDEX 0");
-    size_t i;
-    json_t *row;
 
-    json_array_foreach (ports, i, row) {
+    FOR_EACH_ITEM (row, ports) {
         const json_t *port = json_object_get(row, "port");
 
         grid_add(grid, PLAIN, "%s", port_phrase(port).text);

@@ -40,10 +40,9 @@ static void run_history(struct call *call)
 /* The daemon records numbers, since looking a name up could block it. */
 static int name_users(struct cli *cli)
 {
-    json_t *result = cli_ask_own(cli), *row;
-    size_t i;
+    json_t *result = cli_ask_own(cli);
 
-    json_array_foreach (json_object_get(result, "generations"), i, row) {
+    FOR_EACH_ITEM (row, json_object_get(result, "generations")) {
         long long uid = number_of(row, "uid");
         bool known = json_is_integer(json_object_get(row, "uid"));
         const char *name = known ? cli->user_name((uint32_t)uid) : NULL;
@@ -55,8 +54,7 @@ static int name_users(struct cli *cli)
 
 static void show_history(const struct cli *cli, const json_t *result)
 {
-    const json_t *rows = json_object_get(result, "generations"), *row;
-    size_t i;
+    const json_t *rows = json_object_get(result, "generations");
 
     if (!json_array_size(rows)) {
         print(cli, "No policy is stored yet.\n");
@@ -64,7 +62,7 @@ static void show_history(const struct cli *cli, const json_t *result)
     }
 
     struct grid *grid = grid_new("GENERATION,TIME,NODE,USER,BY,CHANGES");
-    json_array_foreach (rows, i, row) {
+    FOR_EACH_ITEM (row, rows) {
         long long time_ms = number_of(row, "time_ms");
 
         grid_add(grid, PLAIN, "%lld%s", number_of(row, "generation"),

@@ -54,11 +54,8 @@ static void release_listing(void *state)
 
 static void show_lines(const struct cli *cli, const json_t *result)
 {
-    size_t i;
-    json_t *line;
-
     print(cli, "# %s, generation %lld\n", text_of(result, "part"), number_of(result, "generation"));
-    json_array_foreach (json_object_get(result, "lines"), i, line)
+    FOR_EACH_ITEM (line, json_object_get(result, "lines"))
         print(cli, "%s\n", json_string_value(line));
 }
 

@@ -45,25 +45,21 @@ static void show_event(const struct cli *cli, const json_t *event)
 
 static void show(const struct cli *cli, const json_t *result)
 {
-    json_t *events = json_object_get(result, "events"), *event;
-    size_t i;
+    json_t *events = json_object_get(result, "events");
 
     if (!json_array_size(events) && !cli->streaming)
         print(cli, "No events.\n");
     /* Events are numbered as they reach the master, which may be long after they happen. */
     sort_rows(events, "time_ms");
-    json_array_foreach (events, i, event)
+    FOR_EACH_ITEM (event, events)
         show_event(cli, event);
 }
 
 /* Takes the result. The next request is for what came after it. */
 static void print_news(struct cli *cli, json_t *result)
 {
-    json_t *event;
-    size_t i;
-
     if (cli->json)
-        json_array_foreach (json_object_get(result, "events"), i, event)
+        FOR_EACH_ITEM (event, json_object_get(result, "events"))
             cli_print(cli, json_incref(event));
     else
         show(cli, result);

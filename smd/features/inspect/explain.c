@@ -89,14 +89,13 @@ static void explain_links(json_t *findings, const struct fabric *fabric, const s
 {
     for (unsigned number = 1; number <= node->port_count; number++) {
         const struct port *port = &node->ports[number];
-        json_t *own = json_array(), *finding;
-        size_t i;
+        json_t *own = json_array();
 
         if (port_known_state(port) != PORT_DOWN || quarantine_of(fabric, port))
             explain_state(own, fabric, port);
         if (port->peer)
             explain_speed(own, port);
-        json_array_foreach (own, i, finding) {
+        FOR_EACH_ITEM (finding, own) {
             const char *kind = text_of(finding, "kind");
 
             if (strcmp(kind, "slow-peer") != 0)
@@ -143,8 +142,7 @@ static void run(struct call *call)
 
 static void show(const struct cli *cli, const json_t *port)
 {
-    const json_t *findings = json_object_get(port, "findings"), *finding;
-    size_t i;
+    const json_t *findings = json_object_get(port, "findings");
 
     print(cli, "%s (%s, LID %lld) is in state %s", port_phrase(port).text, text_of(port, "guid"),
           number_of(port, "lid"), text_of(port, "state"));
@@ -153,7 +151,7 @@ static void show(const struct cli *cli, const json_t *port)
               number_of(port, "mtu"), name_of(port, "peer", "peer_guid").text,
               number_of(port, "peer_port"));
     print(cli, ".\n\n");
-    json_array_foreach (findings, i, finding)
+    FOR_EACH_ITEM (finding, findings)
         print_in(cli, WARN, "%s.\n", text_of(finding, "text"));
     if (!json_array_size(findings))
         print_in(cli, GOOD, "Nothing is wrong with it.\n");

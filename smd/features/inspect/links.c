@@ -64,15 +64,12 @@ static void run(struct call *call)
 
 static void show_degraded(const struct cli *cli, const json_t *links)
 {
-    const json_t *link;
-    size_t i;
-
     if (!json_array_size(links)) {
         print(cli, "Every link runs as fast as both its ends allow.\n");
         return;
     }
     struct grid *grid = grid_new("FROM,TO,RUNS AT,BOTH SUPPORT");
-    json_array_foreach (links, i, link) {
+    FOR_EACH_ITEM (link, links) {
         grid_add(grid, PLAIN, "%s", port_phrase(json_object_get(link, "from")).text);
         grid_add(grid, PLAIN, "%s", port_phrase(json_object_get(link, "to")).text);
         grid_add(grid, WARN, "%s", text_of(link, "active"));
@@ -83,15 +80,12 @@ static void show_degraded(const struct cli *cli, const json_t *links)
 
 static void show(const struct cli *cli, const json_t *result)
 {
-    const json_t *mode;
-    size_t i;
-
     if (json_object_get(result, "degraded_links")) {
         show_degraded(cli, json_object_get(result, "degraded_links"));
         return;
     }
     struct grid *grid = grid_new("MODE,DATA GBIT/S,LINKS,DEGRADED");
-    json_array_foreach (json_object_get(result, "modes"), i, mode) {
+    FOR_EACH_ITEM (mode, json_object_get(result, "modes")) {
         grid_add(grid, PLAIN, "%lldx %s", number_of(mode, "lanes"), text_of(mode, "speed"));
         grid_add(grid, PLAIN, "%.4g", json_number_value(json_object_get(mode, "data_gbps")));
         grid_add_member(grid, mode, "links");

@@ -98,10 +98,9 @@ static const struct list port_list = {"ports", port_columns, next_port, "name"};
 /* The table has no room for GUIDs, but where a name tells nothing. */
 static void show_ports(const struct cli *cli, const json_t *result)
 {
-    json_t *rows = json_object_get(result, "ports"), *row;
-    size_t i;
+    json_t *rows = json_object_get(result, "ports");
 
-    json_array_foreach (rows, i, row) {
+    FOR_EACH_ITEM (row, rows) {
         put(row, "name", json_string(name_of(row, "name", "guid").text));
         put(row, "peer", json_string(name_of(row, "peer", "peer_guid").text));
     }

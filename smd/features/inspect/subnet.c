@@ -45,10 +45,7 @@ struct device *subnet_device(const struct subnet *subnet, uint64_t guid)
 
 static const json_t *find_manager(const struct subnet *subnet, uint64_t port_guid)
 {
-    const json_t *manager;
-    size_t i;
-
-    json_array_foreach (json_object_get(subnet->json, "managers"), i, manager)
+    FOR_EACH_ITEM (manager, json_object_get(subnet->json, "managers"))
         if (hex_of(manager, "guid") == port_guid)
             return manager;
     return NULL;
@@ -178,12 +175,9 @@ static void make_tables(struct subnet *subnet)
 
 static void keep_tables(struct subnet *subnet, const json_t *result)
 {
-    json_t *report;
-    size_t i;
-
     subnet->changed |= !json_equal(subnet->version, json_object_get(result, "version"));
     subnet->busy |= flag_of(result, "busy");
-    json_array_foreach (json_object_get(result, "tables"), i, report) {
+    FOR_EACH_ITEM (report, json_object_get(result, "tables")) {
         const struct device *device = subnet_device(subnet, hex_of(report, "guid"));
 
         if (!device || !device->is_switch || subnet->reports[device->index])

@@ -78,12 +78,11 @@ static json_t *check_replicas(struct cli *cli, const json_t *status, json_t *pro
 {
     bool led = json_is_string(json_object_get(status, "master"));
     const char *reference = text_of(status, led ? "master" : "node");
-    json_t *rows = json_array(), *node;
-    size_t i;
+    json_t *rows = json_array();
 
     if (!led)
         complain(problems, "replicas", "no node of the cluster is master");
-    json_array_foreach (json_object_get(status, "nodes"), i, node) {
+    FOR_EACH_ITEM (node, json_object_get(status, "nodes")) {
         json_t *row = check_replica(cli, text_of(node, "name"), reference);
         const char *state = text_of(row, "state");
 

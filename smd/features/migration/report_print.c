@@ -11,10 +11,7 @@ static double seconds_of(const json_t *object, const char *key)
 
 static void print_examples(FILE *out, const json_t *finding)
 {
-    const json_t *example;
-    size_t i;
-
-    json_array_foreach (json_object_get(finding, "examples"), i, example)
+    FOR_EACH_ITEM (example, json_object_get(finding, "examples"))
         fprintf(out, "      %s\n", json_string_value(example));
 }
 
@@ -35,11 +32,8 @@ static void print_fabric(FILE *out, const json_t *report)
 
 static void print_devices(FILE *out, const json_t *report)
 {
-    const json_t *kind;
-    size_t i;
-
     fprintf(out, "\nDEVICE   VENDOR    ID         SMPS   LOST       MEAN    LONGEST\n");
-    json_array_foreach (json_object_get(report, "devices"), i, kind)
+    FOR_EACH_ITEM (kind, json_object_get(report, "devices"))
         fprintf(out, "%-8s %s  %s %8lld %6lld %7lld us %7lld us\n", text_of(kind, "type"),
                 text_of(kind, "vendor_id"), text_of(kind, "device_id"), number_of(kind, "asked"),
                 number_of(kind, "lost"), number_of(kind, "mean_us"), number_of(kind, "longest_us"));
@@ -47,11 +41,8 @@ static void print_devices(FILE *out, const json_t *report)
 
 static void print_changes(FILE *out, const json_t *report)
 {
-    const json_t *change;
-    size_t i;
-
     fprintf(out, "\nA takeover, with any hazard accepted, would write:\n");
-    json_array_foreach (json_object_get(report, "changes"), i, change) {
+    FOR_EACH_ITEM (change, json_object_get(report, "changes")) {
         fprintf(out, "  %-17s %lld\n", text_of(change, "name"), number_of(change, "count"));
         print_examples(out, change);
     }
@@ -81,15 +72,14 @@ static void print_routes(FILE *out, const json_t *routes)
 
 static void print_paths(FILE *out, const json_t *paths)
 {
-    const json_t *different = json_object_get(paths, "different"), *kind;
-    size_t i;
+    const json_t *different = json_object_get(paths, "different");
 
     fprintf(
         out,
         "\nPaths from the running SA and from smd: %lld alike, %lld different, %lld unanswered\n",
         number_of(paths, "same"), number_of(different, "count"), number_of(paths, "unanswered"));
     print_examples(out, different);
-    json_array_foreach (json_object_get(paths, "link_kinds"), i, kind)
+    FOR_EACH_ITEM (kind, json_object_get(paths, "link_kinds"))
         fprintf(out, "  Links %s at %s, MTU %lld (%lld): %s\n",
                 flag_of(kind, "between_switches") ? "between switches" : "of adapters",
                 text_of(kind, "link"), number_of(kind, "mtu"), number_of(kind, "links"),
@@ -123,10 +113,7 @@ static void print_alarms(FILE *out, const json_t *alarms)
 
 static void print_hazards(FILE *out, const json_t *hazards)
 {
-    const json_t *hazard;
-    size_t i;
-
-    json_array_foreach (hazards, i, hazard) {
+    FOR_EACH_ITEM (hazard, hazards) {
         fprintf(out, "\nHazard %s:\n", text_of(hazard, "name"));
         print_examples(out, hazard);
     }
@@ -134,9 +121,8 @@ static void print_hazards(FILE *out, const json_t *hazards)
 
 static void print_verdict(FILE *out, const json_t *report)
 {
-    const json_t *hazards = json_object_get(report, "hazards"), *hazard;
+    const json_t *hazards = json_object_get(report, "hazards");
     const json_t *different = json_object_get(json_object_get(report, "paths"), "different");
-    size_t i;
 
     fprintf(out, "\nVerdict: %s\n",
             !flag_of(report, "examined") ? "NOT EXAMINED. Nothing answers beyond this port."
@@ -145,7 +131,7 @@ static void print_verdict(FILE *out, const json_t *report)
                                          : "no hazard. No running port would change its LID, its "
                                            "partitions or its link,\nand no route between hosts "
                                            "would move.");
-    json_array_foreach (hazards, i, hazard)
+    FOR_EACH_ITEM (hazard, hazards)
         fprintf(out, "  %-16s %7lld  %s\n", text_of(hazard, "name"), number_of(hazard, "count"),
                 flag_of(hazard, "accepted") ? "Accepted." : text_of(hazard, "advice"));
     if (number_of(different, "count"))

@@ -54,10 +54,7 @@ static void run(struct call *call)
 /* Whether any hop is better than the path: if none is, no one hop is to blame. */
 static bool varies(const json_t *result, const char *key)
 {
-    const json_t *hop;
-    size_t i;
-
-    json_array_foreach (json_object_get(result, "hops"), i, hop)
+    FOR_EACH_ITEM (hop, json_object_get(result, "hops"))
         if (!json_equal(json_object_get(hop, key), json_object_get(result, key)))
             return true;
     return false;
@@ -66,10 +63,7 @@ static bool varies(const json_t *result, const char *key)
 static void show_other_limit(const struct cli *cli, const json_t *result, const char *flag,
                              const char *what)
 {
-    const json_t *hop;
-    size_t i;
-
-    json_array_foreach (json_object_get(result, "hops"), i, hop)
+    FOR_EACH_ITEM (hop, json_object_get(result, "hops"))
         if (flag_of(hop, flag))
             return;
     print(cli, "No link limits the %s: a switch's own port, an older host or the policy does.\n",
