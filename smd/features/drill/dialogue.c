@@ -60,7 +60,7 @@ void drill_show_plan(const struct cli *cli, const json_t *plan)
 }
 
 /* Leaves `number` alone if the option is absent. */
-static bool read_number(struct cli *cli, const char *option, long *number)
+static bool read_count(struct cli *cli, const char *option, long *number)
 {
     const char *text = cli_text(cli, option);
     char *end;
@@ -164,7 +164,7 @@ int drill_dialogue(struct cli *cli)
 {
     long count = 1, budget = 0;
 
-    if (!read_number(cli, "repeat", &count) || !read_number(cli, "budget", &budget))
+    if (!read_count(cli, "repeat", &count) || !read_count(cli, "budget", &budget))
         return EXIT_USAGE;
     if (budget)
         put(cli->arguments, "budget_ms", json_integer(budget));
