@@ -7,7 +7,9 @@ from collections import Counter
 
 import pytest
 
+import routing_fabrics
 from harness import dump, generate, mad, process, tables
+from harness.fabric import Fabric
 from harness.host import Host
 
 RED = "#c62828"
@@ -148,9 +150,26 @@ def test_a_cable_between_two_leaves_makes_neither_a_parent(make_sim, make_cluste
     assert switches["spine1"] == switches["spine2"] == ("Switches", leaves)
 
 
-def test_slurm_can_span_a_ring(make_sim, make_cluster):
-    node = make_cluster(make_sim(generate.ring(7)), 1).start().master()
-    assert widest_span(node) == {f"host{number}" for number in range(1, 8)}
+def two_switches(*hosts):
+    fabric = Fabric()
+    for name, count in zip(("left", "right"), hosts):
+        fabric.add_switch(name, 8)
+        for number in range(count):
+            fabric.add_host(f"{name}{number}", name, "4xEDR")
+    fabric.connect("left", "right", "4xEDR")
+    return fabric
+
+
+@pytest.mark.parametrize("shape", [
+    lambda: generate.ring(7), routing_fabrics.torus,
+    lambda: two_switches(3, 3), lambda: two_switches(6, 1),
+], ids=["ring", "torus", "pair", "uneven pair"])
+def test_slurm_can_span_a_fabric_that_is_no_tree(make_sim, make_cluster, shape):
+    fabric = shape()
+    node = make_cluster(make_sim(fabric), 1).start().master()
+    assert widest_span(node) == {name for name, device in fabric.devices.items()
+                                 if not device.is_switch}
+    assert drawn(node)["edges"]
 
 
 def test_the_picture_marks_managers_and_degraded_links_and_names_stay_text(site):
