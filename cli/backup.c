@@ -2,7 +2,6 @@
 #include "store/backup.h"
 #include "cli/commands.h"
 #include "cli/state_dir.h"
-#include "smd/config/config.h"
 #include "smd/core/records.h"
 
 static int report(struct cli *cli, const char *directory, size_t records)

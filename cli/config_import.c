@@ -5,12 +5,9 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "cli/state_dir.h"
-#include "smd/config/config.h"
 #include "smd/features/lids/import.h"
 #include "smd/features/lids/lids.h"
-#include "smd/ib/mad.h"
 #include "smd/io/config_files.h"
-#include "store/memo.h"
 #include "store/store.h"
 
 #define OPENSM_CACHE "/var/cache/opensm"

@@ -4,9 +4,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "proto/control.pb-c.h"
 #include "smd/config/changes.h"
-#include "smd/config/config.h"
 #include "smd/config/keys.h"
 #include "smd/features/files/settings_file.h"
 #include "smd/io/config_files.h"

@@ -4,7 +4,6 @@
 
 #include "cli/arguments.h"
 #include "cli/client.h"
-#include "smd/config/config.h"
 
 /* Of one topic, or with TOPIC_NONE of any. */
 static void print_summaries(FILE *out, enum topic topic, const char *prefix)

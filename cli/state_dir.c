@@ -1,6 +1,5 @@
 #include "cli/state_dir.h"
 
-#include "smd/config/config.h"
 #include "smd/io/config_files.h"
 
 char *cli_state_dir(const struct cli *cli, struct error *error)

@@ -4,7 +4,6 @@
 
 #include "base/activity.h"
 #include "base/message.h"
-#include "base/slice.h"
 #include "smd/control/background.h"
 #include "smd/control/last_seen.h"
 #include "smd/control/list.h"

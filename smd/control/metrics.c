@@ -1,6 +1,7 @@
 #include "smd/control/metrics.h"
 
 #include "smd/control/state.h"
+#include "smd/core/sm.h"
 #include "smd/program/sweep.h"
 #include "smd/sa/sa.h"
 
@@ -82,15 +83,16 @@ static void write_sa(struct metrics *page, const struct sa_statistics *sa)
 
 void metrics_write(FILE *out, const struct manager *manager, usec_t now)
 {
+    const struct sm *sm = manager_sm(manager);
     struct manager_status status;
     struct metrics page = {out, manager, manager_fabric(manager), &status};
 
     manager_status(manager, now, &status);
     write_alarms(&page, &page.fabric->alarms);
-    if (manager_sweep(manager))
-        write_sweeps(&page, sweep_status(manager_sweep(manager)));
-    if (manager_sa(manager))
-        write_sa(&page, sa_statistics(manager_sa(manager)));
+    if (sm) {
+        write_sweeps(&page, sweep_status(sm->sweep));
+        write_sa(&page, sa_statistics(sm->sa));
+    }
     FOR_EACH_FEATURE (feature, control)
         if (feature->control->metrics)
             feature->control->metrics(&page);

@@ -7,7 +7,10 @@
 
 struct metrics;
 
-/* Every member is optional. */
+/*
+ * Unlike struct manager_feature, this is for work that the subnet does not depend on: a node may
+ * run with no control, as in the simulator. Every member is optional.
+ */
 struct control_feature {
     const struct command *const *commands; /* command.h */
     void (*metrics)(struct metrics *page); /* metrics.h */

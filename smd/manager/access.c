@@ -29,16 +29,6 @@ struct sm *manager_sm(const struct manager *manager)
     return manager->sm;
 }
 
-struct sweep *manager_sweep(const struct manager *manager)
-{
-    return manager->sm ? manager->sm->sweep : NULL;
-}
-
-struct sa *manager_sa(const struct manager *manager)
-{
-    return manager->sm ? manager->sm->sa : NULL;
-}
-
 bool manager_is_installing(const struct manager *manager)
 {
     return replica_is_installing(manager->replica);

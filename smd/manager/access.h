@@ -8,9 +8,7 @@ struct manager;
 
 void manager_status(const struct manager *manager, usec_t now, struct manager_status *status);
 struct fabric *manager_fabric(const struct manager *manager);
-struct sm *manager_sm(const struct manager *manager);       /* NULL without a port */
-struct sweep *manager_sweep(const struct manager *manager); /* NULL without a port */
-struct sa *manager_sa(const struct manager *manager);       /* likewise */
+struct sm *manager_sm(const struct manager *manager); /* NULL without a port */
 
 /* While true, the fabric is part of one state and part of another: answer nothing from it. */
 bool manager_is_installing(const struct manager *manager);

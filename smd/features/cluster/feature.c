@@ -1,5 +1,4 @@
 /* Lets an operator see who leads, move the master's role, and take a node out of service. */
-#include "smd/features/feature.h"
 #include "replica/history.h"
 #include "smd/control/health.h"
 #include "smd/control/metrics.h"

@@ -1,8 +1,6 @@
 /* `smctl status`: the cluster as this node sees it. */
-#include "smd/control/command.h"
 #include "smd/control/health.h"
 #include "smd/core/cluster.h"
-#include "smd/core/policy.h"
 #include "smd/features/cluster/status_show.h"
 #include "smd/features/files/own_files.h"
 #include "smd/features/forwarding/lfts.h"

@@ -20,6 +20,5 @@ struct sa_client {
     usec_t longest_gap;
 };
 
-/* Does nothing while `sm` is NULL. The owner's requests must be cancelled before the client ends.
- */
+/* Does nothing while `sm` is NULL. Cancel the owner's requests before the client ends. */
 void sa_client_step(struct sa_client *client, struct sm *sm, const void *owner, usec_t now);

@@ -3,7 +3,6 @@
  * its replica. The master accepts the outcome only if the policy is still the one that was judged
  * by; if it is not, the node judges again. So of two applies at once, neither undoes the other.
  */
-#include "base/log.h"
 #include "smd/control/health.h"
 #include "smd/features/files/change.h"
 #include "smd/features/files/own_files.h"

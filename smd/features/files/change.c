@@ -1,6 +1,5 @@
 #include "smd/features/files/change.h"
 
-#include "base/log.h"
 #include "smd/config/policy.h"
 #include "smd/program/sweep.h"
 
@@ -59,8 +58,7 @@ static void log_change(const struct fabric *fabric)
                row.change->summary ? row.change->summary : "");
 }
 
-/* A change writes the old policy and the new, and a turn has time for only one if they are large.
- */
+/* A change writes the old policy and the new. If they are large, a turn has time for only one. */
 static bool has_made_room(struct call *call, struct change *change)
 {
     struct fabric *fabric = call->fabric;

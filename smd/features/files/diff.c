@@ -3,7 +3,6 @@
 #include "smd/config/settings.h"
 #include "smd/control/walk.h"
 #include "smd/core/cluster.h"
-#include "smd/core/policy.h"
 #include "smd/features/files/change.h"
 #include "smd/features/files/mismatches.h"
 #include "smd/features/multicast/group_values.h"

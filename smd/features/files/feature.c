@@ -1,6 +1,4 @@
-/* Keeps each node's files and the cluster's policy in step: an edit is applied, and nothing else.
- */
-#include "smd/features/feature.h"
+/* Keeps each node's files and the cluster's policy in step: only an edit is applied. */
 #include "smd/control/metrics.h"
 #include "smd/features/files/commands.h"
 #include "smd/features/files/own_files.h"

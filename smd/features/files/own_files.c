@@ -1,7 +1,6 @@
 #include "smd/features/files/own_files.h"
 
 #include "smd/control/health.h"
-#include "smd/core/policy.h"
 
 #define BASE_PATIENCE (2 * SECOND)
 #define COMMIT_POLL_INTERVAL (2 * MSEC)

@@ -3,7 +3,6 @@
  * with what. smctl writes them, and then has them read again.
  */
 #include "base/message.h"
-#include "proto/control.pb-c.h"
 #include "smd/config/settings.h"
 #include "smd/features/files/change.h"
 #include "smd/features/files/own_files.h"

@@ -1,5 +1,4 @@
-/* What a start and a reload do with this node's files: the edits are applied once there is a
- * master. */
+/* A start and a reload apply the edits in this node's files, once there is a master. */
 #pragma once
 
 #include "smd/control/state.h"
@@ -14,8 +13,7 @@ void files_on_start(struct control *control, usec_t now, struct config *config, 
 /* SIGHUP. */
 void files_on_reload(struct control *control, usec_t now, uint32_t uid);
 
-/* Ends the control's `read_files`. `config` is NULL, with a `failure`, if the files were refused.
- */
+/* Ends the control's `read_files`. `config` is NULL, with a `failure`, if they were refused. */
 void files_on_read(struct control *control, uint64_t call, struct config *config,
                    const char *failure);
 

@@ -1,6 +1,5 @@
 /* config show: one part of the policy in force, as the text of a file. */
 #include "smd/config/settings.h"
-#include "smd/core/policy.h"
 #include "smd/features/files/change.h"
 
 #define LINES_PER_ROUND 4000

@@ -11,19 +11,12 @@
 /* After a change of routes, a standby learns of the new tables just before it gets their bytes. */
 #define CHUNKS_PATIENCE (3 * SECOND)
 
-struct sending {
-    usec_t began;
-    size_t next; /* in the list of switches */
-};
-
 bool check_switch_list(struct call *call)
 {
-    bool valid = json_is_array(json_object_get(call->arguments, "switches")) &&
-                 listed_switch_count(call) <= SWITCHES_PER_CALL_MAX;
-
-    if (!valid)
-        call_fail(call, "name at most %d switches", SWITCHES_PER_CALL_MAX);
-    return valid;
+    if (json_is_array(json_object_get(call->arguments, "switches")) &&
+        listed_switch_count(call) <= SWITCHES_PER_CALL_MAX)
+        return true;
+    return call_fail(call, "name at most %d switches", SWITCHES_PER_CALL_MAX);
 }
 
 size_t listed_switch_count(const struct call *call)
@@ -110,28 +103,25 @@ static void send_tables(struct call *call, const struct node *node)
 /* One switch a round. */
 static void run(struct call *call)
 {
-    struct sending *sending = call->state;
-    const struct node *node = listed_switch(call, sending->next);
+    unsigned *next = &call->cursor.number; /* in the list of switches */
+    const struct node *node = listed_switch(call, *next);
 
     if (!check_switch_list(call))
         return;
-    if (call->round == 0)
-        sending->began = call->now;
     if (node && forwarding_missing_of(call->fabric, node->guid)) {
-        if (call->now - sending->began > CHUNKS_PATIENCE)
+        if (call->now - call->began > CHUNKS_PATIENCE)
             call_fail(call, "this node has not received all forwarding tables yet; ask the master");
         return;
     }
     if (node)
         send_tables(call, node);
-    if (sending->next++ >= listed_switch_count(call))
+    if ((*next)++ >= listed_switch_count(call))
         finish_with_version(call);
 }
 
 static const struct command tables_command = {
     .name = "tables",
     .run = run,
-    .state_size = sizeof(struct sending),
 };
 
 static void write_metrics(struct metrics *page)

@@ -1,5 +1,4 @@
 /* Keeps the log lines of note from every node in a replicated history, for `smctl events`. */
-#include "smd/features/feature.h"
 #include "smd/control/list.h"
 #include "smd/features/history/recorder.h"
 

@@ -253,10 +253,7 @@ static void write_mcfdbs(FILE *out, const struct dump *dump)
 
 static void write_guid2lid(FILE *out, const struct dump *dump)
 {
-    const json_t *row;
-    size_t i;
-
-    json_array_foreach (dump->lids, i, row)
+    FOR_EACH_ITEM (row, dump->lids)
         fprintf(out, "%s 0x%04llx 0x%04llx\n\n", text_of(row, "guid"), number_of(row, "lid"),
                 number_of(row, "lid") + (1 << (number_of(row, "lmc") & 7)) - 1);
 }

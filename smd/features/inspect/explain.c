@@ -117,13 +117,12 @@ static void run(struct call *call)
 {
     const struct seen_port *departed;
     const struct port *port = call_port_or_last_peer(call, "port", &departed);
-    const struct sm *sm = manager_sm(call->manager);
 
     if (!port)
         return;
 
     json_t *result = list_row(call, port_columns, port), *findings = json_array();
-    const char *refusal = sm ? joins_last_refusal(sm, port->guid) : NULL;
+    const char *refusal = call->sm ? joins_last_refusal(call->sm, port->guid) : NULL;
     if (departed)
         find(findings, "departed", "%s has left the fabric, and was last seen on this port",
              seen_port_name(call->fabric, departed).text);

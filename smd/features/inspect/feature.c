@@ -1,5 +1,4 @@
 /* Shows an operator the fabric as this node's replica has it, explains it, and checks it. */
-#include "smd/features/feature.h"
 #include "smd/control/metrics.h"
 #include "smd/features/inspect/commands.h"
 #include "smd/features/inspect/link_tally.h"

@@ -1,7 +1,6 @@
 /* `smctl verify`: compares the replicas, and the switches with this one, and checks the routes. */
 #include <stdarg.h>
 
-#include "smd/control/command.h"
 #include "smd/control/walk.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/inspect/subnet.h"

@@ -266,7 +266,7 @@ static void full_sweep_neither_fails_a_tree_nor_ends_the_audit(void **state)
     for (size_t i = 0; i < LEAVES + SPINES; i++)
         model_switch(bed->model, i)->smp_time = MSEC;
     for (unsigned i = 0; i < 40; i++) {
-        sweep_request(manager_sweep(machine_enter(testbed_master(bed))), false);
+        sweep_request(manager_sm(machine_enter(testbed_master(bed)))->sweep, false);
         (i % 2 ? host_leave : host_join)(bed->hosts[i / 2 % bed->host_count], 1);
         assert_throughout(bed, 500 * MSEC, !*forwarding_cluster_alarm(bed, "tables-unwritten"));
     }

@@ -112,7 +112,7 @@ static void a_returning_nodes_other_policy_is_kept_once(void **state UNUSED)
 static bool is_reading_pkeys(const struct machine *machine)
 {
     return machine_is_master(machine) &&
-           texts_equal(sweep_status(manager_sweep(machine->manager)).phase, "reading P_Keys");
+           texts_equal(sweep_status(manager_sm(machine->manager)->sweep).phase, "reading P_Keys");
 }
 
 static void ports_keep_their_keys_while_these_are_parsed(void **state UNUSED)
