@@ -1,9 +1,35 @@
 #include "smd/sa/directory.h"
 
+/* Entries lie side by side: scattered over a large heap, they take three times as long to reach. */
+struct directory_block {
+    struct directory_block *next;
+    size_t used;
+    uint64_t words[8192];
+};
+
 void directory_clear(struct directory *directory)
 {
-    guid_table_free_all(&directory->by_guid);
-    guid_table_clear(&directory->by_lid);
+    for (struct directory_block *block; (block = directory->blocks); free(block))
+        directory->blocks = block->next;
+    guid_table_clear(&directory->by_guid);
+    free(directory->by_lid);
+    *directory = (struct directory){.fabric = directory->fabric};
+}
+
+static struct endport *new_entry(struct directory *directory, size_t pkey_count)
+{
+    size_t words = (sizeof(struct endport) + pkey_count * sizeof(uint16_t) + 7) / 8;
+    struct directory_block *block = directory->blocks;
+
+    assert(words <= COUNT_OF(block->words));
+    if (!block || block->used + words > COUNT_OF(block->words)) {
+        block = xreallocarray(NULL, 1, sizeof(*block));
+        block->next = directory->blocks;
+        block->used = 0;
+        directory->blocks = block;
+    }
+    block->used += words;
+    return (struct endport *)(block->words + block->used - words);
 }
 
 /* Leaves out the unused entries at the end, which every search would otherwise pass. */
@@ -22,8 +48,7 @@ static struct endport *enter(struct directory *directory, uint64_t guid, const s
     struct pkeys held = trimmed(own.list ? own : pkeys_of(fabric, port, &rooms[0]));
     struct pkeys usable = pkeys_passed(port, held, &rooms[1]);
     size_t first_usable = usable.count < held.count ? held.count : 0; /* usually all are */
-    struct endport *entry =
-        xcalloc(1, sizeof(*entry) + (first_usable + usable.count) * sizeof(uint16_t));
+    struct endport *entry = new_entry(directory, first_usable + usable.count);
 
     *entry = (struct endport){
         .guid = guid,
@@ -34,6 +59,7 @@ static struct endport *enter(struct directory *directory, uint64_t guid, const s
         .known_rates = port_known_rates(port),
         .capacity = link_capacity(port),
     };
+    entry->edge_guid = entry->edge ? entry->edge->guid : 0;
     memcpy(entry->pkeys, held.list, held.count * sizeof(uint16_t));
     memcpy(entry->pkeys + first_usable, usable.list, usable.count * sizeof(uint16_t));
     if (topology_port_by_lid(fabric->topology, port_lid(port)) == port) {
@@ -46,17 +72,21 @@ static struct endport *enter(struct directory *directory, uint64_t guid, const s
 
 const struct endport *directory_by_lid(struct directory *directory, uint16_t lid)
 {
-    struct endport *endport = guid_table_find(&directory->by_lid, lid);
-    if (endport)
-        return endport;
+    if (lid < directory->lid_capacity && directory->by_lid[lid])
+        return directory->by_lid[lid];
 
     const struct port *port = topology_port_by_lid(directory->fabric->topology, lid);
     if (!port)
         return NULL;
-    endport = guid_table_find(&directory->by_guid, port->guid);
+
+    const struct endport *endport = guid_table_find(&directory->by_guid, port->guid);
     if (!endport || endport->port != port)
         endport = enter(directory, port->guid, port, (struct pkeys){0});
-    guid_table_add(&directory->by_lid, lid, endport);
+
+    size_t known = directory->lid_capacity, size = sizeof(void *);
+    directory->by_lid = grow(directory->by_lid, &directory->lid_capacity, lid + 1U, size);
+    memset(directory->by_lid + known, 0, (directory->lid_capacity - known) * size);
+    directory->by_lid[lid] = endport;
     return endport;
 }
 

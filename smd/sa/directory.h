@@ -13,18 +13,22 @@ struct endport {
     uint64_t guid;
     const struct port *port;
     const struct node *edge; /* its switch, which may be its own node; or NULL */
+    uint64_t edge_guid;
     struct pkeys held;
     struct pkeys usable; /* those that its switch port lets through */
     code_set known_rates;
     struct capacity capacity;
     uint16_t lid, lid_count; /* zeros if it has none */
-    uint16_t pkeys[]; /* for the two lists to point into */
+    uint16_t pkeys[];        /* for the two lists to point into */
 };
 
 /* Starts as zeros, but for `fabric`. Entries are made when they are first asked for. */
 struct directory {
     const struct fabric *fabric;
-    struct guid_table by_guid, by_lid;
+    struct guid_table by_guid;
+    const struct endport **by_lid;
+    size_t lid_capacity;
+    struct directory_block *blocks;
 };
 
 /* Frees every entry. Needed after any change that access_depends_on. */

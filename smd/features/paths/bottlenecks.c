@@ -4,11 +4,9 @@
 #define KNOWN (UINT64_C(1) << MARKS)
 
 /* A few switches share each. */
-static uint8_t bottlenecks_mark(const struct node *node)
+static uint8_t bottlenecks_mark(uint64_t switch_guid)
 {
-    uint64_t state = node->guid;
-
-    return random_next(&state) % MARKS;
+    return random_next(&switch_guid) % MARKS;
 }
 
 void bottlenecks_forget(struct bottlenecks *bottlenecks)
@@ -96,7 +94,7 @@ static uint64_t marks_behind(struct switch_graph *graph, struct vertex *start, u
     for (struct vertex *at = start; at; at = at->queue_next) {
         if (++count > MARKS)
             return UINT64_MAX;
-        marks |= UINT64_C(1) << bottlenecks_mark(at->node);
+        marks |= UINT64_C(1) << bottlenecks_mark(at->node->guid);
         for (unsigned number = 1; number <= at->port_count; number++) {
             struct vertex *peer = at->exits[number].next;
             const struct exit *exit = peer ? exit_toward(graph, peer, lid) : NULL;

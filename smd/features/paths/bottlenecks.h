@@ -26,7 +26,7 @@ struct bottlenecks {
 
 /* One direction of a path. */
 struct way_out {
-    const struct node *from; /* the switch at which it starts */
+    uint64_t from; /* the GUID of the switch at which it starts */
     uint16_t lid;
 };
 

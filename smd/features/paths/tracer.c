@@ -126,8 +126,8 @@ bool tracer_follow(struct tracer *tracer, const struct fabric *fabric, struct wa
         return source->port->peer == destination->port;
     if (trace || source->edge == destination->edge ||
         !bottlenecks_decide(&tracer->bottlenecks, &tracer->graph,
-                            (struct way_out){source->edge, way->dlid},
-                            (struct way_out){destination->edge, way->slid}, &way->out))
+                            (struct way_out){source->edge_guid, way->dlid},
+                            (struct way_out){destination->edge_guid, way->slid}, &way->out))
         return follow_both_ways(tracer, way, trace);
     way->back = way->out;
     return true;
