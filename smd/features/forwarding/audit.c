@@ -17,7 +17,7 @@ static void note_mismatch(struct audit *audit, const struct switch_state *state,
 {
     struct switches *switches = audit->client.switches;
 
-    switches->stats->audit_mismatches++;
+    switches->env->stats->audit_mismatches++;
     log_limited(&switches->log_limit, switches->now, LEVEL_WARNING,
                 "block %u of the %s table of switch %s is not as it should be; mending it", block,
                 table, switches_name(switches, state->guid).text);

@@ -19,7 +19,5 @@ const struct feature forwarding_feature = {
     .manager = &forwarding_manager,
     .discovery = &forwarding_discovery,
     .program = &forwarding_program,
-    .state_size = sizeof(struct forwarding_state),
-    .open = forwarding_open,
-    .close = forwarding_close,
+    .state_size = sizeof(struct forward_stats),
 };

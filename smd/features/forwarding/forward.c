@@ -5,8 +5,8 @@
 #include "smd/features/forwarding/recovery.h"
 #include "smd/features/forwarding/trouble.h"
 
-/* All that is forgotten when a tenure ends. */
-struct tenure {
+struct forward {
+    struct forward_env env;
     struct switches switches;
     struct unicast unicast;
     struct multicast multicast;
@@ -22,40 +22,18 @@ struct tenure {
     size_t distrusted_due; /* how many of them came before `map` was made */
 };
 
-struct forward {
-    struct forward_env env;
-    struct forward_stats stats;
-    struct tenure *tenure;
-};
-
 struct forward *forward_new(const struct forward_env *env)
 {
     struct forward *forward = xcalloc(1, sizeof(*forward));
 
     forward->env = *env;
+    forward->switches.env = &forward->env;
+    forward->switches.health_seen = env->requests->health.changes;
+    multicast_init(&forward->multicast, &forward->switches);
+    forward->unicast.switches = &forward->switches;
+    forward->unicast.multicast = &forward->multicast;
+    audit_init(&forward->audit, &forward->unicast);
     return forward;
-}
-
-void forward_free(struct forward *forward)
-{
-    if (forward)
-        forward_stop(forward);
-    free(forward);
-}
-
-void forward_start(struct forward *forward)
-{
-    struct tenure *tenure = xcalloc(1, sizeof(*tenure));
-
-    forward_stop(forward);
-    tenure->switches.env = &forward->env;
-    tenure->switches.stats = &forward->stats;
-    tenure->switches.health_seen = forward->env.requests->health.changes;
-    multicast_init(&tenure->multicast, &tenure->switches);
-    tenure->unicast.switches = &tenure->switches;
-    tenure->unicast.multicast = &tenure->multicast;
-    audit_init(&tenure->audit, &tenure->unicast);
-    forward->tenure = tenure;
 }
 
 static void change_map(struct switches *switches, struct fabric_map *map)
@@ -69,98 +47,86 @@ static void change_map(struct switches *switches, struct fabric_map *map)
     switches_update(switches, map);
 }
 
-void forward_stop(struct forward *forward)
+void forward_free(struct forward *forward)
 {
-    struct tenure *tenure = forward->tenure;
-
-    if (!tenure)
+    if (!forward)
         return;
-    unicast_destroy(&tenure->unicast);
-    multicast_destroy(&tenure->multicast);
+    unicast_destroy(&forward->unicast);
+    multicast_destroy(&forward->multicast);
 
-    struct fabric_map *last = tenure->switches.map;
-    change_map(&tenure->switches, NULL);
-    requests_cancel(forward->env.requests, &tenure->switches);
+    struct fabric_map *last = forward->switches.map;
+    change_map(&forward->switches, NULL);
+    requests_cancel(forward->env.requests, &forward->switches);
     map_release(last);
-    map_release(tenure->map);
-    draft_discard(&tenure->draft);
-    free(tenure->distrusted);
-    free(tenure);
-    forward->tenure = NULL;
+    map_release(forward->map);
+    draft_discard(&forward->draft);
+    free(forward->distrusted);
+    free(forward);
 }
 
 void forward_distrust(struct forward *forward, uint64_t switch_guid)
 {
-    struct tenure *tenure = forward->tenure;
-
-    if (!tenure)
-        return;
-    tenure->distrusted = grow(tenure->distrusted, &tenure->distrusted_capacity,
-                              tenure->distrusted_count + 1, sizeof(switch_guid));
-    tenure->distrusted[tenure->distrusted_count++] = switch_guid;
+    forward->distrusted = grow(forward->distrusted, &forward->distrusted_capacity,
+                               forward->distrusted_count + 1, sizeof(switch_guid));
+    forward->distrusted[forward->distrusted_count++] = switch_guid;
 }
 
 void forward_begin_preparing(struct forward *forward)
 {
-    if (forward->tenure)
-        draft_discard(&forward->tenure->draft);
+    draft_discard(&forward->draft);
 }
 
 bool forward_prepare(struct forward *forward)
 {
-    return !forward->tenure || draft_extend(&forward->tenure->draft, &forward->env);
+    return draft_extend(&forward->draft, &forward->env);
 }
 
 void forward_route(struct forward *forward, bool rebalance)
 {
-    struct tenure *tenure = forward->tenure;
-
-    if (!tenure)
-        return;
-    map_release(tenure->map);
-    tenure->map = draft_finish(&tenure->draft, &forward->env);
-    tenure->unicast.rebalance |= rebalance;
-    tenure->distrusted_due = tenure->distrusted_count;
+    map_release(forward->map);
+    forward->map = draft_finish(&forward->draft, &forward->env);
+    forward->unicast.rebalance |= rebalance;
+    forward->distrusted_due = forward->distrusted_count;
 }
 
-static void distrust(struct tenure *tenure, uint32_t at)
+static void distrust(struct forward *forward, uint32_t at)
 {
-    struct switch_state *state = &tenure->switches.list[at];
+    struct switch_state *state = &forward->switches.list[at];
 
-    health_recover(&tenure->switches.env->requests->health, switch_id(state), HEALTH_SUSPECT,
-                   tenure->switches.now);
-    readback_distrust(&tenure->switches, at);
-    multicast_distrust(&tenure->multicast, state);
-    audit_unused_blocks(&tenure->audit, state);
+    health_recover(&forward->env.requests->health, switch_id(state), HEALTH_SUSPECT,
+                   forward->switches.now);
+    readback_distrust(&forward->switches, at);
+    multicast_distrust(&forward->multicast, state);
+    audit_unused_blocks(&forward->audit, state);
 }
 
 /* Whether a distrusted switch is read first depends on its ports, so it waits for a map. */
-static void apply_distrust(struct tenure *tenure)
+static void apply_distrust(struct forward *forward)
 {
-    size_t due = tenure->distrusted_due;
+    size_t due = forward->distrusted_due;
 
     for (size_t i = 0; i < due; i++) {
-        uint32_t at = map_find(tenure->switches.map, tenure->distrusted[i]);
+        uint32_t at = map_find(forward->switches.map, forward->distrusted[i]);
 
         if (at != ROUTE_NO_SWITCH)
-            distrust(tenure, at);
-        for (at = 0; !tenure->distrusted[i] && at < tenure->switches.count; at++)
-            distrust(tenure, at);
+            distrust(forward, at);
+        for (at = 0; !forward->distrusted[i] && at < forward->switches.count; at++)
+            distrust(forward, at);
     }
-    tenure->distrusted_count -= due;
+    forward->distrusted_count -= due;
     if (due)
-        memmove(tenure->distrusted, tenure->distrusted + due,
-                tenure->distrusted_count * sizeof(*tenure->distrusted));
+        memmove(forward->distrusted, forward->distrusted + due,
+                forward->distrusted_count * sizeof(*forward->distrusted));
 }
 
 /* With the tenure's first map, the log still describes the switches. */
-static void take_map(struct tenure *tenure)
+static void take_map(struct forward *forward)
 {
-    struct switches *switches = &tenure->switches;
+    struct switches *switches = &forward->switches;
     struct fabric_map *former = switches->map;
 
-    change_map(switches, tenure->map);
-    tenure->map = NULL;
+    change_map(switches, forward->map);
+    forward->map = NULL;
     for (uint32_t at = 0; at < switches->count; at++) {
         uint64_t guid = switches->list[at].guid;
 
@@ -170,45 +136,42 @@ static void take_map(struct tenure *tenure)
         if (!former && forwarding_record(switches->env->fabric, guid))
             readback_inherit(switches, at);
         else
-            distrust(tenure, at);
+            distrust(forward, at);
     }
     if (!former)
-        multicast_inherit(&tenure->multicast);
+        multicast_inherit(&forward->multicast);
     map_release(former);
-    apply_distrust(tenure);
+    apply_distrust(forward);
 }
 
-static void begin_pass(struct tenure *tenure)
+static void begin_pass(struct forward *forward)
 {
-    if (tenure->map)
-        take_map(tenure);
-    tenure->switches.recovered = false;
-    multicast_retry(&tenure->multicast);
-    unicast_begin(&tenure->unicast);
+    if (forward->map)
+        take_map(forward);
+    forward->switches.recovered = false;
+    multicast_retry(&forward->multicast);
+    unicast_begin(&forward->unicast);
 }
 
-static bool pass_is_due(const struct tenure *tenure)
+static bool pass_is_due(const struct forward *forward)
 {
-    return tenure->map || tenure->unicast.again || tenure->switches.recovered;
+    return forward->map || forward->unicast.again || forward->switches.recovered;
 }
 
 bool forward_is_busy(const struct forward *forward)
 {
-    const struct tenure *tenure = forward->tenure;
-
-    return tenure && (tenure->unicast.phase != UNICAST_IDLE || pass_is_due(tenure) ||
-                      multicast_is_awaited(&tenure->multicast));
+    return forward->unicast.phase != UNICAST_IDLE || pass_is_due(forward) ||
+           multicast_is_awaited(&forward->multicast);
 }
 
 void forward_await_trees(struct forward *forward)
 {
-    multicast_await(&forward->tenure->multicast);
+    multicast_await(&forward->multicast);
 }
 
 bool forward_is_idle(const struct forward *forward)
 {
-    return !forward->tenure ||
-           (!forward_is_busy(forward) && multicast_is_idle(&forward->tenure->multicast));
+    return !forward_is_busy(forward) && multicast_is_idle(&forward->multicast);
 }
 
 void forward_disown_routes(struct fabric *fabric)
@@ -224,42 +187,32 @@ void forward_disown_routes(struct fabric *fabric)
 
 uint16_t forward_multicast_top(const struct forward *forward)
 {
-    unsigned blocks = forward->tenure ? forward->tenure->multicast.open_blocks : 0;
+    unsigned blocks = forward->multicast.open_blocks;
 
     return MIN(LID_MULTICAST_MIN + blocks * MLIDS_PER_BLOCK - 1, LID_MULTICAST_MAX);
 }
 
 void forward_audit(struct forward *forward)
 {
-    if (forward->tenure)
-        forward->tenure->audit_wanted = true;
+    forward->audit_wanted = true;
 }
 
 usec_t forward_step(struct forward *forward, usec_t now)
 {
-    struct tenure *tenure = forward->tenure;
-
-    if (!tenure)
+    forward->switches.now = now;
+    if (forward->unicast.phase == UNICAST_IDLE && pass_is_due(forward))
+        begin_pass(forward);
+    if (!forward->switches.map)
         return NEVER;
-    tenure->switches.now = now;
-    if (tenure->unicast.phase == UNICAST_IDLE && pass_is_due(tenure))
-        begin_pass(tenure);
-    if (!tenure->switches.map)
-        return NEVER;
-    for (size_t at = 0; tenure->audit_wanted && at < tenure->switches.count; at++)
-        audit_switch(&tenure->audit, &tenure->switches.list[at]);
-    tenure->audit_wanted = false;
+    for (size_t at = 0; forward->audit_wanted && at < forward->switches.count; at++)
+        audit_switch(&forward->audit, &forward->switches.list[at]);
+    forward->audit_wanted = false;
 
-    unicast_step(&tenure->unicast);
-    usec_t trees = multicast_step(&tenure->multicast);
-    usec_t audit = audit_step(&tenure->audit);
-    usec_t retries = recovery_step(&tenure->switches);
-    if (tenure->unicast.phase == UNICAST_IDLE && pass_is_due(tenure))
+    unicast_step(&forward->unicast);
+    usec_t trees = multicast_step(&forward->multicast);
+    usec_t audit = audit_step(&forward->audit);
+    usec_t retries = recovery_step(&forward->switches);
+    if (forward->unicast.phase == UNICAST_IDLE && pass_is_due(forward))
         return now;
     return MIN(trees, MIN(audit, retries));
-}
-
-const struct forward_stats *forward_stats(const struct forward *forward)
-{
-    return &forward->stats;
 }

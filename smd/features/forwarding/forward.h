@@ -11,11 +11,20 @@
 #include "smd/route/adoption.h"
 #include "smd/topology/topology.h"
 
+/* They outlast a tenure. */
+struct forward_stats {
+    uint64_t routings;
+    usec_t routing_time;
+    uint64_t lft_blocks_written, mft_blocks_written;
+    uint64_t audit_mismatches;
+};
+
 /* The sweep's side. All of it is valid for the life of the forwarder. */
 struct forward_env {
     struct fabric *fabric;
     struct requests *requests;
     struct job_runner jobs;
+    struct forward_stats *stats;
     uint64_t port_guid; /* this node's */
     void *context;
     /* Fills in the path and M_Key of a request to a switch. False if it is out of reach now. */
@@ -34,17 +43,13 @@ struct forward_env {
     void (*adopted)(void *context, const struct route_adoption *adoption);
 };
 
-struct forward *forward_new(const struct forward_env *env);
-void forward_free(struct forward *forward);
-
 /*
- * A tenure starts. Settled tables count as confirmed; unsettled ones, and those whose chunks never
- * arrived, are read back before use.
+ * A forwarder lasts for one tenure. Settled tables count as confirmed; unsettled ones, and those
+ * whose chunks never arrived, are read back before use.
  */
-void forward_start(struct forward *forward);
-
-/* The tenure ends. The result of a running job is dropped. */
-void forward_stop(struct forward *forward);
+struct forward *forward_new(const struct forward_env *env);
+/* The result of a running job is dropped. */
+void forward_free(struct forward *forward);
 
 /*
  * What the switch holds is unknown (0: every switch). The next forward_route sets it right: it
@@ -92,12 +97,3 @@ void forward_audit(struct forward *forward);
 
 /* Records are written only in here. It may submit requests, so step those afterwards. */
 usec_t forward_step(struct forward *forward, usec_t now);
-
-/* Since the process started. */
-struct forward_stats {
-    uint64_t routings;
-    usec_t routing_time;
-    uint64_t lft_blocks_written, mft_blocks_written;
-    uint64_t audit_mismatches;
-};
-const struct forward_stats *forward_stats(const struct forward *forward);

@@ -11,9 +11,9 @@
 
 /* The feature's part of a tenure. */
 struct routing_tenure {
-    bool started;
-    bool ahead;      /* of the commit, and so of the links that it will bring up */
-    uint32_t doubts; /* the tenure's, when every switch was last distrusted */
+    struct forward *forward; /* NULL until a round needs it */
+    bool ahead;              /* of the commit, and so of the links that it will bring up */
+    uint32_t doubts;         /* the tenure's, when every switch was last distrusted */
     uint16_t multicast_top;
     struct route_adoption adoption;
 };
@@ -25,7 +25,7 @@ static struct routing_tenure *tenure_of(const struct sweep *sweep)
 
 static struct forward *forward_of(const struct sweep *sweep)
 {
-    return ((struct forwarding_state *)sweep->sm->state[FEATURE_FORWARDING])->forward;
+    return tenure_of(sweep)->forward;
 }
 
 /* What the forwarder asks and tells. */
@@ -113,16 +113,17 @@ static void adopted(void *context, const struct route_adoption *adoption)
     sweep->tenure.hazards.incurred |= (hazard_set)(finding->count > 0) << HAZARD_ROUTE_CHANGE;
 }
 
-void forwarding_open(struct sm *sm)
+static struct forward *new_forwarder(struct sweep *sweep)
 {
-    struct forwarding_state *state = sm->state[FEATURE_FORWARDING];
+    const struct sm *sm = sweep->sm;
 
-    state->forward = forward_new(&(struct forward_env){
+    return forward_new(&(struct forward_env){
         .fabric = sm->fabric,
         .requests = sm->requests,
         .jobs = sm->jobs,
+        .stats = sm->state[FEATURE_FORWARDING],
         .port_guid = sm->port.guid,
-        .context = sm->sweep,
+        .context = sweep,
         .home_lid = home_lid,
         .address = address,
         .link_usable = link_usable,
@@ -133,14 +134,9 @@ void forwarding_open(struct sm *sm)
     });
 }
 
-void forwarding_close(struct sm *sm)
-{
-    forward_free(forward_of(sm->sweep));
-}
-
 const struct forward_stats *forwarding_stats(const struct sm *sm)
 {
-    return forward_stats(forward_of(sm->sweep));
+    return sm->state[FEATURE_FORWARDING];
 }
 
 const struct route_adoption *forwarding_adoption(const struct sm *sm)
@@ -154,9 +150,8 @@ static void start(struct sweep *sweep)
 {
     struct routing_tenure *tenure = tenure_of(sweep);
 
-    if (!tenure->started)
-        forward_start(forward_of(sweep));
-    tenure->started = true;
+    if (!tenure->forward)
+        tenure->forward = new_forwarder(sweep);
     tenure->ahead = false;
     tenure->multicast_top = forward_multicast_top(forward_of(sweep));
 }
@@ -261,6 +256,10 @@ static const struct phase phases[] = {
 static usec_t step(struct sweep *sweep)
 {
     struct forward *forward = forward_of(sweep);
+
+    if (!forward)
+        return NEVER;
+
     bool was_busy = forward_is_busy(forward);
     usec_t due = forward_step(forward, sweep->view->now);
 
@@ -269,17 +268,18 @@ static usec_t step(struct sweep *sweep)
 
 static bool is_busy(const struct sweep *sweep)
 {
-    return !forward_is_idle(forward_of(sweep));
+    return forward_of(sweep) && !forward_is_idle(forward_of(sweep));
 }
 
 static void audit(struct sweep *sweep)
 {
-    forward_audit(forward_of(sweep));
+    if (forward_of(sweep))
+        forward_audit(forward_of(sweep));
 }
 
 static void end(struct sweep *sweep)
 {
-    forward_stop(forward_of(sweep));
+    forward_free(forward_of(sweep));
 }
 
 const struct program_hooks forwarding_program = {

@@ -5,13 +5,6 @@
 #include "smd/features/forwarding/forward.h"
 
 /* The feature's state, while the node has a port. */
-struct forwarding_state {
-    struct forward *forward;
-};
-
-void forwarding_open(struct sm *sm);
-void forwarding_close(struct sm *sm);
-
 const struct forward_stats *forwarding_stats(const struct sm *sm);
 /* How this tenure's routes took the place of another manager's. */
 const struct route_adoption *forwarding_adoption(const struct sm *sm);

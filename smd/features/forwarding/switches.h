@@ -64,10 +64,9 @@ static inline struct device_id switch_id(const struct switch_state *state)
     return (struct device_id){.node_guid = state->guid};
 }
 
-/* Starts as zeros, but for the first two. */
+/* Starts as zeros, but for the first. */
 struct switches {
     const struct forward_env *env;
-    struct forward_stats *stats;
     usec_t now;
     struct fabric_map *map;    /* NULL until the tenure's first routing */
     struct switch_state *list; /* in the map's order */

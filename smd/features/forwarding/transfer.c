@@ -40,8 +40,8 @@ static bool submit(struct transfer_client *client, struct switch_state *state, u
         trouble_note_silence(switches, state, TROUBLE_EXCUSED);
         return false;
     }
-    switches->stats->lft_blocks_written += method == METHOD_SET && smp->attribute == ATTR_LFT;
-    switches->stats->mft_blocks_written += method == METHOD_SET && smp->attribute == ATTR_MFT;
+    switches->env->stats->lft_blocks_written += method == METHOD_SET && smp->attribute == ATTR_LFT;
+    switches->env->stats->mft_blocks_written += method == METHOD_SET && smp->attribute == ATTR_MFT;
     return true;
 }
 

@@ -192,8 +192,8 @@ static void announce(struct unicast *unicast, const struct routing *old)
     for (size_t at = 0; at < unicast->switches->count; at++)
         for (size_t i = 0; i < LFT_CHUNKS_MAX; i++)
             blocks += __builtin_popcountll(unicast->plan->switches[at].record.unsettled[i]);
-    unicast->switches->stats->routings++;
-    unicast->switches->stats->routing_time += took;
+    unicast->switches->env->stats->routings++;
+    unicast->switches->env->stats->routing_time += took;
     if (old && strcmp(old->engine, result->engine) != 0)
         log_notice("the routing engine changed from %s to %s%s%s", old->engine, result->engine,
                    result->warning[0] ? ": " : "", result->warning);

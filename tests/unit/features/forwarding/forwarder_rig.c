@@ -118,12 +118,11 @@ static void receive(void *context, const struct mad_in *mad)
 
 static void end_tenure(struct forwarder_rig *rig)
 {
-    if (!rig->forward)
+    if (!rig->requests)
         return;
-    forward_stop(rig->forward);
+    forward_free(rig->forward);
     if (rig->job)
         finish_job(rig);
-    forward_free(rig->forward);
     requests_free(rig->requests);
     model_detach(rig->agent);
     model_run_for(rig->model, MSEC);
@@ -141,10 +140,12 @@ void forwarder_fail_over(struct forwarder_rig *rig, size_t host)
     rig->port = model_host_port(rig->model, host);
     rig->agent = model_attach_sm(rig->port, receive, rig);
     rig->requests = requests_new(rig->fabric, model_sender(rig->agent), 0);
+    rig->stats = (struct forward_stats){0};
     rig->forward = forward_new(&(struct forward_env){
         .fabric = rig->fabric,
         .requests = rig->requests,
         .jobs = {rig, start_job},
+        .stats = &rig->stats,
         .port_guid = rig->port->guid,
         .context = rig,
         .address = address,
@@ -156,7 +157,6 @@ void forwarder_fail_over(struct forwarder_rig *rig, size_t host)
         .adopted = ignore_adoption,
     });
     rig->stop_after_sets = 0;
-    forward_start(rig->forward);
     forwarder_clear_counts(rig);
 }
 
@@ -233,7 +233,7 @@ static bool step(struct forwarder_rig *rig, usec_t limit)
     usec_t now = model_now(rig->model);
 
     window_step(rig->requests->window, now);
-    usec_t wake = forward_step(rig->forward, now);
+    usec_t wake = rig->forward ? forward_step(rig->forward, now) : NEVER;
     usec_t window = window_step(rig->requests->window, now);
 
     if (rig->job && !rig->hold_job)

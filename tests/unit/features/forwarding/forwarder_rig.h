@@ -26,6 +26,7 @@ struct forwarder_rig {
     struct fabric *fabric, *standby;
     struct requests *requests;
     struct forward *forward;
+    struct forward_stats stats;
 
     struct forwarder_record {
         struct bytes key, value;

@@ -26,7 +26,7 @@ static struct forwarder_rig *settled_tree(void **state)
 
 static uint64_t routings(const struct forwarder_rig *rig)
 {
-    return forward_stats(rig->forward)->routings;
+    return rig->stats.routings;
 }
 
 static bool has_alarm(const struct forwarder_rig *rig, const char *kind)
@@ -40,7 +40,7 @@ static void cold_switches_are_written_once_without_reading(void **state)
 
     assert_int_equal(forwarder_gets(rig, ATTR_LFT), 0);
     assert_int_equal(forwarder_sets(rig, ATTR_LFT), SWITCHES * BLOCKS);
-    assert_int_equal(forward_stats(rig->forward)->lft_blocks_written, SWITCHES * BLOCKS);
+    assert_int_equal(rig->stats.lft_blocks_written, SWITCHES * BLOCKS);
 }
 
 static void unchanged_fabric_is_not_routed_again(void **state)
@@ -154,7 +154,8 @@ static void job_of_an_ended_tenure_is_dropped(void **state)
     forwarder_publish(rig);
     forwarder_run_for(rig, MSEC);
     assert_non_null(rig->job);
-    forward_stop(rig->forward);
+    forward_free(rig->forward);
+    rig->forward = NULL;
 
     uint64_t written = rig->written;
     rig->hold_job = false;
@@ -302,7 +303,7 @@ static void audit_mends_a_damaged_block(void **state)
     forwarder_run_for(rig, 10 * SECOND);
     assert_routed(rig);
     assert_int_equal(forwarder_sets(rig, ATTR_LFT), 1);
-    assert_int_equal(forward_stats(rig->forward)->audit_mismatches, 1);
+    assert_int_equal(rig->stats.audit_mismatches, 1);
 }
 
 /* Mending the first begins while the answers of the others are on their way. */
@@ -315,7 +316,7 @@ static void audit_mends_blocks_that_it_reads_together(void **state)
     forward_audit(rig->forward);
     forwarder_run_for(rig, 10 * SECOND);
     assert_routed(rig);
-    assert_int_equal(forward_stats(rig->forward)->audit_mismatches, 6);
+    assert_int_equal(rig->stats.audit_mismatches, 6);
 }
 
 static void moving_the_master_lid_takes_a_block_a_switch_and_no_routing(void **state)
