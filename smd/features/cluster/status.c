@@ -77,9 +77,9 @@ static void put_alarms(json_t *result, const struct alarms *alarms)
     put(result, "alarm_counts", counts);
 }
 
-static json_t *describe_inherited_routes(const struct routing *routing)
+static json_t *describe_inherited_routes(const State__Routing *routing)
 {
-    if (!routing || !routing->inherited)
+    if (!routing || !routing->has_inherited_load)
         return json_null();
     return json_pack("{sI sI}", "busiest", (json_int_t)routing->inherited_load,
                      "busiest_after_reroute", (json_int_t)routing->fresh_load);

@@ -179,10 +179,10 @@ void forward_disown_routes(struct fabric *fabric)
     if (!forwarding_routing(fabric))
         return;
 
-    struct routing routing = *forwarding_routing(fabric);
-    routing.graph_hash = 0;
-    routing.memory.size = 0;
-    forwarding_put_routing(fabric, &routing);
+    State__Routing routing = *forwarding_routing(fabric);
+    routing.graph = 0;
+    routing.memory.len = 0;
+    fabric_put(fabric, &routing_table, NULL, &routing.base);
 }
 
 uint16_t forward_multicast_top(const struct forward *forward)

@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "base/guid_table.h"
-#include "proto/forwarding.pb-c.h"
+#include "base/message.h"
 
 struct lft_store {
     size_t holders;
@@ -23,7 +23,7 @@ struct forwarding {
     struct guid_table entries;
     size_t missing_count;
     uint64_t version;
-    struct routing *routing;
+    State__Routing *routing;
 };
 
 static struct forwarding *forwarding_in(const struct fabric *fabric)
@@ -133,16 +133,6 @@ static bool apply_lft(struct fabric *fabric, const uint8_t *key, const ProtobufC
     return true;
 }
 
-static void free_routing(struct routing *routing)
-{
-    if (!routing)
-        return;
-    free((char *)routing->engine);
-    free((char *)routing->credit_loop);
-    bytes_free(routing->memory);
-    free(routing);
-}
-
 static bool apply_routing(struct fabric *fabric, const uint8_t *key UNUSED,
                           const ProtobufCMessage *message)
 {
@@ -150,27 +140,14 @@ static bool apply_routing(struct fabric *fabric, const uint8_t *key UNUSED,
 
     if (value && (value->moving_lid > LID_UNICAST_MAX || value->home_lid > LID_UNICAST_MAX))
         return false;
-    free_routing(forwarding_in(fabric)->routing);
+    state__routing__free_unpacked(forwarding_in(fabric)->routing, NULL);
     forwarding_in(fabric)->routing = NULL;
-    if (!value)
-        return true;
+    if (value) {
+        struct bytes packed = message_pack(message);
 
-    struct routing routing = {
-        .graph_hash = value->graph,
-        .settings_hash = value->settings,
-        .engine = xstrdup(value->engine),
-        .moving_lid = value->moving_lid,
-        .home_lid = value->home_lid,
-        .credit_loop = value->credit_loop ? xstrdup(value->credit_loop) : NULL,
-        .lids_beyond_capacity = value->lids_beyond_capacity,
-        .inherited = value->has_inherited_load,
-        .inherited_load = value->inherited_load,
-        .fresh_load = value->fresh_load,
-    };
-    if (value->memory.len)
-        routing.memory =
-            (struct bytes){xmemdup(value->memory.data, value->memory.len), value->memory.len};
-    forwarding_in(fabric)->routing = xmemdup(&routing, sizeof(routing));
+        forwarding_in(fabric)->routing = state__routing__unpack(NULL, packed.size, packed.data);
+        bytes_free(packed);
+    }
     return true;
 }
 
@@ -187,7 +164,7 @@ static void close_forwarding(struct fabric *fabric)
         if (entries->slots[i].item)
             lft_store_release(((struct entry *)entries->slots[i].item)->store);
     guid_table_free_all(entries);
-    free_routing(forwarding_in(fabric)->routing);
+    state__routing__free_unpacked(forwarding_in(fabric)->routing, NULL);
     free(forwarding_in(fabric));
 }
 
@@ -228,7 +205,7 @@ const struct lft_record *forwarding_record(const struct fabric *fabric, uint64_t
     return entry ? &entry->record : NULL;
 }
 
-const struct routing *forwarding_routing(const struct fabric *fabric)
+const State__Routing *forwarding_routing(const struct fabric *fabric)
 {
     return forwarding_in(fabric)->routing;
 }
@@ -370,22 +347,4 @@ void forwarding_erase_others(struct fabric *fabric, const struct route_graph *gr
             fabric_erase(fabric, &lfts_table, key);
     }
     free(entries);
-}
-
-void forwarding_put_routing(struct fabric *fabric, const struct routing *routing)
-{
-    State__Routing value = STATE__ROUTING__INIT;
-
-    value.graph = routing->graph_hash;
-    value.settings = routing->settings_hash;
-    value.engine = (char *)routing->engine;
-    value.memory = (ProtobufCBinaryData){routing->memory.size, (uint8_t *)routing->memory.data};
-    value.moving_lid = routing->moving_lid;
-    value.home_lid = routing->home_lid;
-    value.credit_loop = (char *)routing->credit_loop;
-    value.lids_beyond_capacity = routing->lids_beyond_capacity;
-    value.has_inherited_load = value.has_fresh_load = routing->inherited;
-    value.inherited_load = routing->inherited_load;
-    value.fresh_load = routing->fresh_load;
-    fabric_put(fabric, &routing_table, NULL, &value.base);
 }

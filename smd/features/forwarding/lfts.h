@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "proto/forwarding.pb-c.h"
 #include "smd/core/fabric.h"
 #include "smd/ib/attributes.h"
 #include "smd/ib/smp.h"
@@ -75,20 +76,8 @@ static inline unsigned lft_chunk_count(uint32_t lid_count)
 struct bytes lft_chunk(const struct lft *lft, unsigned index);
 uint64_t lft_chunk_hash(struct bytes chunk);
 
-/* How the tables came about. */
-struct routing {
-    uint64_t graph_hash, settings_hash;
-    const char *engine;
-    struct bytes memory;
-    uint16_t moving_lid, home_lid;
-    const char *credit_loop; /* NULL if there is none */
-    uint32_t lids_beyond_capacity;
-    bool inherited; /* from another manager; and then, as they were at that time: */
-    uint64_t inherited_load, fresh_load;
-};
-
-/* NULL if nothing was routed yet. Valid until the next change. */
-const struct routing *forwarding_routing(const struct fabric *fabric);
+/* How the tables came about, or NULL if nothing was routed yet. Valid until the next change. */
+const State__Routing *forwarding_routing(const struct fabric *fabric);
 
 /*
  * Memory that holds tables. It is shared rather than copied, because tables reach 200 MB: a store
@@ -112,7 +101,6 @@ void forwarding_put_unsettled(struct fabric *fabric, uint64_t switch_guid,
                               const uint64_t unsettled[LFT_CHUNKS_MAX]);
 /* Erases the tables of switches that are not in the graph, which has them in order of GUID. */
 void forwarding_erase_others(struct fabric *fabric, const struct route_graph *graph);
-void forwarding_put_routing(struct fabric *fabric, const struct routing *routing);
 
 #define TABLE_FORWARDING 32
 #define TABLE_ROUTING 33

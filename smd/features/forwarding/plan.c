@@ -215,7 +215,7 @@ static struct route_options copy_options(const struct policy *policy)
 struct plan *plan_start(struct switches *switches, enum plan_kind kind)
 {
     const struct fabric *fabric = switches->env->fabric;
-    const struct routing *routing = forwarding_routing(fabric);
+    const State__Routing *routing = forwarding_routing(fabric);
     struct plan *plan = xcalloc(1, sizeof(*plan));
 
     plan->job = (struct job){run, done};
@@ -223,11 +223,11 @@ struct plan *plan_start(struct switches *switches, enum plan_kind kind)
     plan->map = map_hold(switches->map);
     plan->options = copy_options(fabric->policy);
     plan->options.rebalance = kind == PLAN_REBALANCE;
-    plan->options.inherited = routing && routing->inherited;
+    plan->options.inherited = routing && routing->has_inherited_load;
     plan->settings_hash = plan_settings_hash(fabric->policy);
-    if (routing && routing->memory.size)
-        plan->options.memory = (struct bytes){xmemdup(routing->memory.data, routing->memory.size),
-                                              routing->memory.size};
+    if (routing && routing->memory.len)
+        plan->options.memory =
+            (struct bytes){xmemdup(routing->memory.data, routing->memory.len), routing->memory.len};
     plan->graph = plan->map->graph;
     plan->graph.switches = xcalloc(switches->count, sizeof(*plan->graph.switches));
     plan->switches = xcalloc(switches->count, sizeof(*plan->switches));

@@ -1,5 +1,6 @@
 #include "smd/features/forwarding/unicast.h"
 
+#include "base/message.h"
 #include "smd/features/forwarding/loops.h"
 #include "smd/features/forwarding/readback.h"
 #include "smd/features/forwarding/trouble.h"
@@ -17,7 +18,7 @@ static struct fabric *fabric_of(const struct unicast *unicast)
 /* They come from the log, so that a successor raises them too. */
 static void review_alarms(struct fabric *fabric)
 {
-    const struct routing *routing = forwarding_routing(fabric);
+    const State__Routing *routing = forwarding_routing(fabric);
 
     if (routing && routing->credit_loop)
         alarm_raise(&fabric->alarms, &credit_loop_alarm, 0,
@@ -113,13 +114,13 @@ static bool all_tables_known(const struct unicast *unicast)
 
 static void follow_unchanged_routes(struct unicast *unicast)
 {
-    const struct routing *routing = forwarding_routing(fabric_of(unicast));
+    const State__Routing *routing = forwarding_routing(fabric_of(unicast));
     struct fabric_map *map = unicast->switches->map;
 
     if (!multicast_follows(unicast->multicast, map))
-        multicast_follow(
-            unicast->multicast, map,
-            route_forest_recall(&map->graph, routing ? routing->memory : (struct bytes){0}));
+        multicast_follow(unicast->multicast, map,
+                         route_forest_recall(&map->graph, routing ? from_wire(routing->memory)
+                                                                  : (struct bytes){0}));
 }
 
 static void forget_failure(struct unicast *unicast)
@@ -133,20 +134,20 @@ static void decide(struct unicast *unicast)
     struct fabric *fabric = fabric_of(unicast);
     const struct fabric_map *map = unicast->switches->map;
     bool differs = readback_finish(unicast->switches);
-    const struct routing *routing = forwarding_routing(fabric);
+    const State__Routing *routing = forwarding_routing(fabric);
     uint64_t settings = plan_settings_hash(fabric->policy);
-    bool rebalance = unicast->rebalance || (routing && routing->settings_hash != settings);
+    bool rebalance = unicast->rebalance || (routing && routing->settings != settings);
     bool lid_moves =
         routing && (routing->moving_lid != map->moving_lid || routing->home_lid != map->home.lid);
     bool hopeless = !unicast->rebalance && unicast->unroutable == (map->hash ^ settings);
 
-    if (lid_moves && map->moving_lid && routing->graph_hash && !differs &&
-        home_is_routed(unicast) && all_tables_known(unicast)) {
+    if (lid_moves && map->moving_lid && routing->graph && !differs && home_is_routed(unicast) &&
+        all_tables_known(unicast)) {
         /* Hosts wait for this, so it goes ahead of whatever else has changed. */
         unicast->again = true;
         start_plan(unicast, PLAN_MOVE_LID);
-    } else if (!hopeless && (rebalance || differs || lid_moves || !routing ||
-                             routing->graph_hash != map->hash)) {
+    } else if (!hopeless &&
+               (rebalance || differs || lid_moves || !routing || routing->graph != map->hash)) {
         unicast->rebalance = false;
         start_plan(unicast, rebalance ? PLAN_REBALANCE : PLAN_REPAIR);
     } else {
@@ -157,25 +158,21 @@ static void decide(struct unicast *unicast)
     }
 }
 
-static struct routing describe_routing(const struct plan *plan, const struct routing *old)
+static State__Routing describe_routing(const struct plan *plan, const State__Routing *old)
 {
     const struct route_result *result = &plan->result;
-    struct routing routing = {
-        .graph_hash = plan->map->hash,
-        .settings_hash = plan->settings_hash,
-        .engine = result->engine,
-        .memory = {result->memory, result->memory_size},
-        .credit_loop = result->verdict.credit_loop ? result->verdict.problem : NULL,
-        .lids_beyond_capacity = result->verdict.beyond_capacity,
-        .inherited = result->inherited,
-        .inherited_load = result->adoption.kept_load,
-        .fresh_load = result->adoption.fresh_load,
-    };
+    bool keeps_loads = result->inherited && old && !result->adoption.entries;
+    State__Routing routing = STATE__ROUTING__INIT;
 
-    if (result->inherited && old && !result->adoption.entries) {
-        routing.inherited_load = old->inherited_load;
-        routing.fresh_load = old->fresh_load;
-    }
+    routing.graph = plan->map->hash;
+    routing.settings = plan->settings_hash;
+    routing.engine = (char *)result->engine;
+    routing.memory = (ProtobufCBinaryData){result->memory_size, result->memory};
+    routing.credit_loop = result->verdict.credit_loop ? (char *)result->verdict.problem : NULL;
+    routing.lids_beyond_capacity = result->verdict.beyond_capacity;
+    routing.has_inherited_load = routing.has_fresh_load = result->inherited;
+    routing.inherited_load = keeps_loads ? old->inherited_load : result->adoption.kept_load;
+    routing.fresh_load = keeps_loads ? old->fresh_load : result->adoption.fresh_load;
     if (old && plan->kind == PLAN_MOVE_LID)
         routing = *old;
     routing.moving_lid = plan->map->moving_lid;
@@ -183,7 +180,7 @@ static struct routing describe_routing(const struct plan *plan, const struct rou
     return routing;
 }
 
-static void announce(struct unicast *unicast, const struct routing *old)
+static void announce(struct unicast *unicast, const State__Routing *old)
 {
     const struct route_result *result = &unicast->plan->result;
     usec_t took = unicast->switches->now - unicast->started;
@@ -216,18 +213,18 @@ static void publish(struct unicast *unicast)
 {
     struct fabric *fabric = fabric_of(unicast);
     struct plan *plan = unicast->plan;
-    struct routing routing = describe_routing(plan, forwarding_routing(fabric));
-    uint64_t graph_hash = routing.graph_hash;
+    State__Routing routing = describe_routing(plan, forwarding_routing(fabric));
+    uint64_t graph_hash = routing.graph;
 
-    routing.graph_hash = 0;
-    forwarding_put_routing(fabric, &routing);
+    routing.graph = 0;
+    fabric_put(fabric, &routing_table, NULL, &routing.base);
     forwarding_erase_others(fabric, &plan->graph);
     for (size_t at = 0; at < plan->graph.switch_count; at++)
         forwarding_put(fabric, plan->graph.switches[at].guid, &plan->switches[at].record,
                        plan->store, route_table(&plan->result.tables, at));
     routing = *forwarding_routing(fabric);
-    routing.graph_hash = graph_hash;
-    forwarding_put_routing(fabric, &routing);
+    routing.graph = graph_hash;
+    fabric_put(fabric, &routing_table, NULL, &routing.base);
     await_standbys(unicast, UNICAST_REPLICATING);
 }
 

@@ -358,7 +358,7 @@ static void uneven_routes_stay_through_a_takeover_a_failover_and_a_reboot(void *
 
     sweep_request(rig->sweep, true);
     rig_settle(rig);
-    assert_false(forwarding_routing(rig->fabric)->inherited);
+    assert_false(forwarding_routing(rig->fabric)->has_inherited_load);
 }
 
 static char *many_partitions(const struct sweep_rig *rig, unsigned count, const char *membership)
