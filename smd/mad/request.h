@@ -80,6 +80,14 @@ static inline void mad_begin(uint8_t *mad, uint8_t class, uint8_t class_version,
     ib_set(mad, MAD_ATTRIBUTE, attribute);
 }
 
+/* For the layer: whether the MAD, whose TID is the request's, brings the SMP's whole attribute. */
+static inline bool mad_answers_smp(const struct mad_in *mad, const struct smp_request *request)
+{
+    return ib_get(mad->data, MAD_METHOD) == METHOD_GET_RESPONSE &&
+           ib_get(mad->data, MAD_ATTRIBUTE) == request->attribute &&
+           mad->size >= SMP_DATA_OFFSET + SMP_DATA_SIZE;
+}
+
 /* For the layer: gives the result to the callback. Returns false instead if the request now has
  * another M_Key, and must be sent again. */
 bool mad_request_end(const struct fabric *fabric, struct mad_request *request,

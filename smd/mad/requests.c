@@ -136,7 +136,8 @@ void requests_receive(struct requests *requests, usec_t now, const struct mad_in
     if (mad->failed && !request->asked.patience)
         retry_or_give_up(requests, request, now, true);
     /* One who is busy is asked again when the request falls due. */
-    else if (!mad->failed && status != STATUS_BUSY)
+    else if (!mad->failed && status != STATUS_BUSY &&
+             (!is_smp || mad_answers_smp(mad, &request->asked.smp)))
         finish(requests, request,
                (struct mad_result){.outcome = status ? MAD_REFUSED : MAD_ANSWERED,
                                    .status = status,

@@ -384,8 +384,7 @@ void window_receive(struct window *window, usec_t now, const struct mad_in *mad)
         return;
     }
     /* A busy device is asked again when the request falls due. */
-    if (ib_get(mad->data, MAD_METHOD) != METHOD_GET_RESPONSE || status == STATUS_BUSY ||
-        mad->size < SMP_DATA_OFFSET + SMP_DATA_SIZE)
+    if (!mad_answers_smp(mad, &request->asked.smp) || status == STATUS_BUSY)
         return;
 
     adapt(window, now, request->tries > 1 || tid != request->first_tid);

@@ -172,6 +172,22 @@ static void a_lost_port_ends_what_was_not_cancelled(void **state UNUSED)
     wire.requests = open_requests(0);
 }
 
+/* The port pads a short MAD with zeros, which a poll would read as a link that is down. */
+static void an_smp_is_answered_only_by_its_whole_attribute(void **state UNUSED)
+{
+    _Alignas(8) uint8_t mad[MAD_SIZE];
+
+    send_now(a_get());
+    memcpy(mad, wire.mads[0], MAD_SIZE);
+    ib_set(mad, MAD_METHOD, METHOD_GET_RESPONSE);
+    requests_receive(wire.requests, MSEC, &(struct mad_in){.data = mad, .size = SMP_DATA_OFFSET});
+    ib_set(mad, MAD_ATTRIBUTE, ATTR_PORT_INFO);
+    requests_receive(wire.requests, MSEC, &(struct mad_in){.data = mad, .size = MAD_SIZE});
+    assert_int_equal(wire.results, 0);
+    reply(wire.requests, 0, false);
+    assert_true(wire.results == 1 && wire.last.outcome == MAD_ANSWERED);
+}
+
 static void only_the_verdict_that_stands_can_be_taken_back(void **state UNUSED)
 {
     struct health *health = &wire.requests->health;
@@ -200,6 +216,7 @@ int main(void)
         TEST(each_m_key_gets_every_retry),
         TEST(requests_expire_in_order_of_their_deadlines),
         TEST(a_lost_port_ends_what_was_not_cancelled),
+        TEST(an_smp_is_answered_only_by_its_whole_attribute),
         TEST(only_the_verdict_that_stands_can_be_taken_back),
     };
 
