@@ -152,17 +152,17 @@ bool attributes_plan(struct port *port)
 static void on_read(struct port *port, const struct mad_result *result);
 static void on_written(struct port *port, const struct mad_result *result);
 
-static void end_job(struct sweep *sweep, struct attribute_job *job)
+static void free_job(struct attribute_job *job)
 {
     port_work(job->blocks.port)->job = NULL;
-    DL_DELETE(sweep->tenure.jobs, job);
     free(job->blocks.tasks);
     free(job);
 }
 
 static void finish(struct attribute_job *job)
 {
-    end_job(sweep_of(device_of(job->blocks.port)), job);
+    DL_DELETE(sweep_of(device_of(job->blocks.port))->tenure.jobs, job);
+    free_job(job);
 }
 
 /* Some blocks may be new and some old. */
@@ -432,6 +432,9 @@ void attributes_end_refusals(struct port *port)
 
 void attributes_cancel(struct sweep *sweep)
 {
-    while (sweep->tenure.jobs)
-        end_job(sweep, sweep->tenure.jobs);
+    struct attribute_job *job, *next;
+
+    DL_FOREACH_SAFE (sweep->tenure.jobs, job, next)
+        free_job(job);
+    sweep->tenure.jobs = NULL;
 }

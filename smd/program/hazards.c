@@ -88,8 +88,7 @@ static uint64_t cause_of(const struct sweep *sweep, enum hazard hazard)
                      : hazard == HAZARD_PROTECTION_LOSS ? policy->m_key_protection_level
                                                         : 0;
 
-    FOR_EACH_PROGRAM_HOOK(hooks, sweep, hazard_cause)
-    {
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep, hazard_cause) {
         uint64_t own = hooks->hazard_cause(policy, hazard);
 
         cause = XXH3_64bits_withSeed(&own, sizeof(own), cause);

@@ -38,6 +38,7 @@ enum stage {
 };
 
 /* Each phase waits for the one before, and for all its requests. The functions are optional. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of a table's rows */
 struct phase {
     enum stage stage;
     const char *name; /* for a person */

@@ -295,8 +295,8 @@ struct phase *phases_list(const struct sweep *sweep)
 
     for (enum stage stage = STAGE_LOAD; stage < STAGE_END; stage++) {
         append_stage(&list, core_phases, stage);
-        FOR_EACH_PROGRAM_HOOK(hooks, sweep, phases)
-        append_stage(&list, hooks->phases, stage);
+        FOR_EACH_PROGRAM_HOOK (hooks, sweep, phases)
+            append_stage(&list, hooks->phases, stage);
         if (has_attributes(sweep, stage))
             append(&list, (struct phase){stage,
                                          stage == STAGE_LINKS ? "configuring links"

@@ -46,8 +46,8 @@ static void present(const struct port *port, struct port *shown)
         ib_set(shown->info, PI_GID_PREFIX, policy_of(device)->subnet_prefix);
         shown->owes_reregistration = reregistration_is_unfinished(device);
     }
-    FOR_EACH_PROGRAM_HOOK(hooks, sweep_of(device), present)
-    hooks->present(port, shown);
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep_of(device), present)
+        hooks->present(port, shown);
 }
 
 static void announce_changes(struct sweep *sweep, const struct node *node)

@@ -24,9 +24,9 @@ static bool gets_new_prefix(const struct port *end)
 
 static bool a_feature_needs_it(const struct device *device)
 {
-    FOR_EACH_PROGRAM_HOOK(hooks, sweep_of(device), needs_reregistration)
-    if (hooks->needs_reregistration(device))
-        return true;
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep_of(device), needs_reregistration)
+        if (hooks->needs_reregistration(device))
+            return true;
     return false;
 }
 
@@ -85,8 +85,8 @@ void reregistration_add_to_sm_lid(struct device *device, uint8_t *data)
     if (!device->end->owes_reregistration || !can_reregister(device))
         return;
     ib_set(data, PI_CLIENT_REREGISTER, 1);
-    FOR_EACH_PROGRAM_HOOK(hooks, sweep_of(device), telling_to_reregister)
-    hooks->telling_to_reregister(device->view->sm, device->end->guid);
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep_of(device), telling_to_reregister)
+        hooks->telling_to_reregister(device->view->sm, device->end->guid);
 }
 
 void reregistration_confirm(struct device *device, const uint8_t *data)
@@ -95,8 +95,8 @@ void reregistration_confirm(struct device *device, const uint8_t *data)
 
     if (ib_get(data, PI_CLIENT_REREGISTER)) {
         sm->needs_step = true;
-        FOR_EACH_PROGRAM_HOOK(hooks, sm->sweep, told_to_reregister)
-        hooks->told_to_reregister(sm, device->end->guid);
+        FOR_EACH_PROGRAM_HOOK (hooks, sm->sweep, told_to_reregister)
+            hooks->told_to_reregister(sm, device->end->guid);
     }
     end_debt(device);
 }
@@ -104,9 +104,9 @@ void reregistration_confirm(struct device *device, const uint8_t *data)
 /* Only this master knows what the port has renewed, so a successor would have to ask again. */
 bool reregistration_is_unfinished(const struct device *device)
 {
-    FOR_EACH_PROGRAM_HOOK(hooks, sweep_of(device), is_renewing)
-    if (hooks->is_renewing(device->view->sm, device->end->guid))
-        return true;
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep_of(device), is_renewing)
+        if (hooks->is_renewing(device->view->sm, device->end->guid))
+            return true;
     return device->end->owes_reregistration;
 }
 

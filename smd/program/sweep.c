@@ -83,8 +83,8 @@ void sweep_free(struct sweep *sweep)
 
 void sweep_stop(struct sweep *sweep)
 {
-    FOR_EACH_PROGRAM_HOOK(hooks, sweep, end)
-    hooks->end(sweep);
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep, end)
+        hooks->end(sweep);
     for (int id = 0; id < FEATURE_COUNT; id++)
         if (sweep->parts[id])
             memset(sweep->parts[id], 0, features[id]->program->tenure_size);
@@ -144,8 +144,8 @@ void sweep_lead(struct sweep *sweep, bool in_doubt)
     hazards_begin_tenure(sweep);
     if (in_doubt)
         sweep_verify(sweep);
-    FOR_EACH_PROGRAM_HOOK(hooks, sweep, begin)
-    hooks->begin(sweep);
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep, begin)
+        hooks->begin(sweep);
 }
 
 static bool survey_will_do(const struct sweep *sweep)
@@ -202,8 +202,8 @@ void sweep_request(struct sweep *sweep, bool rebalance)
     want_full_sweep(sweep);
     if (rebalance)
         sweep_owe(sweep, OWED_REBALANCE);
-    FOR_EACH_PROGRAM_HOOK(hooks, sweep, audit)
-    hooks->audit(sweep);
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep, audit)
+        hooks->audit(sweep);
 }
 
 void sweep_accept(struct sweep *sweep, hazard_set hazards)
@@ -303,8 +303,7 @@ usec_t sweep_step(struct sweep *sweep, usec_t now)
 
     usec_t next = step_rounds(sweep);
     if (sweep_is_leading(sweep) && !sweep->held && !sweep->view->isolated) {
-        FOR_EACH_PROGRAM_HOOK(hooks, sweep, step)
-        {
+        FOR_EACH_PROGRAM_HOOK (hooks, sweep, step) {
             usec_t due = hooks->step(sweep);
 
             next = MIN(next, due);
@@ -316,9 +315,9 @@ usec_t sweep_step(struct sweep *sweep, usec_t now)
 
 static bool is_busy(const struct sweep *sweep)
 {
-    FOR_EACH_PROGRAM_HOOK(hooks, sweep, is_busy)
-    if (hooks->is_busy(sweep))
-        return true;
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep, is_busy)
+        if (hooks->is_busy(sweep))
+            return true;
     return sweep->tenure.owed & OWED_START ||
            ((sweep->round.phase || has_work(sweep)) &&
             (!round_is_routine(sweep) || sweep->policy_seen != sweep->fabric->policy));

@@ -103,8 +103,8 @@ static void audit(struct sweep *sweep)
     timers->audit_at = timers->audit_left > 0 ? sweep->view->now + AUDIT_INTERVAL : NEVER;
     if (timers->audit_left == 0 && timers->audit_features) {
         timers->audit_features = false;
-        FOR_EACH_PROGRAM_HOOK(hooks, sweep, audit)
-        hooks->audit(sweep);
+        FOR_EACH_PROGRAM_HOOK (hooks, sweep, audit)
+            hooks->audit(sweep);
     }
 }
 

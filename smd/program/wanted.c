@@ -181,8 +181,8 @@ void granted_port_info(const struct port *port, uint8_t *wanted)
     ib_set(wanted, PI_OPERATIONAL_VLS, wanted_vls(port));
     if (port->peer)
         want_link(policy, port, wanted);
-    FOR_EACH_PROGRAM_HOOK(hooks, sweep_of(device_of(port)), want_port_info)
-    hooks->want_port_info(port, wanted);
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep_of(device_of(port)), want_port_info)
+        hooks->want_port_info(port, wanted);
 }
 
 void wanted_port_info(const struct port *port, uint8_t *wanted)
@@ -222,6 +222,6 @@ void wanted_switch_info(const struct device *device, uint8_t *wanted)
     memcpy(wanted, info, SWITCH_INFO_SIZE);
     ib_set(wanted, SI_LIFETIME, policy->packet_life_time);
     ib_set(wanted, SI_LINEAR_TOP, MIN(sweep->tenure.linear_top, ib_get(info, SI_LINEAR_CAP) - 1));
-    FOR_EACH_PROGRAM_HOOK(hooks, sweep, want_switch_info)
-    hooks->want_switch_info(device, wanted);
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep, want_switch_info)
+        hooks->want_switch_info(device, wanted);
 }

@@ -104,8 +104,7 @@ enum link_use link_use(const struct port *port)
 {
     enum link_use use = LINK_USE_FREELY;
 
-    FOR_EACH_DISCOVERY_HOOK(hooks, view_of(port), link_use)
-    {
+    FOR_EACH_DISCOVERY_HOOK (hooks, view_of(port), link_use) {
         enum link_use said = hooks->link_use(port);
 
         use = MAX(use, said);

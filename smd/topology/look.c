@@ -39,8 +39,8 @@ static void on_description(struct port *port, const struct mad_result *result)
 
 static void follow_up(struct port *port)
 {
-    FOR_EACH_DISCOVERY_HOOK(hooks, view_of(port), port_read)
-    hooks->port_read(port);
+    FOR_EACH_DISCOVERY_HOOK (hooks, view_of(port), port_read)
+        hooks->port_read(port);
     if (is_marked(port, MARK_PEER))
         probe(port);
 }

@@ -20,8 +20,8 @@ static void observe_restart(struct device *device)
 
 static void tell_of_fall(struct port *port)
 {
-    FOR_EACH_DISCOVERY_HOOK(hooks, view_of(port), port_fell)
-    hooks->port_fell(port);
+    FOR_EACH_DISCOVERY_HOOK (hooks, view_of(port), port_fell)
+        hooks->port_fell(port);
     port_doubt(port);
     device_of(port)->dirty = true;
     device_enrol(device_of(port));
@@ -48,8 +48,8 @@ static void on_fall(struct port *port)
         if (view->duty > DUTY_BRING_UP)
             log_limited(&view->link_log, view->now, level, "link %s: %s",
                         is_down ? "down" : "reset", link_name(view->fabric->policy, port).text);
-        FOR_EACH_DISCOVERY_HOOK(hooks, view, link_fell)
-        hooks->link_fell(port);
+        FOR_EACH_DISCOVERY_HOOK (hooks, view, link_fell)
+            hooks->link_fell(port);
     }
     seen(peer)->fall_told = false;
     if (is_down || port_state(peer) > PORT_INIT) {

@@ -74,8 +74,8 @@ static struct device *new_device(struct view *view, struct port *end)
     device->m_key = ib_get(end->info, PI_M_KEY);
     FOR_EACH_PORT (port, device)
         seen(port)->device = device;
-    FOR_EACH_DISCOVERY_HOOK(hooks, view, attached)
-    hooks->attached(device);
+    FOR_EACH_DISCOVERY_HOOK (hooks, view, attached)
+        hooks->attached(device);
     return device;
 }
 
@@ -169,8 +169,8 @@ void device_blank(struct device *device)
 
 void port_doubt(struct port *port)
 {
-    FOR_EACH_DISCOVERY_HOOK(hooks, view_of(port), port_doubted)
-    hooks->port_doubted(port);
+    FOR_EACH_DISCOVERY_HOOK (hooks, view_of(port), port_doubted)
+        hooks->port_doubted(port);
 }
 
 void device_mark(struct device *device, unsigned what)
