@@ -1,7 +1,5 @@
 #include "smd/program/attributes.h"
 
-#include <utlist.h>
-
 #include "smd/program/ports.h"
 #include "smd/program/refusals.h"
 
@@ -35,7 +33,6 @@ struct attribute_job {
     size_t index; /* of the attribute, in the sweep's list */
     size_t at;
     bool refused; /* some block so far */
-    struct attribute_job *prev, *next;
 };
 
 const struct attribute *attribute_numbered(uint16_t id)
@@ -152,17 +149,11 @@ bool attributes_plan(struct port *port)
 static void on_read(struct port *port, const struct mad_result *result);
 static void on_written(struct port *port, const struct mad_result *result);
 
-static void free_job(struct attribute_job *job)
+static void finish(struct attribute_job *job)
 {
     port_work(job->blocks.port)->job = NULL;
     free(job->blocks.tasks);
     free(job);
-}
-
-static void finish(struct attribute_job *job)
-{
-    DL_DELETE(sweep_of(device_of(job->blocks.port))->tenure.jobs, job);
-    free_job(job);
 }
 
 /* Some blocks may be new and some old. */
@@ -262,7 +253,6 @@ static void start(const struct attribute_job *draft)
     struct attribute_job *job = xmemdup(draft, sizeof(*draft));
 
     port_work(job->blocks.port)->job = job;
-    DL_APPEND(sweep_of(device_of(job->blocks.port))->tenure.jobs, job);
     begin_task(job);
 }
 
@@ -430,11 +420,10 @@ void attributes_end_refusals(struct port *port)
             refusal_note(port, (*each)->refusal, false);
 }
 
-void attributes_cancel(struct sweep *sweep)
+void attributes_cancel(struct view *view)
 {
-    struct attribute_job *job, *next;
-
-    DL_FOREACH_SAFE (sweep->tenure.jobs, job, next)
-        free_job(job);
-    sweep->tenure.jobs = NULL;
+    for (size_t i = 0; view->queries && i < view->all.count; i++)
+        FOR_EACH_PORT (port, view->all.items[i])
+            if (port_work(port)->job)
+                finish(port_work(port)->job);
 }

@@ -79,5 +79,5 @@ void attributes_forget(struct port *port);
 void attributes_audit(struct device *device);
 /* A port that has gone down may take what it refused before. */
 void attributes_end_refusals(struct port *port);
-/* After ask_cancel. */
-void attributes_cancel(struct sweep *sweep);
+/* Just before ask_cancel. */
+void attributes_cancel(struct view *view);

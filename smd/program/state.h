@@ -104,7 +104,6 @@ struct sweep_tenure {
     struct promises promises;
     struct timers timers;
     struct hazards hazards;
-    struct attribute_job *jobs;
 };
 
 /* Whether the view is a plain copy of the published topology, in which nothing was observed yet. */

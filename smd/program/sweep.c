@@ -88,8 +88,8 @@ void sweep_stop(struct sweep *sweep)
     for (int id = 0; id < FEATURE_COUNT; id++)
         if (sweep->parts[id])
             memset(sweep->parts[id], 0, features[id]->program->tenure_size);
+    attributes_cancel(sweep->view);
     ask_cancel(sweep->view);
-    attributes_cancel(sweep);
     alarms_end_tenure(&sweep->fabric->alarms);
     sweep->round = (struct round){0};
     sweep->tenure = (struct sweep_tenure){0};
