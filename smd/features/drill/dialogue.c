@@ -74,12 +74,6 @@ static bool read_count(struct cli *cli, const char *option, long *number)
     return false;
 }
 
-static bool confirm(struct cli *cli, const json_t *plan, long count)
-{
-    return cli_confirm(cli, "This causes a real %s of the master, %s%s.", text_of(plan, "fault"),
-                       text_of(plan, "master"), count > 1 ? ", and then of its successors" : "");
-}
-
 /* Asks again and again, and reports only the last failure. */
 static json_t *insist(struct cli *cli, const char *command, const json_t *arguments,
                       usec_t patience)
@@ -173,7 +167,9 @@ int drill_dialogue(struct cli *cli)
     if (!plan || cli_flag(cli, "dry-run"))
         return cli_print(cli, plan);
 
-    bool confirmed = confirm(cli, plan, count);
+    bool confirmed =
+        cli_confirm(cli, "This causes a real %s of the master, %s%s.", text_of(plan, "fault"),
+                    text_of(plan, "master"), count > 1 ? ", and then of its successors" : "");
     json_decref(plan);
     return confirmed ? run_drills(cli, count) : EXIT_FAILURE;
 }

@@ -5,18 +5,95 @@
  * only starts it and asks for the outcome, so it may be interrupted, and its own node may be the
  * one that fails. Each fault ends by itself.
  */
+#include "smd/config/policy.h"
 #include "smd/control/background.h"
 #include "smd/control/health.h"
 #include "smd/features/drill/dialogue.h"
 #include "smd/features/drill/inventory.h"
-#include "smd/features/drill/sa_client.h"
+#include "smd/ib/sa_wire.h"
+#include "smd/mad/requests.h"
 
+/* With the timeout it keeps fewer queries on the wire than the 16 that Linux may allow. */
+#define QUERY_INTERVAL (5 * MSEC)
+#define SA_CLIENT_TIMEOUT (50 * MSEC)
 /* Time for the master's reply to leave before it fails. */
 #define FAULT_DELAY (50 * MSEC)
 /* In failover timeouts: long enough for the takeover, and for every lease to run out. */
 #define FAULT_LENGTH 4
 #define BASELINE_ANSWERS 3
 #define BASELINE_PATIENCE (2 * SECOND)
+
+/* Uses the SA as a host would: reads MasterSMLID from its port, and asks that LID for a path. */
+struct sa_client {
+    struct call *call;
+    usec_t due;
+    uint32_t sent, answered;
+    usec_t answered_at; /* the latest */
+    usec_t longest_gap;
+};
+
+static void on_path(void *context, const struct mad_result *result)
+{
+    struct sa_client *client = context;
+
+    if (result->outcome != MAD_ANSWERED)
+        return;
+    if (client->answered++)
+        client->longest_gap = MAX(client->longest_gap, result->now - client->answered_at);
+    client->answered_at = result->now;
+}
+
+static void on_own_port(void *context, const struct mad_result *result)
+{
+    struct sa_client *client = context;
+    const struct sm *sm = client->call->sm;
+    uint8_t mad[MAD_SIZE], *record = mad + SA_HEADER_SIZE;
+
+    if (result->outcome != MAD_ANSWERED)
+        return;
+    mad_begin(mad, CLASS_SA, SA_CLASS_VERSION, METHOD_GET, SA_PATH_RECORD);
+    ib_set(mad, SA_COMPONENTS,
+           SA_BIT(PR_HAS_SGID) | SA_BIT(PR_HAS_DGID) | SA_BIT(PR_HAS_PATH_COUNT));
+    gid_make(SA_AT(record, PR_SGID), sm->fabric->policy->subnet_prefix, sm->port.guid);
+    gid_make(SA_AT(record, PR_DGID), sm->fabric->policy->subnet_prefix, sm->port.guid);
+    ib_set(record, PR_PATH_COUNT, 1);
+
+    struct mad_address sa = {
+        .qpn = 1,
+        .lid = (uint16_t)ib_get(result->data, PI_SM_LID),
+        .sl = (uint8_t)ib_get(result->data, PI_SM_SL),
+        .pkey_index = port_default_pkey_index(topology_port(sm->fabric->topology, sm->port.guid)),
+    };
+    client->sent++;
+    requests_send(sm->requests, result->now,
+                  &(struct mad_request){
+                      .mad = mad,
+                      .to = sa,
+                      .timeout = SA_CLIENT_TIMEOUT,
+                      .owner = client->call,
+                      .callback = on_path,
+                      .context = client,
+                  });
+}
+
+static void sa_client_step(struct sa_client *client, struct call *call)
+{
+    if (!call->sm || call->now < client->due)
+        return;
+    client->call = call;
+    client->due = call->now + QUERY_INTERVAL;
+    requests_send(call->sm->requests, call->now,
+                  &(struct mad_request){
+                      .smp = {.method = METHOD_GET,
+                              .attribute = ATTR_PORT_INFO,
+                              .m_key = call->fabric->policy->m_key},
+                      .fallback = M_KEY_UNTIL_ANSWERED,
+                      .timeout = SA_CLIENT_TIMEOUT,
+                      .owner = call,
+                      .callback = on_own_port,
+                      .context = client,
+                  });
+}
 
 enum kind {
     DRILL_HANDOVER,
@@ -98,12 +175,9 @@ static void start(struct call *call)
         drill->outcome = json_pack("{s:o}", "id", json_hex(own->id));
     }
 
-    json_t *result = json_object();
-    put_text(result, "fault", call_text(call, "fault"));
-    put_text(result, "master", call->status->master->name);
-    put_text(result, "witness", call->status->self->name);
-    put(result, "id", real ? json_incref(json_object_get(drill->outcome, "id")) : json_null());
-    call_done(call, result);
+    call_done(call, json_pack("{ss ss ss sO?}", "fault", call_text(call, "fault"), "master",
+                              call->status->master->name, "witness", call->status->self->name, "id",
+                              real ? json_object_get(drill->outcome, "id") : NULL));
 }
 
 static const struct command drill_command = {
@@ -160,7 +234,7 @@ static void take_baseline(struct call *call)
         drill->old_epoch = status->epoch;
         drill->standbys = count_ready(status);
     }
-    sa_client_step(&drill->client, call->sm, call, call->now);
+    sa_client_step(&drill->client, call);
     if (drill->client.answered >= BASELINE_ANSWERS)
         call_done(call, NULL);
     else if (call->now - call->began > BASELINE_PATIENCE)
@@ -221,36 +295,6 @@ static json_t *describe_timeline(const struct drill *drill, usec_t now)
     return timeline;
 }
 
-/* Hosts that reregister leave their groups and join again, so those may change in a good drill. */
-static bool must_not_change(const struct call *call, enum inventory_kind kind)
-{
-    bool lid_moves = call->fabric->policy->master_sm_lid != 0;
-
-    return kind == INVENTORY_SERVICES ||
-           (!lid_moves && (kind == INVENTORY_LIDS || kind == INVENTORY_TABLES));
-}
-
-static json_t *compare(const struct call *call, const struct inventory *before, json_t *faults)
-{
-    struct inventory after = inventory_take(call->fabric);
-    json_t *comparison = json_object();
-
-    for (enum inventory_kind kind = 0; kind < INVENTORY_KINDS; kind++) {
-        size_t changed = inventory_changed(before, &after, kind);
-        json_t *row = json_object();
-
-        put_number(row, "before", before->kinds[kind].count);
-        put_number(row, "after", after.kinds[kind].count);
-        put_number(row, "changed", changed);
-        put(comparison, inventory_kind_name(kind), row);
-        if (changed && must_not_change(call, kind))
-            append_text(faults, "%s lost or changed: %zu",
-                        kind == INVENTORY_LIDS ? "LIDs" : inventory_kind_name(kind), changed);
-    }
-    inventory_free(&after);
-    return comparison;
-}
-
 static void report(struct call *call, const struct manager_status *status)
 {
     const json_t *budget = json_object_get(call->arguments, "budget_ms");
@@ -270,7 +314,7 @@ static void report(struct call *call, const struct manager_status *status)
     put(result, "longest_gap_ms", json_real(gap_ms));
     put_number(result, "queries_sent", drill->client.sent);
     put_number(result, "queries_answered", drill->client.answered);
-    put(result, "comparison", compare(call, &drill->before, faults));
+    put(result, "comparison", inventory_compare(&drill->before, call->fabric, faults));
     put_flag(result, "passed", json_array_size(faults) == 0);
     put(result, "findings", faults);
 
@@ -292,7 +336,7 @@ static void watch(struct call *call)
         drill->fault = call->now + (flag_of(call->result, "delayed") ? FAULT_DELAY : 0);
     observe(drill, status, call->now);
     if (!drill->served)
-        sa_client_step(&drill->client, call->sm, call, call->now);
+        sa_client_step(&drill->client, call);
     if (!drill->took_over || !status->master)
         call_progress(call, "waiting for a standby to take over");
     else if (!drill->served)

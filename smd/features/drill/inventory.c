@@ -70,10 +70,9 @@ void inventory_free(struct inventory *inventory)
         free(inventory->kinds[kind].list);
 }
 
-size_t inventory_changed(const struct inventory *before, const struct inventory *after,
-                         enum inventory_kind kind)
+/* How many things that were there before are now gone or different. */
+static size_t count_changed(const struct fingerprints *old, const struct fingerprints *new)
 {
-    const struct fingerprints *old = &before->kinds[kind], *new = &after->kinds[kind];
     struct guid_table present = {0};
     size_t changed = 0;
 
@@ -85,9 +84,27 @@ size_t inventory_changed(const struct inventory *before, const struct inventory 
     return changed;
 }
 
-const char *inventory_kind_name(enum inventory_kind kind)
+json_t *inventory_compare(const struct inventory *before, const struct fabric *fabric,
+                          json_t *faults)
 {
     static const char *const names[] = {"lids", "groups", "memberships", "services", "tables"};
+    struct inventory after = inventory_take(fabric);
+    bool lid_moves = fabric->policy->master_sm_lid != 0;
+    json_t *comparison = json_object();
 
-    return names[kind];
+    for (enum inventory_kind kind = 0; kind < INVENTORY_KINDS; kind++) {
+        const struct fingerprints *old = &before->kinds[kind], *new = &after.kinds[kind];
+        size_t changed = count_changed(old, new);
+
+        put(comparison, names[kind],
+            json_pack("{sI sI sI}", "before", (json_int_t)old->count, "after",
+                      (json_int_t) new->count, "changed", (json_int_t)changed));
+        /* Hosts that reregister leave their groups and join again, so those may change. */
+        if (changed && (kind == INVENTORY_SERVICES ||
+                        (!lid_moves && (kind == INVENTORY_LIDS || kind == INVENTORY_TABLES))))
+            append_text(faults, "%s lost or changed: %zu",
+                        kind == INVENTORY_LIDS ? "LIDs" : names[kind], changed);
+    }
+    inventory_free(&after);
+    return comparison;
 }

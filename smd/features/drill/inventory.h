@@ -1,7 +1,7 @@
 /* A fingerprint of each thing that hosts rely on, to compare before and after a drill. */
 #pragma once
 
-#include "smd/core/fabric.h"
+#include "smd/control/call.h"
 
 enum inventory_kind {
     INVENTORY_LIDS,
@@ -24,8 +24,6 @@ struct inventory {
 struct inventory inventory_take(const struct fabric *fabric);
 void inventory_free(struct inventory *inventory);
 
-/* How many things of a kind that were there before are now gone or different. */
-size_t inventory_changed(const struct inventory *before, const struct inventory *after,
-                         enum inventory_kind kind);
-
-const char *inventory_kind_name(enum inventory_kind kind);
+/* Counts what has changed, by kind. Adds a line to `faults` for each kind that must not. */
+json_t *inventory_compare(const struct inventory *before, const struct fabric *fabric,
+                          json_t *faults);
