@@ -1,7 +1,73 @@
-/* `smctl drain`, `undrain` and `safe-to-stop`: taking a node out of service. */
+#include "smd/features/cluster/drain.h"
+
+#include "base/sorted.h"
+#include "proto/operations.pb-c.h"
 #include "smd/control/health.h"
-#include "smd/features/cluster/commands.h"
-#include "smd/features/cluster/operations.h"
+#include "smd/core/cluster.h"
+
+/* What operators have ordered of each node is replicated, and outlasts restarts. */
+#define TABLE_OPERATIONS 5
+
+/* The keys of the nodes that are drained. */
+static struct sorted *drained_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_OPERATIONS];
+}
+
+struct node_key {
+    uint8_t bytes[NODE_NAME_SIZE];
+};
+
+static struct node_key key_of(const char *node)
+{
+    struct node_key key = {0};
+
+    memcpy(key.bytes, node, strnlen(node, sizeof(key) - 1));
+    return key;
+}
+
+static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
+{
+    struct sorted *drained = drained_in(fabric);
+
+    free(sorted_remove(drained, key, sizeof(struct node_key)));
+    if (value && ((const State__NodeOrders *)value)->drained)
+        sorted_insert(drained, xmemdup(key, sizeof(struct node_key)), sizeof(struct node_key));
+    return true;
+}
+
+static void open_operations(struct fabric *fabric)
+{
+    fabric->parts[TABLE_OPERATIONS] = xcalloc(1, sizeof(struct sorted));
+}
+
+static void close_operations(struct fabric *fabric)
+{
+    sorted_free_all(drained_in(fabric));
+    free(drained_in(fabric));
+}
+
+const struct table operations_table = {
+    .id = TABLE_OPERATIONS,
+    .name = "operations",
+    .message = &state__node_orders__descriptor,
+    .key_size = sizeof(struct node_key),
+    .open = open_operations,
+    .close = close_operations,
+    .apply = apply,
+};
+
+static bool operations_is_drained(const struct fabric *fabric, const char *node)
+{
+    return sorted_find(drained_in(fabric), key_of(node).bytes, sizeof(struct node_key));
+}
+
+usec_t drain_step(struct control *control, usec_t now UNUSED)
+{
+    manager_set_drained(control->env.manager,
+                        operations_is_drained(control->fabric, control->name));
+    return NEVER;
+}
 
 static void name_this_node(struct call *call)
 {
@@ -35,10 +101,16 @@ static void order(struct call *call)
         return;
     }
     if (call->round == 0) {
+        State__NodeOrders record = STATE__NODE_ORDERS__INIT;
+
+        record.has_drained = record.drained = true;
         if (operations_is_drained(call->fabric, node->name) != drained)
             log_notice("node %s is %s by an operator", node->name,
                        drained ? "drained" : "undrained");
-        operations_set_drained(call->fabric, node->name, drained);
+        if (drained)
+            fabric_put(call->fabric, &operations_table, key_of(node->name).bytes, &record.base);
+        else
+            fabric_erase(call->fabric, &operations_table, key_of(node->name).bytes);
     }
     /* A master that drains itself stops writing at once; its handover commits the order. */
     if ((drained && node == call->status->master) || call_is_committed(call))
@@ -126,12 +198,9 @@ static void run_safe_to_stop(struct call *call)
 
     size_t standbys = count_ready(status) - node_is_ready(node);
     bool safe = is_safe_to_stop(status, node, &why);
-    json_t *result = json_object();
-    put_text(result, "node", node->name);
-    put_flag(result, "safe", safe);
-    put_text(result, "why_not", safe ? NULL : why.text);
-    put_number(result, "standbys_left", standbys - (standbys && node == status->master));
-    call_done(call, result);
+    standbys -= standbys && node == status->master;
+    call_done(call, json_pack("{ss sb so si}", "node", node->name, "safe", safe, "why_not",
+                              json_text(safe ? NULL : why.text), "standbys_left", (int)standbys));
 }
 
 static void show_safety(const struct cli *cli, const json_t *result)

@@ -2,11 +2,46 @@
 #include "replica/history.h"
 #include "smd/control/health.h"
 #include "smd/control/metrics.h"
-#include "smd/features/cluster/commands.h"
-#include "smd/features/cluster/operations.h"
+#include "smd/features/cluster/drain.h"
 
-static void write_role(struct metrics *page, const struct manager_status *status)
+extern const struct command status_command, handover_command, hand_out_command;
+
+static void set_level(struct call *call)
 {
+    const struct control_env *env = call->env;
+    const char *name = call_text(call, "level");
+    enum log_level level = LEVEL_ERROR;
+
+    while (name && level <= LEVEL_DEBUG && strcasecmp(name, level_name(level)) != 0)
+        level++;
+    if (level > LEVEL_DEBUG) {
+        call_fail(call, "the level must be error, warning, notice, info or debug");
+        return;
+    }
+    level = env->log_level(env->context, name ? &level : NULL);
+    call_done(call, json_pack("{s:s}", "level", level_name(level)));
+}
+
+static void show_level(const struct cli *cli, const json_t *result)
+{
+    print(cli, "%s\n", text_of(result, "level"));
+}
+
+static const struct command log_level_command = {
+    .name = "log-level",
+    .topic = TOPIC_NODE,
+    .usage = "[LEVEL]",
+    .summary = "show or set how much this node logs",
+    .help =
+        "LEVEL is error, warning, notice, info or debug. It lasts until a reload or restart.\n\n"
+        "  smctl log-level debug\n",
+    .show = show_level,
+    .run = set_level,
+};
+
+static void write_metrics(struct metrics *page)
+{
+    const struct manager_status *status = page->status;
     struct error why;
 
     metric_declare(page, "gauge", "info", "The node's name and version.");
@@ -39,10 +74,6 @@ static void write_role(struct metrics *page, const struct manager_status *status
         if (!status->nodes[i].self)
             metric_sample(page, "peer_reachable", LABELS("peer", status->nodes[i].name),
                           status->nodes[i].reachable);
-}
-
-static void write_takeovers(struct metrics *page, const struct manager_status *status)
-{
     metric_counter(page, "takeovers_total", "Times that this node became master.",
                    status->takeovers);
     if (status->takeovers && status->hosts_moved_at != NEVER)
@@ -52,25 +83,12 @@ static void write_takeovers(struct metrics *page, const struct manager_status *s
             (double)(status->hosts_moved_at - status->master_lost_at) / SECOND);
 }
 
-static void write_metrics(struct metrics *page)
-{
-    write_role(page, page->status);
-    write_takeovers(page, page->status);
-}
-
-static usec_t obey_orders(struct control *control, usec_t now UNUSED)
-{
-    manager_set_drained(control->env.manager,
-                        operations_is_drained(control->fabric, control->name));
-    return NEVER;
-}
-
 static const struct control_feature control = {
     .commands =
         LIST_OF(command, &status_command, &handover_command, &hand_out_command, &drain_command,
                 &undrain_command, &safe_to_stop_command, &log_level_command),
     .metrics = write_metrics,
-    .step = obey_orders,
+    .step = drain_step,
 };
 
 const struct feature cluster_feature = {

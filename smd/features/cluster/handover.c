@@ -5,13 +5,9 @@
 /* Takes `to`. */
 static void report_start(struct call *call, json_t *to)
 {
-    json_t *result = json_object();
-
-    put_text(result, "from", call->status->self->name);
-    put(result, "to", to);
-    put(result, "old_epoch", json_hex(call->status->epoch));
-    put_flag(result, "dry_run", call_flag(call, "dry-run"));
-    call_done(call, result);
+    call_done(call,
+              json_pack("{ss so so sb}", "from", call->status->self->name, "to", to, "old_epoch",
+                        json_hex(call->status->epoch), "dry_run", call_flag(call, "dry-run")));
 }
 
 static void run(struct call *call)

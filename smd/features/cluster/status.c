@@ -41,25 +41,13 @@ static json_t *describe_other_sms(const struct fabric *fabric, const struct mana
 
     for (size_t i = 0; i < status->foreign_count; i++) {
         const struct foreign_sm *sm = &status->foreign[i];
-        json_t *result = json_object();
 
-        put(result, "name", json_name_at(fabric, sm->port_guid));
-        put(result, "guid", json_hex(sm->port_guid));
-        put_text(result, "role", sm_state_name(sm->state));
-        put_number(result, "priority", sm->priority);
-        put_flag(result, "ignored", sm->ignored);
-        json_array_append_new(list, result);
+        json_array_append_new(
+            list, json_pack("{so so ss si sb}", "name", json_name_at(fabric, sm->port_guid), "guid",
+                            json_hex(sm->port_guid), "role", sm_state_name(sm->state), "priority",
+                            sm->priority, "ignored", sm->ignored));
     }
     return list;
-}
-
-static void list_alarms(json_t *list, const struct alarms *alarms, const char *kind)
-{
-    const struct alarm *alarm = alarm_first(alarms, kind);
-
-    for (size_t i = 0; alarm && i < ALARMS_LISTED_MAX; i++, alarm = alarm_next(alarms, alarm))
-        json_array_append_new(
-            list, json_pack("{s:s, s:o}", "kind", kind, "text", json_text(alarm->text)));
 }
 
 static void put_alarms(json_t *result, const struct alarms *alarms)
@@ -68,8 +56,11 @@ static void put_alarms(json_t *result, const struct alarms *alarms)
 
     for (size_t i = 0; i < alarms->group_count; i++) {
         const struct alarm_group *group = &alarms->groups[i];
+        const struct alarm *alarm = alarm_first(alarms, group->kind->name);
 
-        list_alarms(list, alarms, group->kind->name);
+        for (size_t n = 0; alarm && n < ALARMS_LISTED_MAX; n++, alarm = alarm_next(alarms, alarm))
+            json_array_append_new(list, json_pack("{ss so}", "kind", group->kind->name, "text",
+                                                  json_text(alarm->text)));
         if (group->count)
             put_number(counts, group->kind->name, group->count);
     }
@@ -104,15 +95,6 @@ static json_t *describe_subnet(const struct fabric *fabric, const struct manager
     put_number(result, "adapters", count - switches);
     put_number(result, "links", link_ends / 2);
     put(result, "inherited_routes", describe_inherited_routes(forwarding_routing(fabric)));
-    return result;
-}
-
-static json_t *describe_policy(const struct fabric *fabric)
-{
-    json_t *result = json_object();
-
-    put_number(result, "generation", fabric_policy_generation(fabric));
-    put(result, "drift", json_policy_parts(fabric_policy_drift(fabric)));
     return result;
 }
 
@@ -166,13 +148,6 @@ static json_t *list_problems(const struct fabric *fabric, const struct manager_s
     return list;
 }
 
-static const char *judge(const struct manager_status *status, bool troubled)
-{
-    if (!status->master && !is_led_from_outside(status))
-        return "no master";
-    return troubled ? "degraded" : "healthy";
-}
-
 static json_t *describe_takeover(const struct manager_status *status, usec_t now)
 {
     json_t *result = json_object();
@@ -196,19 +171,23 @@ static void run(struct call *call)
         json_array_append_new(nodes, describe_node(&status->nodes[i]));
 
     json_t *problems = list_problems(call->fabric, status);
+    const char *health =
+        json_array_size(problems) || call->fabric->alarms.count ? "degraded" : "healthy";
     bool safe = failover_is_safe(status, &why);
     put_text(result, "node", status->self->name);
     put_text(result, "version", SMD_VERSION);
     put_text(result, "state_dir", call->env->state_dir);
     put_text(result, "health",
-             judge(status, json_array_size(problems) || call->fabric->alarms.count));
+             status->master || is_led_from_outside(status) ? health : "no master");
     put_text(result, "master", status->master ? status->master->name : NULL);
     put(result, "epoch", json_hex(status->epoch));
     put(result, "tenure_ms", json_duration(master_is_heard(status) ? status->tenure_age : NEVER));
     put_flag(result, "failover_safe", safe);
     put_text(result, "failover_unsafe_because", safe ? NULL : why.text);
     put(result, "subnet", describe_subnet(call->fabric, status));
-    put(result, "policy", describe_policy(call->fabric));
+    put(result, "policy",
+        json_pack("{sI so}", "generation", (json_int_t)fabric_policy_generation(call->fabric),
+                  "drift", json_policy_parts(fabric_policy_drift(call->fabric))));
     put(result, "files", describe_files(own_files_of(call->control)));
     put_number(result, "waiting_lids", lids_count_waiting(call->fabric));
     put(result, "nodes", nodes);

@@ -166,15 +166,6 @@ static void show_nodes(const struct cli *cli, const json_t *status)
     grid_print(cli, grid);
 }
 
-static void show_other_sm(const struct cli *cli, const json_t *sm)
-{
-    print(cli, "Other SM  ");
-    if (json_is_string(json_object_get(sm, "name")))
-        print(cli, "%s, ", text_of(sm, "name"));
-    print(cli, "port %s: %s, priority %lld%s\n", text_of(sm, "guid"), text_of(sm, "role"),
-          number_of(sm, "priority"), flag_of(sm, "ignored") ? ", ignored" : "");
-}
-
 static bool are_alike(const json_t *a, const json_t *b)
 {
     return b && strcmp(text_of(a, "kind"), text_of(b, "kind")) == 0 &&
@@ -226,24 +217,24 @@ static void show_alarms(const struct cli *cli, const json_t *status, const char 
     }
 }
 
-static void show_findings(const struct cli *cli, const json_t *status)
+void status_show(const struct cli *cli, const json_t *status)
 {
+    show_summary(cli, status);
+    print(cli, "\n");
+    show_nodes(cli, status);
     if (json_array_size(json_object_get(status, "other_sms")) || status_exit_code(status))
         print(cli, "\n");
-    FOR_EACH_ITEM (item, json_object_get(status, "other_sms"))
-        show_other_sm(cli, item);
+    FOR_EACH_ITEM (sm, json_object_get(status, "other_sms")) {
+        print(cli, "Other SM  ");
+        if (json_is_string(json_object_get(sm, "name")))
+            print(cli, "%s, ", text_of(sm, "name"));
+        print(cli, "port %s: %s, priority %lld%s\n", text_of(sm, "guid"), text_of(sm, "role"),
+              number_of(sm, "priority"), flag_of(sm, "ignored") ? ", ignored" : "");
+    }
     FOR_EACH_ITEM (item, json_object_get(status, "problems")) {
         print_in(cli, WARN, "Problem");
         print(cli, "   %s\n", json_string_value(item));
     }
     show_alarms(cli, status, "alarms");
     show_alarms(cli, status, "peer_alarms");
-}
-
-void status_show(const struct cli *cli, const json_t *status)
-{
-    show_summary(cli, status);
-    print(cli, "\n");
-    show_nodes(cli, status);
-    show_findings(cli, status);
 }
