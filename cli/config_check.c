@@ -42,29 +42,23 @@ static void check_partition_members(const struct cli *cli, struct config *config
     free(seen.guids);
 }
 
-static json_t *describe(const char *path, const struct config *config)
-{
-    unsigned parts = 0;
-
-    for (int part = 0; part < PART_COUNT; part++)
-        parts |= config->policy->source.text[part] ? 1U << part : 0;
-    return json_pack("{so so so}", "file", json_text(path), "parts", json_policy_parts(parts),
-                     "warnings", json_warnings(config));
-}
-
 static int run_check(struct cli *cli)
 {
     const char *path = cli_text(cli, "file");
     struct config_request request = {.path = path ? path : CONFIG_DEFAULT_PATH,
                                      .node_name = cli_text(cli, "node")};
     struct error error;
+    unsigned parts = 0;
     struct config *config = config_load(&request, &error);
 
     if (!config)
         return cli_fail(cli, "%s", error.text);
     check_partition_members(cli, config);
+    for (int part = 0; part < PART_COUNT; part++)
+        parts |= config->policy->source.text[part] ? 1U << part : 0;
 
-    json_t *result = describe(request.path, config);
+    json_t *result = json_pack("{so so so}", "file", json_text(request.path), "parts",
+                               json_policy_parts(parts), "warnings", json_warnings(config));
     config_free(config);
     return cli_print(cli, result);
 }

@@ -4,7 +4,6 @@
 
 #include "cli/client.h"
 #include "cli/commands.h"
-#include "cli/state_dir.h"
 #include "smd/features/lids/import.h"
 #include "smd/features/lids/lids.h"
 #include "smd/io/config_files.h"

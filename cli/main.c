@@ -1,9 +1,209 @@
+/* smctl's command line and its help. Each command's usage text is its grammar. */
+#include <ctype.h>
 #include <pwd.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/arguments.h"
 #include "cli/client.h"
+#include "cli/commands.h"
+#include "smd/config/reader.h"
+
+#define PARAMETERS_MAX 12
+#define NAME_SIZE 32
+
+struct parameter {
+    char name[NAME_SIZE];  /* in lower case, without dashes */
+    char shown[NAME_SIZE]; /* as in the usage */
+    bool option;
+    bool takes_value;
+    bool required;
+};
+
+struct grammar {
+    struct parameter list[PARAMETERS_MAX];
+    size_t count;
+};
+
+struct invocation {
+    char **words; /* that are not taken yet */
+    size_t count;
+    bool help, version;
+    const char *group; /* the first word of several commands, when the second is missing */
+    struct error error;
+};
+
+static const struct command *const own[] = {
+    &config_check_command, &pull_files_command, &import_file_command, &dump_command,
+    &backup_command,       &restore_command,    &keygen_command,
+};
+
+/* The commands that an operator may type, in turn. NULL past the last. */
+static const struct command *command_offered(size_t index)
+{
+    const struct command *command;
+
+    for (size_t i = 0; (command = command_at(i)); i++)
+        if (command->topic != TOPIC_NONE && index-- == 0)
+            return command;
+    return index < COUNT_OF(own) ? own[index] : NULL;
+}
+
+/* A term is "NAME", "[NAME]", "[--name]" or "[--name VALUE]". */
+static struct grammar read_grammar(const char *usage)
+{
+    struct grammar grammar = {0};
+
+    while (usage && *usage) {
+        assert(grammar.count < PARAMETERS_MAX);
+
+        struct parameter *parameter = &grammar.list[grammar.count++];
+        parameter->required = *usage != '[';
+        parameter->option = strncmp(usage, "[--", 3) == 0;
+        usage += strspn(usage, "[-");
+
+        size_t length = strcspn(usage, " ]");
+        for (size_t i = 0; i < MIN(length, NAME_SIZE - 1); i++)
+            parameter->name[i] = (char)tolower((unsigned char)usage[i]);
+        snprintf(parameter->shown, NAME_SIZE, "%.*s", (int)length, usage);
+        parameter->takes_value = parameter->option && usage[length] == ' ';
+        usage += parameter->required ? length : strcspn(usage, "]");
+        usage += strspn(usage, "] ");
+    }
+    return grammar;
+}
+
+static bool take_common(struct cli *cli, struct invocation *line)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < line->count; i++) {
+        char *word = line->words[i];
+
+        if (strcmp(word, "--json") == 0)
+            cli->json = true;
+        else if (strcmp(word, "--version") == 0)
+            line->version = true;
+        else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 ||
+                 (!kept && strcmp(word, "help") == 0))
+            line->help = true;
+        else if (strncmp(word, "--socket=", strlen("--socket=")) == 0)
+            cli->socket = word + strlen("--socket=");
+        else if (strcmp(word, "--socket") != 0)
+            line->words[kept++] = word;
+        else if (++i < line->count)
+            cli->socket = line->words[i];
+        else
+            return fail_with(&line->error, "--socket needs a value");
+    }
+    line->count = kept;
+    return true;
+}
+
+static bool refuse_command(const char *word, struct error *error)
+{
+    const struct command *each;
+
+    for (size_t i = 0; (each = command_offered(i)); i++) {
+        struct suggestion suggestion = {.word = word};
+        struct phrase first = phrase_of("%.*s", (int)strcspn(each->name, " "), each->name);
+
+        suggestion_consider(&suggestion, first.text);
+        if (suggestion.best)
+            return fail_with(error, "unknown command %s; did you mean %s?", word, first.text);
+    }
+    return fail_with(error, "unknown %s %s; see smctl --help",
+                     word[0] == '-' ? "option" : "command", word);
+}
+
+/* A name has one word or two. The longer match wins. */
+static bool take_command(struct cli *cli, struct invocation *line)
+{
+    if (!line->count)
+        return fail_with(&line->error, "no command; see smctl --help");
+
+    const char *first = line->words[0];
+    size_t length = strlen(first), used = 0;
+    const struct command *each;
+    for (size_t i = 0; used < 2 && (each = command_offered(i)); i++) {
+        const char *name = each->name;
+
+        if (strncmp(name, first, length) != 0 || (name[length] && name[length] != ' '))
+            continue;
+        line->group = first;
+        if (!name[length] || (line->count > 1 && strcmp(name + length + 1, line->words[1]) == 0)) {
+            cli->command = each;
+            used = name[length] ? 2 : 1;
+        }
+    }
+    line->words += used;
+    line->count -= used;
+    if (used)
+        return true;
+    if (line->group)
+        return fail_with(&line->error, "%s needs a second word", first);
+    return refuse_command(first, &line->error);
+}
+
+static void set_text(struct cli *cli, const struct parameter *parameter, const char *value)
+{
+    /* A path need not be UTF-8, and is used only here. */
+    put(cli->arguments, parameter->name, json_string_nocheck(value));
+}
+
+static bool take_option(struct cli *cli, const struct grammar *grammar, struct invocation *line,
+                        size_t *index)
+{
+    const char *word = line->words[*index], *name = word + strlen("--");
+    size_t length = strcspn(name, "=");
+
+    for (size_t i = 0; i < grammar->count; i++) {
+        const struct parameter *option = &grammar->list[i];
+
+        if (!option->option || strncmp(option->name, name, length) != 0 || option->name[length])
+            continue;
+        if (!option->takes_value && name[length])
+            return fail_with(&line->error, "--%s takes no value", option->name);
+        if (!option->takes_value)
+            put_flag(cli->arguments, option->name, true);
+        else if (name[length])
+            set_text(cli, option, name + length + 1);
+        else if (++*index < line->count)
+            set_text(cli, option, line->words[*index]);
+        else
+            return fail_with(&line->error, "%s needs a value", word);
+        return true;
+    }
+    return fail_with(&line->error, "unknown option %s", word);
+}
+
+static const struct parameter *next_operand(const struct cli *cli, const struct grammar *grammar)
+{
+    for (size_t i = 0; i < grammar->count; i++)
+        if (!grammar->list[i].option && !cli_text(cli, grammar->list[i].name))
+            return &grammar->list[i];
+    return NULL;
+}
+
+static bool take_arguments(struct cli *cli, struct invocation *line)
+{
+    struct grammar grammar = read_grammar(cli->command->usage);
+    for (size_t i = 0; i < line->count; i++) {
+        const struct parameter *operand = next_operand(cli, &grammar);
+
+        if (strncmp(line->words[i], "--", 2) == 0) {
+            if (!take_option(cli, &grammar, line, &i))
+                return false;
+        } else if (!operand || line->words[i][0] == '-') {
+            return fail_with(&line->error, "unexpected argument %s", line->words[i]);
+        } else {
+            set_text(cli, operand, line->words[i]);
+        }
+    }
+
+    const struct parameter *missing = next_operand(cli, &grammar);
+    return !missing || !missing->required ||
+           fail_with(&line->error, "%s is missing", missing->shown);
+}
 
 /* Of one topic, or with TOPIC_NONE of any. */
 static void print_summaries(FILE *out, enum topic topic, const char *prefix)
@@ -46,39 +246,36 @@ static void print_usage(FILE *out, const struct command *command)
 static void print_command_help(const struct command *command)
 {
     print_usage(stdout, command);
-    printf("  %s\n", command->summary);
-    if (command->help)
-        printf("\n%s", command->help);
+    printf("  %s\n%s%s", command->summary, command->help ? "\n" : "",
+           command->help ? command->help : "");
 }
 
-static int misuse(struct cli *cli, const struct invocation *invocation, const char *why)
+static int misuse(struct cli *cli, const struct invocation *line)
 {
-    const struct command *command = cli->command;
-
-    cli_fail(cli, "%s", why);
-    if (command)
-        print_usage(stderr, command);
-    else if (invocation->group)
-        print_summaries(stderr, TOPIC_NONE, invocation->group);
+    cli_fail(cli, "%s", line->error.text);
+    if (cli->command)
+        print_usage(stderr, cli->command);
+    else if (line->group)
+        print_summaries(stderr, TOPIC_NONE, line->group);
     return EXIT_USAGE;
 }
 
 static int run(struct cli *cli, int argc, char **argv)
 {
-    struct invocation invocation;
-    struct error error;
-    bool understood = arguments_parse(cli, &invocation, argc, argv, &error);
+    struct invocation line = {.words = argv + 1, .count = (size_t)argc - 1};
+    bool understood =
+        take_common(cli, &line) && take_command(cli, &line) && take_arguments(cli, &line);
 
-    if (invocation.version)
+    if (line.version)
         puts(cli->json ? "{\"version\": \"" SMD_VERSION "\"}" : "smctl " SMD_VERSION);
-    else if (invocation.help && cli->command)
+    else if (line.help && cli->command)
         print_command_help(cli->command);
-    else if (invocation.help && invocation.group)
-        print_summaries(stdout, TOPIC_NONE, invocation.group);
-    else if (invocation.help || argc == 1)
+    else if (line.help && line.group)
+        print_summaries(stdout, TOPIC_NONE, line.group);
+    else if (line.help || argc == 1)
         print_help(stdout);
     else if (!understood)
-        return misuse(cli, &invocation, error.text);
+        return misuse(cli, &line);
     else if (cli->command->dialogue)
         return cli->command->dialogue(cli);
     else

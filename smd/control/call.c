@@ -5,7 +5,6 @@
 
 #include "base/message.h"
 #include "smd/control/background.h"
-#include "smd/control/walk.h"
 #include "smd/mad/requests.h"
 
 #define DEFAULT_TIMEOUT (10 * SECOND)

@@ -10,6 +10,8 @@
 #include "smd/control/call.h"
 #include "smd/control/render.h"
 
+#define WALK_TIMEOUT (120 * SECOND) /* for a result that covers the whole fabric */
+
 /* The sections of `smctl --help`. */
 enum topic {
     TOPIC_NONE, /* an operator does not type the command: a dialogue, or another node, sends it */

@@ -19,10 +19,9 @@
 
 static struct call *find_call(const struct control *control, uint64_t id)
 {
-    struct call *call = control->calls;
+    struct call *call;
 
-    while (call && call->id != id)
-        call = call->next;
+    LL_SEARCH_SCALAR(control->calls, call, id, id);
     return call;
 }
 

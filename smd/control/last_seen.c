@@ -3,9 +3,9 @@
 /* More than a subnet has LIDs. Past it, the port seen longest ago is forgotten. */
 #define SEEN_PORTS_MAX 65536
 
-struct seen_port *last_seen_of(const struct last_seen *last_seen, uint64_t port_guid)
+struct last_seen_port *last_seen_of(const struct last_seen *last_seen, uint64_t port_guid)
 {
-    struct seen_port *entry;
+    struct last_seen_port *entry;
 
     HASH_FIND(hh, last_seen->ports, &port_guid, sizeof(port_guid), entry);
     return entry;
@@ -13,7 +13,7 @@ struct seen_port *last_seen_of(const struct last_seen *last_seen, uint64_t port_
 
 static void note_port(struct last_seen *last_seen, const struct port *port)
 {
-    struct seen_port *entry = last_seen_of(last_seen, port->guid);
+    struct last_seen_port *entry = last_seen_of(last_seen, port->guid);
 
     if (!entry && HASH_COUNT(last_seen->ports) == SEEN_PORTS_MAX)
         entry = last_seen->ports;
@@ -21,7 +21,7 @@ static void note_port(struct last_seen *last_seen, const struct port *port)
         HASH_DEL(last_seen->ports, entry);
     else
         entry = xcalloc(1, sizeof(*entry));
-    *entry = (struct seen_port){
+    *entry = (struct last_seen_port){
         .port_guid = port->guid,
         .node_guid = port->node->guid,
         .number = port->number,
@@ -64,12 +64,12 @@ struct last_seen *last_seen_new(struct fabric *fabric)
 
 void last_seen_free(struct last_seen *last_seen)
 {
-    struct seen_port *entry = last_seen->ports;
+    struct last_seen_port *entry = last_seen->ports;
 
     fabric_unwatch(last_seen->fabric, &last_seen->watcher);
     HASH_CLEAR(hh, last_seen->ports);
     while (entry) {
-        struct seen_port *next = entry->hh.next;
+        struct last_seen_port *next = entry->hh.next;
 
         free(entry);
         entry = next;
@@ -77,7 +77,7 @@ void last_seen_free(struct last_seen *last_seen)
     free(last_seen);
 }
 
-struct name seen_port_name(const struct fabric *fabric, const struct seen_port *seen)
+struct name seen_port_name(const struct fabric *fabric, const struct last_seen_port *seen)
 {
     struct node node = {.guid = seen->node_guid};
 
@@ -85,7 +85,7 @@ struct name seen_port_name(const struct fabric *fabric, const struct seen_port *
     return node_name(fabric->policy, &node);
 }
 
-const struct port *seen_port_peer(const struct fabric *fabric, const struct seen_port *seen)
+const struct port *seen_port_peer(const struct fabric *fabric, const struct last_seen_port *seen)
 {
     const struct node *node = topology_node(fabric->topology, seen->peer_guid);
 

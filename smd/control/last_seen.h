@@ -9,7 +9,7 @@
 #include "smd/core/fabric.h"
 #include "smd/topology/topology.h"
 
-struct seen_port {
+struct last_seen_port {
     uint64_t port_guid, node_guid;
     uint8_t description[NODE_DESCRIPTION_SIZE];
     uint8_t number;
@@ -22,16 +22,16 @@ struct seen_port {
 struct last_seen {
     struct fabric *fabric;
     struct fabric_watcher watcher;
-    struct seen_port *ports; /* hh.next leads to one that was seen later */
+    struct last_seen_port *ports; /* hh.next leads to one that was seen later */
 };
 
 struct last_seen *last_seen_new(struct fabric *fabric);
 void last_seen_free(struct last_seen *last_seen);
 
 /* NULL if it was never seen. */
-struct seen_port *last_seen_of(const struct last_seen *last_seen, uint64_t port_guid);
+struct last_seen_port *last_seen_of(const struct last_seen *last_seen, uint64_t port_guid);
 
-struct name seen_port_name(const struct fabric *fabric, const struct seen_port *seen);
+struct name seen_port_name(const struct fabric *fabric, const struct last_seen_port *seen);
 
 /* The port that it was cabled to, or NULL if that has left too. */
-const struct port *seen_port_peer(const struct fabric *fabric, const struct seen_port *seen);
+const struct port *seen_port_peer(const struct fabric *fabric, const struct last_seen_port *seen);

@@ -1,12 +1,13 @@
 /*
  * A result that is one table. Its columns are declared once, and from them follow the daemon's
- * slices, the filter, the JSON rows, and the table that smctl prints.
+ * slices, the filter, the JSON rows, and the table that smctl prints. Slices keep a result that
+ * covers the whole fabric from stalling the owner.
  */
 #pragma once
 
+#include "base/slice.h"
+#include "base/sorted.h"
 #include "smd/control/command.h"
-#include "smd/control/filter.h"
-#include "smd/control/walk.h"
 
 struct row {
     json_t *json;
@@ -39,3 +40,35 @@ void list_check_filter(struct call *call, list_columns *columns);
 void list_send(struct call *call, const struct list *list);
 
 void list_print(const struct cli *cli, const struct list *list, const json_t *result);
+
+#define FILTER_HELP                                                                                \
+    "FILTER keeps the rows in which some field contains it, in any letter case. FIELD=VALUE and\n" \
+    "FIELD!=VALUE compare one field, named as in --json, or its first word. Commas join them.\n\n"
+
+/*
+ * Takes the row, and adds it if it passes the argument "filter". Returns whether it did. An unknown
+ * field fails the call.
+ */
+bool filter_add(struct call *call, json_t *rows, json_t *row);
+
+/* Decimal, or hexadecimal after "0x". */
+bool parse_number(const char *text, uint64_t *number);
+
+/*
+ * Whether `wanted` is the whole name or the host name in it, in any letter case. Hosts describe
+ * themselves as "HOSTNAME[.DOMAIN] DEVICE", and NVIDIA's managed switches as
+ * "MF0;HOSTNAME:MODEL/U1".
+ */
+bool is_named(const char *name, const char *wanted);
+
+/* These move the call's cursor on, in order of GUID or of key. NULL after the last. */
+const struct node *walk_next_node(struct call *call);
+const void *walk_next_item(struct call *call, const struct sorted *items, size_t key_size);
+
+/* Whether a part that has these rows may take more. */
+bool part_has_room(const json_t *rows, struct slice *slice);
+
+typedef void node_visitor(struct call *call, const struct node *node, json_t *rows);
+
+/* Visits the next nodes, and sends their rows as the array `key`, if any. True after the last. */
+bool walk_nodes(struct call *call, const char *key, node_visitor *visit);

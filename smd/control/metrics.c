@@ -56,13 +56,6 @@ static void write_alarms(struct metrics *page, const struct alarms *alarms)
                           (double)alarms->groups[i].count);
 }
 
-static void write_sweeps(struct metrics *page, struct sweep_status sweep)
-{
-    metric_counter(page, "sweeps_total", "Sweeps that this node finished.", sweep.sweeps);
-    metric_counter(page, "smps_sent_total", "SMPs that sweeps sent.", sweep.smps_sent);
-    metric_counter(page, "smps_lost_total", "SMPs that got no answer.", sweep.smps_lost);
-}
-
 static void write_sa(struct metrics *page, const struct sa_statistics *sa)
 {
     static const char *const bounds[SA_LATENCY_BUCKETS] = {"0.001", "0.01", "0.1", "1", "+Inf"};
@@ -90,7 +83,11 @@ void metrics_write(FILE *out, const struct manager *manager, usec_t now)
     manager_status(manager, now, &status);
     write_alarms(&page, &page.fabric->alarms);
     if (sm) {
-        write_sweeps(&page, sweep_status(sm->sweep));
+        struct sweep_status sweep = sweep_status(sm->sweep);
+
+        metric_counter(&page, "sweeps_total", "Sweeps that this node finished.", sweep.sweeps);
+        metric_counter(&page, "smps_sent_total", "SMPs that sweeps sent.", sweep.smps_sent);
+        metric_counter(&page, "smps_lost_total", "SMPs that got no answer.", sweep.smps_lost);
         write_sa(&page, sa_statistics(sm->sa));
     }
     FOR_EACH_FEATURE (feature, control)

@@ -8,8 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "smd/features/files/reload.h"
-#include "smd/features/history/recorder.h"
+#include "smd/features/files/apply.h"
+#include "smd/features/history/feature.h"
 #include "smd/features/lids/lids.h"
 #include "smd/io/duties.h"
 #include "smd/io/local_port.h"

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "smd/core/policy.h"
-#include "smd/features/files/reload.h"
+#include "smd/features/files/apply.h"
 #include "smd/features/lids/import.h"
 #include "smd/io/duties.h"
 #include "smd/io/fault.h"

@@ -1,6 +1,6 @@
 #include "smd/io/reload.h"
 
-#include "smd/features/files/reload.h"
+#include "smd/features/files/apply.h"
 #include "smd/io/config_files.h"
 #include "smd/io/peers.h"
 #include "smd/manager/node_keys.h"

@@ -124,7 +124,8 @@ struct manager *manager_new(const struct manager_settings *settings, const struc
     });
     manager->accepted_hazards = settings->accepted_hazards;
     manager->hosts_moved_at = manager->released_at = NEVER;
-    sa_relay_init(&manager->relay);
+    manager->relay.reads_until = manager->relay.former_until = LONG_AGO;
+    manager->relay.last_request_at = LONG_AGO;
     manager_set_members(manager, settings->members, settings->member_count);
     for (int id = 0; id < FEATURE_COUNT; id++)
         if (features[id]->manager && features[id]->manager->state_size)

@@ -24,11 +24,6 @@ struct waiting_write {
     _Alignas(8) uint8_t mad[];
 };
 
-void sa_relay_init(struct sa_relay *relay)
-{
-    relay->reads_until = relay->former_until = relay->last_request_at = LONG_AGO;
-}
-
 static void drop_oldest(struct sa_relay *relay)
 {
     struct waiting_write *write = relay->waiting;
@@ -195,9 +190,8 @@ void sa_relay_on_message(struct manager *manager, enum channel channel, struct b
 {
     Wire__Relay *message = wire__relay__unpack(NULL, content.size, content.data);
 
-    if (!message)
-        return;
-    take_relay(manager, channel, message);
+    if (message)
+        take_relay(manager, channel, message);
     wire__relay__free_unpacked(message, NULL);
 }
 

@@ -18,7 +18,6 @@ struct sa_relay {
     struct log_limit complaints;
 };
 
-void sa_relay_init(struct sa_relay *relay);
 void sa_relay_clear(struct sa_relay *relay);
 
 /* A request from the fabric; a write or its answer from a member; the answer of this node's SA. */

@@ -3,7 +3,7 @@
 #include "base/message.h"
 #include "proto/control.pb-c.h"
 #include "smd/control/control.h"
-#include "smd/features/files/reload.h"
+#include "smd/features/files/apply.h"
 #include "smd/io/config_files.h"
 
 struct session {

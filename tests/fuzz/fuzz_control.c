@@ -4,7 +4,7 @@
  */
 #include "proto/control.pb-c.h"
 #include "smd/control/control.h"
-#include "smd/features/files/reload.h"
+#include "smd/features/files/apply.h"
 #include "tests/fuzz/live.h"
 
 #define ROUNDS 4

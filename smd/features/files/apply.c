@@ -3,6 +3,8 @@
  * its replica. The master accepts the outcome only if the policy is still the one that was judged
  * by; if it is not, the node judges again. So of two applies at once, neither undoes the other.
  */
+#include "smd/features/files/apply.h"
+
 #include "smd/control/health.h"
 #include "smd/features/files/change.h"
 #include "smd/features/files/own_files.h"
@@ -116,15 +118,6 @@ static void prepare_asked(struct call *call)
         finish_here(call, &plan);
 }
 
-static void log_remarks(const struct config_plan *plan)
-{
-    json_t *remarks = plan_remarks(plan);
-
-    FOR_EACH_ITEM (line, remarks)
-        log_warning("%s", json_string_value(line));
-    json_decref(remarks);
-}
-
 /*
  * A node that is behind takes up its own keys, since they may be what brings it a master, and
  * judges again when it has caught up.
@@ -132,9 +125,11 @@ static void log_remarks(const struct config_plan *plan)
 static void carry_out(struct call *call, const struct config_plan *plan, bool behind)
 {
     struct own_files *files = own_files_of(call->control);
+    json_t *remarks = behind ? NULL : plan_remarks(plan);
 
-    if (!behind)
-        log_remarks(plan);
+    FOR_EACH_ITEM (line, remarks)
+        log_warning("%s", json_string_value(line));
+    json_decref(remarks);
     if (plan->taken && !behind) {
         call->uid = files->uid;
         send_plan(call, plan, files->cause);
@@ -207,15 +202,6 @@ static void run_apply(struct call *call)
             &(struct policy_author){.cause = cause, .node = call->asked, .uid = call->uid});
 }
 
-static void note_acceptance(struct own_files *files, struct apply *apply)
-{
-    if (apply->sent == files->latest)
-        files->cause = NULL;
-    if (apply->sent == files->sent && !files->sent_is_overtaken)
-        own_files_take_up(files, apply->sent);
-    stop_sending(apply);
-}
-
 static void conclude_apply(struct call *call)
 {
     struct own_files *files = own_files_of(call->control);
@@ -227,9 +213,13 @@ static void conclude_apply(struct call *call)
         call_restart(call);
         return;
     }
-    if (call->round == 0)
-        note_acceptance(files, apply);
-
+    if (call->round == 0) {
+        if (apply->sent == files->latest)
+            files->cause = NULL;
+        if (apply->sent == files->sent && !files->sent_is_overtaken)
+            own_files_take_up(files, apply->sent);
+        stop_sending(apply);
+    }
     if (!own_files_await_base(files, call->now, &apply->base_by))
         call_done_with_result(call);
 }
@@ -261,5 +251,53 @@ const struct command config_apply_command = {
     APPLY_STAGES(prepare_asked),
 };
 
-const struct command config_reload_command = {.name = "config apply", APPLY_STAGES(prepare_reload)};
-const struct command config_resume_command = {.name = "config apply", APPLY_STAGES(prepare_resume)};
+/* These two run for nobody. The first reads the files; the second applies those last read. */
+static const struct command config_reload_command = {.name = "config apply",
+                                                     APPLY_STAGES(prepare_reload)};
+static const struct command config_resume_command = {.name = "config apply",
+                                                     APPLY_STAGES(prepare_resume)};
+
+void files_on_start(struct control *control, usec_t now, struct config *config, const char *fault,
+                    struct bytes base)
+{
+    struct own_files *files = own_files_of(control);
+
+    base_decode(&files->base, base);
+    files->in_force = config_hold(config);
+    own_files_on_read(files, fault ? NULL : config, fault);
+    if (fault)
+        return;
+    files->cause = "start";
+    files->uid = NO_USER;
+    background_start(&files->applying, control, now, &config_resume_command);
+}
+
+void files_on_reload(struct control *control, usec_t now, uint32_t uid)
+{
+    struct own_files *files = own_files_of(control);
+
+    files->applying.pause = 0;
+    background_start(&files->applying, control, now, &config_reload_command)->uid = uid;
+}
+
+void files_on_read(struct control *control, uint64_t call, struct config *config,
+                   const char *failure)
+{
+    if (control_give_files(control, call, config, failure))
+        own_files_on_read(own_files_of(control), config, failure);
+}
+
+bool files_are_settled(struct control *control)
+{
+    return background_is_done(&own_files_of(control)->applying, own_files_of(control)->cause);
+}
+
+usec_t files_step(struct control *control, usec_t now)
+{
+    struct own_files *files = own_files_of(control);
+    usec_t base = own_files_step(files, now);
+    usec_t applying =
+        background_repeat(&files->applying, control, now, &config_resume_command, files->cause);
+
+    return MIN(base, applying);
+}

@@ -48,16 +48,6 @@ void candidate_clear(struct candidate *candidate)
     *candidate = (struct candidate){0};
 }
 
-static void log_change(const struct fabric *fabric)
-{
-    struct generation row;
-
-    fabric_policy_history(fabric, 0, &row);
-    log_notice("policy generation %" PRIu64 " is in force, by %s on %s%s%s", row.number,
-               row.change->cause, row.change->node, row.change->summary ? ": " : "",
-               row.change->summary ? row.change->summary : "");
-}
-
 /* A change writes the old policy and the new. If they are large, a turn has time for only one. */
 static bool has_made_room(struct call *call, struct change *change)
 {
@@ -75,6 +65,8 @@ static bool has_made_room(struct call *call, struct change *change)
 
 void change_start(struct call *call, struct change *change, const struct policy_author *author)
 {
+    struct generation row;
+
     /* Ports could be left with an M_Key that no node remembers. */
     if (alarm_is_raised(&call->fabric->alarms, "store-failed")) {
         call_fail(call, "the master cannot write its store, so the policy cannot change");
@@ -86,8 +78,10 @@ void change_start(struct call *call, struct change *change, const struct policy_
     change->started = true;
     change->made = fabric_policy_change(call->fabric, change->candidate.policy, author);
     change->generation = fabric_policy_generation(call->fabric);
-    if (change->made)
-        log_change(call->fabric);
+    if (change->made && fabric_policy_history(call->fabric, 0, &row))
+        log_notice("policy generation %" PRIu64 " is in force, by %s on %s%s%s", row.number,
+                   row.change->cause, row.change->node, row.change->summary ? ": " : "",
+                   row.change->summary ? row.change->summary : "");
     change->mark = journal_mark(&call->fabric->journal);
 }
 

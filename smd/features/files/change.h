@@ -39,6 +39,3 @@ void change_start(struct call *call, struct change *change, const struct policy_
 void change_await(struct call *call, const struct change *change);
 json_t *change_result(const struct call *call, const struct change *change);
 void show_change(const struct cli *cli, const json_t *result);
-
-/* These two run for nobody. The first reads the files; the second applies those last read. */
-extern const struct command config_reload_command, config_resume_command;

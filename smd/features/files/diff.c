@@ -1,20 +1,169 @@
 /* config diff: what applying this node's files would change. */
 #include "base/bits.h"
+#include "smd/config/name_map.h"
 #include "smd/config/settings.h"
-#include "smd/control/walk.h"
+#include "smd/config/unseen.h"
+#include "smd/control/list.h"
 #include "smd/core/cluster.h"
 #include "smd/features/files/change.h"
-#include "smd/features/files/mismatches.h"
+#include "smd/features/forwarding/route_files.h"
+#include "smd/features/lids/lids.h"
 #include "smd/features/multicast/group_values.h"
+#include "smd/features/partitions/partitions.h"
+#include "smd/ib/mgid.h"
+#include "smd/topology/capacity.h"
+
+#define GUIDS_PER_ROUND 8192
+
+struct tally {
+    size_t count;
+    char *example;
+};
 
 struct diff {
     struct candidate candidate;
     struct policy *from; /* NULL until the candidate is parsed */
     const struct policy *to;
     bool partitions_differ;
-    struct mismatches *mismatches;
     size_t links_reset, ports_rejoining;
+
+    /* Where the new policy does not fit the fabric. */
+    struct guid_list members; /* that `to` lists */
+    size_t looked_up;         /* of those, and then of its roots */
+    struct unseen unseen_members, unseen_roots;
+    struct tally misnamed; /* ports that are listed by their node's GUID */
+    struct tally stranded; /* members of groups that change, which cannot be made to rejoin */
+    /* By P_Key: IPoIB's broadcast group if it is new or changes, and the ports too slow for it. */
+    const struct policy_group *groups[PKEY_BASE + 1];
+    struct tally shut_out[PKEY_BASE + 1];
 };
+
+static void find_changed_broadcasts(struct diff *diff)
+{
+    const struct policy *from = diff->from, *to = diff->to;
+
+    for (size_t i = 0; i < policy_partitions(to)->group_count; i++)
+        if (mgid_is_broadcast(policy_partitions(to)->groups[i].mgid))
+            diff->groups[policy_partitions(to)->groups[i].pkey & PKEY_BASE] =
+                &policy_partitions(to)->groups[i];
+    for (size_t i = 0; i < policy_partitions(from)->group_count; i++) {
+        const struct policy_group *old = &policy_partitions(from)->groups[i];
+        const struct policy_group **group = &diff->groups[old->pkey & PKEY_BASE];
+
+        if (*group && mgid_is_broadcast(old->mgid) && old->rate == (*group)->rate &&
+            old->mtu == (*group)->mtu)
+            *group = NULL;
+    }
+}
+
+static bool is_misnamed(const struct diff *diff, const struct fabric *fabric,
+                        const struct port *port)
+{
+    return policy_lists_guid(diff->to, port->node->guid) &&
+           !topology_port(fabric->topology, port->node->guid) &&
+           !policy_lists_guid(diff->to, port->guid);
+}
+
+/* `pkeys` are those that the new policy gives this end port. */
+static void check_fit(struct diff *diff, const struct fabric *fabric, const struct port *port,
+                      const struct pkey_set *pkeys)
+{
+    if (port->node->type == NODE_SWITCH || !port->peer)
+        return;
+    if (is_misnamed(diff, fabric, port) && diff->misnamed.count++ == 0)
+        diff->misnamed.example =
+            xasprintf(GUID_FORMAT " for %s, which is " GUID_FORMAT, port->node->guid,
+                      port_name(fabric->policy, port).text, port->guid);
+
+    struct capacity link = link_capacity(port);
+    for (size_t i = 0; i < pkeys->count; i++) {
+        uint16_t base = pkeys->pkeys[i] & PKEY_BASE;
+        const struct policy_group *group = diff->groups[base];
+        bool both_kinds = i > 0 && (pkeys->pkeys[i - 1] & PKEY_BASE) == base;
+
+        if (group && !both_kinds &&
+            (rate_compare(link.rate, group->rate) < 0 || link.mtu < group->mtu) &&
+            diff->shut_out[base].count++ == 0)
+            diff->shut_out[base].example =
+                xasprintf("%s, with %s Gb/s and MTU %u", port_name(fabric->policy, port).text,
+                          rate_name(link.rate), mtu_bytes(link.mtu));
+    }
+}
+
+/* A port that is absent keeps its LID. A node's GUID among the members has its own warning. */
+static bool was_seen(const struct fabric *fabric, uint64_t guid)
+{
+    return topology_port(fabric->topology, guid) || lids_of(fabric, guid).lid ||
+           topology_node(fabric->topology, guid);
+}
+
+/* Looks for some more of the GUIDs that the new policy lists. Returns whether that was all. */
+static bool look_up_guids(struct diff *diff, const struct fabric *fabric)
+{
+    const struct guid_list *members = &diff->members, *roots = policy_root_guids(diff->to);
+    size_t node_count, count = members->count + roots->count;
+    size_t end = MIN(diff->looked_up + GUIDS_PER_ROUND, count);
+
+    topology_nodes(fabric->topology, &node_count);
+    if (node_count == 0)
+        return true;
+    for (size_t i = diff->looked_up; i < end; i++) {
+        bool is_member = i < members->count;
+        uint64_t guid = is_member ? members->guids[i] : roots->guids[i - members->count];
+
+        if (!was_seen(fabric, guid))
+            unseen_add(is_member ? &diff->unseen_members : &diff->unseen_roots, guid);
+    }
+    diff->looked_up = end;
+    return end == count;
+}
+
+static const char *ports_such_as(const struct tally *tally)
+{
+    return tally->count == 1 ? "port:" : "ports, such as";
+}
+
+static json_t *fit_warnings(const struct diff *diff)
+{
+    const struct partitions *partitions = policy_partitions(diff->to);
+    const struct tally *tally = &diff->misnamed;
+    json_t *lines = json_array();
+
+    if (diff->unseen_members.count)
+        append_text(lines, "%s", unseen_warning(&diff->unseen_members, "the partitions list").text);
+    if (diff->unseen_roots.count)
+        append_text(lines, "%s", unseen_warning(&diff->unseen_roots, "the root file lists").text);
+    if (policy_names(diff->from)->count && !policy_names(diff->to)->count)
+        append_text(lines, "the name map has become empty, where the cluster's has %zu",
+                    policy_names(diff->from)->count);
+    if (policy_root_guids(diff->from)->count && !policy_root_guids(diff->to)->count)
+        append_text(lines, "the root file has become empty, where the cluster's has %zu",
+                    policy_root_guids(diff->from)->count);
+    if (tally->count)
+        append_text(lines,
+                    "the partitions give a node's GUID, which has no effect, for %zu "
+                    "%s %s",
+                    tally->count, ports_such_as(tally), tally->example);
+    tally = &diff->stranded;
+    if (tally->count)
+        append_text(lines,
+                    "groups would change, so IPoIB must be restarted where smd cannot "
+                    "ask for a reregistration, on %zu %s %s",
+                    tally->count, ports_such_as(tally), tally->example);
+    for (size_t i = 0; i < partitions->count; i++) {
+        const struct partition *partition = &partitions->list[i];
+        const struct policy_group *group = diff->groups[partition->pkey];
+
+        tally = &diff->shut_out[partition->pkey];
+        if (tally->count)
+            append_text(lines,
+                        "IPoIB in partition %s needs %s Gb/s and MTU %u, which shuts "
+                        "out %zu %s %s",
+                        partition->name, rate_name(group->rate), mtu_bytes(group->mtu),
+                        tally->count, ports_such_as(tally), tally->example);
+    }
+    return lines;
+}
 
 static json_t *changed_settings(const struct diff *diff)
 {
@@ -130,8 +279,8 @@ static void count_rejoin(struct diff *diff, const struct fabric *fabric, const s
         return;
     if (port_capabilities(port) & CAP_CLIENT_REREGISTER && !diff->to->no_clients_rereg)
         diff->ports_rejoining++;
-    else
-        mismatches_note_stranded(diff->mismatches, fabric, port);
+    else if (diff->stranded.count++ == 0)
+        diff->stranded.example = xstrdup(port_name(fabric->policy, port).text);
 }
 
 static void add_port(json_t *list, const struct call *call, const struct port *port)
@@ -146,7 +295,7 @@ static void add_port(json_t *list, const struct call *call, const struct port *p
     count_rejoin(diff, call->fabric, port);
     present_pkeys(diff, port, &subject, &from);
     policy_port_pkeys(diff->to, &subject, &to);
-    mismatches_consider(diff->mismatches, call->fabric, port, &to);
+    check_fit(diff, call->fabric, port, &to);
     json_t *gains = pkeys_only_in(&to, &from), *loses = pkeys_only_in(&from, &to);
     bool moves = to.index0 != from.index0 && first_pkey(&to) != first_pkey(&from);
 
@@ -194,11 +343,10 @@ static void run_diff(struct call *call)
     struct diff *diff = call->state;
 
     if (diff->from) {
-        if (mismatches_look_up_guids(diff->mismatches, call->fabric) &&
-            walk_nodes(call, "ports", add_ports))
+        if (look_up_guids(diff, call->fabric) && walk_nodes(call, "ports", add_ports))
             call_done(call, json_pack("{sI sI so}", "links_reset", (json_int_t)diff->links_reset,
                                       "ports_rejoining", (json_int_t)diff->ports_rejoining,
-                                      "warnings", mismatches_warnings(diff->mismatches)));
+                                      "warnings", fit_warnings(diff)));
         return;
     }
     if (!candidate_await_attached(call, &diff->candidate))
@@ -206,7 +354,8 @@ static void run_diff(struct call *call)
     diff->to = diff->candidate.policy;
     diff->from = policy_hold(call->fabric->policy);
     diff->partitions_differ = policy_differences(diff->from, diff->to) >> PART_PARTITIONS & 1;
-    diff->mismatches = mismatches_new(diff->from, diff->to);
+    diff->members = policy_listed_guids(diff->to);
+    find_changed_broadcasts(diff);
     call_part(call, summary(call, diff));
 }
 
@@ -214,7 +363,11 @@ static void release_diff(void *state)
 {
     struct diff *diff = state;
 
-    mismatches_free(diff->mismatches);
+    free(diff->members.guids);
+    free(diff->misnamed.example);
+    free(diff->stranded.example);
+    for (size_t i = 0; i < COUNT_OF(diff->shut_out); i++)
+        free(diff->shut_out[i].example);
     policy_free(diff->from);
     candidate_clear(&diff->candidate);
 }

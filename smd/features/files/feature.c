@@ -1,8 +1,10 @@
 /* Keeps each node's files and the cluster's policy in step: only an edit is applied. */
 #include "smd/control/metrics.h"
-#include "smd/features/files/commands.h"
+#include "smd/features/files/apply.h"
 #include "smd/features/files/own_files.h"
-#include "smd/features/files/reload.h"
+
+extern const struct command config_diff_command, config_apply_command, config_history_command,
+    config_rollback_command, config_show_command, config_pull_command, config_reread_command;
 
 static void write_metrics(struct metrics *page)
 {

@@ -18,12 +18,8 @@ struct own_files *own_files_of(struct control *control)
     struct own_files *files = control->state[FEATURE_FILES];
 
     files->env = &control->env;
+    files->fabric = control->fabric;
     return files;
-}
-
-static struct fabric *fabric_of(const struct own_files *files)
-{
-    return manager_fabric(files->env->manager);
 }
 
 static void keep(struct config **place, struct config *config)
@@ -37,10 +33,10 @@ static void keep(struct config **place, struct config *config)
 static void set_alarm(struct own_files *files, uint64_t subject, const char *why)
 {
     if (why)
-        alarm_raise(&fabric_of(files)->alarms, &files_refused_alarm, subject,
+        alarm_raise(&files->fabric->alarms, &files_refused_alarm, subject,
                     "this node's files are not in force: %s", why);
     else
-        alarm_clear(&fabric_of(files)->alarms, &files_refused_alarm, subject);
+        alarm_clear(&files->fabric->alarms, &files_refused_alarm, subject);
 }
 
 void own_files_refuse(struct own_files *files, const char *why)
@@ -60,14 +56,6 @@ void own_files_on_read(struct own_files *files, struct config *config, const cha
     files->base_is_due = true;
 }
 
-void own_files_start(struct own_files *files, struct config *config, const char *fault,
-                     struct bytes base)
-{
-    base_decode(&files->base, base);
-    keep(&files->in_force, config);
-    own_files_on_read(files, fault ? NULL : config, fault);
-}
-
 void own_files_close(struct control *control)
 {
     struct own_files *files = own_files_of(control);
@@ -80,11 +68,9 @@ void own_files_close(struct control *control)
 
 enum file_state own_files_state(const struct own_files *files, enum policy_part part)
 {
-    const struct fabric *fabric = fabric_of(files);
-
-    if (!files->latest || !fabric_policy_generation(fabric))
+    if (!files->latest || !fabric_policy_generation(files->fabric))
         return FILE_AGREES;
-    return base_judge(&files->base, part, files->latest->policy, fabric->policy);
+    return base_judge(&files->base, part, files->latest->policy, files->fabric->policy);
 }
 
 void own_files_take_up(struct own_files *files, struct config *config)
@@ -101,7 +87,7 @@ struct config *own_files_send(struct own_files *files, bool changes_policy)
     keep(&files->sent, files->latest);
     files->sent_is_overtaken = false;
     files->senders++;
-    files->sent_against = changes_policy ? fabric_policy_id(fabric_of(files)) : 0;
+    files->sent_against = changes_policy ? fabric_policy_id(files->fabric) : 0;
     return config_hold(files->sent);
 }
 
@@ -117,7 +103,7 @@ void own_files_sent(struct own_files *files, struct config *config)
 /* Makes a base of those `parts` of the files that agree. Returns whether that is news. */
 static bool note_agreement(struct own_files *files, const struct config *config, unsigned parts)
 {
-    const struct fabric *fabric = fabric_of(files);
+    const struct fabric *fabric = files->fabric;
     bool news = false;
 
     parts &= ~policy_differences(config->policy, fabric->policy);
@@ -146,7 +132,7 @@ static unsigned baseless_parts(const struct own_files *files)
 
 static void watch_policy(struct own_files *files)
 {
-    uint64_t id = fabric_policy_id(fabric_of(files));
+    uint64_t id = fabric_policy_id(files->fabric);
 
     if (id == files->policy_id)
         return;
@@ -164,7 +150,7 @@ static void watch_policy(struct own_files *files)
  */
 static bool policy_is_committed(struct own_files *files, const struct manager_status *status)
 {
-    const struct journal *journal = &fabric_of(files)->journal;
+    const struct journal *journal = &files->fabric->journal;
 
     if (files->epoch != status->epoch) {
         files->epoch = status->epoch;
@@ -191,7 +177,7 @@ usec_t own_files_step(struct own_files *files, usec_t now)
     files->base_is_due = false;
     if (!files->senders)
         keep(&files->sent, NULL);
-    if (!policy_differences(files->latest->policy, fabric_of(files)->policy))
+    if (!policy_differences(files->latest->policy, files->fabric->policy))
         own_files_refuse(files, NULL);
     return NEVER;
 }

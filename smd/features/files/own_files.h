@@ -6,6 +6,7 @@
 
 struct own_files {
     const struct control_env *env;
+    struct fabric *fabric;
     struct policy_base base;
     struct config *in_force; /* whose node keys are */
     struct config *latest;   /* the last that were read without a mistake, or NULL */
@@ -28,9 +29,6 @@ struct own_files {
 
 struct own_files *own_files_of(struct control *control);
 
-/* As for files_on_start. */
-void own_files_start(struct own_files *files, struct config *config, const char *fault,
-                     struct bytes base);
 void own_files_close(struct control *control);
 
 /* `config` is NULL, with a `failure`, if they have a mistake. */

@@ -28,12 +28,6 @@ static unsigned *set_for(struct config_plan *plan, const struct call *call, enum
     return state == FILE_STALE ? &plan->stale : &plan->clashing;
 }
 
-static void leave_part(struct policy *merged, const struct policy *cluster, enum policy_part part)
-{
-    merged->source.text[part] = cluster->source.text[part];
-    merged->parsed[part] = cluster->parsed[part];
-}
-
 void plan_make(struct config_plan *plan, const struct call *call, const struct config *config,
                enum insistence insistence)
 {
@@ -44,8 +38,10 @@ void plan_make(struct config_plan *plan, const struct call *call, const struct c
 
         if (set)
             *set |= 1U << part;
-        if (set != &plan->taken && set != &plan->clashing && insistence != BY_FORCE)
-            leave_part(&plan->merged, call->fabric->policy, part);
+        if (set != &plan->taken && set != &plan->clashing && insistence != BY_FORCE) {
+            plan->merged.source.text[part] = call->fabric->policy->source.text[part];
+            plan->merged.parsed[part] = call->fabric->policy->parsed[part];
+        }
     }
 }
 
@@ -121,22 +117,21 @@ char *plan_refusal(const struct config_plan *plan, const struct call *call)
     return plan->clashing ? describe_clashes(plan, call) : NULL;
 }
 
-static const char *remark_on(const struct config_plan *plan, enum policy_part part)
-{
-    if (plan->stale >> part & 1)
-        return "the file is stale, and is applied only with --force: 'smctl config pull' renews it";
-    if (plan->baseless >> part & 1)
-        return "the file has never agreed with the cluster's policy, and is not applied: "
-               "'smctl config apply' applies it, and 'smctl config pull' replaces it";
-    return NULL;
-}
-
 json_t *plan_remarks(const struct config_plan *plan)
 {
     json_t *list = json_array();
 
     for (int part = 0; part < PART_COUNT; part++)
-        if (remark_on(plan, part))
-            append_text(list, "%s: %s", file_of(plan, part), remark_on(plan, part));
+        if (plan->stale >> part & 1)
+            append_text(list,
+                        "%s: the file is stale, and is applied only with --force: 'smctl config "
+                        "pull' renews it",
+                        file_of(plan, part));
+        else if (plan->baseless >> part & 1)
+            append_text(
+                list,
+                "%s: the file has never agreed with the cluster's policy, and is not applied: "
+                "'smctl config apply' applies it, and 'smctl config pull' replaces it",
+                file_of(plan, part));
     return list;
 }

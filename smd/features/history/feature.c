@@ -1,12 +1,183 @@
 /* Keeps the log lines of note from every node in a replicated history, for `smctl events`. */
-#include "smd/control/list.h"
-#include "smd/features/history/recorder.h"
+#include "smd/features/history/feature.h"
 
+#include "proto/operations.pb-c.h"
+#include "smd/control/list.h"
+
+#define TABLE_EVENTS 4
+#define KEY_SLOT IB_FIELD(0, 16)
+#define KEY_SIZE 2
+#define EVENT_TEXT_MAX 400
+#define PENDING_EVENTS_MAX 64
+#define PAUSE_MIN (10 * MSEC)
+#define PAUSE_MAX SECOND
+#define PERIOD (60 * SECOND)
 #define FOLLOW_INTERVAL (200 * MSEC)
+
+/* This node's lines, until the history has them. */
+struct recorder {
+    struct line {
+        uint64_t nonce;
+        int64_t time_ms;
+        enum log_level level;
+        char text[EVENT_TEXT_MAX + 1];
+    } pending[PENDING_EVENTS_MAX];
+    size_t count;
+    usec_t due, pause;
+    usec_t period_end[LEVEL_NOTICE + 1];
+    unsigned used[LEVEL_NOTICE + 1];
+};
+
+/* An event is in the slot of its number modulo EVENTS_MAX. */
+static State__Event **slots_in(const struct fabric *fabric)
+{
+    return fabric->parts[TABLE_EVENTS];
+}
+
+static bool is_valid(const State__Event *event)
+{
+    return event->level <= LEVEL_NOTICE && event->number <= INT64_MAX &&
+           strlen(event->node) <= NODE_NAME_MAX && strlen(event->text) <= EVENT_TEXT_MAX;
+}
+
+static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
+{
+    const State__Event *event = (const State__Event *)value;
+    uint64_t slot = ib_get(key, KEY_SLOT);
+
+    if (slot >= EVENTS_MAX || (event && (!is_valid(event) || event->number % EVENTS_MAX != slot)))
+        return false;
+    state__event__free_unpacked(slots_in(fabric)[slot], NULL);
+    slots_in(fabric)[slot] = value ? record_take(value) : NULL;
+    return true;
+}
+
+static void open_events(struct fabric *fabric)
+{
+    fabric->parts[TABLE_EVENTS] = xcalloc(EVENTS_MAX, sizeof(State__Event *));
+}
+
+static void close_events(struct fabric *fabric)
+{
+    for (size_t i = 0; i < EVENTS_MAX; i++)
+        state__event__free_unpacked(slots_in(fabric)[i], NULL);
+    free(slots_in(fabric));
+}
+
+static const struct table events_table = {
+    .id = TABLE_EVENTS,
+    .name = "events",
+    .message = &state__event__descriptor,
+    .key_size = KEY_SIZE,
+    .open = open_events,
+    .close = close_events,
+    .apply = apply,
+};
+
+uint64_t events_last(const struct fabric *fabric)
+{
+    uint64_t last = 0;
+
+    for (size_t i = 0; i < EVENTS_MAX; i++)
+        if (slots_in(fabric)[i])
+            last = MAX(last, slots_in(fabric)[i]->number);
+    return last;
+}
+
+static bool is_stored(const struct fabric *fabric, uint64_t nonce)
+{
+    for (size_t i = 0; i < EVENTS_MAX; i++)
+        if (slots_in(fabric)[i] && slots_in(fabric)[i]->nonce == nonce)
+            return true;
+    return false;
+}
+
+/* In a period. Hosts can cause warnings at will, and must not push all else out of the history. */
+static const unsigned allowed[] = {[LEVEL_ERROR] = 20, [LEVEL_WARNING] = 20, [LEVEL_NOTICE] = 200};
+
+void history_record(struct control *control, usec_t now, int64_t time_ms, enum log_level level,
+                    const char *line)
+{
+    struct recorder *recorder = control->state[FEATURE_HISTORY];
+
+    if (level > LEVEL_NOTICE || recorder->count == PENDING_EVENTS_MAX)
+        return;
+    if (now >= recorder->period_end[level]) {
+        recorder->period_end[level] = now + PERIOD;
+        recorder->used[level] = 0;
+    }
+    if (recorder->used[level] == allowed[level])
+        return;
+    recorder->used[level]++;
+
+    struct line *event = &recorder->pending[recorder->count++];
+    *event = (struct line){random_next(&control->env.seed), time_ms, level, ""};
+    snprintf(event->text, sizeof(event->text), "%s", line);
+    recorder->due = now;
+    recorder->pause = PAUSE_MIN;
+}
+
+/* The master numbers and stores the events that the history does not have yet. */
+static void receive(struct control *control, const Control__Relayed *relayed)
+{
+    for (size_t i = 0; i < MIN(relayed->n_events, PENDING_EVENTS_MAX); i++) {
+        State__Event event = *relayed->events[i];
+        uint8_t key[KEY_SIZE] = {0};
+
+        event.base.n_unknown_fields = 0;
+        event.number = events_last(control->fabric) + 1;
+        ib_set(key, KEY_SLOT, event.number % EVENTS_MAX);
+        if (manager_may_write(control->env.manager) && is_valid(&event) &&
+            !is_stored(control->fabric, event.nonce))
+            fabric_put(control->fabric, &events_table, key, &event.base);
+    }
+}
+
+static void submit(struct control *control, struct recorder *recorder,
+                   const struct node_status *master)
+{
+    State__Event events[PENDING_EVENTS_MAX], *list[PENDING_EVENTS_MAX];
+    Control__Relayed relayed = CONTROL__RELAYED__INIT;
+
+    for (size_t i = 0; i < recorder->count; i++) {
+        state__event__init(list[i] = &events[i]);
+        events[i].nonce = recorder->pending[i].nonce;
+        events[i].time_ms = recorder->pending[i].time_ms;
+        events[i].level = recorder->pending[i].level;
+        events[i].text = recorder->pending[i].text;
+        events[i].node = control->name;
+    }
+    relayed.events = list;
+    relayed.n_events = recorder->count;
+    if (master->self)
+        receive(control, &relayed);
+    else
+        manager_send(control->env.manager, master->name, CHANNEL_COMMAND, &relayed.base);
+}
+
+static usec_t step(struct control *control, usec_t now)
+{
+    struct recorder *recorder = control->state[FEATURE_HISTORY];
+    struct manager_status status;
+    size_t kept = 0;
+
+    if (recorder->count && now >= recorder->due) {
+        recorder->due = now + recorder->pause;
+        recorder->pause = MIN(2 * recorder->pause, PAUSE_MAX);
+        for (size_t i = 0; i < recorder->count; i++)
+            if (!is_stored(control->fabric, recorder->pending[i].nonce))
+                recorder->pending[kept++] = recorder->pending[i];
+        recorder->count = kept;
+        manager_status(control->env.manager, now, &status);
+        if (recorder->count && status.master)
+            submit(control, recorder, status.master);
+    }
+    return recorder->count ? recorder->due : NEVER;
+}
 
 static void event_columns(struct row *row, const void *item)
 {
-    const struct event *event = item;
+    const State__Event *event = item;
 
     COLUMN(row, "number", NULL, json_integer((json_int_t)event->number));
     COLUMN(row, "time_ms", NULL, json_integer(event->time_ms));
@@ -23,9 +194,9 @@ static void run(struct call *call)
 
     list_check_filter(call, event_columns);
     for (uint64_t back = MIN(last - MIN(after, last), EVENTS_MAX); back > 0; back--) {
-        const struct event *event = events_at(call->fabric, last + 1 - back);
+        const State__Event *event = slots_in(call->fabric)[(last + 1 - back) % EVENTS_MAX];
 
-        if (event)
+        if (event && event->number == last + 1 - back)
             filter_add(call, rows, list_row(call, event_columns, event));
     }
     call_done(call, json_pack("{s:o, s:I}", "events", rows, "last", (json_int_t)last));
@@ -100,8 +271,8 @@ static const struct command events_command = {
 static const struct control_feature control = {
     .commands = LIST_OF(command, &events_command),
     .state_size = sizeof(struct recorder),
-    .step = recorder_step,
-    .receive = recorder_receive,
+    .step = step,
+    .receive = receive,
 };
 
 const struct feature history_feature = {

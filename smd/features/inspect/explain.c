@@ -115,7 +115,7 @@ static void prefer_master(struct call *call)
 
 static void run(struct call *call)
 {
-    const struct seen_port *departed;
+    const struct last_seen_port *departed;
     const struct port *port = call_port_or_last_peer(call, "port", &departed);
 
     if (!port)

@@ -19,7 +19,7 @@ struct link_mode link_mode_expected(const struct port *port, const struct speed_
 bool link_is_degraded(const struct port *port, struct link_mode *active, struct link_mode *best);
 
 struct link_count {
-    size_t links, degraded;
+    int links, degraded;
 };
 
 struct link_tally {

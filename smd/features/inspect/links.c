@@ -1,6 +1,5 @@
 /* `smctl links`: how many links run in each mode, and which run below their best. */
-#include "smd/control/command.h"
-#include "smd/control/walk.h"
+#include "smd/control/list.h"
 #include "smd/features/inspect/link_tally.h"
 
 static void visit(struct call *call, const struct node *node, json_t *rows)
@@ -16,26 +15,11 @@ static void visit(struct call *call, const struct node *node, json_t *rows)
         link_tally_add(tally, port);
         if (!call_flag(call, "degraded") || !link_is_degraded(port, &active, &best))
             continue;
-
-        json_t *row = json_object();
-        put(row, "from", json_port(call->fabric, port));
-        put(row, "to", json_port(call->fabric, port->peer));
-        put(row, "active", json_link_mode(active));
-        put(row, "supported", json_link_mode(best));
-        json_array_append_new(rows, row);
+        json_array_append_new(rows,
+                              json_pack("{so so so so}", "from", json_port(call->fabric, port),
+                                        "to", json_port(call->fabric, port->peer), "active",
+                                        json_link_mode(active), "supported", json_link_mode(best)));
     }
-}
-
-static json_t *describe_mode(struct link_mode mode, struct link_count tally)
-{
-    json_t *row = json_object();
-
-    put_text(row, "speed", lane_speed_name(mode.speed));
-    put_number(row, "lanes", mode.lanes);
-    put(row, "data_gbps", json_real(link_mode_mbps(mode) / 1000.0));
-    put_number(row, "links", tally.links);
-    put_number(row, "degraded", tally.degraded);
-    return row;
 }
 
 static void run(struct call *call)
@@ -46,20 +30,21 @@ static void run(struct call *call)
     if (!walk_nodes(call, named ? "degraded_links" : NULL, visit))
         return;
 
-    json_t *result = json_object(), *modes = json_array();
+    json_t *modes = json_array();
     for (int speed = SPEED_XDR; speed >= SPEED_NONE; speed--) {
         for (int lanes = LANES_MAX; lanes >= 0; lanes--) {
             struct link_count count = tally->modes[speed][lanes];
+            double gbps = link_mode_mbps((struct link_mode){speed, lanes}) / 1000.0;
 
             if (count.links)
                 json_array_append_new(modes,
-                                      describe_mode((struct link_mode){speed, lanes}, count));
+                                      json_pack("{ss si sf si si}", "speed", lane_speed_name(speed),
+                                                "lanes", lanes, "data_gbps", gbps, "links",
+                                                count.links, "degraded", count.degraded));
         }
     }
-    put_number(result, "links", tally->all.links);
-    put_number(result, "degraded", tally->all.degraded);
-    put(result, "modes", modes);
-    call_done(call, result);
+    call_done(call, json_pack("{si si so}", "links", tally->all.links, "degraded",
+                              tally->all.degraded, "modes", modes));
 }
 
 static void show_degraded(const struct cli *cli, const json_t *links)

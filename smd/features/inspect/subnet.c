@@ -1,6 +1,7 @@
 #include "smd/features/inspect/subnet.h"
 
 #include "base/compare.h"
+#include "smd/route/levels.h"
 
 #define SWITCHES_PER_CALL 64
 #define ATTEMPTS_MAX 5
@@ -227,25 +228,13 @@ void subnet_free(struct subnet *subnet)
         json_decref(subnet->reports[i]);
     free(subnet->reports);
     free(subnet->tables.ports);
+    free(subnet->hosts);
+    free(subnet->order);
     free(subnet->switches);
     free(subnet->devices);
     json_decref(subnet->version);
     json_decref(subnet->json);
     free(subnet);
-}
-
-static void add_destination(struct route_graph *graph, const struct device_port *exit)
-{
-    const struct device_port *end = exit->peer ? exit->peer : exit;
-
-    if (end->lid)
-        route_graph_add_destination(graph,
-                                    (struct route_destination){.guid = end->guid,
-                                                               .lid = end->lid,
-                                                               .lmc = end->lmc,
-                                                               .at = exit->device->index,
-                                                               .port = exit->number,
-                                                               .host = end->device->is_host});
 }
 
 struct route_graph subnet_graph(const struct subnet *subnet)
@@ -260,16 +249,58 @@ struct route_graph subnet_graph(const struct subnet *subnet)
                                (uint32_t)MIN(number_of(json, "lid_capacity"), ROUTE_LID_LIMIT));
     }
     for (uint32_t i = 0; i < subnet->switch_count; i++) {
-        add_destination(&graph, subnet->switches[i]->ports);
-        FOR_EACH_LINK (port, subnet->switches[i]) {
-            const struct device *peer = port->peer->device;
+        for (size_t j = 0; j < subnet->switches[i]->port_count; j++) {
+            const struct device_port *port = &subnet->switches[i]->ports[j];
+            const struct device_port *end = port->peer ? port->peer : port;
+            bool to_switch = port->peer && end->device->is_switch;
 
-            if (!peer->is_switch)
-                add_destination(&graph, port);
-            else if (peer->index > i)
-                route_graph_connect(&graph, i, port->number, peer->index, port->peer->number, 1,
+            if (to_switch && end->device->index > i)
+                route_graph_connect(&graph, i, port->number, end->device->index, end->number, 1,
                                     false);
+            else if (!to_switch && end->lid)
+                route_graph_add_destination(
+                    &graph, (struct route_destination){.guid = end->guid,
+                                                       .lid = end->lid,
+                                                       .lmc = end->lmc,
+                                                       .at = i,
+                                                       .port = port->number,
+                                                       .host = end->device->is_host});
         }
     }
     return graph;
+}
+
+const struct device *neighbour_switch(const struct device_port *port)
+{
+    const struct device *peer = port->peer->device;
+
+    return peer->is_switch && peer != port->device ? peer : NULL;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct device *a = *(const struct device **)left, *b = *(const struct device **)right;
+    int order = a->tier != b->tier ? COMPARE(a->tier, b->tier) : strverscmp(a->name, b->name);
+
+    return order ? order : COMPARE(a->guid, b->guid);
+}
+
+void subnet_find_tiers(struct subnet *subnet)
+{
+    size_t count = subnet->switch_count;
+    struct route_graph graph = subnet_graph(subnet);
+
+    subnet->hosts = xcalloc(count, sizeof(*subnet->hosts));
+    for (size_t i = 0; i < count; i++)
+        FOR_EACH_LINK (port, subnet->switches[i])
+            subnet->hosts[i] += port->peer->device->is_host;
+
+    struct levels levels = levels_find(&graph, subnet->hosts);
+    for (size_t i = 0; i < count; i++)
+        subnet->switches[i]->tier = levels.level[i];
+    free(levels.level);
+    free(levels.rising);
+    route_graph_free(&graph);
+    subnet->order = xmemdup(subnet->switches, count * sizeof(struct device *));
+    qsort(subnet->order, count, sizeof(struct device *), compare_places);
 }

@@ -23,6 +23,7 @@ struct device {
     bool is_switch, is_router;
     bool is_host;   /* an adapter or router, but not the aggregation node inside a switch */
     uint32_t index; /* a switch's, in `switches` */
+    unsigned tier;  /* routing's level of a switch: the leaves are tier 0 */
     struct device_port *ports;
     size_t port_count; /* of `ports` */
 };
@@ -33,6 +34,10 @@ struct subnet {
     struct device *devices; /* both in order of GUID */
     struct device **switches;
     size_t device_count, switch_count;
+
+    /* From subnet_find_tiers, as is each `tier`. */
+    uint32_t *hosts;             /* by a switch's index: how many are cabled to it */
+    const struct device **order; /* the switches by tier, and then by name */
 
     /* From subnet_fetch_with_tables. */
     struct route_tables tables;
@@ -57,6 +62,11 @@ struct subnet *subnet_fetch_with_tables(struct cli *cli, const char *command);
 
 /* For routing's functions. A switch has the same index in both. */
 struct route_graph subnet_graph(const struct subnet *subnet);
+
+void subnet_find_tiers(struct subnet *subnet);
+
+/* The switch at the other end, or NULL for an adapter or a cable from a switch to itself. */
+const struct device *neighbour_switch(const struct device_port *port);
 
 /* Waits a little for a changing subnet. Returns false once there have been enough attempts. */
 bool subnet_try_again(const struct cli *cli, unsigned *attempts);

@@ -3,8 +3,6 @@
  * boxes too: those of one tier that the tiers below join, which in a fat tree makes a box a pod.
  */
 #include "smd/config/name_map.h"
-#include "smd/config/policy.h"
-#include "smd/features/inspect/tiers.h"
 #include "smd/features/inspect/topology_formats.h"
 
 /* More than these make a picture that cannot be read. */
@@ -29,7 +27,6 @@ struct cables {
 struct picture {
     FILE *out;
     const struct subnet *subnet;
-    struct tiers tiers;
     size_t *box_of; /* by a switch's index */
     struct box *boxes;
     size_t box_count;
@@ -89,8 +86,8 @@ static void join_up_to(const struct picture *picture, size_t *sets, unsigned tie
 {
     for (size_t i = 0; i < picture->subnet->switch_count; i++)
         FOR_EACH_LINK (port, picture->subnet->switches[i])
-            if (neighbour_switch(port) && picture->tiers.tier[i] <= tier &&
-                picture->tiers.tier[port->peer->device->index] <= tier)
+            if (neighbour_switch(port) && port->device->tier <= tier &&
+                port->peer->device->tier <= tier)
                 sets[find_set(sets, i)] = find_set(sets, port->peer->device->index);
 }
 
@@ -103,24 +100,23 @@ static void put_in_box(struct picture *picture, const struct device *device, siz
     box->first = box->first ? box->first : device;
     box->last = device;
     box->switches++;
-    box->hosts += picture->tiers.hosts[device->index];
+    box->hosts += picture->subnet->hosts[device->index];
 }
 
 static void fill_boxes(struct picture *picture)
 {
     size_t count = picture->subnet->switch_count, leaves = 0, tier_start = 0;
     size_t *sets = xcalloc(count, sizeof(*sets));
-    const uint16_t *tiers = picture->tiers.tier;
 
     for (size_t i = 0; i < count; i++) {
         sets[i] = i;
-        leaves += tiers[i] == 0;
+        leaves += picture->subnet->switches[i]->tier == 0;
     }
     for (size_t i = 0; i < count; i++) {
-        const struct device *device = picture->tiers.order[i];
-        unsigned tier = tiers[device->index];
+        const struct device *device = picture->subnet->order[i];
+        unsigned tier = device->tier;
 
-        if (i == 0 || tier != tiers[picture->tiers.order[i - 1]->index]) {
+        if (i == 0 || tier != picture->subnet->order[i - 1]->tier) {
             tier_start = picture->box_count;
             if (count > SWITCHES_DRAWN_MAX && (tier > 0 || leaves > LEAVES_DRAWN_MAX))
                 join_up_to(picture, sets, MAX(tier, 1));
@@ -320,24 +316,6 @@ static void write_caption(const struct picture *picture)
     fputs(" \\l\";\n", out);
 }
 
-static void write_parts(const struct picture *picture)
-{
-    for (size_t i = 0; i < picture->box_count; i++) {
-        write_box(picture, i);
-        write_box_links(picture, i);
-        write_slow_hosts(picture, i);
-    }
-    FOR_EACH_DEVICE (device, picture->subnet) {
-        if (!device->is_switch && is_drawn(picture, device)) {
-            write_adapter(picture, device);
-        } else if (device->is_switch && device->ports[0].manager) {
-            write_end(picture, device);
-            fprintf(picture->out, "  box%zu -- end%" PRIx64 " [style=dotted];\n",
-                    picture->box_of[device->index], device->guid);
-        }
-    }
-}
-
 static void take_stock(struct picture *picture)
 {
     json_t *uses = json_object();
@@ -362,7 +340,6 @@ void write_dot(FILE *out, const struct subnet *subnet)
     struct picture picture = {
         .out = out,
         .subnet = subnet,
-        .tiers = tiers_find(subnet),
         .box_of = xcalloc(subnet->switch_count, sizeof(*picture.box_of)),
         .boxes = xcalloc(subnet->switch_count, sizeof(*picture.boxes)),
     };
@@ -378,9 +355,21 @@ void write_dot(FILE *out, const struct subnet *subnet)
           "        fontname=Helvetica, fontsize=9];\n",
           out);
     write_caption(&picture);
-    write_parts(&picture);
+    for (size_t i = 0; i < picture.box_count; i++) {
+        write_box(&picture, i);
+        write_box_links(&picture, i);
+        write_slow_hosts(&picture, i);
+    }
+    FOR_EACH_DEVICE (device, subnet) {
+        if (!device->is_switch && is_drawn(&picture, device)) {
+            write_adapter(&picture, device);
+        } else if (device->is_switch && device->ports[0].manager) {
+            write_end(&picture, device);
+            fprintf(out, "  box%zu -- end%" PRIx64 " [style=dotted];\n",
+                    picture.box_of[device->index], device->guid);
+        }
+    }
     fputs("}\n", out);
-    tiers_free(&picture.tiers);
     free(picture.box_of);
     free(picture.boxes);
 }

@@ -5,8 +5,6 @@
 #include <ctype.h>
 
 #include "smd/config/name_map.h"
-#include "smd/config/policy.h"
-#include "smd/features/inspect/tiers.h"
 #include "smd/features/inspect/topology_formats.h"
 
 #define NAME_LENGTH_MAX 48
@@ -24,7 +22,6 @@ struct branch {
 struct tree {
     FILE *out;
     const struct subnet *subnet;
-    struct tiers tiers;
     struct branch *branches; /* by a switch's index */
 };
 
@@ -92,10 +89,8 @@ static const struct device *child_at(const struct tree *tree, const struct devic
 {
     const struct device *peer = neighbour_switch(port);
 
-    return peer && tree->branches[peer->index].listed &&
-                   tree->tiers.tier[peer->index] < tree->tiers.tier[port->device->index]
-               ? peer
-               : NULL;
+    return peer && tree->branches[peer->index].listed && peer->tier < port->device->tier ? peer
+                                                                                         : NULL;
 }
 
 /* The tiers below have been written. */
@@ -134,7 +129,7 @@ static bool spans_all_hosts(const struct tree *tree, const struct device *top)
 
     below[top->index] = true;
     for (size_t i = count; all && i-- > 0;) {
-        const struct device *device = tree->tiers.order[i];
+        const struct device *device = tree->subnet->order[i];
 
         if (!below[device->index]) {
             all = !tree->branches[device->index].has_hosts;
@@ -172,7 +167,6 @@ void write_slurm(FILE *out, const struct subnet *subnet)
     struct tree tree = {
         .out = out,
         .subnet = subnet,
-        .tiers = tiers_find(subnet),
         .branches = xcalloc(count, sizeof(*tree.branches)),
     };
     struct phrase name;
@@ -184,8 +178,7 @@ void write_slurm(FILE *out, const struct subnet *subnet)
                     device_name_without(device, "\\").text);
     name_switches(&tree);
     for (size_t i = 0; i < count; i++)
-        write_branch(&tree, tree.tiers.order[i]);
+        write_branch(&tree, tree.subnet->order[i]);
     write_root(&tree);
-    tiers_free(&tree.tiers);
     free(tree.branches);
 }

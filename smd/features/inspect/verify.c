@@ -1,7 +1,7 @@
 /* `smctl verify`: compares the replicas, and the switches with this one, and checks the routes. */
 #include <stdarg.h>
 
-#include "smd/control/walk.h"
+#include "smd/control/list.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/inspect/subnet.h"
 #include "smd/route/check.h"

@@ -118,24 +118,6 @@ static void finish(struct call *call, struct reading *reading, const char *failu
 
 static mad_callback on_answer;
 
-static void transmit(struct call *call, struct reading *reading)
-{
-    const struct policy *policy = call->fabric->policy;
-    struct readback *readback = call->state;
-
-    requests_send(call->sm->requests, call->now,
-                  &(struct mad_request){
-                      .smp = reading->request,
-                      .fallback = M_KEY_UNTIL_ANSWERED,
-                      .timeout = policy->transaction_timeout * MSEC,
-                      .retries = policy->transaction_retries,
-                      .owner = call,
-                      .callback = on_answer,
-                      .context = call,
-                      .tag = (uint64_t)(reading - readback->readings),
-                  });
-}
-
 static void read_step(struct call *call, struct reading *reading)
 {
     struct smp_request *request = &reading->request;
@@ -153,7 +135,17 @@ static void read_step(struct call *call, struct reading *reading)
         finish(call, reading, NULL);
         return;
     }
-    transmit(call, reading);
+    requests_send(call->sm->requests, call->now,
+                  &(struct mad_request){
+                      .smp = *request,
+                      .fallback = M_KEY_UNTIL_ANSWERED,
+                      .timeout = call->fabric->policy->transaction_timeout * MSEC,
+                      .retries = call->fabric->policy->transaction_retries,
+                      .owner = call,
+                      .callback = on_answer,
+                      .context = call,
+                      .tag = (uint64_t)(reading - ((struct readback *)call->state)->readings),
+                  });
 }
 
 static void take_answer(struct call *call, struct reading *reading, const uint8_t *data)

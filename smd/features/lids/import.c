@@ -90,15 +90,6 @@ static void run_import(struct call *call)
         call_done(call, import_conclude(import, json_object()));
 }
 
-/* Any member may be the first to lead. */
-static void spread(struct call *call)
-{
-    remember_waiting(call->control);
-    for (size_t i = 0; i < call->status->node_count; i++)
-        if (!call->status->nodes[i].self)
-            waiting_lids_send(call->control, call->status->nodes[i].name);
-}
-
 static void prepare_import(struct call *call)
 {
     struct import *import = call->state;
@@ -111,8 +102,11 @@ static void prepare_import(struct call *call)
     } else if (import->done < import->cache.count) {
         call_part(call, import_some(import, call->fabric, ENTRIES_PER_ROUND));
     } else if (!import->spread) {
-        import->spread = true;
-        spread(call);
+        import->spread = true; /* any member may be the first to lead */
+        remember_waiting(call->control);
+        for (size_t i = 0; i < call->status->node_count; i++)
+            if (!call->status->nodes[i].self)
+                waiting_lids_send(call->control, call->status->nodes[i].name);
     } else if (!call->env->is_remembering(call->env->context)) {
         call_finish(call, import_conclude(import, json_object()));
     }

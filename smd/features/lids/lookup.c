@@ -2,7 +2,7 @@
 
 #include <arpa/inet.h>
 
-#include "smd/control/filter.h"
+#include "smd/control/list.h"
 #include "smd/features/lids/lids.h"
 
 /* A LID or a GUID. Other tools print a GUID bare, after "S-", with colons, or within a GID. */
@@ -45,14 +45,6 @@ struct matches {
     const struct node *first, *second;
 };
 
-static void add_match(struct matches *matches, const struct node *node)
-{
-    if (!matches->first)
-        matches->first = node;
-    else if (!matches->second)
-        matches->second = node;
-}
-
 /* A whole name outranks a part. */
 static struct matches find_by_name(const struct fabric *fabric, const char *text)
 {
@@ -62,9 +54,10 @@ static struct matches find_by_name(const struct fabric *fabric, const char *text
 
     for (size_t i = 0; i < count; i++) {
         struct name name = node_name(fabric->policy, nodes[i]);
+        struct matches *matches = strcasecmp(name.text, text) == 0 ? &whole : &word;
 
-        if (is_named(name.text, text))
-            add_match(strcasecmp(name.text, text) == 0 ? &whole : &word, nodes[i]);
+        if (!matches->second && is_named(name.text, text))
+            *(matches->first ? &matches->second : &matches->first) = nodes[i];
     }
     return whole.first ? whole : word;
 }
@@ -127,16 +120,17 @@ static const struct port *find_numbered(const struct fabric *fabric, const char 
 }
 
 /* The one that was seen last, if several fit. */
-static const struct seen_port *find_departed(const struct call *call, const char *text)
+static const struct last_seen_port *find_departed(const struct call *call, const char *text)
 {
-    const struct seen_port *found = NULL;
+    const struct last_seen_port *found = NULL;
     uint64_t guid;
 
     if (!parse_address(text, &guid))
         guid = 0;
     else if (guid <= LID_UNICAST_MAX)
         guid = lids_holder(call->fabric, (uint16_t)guid);
-    for (const struct seen_port *each = call->control->last_seen->ports; each; each = each->hh.next)
+    for (const struct last_seen_port *each = call->control->last_seen->ports; each;
+         each = each->hh.next)
         if (!topology_port(call->fabric->topology, each->port_guid) &&
             (each->port_guid == guid || each->node_guid == guid ||
              is_named(seen_port_name(call->fabric, each).text, text)))
@@ -144,11 +138,11 @@ static const struct seen_port *find_departed(const struct call *call, const char
     return found;
 }
 
-static void say_departed(const struct call *call, const struct seen_port *departed,
+static void say_departed(const struct call *call, const struct last_seen_port *departed,
                          struct error *error)
 {
     const struct port *peer = seen_port_peer(call->fabric, departed);
-    const struct seen_port *far = last_seen_of(call->control->last_seen, departed->peer_guid);
+    const struct last_seen_port *far = last_seen_of(call->control->last_seen, departed->peer_guid);
     struct name name = seen_port_name(call->fabric, departed);
 
     if (peer || far)
@@ -161,13 +155,13 @@ static void say_departed(const struct call *call, const struct seen_port *depart
 }
 
 const struct port *call_port_or_last_peer(struct call *call, const char *argument,
-                                          const struct seen_port **departed)
+                                          const struct last_seen_port **departed)
 {
     const char *text = call_text(call, argument);
     struct error error = {"no port was named"};
     bool named = text && text[0];
     const struct port *port = named ? find_numbered(call->fabric, text, &error) : NULL;
-    const struct seen_port *gone = named && !port ? find_departed(call, text) : NULL;
+    const struct last_seen_port *gone = named && !port ? find_departed(call, text) : NULL;
 
     if (gone)
         say_departed(call, gone, &error);

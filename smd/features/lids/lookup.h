@@ -15,4 +15,4 @@ const struct port *call_port(struct call *call, const char *argument);
 
 /* Likewise, but one that has left the fabric is `departed`, and gives the port that it was on. */
 const struct port *call_port_or_last_peer(struct call *call, const char *argument,
-                                          const struct seen_port **departed);
+                                          const struct last_seen_port **departed);

@@ -1,8 +1,7 @@
 /* What ibsim cannot show of the commands: unlike ends of a link, stubborn ports, and limits. */
 #include "proto/forwarding.pb-c.h"
 #include "smd/features/forwarding/lfts.h"
-#include "smd/features/history/events.h"
-#include "smd/features/history/recorder.h"
+#include "smd/features/history/feature.h"
 #include "tests/cluster/commands/control_client.h"
 #include "tests/model/build.h"
 

@@ -3,7 +3,7 @@
 #include "proto/control.pb-c.h"
 #include "smd/control/control.h"
 #include "smd/core/policy.h"
-#include "smd/features/files/reload.h"
+#include "smd/features/files/apply.h"
 #include "smd/features/partitions/partitions.h"
 #include "smd/io/config_files.h"
 #include "tests/model/build.h"

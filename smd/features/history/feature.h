@@ -1,0 +1,13 @@
+/* The cluster's history: the latest log lines of note, from every node. */
+#pragma once
+
+#include "smd/control/state.h"
+
+#define EVENTS_MAX 1024
+
+/* The number of the newest, or 0. */
+uint64_t events_last(const struct fabric *fabric);
+
+/* Only queues the line, so call it anywhere on the owner's thread. `time_ms` is only shown. */
+void history_record(struct control *control, usec_t now, int64_t time_ms, enum log_level level,
+                    const char *line);
