@@ -59,7 +59,6 @@ static struct endport *enter(struct directory *directory, uint64_t guid, const s
         .known_rates = port_known_rates(port),
         .capacity = link_capacity(port),
     };
-    entry->edge_guid = entry->edge ? entry->edge->guid : 0;
     memcpy(entry->pkeys, held.list, held.count * sizeof(uint16_t));
     memcpy(entry->pkeys + first_usable, usable.list, usable.count * sizeof(uint16_t));
     if (topology_port_by_lid(fabric->topology, port_lid(port)) == port) {

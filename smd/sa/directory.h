@@ -13,7 +13,6 @@ struct endport {
     uint64_t guid;
     const struct port *port;
     const struct node *edge; /* its switch, which may be its own node; or NULL */
-    uint64_t edge_guid;
     struct pkeys held;
     struct pkeys usable; /* those that its switch port lets through */
     code_set known_rates;

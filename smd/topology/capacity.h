@@ -16,11 +16,6 @@ static inline void capacity_narrow(struct capacity *capacity, struct capacity ot
     capacity->mtu = MIN(capacity->mtu, other.mtu);
 }
 
-static inline bool capacity_equal(struct capacity a, struct capacity b)
-{
-    return a.rate == b.rate && a.mtu == b.mtu;
-}
-
 /* Of the port's link; or of the port alone, if it has none, as port 0 of a switch. */
 struct capacity link_capacity(const struct port *port);
 

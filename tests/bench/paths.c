@@ -128,7 +128,6 @@ static struct model_port *fast_link_between_switches(struct model *model, size_t
     }
 }
 
-/* While all links between switches are alike, the SA need not look at the tables. */
 static void degrade_links(struct bench *bench, unsigned count)
 {
     struct model_port *port = NULL;

@@ -1,14 +1,82 @@
 #include "smd/features/paths/tracer.h"
 
+#include "smd/features/forwarding/lfts.h"
+
+struct exit {
+    uint16_t next;            /* a vertex's index; 0 unless it leads to a switch */
+    struct capacity capacity; /* zeros until the exit is first used */
+};
+
+/* A switch. */
+struct vertex {
+    const struct node *node;
+    struct lft lft;
+    struct exit *exits;
+    uint8_t port_count;
+};
+
+/* One direction of a way between two switches. */
+struct leg {
+    uint16_t at, to; /* indexes of vertices */
+    uint16_t lid;
+    struct capacity capacity;
+    struct path *trace;
+};
+
 void tracer_clear(struct tracer *tracer)
 {
-    switch_graph_clear(&tracer->graph);
-    bottlenecks_forget(&tracer->bottlenecks);
+    guid_table_clear(&tracer->by_node);
+    free(tracer->vertices);
+    free(tracer->exits);
+    *tracer = (struct tracer){0};
+}
+
+static void copy_switches(struct tracer *tracer, const struct fabric *fabric)
+{
+    size_t count, switches = 0, exits = 0;
+    struct node *const *nodes = topology_nodes(fabric->topology, &count);
+
+    for (size_t i = 0; i < count; i++)
+        if (nodes[i]->type == NODE_SWITCH) {
+            switches++;
+            exits += nodes[i]->port_count + 1U;
+        }
+
+    struct vertex *vertex = tracer->vertices = xcalloc(switches + 1, sizeof(*vertex));
+    struct exit *exit = tracer->exits = xcalloc(exits + 1, sizeof(*exit));
+    /* No subnet has LIDs for more switches than an index can name. */
+    for (size_t i = 0; i < count && tracer->by_node.count < UINT16_MAX; i++)
+        if (nodes[i]->type == NODE_SWITCH) {
+            *++vertex = (struct vertex){nodes[i], *forwarding_table(fabric, nodes[i]->guid), exit,
+                                        nodes[i]->port_count};
+            guid_table_add(&tracer->by_node, (uintptr_t)nodes[i], vertex);
+            exit += nodes[i]->port_count + 1U;
+        }
+}
+
+/* 0 for NULL. */
+static uint16_t index_of(const struct tracer *tracer, const struct node *node)
+{
+    const struct vertex *vertex = guid_table_find(&tracer->by_node, (uintptr_t)node);
+
+    return vertex ? (uint16_t)(vertex - tracer->vertices) : 0;
+}
+
+static inline struct exit exit_of(struct tracer *tracer, const struct vertex *at, unsigned number)
+{
+    struct exit *exit = &at->exits[number];
+
+    if (!exit->capacity.mtu) {
+        const struct port *port = &at->node->ports[number];
+
+        *exit = (struct exit){index_of(tracer, switch_of(port->peer)), link_capacity(port)};
+    }
+    return *exit;
 }
 
 static void note_hop(struct path *trace, const struct port *from)
 {
-    if (!trace || !from->peer || trace->hop_count == COUNT_OF(trace->hops))
+    if (!trace || !from || !from->peer || trace->hop_count == COUNT_OF(trace->hops))
         return;
 
     struct capacity capacity = link_capacity(from);
@@ -16,93 +84,75 @@ static void note_hop(struct path *trace, const struct port *from)
         (struct path_hop){from, from->peer, capacity.rate, capacity.mtu};
 }
 
-/* One direction of a way between two switches. */
-struct leg {
-    struct vertex *from, *to;
-    uint16_t lid;
-    struct capacity capacity;
-    struct path *trace;
-};
-
-static bool follow_tables(struct switch_graph *graph, struct leg *leg)
+/* Takes one hop by the tables. False at the leg's end, or if they lead no further. */
+static inline bool hop(struct tracer *tracer, struct leg *leg)
 {
-    struct vertex *at = leg->from;
-    struct capacity capacity = leg->capacity;
+    if (leg->at == leg->to)
+        return false;
 
-    for (unsigned hops = 0; at != leg->to; hops++) {
-        const struct exit *exit = exit_toward(graph, at, leg->lid);
-
-        if (!exit || hops == SMP_HOPS_MAX)
-            return false;
-        capacity_narrow(&capacity, exit->capacity);
-        if (leg->trace)
-            note_hop(leg->trace, &at->node->ports[exit - at->exits]);
-        at = exit->next;
-    }
-    leg->capacity = capacity;
+    const struct vertex *at = &tracer->vertices[leg->at];
+    unsigned number = lft_port(&at->lft, leg->lid);
+    struct exit exit = number <= at->port_count ? exit_of(tracer, at, number) : (struct exit){0};
+    if (!exit.next)
+        return false;
+    capacity_narrow(&leg->capacity, exit.capacity);
+    if (leg->trace)
+        note_hop(leg->trace, &at->node->ports[number]);
+    leg->at = exit.next;
     return true;
 }
 
-/* Searches breadth first from the far end, so that `came_from` leads from the near one. */
-static bool follow_topology(struct switch_graph *graph, struct leg *leg)
+/* Searches breadth first from the far end, so that `reached_by` leads on from the near one. */
+static void take_shortest_way(struct tracer *tracer, struct leg *leg)
 {
-    uint64_t search = ++graph->searches;
-    struct vertex *last = leg->to;
+    uint16_t *queue = xcalloc(tracer->by_node.count, sizeof(*queue));
+    const struct port **reached_by = xcalloc(tracer->by_node.count + 1, sizeof(void *));
+    size_t count = 0;
 
-    last->reached_in = search;
-    last->queue_next = NULL;
-    for (struct vertex *at = leg->to; at && leg->from->reached_in != search; at = at->queue_next) {
+    queue[count++] = leg->to;
+    for (size_t i = 0; i < count && !reached_by[leg->at]; i++) {
+        const struct vertex *at = &tracer->vertices[queue[i]];
+
         for (unsigned number = 1; number <= at->port_count; number++) {
-            struct vertex *next = exit_of(graph, at, number)->next;
+            uint16_t next = exit_of(tracer, at, number).next;
 
-            if (!next || next->reached_in == search)
-                continue;
-            next->reached_in = search;
-            next->came_from = at;
-            next->came_by = (uint8_t)number;
-            next->queue_next = NULL;
-            last = last->queue_next = next;
+            if (next && next != leg->to && !reached_by[next]) {
+                reached_by[next] = &at->node->ports[number];
+                queue[count++] = next;
+            }
         }
     }
-    if (leg->from->reached_in != search)
-        return false;
-    for (const struct vertex *at = leg->from; at != leg->to; at = at->came_from) {
-        capacity_narrow(&leg->capacity, at->came_from->exits[at->came_by].capacity);
-        if (leg->trace)
-            note_hop(leg->trace, at->came_from->node->ports[at->came_by].peer);
+    for (const struct port *port; (port = reached_by[leg->at]);) {
+        capacity_narrow(&leg->capacity, link_capacity(port));
+        note_hop(leg->trace, port->peer);
+        leg->at = index_of(tracer, port->node);
     }
-    return true;
+    free(queue);
+    free(reached_by);
 }
 
-static bool follow(struct switch_graph *graph, struct leg *leg)
+/* The legs advance in turn, so that the processor awaits both tables' memory at once. */
+static bool follow(struct tracer *tracer, struct leg legs[2])
 {
-    size_t hops_before = leg->trace ? leg->trace->hop_count : 0;
+    const struct leg starts[2] = {legs[0], legs[1]};
+    size_t hops_before = legs[0].trace ? legs[0].trace->hop_count : 0;
+    bool moved = true;
 
-    if (follow_tables(graph, leg))
-        return true;
-    if (leg->trace) {
-        leg->trace->hop_count = hops_before;
-        leg->trace->unrouted = true;
+    for (unsigned hops = 0; moved && hops < SMP_HOPS_MAX; hops++) {
+        moved = hop(tracer, &legs[0]);
+        moved |= hop(tracer, &legs[1]);
     }
-    return follow_topology(graph, leg);
-}
-
-static bool follow_both_ways(struct tracer *tracer, struct way *way, struct path *trace)
-{
-    struct switch_graph *graph = &tracer->graph;
-    struct vertex *from = vertex_of(graph, way->source->edge);
-    struct vertex *to = vertex_of(graph, way->destination->edge);
-    struct leg out = {from, to, way->dlid, way->out, trace};
-    struct leg back = {to, from, way->slid, way->back, NULL};
-
-    bottlenecks_scan(&tracer->bottlenecks, graph, from);
-    if (!follow(graph, &out) || !follow(graph, &back))
-        return false;
-    if (trace && way->destination->port->peer)
-        note_hop(trace, way->destination->port->peer);
-    way->out = out.capacity;
-    way->back = back.capacity;
-    return true;
+    for (size_t i = 0; i < 2; i++) {
+        if (legs[i].at == legs[i].to)
+            continue;
+        legs[i] = starts[i];
+        if (legs[i].trace) {
+            legs[i].trace->hop_count = hops_before;
+            legs[i].trace->unrouted = true;
+        }
+        take_shortest_way(tracer, &legs[i]);
+    }
+    return legs[0].at == legs[0].to && legs[1].at == legs[1].to;
 }
 
 bool tracer_follow(struct tracer *tracer, const struct fabric *fabric, struct way *way,
@@ -111,24 +161,29 @@ bool tracer_follow(struct tracer *tracer, const struct fabric *fabric, struct wa
     const struct endport *source = way->source, *destination = way->destination;
     uint64_t version = topology_version(fabric->topology) + forwarding_version(fabric);
 
-    if (tracer->version != version)
+    if (!tracer->vertices || tracer->version != version) {
         tracer_clear(tracer);
-    tracer->version = version;
-    tracer->graph.fabric = fabric;
-
+        copy_switches(tracer, fabric);
+        tracer->version = version;
+    }
     way->out = source->capacity;
     capacity_narrow(&way->out, destination->capacity);
     way->back = way->out;
     if (source->port == destination->port)
         return true;
     note_hop(trace, source->port);
-    if (!source->edge || !destination->edge)
+
+    uint16_t from = index_of(tracer, source->edge), to = index_of(tracer, destination->edge);
+    if (!from || !to)
         return source->port->peer == destination->port;
-    if (trace || source->edge == destination->edge ||
-        !bottlenecks_decide(&tracer->bottlenecks, &tracer->graph,
-                            (struct way_out){source->edge_guid, way->dlid},
-                            (struct way_out){destination->edge_guid, way->slid}, &way->out))
-        return follow_both_ways(tracer, way, trace);
-    way->back = way->out;
+
+    struct leg legs[2] = {{from, to, way->dlid, way->out, trace},
+                          {to, from, way->slid, way->back, NULL}};
+    if (!follow(tracer, legs))
+        return false;
+    if (trace)
+        note_hop(trace, destination->port->peer);
+    way->out = legs[0].capacity;
+    way->back = legs[1].capacity;
     return true;
 }

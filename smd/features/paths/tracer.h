@@ -1,14 +1,18 @@
 /* Follows the forwarding tables from one end port to another. */
 #pragma once
 
-#include "smd/features/paths/bottlenecks.h"
 #include "smd/features/paths/path.h"
+#include "smd/sa/directory.h"
 
-/* The feature's state. Starts as zeros. */
+/*
+ * The feature's state: a compact copy of the switches and their links, since a walk through the
+ * topology itself misses the cache several times at every hop. Starts as zeros.
+ */
 struct tracer {
-    uint64_t version; /* of the topology and the tables */
-    struct switch_graph graph;
-    struct bottlenecks bottlenecks;
+    uint64_t version;        /* of the topology and the tables */
+    struct vertex *vertices; /* from index 1 */
+    struct exit *exits;
+    struct guid_table by_node; /* the vertices, by their nodes' addresses */
 };
 
 /* A way between two LIDs. */
