@@ -2,7 +2,6 @@
 
 #include <utlist.h>
 
-#include "base/guid_table.h"
 #include "smd/sa/quotas.h"
 
 /* A port that has had something in the backlog. There is at most one for each LID. */
@@ -11,13 +10,6 @@ struct client {
     size_t queued, held, scans;
     uint64_t scan_tids[SCANS_PER_PORT_MAX]; /* oldest first */
     struct client *prev, *next;             /* among those with a queue */
-};
-
-struct backlog {
-    struct guid_table clients; /* by LID */
-    struct client *turns;
-    struct waiting_mad *scans, *held;
-    size_t queued, held_bytes;
 };
 
 static struct client *need_client(struct backlog *backlog, uint16_t lid)
@@ -36,19 +28,13 @@ static struct waiting_mad *copy_mad(const struct request *request, struct bytes 
     struct waiting_mad *waiting = xcalloc(1, sizeof(*waiting) + mad.size);
 
     waiting->origin = *request->origin;
-    waiting->client = request->client;
-    waiting->arrived = request->arrived;
-    waiting->size = mad.size;
+    waiting->request = (struct request){
+        &waiting->origin, request->client, request->arrived, {waiting->mad, mad.size}};
     memcpy(waiting->mad, mad.data, mad.size);
     return waiting;
 }
 
-struct backlog *backlog_new(void)
-{
-    return xcalloc(1, sizeof(struct backlog));
-}
-
-void backlog_free(struct backlog *backlog)
+void backlog_clear(struct backlog *backlog)
 {
     while (backlog->held)
         free(backlog_take_held(backlog));
@@ -57,12 +43,6 @@ void backlog_free(struct backlog *backlog)
     while (backlog->scans)
         backlog_finish_scan(backlog);
     guid_table_free_all(&backlog->clients);
-    free(backlog);
-}
-
-bool backlog_is_empty(const struct backlog *backlog)
-{
-    return !backlog->turns && !backlog->scans && !backlog->held;
 }
 
 bool backlog_has_queue(const struct backlog *backlog, uint16_t client)
@@ -121,7 +101,7 @@ void backlog_drop_promises(struct backlog *backlog)
             DL_APPEND(reads, waiting);
     }
     DL_FOREACH_SAFE (reads, waiting, next)
-        enqueue(backlog, need_client(backlog, waiting->client), waiting);
+        enqueue(backlog, need_client(backlog, waiting->request.client), waiting);
 }
 
 bool backlog_add_scan(struct backlog *backlog, const struct request *request)
@@ -141,15 +121,10 @@ bool backlog_add_scan(struct backlog *backlog, const struct request *request)
     return true;
 }
 
-const struct waiting_mad *backlog_first_scan(const struct backlog *backlog)
-{
-    return backlog->scans;
-}
-
 void backlog_finish_scan(struct backlog *backlog)
 {
     struct waiting_mad *waiting = backlog->scans;
-    struct client *client = need_client(backlog, waiting->client);
+    struct client *client = need_client(backlog, waiting->request.client);
 
     DL_DELETE(backlog->scans, waiting);
     free(waiting);
@@ -177,17 +152,12 @@ void backlog_hold(struct backlog *backlog, const struct request *request, struct
     backlog->held_bytes += reply.size;
 }
 
-const struct waiting_mad *backlog_first_held(const struct backlog *backlog)
-{
-    return backlog->held;
-}
-
 struct waiting_mad *backlog_take_held(struct backlog *backlog)
 {
     struct waiting_mad *waiting = backlog->held;
 
     DL_DELETE(backlog->held, waiting);
-    backlog->held_bytes -= waiting->size;
-    need_client(backlog, waiting->client)->held--;
+    backlog->held_bytes -= waiting->request.mad.size;
+    need_client(backlog, waiting->request.client)->held--;
     return waiting;
 }

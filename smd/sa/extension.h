@@ -5,6 +5,7 @@
 #include "smd/ib/sa_match.h"
 
 struct fabric;
+struct node;
 struct policy;
 struct port;
 struct query;
@@ -16,6 +17,9 @@ struct sa_record {
     struct sa_layout layout;
     query_handler *get; /* and GetTable */
     query_handler *get_multi, *set, *remove;
+    /* For query_scan_topology, one of these: offers the records of a node, or of a visible port. */
+    void (*offer_node)(struct query *query, const struct node *node);
+    void (*offer_port)(struct query *query, const struct port *port);
     bool is_promise;                /* hosts write it, so every answer waits for the journal */
     const struct sa_layout *answer; /* if the answer holds records of another kind */
 };
@@ -47,8 +51,7 @@ struct sa_extension {
     void (*visit_guids)(const struct fabric *fabric, uint64_t port_guid, guid_visitor *visit,
                         void *context);
 
-    /* Adds the P_Keys that it grants an end port, which may have left; and tells of a single one.
-     */
+    /* Adds the P_Keys that it grants an end port, which may have left; and tells of one. */
     void (*add_pkeys)(const struct fabric *fabric, uint64_t port_guid, struct pkey_set *set);
     bool (*grants)(const struct fabric *fabric, uint64_t port_guid, uint16_t pkey);
 };

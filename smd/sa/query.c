@@ -181,28 +181,25 @@ uint16_t query_walk_nodes(struct query *query, void (*visit)(struct query *, con
     return SA_OK;
 }
 
-uint16_t query_scan_nodes(struct query *query, void (*visit)(struct query *, const struct node *))
-{
-    if (!query_names(query, RECORD_HAS_LID))
-        return query_walk_nodes(query, visit);
-
-    const struct port *port = query_settle_lid(query, RECORD_LID);
-    if (port)
-        visit(query, port->node);
-    return SA_OK;
-}
-
-static void visit_ports(struct query *query, const struct node *node)
+static void offer_ports(struct query *query, const struct node *node)
 {
     for (unsigned i = 0; i <= node->port_count; i++)
         if (query_sees(query, &node->ports[i]))
-            query->visit_port(query, &node->ports[i]);
+            query->kind->offer_port(query, &node->ports[i]);
 }
 
-uint16_t query_scan_ports(struct query *query, void (*visit)(struct query *, const struct port *))
+uint16_t query_scan_topology(struct query *query)
 {
-    query->visit_port = visit;
-    return query_scan_nodes(query, visit_ports);
+    void (*offer)(struct query *, const struct node *) =
+        query->kind->offer_node ? query->kind->offer_node : offer_ports;
+
+    if (!query_names(query, RECORD_HAS_LID))
+        return query_walk_nodes(query, offer);
+
+    const struct port *port = query_settle_lid(query, RECORD_LID);
+    if (port)
+        offer(query, port->node);
+    return SA_OK;
 }
 
 uint16_t query_scan_list(struct query *query, const struct sorted *list, size_t key_size,

@@ -28,7 +28,6 @@ struct query {
     bool reveals_promise;         /* as kind->is_promise, unless the handler sets it */
 
     struct slice *slice;
-    void (*visit_port)(struct query *, const struct port *); /* during query_scan_ports */
 
     /* Where a paused query goes on. It holds keys, since the fabric may change meanwhile. */
     struct sorted_pass list_pass;
@@ -78,11 +77,8 @@ bool query_is_full(const struct query *query);
 /* Visits every node. */
 uint16_t query_walk_nodes(struct query *query, void (*visit)(struct query *, const struct node *));
 
-/* For a record that starts with a LID: visits the nodes that the query can concern. */
-uint16_t query_scan_nodes(struct query *query, void (*visit)(struct query *, const struct node *));
-
-/* Likewise, but visits each of their ports that the requester may see. */
-uint16_t query_scan_ports(struct query *query, void (*visit)(struct query *, const struct port *));
+/* For a record that starts with a LID: offers those of the nodes that the query can concern. */
+query_handler query_scan_topology;
 
 /* Visits the items of a list, whose keys have this size. */
 uint16_t query_scan_list(struct query *query, const struct sorted *list, size_t key_size,

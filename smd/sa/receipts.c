@@ -17,11 +17,7 @@ struct receipt {
     uint8_t answer[];
 };
 
-struct receipts {
-    struct sorted list;
-};
-
-static struct receipts *receipts_in(const struct fabric *fabric)
+static struct sorted *receipts_in(const struct fabric *fabric)
 {
     return fabric->parts[TABLE_RECEIPTS];
 }
@@ -32,7 +28,7 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 
     if (record && (record->answer.len == 0 || record->answer.len > SA_DATA_SIZE))
         return false;
-    free(sorted_remove(&receipts_in(fabric)->list, key, KEY_SIZE));
+    free(sorted_remove(receipts_in(fabric), key, KEY_SIZE));
     if (record) {
         struct receipt *receipt = xcalloc(1, sizeof(*receipt) + record->answer.len);
 
@@ -40,19 +36,19 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
         receipt->request_digest = record->request_digest;
         receipt->size = record->answer.len;
         memcpy(receipt->answer, record->answer.data, receipt->size);
-        sorted_insert(&receipts_in(fabric)->list, receipt, KEY_SIZE);
+        sorted_insert(receipts_in(fabric), receipt, KEY_SIZE);
     }
     return true;
 }
 
 static void open_receipts(struct fabric *fabric)
 {
-    fabric->parts[TABLE_RECEIPTS] = xcalloc(1, sizeof(struct receipts));
+    fabric->parts[TABLE_RECEIPTS] = xcalloc(1, sizeof(struct sorted));
 }
 
 static void close_receipts(struct fabric *fabric)
 {
-    sorted_free_all(&receipts_in(fabric)->list);
+    sorted_free_all(receipts_in(fabric));
     free(receipts_in(fabric));
 }
 
@@ -71,7 +67,7 @@ struct bytes receipts_find(const struct fabric *fabric, uint64_t request_digest)
     uint8_t key[KEY_SIZE] = {0};
 
     ib_set(key, KEY_SLOT, request_digest % SLOT_COUNT);
-    const struct receipt *receipt = sorted_find(&receipts_in(fabric)->list, key, KEY_SIZE);
+    const struct receipt *receipt = sorted_find(receipts_in(fabric), key, KEY_SIZE);
     if (!receipt || receipt->request_digest != request_digest)
         return (struct bytes){0};
     return (struct bytes){receipt->answer, receipt->size};

@@ -2,7 +2,6 @@
 #include "smd/sa/sa.h"
 
 #include "base/activity.h"
-#include "smd/sa/backlog.h"
 #include "smd/sa/dispatch.h"
 #include "smd/sa/quotas.h"
 #include "smd/sa/state.h"
@@ -30,7 +29,6 @@ struct sa *sa_new(const struct sa_env *env)
     sa->env = *env;
     sa->fabric = env->sm->fabric;
     sa->directory.fabric = sa->fabric;
-    sa->backlog = backlog_new();
     sa->watcher = (struct fabric_watcher){.context = sa, .changed = on_change};
     fabric_watch(sa->fabric, &sa->watcher);
     return sa;
@@ -41,7 +39,7 @@ static void end_scan(struct sa *sa)
     query_end(sa->scan);
     free(sa->scan);
     sa->scan = NULL;
-    backlog_finish_scan(sa->backlog);
+    backlog_finish_scan(&sa->backlog);
 }
 
 void sa_free(struct sa *sa)
@@ -51,7 +49,7 @@ void sa_free(struct sa *sa)
     fabric_unwatch(sa->fabric, &sa->watcher);
     if (sa->scan)
         end_scan(sa);
-    backlog_free(sa->backlog);
+    backlog_clear(&sa->backlog);
     directory_clear(&sa->directory);
     free(sa);
 }
@@ -61,12 +59,12 @@ void sa_stop(struct sa *sa)
     /* What the long query has gathered so far may never be committed. */
     if (sa->scan && sa->scan->reveals_promise)
         end_scan(sa);
-    backlog_drop_promises(sa->backlog);
+    backlog_drop_promises(&sa->backlog);
 }
 
 bool sa_is_drained(const struct sa *sa)
 {
-    return backlog_is_empty(sa->backlog);
+    return !sa->backlog.turns && !sa->backlog.scans && !sa->backlog.held;
 }
 
 const struct sa_statistics *sa_statistics(const struct sa *sa)
@@ -101,9 +99,9 @@ static void conclude(struct sa *sa, const struct request *request, struct query 
     if (query->reveals_promise) {
         uint64_t mark = journal_mark(journal);
 
-        if (!journal_committed(journal, mark) || backlog_first_held(sa->backlog)) {
-            if (backlog_can_hold(sa->backlog, request->client, reply.size))
-                backlog_hold(sa->backlog, request, reply, mark);
+        if (!journal_committed(journal, mark) || sa->backlog.held) {
+            if (backlog_can_hold(&sa->backlog, request->client, reply.size))
+                backlog_hold(&sa->backlog, request, reply, mark);
             else
                 sa->statistics.dropped++;
             return;
@@ -123,7 +121,7 @@ static bool advance(struct sa *sa, usec_t now, const struct request *request,
     query->now = now;
     query->slice = slice;
     if (!requester || now - request->arrived > REQUEST_AGE_MAX ||
-        (is_write && !backlog_can_hold(sa->backlog, request->client, MAD_SIZE))) {
+        (is_write && !backlog_can_hold(&sa->backlog, request->client, MAD_SIZE))) {
         sa->statistics.dropped++;
         return true;
     }
@@ -164,7 +162,7 @@ static void serve(struct sa *sa, usec_t now, const struct request *request,
 
     start(sa, &query, request);
     if (!advance(sa, now, request, requester, &query, &(struct slice){.length = QUICK_QUERY}) &&
-        !backlog_add_scan(sa->backlog, request))
+        !backlog_add_scan(&sa->backlog, request))
         sa->statistics.dropped++;
     query_end(&query);
 }
@@ -213,9 +211,9 @@ void sa_request(struct sa *sa, usec_t now, const struct sa_origin *origin, const
     }
 
     struct request request = {origin, requester->lid, now, {mad, MIN(size, REQUEST_SIZE_MAX)}};
-    if (!backlog_has_queue(sa->backlog, request.client) && slice_has_time(&sa->intake))
+    if (!backlog_has_queue(&sa->backlog, request.client) && slice_has_time(&sa->intake))
         serve(sa, now, &request, requester);
-    else if (!backlog_queue(sa->backlog, &request))
+    else if (!backlog_queue(&sa->backlog, &request))
         sa->statistics.dropped++;
 }
 
@@ -225,13 +223,10 @@ static bool serve_queues(struct sa *sa, usec_t now)
 {
     struct slice slice = {0};
 
-    while (!backlog_is_empty(sa->backlog) && slice_has_time(&slice)) {
-        struct waiting_mad *waiting = backlog_take_queued(sa->backlog);
-        if (!waiting)
-            return false;
+    while (sa->backlog.turns && slice_has_time(&slice)) {
+        struct waiting_mad *waiting = backlog_take_queued(&sa->backlog);
 
-        struct request request = request_in(waiting);
-        serve(sa, now, &request, requester_of(sa, request.origin));
+        serve(sa, now, &waiting->request, requester_of(sa, &waiting->origin));
         free(waiting);
     }
     return slice.over;
@@ -241,14 +236,14 @@ static bool serve_scans(struct sa *sa, usec_t now)
 {
     struct slice slice = {0};
 
-    for (const struct waiting_mad *waiting; (waiting = backlog_first_scan(sa->backlog));) {
-        struct request request = request_in(waiting);
+    while (sa->backlog.scans) {
+        const struct request *request = &sa->backlog.scans->request;
 
         if (!sa->scan) {
             sa->scan = xcalloc(1, sizeof(*sa->scan));
-            start(sa, sa->scan, &request);
+            start(sa, sa->scan, request);
         }
-        if (!advance(sa, now, &request, requester_of(sa, request.origin), sa->scan, &slice))
+        if (!advance(sa, now, request, requester_of(sa, request->origin), sa->scan, &slice))
             return true;
         end_scan(sa);
         if (!slice_has_time(&slice))
@@ -260,14 +255,12 @@ static bool serve_scans(struct sa *sa, usec_t now)
 static bool release_replies(struct sa *sa, usec_t now)
 {
     struct slice slice = {0};
-    const struct waiting_mad *first;
 
-    while ((first = backlog_first_held(sa->backlog)) &&
-           journal_committed(&sa->fabric->journal, first->mark) && slice_has_time(&slice)) {
-        struct waiting_mad *waiting = backlog_take_held(sa->backlog);
-        struct request held = request_in(waiting);
+    while (sa->backlog.held && journal_committed(&sa->fabric->journal, sa->backlog.held->mark) &&
+           slice_has_time(&slice)) {
+        struct waiting_mad *waiting = backlog_take_held(&sa->backlog);
 
-        send_reply(sa, now, &held, held.mad);
+        send_reply(sa, now, &waiting->request, waiting->request.mad);
         free(waiting);
     }
     return slice.over;

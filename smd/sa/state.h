@@ -3,8 +3,8 @@
 
 #include "base/log.h"
 #include "base/slice.h"
+#include "smd/sa/backlog.h"
 #include "smd/sa/directory.h"
-#include "smd/sa/sa.h"
 
 struct sa {
     struct sa_env env;
@@ -15,7 +15,7 @@ struct sa {
     struct directory directory;
     bool directory_is_stale; /* it is cleared between queries, since they point into it */
 
-    struct backlog *backlog;
+    struct backlog backlog;
     struct slice intake; /* for new requests, since the last step */
     struct query *scan;  /* the long query under way */
 

@@ -54,19 +54,15 @@ static uint16_t read_nodes(struct query *query)
 {
     const struct topology *topology = query->fabric->topology;
     const uint8_t *info = query->wanted + RECORD_INFO;
-    const struct node *node;
 
-    if (query_names(query, RECORD_HAS_LID))
-        return query_scan_nodes(query, offer_node);
-    if (query_names(query, NR_HAS_GUID)) {
+    if (query_names(query, RECORD_HAS_LID) ||
+        !(query_names(query, NR_HAS_GUID) || query_names(query, NR_HAS_PORT_GUID)))
+        return query_scan_topology(query);
+
+    const struct port *port = topology_port(topology, ib_get(info, NI_PORT_GUID));
+    const struct node *node = port ? port->node : NULL;
+    if (query_names(query, NR_HAS_GUID))
         node = topology_node(topology, ib_get(info, NI_GUID));
-    } else if (query_names(query, NR_HAS_PORT_GUID)) {
-        const struct port *port = topology_port(topology, ib_get(info, NI_PORT_GUID));
-
-        node = port ? port->node : NULL;
-    } else {
-        return query_scan_nodes(query, offer_node);
-    }
     if (node)
         offer_node(query, node);
     return SA_OK;
@@ -98,11 +94,6 @@ static void offer_port_info(struct query *query, const struct port *port)
     query_offer(query, record, 0);
 }
 
-static uint16_t read_port_infos(struct query *query)
-{
-    return query_scan_ports(query, offer_port_info);
-}
-
 static void offer_switch_info(struct query *query, const struct node *node)
 {
     uint8_t record[SWITCH_INFO_RECORD_SIZE] = {0};
@@ -112,11 +103,6 @@ static void offer_switch_info(struct query *query, const struct node *node)
     ib_set(record, RECORD_LID, port_lid(node->ports));
     memcpy(record + RECORD_INFO, node->switch_info, SWITCH_INFO_SIZE);
     query_offer(query, record, 0);
-}
-
-static uint16_t read_switch_infos(struct query *query)
-{
-    return query_scan_nodes(query, offer_switch_info);
 }
 
 static void offer_link(struct query *query, const struct port *port)
@@ -136,7 +122,7 @@ static uint16_t read_links(struct query *query)
 {
     if (query_names(query, LR_HAS_TO_LID) && !query_settle_lid(query, LR_TO_LID))
         return SA_OK;
-    return query_scan_ports(query, offer_link);
+    return query_scan_topology(query);
 }
 
 static int by_port_guid(const void *a, const void *b)
@@ -179,16 +165,19 @@ static const struct sa_record class_port_info_record = {
 static const struct sa_record node_record = {
     .layout = SA_LAYOUT(SA_NODE_RECORD, NODE_RECORD_SIZE, node_components),
     .get = read_nodes,
+    .offer_node = offer_node,
 };
 
 static const struct sa_record port_info_record = {
     .layout = SA_LAYOUT(SA_PORT_INFO_RECORD, PORT_INFO_RECORD_SIZE, port_info_components),
-    .get = read_port_infos,
+    .get = query_scan_topology,
+    .offer_port = offer_port_info,
 };
 
 static const struct sa_record switch_info_record = {
     .layout = SA_LAYOUT(SA_SWITCH_INFO_RECORD, SWITCH_INFO_RECORD_SIZE, switch_info_components),
-    .get = read_switch_infos,
+    .get = query_scan_topology,
+    .offer_node = offer_switch_info,
 };
 
 static const struct sa_record sm_info_record = {
@@ -199,6 +188,7 @@ static const struct sa_record sm_info_record = {
 static const struct sa_record link_record = {
     .layout = SA_LAYOUT(SA_LINK_RECORD, LINK_RECORD_SIZE, link_components),
     .get = read_links,
+    .offer_port = offer_link,
 };
 
 const struct sa_extension topology_sa = {

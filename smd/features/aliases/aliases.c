@@ -1,21 +1,12 @@
 #include "smd/features/aliases/aliases.h"
 
+#include "base/guid_table.h"
 #include "proto/sa.pb-c.h"
 #include "smd/topology/topology.h"
 
-#define GUID_SIZE 8
-enum {
-    BY_GUID_ALIAS = IB_FIELD(0, 64)
-};
-
-struct entry {
-    struct alias alias;
-    uint8_t by_guid[GUID_SIZE + ALIAS_KEY_SIZE]; /* the alias, then the key */
-};
-
 struct aliases {
     struct sorted entries;
-    struct sorted by_guid; /* points into the entries */
+    struct guid_table by_guid;
 };
 
 static struct aliases *aliases_in(const struct fabric *fabric)
@@ -42,18 +33,16 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
     if (record && !is_valid(key, record))
         return false;
 
-    struct entry *entry = sorted_remove(&aliases->entries, key, ALIAS_KEY_SIZE);
-    if (entry)
-        sorted_remove(&aliases->by_guid, entry->by_guid, sizeof(entry->by_guid));
-    free(entry);
+    struct alias *alias = sorted_remove(&aliases->entries, key, ALIAS_KEY_SIZE);
+    if (alias)
+        guid_table_remove(&aliases->by_guid, alias->guid, alias);
+    free(alias);
     if (record) {
-        entry = xcalloc(1, sizeof(*entry));
-        memcpy(entry->alias.key, key, ALIAS_KEY_SIZE);
-        entry->alias.guid = record->guid;
-        ib_set(entry->by_guid, BY_GUID_ALIAS, record->guid);
-        memcpy(entry->by_guid + GUID_SIZE, key, ALIAS_KEY_SIZE);
-        sorted_insert(&aliases->by_guid, entry->by_guid, sizeof(entry->by_guid));
-        sorted_insert(&aliases->entries, entry, ALIAS_KEY_SIZE);
+        alias = xcalloc(1, sizeof(*alias));
+        memcpy(alias->key, key, ALIAS_KEY_SIZE);
+        alias->guid = record->guid;
+        guid_table_add(&aliases->by_guid, alias->guid, alias);
+        sorted_insert(&aliases->entries, alias, ALIAS_KEY_SIZE);
     }
     return true;
 }
@@ -75,7 +64,7 @@ static void open_aliases(struct fabric *fabric)
 static void close_aliases(struct fabric *fabric)
 {
     sorted_free_all(&aliases_in(fabric)->entries);
-    free(aliases_in(fabric)->by_guid.items);
+    guid_table_clear(&aliases_in(fabric)->by_guid);
     free(aliases_in(fabric));
 }
 
@@ -94,15 +83,6 @@ const struct table aliases_table = {
 const struct sorted *aliases_all(const struct fabric *fabric)
 {
     return &aliases_in(fabric)->entries;
-}
-
-static uint64_t owner_of(const struct fabric *fabric, uint64_t alias_guid)
-{
-    uint8_t guid[GUID_SIZE] = {0};
-
-    ib_set(guid, BY_GUID_ALIAS, alias_guid);
-    const uint8_t *found = sorted_find(&aliases_in(fabric)->by_guid, guid, GUID_SIZE);
-    return found ? ib_get(found + GUID_SIZE, ALIAS_KEY_PORT) : 0;
 }
 
 /* The port, if it has refused its GUIDInfo. Otherwise what is wanted is held, or about to be. */
@@ -125,12 +105,13 @@ static bool is_lacking(const struct fabric *fabric, uint64_t port_guid, uint64_t
 
 bool aliases_is_taken(const struct fabric *fabric, uint64_t alias_guid)
 {
-    return owner_of(fabric, alias_guid) != 0;
+    return guid_table_find(&aliases_in(fabric)->by_guid, alias_guid) != NULL;
 }
 
 uint64_t aliases_port(const struct fabric *fabric, uint64_t alias_guid)
 {
-    uint64_t port_guid = owner_of(fabric, alias_guid);
+    const struct alias *alias = guid_table_find(&aliases_in(fabric)->by_guid, alias_guid);
+    uint64_t port_guid = alias ? ib_get(alias->key, ALIAS_KEY_PORT) : 0;
 
     return port_guid && !is_lacking(fabric, port_guid, alias_guid) ? port_guid : 0;
 }
@@ -175,7 +156,7 @@ uint32_t aliases_blocks(const struct fabric *fabric, uint64_t port_guid)
 void aliases_block(const struct fabric *fabric, uint64_t port_guid, unsigned block,
                    uint8_t data[8 * GUIDS_PER_BLOCK])
 {
-    memset(data, 0, GUID_SIZE * GUIDS_PER_BLOCK);
+    memset(data, 0, 8 * GUIDS_PER_BLOCK);
     for (unsigned i = 0; i < GUIDS_PER_BLOCK; i++) {
         unsigned index = block * GUIDS_PER_BLOCK + i;
 

@@ -33,11 +33,6 @@ static void offer_guids(struct query *query, const struct port *port)
     }
 }
 
-static uint16_t read_guids(struct query *query)
-{
-    return query_scan_ports(query, offer_guids);
-}
-
 /* The indexes of one block that a Set or a Delete names. */
 struct change {
     const struct port *port;
@@ -161,7 +156,8 @@ static struct sa_capabilities capabilities(const struct policy *policy UNUSED)
 
 static const struct sa_record guid_info_record = {
     .layout = SA_LAYOUT(SA_GUID_INFO_RECORD, BLOCK_RECORD_SIZE, guid_info_components),
-    .get = read_guids,
+    .get = query_scan_topology,
+    .offer_port = offer_guids,
     .set = add_aliases,
     .remove = remove_aliases,
     .is_promise = true,

@@ -25,11 +25,6 @@ static void offer_lft(struct query *query, const struct node *node)
     }
 }
 
-static uint16_t read_lfts(struct query *query)
-{
-    return query_scan_nodes(query, offer_lft);
-}
-
 static void offer_mft(struct query *query, const struct node *node)
 {
     if (!sees_switch(query, node))
@@ -50,11 +45,6 @@ static void offer_mft(struct query *query, const struct node *node)
         }
 }
 
-static uint16_t read_mfts(struct query *query)
-{
-    return query_scan_nodes(query, offer_mft);
-}
-
 static struct sa_capabilities capabilities(const struct policy *policy)
 {
     return (struct sa_capabilities){
@@ -63,12 +53,14 @@ static struct sa_capabilities capabilities(const struct policy *policy)
 
 static const struct sa_record lft_record = {
     .layout = SA_LAYOUT(SA_LFT_RECORD, BLOCK_RECORD_SIZE, lft_components),
-    .get = read_lfts,
+    .get = query_scan_topology,
+    .offer_node = offer_lft,
 };
 
 static const struct sa_record mft_record = {
     .layout = SA_LAYOUT(SA_MFT_RECORD, BLOCK_RECORD_SIZE, mft_components),
-    .get = read_mfts,
+    .get = query_scan_topology,
+    .offer_node = offer_mft,
 };
 
 const struct sa_extension forwarding_sa = {

@@ -32,7 +32,7 @@ static void offer_pkey_table(struct query *query, const struct port *port)
 
 static uint16_t read_pkey_tables(struct query *query)
 {
-    return query->trusted ? query_scan_ports(query, offer_pkey_table) : SA_INVALID;
+    return query->trusted ? query_scan_topology(query) : SA_INVALID;
 }
 
 /* A port that has left the topology is taken for an adapter's. */
@@ -63,6 +63,7 @@ static bool grants(const struct fabric *fabric, uint64_t port_guid, uint16_t pke
 static const struct sa_record pkey_table_record = {
     .layout = SA_LAYOUT(SA_PKEY_TABLE_RECORD, BLOCK_RECORD_SIZE, pkey_table_components),
     .get = read_pkey_tables,
+    .offer_port = offer_pkey_table,
 };
 
 const struct sa_extension partitions_sa = {

@@ -25,11 +25,6 @@ static void offer_sl_to_vl(struct query *query, const struct port *port)
     }
 }
 
-static uint16_t read_sl_to_vls(struct query *query)
-{
-    return query_scan_ports(query, offer_sl_to_vl);
-}
-
 static void offer_vl_arbitration(struct query *query, const struct port *port)
 {
     uint8_t record[BLOCK_RECORD_SIZE] = {0};
@@ -44,11 +39,6 @@ static void offer_vl_arbitration(struct query *query, const struct port *port)
     }
 }
 
-static uint16_t read_vl_arbitrations(struct query *query)
-{
-    return query_scan_ports(query, offer_vl_arbitration);
-}
-
 static struct sa_capabilities capabilities(const struct policy *policy)
 {
     return (struct sa_capabilities){0, qos_settings(policy)->qos ? SA_CAP2_QOS : 0};
@@ -56,12 +46,14 @@ static struct sa_capabilities capabilities(const struct policy *policy)
 
 static const struct sa_record sl_to_vl_record = {
     .layout = SA_LAYOUT(SA_SL_TO_VL_RECORD, SL_TO_VL_RECORD_SIZE, sl_to_vl_components),
-    .get = read_sl_to_vls,
+    .get = query_scan_topology,
+    .offer_port = offer_sl_to_vl,
 };
 
 static const struct sa_record vl_arbitration_record = {
     .layout = SA_LAYOUT(SA_VL_ARBITRATION_RECORD, BLOCK_RECORD_SIZE, vl_arbitration_components),
-    .get = read_vl_arbitrations,
+    .get = query_scan_topology,
+    .offer_port = offer_vl_arbitration,
 };
 
 const struct sa_extension qos_sa = {

@@ -6,24 +6,16 @@
 #include "smd/features/reports/state.h"
 #include "smd/features/reports/subscriptions.h"
 
-static void open_reports(struct sm *sm)
-{
-    reports_of(sm)->reporter = reporter_new(sm);
-}
-
-static void close_reports(struct sm *sm)
-{
-    reporter_free(reports_of(sm)->reporter);
-}
-
 static void lead(struct sm *sm)
 {
+    reports_of(sm)->reporter = reporter_new(sm);
     reports_of(sm)->subscribers.state = PASS_NEW;
 }
 
 static void step_down(struct sm *sm)
 {
-    reporter_reset(reports_of(sm)->reporter);
+    reporter_free(reports_of(sm)->reporter);
+    reports_of(sm)->reporter = NULL;
 }
 
 static void port_changed(struct sm *sm, uint64_t port_guid, bool in_service)
@@ -32,7 +24,7 @@ static void port_changed(struct sm *sm, uint64_t port_guid, bool in_service)
 
     announce_port(sm, port_guid, in_service);
     while (!in_service && (subscription = subscriptions_first(sm->fabric, port_guid)))
-        subscriptions_erase(sm->fabric, subscription->key);
+        fabric_erase(sm->fabric, &subscriptions_table, subscription->key);
 }
 
 /* Returns whether it has more to do. */
@@ -42,7 +34,7 @@ static bool end_absent_subscribers(struct fabric *fabric, struct sorted_pass *pa
 
     while (sorted_next(subscriptions_all(fabric), SUBSCRIPTION_KEY_SIZE, pass, &slice))
         if (!topology_port(fabric->topology, ib_get(pass->key, SUBSCRIPTION_PORT))) {
-            subscriptions_erase(fabric, pass->key);
+            fabric_erase(fabric, &subscriptions_table, pass->key);
             journal_mark(&fabric->journal);
         }
     return slice.over;
@@ -68,8 +60,6 @@ const struct feature reports_feature = {
     .tables = LIST_OF(table, &subscriptions_table, &notices_table),
     .sa = &reports_sa,
     .state_size = sizeof(struct reports),
-    .open = open_reports,
-    .close = close_reports,
     .lead = lead,
     .step_down = step_down,
     .step = step,

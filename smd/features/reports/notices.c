@@ -27,6 +27,7 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 
     struct notice *notice = xcalloc(1, sizeof(*notice) + record->n_pkeys * sizeof(uint16_t));
     memcpy(notice->key, key, NOTICE_KEY_SIZE);
+    notice->serial = serial;
     memcpy(notice->wire, record->notice.data, NOTICE_SIZE);
     notice->pkey_count = record->n_pkeys;
     for (size_t i = 0; i < record->n_pkeys; i++)
@@ -83,12 +84,4 @@ void notices_add(struct fabric *fabric, const uint8_t *wire, const uint16_t *pke
             record.pkeys[record.n_pkeys++] = pkeys[i];
     fabric_put(fabric, &notices_table, key, &record.base);
     free(record.pkeys);
-}
-
-void notices_erase(struct fabric *fabric, uint64_t serial)
-{
-    uint8_t key[NOTICE_KEY_SIZE] = {0};
-
-    ib_set(key, NOTICE_KEY_SERIAL, serial);
-    fabric_erase(fabric, &notices_table, key);
 }

@@ -12,6 +12,7 @@ enum {
 
 struct notice {
     uint8_t key[NOTICE_KEY_SIZE];
+    uint64_t serial; /* which the key holds */
     uint8_t wire[NOTICE_SIZE];
     /* The subject's P_Keys. Only subscribers that share one are told. */
     size_t pkey_count;
@@ -24,10 +25,8 @@ const struct sorted *notices_all(const struct fabric *fabric);
 /* The notice with the lowest serial number above this one, or NULL. */
 const struct notice *notices_after(const struct fabric *fabric, uint64_t serial);
 
-/* On the master. Serial numbers rise from 1. Entries of `pkeys` that name no partition are skipped.
- */
+/* On the master. Serial numbers rise from 1. Unused entries of `pkeys` are skipped. */
 void notices_add(struct fabric *fabric, const uint8_t *wire, const uint16_t *pkeys, size_t count);
-void notices_erase(struct fabric *fabric, uint64_t serial);
 
 #define TABLE_NOTICES 53
 extern const struct table notices_table;

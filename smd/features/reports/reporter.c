@@ -49,18 +49,16 @@ struct reporter {
     uint32_t attempts;
     struct kernel_place places[PLACES];
 
-    struct progress {
-        uint64_t committed;             /* notices up to this serial may be revealed */
-        uint64_t awaited, awaited_mark; /* and those up to this one, once the mark is committed */
-        uint64_t launched;              /* every subscriber has been sent those up to this one */
-        bool midway;                    /* through the next, at the subscription below */
-        uint8_t subscription[SUBSCRIPTION_KEY_SIZE];
+    uint64_t committed;             /* notices up to this serial may be revealed */
+    uint64_t awaited, awaited_mark; /* and those up to this one, once the mark is committed */
+    uint64_t launched;              /* every subscriber has been sent those up to this one */
+    bool midway;                    /* through the next, at the subscription below */
+    uint8_t subscription[SUBSCRIPTION_KEY_SIZE];
 
-        struct report reports[WINDOW];
-        size_t in_flight;
-        /* By LID. These get one try and no slot, so that the dead do not delay the living. */
-        uint8_t silent[(LID_UNICAST_MAX + 1) / 8];
-    } progress;
+    struct report reports[WINDOW];
+    size_t in_flight;
+    /* By LID. These get one try and no slot, so that the dead do not delay the living. */
+    uint8_t silent[(LID_UNICAST_MAX + 1) / 8];
 };
 
 struct reporter *reporter_new(struct sm *sm)
@@ -74,29 +72,19 @@ struct reporter *reporter_new(struct sm *sm)
 
 void reporter_free(struct reporter *reporter)
 {
-    free(reporter);
-}
-
-void reporter_reset(struct reporter *reporter)
-{
     requests_cancel(reporter->sm->requests, reporter);
-    memset(&reporter->progress, 0, sizeof(reporter->progress));
+    free(reporter);
 }
 
 static void set_silent(struct reporter *reporter, uint16_t lid, bool silent)
 {
     if (lid <= LID_UNICAST_MAX)
-        ib_set(reporter->progress.silent, IB_FIELD(lid, 1), silent);
+        ib_set(reporter->silent, IB_FIELD(lid, 1), silent);
 }
 
 void reporter_heard_from(struct reporter *reporter, const struct port *port)
 {
     set_silent(reporter, port_lid(port), false);
-}
-
-static const struct port *own_port(const struct reporter *reporter)
-{
-    return topology_port(reporter->fabric->topology, reporter->sm->port.guid);
 }
 
 static bool field_covers(const uint8_t *info, ib_field field, uint64_t value)
@@ -174,12 +162,13 @@ static void send_report(struct reporter *reporter, const struct subscription *su
                         const struct notice *notice, union attempt attempt, usec_t now)
 {
     bool is_retried = attempt.slot < WINDOW;
-    bool slow = !is_retried || reporter->progress.reports[attempt.slot].tries > 1;
+    bool slow = !is_retried || reporter->reports[attempt.slot].tries > 1;
+    const struct port *own = topology_port(reporter->fabric->topology, reporter->sm->port.guid);
     _Alignas(8) uint8_t mad[MAD_SIZE];
     struct mad_address to = {
         .qpn = (uint32_t)ib_get(subscription->key + SUBSCRIPTION_INFO, II_QPN),
         .lid = attempt.lid,
-        .pkey_index = port_default_pkey_index(own_port(reporter)),
+        .pkey_index = port_default_pkey_index(own),
         .sl = subscription->sl,
         .has_grh = subscription->has_grh,
         .hop_limit = subscription->has_grh ? HOP_LIMIT_LOCAL : 0,
@@ -208,7 +197,7 @@ static void send_report(struct reporter *reporter, const struct subscription *su
 /* Returns whether there is another try. */
 static bool retry(struct reporter *reporter, union attempt attempt, usec_t now)
 {
-    struct report *report = &reporter->progress.reports[attempt.slot];
+    struct report *report = &reporter->reports[attempt.slot];
     const struct subscription *subscription = sorted_find(
         subscriptions_all(reporter->fabric), report->subscription, SUBSCRIPTION_KEY_SIZE);
     const struct notice *notice = notices_after(reporter->fabric, report->serial - 1);
@@ -234,25 +223,24 @@ static void on_result(void *context, const struct mad_result *result)
     if (attempt.slot == WINDOW ||
         (result->outcome == MAD_LOST && retry(reporter, attempt, result->now)))
         return;
-    reporter->progress.reports[attempt.slot].serial = 0;
-    reporter->progress.in_flight--;
+    reporter->reports[attempt.slot].serial = 0;
+    reporter->in_flight--;
 }
 
 static void launch(struct reporter *reporter, const struct subscription *subscription, uint16_t lid,
                    const struct notice *notice, usec_t now)
 {
-    struct progress *progress = &reporter->progress;
-    bool silent = lid > LID_UNICAST_MAX || ib_get(progress->silent, IB_FIELD(lid, 1));
+    bool silent = lid > LID_UNICAST_MAX || ib_get(reporter->silent, IB_FIELD(lid, 1));
     union attempt attempt = {.lid = lid, .slot = silent ? WINDOW : 0};
 
     if (!silent) {
-        while (progress->reports[attempt.slot].serial)
+        while (reporter->reports[attempt.slot].serial)
             attempt.slot++;
 
-        struct report *report = &progress->reports[attempt.slot];
-        *report = (struct report){.serial = ib_get(notice->key, NOTICE_KEY_SERIAL), .tries = 1};
+        struct report *report = &reporter->reports[attempt.slot];
+        *report = (struct report){.serial = notice->serial, .tries = 1};
         memcpy(report->subscription, subscription->key, SUBSCRIPTION_KEY_SIZE);
-        progress->in_flight++;
+        reporter->in_flight++;
     }
     send_report(reporter, subscription, notice, attempt, now);
 }
@@ -261,18 +249,17 @@ static void launch(struct reporter *reporter, const struct subscription *subscri
 static bool launch_notice(struct reporter *reporter, const struct notice *notice, usec_t now,
                           struct slice *slice)
 {
-    struct progress *progress = &reporter->progress;
     const struct sorted *all = subscriptions_all(reporter->fabric);
     size_t i =
-        progress->midway ? sorted_seek(all, progress->subscription, SUBSCRIPTION_KEY_SIZE) : 0;
+        reporter->midway ? sorted_seek(all, reporter->subscription, SUBSCRIPTION_KEY_SIZE) : 0;
 
     for (; i < all->count; i++) {
         const struct subscription *subscription = all->items[i];
 
-        progress->midway = !slice_has_time(slice) || progress->in_flight == WINDOW ||
+        reporter->midway = !slice_has_time(slice) || reporter->in_flight == WINDOW ||
                            place_free_at(reporter) > now;
-        if (progress->midway) {
-            memcpy(progress->subscription, subscription->key, SUBSCRIPTION_KEY_SIZE);
+        if (reporter->midway) {
+            memcpy(reporter->subscription, subscription->key, SUBSCRIPTION_KEY_SIZE);
             return false;
         }
 
@@ -281,55 +268,51 @@ static bool launch_notice(struct reporter *reporter, const struct notice *notice
         if (port)
             launch(reporter, subscription, port_lid(port), notice, now);
     }
-    progress->midway = false;
+    reporter->midway = false;
     return true;
 }
 
 /* A notice reveals a promise, such as a new group, so it waits for the journal as a reply does. */
 static void follow_journal(struct reporter *reporter)
 {
-    struct progress *progress = &reporter->progress;
     const struct journal *journal = &reporter->fabric->journal;
     const struct sorted *notices = notices_all(reporter->fabric);
     uint64_t last = ib_get(notices->items[notices->count - 1], NOTICE_KEY_SERIAL);
 
-    while (progress->committed < last) {
-        if (progress->awaited <= progress->committed) {
-            progress->awaited = last;
-            progress->awaited_mark = journal_mark(journal);
+    while (reporter->committed < last) {
+        if (reporter->awaited <= reporter->committed) {
+            reporter->awaited = last;
+            reporter->awaited_mark = journal_mark(journal);
         }
-        if (!journal_committed(journal, progress->awaited_mark))
+        if (!journal_committed(journal, reporter->awaited_mark))
             return;
-        progress->committed = progress->awaited;
+        reporter->committed = reporter->awaited;
     }
 }
 
 static void launch_notices(struct reporter *reporter, usec_t now, struct slice *slice)
 {
-    struct progress *progress = &reporter->progress;
     const struct notice *notice;
 
-    while ((notice = notices_after(reporter->fabric, progress->launched)) &&
+    while ((notice = notices_after(reporter->fabric, reporter->launched)) &&
            slice_has_time(slice)) {
-        uint64_t serial = ib_get(notice->key, NOTICE_KEY_SERIAL);
-
-        if (serial > progress->committed || !launch_notice(reporter, notice, now, slice))
+        if (notice->serial > reporter->committed || !launch_notice(reporter, notice, now, slice))
             return;
-        progress->launched = serial;
+        reporter->launched = notice->serial;
     }
 }
 
 static void erase_delivered(struct reporter *reporter, struct slice *slice)
 {
-    uint64_t delivered = reporter->progress.launched;
+    uint64_t delivered = reporter->launched;
     const struct notice *notice;
 
     for (size_t i = 0; i < WINDOW; i++)
-        if (reporter->progress.reports[i].serial)
-            delivered = MIN(delivered, reporter->progress.reports[i].serial - 1);
+        if (reporter->reports[i].serial)
+            delivered = MIN(delivered, reporter->reports[i].serial - 1);
     while (slice_has_time(slice) && (notice = notices_after(reporter->fabric, 0)) &&
-           ib_get(notice->key, NOTICE_KEY_SERIAL) <= delivered) {
-        notices_erase(reporter->fabric, ib_get(notice->key, NOTICE_KEY_SERIAL));
+           notice->serial <= delivered) {
+        fabric_erase(reporter->fabric, &notices_table, notice->key);
         journal_mark(&reporter->fabric->journal);
     }
 }

@@ -7,11 +7,9 @@
 #include "smd/core/sm.h"
 #include "smd/topology/topology.h"
 
+/* For one tenure. */
 struct reporter *reporter_new(struct sm *sm);
 void reporter_free(struct reporter *reporter);
-
-/* Forgets all progress: at the end of a tenure. */
-void reporter_reset(struct reporter *reporter);
 
 /* The port is alive, so its Reports are worth retrying again. */
 void reporter_heard_from(struct reporter *reporter, const struct port *port);

@@ -72,6 +72,7 @@ static bool sees_subject(const struct query *query)
 static uint16_t subscribe(struct query *query)
 {
     struct fabric *fabric = query->fabric;
+    const struct sorted *all = subscriptions_all(fabric);
     struct subscription subscription = {
         .response_time = (uint8_t)ib_get(query->wanted, II_RESPONSE_TIME),
         .sl = query->from->sl & 0xf,
@@ -84,8 +85,8 @@ static uint16_t subscribe(struct query *query)
     make_key(query, query->from->qpn, subscription.key);
     memcpy(subscription.gid, query->from->gid, GID_SIZE);
     if (!exists(query, subscription.key) &&
-        (subscriptions_count(fabric, query->requester->port->guid) >= SUBSCRIPTIONS_PER_PORT_MAX ||
-         subscriptions_all(fabric)->count >= SUBSCRIPTIONS_MAX))
+        (sorted_count(all, subscription.key, SUBSCRIPTION_INFO) >= SUBSCRIPTIONS_PER_PORT_MAX ||
+         all->count >= SUBSCRIPTIONS_MAX))
         return query_refuse(query, SA_NO_RESOURCES, "too many subscriptions");
     subscriptions_put(fabric, &subscription);
     reporter_heard_from(reports_of(query->sm)->reporter, query->requester->port);
@@ -103,7 +104,7 @@ static uint16_t unsubscribe(struct query *query)
         make_key(query, query->from->qpn, key);
     if (!exists(query, key))
         return SA_INVALID;
-    subscriptions_erase(query->fabric, key);
+    fabric_erase(query->fabric, &subscriptions_table, key);
     return SA_OK;
 }
 

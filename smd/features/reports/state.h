@@ -6,7 +6,7 @@
 #include "smd/core/sm.h"
 
 struct reports {
-    struct reporter *reporter;
+    struct reporter *reporter;      /* while leading */
     struct sorted_pass subscribers; /* a new master's search for those whose port has gone */
 
     unsigned traps_this_second;

@@ -97,13 +97,6 @@ const struct subscription *subscriptions_first(const struct fabric *fabric, uint
     return sorted_find(&subscriptions_in(fabric)->list, port, sizeof(port));
 }
 
-size_t subscriptions_count(const struct fabric *fabric, uint64_t port_guid)
-{
-    const struct subscription *first = subscriptions_first(fabric, port_guid);
-
-    return first ? sorted_count(&subscriptions_in(fabric)->list, first->key, SUBSCRIPTION_INFO) : 0;
-}
-
 bool subscriptions_may_want(const struct fabric *fabric, uint16_t number)
 {
     return subscriptions_in(fabric)->for_any ||
@@ -120,9 +113,4 @@ void subscriptions_put(struct fabric *fabric, const struct subscription *subscri
     record.has_gid = subscription->has_grh;
     record.gid = (ProtobufCBinaryData){GID_SIZE, (uint8_t *)subscription->gid};
     fabric_put(fabric, &subscriptions_table, subscription->key, &record.base);
-}
-
-void subscriptions_erase(struct fabric *fabric, const uint8_t *key)
-{
-    fabric_erase(fabric, &subscriptions_table, key);
 }

@@ -25,9 +25,8 @@ enum {
 /* struct subscription, in order of key. */
 const struct sorted *subscriptions_all(const struct fabric *fabric);
 
-/* The port's first subscription, or NULL; and how many it has. */
+/* The port's first subscription, or NULL. */
 const struct subscription *subscriptions_first(const struct fabric *fabric, uint64_t port_guid);
-size_t subscriptions_count(const struct fabric *fabric, uint64_t port_guid);
 
 /* False only if no subscription covers this trap number. In constant time. */
 bool subscriptions_may_want(const struct fabric *fabric, uint16_t number);
@@ -40,7 +39,6 @@ static inline bool trap_is_secret(uint16_t number)
 
 /* On the master. */
 void subscriptions_put(struct fabric *fabric, const struct subscription *subscription);
-void subscriptions_erase(struct fabric *fabric, const uint8_t *key);
 
 #define TABLE_SUBSCRIPTIONS 51
 extern const struct table subscriptions_table;

@@ -16,7 +16,7 @@ static void check_lease(struct fabric *fabric, struct leases *leases, struct ser
                         usec_t now)
 {
     if (service.expires <= now) {
-        services_erase(fabric, service.record);
+        fabric_erase(fabric, &services_table, service.record);
         journal_mark(&fabric->journal);
         return;
     }

@@ -110,7 +110,7 @@ static uint16_t remove_service(struct query *query)
     if (!may_change(query, service))
         return SA_DENIED;
     hide_key(query, query_add(query, service->record));
-    services_erase(query->fabric, query->wanted);
+    fabric_erase(query->fabric, &services_table, query->wanted);
     return SA_OK;
 }
 

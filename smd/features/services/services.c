@@ -150,8 +150,3 @@ void services_put(struct fabric *fabric, const struct service *service)
     }
     fabric_put(fabric, &services_table, wire, &record.base);
 }
-
-void services_erase(struct fabric *fabric, const uint8_t *key)
-{
-    fabric_erase(fabric, &services_table, key);
-}

@@ -32,7 +32,6 @@ usec_t services_count_leases(struct fabric *fabric, usec_t now);
 
 /* On the master. */
 void services_put(struct fabric *fabric, const struct service *service);
-void services_erase(struct fabric *fabric, const uint8_t *key);
 
 #define TABLE_SERVICES 50
 extern const struct table services_table;
