@@ -19,6 +19,8 @@ static void open_table(struct fabric *fabric, const struct table *table)
     assert(table->id != 0 && !fabric->tables[table->id]);
     fabric->tables[table->id] = table;
     fabric->table_formats[table->id] = table->format;
+    if (table->part_size)
+        fabric->parts[table->id] = xcalloc(1, table->part_size);
     if (table->open)
         table->open(fabric);
 }
@@ -61,9 +63,14 @@ void fabric_free(struct fabric *fabric)
 {
     if (!fabric)
         return;
-    for (size_t id = 0; id < TABLE_NUMBERS; id++)
-        if (fabric->tables[id] && fabric->tables[id]->close)
-            fabric->tables[id]->close(fabric);
+    for (size_t id = 0; id < TABLE_NUMBERS; id++) {
+        const struct table *table = fabric->tables[id];
+
+        if (table && table->close)
+            table->close(fabric);
+        if (table && table->part_size)
+            free(fabric->parts[id]);
+    }
     alarms_free(&fabric->alarms);
     free(fabric);
 }

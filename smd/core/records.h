@@ -26,7 +26,8 @@ struct table {
     size_t key_size; /* without the table's number */
     bool is_promise; /* ports get to see its records, so none is written before these are on disk */
 
-    /* Make and free fabric->parts[id]. Optional. */
+    /* fabric->parts[id] is this many bytes, which start as zeros. These three are optional. */
+    size_t part_size;
     void (*open)(struct fabric *fabric);
     void (*close)(struct fabric *fabric);
 

@@ -41,15 +41,9 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
     return true;
 }
 
-static void open_receipts(struct fabric *fabric)
-{
-    fabric->parts[TABLE_RECEIPTS] = xcalloc(1, sizeof(struct sorted));
-}
-
 static void close_receipts(struct fabric *fabric)
 {
     sorted_free_all(receipts_in(fabric));
-    free(receipts_in(fabric));
 }
 
 const struct table receipts_table = {
@@ -57,7 +51,7 @@ const struct table receipts_table = {
     .name = "receipts",
     .message = &state__receipt__descriptor,
     .key_size = KEY_SIZE,
-    .open = open_receipts,
+    .part_size = sizeof(struct sorted),
     .close = close_receipts,
     .apply = apply,
 };

@@ -56,16 +56,10 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
         fabric_put(fabric, &aliases_table, key, theirs);
 }
 
-static void open_aliases(struct fabric *fabric)
-{
-    fabric->parts[TABLE_ALIASES] = xcalloc(1, sizeof(struct aliases));
-}
-
 static void close_aliases(struct fabric *fabric)
 {
     sorted_free_all(&aliases_in(fabric)->entries);
     guid_table_clear(&aliases_in(fabric)->by_guid);
-    free(aliases_in(fabric));
 }
 
 const struct table aliases_table = {
@@ -74,7 +68,7 @@ const struct table aliases_table = {
     .message = &state__alias__descriptor,
     .key_size = ALIAS_KEY_SIZE,
     .is_promise = true,
-    .open = open_aliases,
+    .part_size = sizeof(struct aliases),
     .close = close_aliases,
     .apply = apply,
     .merge = merge,

@@ -151,11 +151,6 @@ static bool apply_routing(struct fabric *fabric, const uint8_t *key UNUSED,
     return true;
 }
 
-static void open_forwarding(struct fabric *fabric)
-{
-    fabric->parts[TABLE_FORWARDING] = xcalloc(1, sizeof(struct forwarding));
-}
-
 static void close_forwarding(struct fabric *fabric)
 {
     struct guid_table *entries = &forwarding_in(fabric)->entries;
@@ -165,7 +160,6 @@ static void close_forwarding(struct fabric *fabric)
             lft_store_release(((struct entry *)entries->slots[i].item)->store);
     guid_table_free_all(entries);
     state__routing__free_unpacked(forwarding_in(fabric)->routing, NULL);
-    free(forwarding_in(fabric));
 }
 
 const struct table lfts_table = {
@@ -173,7 +167,7 @@ const struct table lfts_table = {
     .name = "forwarding tables",
     .message = &state__forwarding_table__descriptor,
     .key_size = sizeof(uint64_t),
-    .open = open_forwarding,
+    .part_size = sizeof(struct forwarding),
     .close = close_forwarding,
     .apply = apply_lft,
 };

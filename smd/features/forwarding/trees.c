@@ -88,18 +88,12 @@ static bool apply_unsettled(struct fabric *fabric, const uint8_t *key UNUSED,
     return true;
 }
 
-static void open_trees(struct fabric *fabric)
-{
-    fabric->parts[TABLE_TREES] = xcalloc(1, sizeof(struct trees));
-}
-
 static void close_trees(struct fabric *fabric)
 {
     for (size_t i = 0; i < trees_in(fabric)->count; i++)
         tree_destroy(&trees_in(fabric)->by_mlid[i]);
     free(trees_in(fabric)->by_mlid);
     free(trees_in(fabric)->unsettled.switches);
-    free(trees_in(fabric));
 }
 
 const struct table trees_table = {
@@ -107,7 +101,7 @@ const struct table trees_table = {
     .name = "multicast trees",
     .message = &state__multicast_tree__descriptor,
     .key_size = sizeof(uint16_t),
-    .open = open_trees,
+    .part_size = sizeof(struct trees),
     .close = close_trees,
     .apply = apply_tree,
 };

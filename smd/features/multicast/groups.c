@@ -235,11 +235,6 @@ static bool apply_member(struct fabric *fabric, const uint8_t *key, const Protob
     return true;
 }
 
-static void open_groups(struct fabric *fabric)
-{
-    fabric->parts[TABLE_GROUPS] = xcalloc(1, sizeof(struct groups));
-}
-
 static void free_groups(struct sorted *list)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -255,7 +250,6 @@ static void close_groups(struct fabric *fabric)
     free_groups(&groups->defined);
     free_groups(&groups->awaited);
     free(groups->mlids);
-    free(groups);
 }
 
 /* Neither merges: after a split, hosts are told to join again. */
@@ -264,7 +258,7 @@ const struct table groups_table = {
     .name = "groups",
     .message = &state__group__descriptor,
     .key_size = GID_SIZE,
-    .open = open_groups,
+    .part_size = sizeof(struct groups),
     .close = close_groups,
     .apply = apply_group,
 };

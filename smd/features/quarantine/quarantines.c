@@ -43,15 +43,9 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
         fabric_put(fabric, &quarantines_table, key, theirs);
 }
 
-static void open_quarantines(struct fabric *fabric)
-{
-    fabric->parts[TABLE_QUARANTINES] = xcalloc(1, sizeof(struct quarantines));
-}
-
 static void close_quarantines(struct fabric *fabric)
 {
     sorted_free_all(&quarantines_in(fabric)->list);
-    free(quarantines_in(fabric));
 }
 
 const struct table quarantines_table = {
@@ -60,7 +54,7 @@ const struct table quarantines_table = {
     .message = &state__quarantine__descriptor,
     .key_size = QUARANTINE_KEY_SIZE,
     .is_promise = true,
-    .open = open_quarantines,
+    .part_size = sizeof(struct quarantines),
     .close = close_quarantines,
     .apply = apply,
     .merge = merge,

@@ -37,15 +37,9 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
     return true;
 }
 
-static void open_notices(struct fabric *fabric)
-{
-    fabric->parts[TABLE_NOTICES] = xcalloc(1, sizeof(struct notices));
-}
-
 static void close_notices(struct fabric *fabric)
 {
     sorted_free_all(&notices_in(fabric)->list);
-    free(notices_in(fabric));
 }
 
 const struct table notices_table = {
@@ -53,7 +47,7 @@ const struct table notices_table = {
     .name = "notices",
     .message = &state__notice__descriptor,
     .key_size = NOTICE_KEY_SIZE,
-    .open = open_notices,
+    .part_size = sizeof(struct notices),
     .close = close_notices,
     .apply = apply,
 };

@@ -62,15 +62,9 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
         fabric_put(fabric, &subscriptions_table, key, theirs);
 }
 
-static void open_subscriptions(struct fabric *fabric)
-{
-    fabric->parts[TABLE_SUBSCRIPTIONS] = xcalloc(1, sizeof(struct subscriptions));
-}
-
 static void close_subscriptions(struct fabric *fabric)
 {
     sorted_free_all(&subscriptions_in(fabric)->list);
-    free(subscriptions_in(fabric));
 }
 
 const struct table subscriptions_table = {
@@ -78,7 +72,7 @@ const struct table subscriptions_table = {
     .name = "subscriptions",
     .message = &state__subscription__descriptor,
     .key_size = SUBSCRIPTION_KEY_SIZE,
-    .open = open_subscriptions,
+    .part_size = sizeof(struct subscriptions),
     .close = close_subscriptions,
     .apply = apply,
     .merge = merge,

@@ -79,16 +79,10 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
         fabric_put(fabric, &services_table, key, theirs);
 }
 
-static void open_services(struct fabric *fabric)
-{
-    fabric->parts[TABLE_SERVICES] = xcalloc(1, sizeof(struct services));
-}
-
 static void close_services(struct fabric *fabric)
 {
     sorted_free_all(&services_in(fabric)->entries);
     free(services_in(fabric)->by_owner.items);
-    free(services_in(fabric));
 }
 
 const struct table services_table = {
@@ -96,7 +90,7 @@ const struct table services_table = {
     .name = "services",
     .message = &state__service__descriptor,
     .key_size = SERVICE_KEY_SIZE,
-    .open = open_services,
+    .part_size = sizeof(struct services),
     .close = close_services,
     .apply = apply,
     .merge = merge,
