@@ -6,7 +6,6 @@
 
 #include "smd/features/lids/lids.h"
 #include "smd/features/migration/report.h"
-#include "smd/features/migration/report_print.h"
 #include "smd/io/umad/umad.h"
 #include "smd/io/worker.h"
 #include "store/memo.h"

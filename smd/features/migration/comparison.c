@@ -1,15 +1,178 @@
 #include "smd/features/migration/comparison.h"
 
+#include "smd/features/forwarding/lfts.h"
 #include "smd/features/multicast/groups.h"
-#include "smd/ib/mgid.h"
-#include "smd/ib/sa_wire.h"
 #include "smd/mad/requests.h"
 #include "smd/sa/sa.h"
 
+#define PATHS_PER_MIX 8 /* of kinds of link */
+#define TRIES_PER_PORT 4
 #define TIMEOUT (500 * MSEC)
 #define RETRIES 1
 #define SILENCES_MAX 2 /* and then there is taken to be no SA */
 #define CODE_BITS 0x3f /* below the selector */
+
+struct choosing {
+    struct path_sample *sample;
+    const struct fabric *fabric;
+    const struct port *asker;
+    struct pkeys pkeys;
+    const struct port **ports; /* those that the asker may hear of */
+    size_t port_count, port_capacity;
+    uint64_t covered;
+};
+
+/* Kinds past the limit count as the last. */
+static unsigned kind_of(struct path_sample *sample, const struct port *port)
+{
+    struct speed_source source = port_speed_source(port);
+    struct link_kind new = {
+        .mode = link_mode_active(&source),
+        .mtu = (uint8_t)MIN(ib_get(port->info, PI_MTU_CAP), ib_get(port->peer->info, PI_MTU_CAP)),
+        .between_switches =
+            port->node->type == NODE_SWITCH && port->peer->node->type == NODE_SWITCH,
+    };
+
+    for (unsigned i = 0; i < sample->kind_count; i++) {
+        const struct link_kind *kind = &sample->kinds[i];
+
+        if (kind->mode.speed == new.mode.speed && kind->mode.lanes == new.mode.lanes &&
+            kind->mtu == new.mtu && kind->between_switches == new.between_switches)
+            return i;
+    }
+    if (sample->kind_count < LINK_KINDS_MAX)
+        sample->kinds[sample->kind_count++] = new;
+    return (unsigned)sample->kind_count - 1;
+}
+
+/* The same end of a link, from whichever it is seen. */
+static const struct port *first_end(const struct port *port)
+{
+    const struct node *node = port->node, *other = port->peer->node;
+
+    return node->guid < other->guid || (node == other && port < port->peer) ? port : port->peer;
+}
+
+static uint64_t kinds_crossed(const struct choosing *choosing, const struct port *from,
+                              const struct port *to)
+{
+    const struct port *exit = from;
+    uint64_t kinds = 0;
+
+    for (unsigned hops = 0; hops <= SMP_HOPS_MAX && port_end(exit) != to; hops++) {
+        const struct node *node = exit->node;
+
+        if (node->type == NODE_SWITCH) {
+            uint8_t number = lft_port(forwarding_table(choosing->fabric, node->guid), port_lid(to));
+
+            exit = number <= node->port_count ? &node->ports[number] : NULL;
+        }
+        if (!exit || !exit->peer)
+            return 0;
+        kinds |= UINT64_C(1) << kind_of(choosing->sample, first_end(exit));
+        exit = exit->peer;
+    }
+    return kinds;
+}
+
+/* A P_Key with which the two can talk, or 0. */
+static uint16_t shared_pkey(const struct choosing *choosing, const struct port *a,
+                            const struct port *b)
+{
+    struct pkey_set a_room, b_room;
+
+    return pkeys_common(
+        a == choosing->asker ? choosing->pkeys : pkeys_of(choosing->fabric, a, &a_room),
+        b == choosing->asker ? choosing->pkeys : pkeys_of(choosing->fabric, b, &b_room));
+}
+
+static bool is_visible(const struct choosing *choosing, const struct port *port)
+{
+    return port == choosing->asker || shared_pkey(choosing, choosing->asker, port);
+}
+
+/* The last places are kept for paths that cross something new. */
+static void consider(struct choosing *choosing, const struct port *from, const struct port *to)
+{
+    struct path_sample *sample = choosing->sample;
+    uint64_t kinds = kinds_crossed(choosing, from, to);
+    uint16_t pkey = shared_pkey(choosing, from, to);
+    size_t alike = 0;
+
+    if (!kinds || !pkey || !is_visible(choosing, from) || !is_visible(choosing, to))
+        return;
+    for (size_t i = 0; i < sample->path_count; i++) {
+        if (sample->paths[i].from == from && sample->paths[i].to == to)
+            return;
+        alike += sample->paths[i].kinds == kinds;
+    }
+    if (kinds & ~choosing->covered ||
+        (alike < PATHS_PER_MIX && sample->path_count < PATH_SAMPLE_MAX - LINK_KINDS_MAX)) {
+        sample->paths[sample->path_count++] = (struct sampled_path){from, to, pkey, kinds};
+        choosing->covered |= kinds;
+    }
+}
+
+static bool is_routed(const struct fabric *fabric, const struct port *port)
+{
+    const struct lft *table = forwarding_table(fabric, port->node->guid);
+
+    return port->node->type != NODE_SWITCH ||
+           (table->lid_count && memchr(table->ports, port->number, table->lid_count));
+}
+
+static void list_port(struct choosing *choosing, const struct port *port)
+{
+    if (port->peer) {
+        struct link_kind *kind =
+            &choosing->sample->kinds[kind_of(choosing->sample, first_end(port))];
+
+        kind->links += first_end(port) == port;
+        kind->routed = kind->routed || is_routed(choosing->fabric, port);
+    }
+    if (!port->known || !port->in_service || port->node->type == NODE_SWITCH ||
+        !is_visible(choosing, port))
+        return;
+    choosing->ports = grow(choosing->ports, &choosing->port_capacity, choosing->port_count + 1,
+                           sizeof(*choosing->ports));
+    choosing->ports[choosing->port_count++] = port;
+}
+
+/* For a kind of link that no pair of hosts has crossed: the path between its own two ends. */
+static void cover_link(struct choosing *choosing, const struct port *port)
+{
+    if (port->peer && !(choosing->covered >> kind_of(choosing->sample, first_end(port)) & 1))
+        consider(choosing, port_end(port), port_end(port->peer));
+}
+
+static void for_each_port(struct choosing *choosing,
+                          void (*visit)(struct choosing *choosing, const struct port *port))
+{
+    size_t count;
+    struct node *const *nodes = topology_nodes(choosing->fabric->topology, &count);
+
+    for (size_t i = 0; i < count; i++)
+        for (unsigned number = 1; number <= nodes[i]->port_count; number++)
+            visit(choosing, &nodes[i]->ports[number]);
+}
+
+/* An SA tells only of ports that share a partition with the asker, which holds `pkeys`. */
+static void path_sample_choose(struct path_sample *sample, const struct fabric *fabric,
+                               const struct port *asker, struct pkeys pkeys)
+{
+    struct choosing choosing = {.sample = sample, .fabric = fabric, .asker = asker, .pkeys = pkeys};
+    uint64_t random = 0;
+
+    sample->kind_count = sample->path_count = 0;
+    for_each_port(&choosing, list_port);
+    for (size_t i = 0; i < choosing.port_count * TRIES_PER_PORT; i++)
+        consider(&choosing, choosing.ports[random_next(&random) % choosing.port_count],
+                 choosing.ports[i % choosing.port_count]);
+    for (size_t i = 0; i < choosing.port_count; i++)
+        consider(&choosing, asker, choosing.ports[i]);
+    for_each_port(&choosing, cover_link);
+    free(choosing.ports);
+}
 
 /* MTU, rate and lifetime are codes, with their selectors. */
 static const struct {
@@ -118,11 +281,6 @@ static bool agree(const uint8_t *theirs, const uint8_t *ours, struct error *how)
             return fail_with(how, "%s 0x%x now, and 0x%x from smd", fields[i].name,
                              value_of(theirs, fields[i].field), value_of(ours, fields[i].field));
     return true;
-}
-
-void comparison_take_own_answer(struct comparison *comparison, const uint8_t *mad, size_t size)
-{
-    memcpy(comparison->own_answer, mad, MIN(size, MAD_SIZE));
 }
 
 /* Fills in `own_answer` with what smd's SA would answer this port. Returns false for silence. */

@@ -4,8 +4,31 @@
  */
 #pragma once
 
-#include "smd/features/migration/path_sample.h"
 #include "smd/features/migration/shadow.h"
+#include "smd/sa/access.h"
+
+#define LINK_KINDS_MAX 64
+#define PATH_SAMPLE_MAX 256
+
+struct link_kind {
+    struct link_mode mode;
+    uint8_t mtu;
+    bool between_switches;
+    bool routed; /* some route uses one, as none does a cable from a switch to itself */
+    size_t links;
+};
+
+/* Pairs of ports whose paths, between them, cross every kind of link that they can. */
+struct path_sample {
+    struct link_kind kinds[LINK_KINDS_MAX]; /* of the whole fabric */
+    size_t kind_count;
+    struct sampled_path {
+        const struct port *from, *to;
+        uint16_t pkey;
+        uint64_t kinds; /* a bit for each that it crosses */
+    } paths[PATH_SAMPLE_MAX];
+    size_t path_count;
+};
 
 /* Starts as zeros. */
 struct comparison {
@@ -25,14 +48,12 @@ struct comparison {
     size_t next;
     bool asking;
     unsigned silences; /* queries in a row */
-    _Alignas(8) uint8_t request[MAD_SIZE], own_answer[MAD_SIZE];
+    _Alignas(8) uint8_t request[MAD_SIZE],
+        own_answer[MAD_SIZE]; /* the rehearsal fills in the last */
 };
 
 /* The rehearsal's sweep must be over. */
 void comparison_start(struct comparison *comparison, struct sm *sm, const struct shadow *seen);
-
-/* Takes what the rehearsal's own SA replies. */
-void comparison_take_own_answer(struct comparison *comparison, const uint8_t *mad, size_t size);
 
 /* Returns whether it has ended. */
 bool comparison_step(struct comparison *comparison, usec_t now);

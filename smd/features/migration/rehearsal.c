@@ -2,7 +2,6 @@
 
 #include "base/bits.h"
 #include "base/log.h"
-#include "base/slice.h"
 #include "smd/core/cluster.h"
 #include "smd/core/policy_change.h"
 #include "smd/features/forwarding/lfts.h"
@@ -44,7 +43,7 @@ static void nothing_to_do(void *context UNUSED)
 static void take_sa_answer(void *context, const struct sa_origin *to UNUSED, const uint8_t *mad,
                            size_t size)
 {
-    comparison_take_own_answer(&((struct rehearsal *)context)->comparison, mad, size);
+    memcpy(((struct rehearsal *)context)->comparison.own_answer, mad, MIN(size, MAD_SIZE));
 }
 
 /* The sweep is given no trap, and the SA has no subscriber, so neither sends anything else. */
@@ -89,15 +88,6 @@ void rehearsal_free(struct rehearsal *rehearsal)
 struct fabric *rehearsal_fabric(const struct rehearsal *rehearsal)
 {
     return rehearsal->fabric;
-}
-
-static void begin(struct rehearsal *rehearsal)
-{
-    fabric_policy_seed(rehearsal->fabric, rehearsal->policy);
-    lids_import_waiting(rehearsal->fabric);
-    sweep_accept(rehearsal->sm->sweep, EVERY_HAZARD);
-    sm_lead(rehearsal->sm, true);
-    rehearsal->stage = STAGE_SWEEPING;
 }
 
 static void on_sm_info(void *context, const struct mad_result *result)
@@ -190,31 +180,32 @@ static void end(struct rehearsal *rehearsal)
     rehearsal->stage = STAGE_OVER;
 }
 
-static void end_blind(struct rehearsal *rehearsal)
-{
-    rehearsal->results.blind = true;
-    if (ib_get(rehearsal->results.seen->own_info, PI_STATE) != PORT_DOWN)
-        finding_add(&rehearsal->results.hazard[HAZARD_M_KEY],
-                    "this port or its switch does not answer, as one with another M_Key would");
-    end(rehearsal);
-}
-
 static usec_t step_sweep(struct rehearsal *rehearsal)
 {
     usec_t due = sm_step(rehearsal->sm, rehearsal->sm->now);
     struct sweep_status status = sweep_status(rehearsal->sm->sweep);
 
-    if (status.isolated)
-        end_blind(rehearsal);
-    else if (rehearsal->stage == STAGE_VERIFIED && !status.busy)
+    if (status.isolated) {
+        rehearsal->results.blind = true;
+        if (ib_get(rehearsal->shadow.own_info, PI_STATE) != PORT_DOWN)
+            finding_add(&rehearsal->results.hazard[HAZARD_M_KEY],
+                        "this port or its switch does not answer, as one with another M_Key would");
+        end(rehearsal);
+    } else if (rehearsal->stage == STAGE_VERIFIED && !status.busy) {
         ask_managers(rehearsal);
+    }
     return due;
 }
 
 static usec_t take_turn(struct rehearsal *rehearsal)
 {
-    if (rehearsal->stage == STAGE_NEW)
-        begin(rehearsal);
+    if (rehearsal->stage == STAGE_NEW) {
+        fabric_policy_seed(rehearsal->fabric, rehearsal->policy);
+        lids_import_waiting(rehearsal->fabric);
+        sweep_accept(rehearsal->sm->sweep, EVERY_HAZARD);
+        sm_lead(rehearsal->sm, true);
+        rehearsal->stage = STAGE_SWEEPING;
+    }
 
     usec_t due = rehearsal->stage < STAGE_ASKING_MANAGERS ? step_sweep(rehearsal) : NEVER;
     if (rehearsal->stage == STAGE_ASKING_MANAGERS && !rehearsal->managers_asked) {

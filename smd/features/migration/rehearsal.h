@@ -42,8 +42,7 @@ struct rehearsal_results {
 struct rehearsal *rehearsal_new(const struct rehearsal_env *env);
 void rehearsal_free(struct rehearsal *rehearsal);
 
-/* Before the first step it may be given LIDs and members' ports. At the end it is as smd leaves it.
- */
+/* Before the first step it may be given LIDs and members' ports. It ends as smd leaves it. */
 struct fabric *rehearsal_fabric(const struct rehearsal *rehearsal);
 
 /* Takes the answer to a directed-route or an SA request, or its failure. */

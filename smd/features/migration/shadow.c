@@ -2,11 +2,192 @@
 
 #include <uthash.h>
 
+#include "smd/config/policy.h"
 #include "smd/mad/requests.h"
+#include "smd/program/attributes.h"
 #include "smd/program/sweep.h"
 
+const struct forecast_attribute forecast_attributes[FORECAST_ATTRIBUTES] = {
+    {ATTR_SWITCH_INFO, "SwitchInfo"},
+    {ATTR_GUID_INFO, "GUIDInfo"},
+    {ATTR_PORT_INFO, "PortInfo"},
+    {ATTR_PKEY_TABLE, "P_KeyTable"},
+    {ATTR_SL_TO_VL, "SLtoVLMappingTable"},
+    {ATTR_VL_ARBITRATION, "VLArbitrationTable"},
+    {ATTR_LFT, "LinearForwardingTable"},
+    {ATTR_MFT, "MulticastForwardingTable"},
+    {ATTR_VENDOR_PORT_INFO, "ExtendedPortInfo"},
+};
+
+/* A Set of zero leaves these as they are. */
+static const ib_field optional_fields[] = {
+    PI_STATE,         PI_PHYSICAL_STATE,    PI_LINK_DOWN_DEFAULT,  PI_WIDTH_ENABLED,
+    PI_SPEED_ENABLED, PI_SPEED_EXT_ENABLED, PI_SPEED_EXT2_ENABLED,
+};
+
+/* The fields that a person would call a port's settings. */
+static const struct {
+    ib_field field;
+    const char *name;
+} settings[] = {
+    {PI_M_KEY, "M_Key"},
+    {PI_M_KEY_PROTECTION, "M_Key protection level"},
+    {PI_GID_PREFIX, "subnet prefix"},
+    {PI_NEIGHBOR_MTU, "MTU"},
+    {PI_OPERATIONAL_VLS, "VLs"},
+    {PI_ENFORCE_INBOUND, "partition enforcement"},
+    {PI_ENFORCE_OUTBOUND, "partition enforcement"},
+    {PI_WIDTH_ENABLED, "enabled widths"},
+    {PI_SPEED_ENABLED, "enabled speeds"},
+    {PI_SPEED_EXT_ENABLED, "enabled speeds"},
+    {PI_SPEED_EXT2_ENABLED, "enabled speeds"},
+    {PI_VL_HIGH_LIMIT, "VL high limit"},
+    {PI_HOQ_LIFE, "head-of-queue lifetime"},
+    {PI_VL_STALL_COUNT, "VL stall count"},
+    {PI_SUBNET_TIMEOUT, "subnet timeout"},
+    {PI_SM_SL, "SL to the SA"},
+    {PI_M_KEY_LEASE, "M_Key lease"},
+    {PI_LOCAL_PHY_ERRORS, "error thresholds"},
+    {PI_OVERRUN_ERRORS, "error thresholds"},
+    {PI_LINK_DOWN_DEFAULT, "state when down"},
+};
+
+/* A Set to the device of the end port `end`. */
+struct write {
+    const struct policy *policy;
+    const struct port *end;
+    uint16_t attribute;
+    uint32_t modifier;
+    const uint8_t *data, *before;
+};
+
+static struct place place_at(const struct write *write, unsigned number)
+{
+    const struct node *node = write->end->node;
+    bool on_switch = node->type == NODE_SWITCH && number <= node->port_count;
+
+    return port_name(write->policy, on_switch ? &node->ports[number] : write->end);
+}
+
+/* Names are costly to make, and only the first few cases need one. */
+#define NOTE(forecast, change, write, port, format, ...)                                           \
+    finding_add(&(forecast)->changes[change], "%s" format,                                         \
+                finding_has_room(&(forecast)->changes[change]) ? place_at(write, port).text : "",  \
+                __VA_ARGS__)
+
+static bool differs(const struct write *write, const uint8_t *after, ib_field field)
+{
+    return ib_get(after, field) != ib_get(write->before, field);
+}
+
+static void add_port_info(struct forecast *forecast, const struct write *write, uint8_t *after)
+{
+    unsigned port = write->modifier & 0xff, had = ib_get(write->before, PI_LID);
+    uint64_t state = ib_get(write->data, PI_STATE);
+
+    for (size_t i = 0; i < COUNT_OF(optional_fields); i++)
+        if (!ib_get(after, optional_fields[i]))
+            ib_set(after, optional_fields[i], ib_get(write->before, optional_fields[i]));
+    if (state == PORT_DOWN) {
+        ib_set(after, PI_STATE, PORT_INIT);
+        NOTE(forecast, CHANGE_LINK_RESET, write, port, "%s", "");
+    } else if (state == PORT_ACTIVE) {
+        NOTE(forecast, CHANGE_PORT_ACTIVATED, write, port, "%s", "");
+    }
+    if (ib_get(write->data, PI_CLIENT_REREGISTER))
+        NOTE(forecast, CHANGE_REREGISTRATION, write, port, "%s", "");
+    if (differs(write, after, PI_LID) || differs(write, after, PI_LMC))
+        NOTE(forecast, had ? CHANGE_LID_CHANGED : CHANGE_LID_GIVEN, write, port,
+             ": from LID %u, LMC %u, to LID %u, LMC %u", had,
+             (unsigned)ib_get(write->before, PI_LMC), (unsigned)ib_get(after, PI_LID),
+             (unsigned)ib_get(after, PI_LMC));
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (differs(write, after, settings[i].field)) {
+            NOTE(forecast, CHANGE_PORT_SETTINGS, write, port, ": its %s", settings[i].name);
+            break;
+        }
+}
+
+/* A switch's external ports only follow their hosts, and are not counted again. */
+static void add_pkeys(struct forecast *forecast, const struct write *write)
+{
+    for (unsigned i = 0; write->modifier >> 16 == 0 && i < PKEYS_PER_BLOCK; i++) {
+        unsigned from = ib_get(write->before, PKEY_AT(i)), to = ib_get(write->data, PKEY_AT(i));
+        bool same_partition = (from & PKEY_BASE) == (to & PKEY_BASE);
+
+        if (to & PKEY_BASE && (!same_partition || to > from))
+            NOTE(forecast, CHANGE_PKEY_GAINED, write, 0, ": 0x%04x", to);
+        if (from & PKEY_BASE && (!same_partition || to < from))
+            NOTE(forecast, CHANGE_PKEY_LOST, write, 0, ": 0x%04x", from);
+    }
+}
+
+static void add_table(struct forecast *forecast, const struct write *write)
+{
+    const struct attribute *attribute = attribute_numbered(write->attribute);
+    size_t size = write->attribute == ATTR_SL_TO_VL ? SL_TO_VL_SIZE : SMP_DATA_SIZE;
+    unsigned low = write->modifier & 0xff, block = write->modifier & 0xffff;
+
+    if (memcmp(write->data, write->before, size) == 0)
+        return;
+    if (write->attribute == ATTR_SL_TO_VL)
+        NOTE(forecast, CHANGE_QOS_TABLE, write, low, ": %s", "SL-to-VL");
+    else if (write->attribute == ATTR_VL_ARBITRATION)
+        NOTE(forecast, CHANGE_QOS_TABLE, write, low, ": %s", "VL arbitration");
+    else if (write->attribute == ATTR_LFT)
+        NOTE(forecast, CHANGE_UNICAST_BLOCK, write, 0, ": block %u", block);
+    else if (write->attribute == ATTR_MFT)
+        NOTE(forecast, CHANGE_MULTICAST_BLOCK, write, 0, ": block %u", block);
+    else if (attribute && attribute->stage == STAGE_LINKS)
+        NOTE(forecast, CHANGE_PORT_SETTINGS, write, low, ": %s", attribute->name);
+}
+
+static void add_switch_info(struct forecast *forecast, const struct write *write, uint8_t *after)
+{
+    const char *what = differs(write, after, SI_LIFETIME)        ? "packet lifetime"
+                       : differs(write, after, SI_LINEAR_TOP)    ? "highest LID"
+                       : differs(write, after, SI_MULTICAST_TOP) ? "highest MLID"
+                                                                 : NULL;
+
+    ib_set(after, SI_PORT_STATE_CHANGE, 0);
+    if (what)
+        NOTE(forecast, CHANGE_SWITCH_SETTINGS, write, 0, ": its %s", what);
+}
+
+/* Adds the write, and works out what the attribute would then read. */
+static void forecast_add(struct forecast *forecast, const struct write *write, uint8_t *after)
+{
+    for (size_t i = 0; i < FORECAST_ATTRIBUTES; i++)
+        forecast->sets[i] += forecast_attributes[i].id == write->attribute;
+    memcpy(after, write->data, SMP_DATA_SIZE);
+    if (write->attribute == ATTR_PORT_INFO)
+        add_port_info(forecast, write, after);
+    else if (write->attribute == ATTR_SWITCH_INFO)
+        add_switch_info(forecast, write, after);
+    else if (write->attribute == ATTR_PKEY_TABLE)
+        add_pkeys(forecast, write);
+    else
+        add_table(forecast, write);
+}
+
+static struct device_kind *latencies_kind_of(struct latencies *latencies, const struct node *node)
+{
+    struct device_kind new = {.type = node->type,
+                              .vendor_id = (uint32_t)ib_get(node->info, NI_VENDOR_ID),
+                              .device_id = (uint16_t)ib_get(node->info, NI_DEVICE_ID)};
+
+    for (struct device_kind *kind = latencies->kinds; kind < latencies->kinds + latencies->count;
+         kind++)
+        if (kind->type == new.type && kind->vendor_id == new.vendor_id &&
+            kind->device_id == new.device_id)
+            return kind;
+    if (latencies->count < DEVICE_KINDS_MAX)
+        latencies->kinds[latencies->count++] = new;
+    return &latencies->kinds[latencies->count - 1];
+}
+
 /* One block of one attribute of one device. */
-struct block {
+struct shadow_block {
     struct block_key {
         uint64_t port_guid;
         uint32_t attribute, modifier;
@@ -18,14 +199,12 @@ struct block {
 
 void shadow_destroy(struct shadow *shadow)
 {
-    struct block *block = shadow->blocks;
+    struct shadow_block *block = shadow->blocks;
 
     HASH_CLEAR(hh, shadow->blocks);
-    while (block) {
-        struct block *next = block->hh.next;
-
+    for (struct shadow_block *next; block; block = next) {
+        next = block->hh.next;
         free(block);
-        block = next;
     }
 }
 
@@ -54,9 +233,9 @@ static struct block_key key_in(const struct port *end, const uint8_t *mad)
     return key_of(end, (uint16_t)ib_get(mad, MAD_ATTRIBUTE), (uint32_t)ib_get(mad, MAD_MODIFIER));
 }
 
-static struct block *find(const struct shadow *shadow, struct block_key key)
+static struct shadow_block *find(const struct shadow *shadow, struct block_key key)
 {
-    struct block *block;
+    struct shadow_block *block;
 
     HASH_FIND(hh, shadow->blocks, &key, sizeof(key), block);
     return block;
@@ -76,7 +255,7 @@ static void keep(struct shadow *shadow, struct block_key key, const uint8_t *dat
     if (!is_worth_keeping(key.attribute))
         return;
 
-    struct block *block = find(shadow, key);
+    struct shadow_block *block = find(shadow, key);
     if (!block) {
         block = xcalloc(1, sizeof(*block));
         block->key = key;
@@ -88,7 +267,7 @@ static void keep(struct shadow *shadow, struct block_key key, const uint8_t *dat
 
 static void pretend(struct shadow *shadow, struct block_key key, ib_field field, uint64_t value)
 {
-    struct block *block = find(shadow, key);
+    struct shadow_block *block = find(shadow, key);
 
     if (block) {
         ib_set(block->data, field, value);
@@ -137,19 +316,13 @@ static void send_as_get(const struct shadow *shadow, const struct mad_address *t
     shadow->wire.send(shadow->wire.context, to, get, MAD_SIZE, timeout_ms);
 }
 
-/* Silence is how some devices say that they do not know a vendor's attribute. */
-static bool is_timed(const uint8_t *mad)
-{
-    return ib_get(mad, MAD_ATTRIBUTE) < ATTR_VENDOR_FIRST;
-}
-
 static void send_smp(struct shadow *shadow, const struct mad_address *to, const uint8_t *mad,
                      unsigned timeout_ms)
 {
     struct latencies *latencies = &shadow->latencies;
     struct exchange *exchange = &shadow->exchanges[ib_get(mad, MAD_TID_LOW) % WINDOW_SLOTS];
     const struct port *end = addressee(shadow, mad);
-    const struct block *block = end ? find(shadow, key_in(end, mad)) : NULL;
+    const struct shadow_block *block = end ? find(shadow, key_in(end, mad)) : NULL;
     struct device_kind *kind = end ? latencies_kind_of(latencies, end->node) : NULL;
     bool is_set = ib_get(mad, MAD_METHOD) == METHOD_SET;
 
@@ -165,7 +338,8 @@ static void send_smp(struct shadow *shadow, const struct mad_address *to, const 
     }
     exchange->state = EXCHANGE_ON_WIRE;
     exchange->sent_at = shadow->sm->now;
-    exchange->kind = is_timed(mad) ? kind : NULL;
+    /* Silence is how some devices say that they do not know a vendor's attribute. */
+    exchange->kind = ib_get(mad, MAD_ATTRIBUTE) < ATTR_VENDOR_FIRST ? kind : NULL;
     if (exchange->kind)
         exchange->kind->asked++;
     send_as_get(shadow, to, mad, timeout_ms);
@@ -202,17 +376,6 @@ static void note_own_port(struct shadow *shadow, const struct port *own, struct 
             shadow->own_pkeys[first + i] = (uint16_t)ib_get(data, PKEY_AT(i));
 }
 
-static void time_answer(const struct exchange *exchange, usec_t now)
-{
-    struct device_kind *kind = exchange->kind;
-
-    if (!kind)
-        return;
-    kind->answered++;
-    kind->total += now - exchange->sent_at;
-    kind->longest = MAX(kind->longest, now - exchange->sent_at);
-}
-
 void shadow_receive(struct shadow *shadow, const struct mad_in *mad)
 {
     uint64_t tid = ib_get(mad->data, MAD_TID_LOW);
@@ -227,8 +390,11 @@ void shadow_receive(struct shadow *shadow, const struct mad_in *mad)
     if (exchange->state != EXCHANGE_ON_WIRE || ib_get(exchange->mad, MAD_TID_LOW) != tid)
         return;
     exchange->state = EXCHANGE_OVER;
-    if (!mad->failed)
-        time_answer(exchange, now);
+    if (!mad->failed && exchange->kind) {
+        exchange->kind->answered++;
+        exchange->kind->total += now - exchange->sent_at;
+        exchange->kind->longest = MAX(exchange->kind->longest, now - exchange->sent_at);
+    }
 
     const struct port *end = addressee(shadow, exchange->mad);
     bool has_data = end && !mad->failed && ib_get(mad->data, SMP_STATUS) == 0;

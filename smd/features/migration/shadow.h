@@ -4,10 +4,59 @@
  */
 #pragma once
 
+#include "base/finding.h"
 #include "smd/core/sm.h"
-#include "smd/features/migration/forecast.h"
-#include "smd/features/migration/latency.h"
 #include "smd/mad/window.h"
+#include "smd/topology/topology.h"
+
+/* In the order of the report. */
+enum change {
+    CHANGE_LID_GIVEN,
+    CHANGE_LID_CHANGED,
+    CHANGE_LINK_RESET,
+    CHANGE_PORT_ACTIVATED,
+    CHANGE_PKEY_GAINED,
+    CHANGE_PKEY_LOST,
+    CHANGE_QOS_TABLE,
+    CHANGE_UNICAST_BLOCK,
+    CHANGE_MULTICAST_BLOCK,
+    CHANGE_PORT_SETTINGS,
+    CHANGE_SWITCH_SETTINGS,
+    CHANGE_REREGISTRATION,
+    CHANGE_COUNT,
+};
+
+#define FORECAST_ATTRIBUTES 9
+
+/* What a takeover would write, added up from each Set and what the device holds now. */
+struct forecast {
+    struct finding changes[CHANGE_COUNT];
+    uint64_t sets[FORECAST_ATTRIBUTES]; /* in the order of `forecast_attributes` */
+};
+
+extern const struct forecast_attribute {
+    uint16_t id;
+    const char *name;
+} forecast_attributes[FORECAST_ATTRIBUTES];
+
+#define DEVICE_KINDS_MAX 64
+
+struct device_kind {
+    enum node_type type;
+    uint32_t vendor_id;
+    uint16_t device_id;
+
+    uint64_t asked, answered; /* tries that went on the wire */
+    usec_t total, longest;    /* of those answered */
+    uint64_t needed;          /* the SMPs that a takeover would send */
+};
+
+/* How quickly and surely each kind of device answers. Kinds past the limit count as the last. */
+struct latencies {
+    struct device_kind kinds[DEVICE_KINDS_MAX];
+    size_t count;
+    uint64_t needed_unplaced; /* to devices that were not known yet */
+};
 
 #define OWN_PKEYS_MAX 128
 
@@ -27,7 +76,7 @@ struct exchange {
 struct shadow {
     struct mad_sender wire;
     const struct sm *sm; /* whose requests it takes */
-    struct block *blocks;
+    struct shadow_block *blocks;
     struct exchange exchanges[WINDOW_SLOTS];
 
     /* What it has seen so far. The last two are this port, as the present manager left it. */
