@@ -92,9 +92,3 @@ void health_forget(struct health *health, struct device_id id)
         HASH_DEL(health->devices, device);
     free(device);
 }
-
-void health_forget_all(struct health *health)
-{
-    while (health->devices)
-        health_forget(health, health->devices->id);
-}

@@ -16,8 +16,7 @@ struct backoff {
 
 /* After two minutes without a try, the interval is `first` again. */
 void backoff_plan(struct backoff *backoff, usec_t now, usec_t first, usec_t longest);
-/* For a new failure: the next try is after `first` at the latest, and intervals start from there.
- */
+/* For a new failure: the next try is after `first` at the latest, and intervals restart there. */
 void backoff_restart(struct backoff *backoff, usec_t now, usec_t first);
 
 /* A switch, by its port 0, or one port of an adapter. */
@@ -60,4 +59,3 @@ void health_ask_later(struct device_health *device, usec_t now);
 
 /* The device has left the fabric. */
 void health_forget(struct health *health, struct device_id id);
-void health_forget_all(struct health *health);

@@ -163,6 +163,7 @@ void requests_free(struct requests *requests)
                (struct mad_result){
                    .outcome = MAD_LOST, .abandoned = true, .now = requests->awaited->due});
     window_free(requests->window);
-    health_forget_all(&requests->health);
+    while (requests->health.devices)
+        health_forget(&requests->health, requests->health.devices->id);
     free(requests);
 }

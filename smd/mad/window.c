@@ -74,14 +74,9 @@ struct window {
 struct window *window_new(const struct fabric *fabric, struct mad_sender sender, uint32_t first_tid,
                           bool is_guest)
 {
-    struct window *window = xcalloc(1, sizeof(*window));
+    struct window window = {fabric, sender, is_guest, .first_tid = first_tid, .limit = LIMIT_START};
 
-    window->fabric = fabric;
-    window->sender = sender;
-    window->first_tid = first_tid;
-    window->is_guest = is_guest;
-    window->limit = LIMIT_START;
-    return window;
+    return xmemdup(&window, sizeof(window));
 }
 
 /* 0 if the limit adapts. */
@@ -210,8 +205,12 @@ static struct pending *shift(struct pending **list)
     return request;
 }
 
-static void abandon_queue(struct window *window, struct queue *queue)
+void window_abandon(struct window *window, uint64_t device)
 {
+    struct queue *queue = find_queue(window, device);
+
+    if (!queue)
+        return;
     for (unsigned i = 0; i < WINDOW_SLOTS && queue->places > 0; i++) {
         struct pending *request = window->slots[i];
 
@@ -223,14 +222,6 @@ static void abandon_queue(struct window *window, struct queue *queue)
     for (; queue->waiting; window->queued--)
         move(window, shift(&queue->waiting), &window->abandoned);
     review(window, queue);
-}
-
-void window_abandon(struct window *window, uint64_t device)
-{
-    struct queue *queue = find_queue(window, device);
-
-    if (queue)
-        abandon_queue(window, queue);
 }
 
 /* Frees the requests of a list that are the owner's, or with NULL all. Returns how many. */
@@ -428,7 +419,7 @@ static void retry_or_give_up(struct window *window, struct pending *request, use
         window->stats.lost++;
         take_off_wire(window, request);
         if (queue->device != 0 && queue->answers == request->answers_before)
-            abandon_queue(window, queue);
+            window_abandon(window, queue->device);
         else
             review(window, queue);
         finish(window, request, (struct mad_result){.outcome = MAD_LOST, .now = now});

@@ -20,11 +20,3 @@ struct route_adoption {
     /* Pairs of hosts on the busiest link, weighed by its speed. */
     uint64_t found_load, kept_load, fresh_load;
 };
-
-struct foreign;
-struct net;
-struct route_tables;
-
-/* Compares the routes `found` with `tables`. Fills in all but `fresh_load`. */
-void adoption_describe(struct route_adoption *adoption, const struct net *net,
-                       const struct foreign *found, const struct route_tables *tables);

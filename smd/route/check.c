@@ -8,7 +8,127 @@
 
 #include "base/bits.h"
 #include "smd/route/column.h"
-#include "smd/route/scan.h"
+
+struct scanning {
+    const struct net *net;
+    const struct route_tables *tables;
+    const bool *only;
+    struct scan scan;
+};
+
+/* One switch's table, and by port those of its neighbours. */
+struct view {
+    uint32_t node;
+    const uint8_t *row;
+    const uint8_t *next_row[PORT_SLOTS];
+    uint32_t next_capacity[PORT_SLOTS];
+    /* [port][next port]: some LID leaves the switch by the one, and its neighbour by the other. */
+    bool (*turn)[PORT_SLOTS];
+};
+
+static void mark_dead_end(const struct scanning *scanning, size_t lid)
+{
+    __atomic_store_n(&scanning->scan.dead_end[lid], true, __ATOMIC_RELAXED);
+}
+
+static void scan_entry(const struct scanning *scanning, const struct view *view, size_t lid)
+{
+    const struct net *net = scanning->net;
+    uint32_t home = net->target_of_lid[lid].node;
+    uint8_t port = view->row[lid];
+
+    if (lid < view->next_capacity[port])
+        view->turn[port][view->next_row[port][lid]] = true;
+    if (!view->next_row[port] && home != view->node &&
+        net->nodes[home].part == net->nodes[view->node].part)
+        mark_dead_end(scanning, lid);
+}
+
+/* For a block whose LIDs are all in use, and fit every switch. Most of a check is spent here. */
+static void scan_full_block(const struct scanning *scanning, const struct view *view, size_t first)
+{
+    bool(*turn)[PORT_SLOTS] = view->turn;
+    const uint8_t *row = view->row;
+
+#pragma GCC unroll 8
+    for (size_t lid = first; lid < first + ROUTE_BLOCK; lid++) {
+        uint8_t port = row[lid];
+        const uint8_t *next_row = view->next_row[port];
+
+        if (__builtin_expect(next_row != NULL, 1))
+            turn[port][next_row[lid]] = true;
+        else
+            scan_entry(scanning, view, lid);
+    }
+}
+
+static void note_turns(const struct scanning *scanning, const struct view *view)
+{
+    const struct net *net = scanning->net;
+
+    FOR_EACH_CHANNEL (c, net, view->node) {
+        bool *turn = view->turn[net->channels[c].port];
+        uint32_t next = net->channels[c].to;
+
+        FOR_EACH_CHANNEL (onward, net, next) {
+            uint8_t port = net->channels[onward].port;
+            if (turn[port])
+                bit_set(scanning->scan.onward[c], port);
+        }
+        memset(turn, 0, PORT_SLOTS);
+    }
+}
+
+static void scan_table(const struct scanning *scanning, struct view *view, size_t end)
+{
+    const struct net *net = scanning->net;
+
+    FOR_EACH_CHANNEL (c, net, view->node) {
+        const struct channel *channel = &net->channels[c];
+        view->next_row[channel->port] = net_row(net, scanning->tables, channel->to);
+        view->next_capacity[channel->port] = net->nodes[channel->to].capacity;
+    }
+    for (size_t first = 0; first < end; first += ROUTE_BLOCK) {
+        uint64_t used = net->used[first / ROUTE_BLOCK];
+
+        if (used == UINT64_MAX && first + ROUTE_BLOCK <= net->least_capacity) {
+            scan_full_block(scanning, view, first);
+            continue;
+        }
+        FOR_EACH_BIT (i, used)
+            if (first + i < end)
+                scan_entry(scanning, view, first + i);
+    }
+    note_turns(scanning, view);
+}
+
+static void scan_nodes(void *context, struct share *share)
+{
+    const struct scanning *scanning = context;
+    const struct net *net = scanning->net;
+    bool(*turn)[PORT_SLOTS] = net_alloc(net, PORT_SLOTS, sizeof *turn);
+
+    for (size_t node; share_next(share, &node);) {
+        const struct net_node *entry = &net->nodes[node];
+        const uint8_t *row = net_row(net, scanning->tables, node);
+        size_t end = MIN(MIN(net->lid_count, scanning->tables->lid_count), entry->capacity);
+
+        for (uint32_t t = entry->first_target; t < entry->target_end; t++)
+            if (net->targets[t].lid < end && row[net->targets[t].lid] != net->targets[t].port)
+                mark_dead_end(scanning, net->targets[t].lid);
+        if (!scanning->only || scanning->only[node])
+            scan_table(scanning, &(struct view){.node = node, .row = row, .turn = turn}, end);
+    }
+}
+
+struct scan scan_take(const struct net *net, const struct route_tables *tables, const bool *only)
+{
+    struct scan scan = {net_alloc(net, net->lid_count, sizeof *scan.dead_end),
+                        BY_CHANNEL(net, uint64_t[PORT_WORDS])};
+
+    parallel_run(net, net->node_count, scan_nodes, &(struct scanning){net, tables, only, scan});
+    return scan;
+}
 
 /* Takes one port out of a channel's set, and returns its channel; NO_CHANNEL when none is left. */
 static uint32_t take_onward(const struct net *net, const struct scan *scan, uint32_t channel)
@@ -22,7 +142,7 @@ static uint32_t take_onward(const struct net *net, const struct scan *scan, uint
 }
 
 /* A channel on a circle, or NO_CHANNEL. A finished channel has no ports left to search. */
-static uint32_t find_circle(const struct net *net, const struct scan *scan)
+static uint32_t find_circle(const struct net *net, struct scan scan)
 {
     uint32_t count = net->channel_count, found = NO_CHANNEL;
     uint32_t *stack = BY_CHANNEL(net, uint32_t);
@@ -34,7 +154,7 @@ static uint32_t find_circle(const struct net *net, const struct scan *scan)
         stack[0] = start;
         on_stack[start] = true;
         while (depth > 0 && found == NO_CHANNEL) {
-            uint32_t next = take_onward(net, scan, stack[depth - 1]);
+            uint32_t next = take_onward(net, &scan, stack[depth - 1]);
             if (next == NO_CHANNEL) {
                 on_stack[stack[--depth]] = false;
             } else if (on_stack[next]) {
@@ -87,7 +207,7 @@ static void judge_lids(const struct net *net, const struct route_tables *tables,
 bool check_scan(const struct net *net, const struct route_tables *tables, struct scan scan,
                 struct route_verdict *verdict)
 {
-    uint32_t circle = find_circle(net, &scan);
+    uint32_t circle = find_circle(net, scan);
 
     *verdict = (struct route_verdict){.credit_loop = circle != NO_CHANNEL};
     judge_lids(net, tables, &scan, verdict);
@@ -95,17 +215,12 @@ bool check_scan(const struct net *net, const struct route_tables *tables, struct
         snprintf(verdict->problem, sizeof verdict->problem,
                  "a credit loop runs through port %u of switch 0x%016" PRIx64,
                  net->channels[circle].port, net->nodes[net->channels[circle].from].guid);
-    scan_free(&scan);
     return !verdict->unreachable && !verdict->credit_loop;
 }
 
 bool check_has_credit_loop(const struct net *net, const struct route_tables *tables)
 {
-    struct scan scan = scan_take(net, tables, NULL);
-    bool found = find_circle(net, &scan) != NO_CHANNEL;
-
-    scan_free(&scan);
-    return found;
+    return find_circle(net, scan_take(net, tables, NULL)) != NO_CHANNEL;
 }
 
 bool route_check(const struct route_graph *graph, const struct route_tables *tables,

@@ -3,6 +3,8 @@
 
 #include "smd/route/graph.h"
 
+#define PORT_WORDS 4 /* with a bit for each port */
+
 struct route_verdict {
     size_t unreachable; /* LIDs that some switch cabled to their port fails to deliver */
     size_t looping;     /* LIDs whose packets circle */
@@ -16,9 +18,19 @@ struct route_verdict {
 bool route_check(const struct route_graph *graph, const struct route_tables *tables,
                  unsigned threads, struct route_verdict *verdict);
 
-/* The same, from a whole scan of these tables on the net of every link. It frees the scan. */
+/* The first two hops of every route: a quick way to judge whole tables. */
+struct scan {
+    bool *dead_end; /* by LID: a switch that is connected to it drops or misdelivers it */
+    /* By channel: a bit for each port by which its packets go on to a further switch. */
+    uint64_t (*onward)[PORT_WORDS];
+};
+
+/* With `only`, by node, the other nodes are asked for nothing but their own LIDs. */
 struct net;
-struct scan;
+struct scan scan_take(const struct net *net, const struct route_tables *tables, const bool *only);
+
+/* As route_check, from a whole scan of these tables on the net of every link. It uses the scan up.
+ */
 bool check_scan(const struct net *net, const struct route_tables *tables, struct scan scan,
                 struct route_verdict *verdict);
 

@@ -1,8 +1,8 @@
 /* Gives every switch an entry for every LID, spread evenly but with no regard to load. */
 #pragma once
 
+#include "smd/route/check.h"
 #include "smd/route/choices.h"
-#include "smd/route/scan.h"
 #include "smd/route/shape.h"
 
 /* Tables in the making, and what they are made from. */
@@ -39,3 +39,10 @@ struct repairs {
  * `only`, by node, it mends just the LIDs that are new or go wrong there.
  */
 struct repairs fill_gaps(struct draft *draft, const bool *only);
+
+/*
+ * How much of its way the target would share with the other LIDs of its port, if it left the node
+ * by this port. Sharing the next switch counts for more than any sharing of a link.
+ */
+unsigned sibling_overlap(const struct draft *draft, const struct target *target, uint32_t node,
+                         uint8_t port);

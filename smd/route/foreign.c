@@ -1,26 +1,17 @@
 #include "smd/route/foreign.h"
 
 #include "base/bits.h"
-#include "smd/route/check.h"
 #include "smd/route/load.h"
 #include "smd/route/order.h"
-#include "smd/route/parallel.h"
 
 #define ROOTS_TRIED 64
 
-struct sifting {
-    const struct net *net;
-    const struct route_tables *given;
-    struct foreign *foreign;
-};
-
-static void sift_target(const struct sifting *sifting, struct column *column,
+static void sift_target(const struct foreign *foreign, struct column *column,
                         const struct target *target)
 {
-    const struct net *net = sifting->net;
-    struct foreign *foreign = sifting->foreign;
+    const struct net *net = foreign->net;
 
-    column_read(column, sifting->given, target->lid);
+    column_read(column, foreign->given, target->lid);
     column_trace(column, target, NULL);
     /* Backwards, so that each node comes before the next on its path. */
     for (uint32_t i = column->sound_count; i-- > 0;) {
@@ -37,21 +28,20 @@ static void sift_target(const struct sifting *sifting, struct column *column,
 
 static void sift_blocks(void *context, struct share *share)
 {
-    const struct sifting *sifting = context;
-    const struct net *net = sifting->net;
+    const struct foreign *foreign = context;
+    const struct net *net = foreign->net;
     struct column column = column_new(net);
 
     for (size_t block; share_next(share, &block);) {
         FOR_EACH_BIT (i, net->used[block])
-            sift_target(sifting, &column, &net->target_of_lid[block * ROUTE_BLOCK + i]);
+            sift_target(foreign, &column, &net->target_of_lid[block * ROUTE_BLOCK + i]);
     }
 }
 
 void foreign_sift(struct foreign *foreign, const struct net *net, const struct route_tables *given)
 {
-    *foreign = (struct foreign){net_new_tables(net), net_new_tables(net)};
-    parallel_run(net->threads, net->lid_count / ROUTE_BLOCK, sift_blocks,
-                 &(struct sifting){net, given, foreign});
+    *foreign = (struct foreign){net, given, net_new_tables(net), net_new_tables(net)};
+    parallel_run(net, net->lid_count / ROUTE_BLOCK, sift_blocks, foreign);
 }
 
 void foreign_free(struct foreign *foreign)
@@ -103,17 +93,13 @@ void foreign_fit_order(const struct foreign *foreign, const struct net *net, uin
             memcpy(order, other, net->node_count * sizeof *order);
         }
     }
-    scan_free(&carrying);
-    scan_free(&working);
 }
 
 bool foreign_obeys(const struct net *net, const struct route_tables *tables, const uint32_t *order)
 {
     struct scan scan = scan_take(net, tables, NULL);
-    bool obeys = weigh_forbidden(net, &scan, &scan, order) == 0;
 
-    scan_free(&scan);
-    return obeys;
+    return weigh_forbidden(net, &scan, &scan, order) == 0;
 }
 
 static struct route_tables copy_of(const struct route_tables *tables)
@@ -176,7 +162,7 @@ static bool offer(struct draft *draft, struct route_tables tables)
     free(sound ? draft->tables.ports : tables.ports);
     if (sound) {
         draft->tables = tables;
-        scan_free(&draft->scan);
+        draft->scan = (struct scan){0};
     }
     return sound;
 }
@@ -197,7 +183,7 @@ bool foreign_restore(struct draft *draft, const struct route_tables *kept)
 void foreign_impose(struct draft *draft, const struct route_tables *kept)
 {
     overlay(&draft->tables, kept);
-    scan_free(&draft->scan);
+    draft->scan = (struct scan){0};
 }
 
 void foreign_regain(struct draft *draft, const struct route_tables *fresh, const bool *gained)
@@ -224,4 +210,127 @@ void foreign_regain(struct draft *draft, const struct route_tables *fresh, const
         offer(draft, tables);
     else
         free(tables.ports);
+}
+
+/* Returns 0 for a port that has left the fabric, since its LID may be another's by now. */
+static unsigned current_lid(const struct route_dump_entry *entry,
+                            const struct route_destination *ports, size_t count)
+{
+    if (!entry->port_guid)
+        return entry->lid;
+
+    const struct route_destination *port =
+        bsearch(&entry->port_guid, ports, count, sizeof *ports, compare_uint64);
+    return port ? port->lid + (entry->lid & ((1U << (port->lmc & 7)) - 1)) : 0;
+}
+
+/* The dump's entries as they stand, each moved to the LID that its port has now. */
+static struct route_tables import_tables(const struct net *net, const struct route_dump *dump)
+{
+    size_t count = net->graph->destination_count;
+    struct route_destination *ports = xmemdup(net->graph->destinations, count * sizeof *ports);
+    struct route_tables tables = net_new_tables(net);
+
+    qsort(ports, count, sizeof *ports, compare_uint64);
+    for (size_t i = 0; i < dump->count; i++) {
+        const struct route_dump_entry *entry = &dump->entries[i];
+        uint32_t node = net_find(net, entry->switch_guid);
+        unsigned lid = current_lid(entry, ports, count);
+
+        if (node != NO_NODE && lid > 0 && lid < net->lid_count)
+            net_row(net, &tables, node)[lid] = entry->port;
+    }
+    free(ports);
+    return tables;
+}
+
+static bool hosts_reach(const struct column *column, const struct target *target,
+                        struct error *error)
+{
+    const struct net *net = column->net;
+
+    for (uint32_t node = 0; node < net->node_count; node++) {
+        const struct net_node *source = &net->nodes[node];
+        if (source->hosts && column->hops[node] == FAR &&
+            source->part == net->nodes[target->node].part)
+            return fail_with(error, "lfts_file has no route to LID %u from switch 0x%016" PRIx64,
+                             target->lid, source->guid);
+    }
+    return true;
+}
+
+static bool has_entries(const struct column *column)
+{
+    for (uint32_t node = 0; node < column->net->node_count; node++)
+        if (column->port[node] != ROUTE_NO_PORT)
+            return true;
+    return false;
+}
+
+/* A host that the file lacks may be newer than it. dump_fts also leaves out a last LID of 64n. */
+static bool joins_hosts(const struct net *net, const struct route_tables *tables,
+                        struct error *error)
+{
+    struct column column = column_new(net);
+    bool joined = true, any = net->host_count == 0;
+
+    for (uint32_t lid = 0; joined && lid < MIN(net->lid_count, net->least_capacity); lid++) {
+        const struct target *target = &net->target_of_lid[lid];
+        if (!target->host)
+            continue;
+        column_read(&column, tables, lid);
+        if (!has_entries(&column))
+            continue;
+        any = true;
+        column_trace(&column, target, NULL);
+        joined = hosts_reach(&column, target, error);
+    }
+    return joined && (any || fail_with(error, "lfts_file has no route to any host of this fabric"));
+}
+
+bool foreign_import(struct foreign *foreign, const struct net *net, const struct route_dump *dump,
+                    struct error *error)
+{
+    struct route_tables tables = import_tables(net, dump);
+    bool joined = joins_hosts(net, &tables, error);
+
+    foreign_sift(foreign, net, &tables);
+    free(tables.ports);
+    return joined;
+}
+
+static void count_row(struct route_adoption *adoption, const struct net *net,
+                      const struct foreign *foreign, const struct route_tables *tables,
+                      uint32_t node)
+{
+    const uint8_t *working = net_row(net, &foreign->working, node);
+    const uint8_t *carrying = net_row(net, &foreign->carrying, node);
+    const uint8_t *row = net_row(net, tables, node);
+
+    for (uint32_t lid = 0; lid < net->lid_count; lid++) {
+        bool carries = carrying[lid] != ROUTE_NO_PORT;
+
+        adoption->entries += working[lid] != ROUTE_NO_PORT;
+        adoption->host_entries += carries;
+        if (working[lid] == ROUTE_NO_PORT || working[lid] == row[lid])
+            continue;
+        if (carries && adoption->host_moved < ADOPTION_EXAMPLES)
+            adoption->examples[adoption->host_moved] =
+                (struct route_move){net->nodes[node].guid, (uint16_t)lid, working[lid], row[lid]};
+        adoption->moved++;
+        adoption->host_moved += carries;
+    }
+}
+
+void adoption_describe(struct route_adoption *adoption, const struct net *net,
+                       const struct foreign *found, const struct route_tables *tables)
+{
+    *adoption = (struct route_adoption){
+        .credit_loop = check_has_credit_loop(net, &found->working),
+        .host_credit_loop = check_has_credit_loop(net, &found->carrying),
+        .found_load = (uint64_t)load_busiest(net, &found->carrying),
+        .kept_load = (uint64_t)load_busiest(net, tables),
+    };
+    for (uint32_t node = 0; node < net->node_count; node++)
+        count_row(adoption, net, found, tables, node);
 }

@@ -1,4 +1,7 @@
-/* What routing is told of a fabric. It is self-contained, so a worker thread can own it. */
+/*
+ * What routing is told of a fabric, and what the operator may ask of it. A graph is self-contained,
+ * so a worker thread can own it.
+ */
 #pragma once
 
 #include "base/base.h"
@@ -17,7 +20,7 @@ struct route_link {
 };
 
 struct route_switch {
-    uint64_t guid;
+    uint64_t guid; /* first, for compare_uint64 */
     uint8_t port_count;
     uint32_t lft_capacity;    /* LinearFDBCap: LIDs from here up cannot cross this switch */
     struct route_link *links; /* by port number, so port_count + 1 of them */
@@ -74,3 +77,31 @@ static inline uint8_t *route_table(const struct route_tables *tables, size_t swi
 {
     return tables->ports + switch_index * tables->lid_count;
 }
+
+/* These numbers are stored, in a result's memory. */
+enum route_engine {
+    ROUTE_AUTO,
+    ROUTE_MINHOP,
+    ROUTE_UPDN,
+    ROUTE_FTREE,
+    ROUTE_FILE,
+    ROUTE_ENGINE_COUNT,
+};
+extern const char *const route_engine_names[ROUTE_ENGINE_COUNT];
+
+/* root_guid_file: GUIDs of switches, or of ports that stand for their switches. In any order. */
+struct route_roots {
+    const uint64_t *guids;
+    size_t count;
+};
+
+/* lfts_file. Of two entries for one switch and LID, the later counts. */
+struct route_dump {
+    const struct route_dump_entry {
+        uint64_t switch_guid;
+        uint64_t port_guid; /* the destination, which outranks `lid`; or 0 */
+        uint16_t lid;
+        uint8_t port;
+    } * entries;
+    size_t count;
+};

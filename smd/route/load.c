@@ -1,13 +1,5 @@
 #include "smd/route/load.h"
 
-#include "smd/route/parallel.h"
-
-struct flow flow_new(const struct net *net)
-{
-    return (struct flow){
-        .net = net, .waiting = BY_NODE(net, uint32_t), .queue = BY_NODE(net, uint32_t)};
-}
-
 /* Moves the packets of the first `count` queued nodes one hop. Returns the queue's new length. */
 static uint32_t advance(struct flow *flow, const struct route_tables *tables, uint16_t lid,
                         uint32_t count)
@@ -195,10 +187,10 @@ static struct source *list_sources(const struct net *net)
 
 uint64_t *load_count(const struct net *net, const struct route_tables *tables)
 {
-    uint64_t *load = xcalloc(net->channel_count, sizeof *load);
+    uint64_t *load = BY_CHANNEL(net, uint64_t);
     const void *mark = net_mark(net);
 
-    parallel_run(net->threads, MIN(net->lid_count, tables->lid_count) / ROUTE_BLOCK, count_blocks,
+    parallel_run(net, MIN(net->lid_count, tables->lid_count) / ROUTE_BLOCK, count_blocks,
                  &(struct counting){net, tables, load, list_sources(net)});
     net_release(net, mark);
     return load;
@@ -215,9 +207,5 @@ double load_peak(const struct net *net, const uint64_t *load)
 
 double load_busiest(const struct net *net, const struct route_tables *tables)
 {
-    uint64_t *load = load_count(net, tables);
-    double peak = load_peak(net, load);
-
-    free(load);
-    return peak;
+    return load_peak(net, load_count(net, tables));
 }

@@ -3,7 +3,7 @@
 
 #include "smd/route/net.h"
 
-/* The traffic of all hosts to one LID. */
+/* The traffic of all hosts to one LID. The owner supplies the last three, and frees `steps`. */
 struct flow {
     struct flow_step {
         uint32_t channel;
@@ -14,14 +14,12 @@ struct flow {
 
     const struct net *net;
     uint32_t *waiting; /* by node: hosts whose packets are there */
-    uint32_t *queue;
+    uint32_t *queue;   /* as long */
 };
 
-/* The caller frees `steps`. */
-struct flow flow_new(const struct net *net);
 void flow_follow(struct flow *flow, const struct route_tables *tables, const struct target *target);
 
-/* By channel; the caller frees it. */
+/* By channel. */
 uint64_t *load_count(const struct net *net, const struct route_tables *tables);
 
 /* The highest of pairs times slowness. */

@@ -124,18 +124,6 @@ static void touch(struct route_forest *forest, const struct stem *stems, uint32_
     forest->touched[forest->touched_count++] = at;
 }
 
-static void add_member(struct route_forest *forest, const struct stem *stems,
-                       const struct route_member *member)
-{
-    struct tally *tally = &forest->tallies[member->at];
-
-    tally->members++;
-    tally->receivers += member->receives;
-    if (member->receives)
-        bit_set(tally->ports, member->port);
-    touch(forest, stems, member->at);
-}
-
 /* Adds each switch's counts to its parent's. */
 static void sum_upward(struct route_forest *forest, const struct stem *stems)
 {
@@ -181,9 +169,15 @@ struct route_tree route_tree_build(struct route_forest *forest, uint16_t mlid,
     const struct stem *stems = &forest->stems[mlid % TREE_COUNT * forest->switch_count];
 
     forest->touched_count = 0;
-    for (size_t i = 0; i < member_count; i++)
-        if (members[i].at < forest->switch_count)
-            add_member(forest, stems, &members[i]);
+    for (size_t i = 0; i < member_count; i++) {
+        if (members[i].at >= forest->switch_count)
+            continue;
+        forest->tallies[members[i].at].members++;
+        forest->tallies[members[i].at].receivers += members[i].receives;
+        if (members[i].receives)
+            bit_set(forest->tallies[members[i].at].ports, members[i].port);
+        touch(forest, stems, members[i].at);
+    }
     sum_upward(forest, stems);
     open_links(forest, stems);
 

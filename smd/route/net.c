@@ -1,8 +1,11 @@
 #include "smd/route/net.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #define MAX_LMC 7
+#define MAX_THREADS 16
+#define ITEMS_PER_THREAD 16 /* with fewer, starting a thread costs more than it saves */
 
 struct pool {
     struct block {
@@ -160,30 +163,6 @@ static int compare_places(const void *left, const void *right)
     return a->port != b->port ? COMPARE(a->port, b->port) : COMPARE(a->lid, b->lid);
 }
 
-/* One target for each destination, at its first LID, in order of place. */
-static struct target *list_ports(struct net *net, size_t *count)
-{
-    struct target *ports = net_alloc(net, net->graph->destination_count, sizeof *ports);
-    uint32_t lid_end = net->graph->least_lids;
-
-    *count = 0;
-    for (size_t i = 0; i < net->graph->destination_count; i++) {
-        const struct route_destination *destination = &net->graph->destinations[i];
-        if (!is_routable(net, destination))
-            continue;
-        ports[(*count)++] = (struct target){.node = net->node_of_switch[destination->at],
-                                            .lid = destination->lid,
-                                            .base_lid = destination->lid,
-                                            .lmc = destination->lmc,
-                                            .port = destination->port,
-                                            .host = destination->host};
-        lid_end = MAX(lid_end, destination->lid + (1U << destination->lmc));
-    }
-    qsort(ports, *count, sizeof *ports, compare_places);
-    net->lid_count = (lid_end + ROUTE_BLOCK - 1) / ROUTE_BLOCK * ROUTE_BLOCK;
-    return ports;
-}
-
 static void add_port(struct net *net, struct target port)
 {
     struct net_node *node = &net->nodes[port.node];
@@ -205,11 +184,27 @@ static void add_port(struct net *net, struct target port)
     net->host_count += port.host;
 }
 
+/* In order of place. Each port is listed by its first LID, and then gets a target for each. */
 static void add_targets(struct net *net)
 {
-    size_t count;
-    struct target *ports = list_ports(net, &count);
+    struct target *ports = net_alloc(net, net->graph->destination_count, sizeof *ports);
+    uint32_t lid_end = net->graph->least_lids;
+    size_t count = 0;
 
+    for (size_t i = 0; i < net->graph->destination_count; i++) {
+        const struct route_destination *destination = &net->graph->destinations[i];
+        if (!is_routable(net, destination))
+            continue;
+        ports[count++] = (struct target){.node = net->node_of_switch[destination->at],
+                                         .lid = destination->lid,
+                                         .base_lid = destination->lid,
+                                         .lmc = destination->lmc,
+                                         .port = destination->port,
+                                         .host = destination->host};
+        lid_end = MAX(lid_end, destination->lid + (1U << destination->lmc));
+    }
+    qsort(ports, count, sizeof *ports, compare_places);
+    net->lid_count = (lid_end + ROUTE_BLOCK - 1) / ROUTE_BLOCK * ROUTE_BLOCK;
     net->targets = net_alloc(net, net->lid_count, sizeof *net->targets);
     net->target_of_lid = net_alloc(net, net->lid_count, sizeof *net->target_of_lid);
     net->used = net_alloc(net, net->lid_count / ROUTE_BLOCK, sizeof *net->used);
@@ -266,4 +261,41 @@ struct route_tables net_new_tables(const struct net *net)
 
     memset(tables.ports, ROUTE_NO_PORT, tables.switch_count * tables.lid_count);
     return tables;
+}
+
+struct share {
+    atomic_size_t next;
+    size_t count;
+    void (*work)(void *context, struct share *share);
+    void *context;
+};
+
+static void *run_worker(void *argument)
+{
+    struct share *share = argument;
+
+    share->work(share->context, share);
+    return NULL;
+}
+
+void parallel_run(const struct net *net, size_t item_count,
+                  void (*work)(void *context, struct share *share), void *context)
+{
+    struct share share = {.count = item_count, .work = work, .context = context};
+    size_t wanted = MIN(MIN(net->threads, MAX_THREADS), item_count / ITEMS_PER_THREAD);
+    pthread_t others[MAX_THREADS];
+    size_t started = 0;
+
+    /* A thread that cannot start leaves its items to the rest. */
+    while (started + 1 < wanted && pthread_create(&others[started], NULL, run_worker, &share) == 0)
+        started++;
+    run_worker(&share);
+    while (started > 0)
+        pthread_join(others[--started], NULL);
+}
+
+bool share_next(struct share *share, size_t *item)
+{
+    *item = atomic_fetch_add(&share->next, 1);
+    return *item < share->count;
 }

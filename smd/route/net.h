@@ -79,7 +79,7 @@ void net_free(struct net *net);
 
 /*
  * Zeroed memory that net_free frees, for any thread. Routing takes all its working arrays from
- * here, but not tables and scans, which are large, nor what it returns to its callers.
+ * here, but not tables, which are large, nor what it returns to its callers.
  */
 ALLOCATES void *net_alloc(const struct net *net, size_t count, size_t size);
 #define BY_NODE(net, type) net_alloc(net, (net)->node_count, sizeof(type))
@@ -88,6 +88,14 @@ ALLOCATES void *net_alloc(const struct net *net, size_t count, size_t size);
 /* For work that is done many times over: frees all that was allocated since the mark. */
 const void *net_mark(const struct net *net);
 void net_release(const struct net *net, const void *mark);
+
+struct share;
+/* Shares numbered items among the net's threads, this one included, and waits for them all. */
+void parallel_run(const struct net *net, size_t item_count,
+                  void (*work)(void *context, struct share *share), void *context);
+
+/* Takes an item that no thread has had yet. Returns false when there is none. */
+bool share_next(struct share *share, size_t *item);
 
 /* NO_NODE if there is no such switch. */
 uint32_t net_find(const struct net *net, uint64_t guid);

@@ -104,19 +104,22 @@ static int compare_standings(const void *left, const void *right)
     return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->node, b->node);
 }
 
-static void order_by_standing(const struct net *net, struct standing *nodes, uint32_t *order)
+static uint32_t *order_by_standing(const struct net *net, struct standing *nodes)
 {
+    uint32_t *order = BY_NODE(net, uint32_t);
+
     qsort(nodes, net->node_count, sizeof *nodes, compare_standings);
     for (uint32_t i = 0; i < net->node_count; i++)
         order[i] = nodes[i].node;
+    return order;
 }
 
 /*
  * A spine that lacks a link toward the root ends up below all its neighbours, where nothing may
- * pass through it. This lifts such spines to just under the root, and returns whether there were
- * any.
+ * pass through it. This lifts such spines to just under the root. NULL if there are none.
  */
-static bool lift_spines(const struct net *net, const struct shape *shape, uint32_t *order)
+static uint32_t *lift_spines(const struct net *net, const struct shape *shape,
+                             const uint32_t *order)
 {
     struct standing *nodes = BY_NODE(net, struct standing);
     int64_t top = 0, top_before = 1;
@@ -133,16 +136,16 @@ static bool lift_spines(const struct net *net, const struct shape *shape, uint32
                 nodes[order[i]].key = --top;
         }
     }
-    order_by_standing(net, nodes, order);
-    return top < 0;
+    return top < 0 ? order_by_standing(net, nodes) : NULL;
 }
 
 /*
  * Where leaves are cabled irregularly, as they often are to directors, some lie nearer the root
  * than their own spines, and traffic would climb through them. This keeps what lies above the root
- * in front, and sorts the rest by height. Returns whether that turns any link round.
+ * in front, and sorts the rest by height. NULL if that turns no link round.
  */
-static bool sort_by_height(const struct net *net, const uint16_t *height, uint32_t *order)
+static uint32_t *sort_by_height(const struct net *net, const uint16_t *height,
+                                const uint32_t *order)
 {
     struct standing *nodes = BY_NODE(net, struct standing);
     bool *above = BY_NODE(net, bool);
@@ -163,33 +166,18 @@ static bool sort_by_height(const struct net *net, const uint16_t *height, uint32
         uint32_t from = net->channels[c].from, to = net->channels[c].to;
         turned |= (nodes[from].key < nodes[to].key) != (rank[from] < rank[to]);
     }
-    order_by_standing(net, nodes, order);
-    return turned;
+    return turned ? order_by_standing(net, nodes) : NULL;
 }
 
-static bool sort_by_level(const struct net *net, const struct shape *shape, uint32_t *order)
+/* Takes the amended order, if there is one and it costs less. Returns the cost of the one kept. */
+static double amend(const struct net *net, uint32_t *order, double cost, const uint32_t *amended)
 {
-    return sort_by_height(net, shape->level, order);
-}
+    double amended_cost = amended ? order_cost(net, amended) : cost;
 
-/* For fabrics whose levels mislead, such as directors with hosts on their line boards. */
-static bool sort_by_centrality(const struct net *net, const struct shape *shape, uint32_t *order)
-{
-    return !shape->layered && sort_by_height(net, shape_centrality(net), order);
-}
-
-/* Keeps the amended order if it costs less. Returns the cost of the one that it keeps. */
-static double amend(const struct net *net, const struct shape *shape, uint32_t *order, double cost,
-                    bool (*amendment)(const struct net *, const struct shape *, uint32_t *))
-{
-    uint32_t *amended = order_copy(net, order);
-    double amended_cost = amendment(net, shape, amended) ? order_cost(net, amended) : cost;
-
-    if (amended_cost < cost * (1 - ROUNDING)) {
-        memcpy(order, amended, net->node_count * sizeof *order);
-        cost = amended_cost;
-    }
-    return cost;
+    if (!amended || amended_cost >= cost * (1 - ROUNDING))
+        return cost;
+    memcpy(order, amended, net->node_count * sizeof *order);
+    return amended_cost;
 }
 
 static double order_under(const struct net *net, const struct shape *shape, uint32_t root,
@@ -200,16 +188,18 @@ static double order_under(const struct net *net, const struct shape *shape, uint
     order[0] = root;
     order_complete(net, order, 1);
 
-    double cost = amend(net, shape, order, order_cost(net, order), sort_by_level);
-    cost = amend(net, shape, order, cost, sort_by_centrality);
-    cost = amend(net, shape, order, cost, lift_spines);
+    double cost = order_cost(net, order);
+    cost = amend(net, order, cost, sort_by_height(net, shape->level, order));
+    /* For fabrics whose levels mislead, such as directors with hosts on their line boards. */
+    if (!shape->layered)
+        cost = amend(net, order, cost, sort_by_height(net, shape_centrality(net), order));
+    cost = amend(net, order, cost, lift_spines(net, shape, order));
     net_release(net, mark);
     return cost;
 }
 
 /* Leaves first, since under a leaf all of a fat tree's shortest paths are allowed. */
-static struct standing *rank_roots(const struct net *net, const struct shape *shape,
-                                   uint32_t old_root)
+static uint32_t *rank_roots(const struct net *net, const struct shape *shape, uint32_t old_root)
 {
     struct standing *roots = BY_NODE(net, struct standing);
 
@@ -218,8 +208,7 @@ static struct standing *rank_roots(const struct net *net, const struct shape *sh
         int64_t key = (int64_t)shape->level[node] * PORT_SLOTS - links;
         roots[node] = (struct standing){.key = node == old_root ? INT64_MIN : key, .node = node};
     }
-    qsort(roots, net->node_count, sizeof *roots, compare_standings);
-    return roots;
+    return order_by_standing(net, roots);
 }
 
 /* Tries each switch in turn at the bottom, which mends what a mistaken level has left too high. */
@@ -251,17 +240,17 @@ uint32_t *order_choose(const struct net *net, const struct shape *shape, uint32_
         return best;
 
     uint32_t *order = BY_NODE(net, uint32_t);
-    struct standing *roots = rank_roots(net, shape, old_root);
+    uint32_t *roots = rank_roots(net, shape, old_root);
     uint64_t affordable = SEARCH_BUDGET / ((uint64_t)sample_count(net) * net->channel_count + 1);
     uint32_t tries = MIN(MIN(net->node_count, MAX_ROOTS), MAX(affordable, 4));
     /* With many switches, look across the better quarter: neighbours in GUID are often alike. */
     uint32_t stride = MAX(1, net->node_count / 4 / tries);
-    double best_cost = order_under(net, shape, roots[0].node, best);
+    double best_cost = order_under(net, shape, roots[0], best);
     double unrestricted = cost_under(net, best, ANY_TURN);
 
     for (uint32_t i = 1; i < tries && !(shape->layered && best_cost * CLEARLY_LESS <= unrestricted);
          i++) {
-        double cost = order_under(net, shape, roots[i * stride].node, order);
+        double cost = order_under(net, shape, roots[i * stride], order);
         if (cost < best_cost * CLEARLY_LESS) {
             best_cost = cost;
             memcpy(best, order, net->node_count * sizeof *best);

@@ -1,7 +1,6 @@
 /* Chooses the order of switches from which the allowed turns follow. */
 #pragma once
 
-#include "smd/route/engines.h"
 #include "smd/route/shape.h"
 
 /* The order that should carry traffic best. `old_root`, unless NO_NODE, wins if nearly as good. */

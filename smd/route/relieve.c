@@ -5,8 +5,6 @@
  */
 #include "smd/route/relieve.h"
 
-#include "smd/route/dmodk.h"
-
 #define DETOUR_HOPS 2
 
 static double weighted_load(const struct balancer *balancer, uint32_t channel, uint32_t extra)
@@ -375,25 +373,25 @@ struct balancer balancer_new(struct draft *draft, const struct repairs *repairs)
 {
     const struct net *net = draft->net;
 
-    return (struct balancer){.draft = draft,
-                             .net = net,
-                             .repairs = repairs,
-                             .load = load_count(net, &draft->tables),
-                             .limit = BY_CHANNEL(net, uint64_t),
-                             .flow = flow_new(net),
-                             .choices = choices_new(net, draft->turns),
-                             .previous = column_new(net),
-                             .carried = BY_NODE(net, uint32_t),
-                             .upstream = BY_NODE(net, bool),
-                             .hops = BY_NODE(net, struct hop),
-                             .distance = BY_NODE(net, uint16_t),
-                             .distance_to = NO_NODE,
-                             .known = BY_NODE(net, uint32_t)};
+    return (struct balancer){
+        .draft = draft,
+        .net = net,
+        .repairs = repairs,
+        .load = load_count(net, &draft->tables),
+        .limit = BY_CHANNEL(net, uint64_t),
+        .flow = {.net = net, .waiting = BY_NODE(net, uint32_t), .queue = BY_NODE(net, uint32_t)},
+        .choices = choices_new(net, draft->turns),
+        .previous = column_new(net),
+        .carried = BY_NODE(net, uint32_t),
+        .upstream = BY_NODE(net, bool),
+        .hops = BY_NODE(net, struct hop),
+        .distance = BY_NODE(net, uint16_t),
+        .distance_to = NO_NODE,
+        .known = BY_NODE(net, uint32_t)};
 }
 
 void balancer_free(struct balancer *balancer)
 {
     free(balancer->flow.steps);
-    free(balancer->load);
     free(balancer->undos);
 }

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "smd/route/foreign.h"
-#include "smd/route/import.h"
 #include "smd/route/load.h"
 #include "smd/route/memory.h"
 #include "smd/route/order.h"
@@ -12,7 +11,7 @@
 #define MUCH_WORSE 2.0 /* in order_cost, a fourth power: about a fifth more load */
 #define MANY_MORE 1.1  /* hosts */
 
-static const char *const engine_names[] = {"auto", "minhop", "updn", "ftree", "file"};
+const char *const route_engine_names[] = {"auto", "minhop", "updn", "ftree", "file"};
 
 struct computation {
     const struct route_options *options;
@@ -41,14 +40,6 @@ struct plan {
     } update;
     struct foreign foreign; /* for the last two, and for ROUTE_FILE */
 };
-
-static void warn(struct route_result *result, const char *name, const char *why)
-{
-    size_t used = strlen(result->warning);
-
-    snprintf(result->warning + used, sizeof result->warning - used, "%s%s: %s", used ? "; " : "",
-             name, why);
-}
 
 static uint64_t signature_of(const struct plan *plan)
 {
@@ -161,20 +152,14 @@ static bool make_plan(const struct computation *computation, struct plan *plan, 
     return plan->order || fail_with(error, "nothing in root_guid_file is in the fabric");
 }
 
-static bool forbids_no_turn(const struct plan *plan)
-{
-    return plan->engine == ROUTE_MINHOP;
-}
-
 static struct draft new_draft(const struct computation *computation, const struct plan *plan,
                               const uint32_t *order)
 {
     const struct net *net = &computation->net;
+    enum turn_rule rule = plan->engine == ROUTE_MINHOP ? ANY_TURN : UP_DOWN;
 
-    return (struct draft){.net = net,
-                          .shape = &computation->shape,
-                          .turns =
-                              turns_build(net, order, forbids_no_turn(plan) ? ANY_TURN : UP_DOWN)};
+    return (struct draft){
+        .net = net, .shape = &computation->shape, .turns = turns_build(net, order, rule)};
 }
 
 static struct route_tables fresh_tables(const struct computation *computation,
@@ -201,17 +186,16 @@ static bool study_foreign(const struct computation *computation, struct plan *pl
 {
     const struct net *net = &computation->net;
     bool from_file = plan->engine == ROUTE_FILE;
-    struct route_tables file =
-        from_file ? import_tables(net, &computation->options->dump) : (struct route_tables){0};
-    bool usable = !from_file || import_joins_hosts(net, &file, error);
 
-    foreign_sift(&plan->foreign, net, from_file ? &file : NULL);
-    free(file.ports);
+    if (!from_file)
+        foreign_sift(&plan->foreign, net, NULL);
+    else if (!foreign_import(&plan->foreign, net, &computation->options->dump, error))
+        return false;
     if (plan->update == ADOPT && !routes_any_host(&plan->foreign.carrying))
         plan->update = AFRESH;
-    if (usable && (from_file || plan->update == ADOPT) && !plan->roots && !forbids_no_turn(plan))
+    if ((from_file || plan->update == ADOPT) && !plan->roots && plan->engine != ROUTE_MINHOP)
         foreign_fit_order(&plan->foreign, net, plan->order);
-    return usable;
+    return true;
 }
 
 static void complete_file(const struct plan *plan, struct draft *draft)
@@ -297,10 +281,8 @@ static bool check_draft(const struct computation *computation, struct draft *dra
 {
     const struct net *net = computation->every_link;
 
-    if (!draft->scan.onward || net != draft->net) {
-        scan_free(&draft->scan);
+    if (!draft->scan.onward || net != draft->net)
         draft->scan = scan_take(net, &draft->tables, NULL);
-    }
     return check_scan(net, &draft->tables, draft->scan, &computation->result->verdict);
 }
 
@@ -317,7 +299,7 @@ static bool run_plan(const struct computation *computation, struct plan *plan, s
     struct draft draft = new_draft(computation, plan, plan->order);
     make_tables(computation, plan, &draft);
     if (!check_draft(computation, &draft) &&
-        (!(from_file || forbids_no_turn(plan)) || verdict->unreachable || verdict->looping)) {
+        (!(from_file || draft.turns->any_turn) || verdict->unreachable || verdict->looping)) {
         free(draft.tables.ports);
         return fail_with(error, "%s", verdict->problem);
     }
@@ -333,12 +315,14 @@ static void try_engine(const struct computation *computation, enum route_engine 
 {
     struct route_result *result = computation->result;
     struct plan plan = {.engine = engine};
+    size_t used = strlen(result->warning);
     struct error error;
 
-    result->engine = engine_names[engine];
+    result->engine = route_engine_names[engine];
     result->usable = make_plan(computation, &plan, &error) && run_plan(computation, &plan, &error);
     if (!result->usable)
-        warn(result, result->engine, error.text);
+        snprintf(result->warning + used, sizeof result->warning - used, "%s%s: %s",
+                 used ? "; " : "", result->engine, error.text);
     foreign_free(&plan.foreign);
 }
 

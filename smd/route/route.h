@@ -3,7 +3,6 @@
 
 #include "smd/route/adoption.h"
 #include "smd/route/check.h"
-#include "smd/route/engines.h"
 #include "smd/route/graph.h"
 #include "smd/route/multicast.h"
 #include "smd/route/writes.h"

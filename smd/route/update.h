@@ -1,4 +1,4 @@
-/* The three ways to arrive at tables. Each makes `draft->tables`. */
+/* The three ways to make `draft->tables`, with load balanced across the fabric and by speed. */
 #pragma once
 
 #include "smd/route/fill.h"

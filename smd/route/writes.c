@@ -6,7 +6,6 @@
 #include "smd/route/writes.h"
 
 #include "smd/route/column.h"
-#include "smd/route/parallel.h"
 
 /* An entry that must be written in one particular wave. */
 struct timed_entry {
@@ -232,15 +231,6 @@ static void order_block(struct ordering *ordering, size_t block)
     }
 }
 
-static int compare_writes(const void *left, const void *right)
-{
-    const struct route_write *a = left, *b = right;
-
-    if (a->wave != b->wave)
-        return COMPARE(a->wave, b->wave);
-    return a->block != b->block ? COMPARE(a->block, b->block) : COMPARE(a->at, b->at);
-}
-
 struct route_writes writes_order(const struct net *net, const struct route_tables *tables)
 {
     size_t count = net->node_count, blocks = tables->lid_count / ROUTE_BLOCK;
@@ -255,12 +245,9 @@ struct route_writes writes_order(const struct net *net, const struct route_table
                                 .reached = BY_NODE(net, bool),
                                 .region = BY_NODE(net, uint32_t)};
 
-    parallel_run(net->threads, count, compare_tables, &ordering);
+    parallel_run(net, count, compare_tables, &ordering);
     for (size_t block = 0; block < blocks; block++)
         order_block(&ordering, block);
-    if (ordering.writes.wave_count > 1)
-        qsort(ordering.writes.list, ordering.writes.count, sizeof(struct route_write),
-              compare_writes);
     free(ordering.timed);
     return ordering.writes;
 }

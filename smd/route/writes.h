@@ -12,7 +12,7 @@ struct route_write {
 };
 
 /*
- * Sorted by wave, then block, then switch. Writes of one wave may land in any order; the next wave
+ * Sorted by block, and then by switch. Writes of one wave may land in any order; the next wave
  * starts when all of them are confirmed. Most changes need one wave. A block is listed if it fits
  * the switch and differs from `previous`, whose missing end reads as ROUTE_NO_PORT. So add to the
  * first wave any unlisted block whose content on the switch is not known.

@@ -1,7 +1,7 @@
 /* The configuration file, and the small files of GUIDs. */
 #include "smd/config/name_map.h"
 #include "smd/config/settings.h"
-#include "smd/features/forwarding/route_files.h"
+#include "smd/features/forwarding/settings.h"
 #include "smd/features/lids/guid2lid.h"
 #include "tests/fuzz/policy_part.h"
 

@@ -285,7 +285,6 @@ struct route_quality graph_measure(const struct route_graph *graph,
     for (uint32_t c = 0; c < net.channel_count; c++)
         quality.busiest_pairs = MAX(quality.busiest_pairs, load[c]);
     quality.weighted_pairs = (uint64_t)load_peak(&net, load);
-    free(load);
     net_free(&net);
     return quality;
 }

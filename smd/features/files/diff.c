@@ -6,7 +6,7 @@
 #include "smd/control/list.h"
 #include "smd/core/cluster.h"
 #include "smd/features/files/change.h"
-#include "smd/features/forwarding/route_files.h"
+#include "smd/features/forwarding/settings.h"
 #include "smd/features/lids/lids.h"
 #include "smd/features/multicast/group_values.h"
 #include "smd/features/partitions/partitions.h"

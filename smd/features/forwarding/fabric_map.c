@@ -1,7 +1,6 @@
 #include "smd/features/forwarding/fabric_map.h"
 
-#include "base/slice.h"
-#include "smd/config/policy.h"
+#include "base/compare.h"
 #include "smd/features/forwarding/settings.h"
 #include "smd/features/forwarding/trees.h"
 #include "smd/topology/hosts.h"
@@ -199,16 +198,12 @@ void map_release(struct fabric_map *map)
 
 uint32_t map_find(const struct fabric_map *map, uint64_t guid)
 {
-    const struct route_switch *switches = map->graph.switches;
-    size_t low = 0, count = map->graph.switch_count;
+    const struct route_switch *first = map->graph.switches;
+    const struct route_switch *found =
+        first ? bsearch(&guid, first, map->graph.switch_count, sizeof(*first), compare_uint64)
+              : NULL;
 
-    while (count > 1) {
-        size_t half = count / 2;
-
-        low += switches[low + half].guid <= guid ? half : 0;
-        count -= half;
-    }
-    return count && switches[low].guid == guid ? low : ROUTE_NO_SWITCH;
+    return found ? (uint32_t)(found - first) : ROUTE_NO_SWITCH;
 }
 
 unsigned map_lft_blocks(const struct fabric_map *map, uint32_t at, size_t lid_count)

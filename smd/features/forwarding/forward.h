@@ -86,9 +86,6 @@ void forward_await_trees(struct forward *forward);
 /* Whether multicast trees are on their way, too. */
 bool forward_is_idle(const struct forward *forward);
 
-/* On the master: another manager has had the fabric, so the next routing adopts what it finds. */
-void forward_disown_routes(struct fabric *fabric);
-
 /* The value for MulticastFDBTop. */
 uint16_t forward_multicast_top(const struct forward *forward);
 

@@ -3,7 +3,6 @@
 #include <xxhash.h>
 
 #include "base/guid_table.h"
-#include "base/message.h"
 
 struct lft_store {
     size_t holders;
@@ -44,14 +43,11 @@ void lft_store_release(struct lft_store *store)
     free(store);
 }
 
-static size_t chunk_size(uint32_t lid_count, unsigned index)
-{
-    return MIN(CHUNK_LIDS, lid_count - index * CHUNK_LIDS);
-}
-
 struct bytes lft_chunk(const struct lft *lft, unsigned index)
 {
-    return (struct bytes){lft->ports + index * CHUNK_LIDS, chunk_size(lft->lid_count, index)};
+    unsigned first = index * CHUNK_LIDS;
+
+    return (struct bytes){lft->ports + first, MIN(CHUNK_LIDS, lft->lid_count - first)};
 }
 
 uint64_t lft_chunk_hash(struct bytes chunk)
@@ -141,13 +137,7 @@ static bool apply_routing(struct fabric *fabric, const uint8_t *key UNUSED,
     if (value && (value->moving_lid > LID_UNICAST_MAX || value->home_lid > LID_UNICAST_MAX))
         return false;
     state__routing__free_unpacked(forwarding_in(fabric)->routing, NULL);
-    forwarding_in(fabric)->routing = NULL;
-    if (value) {
-        struct bytes packed = message_pack(message);
-
-        forwarding_in(fabric)->routing = state__routing__unpack(NULL, packed.size, packed.data);
-        bytes_free(packed);
-    }
+    forwarding_in(fabric)->routing = value ? record_take(message) : NULL;
     return true;
 }
 
@@ -258,7 +248,7 @@ bool forwarding_fill(struct fabric *fabric, struct chunk_id id, struct bytes byt
 
     if (!entry || id.index >= LFT_CHUNKS_MAX || !(entry->missing >> id.index & 1) ||
         entry->record.hashes[id.index] != id.hash ||
-        bytes.size != chunk_size(entry->record.lid_count, id.index) ||
+        bytes.size != MIN(CHUNK_LIDS, entry->record.lid_count - id.index * CHUNK_LIDS) ||
         lft_chunk_hash(bytes) != id.hash)
         return false;
 

@@ -38,32 +38,29 @@ static bool is_right(const struct mft_pass *pass, const struct mft_block *block,
 
 /* Copies a tree into one column of the rows, or takes it out. */
 static void paint(const struct mft_pass *pass, struct mft_row *rows, unsigned index,
-                  const struct tree *tree, bool erase)
+                  const State__MulticastTree *tree, bool erase)
 {
-    for (size_t i = 0; tree && i < tree->switch_count; i++) {
+    for (size_t i = 0; tree && i < tree->n_switches; i++) {
         uint32_t at = map_find(pass->map, tree->switches[i]);
-        unsigned positions = MIN(tree->positions, pass->map->positions);
+        size_t stride = tree_positions(tree), positions = MIN(stride, pass->map->positions);
 
         for (unsigned position = 0; at != ROUTE_NO_SWITCH && position < positions; position++)
             rows[row_at(pass, at, position)].masks[index] =
-                erase ? 0 : tree->masks[i * tree->positions + position];
+                erase ? 0 : tree->masks[i * stride + position];
     }
 }
 
-static const struct tree *logged_tree(const struct mft_pass *pass, unsigned block, unsigned index)
+static const State__MulticastTree *logged_tree(const struct mft_pass *pass, unsigned block,
+                                               unsigned index)
 {
     return trees_find(pass->switches->env->fabric,
                       LID_MULTICAST_MIN + block * MLIDS_PER_BLOCK + index);
 }
 
-void mft_pass_forest_changed(struct mft_pass *pass)
-{
-    memset(pass->new_forest, 0xff, sizeof(pass->new_forest));
-}
-
 void mft_pass_begin(struct mft_pass *pass, struct switches *switches, struct fabric_map *map)
 {
     pass->switches = switches;
+    pass->writing = MFT_NOT_YET;
     pass->map = map_hold(map);
     pass->cursors = xcalloc(switch_count(pass), sizeof(*pass->cursors));
     for (size_t i = 0; i < switches->count; i++)
@@ -164,7 +161,8 @@ void mft_pass_start_reading(struct mft_pass *pass)
     start_fanout(pass, read_next, row_read);
 }
 
-void mft_pass_want(struct mft_pass *pass, struct mft_block *block, unsigned index, struct tree tree)
+void mft_pass_want(struct mft_pass *pass, struct mft_block *block, unsigned index,
+                   State__MulticastTree tree)
 {
     paint(pass, block->want, index, logged_tree(pass, block->number, index), true);
     paint(pass, block->want, index, &tree, false);
@@ -208,7 +206,8 @@ static bool next_contents(const struct mft_pass *pass, const struct mft_block *b
     uint16_t links = link_mask(pass, at, position);
     for (unsigned i = 0; i < MLIDS_PER_BLOCK; i++) {
         uint16_t barred = (pass->frozen[block->number] & block->fed) >> i & 1 ? links : 0;
-        uint16_t mask = want->masks[i] & (have->masks[i] | (pass->adding ? ~barred : 0));
+        uint16_t mask =
+            want->masks[i] & (have->masks[i] | (pass->writing == MFT_ADDING ? ~barred : 0));
 
         ib_set(data, MFT_ENTRY(i), mask);
         differs |= mask != have->masks[i];
@@ -317,28 +316,26 @@ static void freeze_unsafe_trees(struct mft_pass *pass, struct mft_block *block)
         leftover & (block->new_forest ? UINT32_MAX : pass->frozen[block->number]);
 }
 
-void mft_pass_start_writing(struct mft_pass *pass)
-{
-    pass->adding = false;
-    start_fanout(pass, write_next, row_written);
-}
-
 bool mft_pass_write(struct mft_pass *pass)
 {
-    if (!pass->adding && fanout_step(&pass->fanout)) {
-        for (size_t i = 0; i < pass->block_count; i++)
+    while (fanout_step(&pass->fanout)) {
+        if (pass->writing == MFT_ADDING)
+            return true;
+        for (size_t i = 0; pass->writing == MFT_REMOVING && i < pass->block_count; i++)
             freeze_unsafe_trees(pass, &pass->blocks[i]);
-        pass->adding = true;
+        pass->writing++;
         start_fanout(pass, write_next, row_written);
     }
-    return pass->adding && fanout_step(&pass->fanout);
+    return false;
 }
 
 static void release(struct mft_pass *pass)
 {
     for (size_t i = 0; i < pass->block_count; i++) {
-        for (unsigned index = 0; index < MLIDS_PER_BLOCK; index++)
-            tree_destroy(&pass->blocks[i].cut[index]);
+        for (unsigned index = 0; index < MLIDS_PER_BLOCK; index++) {
+            free(pass->blocks[i].cut[index].switches);
+            free(pass->blocks[i].cut[index].masks);
+        }
         free(pass->blocks[i].have);
         free(pass->blocks[i].want);
         free(pass->blocks[i].unread);
@@ -367,5 +364,5 @@ void mft_pass_destroy(struct mft_pass *pass)
 {
     release(pass);
     free(pass->blocks);
-    fanout_destroy(&pass->fanout);
+    free(pass->fanout.turns);
 }

@@ -1,7 +1,5 @@
 #include "smd/features/forwarding/multicast.h"
 
-#include "base/slice.h"
-#include "smd/features/forwarding/trouble.h"
 #include "smd/features/multicast/groups.h"
 
 /* Members and table blocks that one pass takes on, beyond its first block. */
@@ -70,12 +68,6 @@ void multicast_suspect(struct multicast *multicast, struct switch_state *state, 
     state->suspected_anew = true;
 }
 
-void multicast_distrust(struct multicast *multicast, struct switch_state *state)
-{
-    for (unsigned block = 0; block < multicast->block_count; block++)
-        multicast_suspect(multicast, state, block);
-}
-
 void multicast_inherit(struct multicast *multicast)
 {
     const struct unsettled_trees *unsettled = trees_unsettled(fabric_of(multicast));
@@ -96,16 +88,11 @@ void multicast_follow(struct multicast *multicast, struct fabric_map *map,
     map_hold(map);
     map_release(multicast->map);
     multicast->map = map;
-    mft_pass_forest_changed(&multicast->pass);
+    memset(multicast->pass.new_forest, 0xff, sizeof(multicast->pass.new_forest));
     for (unsigned block = 0; block < multicast->block_count; block++) {
         multicast->stale[block] = UINT32_MAX;
         bit_set(multicast->waiting, block);
     }
-}
-
-bool multicast_follows(const struct multicast *multicast, const struct fabric_map *map)
-{
-    return multicast->map && multicast->map->hash == map->hash;
 }
 
 static void review_capacity(struct multicast *multicast)
@@ -222,10 +209,12 @@ static size_t place_members(const struct fabric_map *map, const struct group *gr
     return count;
 }
 
-static struct route_tree build(const struct fabric *fabric, const struct fabric_map *map,
-                               struct route_forest *forest, uint16_t mlid)
+/* Leaves out members that are absent, and switches whose tables are too small for the MLID. */
+static State__MulticastTree tree_cut(const struct fabric *fabric, const struct fabric_map *map,
+                                     struct route_forest *forest, uint16_t mlid)
 {
     struct route_member *members = xcalloc(tree_member_count(fabric, mlid), sizeof(*members));
+    State__MulticastTree tree = STATE__MULTICAST_TREE__INIT;
     size_t count = 0;
 
     for (const struct group *group = groups_on_mlid(fabric, mlid); group;
@@ -233,35 +222,19 @@ static struct route_tree build(const struct fabric *fabric, const struct fabric_
         count += place_members(map, group, members + count);
 
     struct route_tree built = route_tree_build(forest, mlid, members, count);
-    free(members);
-    return built;
-}
-
-/* Leaves out members that are absent, and switches whose tables are too small for the MLID. */
-static struct tree tree_cut(const struct fabric *fabric, const struct fabric_map *map,
-                            struct route_forest *forest, uint16_t mlid)
-{
-    struct route_tree built = build(fabric, map, forest, mlid);
-    struct tree tree = {
-        .switches = xcalloc(built.count, sizeof(*tree.switches)),
-        .positions = map->positions,
-        .masks = xcalloc(built.count * map->positions, sizeof(*tree.masks)),
-    };
-
-    for (size_t i = 0; i < built.count; i++) {
-        const struct route_branch *branch = &built.branches[i];
-        uint16_t *masks = tree.masks + tree.switch_count * tree.positions;
-
+    tree.switches = xcalloc(built.count, sizeof(*tree.switches));
+    tree.masks = xcalloc(built.count * map->positions, sizeof(*tree.masks));
+    for (const struct route_branch *branch = built.branches; branch < built.branches + built.count;
+         branch++) {
         if (mlid - LID_MULTICAST_MIN >= map->facts[branch->at].mft_capacity)
             continue;
-        tree.switches[tree.switch_count++] = map->graph.switches[branch->at].guid;
-        for (unsigned position = 0; position < tree.positions; position++) {
-            unsigned first = position * PORTS_PER_POSITION;
-
-            masks[position] = (uint16_t)(branch->ports[first / 64] >> first % 64);
-        }
+        tree.switches[tree.n_switches++] = map->graph.switches[branch->at].guid;
+        for (unsigned port = 0; port < map->positions * PORTS_PER_POSITION;
+             port += PORTS_PER_POSITION)
+            tree.masks[tree.n_masks++] = (uint16_t)(branch->ports[port / 64] >> port % 64);
     }
     free(built.branches);
+    free(members);
     return tree;
 }
 
@@ -364,10 +337,8 @@ usec_t multicast_step(struct multicast *multicast)
         publish_trees(multicast);
     }
     if (multicast->phase == MULTICAST_REPLICATING &&
-        journal_replicated(&fabric_of(multicast)->journal, multicast->mark)) {
-        mft_pass_start_writing(&multicast->pass);
+        journal_replicated(&fabric_of(multicast)->journal, multicast->mark))
         multicast->phase = MULTICAST_WRITING;
-    }
     if (multicast->phase == MULTICAST_WRITING && mft_pass_write(&multicast->pass))
         end_pass(multicast);
     return multicast->phase == MULTICAST_IDLE && !multicast_is_idle(multicast)

@@ -40,14 +40,12 @@ void multicast_destroy(struct multicast *multicast);
 /* Cuts every tree anew, from this forest, which it takes over. */
 void multicast_follow(struct multicast *multicast, struct fabric_map *map,
                       struct route_forest *forest);
-bool multicast_follows(const struct multicast *multicast, const struct fabric_map *map);
 
 /* Marks what the log left unsettled, at the start of a tenure. */
 void multicast_inherit(struct multicast *multicast);
 
-/* The switch may hold anything: in one block, or in all that are in use. */
+/* The switch may hold anything in the block. */
 void multicast_suspect(struct multicast *multicast, struct switch_state *state, unsigned block);
-void multicast_distrust(struct multicast *multicast, struct switch_state *state);
 
 /* Logs which blocks are suspect, and tries them again. */
 void multicast_retry(struct multicast *multicast);

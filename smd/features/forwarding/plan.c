@@ -4,21 +4,11 @@
 #include <xxhash.h>
 
 #include "base/compare.h"
-#include "smd/features/forwarding/route_files.h"
 #include "smd/features/forwarding/settings.h"
 
 #define THREADS_MAX 8
 /* Below this many table entries, starting threads costs more than it saves. */
 #define THREADED_ENTRIES 200000
-
-static unsigned thread_count(const struct plan *plan)
-{
-    if (plan->graph.switch_count * plan->map->lid_count < THREADED_ENTRIES)
-        return 1;
-
-    long processors = sysconf(_SC_NPROCESSORS_ONLN);
-    return MIN(MAX(processors, 1), THREADS_MAX);
-}
 
 /* Replaces the result's tables with longer ones. Where it has none, the previous ones stand in. */
 static void widen_tables(struct plan *plan, size_t lid_count)
@@ -36,16 +26,6 @@ static void widen_tables(struct plan *plan, size_t lid_count)
         memset(row + from.lid_count, LFT_NO_PORT, lid_count - from.lid_count);
     }
     free(narrow.ports);
-}
-
-static void keep_tables(struct plan *plan)
-{
-    size_t lid_count = plan->map->lid_count;
-
-    for (size_t i = 0; i < plan->graph.switch_count; i++)
-        lid_count = MAX(lid_count, plan->switches[i].previous.lid_count);
-    plan->result.usable = true;
-    widen_tables(plan, lid_count);
 }
 
 /* A copy of a checked route adds no dependency between links, so it needs no check of its own. */
@@ -133,9 +113,15 @@ static void run(struct job *job)
     struct plan *plan = (struct plan *)job;
 
     if (plan->kind == PLAN_MOVE_LID) {
-        keep_tables(plan);
+        size_t lid_count = plan->map->lid_count;
+
+        for (size_t i = 0; i < plan->graph.switch_count; i++)
+            lid_count = MAX(lid_count, plan->switches[i].previous.lid_count);
+        plan->result.usable = true;
+        widen_tables(plan, lid_count);
     } else {
-        plan->options.threads = thread_count(plan);
+        if (plan->graph.switch_count * plan->map->lid_count >= THREADED_ENTRIES)
+            plan->options.threads = MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), THREADS_MAX);
         route_compute(&plan->graph, &plan->options, &plan->result);
     }
     if (!plan->result.usable)
@@ -195,35 +181,26 @@ uint64_t plan_settings_hash(const struct policy *policy)
     return hash_text(policy->source.text[PART_ROUTES], hash);
 }
 
-/* The job may outlive the policy. */
-static struct route_options copy_options(const struct policy *policy)
-{
-    const struct engine_list *list = &forwarding_settings(policy)->routing_engine;
-    const struct guid_list *roots = policy_root_guids(policy);
-    const struct route_dump *routes = policy_routes(policy);
-    struct route_options options = {
-        .engine_count = list->count,
-        .no_fallback = list->no_fallback,
-        .roots = {xmemdup(roots->guids, roots->count * sizeof(*roots->guids)), roots->count},
-        .dump = {xmemdup(routes->entries, routes->count * sizeof(*routes->entries)), routes->count},
-    };
-
-    memcpy(options.engines, list->engines, sizeof(options.engines));
-    return options;
-}
-
 struct plan *plan_start(struct switches *switches, enum plan_kind kind)
 {
     const struct fabric *fabric = switches->env->fabric;
     const State__Routing *routing = forwarding_routing(fabric);
+    const struct engine_list *list = &forwarding_settings(fabric->policy)->routing_engine;
+    const struct guid_list *roots = policy_root_guids(fabric->policy);
     struct plan *plan = xcalloc(1, sizeof(*plan));
 
     plan->job = (struct job){run, done};
     plan->kind = kind;
+    plan->started = switches->now;
     plan->map = map_hold(switches->map);
-    plan->options = copy_options(fabric->policy);
-    plan->options.rebalance = kind == PLAN_REBALANCE;
-    plan->options.inherited = routing && routing->has_inherited_load;
+    plan->policy = policy_hold(fabric->policy);
+    plan->options = (struct route_options){.engine_count = list->count,
+                                           .no_fallback = list->no_fallback,
+                                           .roots = {roots->guids, roots->count},
+                                           .dump = *policy_routes(fabric->policy),
+                                           .inherited = routing && routing->has_inherited_load,
+                                           .rebalance = kind == PLAN_REBALANCE};
+    memcpy(plan->options.engines, list->engines, sizeof(list->engines));
     plan->settings_hash = plan_settings_hash(fabric->policy);
     if (routing && routing->memory.len)
         plan->options.memory =
@@ -268,8 +245,7 @@ void plan_free(struct plan *plan)
     plan->result.tables.ports = NULL;
     route_result_free(&plan->result);
     lft_store_release(plan->store);
-    free((void *)plan->options.roots.guids);
-    free((void *)plan->options.dump.entries);
+    policy_free(plan->policy);
     map_release(plan->map);
     bytes_free(plan->options.memory);
     free(plan->graph.switches);

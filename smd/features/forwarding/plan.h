@@ -32,7 +32,9 @@ struct plan {
     } state;
 
     enum plan_kind kind;
+    usec_t started;
     struct fabric_map *map;
+    struct policy *policy; /* held, since the options point into it */
     struct route_options options;
     uint64_t settings_hash;
     struct route_graph graph; /* the map's, with previous tables */

@@ -1,8 +1,9 @@
-/* The keys of routing. */
+/* The keys and the files that steer routing. */
 #pragma once
 
 #include "smd/config/keys.h"
-#include "smd/route/engines.h"
+#include "smd/config/policy.h"
+#include "smd/route/graph.h"
 
 /* To be tried in order. Names that smd lacks have become ROUTE_AUTO. Empty means ROUTE_AUTO. */
 struct engine_list {
@@ -22,3 +23,20 @@ static inline const struct forwarding_settings *forwarding_settings(const struct
 }
 
 extern const struct key forwarding_keys[];
+
+/* root_guid_file and lfts_file. */
+#define PART_ROOTS 4
+#define PART_ROUTES 5
+extern const struct policy_file roots_file, routes_file;
+
+/* Of nodes or ports. */
+static inline const struct guid_list *policy_root_guids(const struct policy *policy)
+{
+    return policy->parsed[PART_ROOTS];
+}
+
+/* In the file's order. */
+static inline const struct route_dump *policy_routes(const struct policy *policy)
+{
+    return policy->parsed[PART_ROUTES];
+}

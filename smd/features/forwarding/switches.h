@@ -1,4 +1,4 @@
-/* What the forwarder knows of each switch. */
+/* What the forwarder knows of each switch, and of those that fail to answer or to take a table. */
 #pragma once
 
 #include "base/bits.h"
@@ -90,3 +90,19 @@ bool switch_is_silent(const struct switches *switches, const struct switch_state
 /* Queues a request for the switch. Returns false if there is no route to it now. */
 bool switch_ask(struct switches *switches, const struct switch_state *state,
                 struct mad_request *request);
+
+void trouble_note_silence(struct switches *switches, struct switch_state *state,
+                          enum trouble trouble);
+/* `how` ends the warning. */
+void trouble_note_refusal(struct switches *switches, struct switch_state *state,
+                          struct table_state *table, enum uptake uptake, const char *how);
+
+/* Raises an alarm for each switch that failed and lacks its tables, and clears the others. */
+void trouble_review(struct switches *switches);
+
+/*
+ * Asks after switches that failed. One that is suspect is pinged. One that refused a table gets a
+ * retrial, which reads a block and writes the same bytes back. That changes no route, so it can run
+ * outside any pass, which would have to wait for its timeouts. Returns when it next needs a call.
+ */
+usec_t recovery_step(struct switches *switches);

@@ -2,12 +2,11 @@
 
 #include <stdio.h>
 
-#include "smd/features/forwarding/trouble.h"
-
 /* Each loss has already cost the window's own retries. */
 #define LOSSES_MAX 4
 /* Sets of one block that are lost, while Gets show that none applied. */
 #define DROPS_MAX 2
+#define TURNS_PER_SWITCH 2
 
 /* A transfer's history, which travels as the tag of its requests. */
 union history {
@@ -172,4 +171,40 @@ bool transfer_start(struct transfer_client *client, uint64_t guid, uint32_t at, 
         return false;
     state->writes++;
     return true;
+}
+
+static void take_next_turn(void *context, const struct transfer *transfer)
+{
+    struct fanout *fanout = context;
+
+    fanout->in_flight--;
+    fanout->done(fanout->context, transfer);
+    fanout->turns[fanout->waiting++] = transfer->at;
+}
+
+void fanout_start(struct fanout *fanout, struct switches *switches, size_t switch_count,
+                  fanout_next *next, transfer_done *done, void *context)
+{
+    size_t capacity = switch_count * TURNS_PER_SWITCH;
+
+    *fanout = (struct fanout){
+        .client = {switches, fanout, take_next_turn},
+        .next = next,
+        .done = done,
+        .context = context,
+        .turns = xreallocarray(fanout->turns, capacity, sizeof(*fanout->turns)),
+        .waiting = capacity,
+    };
+    for (size_t i = 0; i < capacity; i++)
+        fanout->turns[i] = (capacity - 1 - i) / TURNS_PER_SWITCH;
+}
+
+bool fanout_step(struct fanout *fanout)
+{
+    while (fanout->waiting && !window_is_full(fanout->client.switches->env->requests->window)) {
+        uint32_t at = fanout->turns[--fanout->waiting];
+
+        fanout->in_flight += fanout->next(fanout->context, &fanout->client, at);
+    }
+    return !fanout->waiting && !fanout->in_flight;
 }

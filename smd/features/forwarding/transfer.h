@@ -1,4 +1,4 @@
-/* Reads or writes one block of a switch's table, and makes sure of an unanswered write. */
+/* Reads or writes blocks of switches' tables, and makes sure of an unanswered write. */
 #pragma once
 
 #include "smd/features/forwarding/switches.h"
@@ -25,3 +25,27 @@ struct transfer_client {
  */
 bool transfer_start(struct transfer_client *client, uint64_t guid, uint32_t at, uint16_t attribute,
                     uint32_t modifier, const uint8_t *data);
+
+/* Starts the switch's next transfer. Returns false if it has none, or cannot. */
+typedef bool fanout_next(void *context, struct transfer_client *client, uint32_t at);
+
+/*
+ * Works through many switches at once, with at most two transfers at each. A switch that stops
+ * answering therefore delays only its own blocks, and never fills the window. Those that it has
+ * begun are finished first, which keeps them in the processor's cache.
+ */
+struct fanout {
+    struct transfer_client client;
+    fanout_next *next;
+    transfer_done *done;
+    void *context;
+    uint32_t *turns; /* a stack of switches that may start a transfer; the owner frees it */
+    size_t waiting, in_flight;
+};
+
+/* `fanout` is zeros, or has finished. It must not move until it has again. */
+void fanout_start(struct fanout *fanout, struct switches *switches, size_t switch_count,
+                  fanout_next *next, transfer_done *done, void *context);
+
+/* Starts what the window has room for. Returns whether all is done. */
+bool fanout_step(struct fanout *fanout);

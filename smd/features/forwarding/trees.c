@@ -2,13 +2,12 @@
 
 #include "base/bits.h"
 #include "base/compare.h"
-#include "proto/forwarding.pb-c.h"
 
 #define KEY_MLID IB_FIELD(0, 16)
 
 struct trees {
-    struct tree *by_mlid; /* from LID_MULTICAST_MIN; the last is never empty */
-    size_t count, capacity;
+    State__MulticastTree *by_mlid[MFT_BLOCKS_MAX * MLIDS_PER_BLOCK]; /* from LID_MULTICAST_MIN */
+    size_t count; /* up to the last that is there */
     struct unsettled_trees unsettled;
 };
 
@@ -17,31 +16,17 @@ static struct trees *trees_in(const struct fabric *fabric)
     return fabric->parts[TABLE_TREES];
 }
 
-void tree_destroy(struct tree *tree)
+static bool is_valid(const State__MulticastTree *tree)
 {
-    free(tree->switches);
-    free(tree->masks);
-}
-
-static bool read_tree(const State__MulticastTree *value, struct tree *tree)
-{
-    size_t positions = value->n_switches ? value->n_masks / value->n_switches : 0;
-
-    if (!positions || positions > MFT_POSITIONS_MAX || value->n_masks % value->n_switches)
+    if (!tree->n_switches || tree->n_masks % tree->n_switches || !tree_positions(tree) ||
+        tree_positions(tree) > MFT_POSITIONS_MAX)
         return false;
-    for (size_t i = 1; i < value->n_switches; i++)
-        if (value->switches[i - 1] >= value->switches[i])
+    for (size_t i = 1; i < tree->n_switches; i++)
+        if (tree->switches[i - 1] >= tree->switches[i])
             return false;
-    for (size_t i = 0; i < value->n_masks; i++)
-        if (value->masks[i] > UINT16_MAX)
+    for (size_t i = 0; i < tree->n_masks; i++)
+        if (tree->masks[i] > UINT16_MAX)
             return false;
-
-    tree->switch_count = value->n_switches;
-    tree->switches = xmemdup(value->switches, value->n_switches * sizeof(*tree->switches));
-    tree->positions = positions;
-    tree->masks = xcalloc(value->n_masks, sizeof(*tree->masks));
-    for (size_t i = 0; i < value->n_masks; i++)
-        tree->masks[i] = value->masks[i];
     return true;
 }
 
@@ -49,19 +34,16 @@ static bool apply_tree(struct fabric *fabric, const uint8_t *key, const Protobuf
 {
     struct trees *trees = trees_in(fabric);
     uint16_t mlid = ib_get(key, KEY_MLID);
-    struct tree tree = {0};
 
     if (mlid < LID_MULTICAST_MIN || mlid > LID_MULTICAST_MAX ||
-        (value && !read_tree((const State__MulticastTree *)value, &tree)))
+        (value && !is_valid((const State__MulticastTree *)value)))
         return false;
 
     size_t index = mlid - LID_MULTICAST_MIN;
-    trees->by_mlid = grow(trees->by_mlid, &trees->capacity, index + 1, sizeof(*trees->by_mlid));
-    while (trees->count <= index)
-        trees->by_mlid[trees->count++] = (struct tree){0};
-    tree_destroy(&trees->by_mlid[index]);
-    trees->by_mlid[index] = tree;
-    while (trees->count > 0 && !trees->by_mlid[trees->count - 1].switch_count)
+    state__multicast_tree__free_unpacked(trees->by_mlid[index], NULL);
+    trees->by_mlid[index] = value ? record_take(value) : NULL;
+    trees->count = MAX(trees->count, index + 1);
+    while (trees->count > 0 && !trees->by_mlid[trees->count - 1])
         trees->count--;
     return true;
 }
@@ -91,8 +73,7 @@ static bool apply_unsettled(struct fabric *fabric, const uint8_t *key UNUSED,
 static void close_trees(struct fabric *fabric)
 {
     for (size_t i = 0; i < trees_in(fabric)->count; i++)
-        tree_destroy(&trees_in(fabric)->by_mlid[i]);
-    free(trees_in(fabric)->by_mlid);
+        state__multicast_tree__free_unpacked(trees_in(fabric)->by_mlid[i], NULL);
     free(trees_in(fabric)->unsettled.switches);
 }
 
@@ -113,13 +94,12 @@ const struct table unsettled_trees_table = {
     .apply = apply_unsettled,
 };
 
-const struct tree *trees_find(const struct fabric *fabric, uint16_t mlid)
+const State__MulticastTree *trees_find(const struct fabric *fabric, uint16_t mlid)
 {
     const struct trees *trees = trees_in(fabric);
     size_t index = (size_t)mlid - LID_MULTICAST_MIN;
 
-    return index < trees->count && trees->by_mlid[index].switch_count ? &trees->by_mlid[index]
-                                                                      : NULL;
+    return index < trees->count ? trees->by_mlid[index] : NULL;
 }
 
 const struct unsettled_trees *trees_unsettled(const struct fabric *fabric)
@@ -132,14 +112,14 @@ unsigned trees_block_count(const struct fabric *fabric)
     return (trees_in(fabric)->count + MLIDS_PER_BLOCK - 1) / MLIDS_PER_BLOCK;
 }
 
-static uint16_t mask_at(const struct tree *tree, uint64_t switch_guid, unsigned position)
+static uint16_t mask_at(const State__MulticastTree *tree, uint64_t switch_guid, unsigned position)
 {
-    if (!tree || position >= tree->positions)
+    if (!tree || position >= tree_positions(tree))
         return 0;
 
-    const uint64_t *found = bsearch(&switch_guid, tree->switches, tree->switch_count,
+    const uint64_t *found = bsearch(&switch_guid, tree->switches, tree->n_switches,
                                     sizeof(switch_guid), compare_uint64);
-    return found ? tree->masks[(found - tree->switches) * tree->positions + position] : 0;
+    return found ? tree->masks[(found - tree->switches) * tree_positions(tree) + position] : 0;
 }
 
 bool trees_block(const struct fabric *fabric, uint64_t switch_guid, unsigned block,
@@ -158,24 +138,15 @@ bool trees_block(const struct fabric *fabric, uint64_t switch_guid, unsigned blo
     return any;
 }
 
-void trees_put(struct fabric *fabric, uint16_t mlid, const struct tree *tree)
+void trees_put(struct fabric *fabric, uint16_t mlid, const State__MulticastTree *tree)
 {
-    State__MulticastTree value = STATE__MULTICAST_TREE__INIT;
     uint8_t key[sizeof(mlid)] = {0};
 
     ib_set(key, KEY_MLID, mlid);
-    if (!tree->switch_count) {
+    if (tree->n_switches)
+        fabric_put(fabric, &trees_table, key, &tree->base);
+    else
         fabric_erase(fabric, &trees_table, key);
-        return;
-    }
-    value.n_switches = tree->switch_count;
-    value.switches = tree->switches;
-    value.n_masks = tree->switch_count * tree->positions;
-    value.masks = xcalloc(value.n_masks, sizeof(*value.masks));
-    for (size_t i = 0; i < value.n_masks; i++)
-        value.masks[i] = tree->masks[i];
-    fabric_put(fabric, &trees_table, key, &value.base);
-    free(value.masks);
 }
 
 void trees_put_unsettled(struct fabric *fabric, const struct unsettled_trees *unsettled)

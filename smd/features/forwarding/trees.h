@@ -1,6 +1,7 @@
 /* The wanted multicast tree of each MLID. The switches' multicast tables follow from them. */
 #pragma once
 
+#include "proto/forwarding.pb-c.h"
 #include "smd/core/fabric.h"
 #include "smd/ib/attributes.h"
 #include "smd/ib/smp.h"
@@ -20,18 +21,14 @@ unsigned trees_block_count(const struct fabric *fabric);
 bool trees_block(const struct fabric *fabric, uint64_t switch_guid, unsigned block,
                  unsigned position, uint8_t data[SMP_DATA_SIZE]);
 
-/* The ports out of which each switch copies an MLID's packets. */
-struct tree {
-    size_t switch_count;
-    uint64_t *switches; /* ascending */
-    unsigned positions;
-    uint16_t *masks; /* [switch][position] */
-};
-
-void tree_destroy(struct tree *tree);
+/* How many masks, of the ports out of which it copies the MLID's packets, each switch has. */
+static inline size_t tree_positions(const State__MulticastTree *tree)
+{
+    return tree->n_masks / tree->n_switches;
+}
 
 /* NULL if the MLID has none. Valid until the next change. */
-const struct tree *trees_find(const struct fabric *fabric, uint16_t mlid);
+const State__MulticastTree *trees_find(const struct fabric *fabric, uint16_t mlid);
 
 /*
  * Every switch holds the trees in its first `block_count` blocks, except that each switch listed
@@ -47,7 +44,7 @@ struct unsettled_trees {
 const struct unsettled_trees *trees_unsettled(const struct fabric *fabric);
 
 /* On the master. A tree without switches is erased. */
-void trees_put(struct fabric *fabric, uint16_t mlid, const struct tree *tree);
+void trees_put(struct fabric *fabric, uint16_t mlid, const State__MulticastTree *tree);
 void trees_put_unsettled(struct fabric *fabric, const struct unsettled_trees *unsettled);
 
 #define TABLE_TREES 34

@@ -1,14 +1,127 @@
 #include "smd/features/forwarding/unicast.h"
 
 #include "base/message.h"
-#include "smd/features/forwarding/loops.h"
-#include "smd/features/forwarding/readback.h"
-#include "smd/features/forwarding/trouble.h"
 
 static const struct alarm_kind credit_loop_alarm = {.name = "credit-loop", .of_tenure = true};
 static const struct alarm_kind lft_capacity_alarm = {.name = "lft-capacity", .of_tenure = true};
 static const struct alarm_kind routing_failed_alarm = {
     .name = "routing-failed", .of_tenure = true, .shortfall = true};
+
+/* As far as the old table or the new one reaches. */
+static unsigned block_count(const struct switches *switches, uint32_t at)
+{
+    const struct lft_record *record =
+        forwarding_record(switches->env->fabric, switches->list[at].guid);
+
+    return map_lft_blocks(switches->map, at,
+                          MAX(switches->map->lid_count, record ? record->lid_count : 0));
+}
+
+/* Returns where the block goes in the switch's own copy, which starts as the wanted table. */
+static uint8_t *found_block(const struct switches *switches, uint32_t at, unsigned block)
+{
+    struct lft *found = &switches->list[at].found;
+    const struct lft *wanted = forwarding_table(switches->env->fabric, switches->list[at].guid);
+    uint32_t end = (block + 1) * LIDS_PER_BLOCK;
+
+    if (!found->ports && wanted->lid_count)
+        *found = (struct lft){xmemdup(wanted->ports, wanted->lid_count), wanted->lid_count};
+    if (found->lid_count < end) {
+        /* Blocks come in order, so this is the same size nearly every time. */
+        found->ports = xreallocarray(found->ports, block_count(switches, at), LIDS_PER_BLOCK);
+        memset(found->ports + found->lid_count, LFT_NO_PORT, end - found->lid_count);
+        found->lid_count = end;
+    }
+    return found->ports + block * LIDS_PER_BLOCK;
+}
+
+static bool read_next(void *context, struct transfer_client *client, uint32_t at)
+{
+    struct switch_state *state = &((struct switches *)context)->list[at];
+    int block = BITS_FIRST(state->unread);
+
+    if (block < 0 || !transfer_start(client, state->guid, at, ATTR_LFT, block, NULL))
+        return false;
+    bit_clear(state->unread, block);
+    return true;
+}
+
+/* A chunk that never came from a peer is as good from the switch, if its hash is right. */
+static void recover_chunks(struct fabric *fabric, struct switch_state *state)
+{
+    const struct lft_record *record = forwarding_record(fabric, state->guid);
+
+    if (!record || state->found.lid_count < record->lid_count)
+        return;
+
+    struct lft found = {state->found.ports, record->lid_count};
+    for (unsigned i = 0; i < lft_chunk_count(record->lid_count); i++)
+        forwarding_fill(fabric, (struct chunk_id){state->guid, record->hashes[i], i},
+                        lft_chunk(&found, i));
+
+    const struct lft *wanted = forwarding_table(fabric, state->guid);
+    if (!forwarding_missing_of(fabric, state->guid) && wanted->lid_count &&
+        wanted->lid_count == state->found.lid_count &&
+        !memcmp(wanted->ports, found.ports, wanted->lid_count)) {
+        free(state->found.ports);
+        state->found = (struct lft){0};
+    }
+}
+
+static void block_read(void *context, const struct transfer *transfer)
+{
+    struct switches *switches = context;
+    struct switch_state *state = transfer->state;
+    struct fabric *fabric = switches->env->fabric;
+    unsigned block = transfer->request->modifier;
+    const uint8_t *wanted = lft_block(forwarding_table(fabric, state->guid), block);
+
+    if (!transfer->data)
+        bit_set(switch_is_silent(switches, state) ? state->unread : state->blank, block);
+    /* While a chunk is missing, the bytes to compare with may still change. */
+    else if (state->found.ports || !wanted || memcmp(wanted, transfer->data, LIDS_PER_BLOCK) != 0 ||
+             forwarding_missing_of(fabric, state->guid))
+        memcpy(found_block(switches, transfer->at, block), transfer->data, LIDS_PER_BLOCK);
+    /* Now, because hashing all the tables in one step would hold up heartbeats. */
+    if (state->found.ports && !BITS_ANY(state->unread))
+        recover_chunks(fabric, state);
+}
+
+/* A pass first reads every `unread` block of the switches that answer. */
+void unicast_begin(struct unicast *unicast)
+{
+    struct switches *switches = unicast->switches;
+
+    unicast->again = false;
+    unicast->phase = UNICAST_READING;
+    for (size_t at = 0; at < switches->count; at++) {
+        uint64_t *unread = switches->list[at].unread;
+        unsigned blocks = bits_first(unread, LFT_CHUNKS_MAX) < 0 ? 0 : block_count(switches, at);
+
+        for (unsigned i = 0; i < LFT_CHUNKS_MAX; i++)
+            unread[i] &= bits_below(blocks, i);
+    }
+    fanout_start(&unicast->fanout, switches, switches->count, read_next, block_read, switches);
+}
+
+/* Afterwards: returns whether a switch that answers differs from its wanted table. */
+static bool readback_finish(struct switches *switches)
+{
+    struct fabric *fabric = switches->env->fabric;
+    bool differs = false;
+
+    for (size_t at = 0; at < switches->count; at++) {
+        struct switch_state *state = &switches->list[at];
+
+        if (state->found.ports)
+            recover_chunks(fabric, state);
+        differs |= !switch_is_silent(switches, state) &&
+                   table_of(state, ATTR_LFT)->uptake < UPTAKE_DROPS_SETS &&
+                   (state->found.ports || BITS_ANY(state->blank) ||
+                    !forwarding_record(fabric, state->guid));
+    }
+    return differs;
+}
 
 static struct fabric *fabric_of(const struct unicast *unicast)
 {
@@ -85,31 +198,20 @@ static void finish_writing(struct unicast *unicast)
     await_standbys(unicast, UNICAST_REPLICATING_CUTS);
 }
 
-static void start_plan(struct unicast *unicast, enum plan_kind kind)
-{
-    unicast->started = unicast->switches->now;
-    unicast->plan = plan_start(unicast->switches, kind);
-    unicast->phase = UNICAST_PLANNING;
-}
-
-/* Whether the wanted tables already deliver to this node's home LID. */
+/* Whether all tables are known, and already deliver to this node's home LID. */
 static bool home_is_routed(const struct unicast *unicast)
 {
     const struct route_destination *home = &unicast->switches->map->home;
     uint64_t guid = unicast->switches->list[home->at].guid;
 
-    return lft_port(forwarding_table(fabric_of(unicast), guid), home->lid) == home->port;
-}
-
-static bool all_tables_known(const struct unicast *unicast)
-{
     for (size_t at = 0; at < unicast->switches->count; at++) {
         const struct switch_state *state = &unicast->switches->list[at];
 
         if (state->found.ports || !forwarding_record(fabric_of(unicast), state->guid))
             return false;
     }
-    return forwarding_missing(fabric_of(unicast), NULL, 0) == 0;
+    return forwarding_missing(fabric_of(unicast), NULL, 0) == 0 &&
+           lft_port(forwarding_table(fabric_of(unicast), guid), home->lid) == home->port;
 }
 
 static void follow_unchanged_routes(struct unicast *unicast)
@@ -117,7 +219,7 @@ static void follow_unchanged_routes(struct unicast *unicast)
     const State__Routing *routing = forwarding_routing(fabric_of(unicast));
     struct fabric_map *map = unicast->switches->map;
 
-    if (!multicast_follows(unicast->multicast, map))
+    if (!unicast->multicast->map || unicast->multicast->map->hash != map->hash)
         multicast_follow(unicast->multicast, map,
                          route_forest_recall(&map->graph, routing ? from_wire(routing->memory)
                                                                   : (struct bytes){0}));
@@ -141,15 +243,15 @@ static void decide(struct unicast *unicast)
         routing && (routing->moving_lid != map->moving_lid || routing->home_lid != map->home.lid);
     bool hopeless = !unicast->rebalance && unicast->unroutable == (map->hash ^ settings);
 
-    if (lid_moves && map->moving_lid && routing->graph && !differs && home_is_routed(unicast) &&
-        all_tables_known(unicast)) {
+    unicast->phase = UNICAST_PLANNING;
+    if (lid_moves && map->moving_lid && routing->graph && !differs && home_is_routed(unicast)) {
         /* Hosts wait for this, so it goes ahead of whatever else has changed. */
         unicast->again = true;
-        start_plan(unicast, PLAN_MOVE_LID);
+        unicast->plan = plan_start(unicast->switches, PLAN_MOVE_LID);
     } else if (!hopeless &&
                (rebalance || differs || lid_moves || !routing || routing->graph != map->hash)) {
         unicast->rebalance = false;
-        start_plan(unicast, rebalance ? PLAN_REBALANCE : PLAN_REPAIR);
+        unicast->plan = plan_start(unicast->switches, rebalance ? PLAN_REBALANCE : PLAN_REPAIR);
     } else {
         if (!hopeless)
             forget_failure(unicast);
@@ -183,7 +285,8 @@ static State__Routing describe_routing(const struct plan *plan, const State__Rou
 static void announce(struct unicast *unicast, const State__Routing *old)
 {
     const struct route_result *result = &unicast->plan->result;
-    usec_t took = unicast->switches->now - unicast->started;
+    const struct route_adoption *adoption = &result->adoption;
+    usec_t took = unicast->switches->now - unicast->plan->started;
     size_t blocks = 0;
 
     for (size_t at = 0; at < unicast->switches->count; at++)
@@ -199,13 +302,11 @@ static void announce(struct unicast *unicast, const State__Routing *old)
     unicast->explained = result->warning[0];
     log_info("routed %zu switches with %s in %" PRId64 " ms: %zu blocks to write",
              unicast->switches->count, result->engine, took / MSEC, blocks);
-}
-
-static void announce_adoption(const struct forward_env *env, const struct route_adoption *adoption)
-{
+    if (!adoption->entries)
+        return;
     log_notice("of the %zu entries found in forwarding tables, %zu stay and %zu move",
                adoption->entries, adoption->entries - adoption->moved, adoption->moved);
-    env->adopted(env->context, adoption);
+    unicast->switches->env->adopted(unicast->switches->env->context, adoption);
 }
 
 /* A long run of records may reach a successor in part, so the routing is void until the last. */
@@ -249,29 +350,10 @@ static void accept_plan(struct unicast *unicast)
     if (plan->kind != PLAN_MOVE_LID) {
         forget_failure(unicast);
         announce(unicast, forwarding_routing(fabric_of(unicast)));
-        if (plan->result.adoption.entries)
-            announce_adoption(unicast->switches->env, &plan->result.adoption);
         multicast_follow(unicast->multicast, plan->map, plan->result.forest);
         plan->result.forest = NULL;
     }
     publish(unicast);
-}
-
-/* Returns whether a round of cuts has just ended. */
-static bool cutting_step(struct unicast *unicast)
-{
-    if (unicast->phase == UNICAST_REPLICATING_CUTS && is_replicated(unicast)) {
-        loops_start_cutting(&unicast->rollout);
-        unicast->phase = UNICAST_CUTTING;
-    }
-    return unicast->phase == UNICAST_CUTTING && fanout_step(&unicast->fanout);
-}
-
-void unicast_begin(struct unicast *unicast)
-{
-    unicast->again = false;
-    unicast->phase = UNICAST_READING;
-    readback_start(&unicast->fanout, unicast->switches);
 }
 
 void unicast_step(struct unicast *unicast)
@@ -286,12 +368,12 @@ void unicast_step(struct unicast *unicast)
     }
     if (unicast->phase == UNICAST_WRITING && rollout_step(&unicast->rollout))
         finish_writing(unicast);
-    while (cutting_step(unicast))
-        finish_writing(unicast);
-}
-
-void unicast_destroy(struct unicast *unicast)
-{
-    plan_free(unicast->plan);
-    fanout_destroy(&unicast->fanout);
+    for (;; finish_writing(unicast)) {
+        if (unicast->phase == UNICAST_REPLICATING_CUTS && is_replicated(unicast)) {
+            loops_start_cutting(&unicast->rollout);
+            unicast->phase = UNICAST_CUTTING;
+        }
+        if (unicast->phase != UNICAST_CUTTING || !fanout_step(&unicast->fanout))
+            return;
+    }
 }

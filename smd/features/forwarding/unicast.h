@@ -25,12 +25,9 @@ struct unicast {
     struct fanout fanout; /* of the phase that reads, writes or cuts */
     struct plan *plan;
     struct rollout rollout;
-    usec_t started;
     uint64_t mark;
     uint64_t unroutable; /* the graph and settings that last gave no usable tables */
 };
-
-void unicast_destroy(struct unicast *unicast);
 
 /* Only when idle. The switches' map must then stay until it is idle again. */
 void unicast_begin(struct unicast *unicast);

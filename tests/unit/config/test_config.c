@@ -3,7 +3,6 @@
 
 #include "smd/config/name_map.h"
 #include "smd/features/fdr10/settings.h"
-#include "smd/features/forwarding/route_files.h"
 #include "smd/features/forwarding/settings.h"
 #include "smd/features/lids/settings.h"
 #include "smd/features/multicast/settings.h"

@@ -1,6 +1,6 @@
 /* Files that would lose a site a protection, mean something else to OpenSM, or matter little. */
 #include "smd/config/name_map.h"
-#include "smd/features/forwarding/route_files.h"
+#include "smd/features/forwarding/settings.h"
 #include "smd/features/lids/settings.h"
 #include "smd/features/partitions/partitions.h"
 #include "smd/features/qos/levels.h"

@@ -185,6 +185,11 @@ static void apply_write(const struct route_graph *graph, const struct route_resu
     }
 }
 
+static int by_wave(const void *a, const void *b)
+{
+    return ((const struct route_write *)a)->wave - ((const struct route_write *)b)->wave;
+}
+
 /* The writes of each wave land in a random order. */
 static void replay_writes(const struct route_graph *graph, const struct route_result *result,
                           uint64_t *random)
@@ -193,6 +198,7 @@ static void replay_writes(const struct route_graph *graph, const struct route_re
     struct route_write *writes = xmemdup(result->writes.list, count * sizeof *writes);
     struct route_tables live = result->tables;
 
+    qsort(writes, count, sizeof *writes, by_wave);
     live.ports = xcalloc(live.switch_count, live.lid_count);
     memset(live.ports, ROUTE_NO_PORT, live.switch_count * live.lid_count);
     for (size_t at = 0; at < live.switch_count; at++)
