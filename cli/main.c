@@ -116,10 +116,8 @@ static bool refuse_command(const char *word, struct error *error)
 }
 
 /* A name has one word or two. The longer match wins. */
-static bool take_command(struct cli *cli, struct invocation *line)
+static void take_command(struct cli *cli, struct invocation *line)
 {
-    if (!line->count)
-        return fail_with(&line->error, "no command; see smctl --help");
 
     const char *first = line->words[0];
     size_t length = strlen(first), used = 0;
@@ -137,11 +135,10 @@ static bool take_command(struct cli *cli, struct invocation *line)
     }
     line->words += used;
     line->count -= used;
-    if (used)
-        return true;
-    if (line->group)
-        return fail_with(&line->error, "%s needs a second word", first);
-    return refuse_command(first, &line->error);
+    if (!used && line->group)
+        fail_with(&line->error, "%s needs a second word", first);
+    else if (!used)
+        refuse_command(first, &line->error);
 }
 
 static void set_text(struct cli *cli, const struct parameter *parameter, const char *value)
@@ -262,9 +259,13 @@ static int misuse(struct cli *cli, const struct invocation *line)
 
 static int run(struct cli *cli, int argc, char **argv)
 {
-    struct invocation line = {.words = argv + 1, .count = (size_t)argc - 1};
-    bool understood =
-        take_common(cli, &line) && take_command(cli, &line) && take_arguments(cli, &line);
+    struct invocation line = {
+        .words = argv + 1, .count = (size_t)argc - 1, .error = {"no command; see smctl --help"}};
+
+    if (take_common(cli, &line) && line.count)
+        take_command(cli, &line);
+
+    bool understood = cli->command && take_arguments(cli, &line);
 
     if (line.version)
         puts(cli->json ? "{\"version\": \"" SMD_VERSION "\"}" : "smctl " SMD_VERSION);
