@@ -350,8 +350,7 @@ static uint16_t admit(const struct join *join)
         return refuse(join, SA_INVALID, "%s",
                       old->proxy ? "only the group's partition may change a proxy join"
                                  : "it joined by itself, so no other port may change that");
-    /* The port may still hold a P_Key that it has lost, after the upkeep has ended its memberships.
-     */
+    /* A port may still hold a P_Key that it has lost, after its memberships have ended. */
     if (!old &&
         !guid_is_granted(fabric, join->joiner->port->guid, join->joiner->guid, join->settings.pkey))
         return refuse(join, SA_INVALID, "the port is no longer in partition 0x%04x",
