@@ -94,17 +94,6 @@ static void add_latest(struct replica *replica, struct bytes key)
                    &(struct record_change){record->key, record->value, record->sequence, NULL});
 }
 
-static void start_copying(struct replica *replica)
-{
-    struct batch *batch = replica->disk.pending = batch_new();
-
-    batch->replace = true;
-    /* To grow the list later would copy it whole. */
-    batch->changes =
-        grow(NULL, &batch->capacity, 2 * replica->records.count, sizeof(*batch->changes));
-    replica->disk.copying = record_reader_new(&replica->records);
-}
-
 /* In a slice of its own, so that deltas flow meanwhile. Returns whether all is copied. */
 static bool copy_everything(struct replica *replica)
 {
@@ -210,8 +199,14 @@ bool disk_flush(struct replica *replica, usec_t now)
             give_up(replica, now, "a write has hung for ten seconds");
         return false;
     }
-    if (disk->state == DISK_FAILED && !disk->pending && now >= disk->retry_at)
-        start_copying(replica);
+    if (disk->state == DISK_FAILED && !disk->pending && now >= disk->retry_at) {
+        disk->pending = batch_new();
+        disk->pending->replace = true;
+        /* To grow the list later would copy it whole. */
+        disk->pending->changes = grow(NULL, &disk->pending->capacity, 2 * replica->records.count,
+                                      sizeof(struct batch_change));
+        disk->copying = record_reader_new(&replica->records);
+    }
     if ((disk->copying && !copy_everything(replica)) || (disk->large && !copy_large(replica)))
         return true;
     if (disk->pending)
@@ -276,23 +271,19 @@ static bool load_progress(struct replica *replica, struct bytes value)
     return known;
 }
 
-static bool load_history(struct replica *replica, struct bytes value)
-{
-    Wire__History *message = wire__history__unpack(NULL, value.size, value.data);
-    bool valid = history_read_tenures(&replica->history, message);
-
-    wire__history__free_unpacked(message, NULL);
-    return valid;
-}
-
 bool replica_load(struct replica *replica, struct bytes key, struct bytes value)
 {
     uint64_t sequence;
 
     if (bytes_equal(key, progress_key))
         return load_progress(replica, value);
-    if (bytes_equal(key, history_key))
-        return load_history(replica, value);
+    if (bytes_equal(key, history_key)) {
+        Wire__History *message = wire__history__unpack(NULL, value.size, value.data);
+        bool valid = history_read_tenures(&replica->history, message);
+
+        wire__history__free_unpacked(message, NULL);
+        return valid;
+    }
     if (!key_is_valid(key) || value.size < sizeof(sequence))
         return false;
 

@@ -4,7 +4,6 @@
 
 #include "base/activity.h"
 #include "replica/install.h"
-#include "replica/shipment.h"
 #include "replica/wire.h"
 
 #define LEASE_MAX (3600 * SECOND)
@@ -105,21 +104,6 @@ void follower_describe(struct replica *replica, usec_t now, Wire__Follow *follow
     follow->has_durable = follower->phase == SESSION_STREAMING;
     follow->durable = replica->disk.durable;
     follow->has_declines_lease = follow->declines_lease = follower->declined;
-}
-
-static void offer_for_merge(struct replica *replica, usec_t now)
-{
-    struct follower *follower = &replica->follower;
-
-    while (follower->offer.reader && !replica->slice.over) {
-        follower->progress_at = now;
-        if (shipment_send(&follower->offer, replica, master_of(replica), follower->epoch,
-                          follower->session)) {
-            log_notice("this node's history parted from that of master %s: offering it %zu records",
-                       master_of(replica)->peer.name, follower->offer.total);
-            shipment_clear(&follower->offer);
-        }
-    }
 }
 
 /* A master drops what it cannot apply from a merge, and would then replace our state. */
@@ -237,34 +221,29 @@ static bool reject_format(struct replica *replica, usec_t now, const char *what,
     return true;
 }
 
-static bool is_next(const struct replica *replica, const Wire__Delta *delta)
-{
-    struct position last = replica->history.last;
-
-    return delta->previous_epoch == last.epoch && delta->position->sequence == last.sequence + 1;
-}
-
 /* Returns false if the first delta must go on waiting. */
 static bool take_delta(struct replica *replica, usec_t now)
 {
     struct follower *follower = &replica->follower;
     struct waiting_delta *first = follower->waiting;
     const Wire__Delta *delta = first->delta;
+    struct position last = replica->history.last;
+    bool is_next =
+        delta->previous_epoch == last.epoch && delta->position->sequence == last.sequence + 1;
 
-    if (is_next(replica, delta)) {
+    if (is_next) {
         follower->progress_at = now;
         first->prepared = install_prepare(replica, delta, first->prepared);
         if (first->prepared < delta->n_changes)
             return false;
     }
     DL_DELETE(follower->waiting, first);
-    if (is_next(replica, delta)) {
+    if (is_next) {
         if (!reject_format(replica, now, "a delta", delta->format) &&
             !install_delta(replica, delta, &first->packed))
             reject(replica, now, "a delta");
         master_of(replica)->heartbeat_due = true; /* routes wait to hear of it */
-    } else if (follower->phase == SESSION_STREAMING &&
-               delta->position->sequence > replica->history.last.sequence) {
+    } else if (follower->phase == SESSION_STREAMING && delta->position->sequence > last.sequence) {
         start_session(replica, now);
     }
     free_waiting(first);
@@ -379,7 +358,15 @@ void follower_update(struct replica *replica, usec_t now)
     if (follower->installation)
         go_on_installing(replica, now);
     take_deltas(replica, now);
-    offer_for_merge(replica, now);
+    while (follower->offer.reader && !replica->slice.over) {
+        follower->progress_at = now;
+        if (shipment_send(&follower->offer, replica, master_of(replica), follower->epoch,
+                          follower->session)) {
+            log_notice("this node's history parted from that of master %s: offering it %zu records",
+                       master_of(replica)->peer.name, follower->offer.total);
+            shipment_clear(&follower->offer);
+        }
+    }
     if (follower->phase != SESSION_STREAMING &&
         now - follower->progress_at > replica_time(replica, TIME_SESSION_STUCK))
         start_session(replica, now);

@@ -2,14 +2,9 @@
 
 #include "replica/state.h"
 
-static uint32_t format_of_table(const struct replica *replica, uint8_t table)
-{
-    return MAX(replica->settings.table_formats[table], FORMAT_FIRST);
-}
-
 uint32_t format_of_key(const struct replica *replica, struct bytes key)
 {
-    return format_of_table(replica, key.data[0]);
+    return MAX(replica->settings.table_formats[key.data[0]], FORMAT_FIRST);
 }
 
 uint32_t replica_held_format(const struct replica *replica)
@@ -19,7 +14,7 @@ uint32_t replica_held_format(const struct replica *replica)
     for (unsigned table = 0; table <= UINT8_MAX && format < replica->settings.newest_format;
          table++)
         if (replica->records.in_table[table])
-            format = MAX(format, format_of_table(replica, (uint8_t)table));
+            format = MAX(format, replica->settings.table_formats[table]);
     return format;
 }
 
@@ -34,23 +29,17 @@ uint32_t format_written_after(const struct replica *replica, uint64_t sequence)
     return format;
 }
 
-/* Of a member that is down, nothing tells whether this node or a master had the later word. */
-static uint32_t format_of_member(const struct replica *replica, const struct member *member)
-{
-    uint32_t said = member->said_format;
-    uint32_t logged = member_formats_find(&replica->history.formats, member->name_hash);
-
-    if (member->peer.alive || !logged)
-        return said;
-    return said ? MIN(said, logged) : logged;
-}
-
 void formats_update(struct replica *replica)
 {
     uint32_t lowest = replica->settings.newest_format;
 
     FOR_EACH_MEMBER (replica, member) {
-        member->peer.format = format_of_member(replica, member);
+        uint32_t said = member->said_format;
+        uint32_t logged = member_formats_find(&replica->history.formats, member->name_hash);
+
+        /* Of a member that is down, nothing tells whether we or a master had the later word. */
+        member->peer.format =
+            member->peer.alive || !logged ? said : MIN(said ? said : logged, logged);
         lowest = MIN(lowest, member->peer.format);
     }
     replica->allowed_format = MAX(lowest, replica_held_format(replica));

@@ -38,16 +38,6 @@ static bool apply(struct replica *replica, const struct record_change *change)
             replica->hooks.apply(replica->hooks.context, change->key, change->value));
 }
 
-static void undo(struct replica *replica, struct bytes key, const struct record *old)
-{
-    struct record_change change = {key, old ? old->value : (struct bytes){0},
-                                   old ? old->sequence : 0, NULL};
-    bool applied = apply(replica, &change);
-
-    assert(applied);
-    record_set_put(&replica->records, key, change.value, change.sequence);
-}
-
 /* Succeeds only if every record is understood, and the result has the master's digest. */
 static bool apply_all(struct replica *replica, const struct record_change *changes, size_t count,
                       uint64_t digest)
@@ -66,8 +56,14 @@ static bool apply_all(struct replica *replica, const struct record_change *chang
     }
 
     bool whole = done == count && replica->records.digest == digest;
-    while (!whole && done-- > 0)
-        undo(replica, changes[done].key, old[done]);
+    while (!whole && done-- > 0) {
+        struct bytes key = changes[done].key,
+                     value = old[done] ? old[done]->value : (struct bytes){0};
+        bool undone = apply(replica, &(struct record_change){.key = key, .value = value});
+
+        assert(undone);
+        record_set_put(&replica->records, key, value, old[done] ? old[done]->sequence : 0);
+    }
     for (size_t i = 0; whole && i < count; i++)
         disk_note(replica, &changes[i]);
     for (size_t i = 0; i < count; i++)
@@ -210,16 +206,6 @@ static void take_over(struct replica *replica, struct installation *installation
     replica->hooks.replaced(replica->hooks.context);
 }
 
-static void free_old_record(struct installation *installation)
-{
-    const struct record *old = installation->records.first;
-
-    if (old)
-        record_set_put(&installation->records, old->key, (struct bytes){0}, 0);
-    else
-        installation->stage = STAGE_WHOLE;
-}
-
 /* Returns false if it must wait. */
 static bool do_piece(struct replica *replica, struct installation *installation, bool may_wait)
 {
@@ -229,8 +215,11 @@ static bool do_piece(struct replica *replica, struct installation *installation,
         return apply_next(replica, installation, may_wait);
     else if (installation->stage == STAGE_UNDO)
         undo_last(replica, installation);
+    else if (installation->stage == STAGE_TIDY && installation->records.first)
+        record_set_put(&installation->records, installation->records.first->key, (struct bytes){0},
+                       0);
     else if (installation->stage == STAGE_TIDY)
-        free_old_record(installation);
+        installation->stage = STAGE_WHOLE;
     else if (installation->stored < installation->count)
         disk_note(replica, &installation->changes[installation->stored++]);
     else

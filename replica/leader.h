@@ -1,7 +1,15 @@
-/* The master's side: committing deltas, and granting leases. */
+/*
+ * The master's side. It feeds each standby (a merge if needed, a snapshot if needed, then deltas),
+ * commits what they have, and grants them leases.
+ */
 #pragma once
 
 #include "replica/state.h"
+
+void feed_clear(struct feed *feed);
+
+void feed_on_merge(struct replica *replica, struct member *member, const Wire__Part *part);
+void feed_flush(struct replica *replica, struct member *member);
 
 void leader_on_follow(struct replica *replica, usec_t now, struct member *member,
                       const Wire__Heartbeat *heartbeat);

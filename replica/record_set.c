@@ -33,11 +33,6 @@ static size_t shard_of(struct bytes key)
     return XXH3_64bits(key.data, key.size) % RECORD_SHARDS;
 }
 
-static uint8_t table_of(struct bytes key)
-{
-    return key.size ? key.data[0] : 0;
-}
-
 struct record *record_set_find(const struct record_set *set, struct bytes key)
 {
     struct record *shard = set->shards[shard_of(key)], *record;
@@ -93,6 +88,7 @@ void record_set_move(struct record_set *set, struct bytes key, struct bytes valu
                      uint64_t sequence, uint8_t **owner)
 {
     struct record *old = record_set_find(set, key), **shard = &set->shards[shard_of(key)];
+    uint8_t table = key.size ? key.data[0] : 0;
 
     if (old) {
         for (struct record_reader *reader = set->readers; reader; reader = reader->next)
@@ -101,7 +97,7 @@ void record_set_move(struct record_set *set, struct bytes key, struct bytes valu
         DL_DELETE(set->first, old);
         set->digest -= old->hash;
         set->count--;
-        set->in_table[table_of(key)]--;
+        set->in_table[table]--;
     }
     if (value.data) {
         struct record *record = record_new(key, value, sequence, owner);
@@ -111,7 +107,7 @@ void record_set_move(struct record_set *set, struct bytes key, struct bytes valu
         DL_APPEND(set->first, record);
         set->digest += record->hash;
         set->count++;
-        set->in_table[table_of(key)]++;
+        set->in_table[table]++;
     }
     record_release(old); /* last, because `key` may point into it */
 }

@@ -3,12 +3,109 @@
 #include <stdio.h>
 #include <xxhash.h>
 
-#include "replica/feed.h"
 #include "replica/follower.h"
-#include "replica/heartbeat.h"
 #include "replica/install.h"
 #include "replica/leader.h"
 #include "replica/wire.h"
+
+#define NOTE_SIZE_MAX 4096
+
+/* Copies `text` in. Returns whether that changed the note. */
+static bool replace_note(struct bytes *note, struct bytes text)
+{
+    if (bytes_equal(*note, text))
+        return false;
+    bytes_free(*note);
+    *note = (struct bytes){xmemdup(text.data, text.size), text.size};
+    return true;
+}
+
+static void send_heartbeat(struct replica *replica, usec_t now, struct member *member)
+{
+    Wire__Heartbeat heartbeat = WIRE__HEARTBEAT__INIT;
+    Wire__Follow follow = WIRE__FOLLOW__INIT;
+    Wire__Lead lead = WIRE__LEAD__INIT;
+    Wire__Position sent = WIRE__POSITION__INIT;
+    struct progress_message progress;
+
+    heartbeat.stamp = now;
+    heartbeat.has_echo = heartbeat.has_echo_incarnation = member->echo_incarnation != 0;
+    heartbeat.echo = member->echo_stamp;
+    heartbeat.echo_incarnation = member->echo_incarnation;
+    heartbeat.progress = history_progress(&replica->history, replica->records.digest,
+                                          replica->settings.newest_format, &progress);
+    heartbeat.has_leads = replica->leader.epoch != 0;
+    heartbeat.leads = replica->leader.epoch;
+    heartbeat.has_note = true;
+    heartbeat.note = to_wire(replica->note);
+    if (replica->follower.master == member - replica->members) {
+        heartbeat.follow = &follow;
+        follower_describe(replica, now, &follow);
+    }
+    if (member->feed.phase != FEED_NONE && member->echo_incarnation == member->incarnation) {
+        heartbeat.lead = &lead;
+        lead.sent = &sent;
+        leader_describe(replica, now, member, &lead);
+    }
+    send_envelope(
+        replica, member,
+        &(Wire__Envelope){.body_case = WIRE__ENVELOPE__BODY_HEARTBEAT, .heartbeat = &heartbeat});
+    wire__history__free_unpacked(follow.history, NULL);
+    member->heartbeat_due = false;
+}
+
+/*
+ * A late message from a dead process must not displace its successor. Only a process that has
+ * heard from us since we accepted the present one can be newer than it.
+ */
+static bool accept_incarnation(usec_t now, struct member *member, uint64_t incarnation,
+                               usec_t echoed)
+{
+    if (incarnation == member->incarnation)
+        return true;
+    if (member->incarnation && echoed <= member->incarnation_since)
+        return false;
+    member->incarnation = incarnation;
+    member->incarnation_since = now;
+    member->peer.stamp = INT64_MIN;
+    member->heartbeat_due = true;
+    feed_clear(&member->feed);
+    return true;
+}
+
+static void heartbeat_receive(struct replica *replica, usec_t now, struct member *member,
+                              const Wire__Envelope *envelope)
+{
+    const Wire__Heartbeat *heartbeat = envelope->heartbeat;
+    bool echoes_us = heartbeat->echo_incarnation == replica->incarnation && heartbeat->has_echo &&
+                     heartbeat->echo <= now && heartbeat->echo > LONG_AGO;
+    usec_t echoed = echoes_us ? heartbeat->echo : LONG_AGO;
+
+    if (envelope->incarnation == member->incarnation && heartbeat->stamp < member->peer.stamp)
+        return;
+    member->heartbeat_due |= envelope->incarnation != member->echo_incarnation;
+    member->echo_incarnation = envelope->incarnation;
+    member->echo_stamp = heartbeat->stamp;
+    if (!accept_incarnation(now, member, envelope->incarnation, echoed))
+        return;
+
+    member->peer.echoed = echoed;
+    member->said_format = MAX(heartbeat->progress->format, FORMAT_FIRST);
+    const Wire__Position *position = heartbeat->progress->position;
+    const Wire__Follow *follow = heartbeat->follow;
+    member->peer.heard_at = now;
+    member->peer.stamp = heartbeat->stamp;
+    member->peer.leads = heartbeat->leads;
+    member->peer.follows = follow && follow->epoch == replica->leader.epoch ? follow->epoch : 0;
+    member->peer.position = (struct position){position->epoch, position->sequence};
+    member->peer.digest = heartbeat->progress->digest;
+    if (heartbeat->note.len <= NOTE_SIZE_MAX)
+        member->peer.note_version += replace_note(&member->peer.note, from_wire(heartbeat->note));
+    if (replica->leader.epoch)
+        leader_on_follow(replica, now, member, heartbeat);
+    else if (replica->follower.master == member - replica->members)
+        follower_on_lead(replica, now, heartbeat);
+}
 
 struct replica *replica_new(const struct replica_settings *settings,
                             const struct replica_hooks *hooks)
@@ -62,19 +159,6 @@ static void member_clear(struct member *member)
     *member = (struct member){.peer.note_version = member->peer.note_version + 1};
 }
 
-static void add_member(struct replica *replica, const char *name)
-{
-    int slot = __builtin_ctz(~replica->slots);
-    struct member *member = &replica->members[slot];
-
-    replica->slots |= UINT32_C(1) << slot;
-    member->heartbeat_due = true;
-    member->name_hash = XXH3_64bits(name, strlen(name));
-    snprintf(member->peer.name, sizeof(member->peer.name), "%s", name);
-    member->peer.link = LINK_CLOSED;
-    member->peer.link_changed_at = member->peer.heard_at = member->peer.echoed = LONG_AGO;
-}
-
 static bool is_listed(const char *name, const char *const *names, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -97,8 +181,17 @@ void replica_set_members(struct replica *replica, const char *const *names, size
         replica->slots &= ~(UINT32_C(1) << (member - replica->members));
     }
     for (size_t i = 0; i < count; i++)
-        if (strcmp(names[i], replica->settings.name) != 0 && replica_slot_of(replica, names[i]) < 0)
-            add_member(replica, names[i]);
+        if (strcmp(names[i], replica->settings.name) != 0 &&
+            replica_slot_of(replica, names[i]) < 0) {
+            int slot = __builtin_ctz(~replica->slots);
+            struct member *member = &replica->members[slot];
+            replica->slots |= UINT32_C(1) << slot;
+            member->heartbeat_due = true;
+            member->name_hash = XXH3_64bits(names[i], strlen(names[i]));
+            snprintf(member->peer.name, sizeof(member->peer.name), "%s", names[i]);
+            member->peer.link = LINK_CLOSED;
+            member->peer.link_changed_at = member->peer.heard_at = member->peer.echoed = LONG_AGO;
+        }
     replica->members_hash = replica->name_hash;
     FOR_EACH_MEMBER (replica, member)
         replica->members_hash += member->name_hash;
@@ -249,7 +342,13 @@ usec_t replica_flush(struct replica *replica, usec_t now)
     delta_seal(replica);
     if (!installation_holds_disk(replica->follower.installation))
         goes_on |= disk_flush(replica, now);
-    heartbeats_flush(replica, now);
+    if (now >= replica->next_heartbeat) {
+        replica->next_heartbeat = next_multiple(now, replica_time(replica, TIME_HEARTBEAT));
+        heartbeats_due(replica);
+    }
+    FOR_EACH_MEMBER (replica, member)
+        if (member->heartbeat_due)
+            send_heartbeat(replica, now, member);
     FOR_EACH_MEMBER (replica, member)
         feed_flush(replica, member);
     delta_log_trim(&replica->log, replica->committed);
@@ -259,14 +358,106 @@ usec_t replica_flush(struct replica *replica, usec_t now)
     FOR_EACH_MEMBER (replica, member)
         if (member->peer.alive)
             deadline = MIN(deadline, member->peer.heard_at + replica->timeout);
-    if (replica->leader.epoch) {
-        usec_t leader = leader_deadline(replica, now);
-        deadline = MIN(deadline, leader);
-    }
-    return deadline;
+    usec_t leader = replica->leader.epoch ? leader_deadline(replica, now) : NEVER;
+    return MIN(deadline, leader);
 }
 
 uint64_t replica_digest(const struct replica *replica)
 {
     return replica->leader.open ? replica->leader.digest_before_open : replica->records.digest;
+}
+
+void replica_leave(struct replica *replica)
+{
+    leader_end(replica);
+    follower_end(replica);
+    heartbeats_due(replica);
+}
+
+void replica_lead(struct replica *replica, usec_t now, bool under_lease)
+{
+    struct follower was = replica->follower;
+    usec_t barrier = now + with_drift(MAX(replica_time(replica, TIME_LEASE), was.lease_length));
+    bool same_members = !under_lease || was.master_members == replica->members_hash;
+
+    replica_leave(replica);
+    barrier = MAX(barrier, replica->leases_until);
+
+    uint32_t number = epoch_number(replica->history.last.epoch);
+    FOR_EACH_MEMBER (replica, member)
+        number = MAX(number, epoch_number(member->peer.position.epoch));
+    replica->leader = (struct leader){
+        .epoch = (uint64_t)(number + 1) << 32 | (uint32_t)random_next(&replica->random) | 1,
+        .first_sequence = replica->history.last.sequence + 1,
+        .under_lease = under_lease,
+        .barrier_until = barrier,
+        .removed_until = LONG_AGO,
+        .former_members_until = same_members ? LONG_AGO : barrier,
+    };
+    /* A master holds no lease, so our predecessor cannot take over believing that it has all. */
+    if (under_lease && was.master >= 0)
+        replica->members[was.master].grant.joined = true;
+    replica->rejected_format = 0;
+    formats_update(replica);
+    delta_open(replica);
+}
+
+void replica_follow(struct replica *replica, usec_t now, size_t slot)
+{
+    replica_leave(replica);
+    follower_begin(replica, now, slot);
+}
+
+void replica_await_former_members(struct replica *replica)
+{
+    replica->leader.former_members_until = replica->leader.barrier_until;
+}
+
+bool replica_awaits_former_members(const struct replica *replica, usec_t now)
+{
+    return now < MAX(replica->leader.former_members_until, replica->leader.removed_until);
+}
+
+void replica_hold_commits(struct replica *replica, bool hold)
+{
+    replica->leader.commits_held = hold && replica->leader.epoch;
+    heartbeats_due(replica);
+}
+
+void replica_serve_from_memory(struct replica *replica, bool allowed)
+{
+    replica->leader.from_memory = allowed;
+}
+
+bool replica_peer_has_lease(const struct replica *replica, size_t slot, usec_t now)
+{
+    const struct grant *grant = &replica->members[slot].grant;
+
+    return grant->state == GRANT_LEASED && !grant->slow && now < grant->wait_until;
+}
+
+bool replica_peer_has_everything(const struct replica *replica, size_t slot)
+{
+    return !replica->leader.open &&
+           replica->members[slot].grant.durable == replica->history.last.sequence;
+}
+
+bool replica_is_installing(const struct replica *replica)
+{
+    return replica->follower.installation != NULL;
+}
+
+usec_t replica_lease_end(const struct replica *replica)
+{
+    return replica->follower.lease_end;
+}
+
+void replica_decline_lease(struct replica *replica, bool decline)
+{
+    replica->follower.decline_asked = decline;
+}
+
+bool replica_is_waited_for(const struct replica *replica)
+{
+    return replica->follower.waited_for;
 }

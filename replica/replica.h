@@ -6,10 +6,10 @@
  *
  *   history, record_set, delta_log                     the data
  *   times.h, state.h, formats                          the state, and what the members can apply
- *   wire, shipment, disk                               what every role needs
- *   journal, feed, leader                              a master: writing, sending, committing
+ *   wire, disk                                         what every role needs
+ *   journal, leader                                    a master: writing, sending, committing
  *   install, follower                                  a standby: applying, and its lease
- *   heartbeat, roles, replica                          what drives them
+ *   replica                                            what drives them: heartbeats and roles
  */
 #pragma once
 
@@ -19,7 +19,6 @@
 #include "replica/formats.h"
 #include "replica/journal.h"
 #include "replica/link.h"
-#include "replica/roles.h"
 
 /* Another member, as its heartbeats and our connection describe it. */
 struct peer {
@@ -101,3 +100,25 @@ void replica_update(struct replica *replica, usec_t now);
 usec_t replica_flush(struct replica *replica, usec_t now);
 
 uint64_t replica_digest(const struct replica *replica);
+
+struct replica;
+
+/* Each of these roles ends the one before, and with it any lease that we hold. */
+void replica_lead(struct replica *replica, usec_t now, bool under_lease);
+void replica_follow(struct replica *replica, usec_t now, size_t slot);
+void replica_leave(struct replica *replica);
+
+/* As master: */
+void replica_await_former_members(struct replica *replica); /* one may hold a lease */
+bool replica_awaits_former_members(const struct replica *replica, usec_t now);
+void replica_hold_commits(struct replica *replica, bool hold);
+void replica_serve_from_memory(struct replica *replica, bool allowed); /* if the disk has failed */
+bool replica_peer_has_lease(const struct replica *replica, size_t slot, usec_t now);
+bool replica_peer_has_everything(const struct replica *replica, size_t slot);
+
+/* As standby: */
+/* While true, `apply` has had only part of a snapshot: neither answer from the state nor lead. */
+bool replica_is_installing(const struct replica *replica);
+usec_t replica_lease_end(const struct replica *replica);
+void replica_decline_lease(struct replica *replica, bool decline);
+bool replica_is_waited_for(const struct replica *replica);

@@ -1,5 +1,8 @@
 #include "replica/wire.h"
 
+#define PART_SIZE ((size_t)64 << 10)
+#define PART_RECORDS 512
+
 struct record_change change_from_wire(Wire__Change *change, uint64_t sequence)
 {
     return (struct record_change){
@@ -49,4 +52,83 @@ void send_envelope(struct replica *replica, const struct member *to, Wire__Envel
     envelope->from = (char *)replica->settings.name;
     envelope->incarnation = replica->incarnation;
     replica->hooks.send(replica->hooks.context, to->peer.name, message_pack(&envelope->base));
+}
+
+void shipment_clear(struct shipment *shipment)
+{
+    record_reader_free(shipment->reader);
+    wire__history__free_unpacked(shipment->history, NULL);
+    *shipment = (struct shipment){0};
+}
+
+void shipment_begin_snapshot(struct shipment *shipment, struct replica *replica)
+{
+    shipment_clear(shipment);
+    shipment->reader = record_reader_new(&replica->records);
+    shipment->history = history_message(&replica->history);
+    history_progress(&replica->history, replica->records.digest, replica_held_format(replica),
+                     &shipment->at);
+}
+
+void shipment_begin_merge(struct shipment *shipment, struct replica *replica, uint64_t after)
+{
+    shipment_clear(shipment);
+    shipment->reader = record_reader_new(&replica->records);
+    shipment->after = after;
+}
+
+/* Returns how many records it took. The caller releases them. */
+static size_t take_part(struct shipment *shipment, struct replica *replica, struct record **records)
+{
+    bool is_snapshot = shipment->history;
+    size_t count = 0, size = 0;
+
+    while (size < PART_SIZE && count < PART_RECORDS && !record_reader_is_done(shipment->reader) &&
+           (is_snapshot || slice_has_time(&replica->slice))) {
+        struct record *record = record_reader_take(shipment->reader);
+
+        if (is_snapshot || (record->sequence > shipment->after &&
+                            replica->hooks.merges(replica->hooks.context, record->key))) {
+            records[count++] = record;
+            size += record->key.size + record->value.size;
+        } else {
+            record_release(record);
+        }
+    }
+    return count;
+}
+
+bool shipment_send(struct shipment *shipment, struct replica *replica, const struct member *to,
+                   uint64_t epoch, uint32_t session)
+{
+    struct record *records[PART_RECORDS];
+    Wire__Part part = WIRE__PART__INIT;
+
+    part.epoch = epoch;
+    part.session = session;
+    part.index = shipment->parts++;
+    part.n_changes = take_part(shipment, replica, records);
+    part.changes = changes_new(part.n_changes);
+    for (size_t i = 0; i < part.n_changes; i++) {
+        change_fill(part.changes[i], records[i]->key, records[i]->value);
+        part.changes[i]->has_sequence = true;
+        part.changes[i]->sequence = records[i]->sequence;
+    }
+    part.has_last = part.last = record_reader_is_done(shipment->reader);
+    if (part.last && shipment->history) {
+        part.progress = &shipment->at.progress;
+        part.history = shipment->history;
+    }
+    if (shipment->history)
+        send_envelope(
+            replica, to,
+            &(Wire__Envelope){.body_case = WIRE__ENVELOPE__BODY_SNAPSHOT, .snapshot = &part});
+    else
+        send_envelope(replica, to,
+                      &(Wire__Envelope){.body_case = WIRE__ENVELOPE__BODY_MERGE, .merge = &part});
+    shipment->total += part.n_changes;
+    for (size_t i = 0; i < part.n_changes; i++)
+        record_release(records[i]);
+    free(part.changes);
+    return part.last;
 }

@@ -1,18 +1,57 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/slice.h"
-#include "smd/io/background.h"
 #include "smd/io/config_files.h"
 #include "smd/io/daemon.h"
-#include "smd/io/fault.h"
 #include "smd/io/loop.h"
 #include "smd/io/trial.h"
 
 #define LAST_LINE_PATIENCE_MS 1000
+
+/*
+ * For init systems that want a daemon to detach.
+ * Forks, and returns only in the child: a descriptor for background_ready, or -1 with an error. The
+ * parent exits once the child is ready, or with its status, so that start-up errors reach the
+ * caller.
+ */
+static int background_enter(struct error *error)
+{
+    int ends[2], status;
+    pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    char ready;
+
+    if (child < 0) {
+        fail_with(error, "cannot go into the background: %s", strerror(errno));
+        return -1;
+    }
+    if (child == 0) {
+        close(ends[0]);
+        setsid();
+        return ends[1];
+    }
+    close(ends[1]);
+    if (read(ends[0], &ready, 1) == 1)
+        _exit(EXIT_SUCCESS);
+    _exit(waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status)
+                                                                   : EXIT_FAILURE);
+}
+
+static void background_ready(int parent)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    close(null);
+    dprintf(parent, "\n");
+    close(parent);
+}
 
 /* Privately, since it holds the keys. */
 static bool create_config(const struct config *config, const char *path, struct error *error)
@@ -57,16 +96,6 @@ static bool serve(const struct flags *flags, struct error *error)
     return started;
 }
 
-static bool has_at_most_one_port(struct error *error)
-{
-    size_t count;
-    struct host_port *ports = host_ports_list(&count);
-    bool one = host_ports_at_most_one(ports, count, error);
-
-    free(ports);
-    return one;
-}
-
 /* A trial, or --create-config. */
 static bool run_once(const struct flags *flags, struct error *error)
 {
@@ -97,8 +126,15 @@ static bool run(int argc, char **argv, struct error *error)
             printf("smd " SMD_VERSION "\n");
         return true;
     }
-    if (flags_ask_for_ports(&flags) && !has_at_most_one_port(error))
-        return false;
+    if (flags_ask_for_ports(&flags)) {
+        size_t count;
+        struct host_port *ports = host_ports_list(&count);
+        bool one = host_ports_at_most_one(ports, count, error);
+
+        free(ports);
+        if (!one)
+            return false;
+    }
     if (flags.json && !flags.trial)
         return fail_with(error, "--json goes with --trial");
     gethostname(host_name, sizeof(host_name) - 1);

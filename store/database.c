@@ -6,7 +6,6 @@
 #include <xxhash.h>
 
 #define FIRST_MAP_SIZE ((size_t)16 << 20)
-#define COPY_BATCH_BYTES ((size_t)4 << 20)
 
 /* The checksum is the sum of these, so that a write need not read the other records. */
 static uint64_t record_hash(MDB_val key, MDB_val value)
@@ -264,50 +263,29 @@ int database_visit(struct database *database, store_visitor *visit, void *contex
     return code;
 }
 
-struct copier {
-    struct database database;
-    struct batch *batch;
-    size_t bytes;
-};
-
-static int write_copied(struct copier *copier)
+bool database_gather(void *batch, struct bytes key, struct bytes value)
 {
-    int code = database_write(&copier->database, copier->batch);
-
-    batch_free(copier->batch);
-    copier->batch = batch_new();
-    copier->bytes = 0;
-    return code;
-}
-
-static bool copy_record(void *context, struct bytes key, struct bytes value)
-{
-    struct copier *copier = context;
-
-    batch_add(copier->batch, key, value, (struct bytes){0});
-    copier->bytes += key.size + value.size;
-    return copier->bytes < COPY_BATCH_BYTES || write_copied(copier) == 0;
+    batch_add(batch, key, value, (struct bytes){0});
+    return true;
 }
 
 int database_copy(const char *from, const char *to)
 {
-    struct database source = {.newest = UINT32_MAX};
-    struct copier copier = {.database.newest = UINT32_MAX, .batch = batch_new()};
+    struct database source = {.newest = UINT32_MAX}, copy = source;
+    struct batch *batch = batch_new();
     int code = database_open(&source, from, MDB_RDONLY | MDB_NOLOCK);
 
     if (!code)
         code = database_create(to);
     if (!code)
-        code = database_open(&copier.database, to, MDB_NOLOCK | MDB_NOSYNC);
+        code = database_open(&copy, to, MDB_NOLOCK);
     if (!code)
-        code = database_visit(&source, copy_record, &copier);
-    copier.batch->format = source.format;
+        code = database_visit(&source, database_gather, batch);
+    batch->format = source.format;
     if (!code)
-        code = write_copied(&copier);
-    if (!code)
-        code = mdb_env_sync(copier.database.env, true);
-    batch_free(copier.batch);
-    database_close(&copier.database);
+        code = database_write(&copy, batch);
+    batch_free(batch);
+    database_close(&copy);
     database_close(&source);
     return code;
 }

@@ -36,6 +36,9 @@ int database_write_guarded(struct database *database, const struct batch *batch)
 /* The checksum is compared after the last record. Without a visitor, that is all. */
 int database_visit(struct database *database, store_visitor *visit, void *context);
 
+/* A visitor that adds each record to a batch. */
+store_visitor database_gather;
+
 /* Writes the records of the file `from`, which nothing may be writing, to the new file `to`. */
 int database_copy(const char *from, const char *to);
 

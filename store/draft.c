@@ -19,12 +19,6 @@ static bool write_all(int fd, struct bytes rest)
     return true;
 }
 
-static bool resemble(int fd, const struct stat *like)
-{
-    return !like ||
-           (fchown(fd, like->st_uid, like->st_gid) == 0 && fchmod(fd, like->st_mode & 0777) == 0);
-}
-
 bool draft_write(struct draft *draft, const char *path, struct bytes content,
                  const struct stat *like, struct error *error)
 {
@@ -32,8 +26,10 @@ bool draft_write(struct draft *draft, const char *path, struct bytes content,
     int fd = mkostemp(temporary, O_CLOEXEC);
 
     draft->path = xstrdup(path);
-    bool written = (fd >= 0 && resemble(fd, like) && write_all(fd, content) && fsync(fd) == 0) ||
-                   cannot_write(draft, error);
+    bool ready = fd >= 0 && (!like || (fchown(fd, like->st_uid, like->st_gid) == 0 &&
+                                       fchmod(fd, like->st_mode & 0777) == 0));
+    bool written =
+        (ready && write_all(fd, content) && fsync(fd) == 0) || cannot_write(draft, error);
     if (fd < 0) {
         free(temporary);
     } else {

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,6 +25,11 @@ struct finding {
     int code;
     uint32_t format;
 };
+
+#define TRIAL_PAGES 64
+
+#define VOLATILE ", which a reboot empties"
+#define REMOTE ", where LMDB is not safe and which may need the fabric"
 
 /* LMDB maps as many pages as the file claims, so a damaged claim looks like a want of memory. */
 static bool claims_too_many_pages(const char *path, off_t size)
@@ -65,16 +72,6 @@ static void examine(const char *path, uint32_t newest, struct finding *finding)
         code = database_visit(&database, NULL, NULL);
     finding->format = database.format;
     finding->code = code;
-}
-
-static void prepare_to_crash(void)
-{
-    for (size_t i = 0; i < COUNT_OF(crashes); i++)
-        signal(crashes[i], SIG_DFL);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS_MAX, CPU_SECONDS_MAX + 1});
-    prctl(PR_SET_PDEATHSIG, SIGKILL); /* it shares the parent's lock on the directory */
-    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO); /* LMDB's assertions print there */
 }
 
 static bool is_crash(int signal)
@@ -136,7 +133,12 @@ enum verdict store_inspect(const char *path, uint32_t newest, struct error *why)
     int status;
 
     if (child == 0) {
-        prepare_to_crash();
+        for (size_t i = 0; i < COUNT_OF(crashes); i++)
+            signal(crashes[i], SIG_DFL);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS_MAX, CPU_SECONDS_MAX + 1});
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* it shares the parent's lock on the directory */
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO); /* LMDB's assertions print there */
         finding->code = MDB_PANIC; /* stands if the examination never returns */
         examine(path, newest, finding);
         _exit(0);
@@ -148,4 +150,42 @@ enum verdict store_inspect(const char *path, uint32_t newest, struct error *why)
     if (finding != MAP_FAILED)
         munmap(finding, sizeof(*finding));
     return verdict;
+}
+
+const char *medium_hazard(int fd)
+{
+    static const struct {
+        uint32_t magic;
+        const char *hazard;
+    } media[] = {
+        {TMPFS_MAGIC, "tmpfs" VOLATILE}, {RAMFS_MAGIC, "ramfs" VOLATILE},
+        {NFS_SUPER_MAGIC, "NFS" REMOTE}, {0xff534d42, "CIFS" REMOTE},
+        {0xfe534d42, "SMB" REMOTE},      {0x00c36400, "CephFS" REMOTE},
+        {0x0bd00bd0, "Lustre" REMOTE},   {0x47504653, "GPFS" REMOTE},
+        {0x19830326, "BeeGFS" REMOTE},
+    };
+    struct statfs disk;
+
+    if (fstatfs(fd, &disk) < 0)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(media); i++)
+        if (media[i].magic == (uint32_t)disk.f_type)
+            return media[i].hazard;
+    return NULL;
+}
+
+int medium_write_fault(const char *scratch, off_t size)
+{
+    static const uint8_t page[4096];
+    int fd = open(scratch, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    bool failed = fd < 0;
+
+    for (off_t i = 0; i < TRIAL_PAGES && !failed; i++)
+        failed = pwrite(fd, page, sizeof(page), size + i * (off_t)sizeof(page)) < 0;
+
+    int cause = failed ? errno : EIO;
+    if (fd >= 0)
+        close(fd);
+    unlink(scratch);
+    return cause;
 }

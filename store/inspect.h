@@ -1,5 +1,10 @@
-/* Checks a store file. LMDB trusts its pages, so this runs in a child that damage may kill. */
+/*
+ * Checks a store file, and the file system under it. LMDB trusts its pages, so the file is read in
+ * a child that damage may kill.
+ */
 #pragma once
+
+#include <sys/types.h>
 
 #include "base/base.h"
 
@@ -14,3 +19,9 @@ enum verdict {
  * sentence about it.
  */
 enum verdict store_inspect(const char *path, uint32_t newest, struct error *why);
+
+/* Why the file system of that descriptor cannot keep a store, to follow "is on"; or NULL. */
+const char *medium_hazard(int fd);
+
+/* Why a file of that size could not grow: errno of a trial write to `scratch`, or else EIO. */
+int medium_write_fault(const char *scratch, off_t size);

@@ -10,7 +10,6 @@
 #include "base/log.h"
 #include "store/database.h"
 #include "store/inspect.h"
-#include "store/medium.h"
 
 #define FILE_NAME "store.mdb"
 #define READER_TABLE FILE_NAME "-lock"
@@ -245,20 +244,6 @@ bool store_is_empty(struct store *store)
     return store_visit(store, stop_at_once, NULL, &(struct error){0});
 }
 
-static void set_damage_aside(struct store *store, const char *why, struct error *lost)
-{
-    char *aside = set_aside(store, "damaged");
-
-    if (aside) {
-        fail_with(lost, "the store was damaged (%s), and was set aside as %s", why, aside);
-        store->condition = ABSENT;
-    } else {
-        fail_with(&store->astray, "%s is damaged (%s), and cannot be set aside: %s", store->path,
-                  why, strerror(errno));
-    }
-    free(aside);
-}
-
 /* False for a file that may be sound, but that this process cannot use. */
 static bool find_file(struct store *store, struct error *lost, struct error *error)
 {
@@ -275,10 +260,20 @@ static bool find_file(struct store *store, struct error *lost, struct error *err
     enum verdict verdict = store_inspect(store->path, store->database.newest, &why);
     if (verdict == STORE_SOUND)
         store->condition = FOUND;
-    else if (verdict == STORE_DAMAGED)
-        set_damage_aside(store, why.text, lost);
-    return verdict != STORE_UNUSABLE ||
-           fail_with(error, "cannot use %s: %s", store->path, why.text);
+    if (verdict != STORE_DAMAGED)
+        return verdict == STORE_SOUND ||
+               fail_with(error, "cannot use %s: %s", store->path, why.text);
+
+    char *aside = set_aside(store, "damaged");
+    if (aside) {
+        fail_with(lost, "the store was damaged (%s), and was set aside as %s", why.text, aside);
+        store->condition = ABSENT;
+    } else {
+        fail_with(&store->astray, "%s is damaged (%s), and cannot be set aside: %s", store->path,
+                  why.text, strerror(errno));
+    }
+    free(aside);
+    return true;
 }
 
 struct store *store_attach(const char *directory, uint32_t newest, struct error *lost,
@@ -403,19 +398,13 @@ static bool check_if_idle(const char *directory, const char *path, uint32_t newe
     return verdict == STORE_SOUND || fail_with(error, "cannot use %s: %s", path, why.text);
 }
 
-static bool copy_record(void *batch, struct bytes key, struct bytes value)
-{
-    batch_add(batch, key, value, (struct bytes){0});
-    return true;
-}
-
 struct batch *store_peek(const char *directory, uint32_t newest, struct error *error)
 {
     char *path = xasprintf("%s/" FILE_NAME, directory);
     struct database database = {.newest = newest};
     struct batch *copy = batch_new();
     bool done = check_if_idle(directory, path, newest, error) &&
-                visit_file(&database, path, 0, copy_record, copy, error);
+                visit_file(&database, path, 0, database_gather, copy, error);
 
     free(path);
     copy->format = database.format;

@@ -123,17 +123,12 @@ static bool is_under_heading(const struct cursor *cursor, const char *line)
     return *line == cursor->file->entry_mark;
 }
 
-/* A line of the common end may yet stand under another heading in each text. */
-static bool has_more(const struct cursor *cursor)
-{
-    return *cursor->next && ((size_t)(cursor->next - cursor->text) <= cursor->end ||
-                             is_under_heading(cursor, cursor->next));
-}
-
 /* Moves to the next line that may differ. */
 static bool advance(struct cursor *cursor)
 {
-    while (has_more(cursor)) {
+    /* A line of the common end may yet stand under another heading in each text. */
+    while (*cursor->next && ((size_t)(cursor->next - cursor->text) <= cursor->end ||
+                             is_under_heading(cursor, cursor->next))) {
         const char *start = cursor->next, *end = strchrnul(start, '\n');
 
         cursor->next = end + (*end != '\0');

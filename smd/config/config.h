@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/log.h"
-#include "smd/config/cluster_nodes.h"
 #include "smd/config/hazards.h"
+#include "smd/config/key_types.h"
 #include "smd/config/policy.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/smd/smd.conf"

@@ -2,8 +2,6 @@
 
 #include <getopt.h>
 
-#include "smd/config/reader.h"
-
 /* In the order of the table's columns. NOLINTNEXTLINE(*Padding) */
 struct flag {
     char letter; /* or 0 */
@@ -143,41 +141,24 @@ static void set_key(struct flags *flags, const struct flag *flag, const char *va
     flags->request.override_count = MAX(flags->request.override_count, i + 1);
 }
 
-static void set_debug_option(struct flags *flags, const struct flag *flag, const char *operand)
+static void apply(struct flags *flags, const struct flag *flag, const char *operand)
 {
-    uint64_t number;
-
-    if (text_to_number(operand, &number) && number < COUNT_OF(debug_keys))
-        set_key(flags, &(struct flag){.name = flag->name, .key = debug_keys[number]}, "TRUE");
-    else
-        log_warning("%s: option %.64s is not supported: use --verbose", flag->name, operand);
-}
-
-/* Two flags take numbers that their keys do not. */
-static void set_key_to_operand(struct flags *flags, const struct flag *flag, const char *operand)
-{
+    void *field = (char *)flags + flag->field;
     char *end;
     uint64_t number = strtoull(operand, &end, 0);
     bool is_number = end != operand && !*end;
 
-    if (flag->letter == 't' && is_number && number == 0)
+    /* Three flags take numbers that their keys do not. */
+    if (flag->letter == 'd' && text_to_number(operand, &number) && number < COUNT_OF(debug_keys))
+        set_key(flags, &(struct flag){.name = flag->name, .key = debug_keys[number]}, "TRUE");
+    else if (flag->letter == 'd')
+        log_warning("%s: option %.64s is not supported: use --verbose", flag->name, operand);
+    else if (flag->letter == 't' && is_number && number == 0)
         log_warning("%s: 0 is no timeout, and is ignored", flag->name);
     else if (flag->letter == 'n' && is_number && number > INT32_MAX)
         set_key(flags, flag, "0");
-    else
-        set_key(flags, flag, operand);
-}
-
-static void apply(struct flags *flags, const struct flag *flag, const char *operand)
-{
-    void *field = (char *)flags + flag->field;
-
-    if (flag->letter == 'd')
-        set_debug_option(flags, flag, operand);
-    else if (flag->key && flag->operand)
-        set_key_to_operand(flags, flag, operand);
     else if (flag->key)
-        set_key(flags, flag, flag->value);
+        set_key(flags, flag, flag->operand ? operand : flag->value);
     else if (flag->operand)
         *(const char **)field = operand;
     else
@@ -227,7 +208,7 @@ bool flags_parse(struct flags *flags, int argc, char **argv, struct error *error
         if (!flag) /* its value may be a key */
             return fail_with(error, "unknown flag %.*s; see smd --help",
                              (int)strcspn(argv[optind - 1], "="), argv[optind - 1]);
-        apply(flags, flag, optarg);
+        apply(flags, flag, optarg ? optarg : "");
     }
     if (optind < argc)
         return fail_with(error, "unexpected argument %s; see smd --help", argv[optind]);

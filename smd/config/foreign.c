@@ -60,16 +60,6 @@ static bool asks_for_protection(const struct mentions *mentions, const struct fo
            (!key->needs || (needed && !is_off(needed->value)));
 }
 
-static void warn_of(struct reader *place, const struct foreign_key *key)
-{
-    const char *advice = key->advice;
-
-    if (!advice && find_in(nvidia_keys, key->name))
-        advice = "it belongs to NVIDIA's subnet manager";
-    reader_warn(place, "%s is not supported%s%s", key->name, advice ? ": " : "",
-                advice ? advice : "");
-}
-
 /* Values stay out of the messages: some are secrets. */
 bool foreign_judge(const struct mentions *mentions, const struct origin *origin)
 {
@@ -85,8 +75,13 @@ bool foreign_judge(const struct mentions *mentions, const struct origin *origin)
                                "%s is not supported, and smd would not %s: remove it to run "
                                "without that",
                                key->name, key->lack);
-        if (!is_among(mention->value, key->quiet))
-            warn_of(&place, key);
+        if (!is_among(mention->value, key->quiet)) {
+            const char *advice = key->advice;
+            if (!advice && find_in(nvidia_keys, key->name))
+                advice = "it belongs to NVIDIA's subnet manager";
+            reader_warn(&place, "%s is not supported%s%s", key->name, advice ? ": " : "",
+                        advice ? advice : "");
+        }
     }
     return true;
 }

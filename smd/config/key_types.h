@@ -1,6 +1,7 @@
 /* What a key is, and the common kinds of value. What a kind prints, it parses back the same. */
 #pragma once
 
+#include "base/cluster_limits.h"
 #include "smd/config/reader.h"
 #include "smd/features/list.h"
 
@@ -61,3 +62,35 @@ extern const struct key_type type_number, type_hex, type_secret;
 extern const struct key_type type_bool, type_text, type_path, type_guids;
 
 void key_print_number(struct reader *writer, const struct key *key, const void *field);
+
+/* Sorted, with no repeats. */
+struct guid_list {
+    uint64_t *guids;
+    size_t count;
+};
+
+bool guid_list_has(const struct guid_list *list, uint64_t guid);
+
+/* Sorts the list, and drops repeats. */
+void guid_list_settle(struct guid_list *list);
+
+struct endpoint {
+    char host[256]; /* a name or an address; IPv6 without its brackets */
+    uint16_t port;  /* 0: not set */
+};
+
+struct cluster_node {
+    char name[NODE_NAME_SIZE];
+    struct endpoint address;
+    int priority; /* -1: that node's own sm_priority */
+};
+
+struct cluster_nodes {
+    struct cluster_node list[CLUSTER_NODES_MAX];
+    size_t count; /* 0: a single node. Otherwise this node is among them */
+};
+
+extern const struct key_type type_endpoint, type_cluster_node;
+
+#define NODE_NAME_RULE "use up to 63 letters, digits, dots, dashes and underscores"
+bool node_name_is_valid(const char *name);

@@ -63,23 +63,19 @@ void policy_free(struct policy *policy)
     free(policy);
 }
 
-/* At level 0 a port shows its M_Key to anyone. */
-static void protect_m_key(struct policy *policy, const struct origin *origin)
-{
-    struct reader place = mentions_place(&policy->mentions, "m_key_protection_level", origin);
-
-    if (!mentions_find(&policy->mentions, "m_key_protection_level"))
-        policy->m_key_protection_level = 1;
-    else if (policy->m_key_protection_level == 0)
-        reader_warn(&place, "with m_key_protection_level 0 any host can read the m_key: "
-                            "remove the line, to get level 1");
-}
-
 bool policy_close_settings(struct policy *policy, const struct origin *origin)
 {
     /* A stored policy means what it says. */
-    if (policy->m_key && !origin->stored)
-        protect_m_key(policy, origin);
+    if (policy->m_key && !origin->stored) {
+        /* At level 0 a port shows its M_Key to anyone. */
+        struct reader place = mentions_place(&policy->mentions, "m_key_protection_level", origin);
+
+        if (!mentions_find(&policy->mentions, "m_key_protection_level"))
+            policy->m_key_protection_level = 1;
+        else if (policy->m_key_protection_level == 0)
+            reader_warn(&place, "with m_key_protection_level 0 any host can read the m_key: "
+                                "remove the line, to get level 1");
+    }
     policy->max_op_vls = MIN(policy->max_op_vls, OP_VLS_MAX);
     FOR_EACH_FEATURE (feature, settle_keys)
         if (!feature->settle_keys(policy, origin))

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "smd/config/guids.h"
+#include "smd/config/key_types.h"
 #include "smd/config/mentions.h"
 #include "smd/features/list.h"
 

@@ -68,8 +68,8 @@ static bool is_other(const struct port_memory *memory, uint64_t guid)
     return false;
 }
 
-static bool ask(const struct host_port *candidates, size_t count, const char *why,
-                struct error *error)
+static const struct host_port *ask(const struct host_port *candidates, size_t count,
+                                   const char *why, struct error *error)
 {
     char list[sizeof(error->text)] = "";
 
@@ -78,8 +78,8 @@ static bool ask(const struct host_port *candidates, size_t count, const char *wh
                  "%s%s port %u (" GUID_FORMAT "%s)", i ? ", " : "", candidates[i].device,
                  candidates[i].number, candidates[i].guid,
                  candidates[i].link_up ? "" : ", no link");
-    return fail_with(error, "%s; say which port to use, with guid, or device and port: %s", why,
-                     list);
+    fail_with(error, "%s; say which port to use, with guid, or device and port: %s", why, list);
+    return NULL;
 }
 
 static const struct host_port *choose_afresh(const struct host_port *candidates, size_t count,
@@ -93,10 +93,10 @@ static const struct host_port *choose_afresh(const struct host_port *candidates,
             chosen = &candidates[i];
     if (linked == 1 || count == 1)
         return chosen ? chosen : candidates;
-    ask(candidates, count,
-        linked ? "several InfiniBand ports have a link" : "no InfiniBand port has a link yet",
-        error);
-    return NULL;
+    return ask(candidates, count,
+               linked ? "several InfiniBand ports have a link"
+                      : "no InfiniBand port has a link yet",
+               error);
 }
 
 /* A port that was never seen, in the place of the usual one, is a replaced adapter's. */
@@ -136,8 +136,7 @@ static const struct host_port *choose_among(const struct host_port *candidates, 
         return choose_afresh(candidates, count, error);
     fail_with(&why, "the port that this node used last is gone: %s port %u (" GUID_FORMAT ")",
               memory->device, memory->number, memory->guid);
-    ask(candidates, count, why.text, error);
-    return NULL;
+    return ask(candidates, count, why.text, error);
 }
 
 bool host_ports_choose(const struct host_port *ports, size_t count, const struct port_wish *wish,

@@ -96,18 +96,11 @@ char *settings_text(struct settings settings, bool with_secrets)
     return reader_finish(&writer);
 }
 
-/* As `failover_timeout` is of `failover_timeout_ms`. */
-static bool lacks_last_word(const char *name, const char *whole)
-{
-    size_t length = strlen(name);
-
-    return strrchr(whole, '_') == whole + strnlen(whole, length) &&
-           strncasecmp(name, whole, length) == 0;
-}
-
-static const char *nearest_key(const char *name)
+/* The value stays out of the messages: it may be a secret. */
+static void report_unknown(struct reader *reader, const char *name)
 {
     struct suggestion suggestion = {.word = name};
+    size_t length = strlen(name);
 
     for (const struct key *key = keys_all(); key->name; key++)
         suggestion_consider(&suggestion, key->name);
@@ -115,19 +108,13 @@ static const char *nearest_key(const char *name)
         suggestion_consider(&suggestion, key->name);
     for (const struct foreign_key *key = nvidia_keys; key->name; key++)
         suggestion_consider(&suggestion, key->name);
+    /* The name may lack its last word, as `failover_timeout` does. */
     for (const struct key *key = keys_all(); key->name && !suggestion.best; key++)
-        if (lacks_last_word(name, key->name))
-            return key->name;
-    return suggestion.best;
-}
-
-/* The value stays out of the messages: it may be a secret. */
-static void report_unknown(struct reader *reader, const char *name)
-{
-    const char *nearest = nearest_key(name);
-
-    if (nearest)
-        reader_fail(reader, "unknown key '%s': did you mean '%s'?", name, nearest);
+        if (strncasecmp(name, key->name, length) == 0 &&
+            strrchr(key->name, '_') == key->name + length)
+            suggestion.best = key->name;
+    if (suggestion.best)
+        reader_fail(reader, "unknown key '%s': did you mean '%s'?", name, suggestion.best);
     else
         reader_warn(reader, "unknown key '%.64s' is ignored", name);
 }

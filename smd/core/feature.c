@@ -2,7 +2,7 @@
 #include "smd/config/keys.h"
 #include "smd/config/name_map.h"
 #include "smd/core/cluster.h"
-#include "smd/core/generations.h"
+#include "smd/core/lineage.h"
 #include "smd/core/policy.h"
 
 const struct feature core_feature = {

@@ -5,7 +5,6 @@
 #include "base/activity.h"
 #include "base/log.h"
 #include "smd/config/keys.h"
-#include "smd/core/generations.h"
 
 static const struct alarm_kind policy_conflict_alarm = {.name = "policy-conflict"};
 

@@ -2,8 +2,6 @@
 
 #include "base/message.h"
 #include "smd/config/changes.h"
-#include "smd/core/generations.h"
-#include "smd/core/lineage.h"
 
 static_assert(POLICY_SIZE_MAX + ANCESTORS_MAX * 16 + PATCH_BYTES_MAX +
                       (EARLIER_MAX + 1) * 2 * SUMMARY_SIZE <
@@ -56,27 +54,6 @@ struct parsing *fabric_policy_earlier(const struct fabric *fabric, uint64_t *gen
     return parse_as_next(fabric, (struct parsing_order){.source = source});
 }
 
-static struct policy_summary summarise(const struct fabric *fabric, const struct policy *to)
-{
-    if (to->summary && to->summary_since == fabric_policy_id(fabric))
-        return *to->summary;
-    return policy_summarise(fabric->policy, to);
-}
-
-static void sign(State__PolicyChange *change, const struct policy_history *history,
-                 const struct policy_author *author)
-{
-    state__policy_change__init(change);
-    change->cause = (char *)author->cause;
-    change->node = (char *)(author->node ? author->node : history->node);
-    change->has_uid = author->uid != NO_USER;
-    change->uid = author->uid;
-    change->has_time_ms = history->wall_clock_ms != NULL;
-    change->time_ms = history->wall_clock_ms ? history->wall_clock_ms() : 0;
-    change->has_restored = author->restores != 0;
-    change->restored = author->restores;
-}
-
 void fabric_policy_sign(struct fabric *fabric, const char *node, int64_t (*wall_clock_ms)(void))
 {
     fabric->policy_history->node = node;
@@ -101,16 +78,25 @@ bool fabric_policy_change(struct fabric *fabric, const struct policy *policy,
     const State__Policy *current = history->current;
     bool differs = !current || policy_differences(fabric->policy, policy);
     struct policy_draft draft;
-    State__PolicyChange change;
+    State__PolicyChange change = STATE__POLICY_CHANGE__INIT;
     struct policy_summary summary;
 
     if (!differs && !current->conflict)
         return false;
     lineage_start(&draft, current, &policy->source);
     draft.record.change = &change;
-    sign(&change, history, author);
+    change.cause = (char *)author->cause;
+    change.node = (char *)(author->node ? author->node : history->node);
+    change.has_uid = author->uid != NO_USER;
+    change.uid = author->uid;
+    change.has_time_ms = history->wall_clock_ms != NULL;
+    change.time_ms = history->wall_clock_ms ? history->wall_clock_ms() : 0;
+    change.has_restored = author->restores != 0;
+    change.restored = author->restores;
     if (current) {
-        summary = summarise(fabric, policy);
+        summary = policy->summary && policy->summary_since == current->id
+                      ? *policy->summary
+                      : policy_summarise(fabric->policy, policy);
         change.has_parts = true;
         change.parts = summary.parts;
         change.summary = summary.parts ? summary.text : NULL;

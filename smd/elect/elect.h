@@ -4,24 +4,22 @@
  * docs/contributors/protocol.md has the rules, and replica/times.h the times. Each file uses only
  * those before it:
  *
- *   standing, sminfo   what a node says of itself, on each of the two networks
+ *   sminfo             what a node says of itself, on each of the two networks
  *   watch              polls over the fabric
  *   state.h, role      the election's state, and what others may ask of it
- *   members, routes    which other managers are there, and how they rank; which ports to poll
- *   fitness            whether this node could lead
- *   self, tenure       this node's own state; the start and end of its tenure
+ *   members            which other managers are there, and how they rank; which ports to poll
+ *   self               whether this node could lead; its state; the start and end of its tenure
  *   handover, master   what a master decides
- *   standby, requests  what the others decide; SMInfo from outside
- *   report, elect      status and alarms; the step that drives it all
+ *   standby            what the others decide
+ *   status, elect      status and alarms; the step that drives it all, and SMInfo from outside
  */
 #pragma once
 
 #include "replica/replica.h"
 #include "smd/core/sm.h"
 #include "smd/elect/handover.h"
-#include "smd/elect/report.h"
-#include "smd/elect/requests.h"
 #include "smd/elect/role.h"
+#include "smd/elect/status.h"
 #include "smd/topology/topology.h"
 
 /* What the election asks of the rest of the node. */
@@ -78,3 +76,6 @@ void elect_wake(struct elect *elect, usec_t now);
 void elect_on_discovered(struct elect *elect, usec_t now);
 
 usec_t elect_step(struct elect *elect, usec_t now, const struct elect_facts *facts);
+
+/* Answers an SMInfo Get, or obeys a Set. */
+void elect_on_request(struct elect *elect, usec_t now, const struct mad_in *mad);

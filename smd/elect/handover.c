@@ -4,9 +4,7 @@
 
 #include "smd/core/cluster.h"
 #include "smd/elect/members.h"
-#include "smd/elect/routes.h"
 #include "smd/elect/self.h"
-#include "smd/elect/tenure.h"
 
 /* Why the standby cannot take over with nothing lost, or NULL. */
 static const char *objection_to(const struct elect *elect, int slot)
@@ -31,27 +29,22 @@ static bool would_serve_well(const struct standing *standing)
 }
 
 /* One on the other side of a split would leave this side without a master. */
-static bool is_better_successor(const struct elect *elect, const struct rank *a,
-                                const struct rank *b)
-{
-    bool a_is_here = replica_has_port(elect, a->port_guid);
-
-    return a_is_here != replica_has_port(elect, b->port_guid) ? a_is_here : rank_above(a, b);
-}
-
 static int best_standby(const struct elect *elect, enum fitness at_least)
 {
     int best = -1;
     struct rank best_rank = {0};
+    bool best_is_here = false;
 
     FOR_EACH_PEER (elect, slot) {
         struct rank rank = rank_of_peer(elect, slot);
+        bool is_here = replica_has_port(elect, rank.port_guid);
 
         if (!objection_to(elect, slot) &&
             (rank.fitness >= at_least || would_serve_well(standing_at(elect, slot))) &&
-            (best < 0 || is_better_successor(elect, &rank, &best_rank))) {
+            (best < 0 || (is_here != best_is_here ? is_here : rank_above(&rank, &best_rank)))) {
             best = slot;
             best_rank = rank;
+            best_is_here = is_here;
         }
     }
     return best;

@@ -1,11 +1,8 @@
 #include "smd/elect/master.h"
 
 #include "smd/core/cluster.h"
-#include "smd/elect/handover.h"
 #include "smd/elect/members.h"
-#include "smd/elect/routes.h"
 #include "smd/elect/self.h"
-#include "smd/elect/tenure.h"
 
 /* A standby may have taken over meanwhile. Nothing leaves until we know that none has. */
 void master_on_stall(struct elect *elect)
@@ -21,26 +18,6 @@ void master_on_stall(struct elect *elect)
     tenure_update_hold(elect);
 }
 
-static bool standbys_confirm(const struct elect *elect)
-{
-    FOR_EACH_PEER (elect, slot) {
-        const struct peer *peer = peer_at(elect, slot);
-
-        if ((elect->tenure.must_confirm >> slot & 1) &&
-            (peer->echoed < elect->tenure.stalled_at || !peer->follows))
-            return false;
-    }
-    return true;
-}
-
-static bool newer_leader_is_heard(const struct elect *elect)
-{
-    FOR_EACH_PEER (elect, slot)
-        if (peer_at(elect, slot)->leads && (elect->tenure.must_confirm >> slot & 1))
-            return true;
-    return false;
-}
-
 /* Any master leaves its LID in every port, ours included, even if it has died since. */
 static bool port_points_elsewhere(const struct elect *elect)
 {
@@ -49,27 +26,31 @@ static bool port_points_elsewhere(const struct elect *elect)
     return elect->facts.hosts_moved && ib_get(port, PI_SM_LID) != ib_get(port, PI_LID);
 }
 
-/* No master can write to a port whose link is down. Until hosts move, ours may point anywhere. */
-static bool port_would_show_a_master(const struct elect *elect)
-{
-    return elect->facts.hosts_moved && ib_get(elect->watch.port_info, PI_STATE) == PORT_ACTIVE;
-}
-
 static void confirm_tenure(struct elect *elect)
 {
     struct tenure_state *tenure = &elect->tenure;
     bool port_is_read = elect->watch.local.asked_at >= tenure->stalled_at;
+    bool standby_leads = false, standbys_confirm = true;
 
-    if (newer_leader_is_heard(elect)) {
+    FOR_EACH_PEER (elect, slot) {
+        const struct peer *peer = peer_at(elect, slot);
+
+        if (tenure->must_confirm >> slot & 1) {
+            standby_leads |= peer->leads != 0;
+            standbys_confirm &= peer->echoed >= tenure->stalled_at && peer->follows;
+        }
+    }
+    if (standby_leads) {
         tenure_yield_to(elect, NULL, "a standby took over while this node was stalled");
     } else if (port_is_read && port_points_elsewhere(elect)) {
         tenure_yield_to(elect, NULL, "another master came while this node was stalled");
-    } else if (port_is_read && standbys_confirm(elect) && sms_are_settled(elect)) {
+    } else if (port_is_read && standbys_confirm && sms_are_settled(elect)) {
         tenure->unconfirmed = false;
         tenure->must_confirm = 0;
         replica_hold_commits(elect->env.replica, false);
         elect->deadline = elect->now;
-        if (!port_would_show_a_master(elect))
+        /* No master can write to a port whose link is down. Until hosts move, it shows nothing. */
+        if (!elect->facts.hosts_moved || ib_get(elect->watch.port_info, PI_STATE) != PORT_ACTIVE)
             doubt(elect, "another master may have come while this node was stalled");
     } else if (reached(elect, tenure->stalled_at + time_of(elect, TIME_CONFIRM_TENURE))) {
         tenure_end(elect, false, "it stalled, and its standbys did not confirm its tenure");

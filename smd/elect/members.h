@@ -1,4 +1,7 @@
-/* The other managers, by heartbeats and polls: who they are, whether they live, how they rank. */
+/*
+ * The other managers, by heartbeats and polls: who they are, whether they live, how they rank, and
+ * by which routes they are polled.
+ */
 #pragma once
 
 #include "smd/elect/state.h"
@@ -25,3 +28,14 @@ bool sms_are_settled(struct elect *elect);
 
 /* When a member's connection ends, the fabric is asked at once whether its process did. */
 void hurry_polls(struct elect *elect);
+
+/* Unless forced, only after a change, and not too often. */
+void routes_update(struct elect *elect, bool force);
+
+/* If not, the replica may describe the other side of a split, with only that side's promises. */
+bool replica_has_port(const struct elect *elect, uint64_t port_guid);
+
+bool cable_has_left(const struct elect *elect, struct cable_end end);
+
+/* If so, every directed route that the replica gives from here leads somewhere else. */
+bool replica_misplaces_us(const struct elect *elect);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "replica/replica.h"
-#include "smd/elect/standing.h"
+#include "smd/elect/sminfo.h"
 
 struct elect;
 

@@ -1,11 +1,7 @@
 #include "smd/elect/standby.h"
 
-#include <stdio.h>
-
 #include "smd/elect/members.h"
-#include "smd/elect/routes.h"
 #include "smd/elect/self.h"
-#include "smd/elect/tenure.h"
 
 static bool is_live_leader(const struct elect *elect, int slot)
 {
@@ -152,18 +148,6 @@ static void stand_by_under_foreign(struct elect *elect, const struct watched_sm 
     }
 }
 
-static void stand_by(struct elect *elect, const struct watched_sm *sm)
-{
-    int slot = member_behind(elect, sm);
-
-    stop_survey(elect);
-    elect->master_seen_at = sm->poll.answered_at;
-    if (slot < 0)
-        stand_by_under_foreign(elect, sm);
-    else
-        set_state(elect, SM_STANDBY, "%s is master", peer_at(elect, slot)->name);
-}
-
 static bool any_leader_in_view(const struct elect *elect)
 {
     const struct topology *view = view_of(elect);
@@ -276,13 +260,6 @@ static bool was_watching_master(const struct elect *elect)
            !replica_misplaces_us(elect);
 }
 
-static const char *doubt_despite_lease(const struct elect *elect)
-{
-    if (!replica_has_port(elect, elect->port.guid))
-        return "its predecessor did not see its port";
-    return replica_misplaces_us(elect) ? "its cable was moved" : NULL;
-}
-
 static void take_over(struct elect *elect, bool split)
 {
     int master = elect->env.replica->follower.master;
@@ -304,7 +281,10 @@ static void take_over(struct elect *elect, bool split)
                  : peer->alive           ? "stepped down"
                  : died                  ? "died"
                                          : "fell silent");
-        tenure_begin(elect, doubt_despite_lease(elect), why);
+        if (!replica_has_port(elect, elect->port.guid))
+            tenure_begin(elect, "its predecessor did not see its port", why);
+        else
+            tenure_begin(elect, replica_misplaces_us(elect) ? "its cable was moved" : NULL, why);
     }
 }
 
@@ -361,8 +341,15 @@ void standby_step(struct elect *elect)
 
     const struct watched_sm *master = master_on_fabric(elect);
     if (master) {
+        int slot = member_behind(elect, master);
+
+        stop_survey(elect);
         elect->vacant_since = NEVER;
-        stand_by(elect, master);
+        elect->master_seen_at = master->poll.answered_at;
+        if (slot < 0)
+            stand_by_under_foreign(elect, master);
+        else
+            set_state(elect, SM_STANDBY, "%s is master", peer_at(elect, slot)->name);
     } else if (leader >= 0 && !is_split_from(elect, leader)) {
         elect->vacant_since = NEVER;
         set_state(elect, SM_STANDBY, "%s is master", peer_at(elect, leader)->name);

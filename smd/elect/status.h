@@ -1,4 +1,4 @@
-/* What one node knows of the cluster at one moment. */
+/* What one node knows of the cluster at one moment, and the alarms that follow from it. */
 #pragma once
 
 #include "replica/link.h"
@@ -69,3 +69,10 @@ static inline const struct node_status *status_node(const struct manager_status 
             return &status->nodes[i];
     return NULL;
 }
+
+struct elect;
+
+/* Fills in all but the takeover's times. The nodes' names and priorities are set already. */
+void elect_status(const struct elect *elect, usec_t now, struct manager_status *status);
+
+void elect_review_alarms(struct elect *elect);

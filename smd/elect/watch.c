@@ -47,14 +47,6 @@ void watch_init(struct watch *watch, usec_t now, const struct sm *sm)
         dr_path_append(&watch->neighbour.paths[0], sm->port.number);
 }
 
-static struct watched_sm *free_slot(struct watch *watch)
-{
-    for (size_t i = 0; i < watch->sm_end; i++)
-        if (!watch->sms[i].port_guid)
-            return &watch->sms[i];
-    return watch->sm_end < WATCHED_SMS_MAX ? &watch->sms[watch->sm_end++] : NULL;
-}
-
 static void adopt_port(struct watch *watch, usec_t now, const struct topology *topology,
                        const struct port *port, bool new_routes)
 {
@@ -69,9 +61,14 @@ static void adopt_port(struct watch *watch, usec_t now, const struct topology *t
     if (!own || !port || port == own || !topology_find_path(topology, own, port, NULL, &path))
         return;
     if (!sm) {
-        sm = free_slot(watch);
-        if (!sm)
+        size_t slot = 0;
+
+        while (slot < watch->sm_end && watch->sms[slot].port_guid)
+            slot++;
+        if (slot == WATCHED_SMS_MAX)
             return;
+        watch->sm_end = MAX(watch->sm_end, slot + 1);
+        sm = &watch->sms[slot];
         requests_cancel(watch->requests, &sm->poll);
         *sm = (struct watched_sm){.port_guid = port->guid,
                                   .poll = new_poll(now),

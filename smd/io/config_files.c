@@ -7,42 +7,36 @@
 
 #define MAIN_FILE_SIZE_MAX MEBIBYTE
 
-static char *read_open_file(int fd, const char *path, size_t limit, struct error *error)
-{
-    char *text = NULL;
-    size_t size = 0, capacity = 0;
-    ssize_t got;
-
-    do {
-        text = grow(text, &capacity, size + BUFSIZ, 1);
-        got = read(fd, text + size, capacity - size - 1);
-        size += (size_t)MAX(got, 0);
-    } while ((got > 0 && size <= limit) || (got < 0 && errno == EINTR));
-    text[size] = '\0';
-
-    if (got < 0)
-        fail_with(error, "%s: %s", path, strerror(errno));
-    else if (size > limit)
-        fail_with(error, "%s: the file is over the limit of %zu MiB", path, limit / MEBIBYTE);
-    else if (strlen(text) != size)
-        fail_with(error, "%s: the file is not plain text: save it as UTF-8", path);
-    else
-        return text;
-    free(text);
-    return NULL;
-}
-
 bool read_text_file(const char *path, size_t limit, char **text, struct error *error)
 {
     /* Without O_NONBLOCK, a named pipe that nobody writes would hang a reload. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    size_t size = 0, capacity = 0;
+    ssize_t got;
 
     *text = NULL;
     if (fd < 0)
         return errno == ENOENT || fail_with(error, "%s: %s", path, strerror(errno));
-    *text = read_open_file(fd, path, limit, error);
+    do {
+        *text = grow(*text, &capacity, size + BUFSIZ, 1);
+        got = TEMP_FAILURE_RETRY(read(fd, *text + size, capacity - size - 1));
+        size += (size_t)MAX(got, 0);
+    } while (got > 0 && size <= limit);
+    (*text)[size] = '\0';
+
+    int cause = errno;
     close(fd);
-    return *text != NULL;
+    if (got < 0)
+        fail_with(error, "%s: %s", path, strerror(cause));
+    else if (size > limit)
+        fail_with(error, "%s: the file is over the limit of %zu MiB", path, limit / MEBIBYTE);
+    else if (strlen(*text) != size)
+        fail_with(error, "%s: the file is not plain text: save it as UTF-8", path);
+    else
+        return true;
+    free(*text);
+    *text = NULL;
+    return false;
 }
 
 /* NULL, with a reason. */

@@ -2,8 +2,11 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <libgen.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -76,15 +79,6 @@ static struct client *find(const struct control_socket *server, uint64_t id)
     return client;
 }
 
-static uint32_t user_at(int fd)
-{
-    struct ucred peer;
-
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0
-               ? peer.uid
-               : NO_USER;
-}
-
 uint32_t control_socket_user(const struct control_socket *server, uint64_t id)
 {
     const struct client *client = find(server, id);
@@ -106,6 +100,7 @@ static struct client *slowest(const struct control_socket *server)
 static void admit(struct control_socket *server, usec_t now)
 {
     int fd = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct ucred peer = {.uid = NO_USER};
     struct client *client;
 
     if (fd < 0)
@@ -119,10 +114,9 @@ static void admit(struct control_socket *server, usec_t now)
         drop(server, client);
     }
     client = xcalloc(1, sizeof(*client));
-    client->id = ++server->last_id;
-    client->fd = fd;
-    client->awaited_since = now;
-    client->uid = user_at(fd);
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+    *client =
+        (struct client){.id = ++server->last_id, .fd = fd, .uid = peer.uid, .awaited_since = now};
     DL_APPEND(server->clients, client);
     server->count++;
     watch(server, EPOLL_CTL_ADD, client);
@@ -238,9 +232,8 @@ struct control_socket *control_socket_open(struct control *control)
 {
     struct control_socket *server = xcalloc(1, sizeof(*server));
 
-    server->control = control;
-    server->listener = -1;
-    server->epoll = epoll_create1(EPOLL_CLOEXEC);
+    *server =
+        (struct control_socket){control, .listener = -1, .epoll = epoll_create1(EPOLL_CLOEXEC)};
     return server;
 }
 
@@ -254,4 +247,68 @@ void control_socket_flush(const struct control_socket *server)
 int control_socket_fd(const struct control_socket *server)
 {
     return server->epoll;
+}
+
+/* A socket that nobody listens at was left by a daemon that died. */
+static enum listening clear_path(const struct sockaddr_un *address, struct error *error)
+{
+    const char *path = address->sun_path;
+    struct stat file;
+
+    if (lstat(path, &file) < 0)
+        return LISTENING;
+    if (!S_ISSOCK(file.st_mode)) {
+        fail_with(error, "the control socket's path, %s, is taken by another file", path);
+        return LISTENING_FAILED;
+    }
+
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int cause = connect(fd, (const struct sockaddr *)address, sizeof(*address)) < 0 ? errno : 0;
+    close(fd);
+    if (!cause || cause == EAGAIN) {
+        fail_with(error, "the control socket %s is in use by another smd", path);
+        return LISTENING_TAKEN;
+    }
+    if (cause == ECONNREFUSED)
+        unlink(path);
+    return LISTENING;
+}
+
+enum listening control_listener_open(struct control_listener *listener, const char *path,
+                                     struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    if (strlen(path) >= sizeof(address.sun_path)) {
+        fail_with(error, "the control socket's path is over %zu characters: %s",
+                  sizeof(address.sun_path) - 1, path);
+        return LISTENING_FAILED;
+    }
+    memcpy(address.sun_path, path, strlen(path));
+    mkdir(dirname(strdupa(path)), 0755);
+
+    enum listening outcome = clear_path(&address, error);
+    if (outcome != LISTENING)
+        return outcome;
+
+    /* Nobody can connect before listen, by when the mode is right. */
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct stat file;
+    if (fd >= 0 && bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 &&
+        chmod(path, 0660) == 0 && listen(fd, SOMAXCONN) == 0 && lstat(path, &file) == 0) {
+        *listener = (struct control_listener){fd, file.st_dev, file.st_ino};
+        return LISTENING;
+    }
+    fail_with(error, "cannot create the control socket %s: %s", path, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return LISTENING_FAILED;
+}
+
+bool control_listener_is_at(const struct control_listener *listener, const char *path)
+{
+    struct stat file;
+
+    return listener->fd >= 0 && lstat(path, &file) == 0 && file.st_dev == listener->device &&
+           file.st_ino == listener->inode;
 }

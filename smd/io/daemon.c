@@ -11,10 +11,21 @@
 #include "smd/features/files/apply.h"
 #include "smd/features/history/feature.h"
 #include "smd/features/lids/lids.h"
+#include "smd/io/config_files.h"
 #include "smd/io/duties.h"
 #include "smd/io/local_port.h"
-#include "smd/io/reload.h"
 #include "smd/manager/node_keys.h"
+
+struct read_job {
+    struct job job;
+    struct daemon *daemon;
+    uint64_t call;
+    bool adopt;
+    bool is_alone; /* so far, with no network for a cluster */
+    struct config *config;
+    struct cluster_key key;
+    struct error error;
+};
 
 /* Then the process exits with the jobs unfinished, so that no disk or lookup can hold its port. */
 #define CLOSING_PATIENCE (3 * SECOND)
@@ -31,6 +42,83 @@ struct write_job {
     const char *unsafe_medium;
     struct error error;
 };
+
+static void reload_take_up(void *context, struct config *config)
+{
+    struct daemon *daemon = context;
+    struct manager_member members[CLUSTER_NODES_MAX];
+
+    if (daemon->transport && config_own_node(config) && daemon->key.count)
+        transport_set_key(daemon->transport, &daemon->key);
+    if (daemon->transport)
+        peers_set(daemon->transport, config);
+    log_output_set_level(flags_log_level(daemon->flags, config));
+    node_keys_warn_of_fixed(daemon->config, config, daemon->transport != NULL);
+    node_keys_point_to_handover(daemon->manager, clock_now(), daemon_config(daemon), config);
+    manager_set_members(daemon->manager, members, node_keys_members(config, members));
+    manager_accept_hazards(daemon->manager, config->accept_hazards);
+    for (size_t i = 0; i < config->warnings.count; i++)
+        log_warning("%s", config->warnings.lines[i]);
+    memos_write_config(&daemon->memos, config, &daemon->flags->request);
+    config_free(daemon->reloaded);
+    daemon->reloaded = config_hold(config);
+}
+
+/* A lone node must not take on members that it could not hear. */
+static bool could_join(struct read_job *read)
+{
+    return cluster_key_load(read->config->cluster_key_file, &read->key, &read->error) &&
+           (!read->adopt || !read->is_alone || peers_could_listen(read->config, &read->error));
+}
+
+static void run_read(struct job *job)
+{
+    struct read_job *read = (struct read_job *)job;
+
+    read->config = config_load(&read->daemon->flags->request, &read->error);
+    if (read->config && config_own_node(read->config) && !could_join(read)) {
+        config_free(read->config);
+        read->config = NULL;
+    }
+}
+
+static bool adopt_files(struct daemon *daemon, struct read_job *read)
+{
+    if (strcmp(read->config->node_name, daemon->config->node_name) != 0)
+        return fail_with(&read->error,
+                         "this node would be renamed from %s to %s, which needs a restart",
+                         daemon->config->node_name, read->config->node_name);
+    if (config_own_node(read->config))
+        daemon->key = read->key;
+    manager_set_own_policy(daemon->manager, read->config->policy);
+    config_free(daemon->adopted);
+    daemon->adopted = config_hold(read->config);
+    return true;
+}
+
+static void finish_read(struct job *job)
+{
+    struct read_job *read = (struct read_job *)job;
+    struct daemon *daemon = read->daemon;
+    /* A failed copy leaves a blank file, which would put every key back to its default. */
+    bool good = read->config &&
+                (!read->config->blank || daemon_config(daemon)->blank ||
+                 config_refuse_blank(read->config, &read->error)) &&
+                (!read->adopt || adopt_files(daemon, read));
+
+    files_on_read(daemon->control, read->call, good ? read->config : NULL, read->error.text);
+    config_free(read->config);
+    free(read);
+}
+
+static void reload_read_files(void *context, uint64_t call, bool adopt)
+{
+    struct daemon *daemon = context;
+    struct read_job read = {{run_read, finish_read}, daemon, call, .adopt = adopt};
+
+    read.is_alone = !daemon->transport && !config_own_node(daemon_config(daemon));
+    worker_start(daemon->workers[WORKER_FILES], xmemdup(&read, sizeof(read)));
+}
 
 static void run_write(struct job *job)
 {
@@ -52,17 +140,6 @@ static void review_medium(const struct daemon *daemon, const char *unsafe)
         alarm_clear(daemon_alarms(daemon), &store_unsafe_alarm, 0);
 }
 
-static void review_replaced(struct daemon *daemon, bool has_replaced)
-{
-    if (has_replaced)
-        alarm_raise(daemon_alarms(daemon), &store_replaced_alarm, 0,
-                    "%s/store.mdb.replaced-1 was found in the store's place, and may hold state "
-                    "that this node lacks",
-                    daemon->state_dir);
-    else
-        alarm_clear(daemon_alarms(daemon), &store_replaced_alarm, 0);
-}
-
 static void finish_write(struct job *job)
 {
     struct write_job *write = (struct write_job *)job;
@@ -70,7 +147,13 @@ static void finish_write(struct job *job)
     if (write->replaced) /* the memos may have been lost with the store */
         write->daemon->memos.due = 0;
     review_medium(write->daemon, write->unsafe_medium);
-    review_replaced(write->daemon, write->has_replaced);
+    if (write->has_replaced)
+        alarm_raise(daemon_alarms(write->daemon), &store_replaced_alarm, 0,
+                    "%s/store.mdb.replaced-1 was found in the store's place, and may hold state "
+                    "that this node lacks",
+                    write->daemon->state_dir);
+    else
+        alarm_clear(daemon_alarms(write->daemon), &store_replaced_alarm, 0);
     manager_on_written(write->daemon->manager, clock_now(),
                        write->written ? NULL : write->error.text);
     free(write);
@@ -78,11 +161,9 @@ static void finish_write(struct job *job)
 
 static void start_write(void *context, struct batch *batch)
 {
-    struct write_job *write = xcalloc(1, sizeof(*write));
+    struct write_job write = {{run_write, finish_write}, .daemon = context, .batch = batch};
 
-    *write =
-        (struct write_job){.job = {run_write, finish_write}, .daemon = context, .batch = batch};
-    worker_start(write->daemon->workers[WORKER_DISK], &write->job);
+    worker_start(write.daemon->workers[WORKER_DISK], xmemdup(&write, sizeof(write)));
 }
 
 static void send_mad(void *context, const struct mad_address *to, const uint8_t *mad, size_t size,
@@ -106,9 +187,7 @@ static void send_to_peer(void *context, const char *peer, struct bytes message)
 
 static void reply_to_client(void *context, uint64_t client, struct bytes message, bool last)
 {
-    struct daemon *daemon = context;
-
-    control_socket_reply(daemon->control_socket, client, message, last);
+    control_socket_reply(((struct daemon *)context)->control_socket, client, message, last);
 }
 
 static void remember(void *context, enum memo memo, struct bytes content)
@@ -197,17 +276,12 @@ static bool start_workers(struct daemon *daemon, struct error *error)
     return true;
 }
 
-static bool draw_seed(uint64_t *seed, struct error *error)
-{
-    return getentropy(seed, sizeof(*seed)) == 0 ||
-           fail_with(error, "cannot get random numbers: %s", strerror(errno));
-}
-
-static bool start_manager(struct daemon *daemon, struct error *error)
+static bool start_manager(struct daemon *daemon, uint64_t seed, struct error *error)
 {
     struct manager_member members[CLUSTER_NODES_MAX];
     struct manager_settings settings = {
         .name = daemon->config->node_name,
+        .seed = seed,
         .members = members,
         .member_count = node_keys_members(daemon->config, members),
         .policy = daemon->config->policy,
@@ -222,18 +296,17 @@ static bool start_manager(struct daemon *daemon, struct error *error)
         .write = start_write,
     };
 
-    if (!draw_seed(&settings.seed, error))
-        return false;
     daemon->manager = manager_new(&settings, &io);
     return store_visit(daemon->store, load_record, daemon->manager, error);
 }
 
-static bool start_control(struct daemon *daemon, struct error *error)
+static bool start_control(struct daemon *daemon, uint64_t seed, struct error *error)
 {
     struct control_env env = {
         .manager = daemon->manager,
         .state_dir = daemon->state_dir,
         .context = daemon,
+        .seed = seed,
         .reply = reply_to_client,
         .user_of = user_of,
         .wall_clock_ms = wall_clock_ms,
@@ -248,8 +321,6 @@ static bool start_control(struct daemon *daemon, struct error *error)
         .inject = plan_fault,
     };
 
-    if (!draw_seed(&env.seed, error))
-        return false;
     daemon->control = control_new(&env);
     log_output_tap(record_line, daemon);
     daemon->control_socket = control_socket_open(daemon->control);
@@ -285,15 +356,18 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
 {
     struct config *config = start->config;
     struct error lost;
+    uint64_t seeds[2];
 
     *daemon =
         (struct daemon){.flags = flags, .config = config, .listener.fd = -1, .fault_at = NEVER};
+    if (getentropy(seeds, sizeof(seeds)) < 0)
+        return fail_with(error, "cannot get random numbers: %s", strerror(errno));
     if (!catch_signals(daemon, error) ||
         !(daemon->store = store_attach(config->state_dir, records_newest_format(), &lost, error)) ||
         !log_output_open(config, error))
         return false;
     log_output_set_level(flags_log_level(flags, config));
-    if (!start_workers(daemon, error) || !start_manager(daemon, error) ||
+    if (!start_workers(daemon, error) || !start_manager(daemon, seeds[0], error) ||
         !start_suits(start, manager_fabric(daemon->manager), error))
         return false;
     daemon->state_dir = realpath(config->state_dir, NULL);
@@ -304,7 +378,7 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
                                    .alarms = daemon_alarms(daemon),
                                    .due = NEVER};
     daemon->directory = getcwd(NULL, 0);
-    if (!start_control(daemon, error) || !local_port_open(daemon, error))
+    if (!start_control(daemon, seeds[1], error) || !local_port_open(daemon, error))
         return false;
     if (lost.text[0])
         manager_store_lost(daemon->manager, lost.text);
@@ -314,20 +388,15 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
     return true;
 }
 
-static void remove_files(const struct daemon *daemon)
-{
-    if (control_listener_is_at(&daemon->listener, daemon->config->control_socket))
-        unlink(daemon->config->control_socket);
-    if (daemon->has_pid_file)
-        unlink(daemon->config->pid_file);
-}
-
 /* The process ends next, and takes its threads, descriptors and small allocations along. */
 void daemon_close(struct daemon *daemon)
 {
     bool finished = workers_await(daemon->workers, WORKER_COUNT, clock_now() + CLOSING_PATIENCE);
 
-    remove_files(daemon);
+    if (control_listener_is_at(&daemon->listener, daemon->config->control_socket))
+        unlink(daemon->config->control_socket);
+    if (daemon->has_pid_file)
+        unlink(daemon->config->pid_file);
     if (!finished) {
         log_warning("exiting, though a disk or a lookup has yet to answer");
         log_writer_flush(SECOND);

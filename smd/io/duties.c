@@ -1,11 +1,12 @@
 #include "smd/io/duties.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
-#include "smd/io/background.h"
+#include "smd/features/lids/import.h"
 #include "smd/io/http_pages.h"
 #include "smd/io/local_port.h"
-#include "smd/io/peers.h"
 #include "smd/manager/node_keys.h"
 
 #define RETRY_INTERVAL SECOND
@@ -18,9 +19,9 @@ static const struct alarm_kind service_failed_alarm = {.name = "service-failed"}
 
 struct duty_type {
     const char *purpose; /* for its alarm, or NULL if another tells of the lack */
-    bool (*is_wanted)(const struct daemon *daemon);
-    bool (*attempt)(struct duty *duty);  /* on its thread */
-    bool (*conclude)(struct duty *duty); /* then on the owner's */
+    bool (*is_wanted)(const struct daemon *daemon); /* NULL: always */
+    bool (*attempt)(struct duty *duty);             /* on its thread */
+    bool (*conclude)(struct duty *duty);            /* then on the owner's */
 };
 
 struct duty {
@@ -41,6 +42,61 @@ struct duty {
     struct sm_port *port;
 };
 
+static void on_peer_message(void *context, usec_t now, struct bytes message)
+{
+    manager_on_peer_message(((struct daemon *)context)->manager, now, message);
+}
+
+static void on_link(void *context, usec_t now, const char *peer, enum link_event event)
+{
+    struct daemon *daemon = context;
+
+    if (event == LINK_UP)
+        waiting_lids_send(daemon->control, peer);
+    manager_on_link(daemon->manager, now, peer, event);
+}
+
+/* May block. `whose` is for the error. */
+static bool find_address(const struct endpoint *endpoint, const char *whose,
+                         struct address *address, struct error *error)
+{
+    int code = address_resolve(endpoint->host, endpoint->port, AF_UNSPEC, address);
+
+    return !code || fail_with(error, "cannot find the address %s, %s: %s", whose, endpoint->host,
+                              gai_strerror(code));
+}
+
+void peers_set(struct transport *transport, const struct config *config)
+{
+    const struct cluster_node *own = config_own_node(config);
+    struct transport_node peers[CLUSTER_NODES_MAX];
+    size_t count = 0;
+
+    for (size_t i = 0; i < config->cluster_node.count; i++) {
+        const struct cluster_node *node = &config->cluster_node.list[i];
+
+        if (node != own)
+            peers[count++] =
+                (struct transport_node){node->name, node->address.host, node->address.port};
+    }
+    transport_set_peers(transport, peers, count);
+}
+
+bool peers_could_listen(const struct config *config, struct error *error)
+{
+    struct address address;
+
+    if (!find_address(&config_own_node(config)->address, "of this node", &address, error))
+        return false;
+
+    int fd = address_listen(&address), cause = errno;
+    if (fd < 0)
+        return fail_with(error, "cannot listen for the cluster at %s: %s",
+                         address_text(&address).text, strerror(cause));
+    close(fd);
+    return true;
+}
+
 static bool lacks_transport(const struct daemon *daemon)
 {
     return !daemon->transport && config_own_node(daemon_config(daemon));
@@ -49,14 +105,22 @@ static bool lacks_transport(const struct daemon *daemon)
 static bool find_key_and_address(struct duty *duty)
 {
     duty->key_refused = !cluster_key_load(duty->config->cluster_key_file, &duty->key, &duty->error);
-    return !duty->key_refused && peers_find_own_address(duty->config, &duty->address, &duty->error);
+    return !duty->key_refused && find_address(&config_own_node(duty->config)->address,
+                                              "of this node", &duty->address, &duty->error);
 }
 
 static bool start_transport(struct duty *duty)
 {
-    if (duty->config != daemon_config(duty->daemon))
+    struct daemon *daemon = duty->daemon;
+    struct transport_env env = {worker_runner(daemon->workers[WORKER_NAMES]), daemon,
+                                on_peer_message, on_link};
+
+    if (duty->config != daemon_config(daemon))
         return fail_with(&duty->error, "the configuration changed meanwhile");
-    return peers_listen(duty->daemon, &duty->address, &duty->key, &duty->error);
+    daemon->transport = transport_new(&duty->address, &duty->key, &env, &duty->error);
+    if (daemon->transport)
+        peers_set(daemon->transport, duty->config);
+    return daemon->transport != NULL;
 }
 
 static bool lacks_metrics(const struct daemon *daemon)
@@ -66,11 +130,8 @@ static bool lacks_metrics(const struct daemon *daemon)
 
 static bool find_metrics_address(struct duty *duty)
 {
-    const struct endpoint *endpoint = &duty->daemon->config->metrics_listen;
-    int code = address_resolve(endpoint->host, endpoint->port, AF_UNSPEC, &duty->address);
-
-    return !code || fail_with(&duty->error, "cannot find the address for metrics, %s: %s",
-                              endpoint->host, gai_strerror(code));
+    return find_address(&duty->daemon->config->metrics_listen, "for metrics", &duty->address,
+                        &duty->error);
 }
 
 static bool start_metrics(struct duty *duty)
@@ -83,11 +144,6 @@ static bool start_metrics(struct duty *duty)
 }
 
 /* The socket's file may be deleted at any time. */
-static bool always(const struct daemon *daemon UNUSED)
-{
-    return true;
-}
-
 static bool renew_listener(struct duty *duty)
 {
     const char *path = duty->daemon->config->control_socket;
@@ -114,7 +170,15 @@ static bool lacks_pid_file(const struct daemon *daemon)
 
 static bool write_pid_file(struct duty *duty)
 {
-    return pid_file_write(duty->daemon->config->pid_file, &duty->error);
+    const char *path = duty->daemon->config->pid_file;
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+    bool written =
+        (fd >= 0 && dprintf(fd, "%d\n", getpid()) > 0) ||
+        fail_with(&duty->error, "cannot write the pid file %s: %s", path, strerror(errno));
+
+    if (fd >= 0)
+        close(fd);
+    return written;
 }
 
 static bool note_pid_file(struct duty *duty)
@@ -128,9 +192,16 @@ static bool lacks_port(const struct daemon *daemon)
     return !daemon->port;
 }
 
+/* By GUID: the device may come back under another name, and any other may be another subnet's. */
 static bool reopen_port(struct duty *duty)
 {
-    duty->port = local_port_reopen(duty->daemon, &duty->error);
+    struct daemon *daemon = duty->daemon;
+
+    if (daemon->lost_port)
+        sm_port_close(daemon->lost_port);
+    daemon->lost_port = NULL;
+    duty->port = sm_port_open(&(struct port_wish){.guid = daemon->port_guid}, PORT_TO_MANAGE,
+                              daemon->wake, &duty->error);
     if (!duty->port)
         log_debug("%s", duty->error.text);
     return duty->port != NULL;
@@ -146,7 +217,7 @@ static const struct duty_type types[] = {
     {"this node is cut off from the others' network", lacks_transport, find_key_and_address,
      start_transport},
     {"metrics are not served", lacks_metrics, find_metrics_address, start_metrics},
-    {"smctl cannot reach this node", always, renew_listener, adopt_listener},
+    {"smctl cannot reach this node", NULL, renew_listener, adopt_listener},
     {"there is no pid file", lacks_pid_file, write_pid_file, note_pid_file},
     {NULL, lacks_port, reopen_port, adopt_port},
 };
@@ -189,7 +260,7 @@ static usec_t step_duty(struct duty *duty, usec_t now)
 {
     bool idle = worker_is_idle(duty->worker);
 
-    if (idle && !duty->type->is_wanted(duty->daemon)) {
+    if (idle && duty->type->is_wanted && !duty->type->is_wanted(duty->daemon)) {
         if (duty->alarmed)
             set_alarm(duty, NULL, false);
         return NEVER;

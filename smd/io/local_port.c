@@ -26,16 +26,6 @@ static struct port_memory recall_port(const struct daemon *daemon)
     return memory;
 }
 
-static void remember_port(struct daemon *daemon, struct port_memory *memory)
-{
-    size_t count;
-    struct host_port *ports = host_ports_list(&count);
-
-    port_memory_note(memory, sm_port_identity(daemon->port), ports, count);
-    free(ports);
-    memos_write(&daemon->memos, MEMO_PORT, text_as_bytes(port_memory_text(memory)));
-}
-
 bool local_port_open(struct daemon *daemon, struct error *error)
 {
     const struct config *config = daemon->config;
@@ -46,18 +36,13 @@ bool local_port_open(struct daemon *daemon, struct error *error)
     if (!port)
         return false;
     local_port_adopt(daemon, port);
-    remember_port(daemon, &memory);
-    return true;
-}
 
-/* By GUID: the device may come back under another name, and any other may be another subnet's. */
-struct sm_port *local_port_reopen(struct daemon *daemon, struct error *error)
-{
-    if (daemon->lost_port)
-        sm_port_close(daemon->lost_port);
-    daemon->lost_port = NULL;
-    return sm_port_open(&(struct port_wish){.guid = daemon->port_guid}, PORT_TO_MANAGE,
-                        daemon->wake, error);
+    size_t count;
+    struct host_port *ports = host_ports_list(&count);
+    port_memory_note(&memory, sm_port_identity(port), ports, count);
+    free(ports);
+    memos_write(&daemon->memos, MEMO_PORT, text_as_bytes(port_memory_text(&memory)));
+    return true;
 }
 
 struct delivery {

@@ -5,8 +5,7 @@
 
 bool local_port_open(struct daemon *daemon, struct error *error);
 
-/* After a loss. The first may block, and touches only `lost_port`; the second takes its result. */
-struct sm_port *local_port_reopen(struct daemon *daemon, struct error *error);
+/* Takes a port that was opened again after a loss. */
 void local_port_adopt(struct daemon *daemon, struct sm_port *port);
 
 /* Delivers the MADs that have come, or finds that the port is lost. */

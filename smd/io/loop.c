@@ -1,18 +1,24 @@
 #include "smd/io/loop.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/select.h>
 #include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "smd/core/policy.h"
 #include "smd/features/files/apply.h"
 #include "smd/features/lids/import.h"
 #include "smd/io/duties.h"
-#include "smd/io/fault.h"
 #include "smd/io/local_port.h"
+
+#define DEAD_FOR "SMD_DRILL_DEAD_USEC"
 
 #define ONCE_CHECK_INTERVAL (10 * MSEC)
 #define LOG_REVIEW_INTERVAL (500 * MSEC)
@@ -33,15 +39,62 @@ enum {
     POLL_COUNT,
 };
 
-struct watchdog {
-    usec_t interval;
-    usec_t due;
-};
-
 struct notice {
     struct job job;
     const char *state;
 };
+
+static struct timespec to_timespec(usec_t length)
+{
+    return (struct timespec){length / SECOND, length % SECOND * 1000};
+}
+
+/* Stops every thread, as SIGSTOP does, and returns when the kernel has continued them. */
+static void fault_freeze(usec_t length)
+{
+    struct sigevent thaw = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    /* The timer repeats, in case the first signal comes before the stop. */
+    struct itimerspec schedule = {to_timespec(length), to_timespec(length)};
+    timer_t timer;
+
+    if (timer_create(CLOCK_MONOTONIC, &thaw, &timer) < 0) {
+        log_error("drill: cannot freeze, for want of a timer: %s", strerror(errno));
+        return;
+    }
+    if (timer_settime(timer, 0, &schedule, NULL) == 0)
+        raise(SIGSTOP);
+    timer_delete(timer);
+}
+
+/*
+ * Loses all threads, memory and descriptors with no goodbye, as SIGKILL does, but starts the
+ * program again under the same process id. It returns only if that cannot be done.
+ */
+static void fault_crash(char **argv, usec_t length)
+{
+    char text[24];
+
+    /* libibumad and LMDB leave theirs open across exec. smd never holds as many as this. */
+    for (int fd = STDERR_FILENO + 1; fd < FD_SETSIZE; fd++)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    snprintf(text, sizeof(text), "%" PRId64, length);
+    setenv(DEAD_FOR, text, true);
+    execv("/proc/self/exe", argv);
+    log_error("drill: cannot crash, as smd could not start again: %s", strerror(errno));
+}
+
+void fault_stay_dead(void)
+{
+    const char *text = getenv(DEAD_FOR);
+
+    if (!text)
+        return;
+
+    struct timespec length = to_timespec(strtoll(text, NULL, 10));
+    unsetenv(DEAD_FOR);
+    prctl(PR_SET_NAME, program_invocation_short_name); /* or ps would show "exe" */
+    nanosleep(&length, NULL);
+}
 
 static void send_notice(struct job *job)
 {
@@ -86,23 +139,6 @@ static void on_signal(struct daemon *daemon, usec_t now, const struct signalfd_s
     }
 }
 
-static void read_signals(struct daemon *daemon, usec_t now)
-{
-    struct signalfd_siginfo signal;
-
-    while (read(daemon->signals, &signal, sizeof(signal)) == sizeof(signal))
-        on_signal(daemon, now, &signal);
-}
-
-static void collect_jobs(struct daemon *daemon)
-{
-    eventfd_t count;
-
-    eventfd_read(daemon->wake, &count);
-    for (size_t i = 0; i < WORKER_COUNT; i++)
-        worker_collect(daemon->workers[i]);
-}
-
 /* For --once. */
 static usec_t stop_when_up(struct daemon *daemon, usec_t now)
 {
@@ -116,14 +152,14 @@ static usec_t stop_when_up(struct daemon *daemon, usec_t now)
 }
 
 /* From this thread, so that systemd restarts a node whose owner is stuck. */
-static usec_t feed_watchdog(const struct daemon *daemon, struct watchdog *watchdog, usec_t now)
+static usec_t feed_watchdog(const struct daemon *daemon, usec_t *due, usec_t interval, usec_t now)
 {
-    if (now >= watchdog->due) {
+    if (now >= *due) {
         if (worker_is_idle(daemon->workers[WORKER_SYSTEMD]))
             tell_systemd(daemon, "WATCHDOG=1");
-        watchdog->due = now + watchdog->interval;
+        *due = now + interval;
     }
-    return watchdog->due;
+    return *due;
 }
 
 static usec_t suffer_drill(struct daemon *daemon, usec_t now)
@@ -165,24 +201,24 @@ static usec_t sooner(usec_t a, usec_t b)
     return MIN(a, b);
 }
 
-static usec_t look_after_process(struct daemon *daemon, const struct pollfd *polled)
-{
-    ACTIVITY("taking a worker's result");
-    if (polled[POLL_WAKE].revents)
-        collect_jobs(daemon);
-    ACTIVITY("the upkeep of the process");
-    if (polled[POLL_SIGNALS].revents)
-        read_signals(daemon, clock_now());
-
-    usec_t now = clock_now();
-    usec_t next = sooner(duties_step(daemon, now), memos_step(&daemon->memos, now));
-    return sooner(next, review_log(daemon, now));
-}
-
 /* Returns when the next turn is due. */
 static usec_t take_turn(struct daemon *daemon, const struct pollfd *polled)
 {
-    usec_t next = look_after_process(daemon, polled);
+    struct signalfd_siginfo signal;
+
+    ACTIVITY("taking a worker's result");
+    if (polled[POLL_WAKE].revents) {
+        eventfd_read(daemon->wake, &(eventfd_t){0});
+        for (size_t i = 0; i < WORKER_COUNT; i++)
+            worker_collect(daemon->workers[i]);
+    }
+    ACTIVITY("the upkeep of the process");
+    while (polled[POLL_SIGNALS].revents && read(daemon->signals, &signal, sizeof(signal)) > 0)
+        on_signal(daemon, clock_now(), &signal);
+
+    usec_t now = clock_now();
+    usec_t next = sooner(duties_step(daemon, now), memos_step(&daemon->memos, now));
+    next = sooner(next, review_log(daemon, now));
 
     ACTIVITY("serving the control socket");
     next = sooner(next, control_socket_step(daemon->control_socket, clock_now(),
@@ -213,7 +249,7 @@ static void wait_for_events(const struct daemon *daemon, struct pollfd *polled, 
         [POLL_CONTROL] = control_socket_fd(daemon->control_socket),
         [POLL_HTTP] = daemon->http ? http_server_fd(daemon->http) : -1,
     };
-    struct timespec timeout = {delay / SECOND, delay % SECOND * 1000};
+    struct timespec timeout = to_timespec(delay);
 
     for (size_t i = 0; i < POLL_COUNT; i++)
         polled[i] = (struct pollfd){.fd = fds[i], .events = POLLIN};
@@ -222,13 +258,12 @@ static void wait_for_events(const struct daemon *daemon, struct pollfd *polled, 
 
 void loop_run(struct daemon *daemon)
 {
-    struct watchdog watchdog = {.due = NEVER};
     struct pollfd polled[POLL_COUNT] = {0};
     usec_t polled_at = LONG_AGO;
-    uint64_t limit;
+    uint64_t limit = 0;
+    usec_t watchdog_due =
+        sd_watchdog_enabled(0, &limit) > 0 ? clock_now() + (usec_t)limit / 4 : NEVER;
 
-    if (sd_watchdog_enabled(0, &limit) > 0)
-        watchdog = (struct watchdog){(usec_t)limit / 4, clock_now() + (usec_t)limit / 4};
     tell_systemd(daemon, "READY=1");
     turn_meter_start(&daemon->turns);
     for (;;) {
@@ -239,7 +274,7 @@ void loop_run(struct daemon *daemon)
             (daemon->state == DAEMON_STOPPING && manager_has_stopped(daemon->manager)))
             break;
         next = sooner(next, suffer_drill(daemon, now));
-        next = sooner(next, feed_watchdog(daemon, &watchdog, now));
+        next = sooner(next, feed_watchdog(daemon, &watchdog_due, (usec_t)limit / 4, now));
         next = sooner(next, log_output_step(now));
 
         bool streaming = next > now && daemon->port && sm_port_rest(daemon->port);

@@ -53,15 +53,10 @@ static void finish_write(struct job *job)
 static void start_write(struct memos *memos, const char *directory, enum memo memo,
                         struct bytes content)
 {
-    struct memo_job *write = xcalloc(1, sizeof(*write));
+    struct memo_job write = {{run_write, finish_write}, memos, directory, memo, .content = content};
 
-    *write = (struct memo_job){.job = {run_write, finish_write},
-                               .memos = memos,
-                               .directory = directory,
-                               .memo = memo,
-                               .content = content};
     memos->unwritten++;
-    worker_start(memos->worker, &write->job);
+    worker_start(memos->worker, xmemdup(&write, sizeof(write)));
 }
 
 static struct bytes copy_of(struct bytes content)

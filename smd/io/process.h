@@ -2,7 +2,6 @@
 #pragma once
 
 #include "smd/config/flags.h"
-#include "smd/io/control_listener.h"
 #include "smd/io/control_socket.h"
 #include "smd/io/http_server.h"
 #include "smd/io/log/output.h"

@@ -95,23 +95,16 @@ bool start_read(struct start *start, const struct config_request *request, struc
     return false;
 }
 
-static bool lists(const struct config *config, const char *name)
-{
-    for (size_t i = 0; i < config->cluster_node.count; i++)
-        if (strcmp(config->cluster_node.list[i].name, name) == 0)
-            return true;
-    return false;
-}
-
 /* A member that has forgotten the others would lead beside them. */
 static bool knows_its_members(const struct config *config, const struct fabric *fabric)
 {
     const char *name;
+    size_t listed = 0;
 
-    for (size_t i = 0; cluster_name_at(fabric, 1) && (name = cluster_name_at(fabric, i)); i++)
-        if (!lists(config, name))
-            return false;
-    return true;
+    for (size_t i = 0; i < config->cluster_node.count; i++)
+        for (size_t j = 0; (name = cluster_name_at(fabric, j)); j++)
+            listed += strcmp(config->cluster_node.list[i].name, name) == 0;
+    return !cluster_name_at(fabric, 1) || !cluster_name_at(fabric, listed);
 }
 
 bool start_suits(const struct start *start, const struct fabric *fabric, struct error *error)

@@ -29,17 +29,6 @@ static void deliver(void *context, const struct mad_in *mad)
     rehearsal_receive(((struct trial *)context)->rehearsal, clock_now(), mad);
 }
 
-static void wait_until(struct trial *trial, usec_t due)
-{
-    usec_t delay = due - clock_now();
-    struct timespec timeout = {delay / SECOND, delay % SECOND * 1000};
-    eventfd_t count;
-
-    if (delay > 0 && !sm_port_rest(trial->port) &&
-        ppoll(&(struct pollfd){trial->wake, POLLIN, 0}, 1, &timeout, NULL) > 0)
-        eventfd_read(trial->wake, &count);
-}
-
 static bool rehearse(struct trial *trial, struct error *error)
 {
     while (!sm_port_has_failed(trial->port, error)) {
@@ -50,8 +39,12 @@ static bool rehearse(struct trial *trial, struct error *error)
         usec_t now = clock_now(), due = rehearsal_step(trial->rehearsal, now);
         if (rehearsal_results(trial->rehearsal))
             return true;
-        if (!more)
-            wait_until(trial, MIN(due, now + SECOND));
+
+        usec_t delay = MIN(due, now + SECOND) - clock_now();
+        struct timespec timeout = {delay / SECOND, delay % SECOND * 1000};
+        if (!more && delay > 0 && !sm_port_rest(trial->port) &&
+            ppoll(&(struct pollfd){trial->wake, POLLIN, 0}, 1, &timeout, NULL) > 0)
+            eventfd_read(trial->wake, &(eventfd_t){0});
     }
     return false;
 }

@@ -36,12 +36,10 @@ static void *work(void *context)
 
     pthread_mutex_lock(&worker->lock);
     for (;;) {
-        struct task *task = take_first(&worker->waiting);
-
-        if (!task) {
+        while (!worker->waiting)
             pthread_cond_wait(&worker->changed, &worker->lock);
-            continue;
-        }
+
+        struct task *task = take_first(&worker->waiting);
         pthread_mutex_unlock(&worker->lock);
         task->job->run(task->job);
         pthread_mutex_lock(&worker->lock);

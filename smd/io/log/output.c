@@ -33,8 +33,14 @@ static void end_period(void)
     repeats.due = NEVER;
 }
 
-static void write_folded(usec_t now, enum log_level level, const char *line)
+static void sink(void *context UNUSED, enum log_level level, const char *line)
 {
+    if (tap)
+        tap(tap_context, level, line);
+    if (level > written_level)
+        return;
+    pthread_mutex_lock(&repeats.lock);
+    usec_t now = clock_now();
     if (now >= repeats.period_end || strcmp(line, repeats.last) != 0) {
         end_period();
         snprintf(repeats.last, sizeof(repeats.last), "%s", line);
@@ -45,16 +51,6 @@ static void write_folded(usec_t now, enum log_level level, const char *line)
         log_writer_add(level, line);
     else
         repeats.due = repeats.period_end;
-}
-
-static void sink(void *context UNUSED, enum log_level level, const char *line)
-{
-    if (tap)
-        tap(tap_context, level, line);
-    if (level > written_level)
-        return;
-    pthread_mutex_lock(&repeats.lock);
-    write_folded(clock_now(), level, line);
     pthread_mutex_unlock(&repeats.lock);
 }
 
@@ -87,7 +83,7 @@ usec_t log_output_step(usec_t now)
 
 bool log_output_open(const struct config *config, struct error *error)
 {
-    if (!log_writer_start(log_target_new(config), error))
+    if (!log_writer_start(config, error))
         return false;
     log_set_sink(sink, NULL);
     return true;

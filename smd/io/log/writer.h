@@ -1,10 +1,10 @@
 /* A bounded queue of log lines, and the thread that writes them. No caller waits for the target. */
 #pragma once
 
-#include "smd/io/log/target.h"
+#include "smd/config/config.h"
 
 /* Once. The thread lasts as long as the process, since a stalled one could not be ended. */
-bool log_writer_start(struct log_target *target, struct error *error);
+bool log_writer_start(const struct config *config, struct error *error);
 
 /* On any thread. If the queue is full, the line is dropped and counted. */
 void log_writer_add(enum log_level level, const char *text);

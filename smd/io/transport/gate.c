@@ -215,13 +215,13 @@ static void serve(struct gate *gate)
     struct pollfd polled[2 + 2 * RELAYS_MAX] = {{gate->listener, POLLIN, 0},
                                                 {gate->wake, POLLIN, 0}};
     struct pollfd *sides = polled + 2;
-    eventfd_t count;
 
     for (size_t i = 0; i < 2 * gate->count; i++)
         sides[i] = interest_in(gate->relays[i / 2], i % 2);
     poll(polled, 2 + 2 * gate->count, -1);
 
-    bool cutting = polled[1].revents && eventfd_read(gate->wake, &count) == 0 && gate->cutting;
+    bool cutting =
+        polled[1].revents && eventfd_read(gate->wake, &(eventfd_t){0}) == 0 && gate->cutting;
     if (cutting)
         gate->cutting = false;
     for (size_t i = gate->count; i-- > 0;)

@@ -89,12 +89,12 @@ static void start_lookup(struct peer *peer, usec_t now)
     const struct job_runner *runner = &peer->network->env.lookups;
     struct lookup *lookup = xcalloc(1, sizeof(*lookup));
 
-    lookup->job = (struct job){run_lookup, finish_lookup};
-    lookup->peer = peer;
+    *lookup = (struct lookup){.job = {run_lookup, finish_lookup},
+                              .peer = peer,
+                              .port = peer->port,
+                              .family = peer->network->self.storage.ss_family,
+                              .started = now};
     memcpy(lookup->host, peer->host, sizeof(lookup->host));
-    lookup->port = peer->port;
-    lookup->family = peer->network->self.storage.ss_family;
-    lookup->started = now;
     peer->next_lookup = NEVER;
     /* A plain address must not wait behind a name that DNS does not answer for. */
     if (address_parse(lookup->host, lookup->port, lookup->family, &lookup->address))
@@ -135,19 +135,6 @@ static void try_later(struct peer *peer, usec_t now)
     peer->pause = MIN(MAX(2 * peer->pause, PAUSE_MIN), PAUSE_MAX);
 }
 
-/* During a change either end may know either pair, so each greeting that is cut tries another. */
-static void set_keys(const struct peer *peer)
-{
-    const struct cluster_key *key = &peer->network->key;
-    const struct key_pair *theirs = &key->pairs[peer->key_choice % key->count];
-    const struct key_pair *ours = &key->pairs[peer->key_choice / key->count % key->count];
-    void *socket = peer->dealer.socket;
-
-    zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, theirs->public_half, CLUSTER_KEY_SIZE);
-    zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, ours->public_half, CLUSTER_KEY_SIZE);
-    zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, ours->secret_half, CLUSTER_KEY_SIZE);
-}
-
 static void start_greeting(struct peer *peer, usec_t now)
 {
     struct network *network = peer->network;
@@ -163,7 +150,14 @@ static void start_greeting(struct peer *peer, usec_t now)
     void *socket = peer->dealer.socket;
     socket_set(socket, ZMQ_RECONNECT_IVL, -1);
     socket_set(socket, ZMQ_SNDHWM, QUEUED_MESSAGES_MAX);
-    set_keys(peer);
+    /* During a change either end may know either pair, so each greeting that is cut tries another.
+     */
+    const struct cluster_key *key = &peer->network->key;
+    const struct key_pair *theirs = &key->pairs[peer->key_choice % key->count];
+    const struct key_pair *ours = &key->pairs[peer->key_choice / key->count % key->count];
+    zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, theirs->public_half, CLUSTER_KEY_SIZE);
+    zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, ours->public_half, CLUSTER_KEY_SIZE);
+    zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, ours->secret_half, CLUSTER_KEY_SIZE);
 
     char *endpoint =
         xasprintf("tcp://%s;%s", address_text(&source).text, address_text(&peer->address).text);
@@ -213,16 +207,6 @@ static void start_connecting(struct peer *peer, usec_t now)
     peer->deadline = now + CONNECT_TIMEOUT;
     epoll_ctl(peer->network->epoll, EPOLL_CTL_ADD, peer->tcp,
               &(struct epoll_event){.events = EPOLLOUT});
-}
-
-static void check_connecting(struct peer *peer, usec_t now)
-{
-    int outcome = 0;
-
-    if (poll(&(struct pollfd){.fd = peer->tcp, .events = POLLOUT}, 1, 0) <= 0)
-        return;
-    getsockopt(peer->tcp, SOL_SOCKET, SO_ERROR, &outcome, &(socklen_t){sizeof(outcome)});
-    end_connecting(peer, now, outcome);
 }
 
 static void greeting_was_cut(struct peer *peer, usec_t now)
@@ -275,8 +259,12 @@ void peer_step(struct peer *peer, usec_t now)
         end_former(peer, now);
     if (peer->state == PEER_WAITING && now >= peer->deadline)
         start_connecting(peer, now);
-    if (peer->state == PEER_CONNECTING)
-        check_connecting(peer, now);
+    if (peer->state == PEER_CONNECTING && poll(&(struct pollfd){peer->tcp, POLLOUT, 0}, 1, 0) > 0) {
+        int outcome = 0;
+
+        getsockopt(peer->tcp, SOL_SOCKET, SO_ERROR, &outcome, &(socklen_t){sizeof(outcome)});
+        end_connecting(peer, now, outcome);
+    }
     while (watched_next_event(&peer->dealer, &event, &value))
         on_event(peer, now, event);
     if (peer->state != PEER_WAITING && now >= peer->deadline)

@@ -34,19 +34,6 @@ void network_watch(const struct network *network, void *socket)
               &(struct epoll_event){.events = EPOLLIN});
 }
 
-static void set_common_options(void *socket, const struct network *network)
-{
-    int64_t size_max = PEER_MESSAGE_MAX + CURVE_OVERHEAD;
-
-    zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &size_max, sizeof(size_max));
-    socket_set(socket, ZMQ_LINGER, 0);
-    socket_set(socket, ZMQ_IPV6, network->self.storage.ss_family == AF_INET6);
-    socket_set(socket, ZMQ_TCP_MAXRT, UNANSWERED_MS);
-    socket_set(socket, ZMQ_TCP_KEEPALIVE, 1);
-    socket_set(socket, ZMQ_TCP_KEEPALIVE_IDLE, 1);
-    socket_set(socket, ZMQ_TCP_KEEPALIVE_INTVL, 1);
-}
-
 bool watched_open(struct watched_socket *watched, struct network *network, int type, int events)
 {
     char name[48];
@@ -60,7 +47,14 @@ bool watched_open(struct watched_socket *watched, struct network *network, int t
         watched_close(watched, network);
         return false;
     }
-    set_common_options(watched->socket, network);
+    int64_t size_max = PEER_MESSAGE_MAX + CURVE_OVERHEAD;
+    zmq_setsockopt(watched->socket, ZMQ_MAXMSGSIZE, &size_max, sizeof(size_max));
+    socket_set(watched->socket, ZMQ_LINGER, 0);
+    socket_set(watched->socket, ZMQ_IPV6, network->self.storage.ss_family == AF_INET6);
+    socket_set(watched->socket, ZMQ_TCP_MAXRT, UNANSWERED_MS);
+    socket_set(watched->socket, ZMQ_TCP_KEEPALIVE, 1);
+    socket_set(watched->socket, ZMQ_TCP_KEEPALIVE_IDLE, 1);
+    socket_set(watched->socket, ZMQ_TCP_KEEPALIVE_INTVL, 1);
     network_watch(network, watched->monitor);
     return true;
 }

@@ -52,14 +52,6 @@ static void complain_of_stranger(struct transport *transport, usec_t now, const 
                     why);
 }
 
-static bool has_more(void *socket)
-{
-    int more = 0;
-
-    zmq_getsockopt(socket, ZMQ_RCVMORE, &more, &(size_t){sizeof(more)});
-    return more;
-}
-
 /* ZeroMQ attaches this name to each message of a client that was admitted with the key. */
 struct user_name {
     char text[CLUSTER_KEY_SIZE / 4 * 5 + 1];
@@ -88,16 +80,16 @@ static bool authenticate(struct transport *transport, usec_t now)
 {
     struct zap_frame frames[ZAP_FRAMES + 1] = {0};
     void *socket = transport->authenticator;
-    size_t count = 0;
+    int more = 1;
 
-    do {
+    for (size_t count = 0; more; count++) {
         struct zap_frame *frame = &frames[MIN(count, ZAP_FRAMES)];
 
         frame->size = zmq_recv(socket, frame->data, sizeof(frame->data), ZMQ_DONTWAIT);
         if (frame->size < 0)
             return false;
-        count++;
-    } while (has_more(socket));
+        zmq_getsockopt(socket, ZMQ_RCVMORE, &more, &(size_t){sizeof(more)});
+    }
 
     const struct zap_frame *key = &frames[ZAP_CLIENT_KEY], *id = &frames[ZAP_REQUEST_ID];
     struct user_name user = user_of((const uint8_t *)key->data);

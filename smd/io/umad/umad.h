@@ -1,7 +1,13 @@
 /* An open InfiniBand port, through libibumad: the three agents of an SM, and its IsSM bit. */
 #pragma once
 
-#include "smd/io/umad/agent.h"
+#include "smd/ib/mad.h"
+#include "smd/io/umad/devices.h"
+
+/* The largest request that is delivered. A MultiPathRecord query of 510 GIDs takes 8 KiB. */
+#define MAD_REQUEST_MAX 16384
+
+typedef void mad_handler(void *context, const struct mad_in *mad);
 
 enum port_use {
     PORT_TO_MANAGE,

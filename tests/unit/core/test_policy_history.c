@@ -1,4 +1,4 @@
-#include "smd/core/generations.h"
+#include "smd/core/lineage.h"
 #include "smd/core/policy_change.h"
 #include "smd/features/files/base.h"
 #include "smd/features/lids/settings.h"

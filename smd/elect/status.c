@@ -1,7 +1,7 @@
-#include "smd/elect/report.h"
+#include "smd/elect/status.h"
 
-#include "smd/elect/fitness.h"
 #include "smd/elect/members.h"
+#include "smd/elect/self.h"
 
 static const struct alarm_kind node_unreachable_alarm = {.name = "node-unreachable"};
 static const struct alarm_kind fabric_split_alarm = {.name = "fabric-split"};
@@ -43,18 +43,6 @@ static void describe(struct node_status *node, const struct standing *standing)
     node->port_guid = standing->port_guid;
     node->lid = standing->lid;
     node->alarms = standing->alarms;
-}
-
-static void describe_self(const struct elect *elect, struct node_status *node)
-{
-    struct position position = elect->env.replica->history.last;
-
-    describe(node, &elect->own);
-    node->self = node->reachable = true;
-    node->epoch = position.epoch;
-    node->sequence = position.sequence;
-    node->digest = replica_digest(elect->env.replica);
-    node->format = elect->env.replica->settings.newest_format;
 }
 
 static void describe_peer(const struct elect *elect, usec_t now, int slot, struct node_status *node)
@@ -123,10 +111,15 @@ void elect_status(const struct elect *elect, usec_t now, struct manager_status *
 
         if (slot >= 0) {
             describe_peer(elect, now, slot, node);
-        } else {
-            describe_self(elect, node);
-            status->self = node;
+            continue;
         }
+        describe(node, &elect->own);
+        node->self = node->reachable = true;
+        node->epoch = elect->env.replica->history.last.epoch;
+        node->sequence = elect->env.replica->history.last.sequence;
+        node->digest = replica_digest(elect->env.replica);
+        node->format = elect->env.replica->settings.newest_format;
+        status->self = node;
     }
     describe_master(elect, now, status);
     for (size_t i = 0; status->master && i < status->node_count; i++) {
