@@ -1,7 +1,7 @@
 /* `smctl backup` and `restore`, which read and write the store themselves. */
 #include "store/backup.h"
 #include "cli/commands.h"
-#include "smd/core/records.h"
+#include "smd/core/fabric.h"
 #include "smd/io/config_files.h"
 
 char *cli_state_dir(const struct cli *cli, struct error *error)

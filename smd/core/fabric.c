@@ -7,6 +7,25 @@
 #include "replica/journal.h"
 #include "smd/features/feature.h"
 
+uint32_t records_newest_format(void)
+{
+    uint32_t newest = FORMAT_FIRST;
+
+    FOR_EACH_FEATURE (feature, tables)
+        for (const struct table *const *table = feature->tables; *table; table++)
+            newest = MAX(newest, (*table)->format);
+    return newest;
+}
+
+void *record_take(const ProtobufCMessage *value)
+{
+    const ProtobufCMessageDescriptor *type = value->descriptor;
+    void *taken = xmemdup(value, type->sizeof_message);
+
+    protobuf_c_message_init(type, (ProtobufCMessage *)value);
+    return taken;
+}
+
 static const struct table *table_of(const struct fabric *fabric, struct bytes key)
 {
     const struct table *table = key.size > 0 ? fabric->tables[key.data[0]] : NULL;

@@ -1,7 +1,7 @@
 /* Multicast: the groups that hosts join and that the policy names. Forwarding makes the trees. */
 #include "smd/features/feature.h"
 #include "smd/config/keys.h"
-#include "smd/config/units.h"
+#include "smd/config/reader.h"
 #include "smd/core/policy.h"
 #include "smd/features/multicast/commands.h"
 #include "smd/features/multicast/group_life.h"

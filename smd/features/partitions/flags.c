@@ -1,6 +1,6 @@
 #include "smd/features/partitions/flags.h"
 
-#include "smd/config/units.h"
+#include "smd/config/reader.h"
 #include "smd/ib/rate.h"
 
 #define RATE_CODE_MIN 2

@@ -5,7 +5,7 @@
 #include "smd/features/qos/parse.h"
 
 #include "smd/config/name_index.h"
-#include "smd/config/units.h"
+#include "smd/config/reader.h"
 #include "smd/features/qos/levels.h"
 #include "smd/features/qos/settings.h"
 #include "smd/features/qos/syntax.h"

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "smd/core/records.h"
+#include "smd/core/fabric.h"
 
 void describe_record(FILE *out, struct bytes key, struct bytes value);
 
