@@ -14,7 +14,8 @@ struct sm {
     struct requests *requests; /* its owner steps it, after everything else */
     struct sweep *sweep;
     struct sa *sa;
-    void *state[FEATURE_COUNT]; /* each feature's own */
+    void *state[FEATURE_COUNT];    /* each feature's own */
+    struct fabric_watcher watcher; /* tells them of records */
 
     usec_t now;
     bool leading;

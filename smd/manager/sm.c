@@ -2,45 +2,15 @@
 
 #include "base/activity.h"
 
-struct owned_sm {
-    struct sm sm; /* first, so that it leads back here */
-    struct sm_hooks hooks;
-    struct fabric_watcher watcher;
-};
-
-static const struct sm_hooks *hooks_of(void *sm)
+static void port_changed(struct sm *sm, uint64_t port_guid, bool in_service)
 {
-    return &((struct owned_sm *)sm)->hooks;
-}
-
-static void discovered(void *sm)
-{
-    hooks_of(sm)->discovered(hooks_of(sm)->context);
-}
-
-static void hosts_moved(void *sm)
-{
-    hooks_of(sm)->hosts_moved(hooks_of(sm)->context);
-}
-
-static void verified(void *sm)
-{
-    hooks_of(sm)->verified(hooks_of(sm)->context);
-}
-
-static void port_changed(void *context, uint64_t port_guid, bool in_service)
-{
-    struct sm *sm = context;
-
     sm->needs_step = true;
     FOR_EACH_FEATURE (feature, port_changed)
         feature->port_changed(sm, port_guid, in_service);
 }
 
-static void trap(void *context, uint16_t source_lid, const uint8_t *notice)
+static void trap(struct sm *sm, uint16_t source_lid, const uint8_t *notice)
 {
-    struct sm *sm = context;
-
     sm->needs_step = true;
     FOR_EACH_FEATURE (feature, trap)
         feature->trap(sm, source_lid, notice);
@@ -54,25 +24,24 @@ static void record_changed(void *sm, uint8_t table, const uint8_t *key, bool era
 
 struct sm *sm_new(const struct sm_env *env)
 {
-    struct owned_sm *owned = xcalloc(1, sizeof(*owned));
-    struct sm *sm = &owned->sm;
+    const struct sm_hooks *hooks = &env->hooks;
+    struct sm *sm = xcalloc(1, sizeof(*sm));
 
     *sm = (struct sm){
         .fabric = env->fabric, .port = env->port, .sender = env->sender, .jobs = env->jobs};
-    owned->hooks = env->hooks;
     sm->requests = requests_new(env->fabric, env->sender, env->guest);
-    sm->sweep = sweep_new(
-        sm, (struct sweep_hooks){sm, discovered, hosts_moved, verified, port_changed, trap});
-    sm->sa = sa_new(
-        &(struct sa_env){sm, env->hooks.context, env->hooks.reply, env->hooks.list_managers});
+    sm->sweep =
+        sweep_new(sm, (struct sweep_hooks){hooks->context, hooks->discovered, hooks->hosts_moved,
+                                           hooks->verified, port_changed, trap});
+    sm->sa = sa_new(&(struct sa_env){sm, hooks->context, hooks->reply, hooks->list_managers});
     for (int id = 0; id < FEATURE_COUNT; id++) {
         if (features[id]->state_size)
             sm->state[id] = xcalloc(1, features[id]->state_size);
         if (features[id]->open)
             features[id]->open(sm);
     }
-    owned->watcher = (struct fabric_watcher){.context = sm, .changed = record_changed};
-    fabric_watch(sm->fabric, &owned->watcher);
+    sm->watcher = (struct fabric_watcher){.context = sm, .changed = record_changed};
+    fabric_watch(sm->fabric, &sm->watcher);
     return sm;
 }
 
@@ -82,7 +51,7 @@ void sm_free(struct sm *sm)
         return;
     sm_step_down(sm);
     sweep_stop(sm->sweep);
-    fabric_unwatch(sm->fabric, &((struct owned_sm *)sm)->watcher);
+    fabric_unwatch(sm->fabric, &sm->watcher);
     for (int id = FEATURE_COUNT; id-- > 0;) {
         if (features[id]->close)
             features[id]->close(sm);

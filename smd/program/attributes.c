@@ -17,21 +17,15 @@ struct task {
     uint8_t wanted[SMP_DATA_SIZE];
 };
 
-/* Of one attribute of one port. */
+/* Of one attribute of one port. As the port's one job, they have one request outstanding. */
 struct blocks {
     struct port *port;
     const struct attribute *attribute;
     enum purpose purpose;
     bool unknown, any_unknown;
     struct task *tasks;
-    size_t count, capacity;
-};
-
-/* A port has at most one, which has one request outstanding. */
-struct attribute_job {
-    struct blocks blocks;
+    size_t count, capacity, at;
     size_t index; /* of the attribute, in the sweep's list */
-    size_t at;
     bool refused; /* some block so far */
 };
 
@@ -85,19 +79,15 @@ static uint32_t refusal_of(const struct port *port, const struct attribute *attr
 
 /* Comparing. */
 
-static bool is_confirmed(const struct blocks *blocks, const struct block *block)
-{
-    const struct attribute *attribute = blocks->attribute;
-
-    return memcmp(block->held, block->wanted, block->size) == 0 &&
-           !(attribute->uniform && blocks->port->refused & attribute->refusal);
-}
-
 void blocks_add(struct blocks *blocks, const struct block *block)
 {
     bool unknown = blocks->unknown || !block->held;
+    bool in_doubt =
+        blocks->attribute->uniform && blocks->port->refused & blocks->attribute->refusal;
 
-    if (blocks->purpose != TO_READ && (!block->wanted || (!unknown && is_confirmed(blocks, block))))
+    if (blocks->purpose != TO_READ &&
+        (!block->wanted ||
+         (!unknown && !in_doubt && memcmp(block->held, block->wanted, block->size) == 0)))
         return;
     blocks->count++;
     blocks->any_unknown |= unknown;
@@ -146,20 +136,19 @@ bool attributes_plan(struct port *port)
 
 /* Jobs. Each handler ends by going on with the job, or by ending it. */
 
-static void on_read(struct port *port, const struct mad_result *result);
-static void on_written(struct port *port, const struct mad_result *result);
+static answer_handler on_read, on_written;
 
-static void finish(struct attribute_job *job)
+static void finish(struct blocks *job)
 {
-    port_work(job->blocks.port)->job = NULL;
-    free(job->blocks.tasks);
+    port_work(job->port)->job = NULL;
+    free(job->tasks);
     free(job);
 }
 
 /* Some blocks may be new and some old. */
-static void abandon(struct attribute_job *job)
+static void abandon(struct blocks *job)
 {
-    attribute_forget(job->blocks.port, job->blocks.attribute);
+    attribute_forget(job->port, job->attribute);
     finish(job);
 }
 
@@ -168,53 +157,47 @@ static bool may_write(const struct port *port)
     return !sweep_of(device_of(port))->round.outdated && port_is_ready(port);
 }
 
-static struct task *task_of(const struct attribute_job *job)
+/* Sends the present task's Set if `handler` is on_written, and otherwise its Get. */
+static void send_request(struct blocks *job, answer_handler *handler)
 {
-    return &job->blocks.tasks[job->at];
+    const struct attribute *attribute = job->attribute;
+    const struct task *task = &job->tasks[job->at];
+    struct port *port = job->port;
+
+    if (job->purpose == TO_WRITE && !may_write(port))
+        abandon(job);
+    else if (handler == on_written)
+        ask_set(port, attribute->id, task->modifier, task->wanted, handler);
+    else if (attribute->modifier_to_read)
+        ask_get(port, attribute->id, attribute->modifier_to_read(port, task->modifier), handler);
+    else
+        ask_get(port, attribute->id, task->modifier, handler);
 }
 
-static void get(struct attribute_job *job, answer_handler *handler)
+static void begin_task(struct blocks *job)
 {
-    const struct attribute *attribute = job->blocks.attribute;
-    struct port *port = job->blocks.port;
-    uint32_t modifier = task_of(job)->modifier;
-
-    if (job->blocks.purpose == TO_WRITE && !may_write(port))
-        abandon(job);
-    else
-        ask_get(port, attribute->id,
-                attribute->modifier_to_read ? attribute->modifier_to_read(port, modifier)
-                                            : modifier,
-                handler);
-}
-
-static void set(struct attribute_job *job)
-{
-    if (!may_write(job->blocks.port))
-        abandon(job);
-    else
-        ask_set(job->blocks.port, job->blocks.attribute->id, task_of(job)->modifier,
-                task_of(job)->wanted, on_written);
+    port_work(job->port)->job = job;
+    send_request(job, job->tasks[job->at].read_first ? on_read : on_written);
 }
 
 /* Lists the job's attribute. Returns whether it has work, and counts as known from then on. */
-static bool take_up(struct attribute_job *job)
+static bool take_up(struct blocks *job)
 {
     job->at = 0;
     job->refused = false;
-    if (!list(&job->blocks, job->index) || job->blocks.count == 0)
+    if (!list(job, job->index) || job->count == 0)
         return false;
-    port_work(job->blocks.port)->unknown &= ~(1U << job->index);
+    port_work(job->port)->unknown &= ~(1U << job->index);
     return true;
 }
 
 /* From the job's attribute on, takes up the first of this stage that must be written. */
-static bool find_write(struct attribute_job *job)
+static bool find_write(struct blocks *job)
 {
-    const struct port *port = job->blocks.port;
+    const struct port *port = job->port;
     const struct attribute *attribute;
 
-    if (job->blocks.purpose != TO_WRITE || !may_write(port))
+    if (job->purpose != TO_WRITE || !may_write(port))
         return false;
     for (; (attribute = attributes_of(port)[job->index]); job->index++)
         if (attribute->stage == sweep_of(device_of(port))->round.phase->stage &&
@@ -223,24 +206,16 @@ static bool find_write(struct attribute_job *job)
     return false;
 }
 
-static void begin_task(struct attribute_job *job)
+static void next_task(struct blocks *job)
 {
-    if (task_of(job)->read_first)
-        get(job, on_read);
-    else
-        set(job);
-}
+    struct port *port = job->port;
 
-static void next_task(struct attribute_job *job)
-{
-    struct port *port = job->blocks.port;
-
-    if (++job->at < job->blocks.count && !(job->refused && job->blocks.attribute->uniform)) {
+    if (++job->at < job->count && !(job->refused && job->attribute->uniform)) {
         begin_task(job);
         return;
     }
-    if (job->blocks.purpose == TO_WRITE || job->blocks.attribute->need == NEED_OPTIONAL)
-        refusal_note(port, refusal_of(port, job->blocks.attribute), job->refused);
+    if (job->purpose == TO_WRITE || job->attribute->need == NEED_OPTIONAL)
+        refusal_note(port, refusal_of(port, job->attribute), job->refused);
     job->index++;
     if (find_write(job))
         begin_task(job);
@@ -248,86 +223,67 @@ static void next_task(struct attribute_job *job)
         finish(job);
 }
 
-static void start(const struct attribute_job *draft)
+static void take(const struct blocks *job, const struct mad_result *result)
 {
-    struct attribute_job *job = xmemdup(draft, sizeof(*draft));
-
-    port_work(job->blocks.port)->job = job;
-    begin_task(job);
-}
-
-static void take(const struct attribute_job *job, const struct mad_result *result)
-{
-    struct port *port = job->blocks.port;
+    struct port *port = job->port;
     uint8_t data[SMP_DATA_SIZE] = {0};
 
     if (result->outcome == MAD_ANSWERED)
-        memcpy(data, result->data,
-               job->blocks.attribute->amend ? sizeof(data) : task_of(job)->size);
-    device_of(port)->dirty |= job->blocks.attribute->take(port, task_of(job)->modifier, data);
+        memcpy(data, result->data, job->attribute->amend ? sizeof(data) : job->tasks[job->at].size);
+    device_of(port)->dirty |= job->attribute->take(port, job->tasks[job->at].modifier, data);
 }
 
 /* Whether the answer shows the block to be as wanted. If not, the task holds the Set for it. */
-static bool confirms(const struct attribute_job *job, const struct mad_result *result)
+static bool confirms(const struct blocks *job, const struct mad_result *result)
 {
-    struct task *task = task_of(job);
+    struct task *task = &job->tasks[job->at];
 
     if (result->outcome != MAD_ANSWERED)
         return false;
-    if (!job->blocks.attribute->amend)
+    if (!job->attribute->amend)
         return memcmp(result->data, task->wanted, task->size) == 0;
     memcpy(task->wanted, result->data, SMP_DATA_SIZE);
-    return !job->blocks.attribute->amend(job->blocks.port, task->modifier, task->wanted);
+    return !job->attribute->amend(job->port, task->modifier, task->wanted);
 }
 
-static void fail_port(struct attribute_job *job)
+static void do_without(struct blocks *job, const struct mad_result *result)
 {
-    port_fail(job->blocks.port, job->blocks.attribute->name);
-    abandon(job);
-}
-
-static void do_without(struct attribute_job *job, const struct mad_result *result)
-{
-    struct port *port = job->blocks.port;
+    struct port *port = job->port;
     bool was_set = result->request->method == METHOD_SET;
 
     if (result->outcome == MAD_REFUSED && was_set)
         log_limited(&view_of(port)->trouble_log, result->now, LEVEL_WARNING,
                     "%s refuses a change of %s", link_name(policy_of(device_of(port)), port).text,
-                    job->blocks.attribute->name);
+                    job->attribute->name);
     else if (result->outcome != MAD_LOST)
         take(job, result);
-    job->refused = job->blocks.purpose == TO_WRITE;
+    job->refused = job->purpose == TO_WRITE;
     next_task(job);
 }
 
-static void try_another_way(struct attribute_job *job)
-{
-    port_work(job->blocks.port)->unknown |= (unsigned)job->blocks.any_unknown << job->index;
-    if (take_up(job))
-        begin_task(job);
-    else
-        finish(job);
-}
-
 /* Deals with a result that neither tells what the port holds, nor may be taken to. */
-static bool went_wrong(struct attribute_job *job, const struct mad_result *result)
+static bool went_wrong(struct blocks *job, const struct mad_result *result)
 {
-    const struct attribute *attribute = job->blocks.attribute;
-    struct port *port = job->blocks.port;
+    const struct attribute *attribute = job->attribute;
+    struct port *port = job->port;
 
     if (result->outcome == MAD_ANSWERED)
         return false;
     if (result->outcome == MAD_REFUSED && attribute->fall_back &&
         attribute->fall_back(port, result->request)) {
-        try_another_way(job);
+        port_work(port)->unknown |= (unsigned)job->any_unknown << job->index;
+        if (take_up(job))
+            begin_task(job);
+        else
+            finish(job);
     } else if (attribute->need == NEED_OPTIONAL) {
         do_without(job, result);
     } else if (result->outcome == MAD_LOST || attribute->need == NEED_VITAL) {
         /* One loss proves nothing. */
         if (attribute->presumed && device_of(port)->failures > 0 && !result->abandoned)
             refusal_note(port, attribute->refusal, true);
-        fail_port(job);
+        port_fail(port, attribute->name);
+        abandon(job);
     } else {
         return false;
     }
@@ -336,24 +292,24 @@ static bool went_wrong(struct attribute_job *job, const struct mad_result *resul
 
 static void on_read(struct port *port, const struct mad_result *result)
 {
-    struct attribute_job *job = port_work(port)->job;
+    struct blocks *job = port_work(port)->job;
 
     if (went_wrong(job, result))
         return;
     take(job, result);
-    if (job->blocks.purpose == TO_READ || confirms(job, result)) {
+    if (job->purpose == TO_READ || confirms(job, result)) {
         next_task(job);
-    } else if (result->outcome != MAD_ANSWERED && job->blocks.attribute->amend) {
+    } else if (result->outcome != MAD_ANSWERED && job->attribute->amend) {
         job->refused = true; /* there is nothing to build a Set on */
         next_task(job);
     } else {
-        set(job);
+        send_request(job, on_written);
     }
 }
 
 static void on_read_back(struct port *port, const struct mad_result *result)
 {
-    struct attribute_job *job = port_work(port)->job;
+    struct blocks *job = port_work(port)->job;
 
     if (went_wrong(job, result))
         return;
@@ -364,45 +320,47 @@ static void on_read_back(struct port *port, const struct mad_result *result)
 
 static void on_written(struct port *port, const struct mad_result *result)
 {
-    struct attribute_job *job = port_work(port)->job;
+    struct blocks *job = port_work(port)->job;
 
     if (went_wrong(job, result))
         return;
     if (confirms(job, result)) {
         take(job, result);
         next_task(job);
-    } else if (job->blocks.attribute->need == NEED_WANTED) {
-        get(job, on_read_back);
-    } else if (job->blocks.attribute->need == NEED_OPTIONAL) {
+    } else if (job->attribute->need == NEED_WANTED) {
+        send_request(job, on_read_back);
+    } else if (job->attribute->need == NEED_OPTIONAL) {
         do_without(job, result);
     } else {
-        fail_port(job);
+        port_fail(port, job->attribute->name);
+        abandon(job);
     }
 }
 
 void attribute_read(struct port *port, const struct attribute *attribute)
 {
-    struct attribute_job job = {{.port = port, .purpose = TO_READ},
-                                .index = index_of(port, attribute)};
+    struct blocks job = {.port = port, .purpose = TO_READ, .index = index_of(port, attribute)};
 
     if (!port_work(port)->job && attribute_is_unknown(port, attribute) && take_up(&job))
-        start(&job);
+        begin_task(xmemdup(&job, sizeof(job)));
 }
 
 void attributes_write(struct device *device)
 {
     FOR_EACH_PORT (port, device) {
-        struct attribute_job job = {.blocks = {.port = port, .purpose = TO_WRITE}};
+        struct blocks job = {.port = port, .purpose = TO_WRITE};
 
         if (find_write(&job))
-            start(&job);
+            begin_task(xmemdup(&job, sizeof(job)));
     }
 }
 
 void attributes_forget(struct port *port)
 {
+    port_work(port)->unknown = UINT16_MAX;
     for (const struct attribute *const *each = attributes_of(port); *each; each++)
-        attribute_forget(port, *each);
+        if ((*each)->forget)
+            (*each)->forget(port);
 }
 
 void attributes_audit(struct device *device)

@@ -14,29 +14,6 @@ bool hazard_holds_back(const struct port *port, enum hazard hazard)
     return held >> hazard & 1;
 }
 
-void hazards_keep_port_info(const struct port *port, uint8_t *wanted)
-{
-    static const struct {
-        enum hazard hazard;
-        ib_field field;
-    } fields[] = {
-        {HAZARD_M_KEY, PI_M_KEY},
-        {HAZARD_M_KEY, PI_M_KEY_LEASE},
-        {HAZARD_M_KEY, PI_M_KEY_PROTECTION},
-        {HAZARD_PROTECTION_LOSS, PI_M_KEY_PROTECTION},
-        {HAZARD_PROTECTION_LOSS, PI_ENFORCE_INBOUND},
-        {HAZARD_PROTECTION_LOSS, PI_ENFORCE_OUTBOUND},
-        {HAZARD_LINK_RESET, PI_NEIGHBOR_MTU},
-        {HAZARD_LINK_RESET, PI_OPERATIONAL_VLS},
-    };
-
-    if (!port->hazards && !port_work(port)->unexamined)
-        return;
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        if (hazard_holds_back(port, fields[i].hazard))
-            ib_set(wanted, fields[i].field, ib_get(port->info, fields[i].field));
-}
-
 void hazards_set_standing(struct port *port, hazard_set standing)
 {
     struct device *device = device_of(port);
@@ -96,42 +73,19 @@ static uint64_t cause_of(const struct sweep *sweep, enum hazard hazard)
     return cause;
 }
 
-static hazard_set note_causes(struct sweep *sweep)
+void hazards_follow_policy(struct sweep *sweep, bool is_first)
 {
-    hazard_set changed = 0;
+    struct hazards *hazards = &sweep->tenure.hazards;
 
     for (int hazard = 0; hazard < HAZARD_COUNT; hazard++) {
         uint64_t cause = cause_of(sweep, hazard);
 
-        changed |= (hazard_set)(cause != sweep->tenure.hazards.causes[hazard]) << hazard;
-        sweep->tenure.hazards.causes[hazard] = cause;
+        if (!is_first && cause != hazards->causes[hazard]) {
+            hazards->released |= 1U << hazard;
+            hazards->resetting_links |= hazard == HAZARD_LINK_RESET;
+        }
+        hazards->causes[hazard] = cause;
     }
-    return changed;
-}
-
-void hazards_begin_tenure(struct sweep *sweep)
-{
-    note_causes(sweep);
-}
-
-void hazards_follow_policy(struct sweep *sweep)
-{
-    hazard_set changed = note_causes(sweep);
-
-    sweep->tenure.hazards.released |= changed;
-    sweep->tenure.hazards.resetting_links |= changed >> HAZARD_LINK_RESET & 1;
-}
-
-static void raise_alarm(struct sweep *sweep, enum hazard hazard, size_t standing)
-{
-    const struct finding *finding = &sweep->tenure.hazards.found[hazard];
-
-    alarm_raise(&sweep->fabric->alarms, &takeover_hazard_alarm, hazard,
-                "%s (%zu) %s in accept_hazards: %s", hazard_names[hazard],
-                standing ? standing : finding->count,
-                standing ? "is left as it was found, until it is mended or"
-                         : "could not wait; end this alarm by naming it",
-                finding->examples[0]);
 }
 
 void hazards_review(struct sweep *sweep)
@@ -144,14 +98,21 @@ void hazards_review(struct sweep *sweep)
         any_found |= hazards->found[hazard].count > 0;
     if (!any_found)
         return;
-    for (size_t i = 0; i < sweep->view->all.count; i++)
-        FOR_EACH_PORT (port, sweep->view->all.items[i])
+    FOR_EACH_LISTED (device, &sweep->view->all)
+        FOR_EACH_PORT (port, device)
             for (int hazard = 0; port->hazards >> hazard && hazard < HAZARD_COUNT; hazard++)
                 standing[hazard] += port->hazards >> hazard & 1;
     for (int hazard = 0; hazard < HAZARD_COUNT; hazard++) {
-        if (hazards->found[hazard].count && !(sweep->accepted >> hazard & 1) &&
+        const struct finding *finding = &hazards->found[hazard];
+
+        if (finding->count && !(sweep->accepted >> hazard & 1) &&
             (standing[hazard] || hazards->incurred >> hazard & 1))
-            raise_alarm(sweep, hazard, standing[hazard]);
+            alarm_raise(&sweep->fabric->alarms, &takeover_hazard_alarm, hazard,
+                        "%s (%zu) %s in accept_hazards: %s", hazard_names[hazard],
+                        standing[hazard] ? standing[hazard] : finding->count,
+                        standing[hazard] ? "is left as it was found, until it is mended or"
+                                         : "could not wait; end this alarm by naming it",
+                        finding->examples[0]);
         else
             alarm_clear(&sweep->fabric->alarms, &takeover_hazard_alarm, hazard);
     }

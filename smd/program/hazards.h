@@ -8,8 +8,6 @@
 #include "smd/program/state.h"
 
 bool hazard_holds_back(const struct port *port, enum hazard hazard);
-/* Takes what is held back out of a wanted PortInfo. */
-void hazards_keep_port_info(const struct port *port, uint8_t *wanted);
 
 /* `harm` follows the port's name in messages. With NULL, the hazard does not stand there. */
 void hazard_judge(struct port *port, enum hazard hazard, const char *harm);
@@ -19,7 +17,7 @@ void hazards_set_standing(struct port *port, hazard_set standing);
 void hazard_incur(struct port *port, enum hazard hazard, const char *harm);
 void hazards_forget(struct port *port);
 
-void hazards_begin_tenure(struct sweep *sweep);
-void hazards_follow_policy(struct sweep *sweep);
+/* Any policy but a tenure's first releases the hazards whose causes it changes. */
+void hazards_follow_policy(struct sweep *sweep, bool is_first);
 /* Raises and clears the alarms. */
 void hazards_review(struct sweep *sweep);

@@ -1,21 +1,92 @@
 #include "smd/program/phases.h"
 
 #include "smd/program/attributes.h"
-#include "smd/program/copy.h"
 #include "smd/program/hazards.h"
-#include "smd/program/intent.h"
 #include "smd/program/ports.h"
 #include "smd/program/publish.h"
 #include "smd/program/refusals.h"
 #include "smd/program/reregistration.h"
+#include "smd/program/round.h"
 #include "smd/program/switches.h"
-#include "smd/program/takeover.h"
 #include "smd/program/wanted.h"
 #include "smd/topology/look.h"
 #include "smd/topology/reach.h"
-#include "smd/topology/trouble.h"
 
 #define SEQUELS_MAX 5
+
+/* A takeover points the fabric at this master before anything is committed. */
+
+static void prepare_takeover(struct sweep *sweep)
+{
+    uint16_t moving = sweep->fabric->policy->master_sm_lid;
+
+    sweep->tenure.sm_lid = moving ? moving : device_work(sweep->view->own)->lids.lid;
+    FOR_EACH_LISTED (device, &sweep->view->all) {
+        if (device_work(device)->lids.lid)
+            sweep->tenure.linear_top =
+                MAX(sweep->tenure.linear_top, lid_range_end(device_work(device)->lids) - 1);
+        /* A master that came and went may have left its own LID, and never published that. */
+        if (!moving && device->end->known)
+            seen(device->end)->marks |= MARK_CONFIRM;
+        if (moving && device_work(device)->lids.lid == moving)
+            device_want(device, LOOK_PORTS);
+    }
+    device_want(sweep->view->own, LOOK_PORTS);
+}
+
+static void check_switch(struct device *device)
+{
+    if (is_switch(device->end))
+        device_inspect(device, LOOK_CHECK);
+}
+
+/* Hosts need not wait for a commit if the routes that the replica holds still lead to us. */
+static bool may_point_early(const struct sweep *sweep)
+{
+    return takeover_inherits(sweep) && !sweep->tenure.doubting &&
+           !(sweep->view->news & NEWS_SWITCHES) && !reach_is_isolated(sweep->view) &&
+           port_lid(sweep->view->own->end) == sweep->tenure.sm_lid &&
+           !sweep->fabric->policy->master_sm_lid &&
+           port_state(sweep->view->own->end) == PORT_ACTIVE;
+}
+
+static void point_host(struct device *device)
+{
+    if (!is_switch(device->end) && is_reachable(device))
+        ports_point(device);
+}
+
+static bool may_claim_switches(const struct sweep *sweep)
+{
+    return takeover_inherits(sweep) && !reach_is_isolated(sweep->view);
+}
+
+/* A switch's traps have gone astray until now, so its PortStateChange is read again. */
+static void claim_switch(struct device *device)
+{
+    if (is_switch(device->end) && device_needs_pointing(device) && is_reachable(device)) {
+        ports_point(device);
+        check_switch(device);
+    }
+}
+
+/* Hosts need not wait for the round that takes master_sm_lid from the old master's port. */
+static bool has_moved_lid(const struct sweep *sweep)
+{
+    return takeover_inherits(sweep) && !sweep->tenure.doubting && !round_has_sequel(sweep) &&
+           sweep->fabric->policy->master_sm_lid &&
+           port_lid(sweep->view->own->end) == sweep->tenure.sm_lid;
+}
+
+static void announce_if_pointed(struct sweep *sweep)
+{
+    FOR_EACH_LISTED (device, &sweep->view->all)
+        if (device_needs_pointing(device) && !device->failure && !device_is_silent(device) &&
+            is_reachable(device))
+            return;
+    if (sweep_take_owed(sweep, OWED_HOSTS_MOVED))
+        sweep->owner.hosts_moved(sweep->owner.context);
+}
 
 /* Looking. */
 
@@ -43,9 +114,15 @@ static void begin_looking(struct sweep *sweep)
     look_begin(sweep->view, sweep->round.full);
 }
 
+/*
+ * A takeover moves master_sm_lid before it asks anything of another manager's port, which may be
+ * dead. That port can keep the LID for one more round, because no route leads there any longer.
+ */
 static bool look(struct sweep *sweep)
 {
-    return look_step(sweep->view, takeover_moving_lid(sweep));
+    bool moves = sweep->view->duty == DUTY_TAKEOVER && !sweep->tenure.doubting;
+
+    return look_step(sweep->view, moves ? sweep->fabric->policy->master_sm_lid : 0);
 }
 
 static void note_isolation(struct sweep *sweep)
@@ -79,16 +156,13 @@ static void dismiss_unchanged(struct device_list *list)
 {
     size_t kept = 0;
 
-    for (size_t i = 0; i < list->count; i++) {
-        struct device *device = list->items[i];
-
+    FOR_EACH_LISTED (device, list)
         if (device->enrolment == ENROLLED_TO_CHECK && !device->due && !device->dirty &&
             !device_work(device)->unsettled && !device->distrusted && !device->reported &&
             !device->failures && !device->misses && !device_needs_pointing(device))
             judge(device);
         else
             list->items[kept++] = device;
-    }
     list->count = kept;
 }
 
@@ -103,7 +177,7 @@ static void conclude_looking(struct sweep *sweep)
         look_prune(view);
     dismiss_unchanged(&view->enrolled);
     if (!sweep_is_leading(sweep)) {
-        tenure_enter(sweep, TENURE_NONE);
+        sweep->view->duty = DUTY_NONE;
         sweep->surveyed_at = view->now;
         view->news |= NEWS_MANAGERS;
     }
@@ -198,16 +272,15 @@ static void announce_subnet_up(const struct sweep *sweep)
 static void conclude(struct sweep *sweep)
 {
     struct sweep_tenure *tenure = &sweep->tenure;
-    struct device_list *enrolled = &sweep->view->enrolled;
 
-    for (size_t i = 0; i < enrolled->count; i++)
-        judge(enrolled->items[i]);
-    enrolled->count = 0;
+    FOR_EACH_LISTED (device, &sweep->view->enrolled)
+        judge(device);
+    sweep->view->enrolled.count = 0;
     if (!round_is_routine(sweep))
         hazards_review(sweep);
     sweep->sweeps += sweep->round.eventful;
-    if (tenure->state == TENURE_TAKING_OVER) {
-        tenure_enter(sweep, TENURE_STEADY);
+    if (sweep->view->duty == DUTY_TAKEOVER) {
+        sweep->view->duty = DUTY_SERVICE;
         tenure->owed |= OWED_PLAN; /* for what was put off to let hosts move sooner */
     }
 
@@ -216,10 +289,11 @@ static void conclude(struct sweep *sweep)
         return;
     tenure->sequels = 0;
     tenure->hazards.resetting_links = false;
-    tenure_enter(sweep, TENURE_STEADY);
+    sweep->view->duty = DUTY_SERVICE;
     if (sweep_take_owed(sweep, OWED_SUBNET_UP))
         announce_subnet_up(sweep);
-    takeover_announce(sweep);
+    if (sweep_take_owed(sweep, OWED_HOSTS_MOVED))
+        sweep->owner.hosts_moved(sweep->owner.context);
     if (tenure->doubting && !owes_full_look(sweep)) {
         tenure->doubting = tenure->hazards.inheriting = false;
         if (sweep_take_owed(sweep, OWED_PUT_OFF))
@@ -230,16 +304,14 @@ static void conclude(struct sweep *sweep)
 
 static const struct phase core_phases[] = {
     {STAGE_LOAD, "loading", .step = copy_load, .reads_only = true},
-    {STAGE_LOAD, "taking over", takeover_inherits, takeover_prepare, takeover_check_switch,
+    {STAGE_LOAD, "taking over", takeover_inherits, prepare_takeover, check_switch,
      .everyone = true},
     {STAGE_MARK, "discovering", owes_full_look, begin_full_look, mark_everything, .everyone = true,
      .reads_only = true},
     {STAGE_LOOK, "discovering", .begin = begin_looking, .step = look, .reads_only = true},
-    {STAGE_CLAIM, "moving hosts", takeover_may_point_early, .visit = takeover_point_host,
-     .everyone = true},
-    {STAGE_CLAIM, "taking over", takeover_may_claim_switches, .visit = takeover_claim_switch,
-     .everyone = true},
-    {STAGE_CLAIM, "taking over", takeover_may_point_early, .end = takeover_announce_if_pointed},
+    {STAGE_CLAIM, "moving hosts", may_point_early, .visit = point_host, .everyone = true},
+    {STAGE_CLAIM, "taking over", may_claim_switches, .visit = claim_switch, .everyone = true},
+    {STAGE_CLAIM, "taking over", may_point_early, .end = announce_if_pointed},
     {STAGE_CLAIM, "discovering", .end = conclude_looking, .reads_only = true},
     {STAGE_ENROL, "assigning LIDs", .begin = begin_planning},
     {STAGE_PLAN, "planning", .visit = plan},
@@ -257,52 +329,38 @@ static const struct phase core_phases[] = {
     {STAGE_ACTIVATE, "activating links", round_is_eventful, .visit = ports_activate_near},
     {STAGE_ACTIVATE, "activating hosts", round_is_eventful, .visit = ports_activate_host},
     {STAGE_POINT, "moving hosts", round_is_eventful, .visit = ports_point},
-    {STAGE_POINT, "moving hosts", takeover_has_moved_lid, .end = takeover_announce_if_pointed},
+    {STAGE_POINT, "moving hosts", has_moved_lid, .end = announce_if_pointed},
     {STAGE_SETTLE, "publishing", round_is_eventful, .visit = settle},
     {STAGE_SETTLE, "publishing", .end = conclude},
     {0},
 };
 
-struct phase_list {
-    struct phase *items;
-    size_t count, capacity;
-};
-
-static void append(struct phase_list *list, struct phase phase)
-{
-    list->items = grow(list->items, &list->capacity, list->count + 1, sizeof(phase));
-    list->items[list->count++] = phase;
-}
-
-static void append_stage(struct phase_list *list, const struct phase *phases, enum stage stage)
+static void add_stage(struct sweep *sweep, size_t *count, const struct phase *phases,
+                      enum stage stage)
 {
     for (; phases->stage; phases++)
-        if (phases->stage == stage)
-            append(list, *phases);
+        if (phases->stage == stage) {
+            assert(*count < PHASES_MAX);
+            sweep->phases[(*count)++] = *phases;
+        }
 }
 
-static bool has_attributes(const struct sweep *sweep, enum stage stage)
+void phases_gather(struct sweep *sweep)
 {
-    for (const struct attribute *const *each = sweep->attributes; *each; each++)
-        if ((*each)->stage == stage)
-            return true;
-    return false;
-}
-
-struct phase *phases_list(const struct sweep *sweep)
-{
-    struct phase_list list = {0};
+    size_t count = 0;
 
     for (enum stage stage = STAGE_LOAD; stage < STAGE_END; stage++) {
-        append_stage(&list, core_phases, stage);
+        const char *name = stage == STAGE_LINKS ? "configuring links" : "writing port tables";
+        const struct phase writing[2] = {
+            {stage, name, round_is_eventful, .visit = attributes_write}};
+        const struct attribute *const *attribute = sweep->attributes;
+
+        add_stage(sweep, &count, core_phases, stage);
         FOR_EACH_PROGRAM_HOOK (hooks, sweep, phases)
-            append_stage(&list, hooks->phases, stage);
-        if (has_attributes(sweep, stage))
-            append(&list, (struct phase){stage,
-                                         stage == STAGE_LINKS ? "configuring links"
-                                                              : "writing port tables",
-                                         round_is_eventful, .visit = attributes_write});
+            add_stage(sweep, &count, hooks->phases, stage);
+        while (*attribute && (*attribute)->stage != stage)
+            attribute++;
+        if (*attribute)
+            add_stage(sweep, &count, writing, stage);
     }
-    append(&list, (struct phase){0});
-    return list.items;
 }

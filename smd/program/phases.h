@@ -3,5 +3,5 @@
 
 #include "smd/program/state.h"
 
-/* All the phases of a round, the features' among them, in order. Ends with zeros; to be freed. */
-struct phase *phases_list(const struct sweep *sweep);
+/* Lists all the phases of a round in the sweep, the features' among them, in order. */
+void phases_gather(struct sweep *sweep);

@@ -5,7 +5,6 @@
 #include "smd/program/wanted.h"
 #include "smd/topology/links.h"
 #include "smd/topology/observe.h"
-#include "smd/topology/trouble.h"
 
 void port_fail(struct port *port, const char *what)
 {
@@ -98,6 +97,28 @@ static void reset_link(struct port *port)
     set(port, data, on_reset);
 }
 
+static bool can_reregister(const struct device *device)
+{
+    return port_capabilities(device->end) & CAP_CLIENT_REREGISTER &&
+           !policy_of(device)->no_clients_rereg;
+}
+
+/* Linux on mlx4 and mlx5 notices a new SM only when it is told to reregister. */
+static void note_new_sm(struct port *port, const uint8_t *data)
+{
+    if (port_is_end(port) && port_state(port) == PORT_ACTIVE &&
+        ib_get(data, PI_SM_LID) != ib_get(port->info, PI_SM_LID))
+        port->owes_reregistration = true;
+}
+
+/* A port that is not yet active has nothing to rejoin, so it is told with the prefix itself. */
+static void tell_of_prefix(const struct port *port, uint8_t *data)
+{
+    if (port_is_end(port) && port_state(port) != PORT_ACTIVE && can_reregister(device_of(port)) &&
+        gets_new_prefix(port))
+        ib_set(data, PI_CLIENT_REREGISTER, 1);
+}
+
 static void configure(struct port *port);
 
 static void on_read_to_configure(struct port *port, const struct mad_result *result)
@@ -161,7 +182,8 @@ static void configure(struct port *port)
         get(port, on_read_to_configure);
     } else {
         wanted_to_wire(port, data);
-        reregistration_add_to_parameters(port, data);
+        note_new_sm(port, data);
+        tell_of_prefix(port, data);
         set(port, data, on_configured);
     }
 }
@@ -293,26 +315,29 @@ void ports_activate_host(struct device *device)
         move(device->end, PORT_ACTIVE);
 }
 
-static bool is_running(const struct device *device)
-{
-    return has_its_lid(device) &&
-           (is_switch(device->end) || port_state(device->end) == PORT_ACTIVE);
-}
-
 bool device_needs_pointing(const struct device *device)
 {
     const struct port *port = device->end;
 
-    return is_running(device) && sweep_of(device)->tenure.sm_lid &&
+    return has_its_lid(device) && (is_switch(port) || port_state(port) == PORT_ACTIVE) &&
+           sweep_of(device)->tenure.sm_lid &&
            (is_marked(port, MARK_CONFIRM) || port->owes_reregistration ||
             ib_get(port->info, PI_SM_LID) != sweep_of(device)->tenure.sm_lid);
 }
 
 static void on_pointed(struct port *port, const struct mad_result *result)
 {
+    struct sm *sm = view_of(port)->sm;
+
     if (!take(port, result))
         return;
-    reregistration_confirm(device_of(port), result->request->data);
+    if (ib_get(result->request->data, PI_CLIENT_REREGISTER)) {
+        sm->needs_step = true;
+        FOR_EACH_PROGRAM_HOOK (hooks, sm->sweep, told_to_reregister)
+            hooks->told_to_reregister(sm, port->guid);
+    }
+    device_of(port)->dirty |= port->owes_reregistration;
+    port->owes_reregistration = false;
     if (device_needs_pointing(device_of(port)))
         port_fail(port, "MasterSMLID");
 }
@@ -328,7 +353,10 @@ void ports_point(struct device *device)
     struct port *port = device->end;
     uint8_t data[PORT_INFO_SIZE];
 
-    reregistration_waive(device);
+    if (port->owes_reregistration && !can_reregister(device)) {
+        port->owes_reregistration = false;
+        device->dirty = true;
+    }
     if (!device_needs_pointing(device) || !is_current(port))
         return;
     if (!is_fresh(port) || is_marked(port, MARK_CONFIRM)) {
@@ -337,6 +365,11 @@ void ports_point(struct device *device)
     }
     echo(port, data);
     ib_set(data, PI_SM_LID, sweep_of(device)->tenure.sm_lid);
-    reregistration_add_to_sm_lid(device, data);
+    note_new_sm(port, data);
+    if (port->owes_reregistration && can_reregister(device)) {
+        ib_set(data, PI_CLIENT_REREGISTER, 1);
+        FOR_EACH_PROGRAM_HOOK (hooks, sweep_of(device), telling_to_reregister)
+            hooks->telling_to_reregister(device->view->sm, port->guid);
+    }
     set(port, data, on_pointed);
 }

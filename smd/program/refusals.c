@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "smd/program/attributes.h"
-#include "smd/topology/trouble.h"
 
 #define RETRY_FIRST SECOND
 #define RETRY_LAST (30 * SECOND)
@@ -29,18 +28,11 @@ static const char *name_of(const struct sweep *sweep, uint32_t refusal)
     for (const struct attribute *const *each = sweep->attributes; *each; each++)
         if ((*each)->refusal == refusal)
             return (*each)->name;
-    switch (refusal) {
-    case REFUSED_LFT:
-        return "unicast table";
-    case REFUSED_MFT:
-        return "multicast table";
-    case REFUSED_SWITCH_INFO:
-        return "SwitchInfo";
-    case REFUSED_PORT_INFO:
-        return "PortInfo";
-    default:
-        return "attribute of a later release";
-    }
+    return refusal == REFUSED_LFT           ? "unicast table"
+           : refusal == REFUSED_MFT         ? "multicast table"
+           : refusal == REFUSED_SWITCH_INFO ? "SwitchInfo"
+           : refusal == REFUSED_PORT_INFO   ? "PortInfo"
+                                            : "attribute of a later release";
 }
 
 static struct name names_of(const struct sweep *sweep, uint32_t refused)
@@ -93,8 +85,7 @@ usec_t refusals_retry(struct sweep *sweep)
 
     if (sweep->view->now < backoff->at)
         return backoff->at;
-    for (size_t i = 0; i < sweep->view->all.count; i++) {
-        struct device *device = sweep->view->all.items[i];
+    FOR_EACH_LISTED (device, &sweep->view->all) {
         uint32_t refused = 0;
 
         FOR_EACH_PORT (port, device) {

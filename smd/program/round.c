@@ -2,35 +2,13 @@
 
 #include "smd/topology/reach.h"
 
-static void enter(struct sweep *sweep, const struct phase *phase)
-{
-    sweep->round.phase = phase->stage ? phase : NULL;
-    sweep->round.begun = false;
-    sweep->round.cursor = 0;
-}
+#define LATE_AFTER (100 * MSEC)
 
 void round_start(struct sweep *sweep)
 {
     sweep->round = (struct round){.phase = sweep->phases};
     sweep->tenure.owed &= ~OWED_ROUND;
     view_begin_pass(sweep->view);
-}
-
-void round_resume_survey(struct sweep *sweep)
-{
-    sweep->round = (struct round){.phase = sweep->phases};
-    while (!round_is_past_looking(sweep))
-        sweep->round.phase++;
-}
-
-/* The devices stay enrolled for the next round, which reads again whatever is still owed. */
-static void break_off(struct sweep *sweep)
-{
-    if (!sweep->view->isolated)
-        sweep->tenure.owed |= OWED_ROUND;
-    if (sweep->round.eventful)
-        sweep->tenure.owed |= OWED_ROUTES;
-    sweep->round.phase = NULL;
 }
 
 enum progress {
@@ -80,13 +58,6 @@ static enum progress run_phase(struct sweep *sweep, const struct phase *phase, s
     return PHASE_DONE;
 }
 
-/* Reading is of use whatever is wanted, so only the later phases are broken off. */
-static bool must_break_off(const struct sweep *sweep)
-{
-    return round_is_past_looking(sweep) &&
-           (sweep->round.outdated || sweep->view->isolated || reach_is_isolated(sweep->view));
-}
-
 bool round_step(struct sweep *sweep)
 {
     struct slice slice = {0}, phases = {0};
@@ -95,21 +66,86 @@ bool round_step(struct sweep *sweep)
     while (sweep->round.phase) {
         const struct phase *phase = sweep->round.phase;
 
-        if (sweep->tenure.state == TENURE_NONE) {
+        if (sweep->view->duty == DUTY_NONE) {
             sweep->round.phase = NULL;
-        } else if (must_break_off(sweep)) {
+        } else if (round_is_past_looking(sweep) &&
+                   (sweep->round.outdated || sweep->view->isolated ||
+                    reach_is_isolated(sweep->view))) {
+            /* Reading is of use whatever is wanted. The devices stay enrolled for the next round.
+             */
             if (sweep->view->queries)
                 return false;
-            break_off(sweep);
+            sweep->tenure.owed |= (sweep->view->isolated ? 0 : OWED_ROUND) |
+                                  (sweep->round.eventful ? OWED_ROUTES : 0);
+            sweep->round.phase = NULL;
         } else {
             enum progress progress = run_phase(sweep, phase, &slice);
 
             if (progress != PHASE_DONE)
                 return progress == PHASE_YIELDING;
-            enter(sweep, phase + 1);
+            sweep->round.phase = phase[1].stage ? phase + 1 : NULL;
+            sweep->round.begun = false;
+            sweep->round.cursor = 0;
             if (!slice_has_time(&phases))
                 return true;
         }
     }
     return false;
+}
+
+void intent_mark(struct sweep *sweep)
+{
+    struct promises *promises = &sweep->tenure.promises;
+
+    if (sweep->view->duty == DUTY_DISCOVERY)
+        sweep->view->duty = DUTY_BRING_UP;
+    sweep->view->news |= NEWS_EVENT;
+    sweep->round.mark = journal_mark(&sweep->fabric->journal);
+    sweep->round.late_at = sweep->view->now + LATE_AFTER;
+    if (promises->unmarked)
+        promises->mark = sweep->round.mark;
+    promises->unmarked = false;
+}
+
+static bool is_safe(const struct sweep *sweep)
+{
+    const struct journal *journal = &sweep->fabric->journal;
+
+    return journal_replicated(journal, sweep->round.mark) &&
+           (!sweep->round.writes_ports || journal_committed(journal, sweep->tenure.promises.mark));
+}
+
+bool intent_is_safe_or_late(struct sweep *sweep)
+{
+    return is_safe(sweep) || (sweep->view->now >= sweep->round.late_at &&
+                              journal_replicated(&sweep->fabric->journal, sweep->round.mark));
+}
+
+/* Before bring-up there is nothing to repair, and routes must not leave a port's LID behind. */
+bool intent_lets_routes_go_ahead(const struct sweep *sweep)
+{
+    return sweep->round.eventful && !is_safe(sweep) && subnet_is_up(sweep) &&
+           !sweep->round.moves_lids;
+}
+
+/*
+ * News from the fabric may call for another repair, and so breaks the round off. Once the promises
+ * that were first put off are on disk, it does not, or a stream of new hosts would never come up.
+ */
+bool intent_await(struct sweep *sweep)
+{
+    struct promises *promises = &sweep->tenure.promises;
+
+    if (is_safe(sweep)) {
+        promises->put_off_mark = 0;
+        return true;
+    }
+    if (!round_has_sequel(sweep) || !intent_lets_routes_go_ahead(sweep))
+        return false;
+    if (!promises->put_off_mark)
+        promises->put_off_mark = promises->mark;
+    if (journal_committed(&sweep->fabric->journal, promises->put_off_mark))
+        return false;
+    sweep->round.outdated = true;
+    return true;
 }

@@ -1,15 +1,9 @@
 #include "smd/program/state.h"
 
-void tenure_enter(struct sweep *sweep, enum tenure_state state)
+bool takeover_inherits(const struct sweep *sweep)
 {
-    static const enum view_duty duties[] = {
-        [TENURE_NONE] = DUTY_SURVEY,          [TENURE_SURVEY] = DUTY_SURVEY,
-        [TENURE_DISCOVERING] = DUTY_BRING_UP, [TENURE_BRINGING_UP] = DUTY_BRING_UP,
-        [TENURE_TAKING_OVER] = DUTY_TAKEOVER, [TENURE_STEADY] = DUTY_SERVICE,
-    };
-
-    sweep->tenure.state = state;
-    sweep->view->duty = duties[state];
+    return sweep->view->duty == DUTY_TAKEOVER && !(sweep->tenure.owed & OWED_FULL_LOOK) &&
+           sweep->view->own;
 }
 
 void sweep_owe(struct sweep *sweep, unsigned work)

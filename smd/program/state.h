@@ -9,10 +9,11 @@
 #include "smd/topology/ask.h"
 
 #define ATTRIBUTES_MAX 14
+#define PHASES_MAX 80
 
 /* What the sweep keeps with each port of the view. */
 struct port_work {
-    struct attribute_job *job;
+    struct blocks *job;
     uint32_t failed_in;         /* the pass in which it could not be programmed */
     uint16_t unknown;           /* a bit for each attribute that must be read again */
     uint8_t next_state;         /* that it is being read for */
@@ -26,15 +27,6 @@ struct device_work {
     uint32_t doubts;       /* one more than the tenure's, when it was last told to reregister */
     bool unsettled;        /* as in its node */
     bool refusals_changed; /* its alarm is out of date */
-};
-
-enum tenure_state {
-    TENURE_NONE,
-    TENURE_SURVEY,      /* no master's: it only looks */
-    TENURE_DISCOVERING, /* in doubt from the start, and it has published nothing yet */
-    TENURE_BRINGING_UP,
-    TENURE_TAKING_OVER, /* the first round of a master that trusts the replica */
-    TENURE_STEADY,
 };
 
 /* Work that is owed. Whoever does it clears its bit. */
@@ -93,7 +85,6 @@ struct hazards {
 
 /* Zeroed whole when the sweep stops. A survey has one too. */
 struct sweep_tenure {
-    enum tenure_state state;
     unsigned owed;
     usec_t began_at;
     bool doubting;
@@ -125,7 +116,7 @@ struct sweep {
     /* What features have declared. Each list ends with NULL or zeros. */
     const struct program_hooks *hooks[FEATURE_COUNT + 1];
     const struct attribute *attributes[ATTRIBUTES_MAX + 1];
-    struct phase *phases;
+    struct phase phases[PHASES_MAX + 1];
 
     struct fabric_watcher watcher;
     const struct policy *policy_seen;
@@ -166,18 +157,18 @@ static inline void *sweep_part(const struct sweep *sweep, enum feature_id featur
 
 static inline bool sweep_is_leading(const struct sweep *sweep)
 {
-    return sweep->tenure.state > TENURE_SURVEY;
+    return sweep->view->duty > DUTY_SURVEY;
 }
 
 static inline bool subnet_is_up(const struct sweep *sweep)
 {
-    return sweep->tenure.state >= TENURE_TAKING_OVER;
+    return sweep->view->duty >= DUTY_TAKEOVER;
 }
 
 /* Whether what can wait should, so that hosts move to this master sooner. */
 static inline bool hosts_come_first(const struct sweep *sweep)
 {
-    return sweep->tenure.state == TENURE_TAKING_OVER || sweep->tenure.doubting;
+    return sweep->view->duty == DUTY_TAKEOVER || sweep->tenure.doubting;
 }
 
 /* Whether only the clock has asked for the present or the next round. */
@@ -186,7 +177,8 @@ static inline bool round_is_routine(const struct sweep *sweep)
     return !(sweep->view->news & NEWS_EVENT);
 }
 
-void tenure_enter(struct sweep *sweep, enum tenure_state state);
+/* Whether the round is a takeover's, and trusts the replica. */
+bool takeover_inherits(const struct sweep *sweep);
 
 /* For an event: a set of enum owed. */
 void sweep_owe(struct sweep *sweep, unsigned work);

@@ -3,9 +3,9 @@
 #include "smd/core/cluster.h"
 #include "smd/core/policy.h"
 #include "smd/program/attributes.h"
-#include "smd/program/copy.h"
 #include "smd/program/hazards.h"
 #include "smd/program/phases.h"
+#include "smd/program/publish.h"
 #include "smd/program/round.h"
 #include "smd/program/timers.h"
 #include "smd/topology/links.h"
@@ -30,7 +30,7 @@ static void on_record(void *context, uint8_t table, const uint8_t *key, bool era
         return;
     sweep->tenure.promises.unmarked |= sweep->fabric->tables[table]->is_promise;
     if (table == TABLE_POLICY)
-        hazards_follow_policy(sweep);
+        hazards_follow_policy(sweep, false);
     if (table == TABLE_POLICY || table == TABLE_CLUSTER_NODES)
         sweep_replan(sweep);
 }
@@ -52,7 +52,7 @@ static void gather_features(struct sweep *sweep)
             sweep->attributes[attributes++] = *each;
         }
     }
-    sweep->phases = phases_list(sweep);
+    phases_gather(sweep);
 }
 
 struct sweep *sweep_new(struct sm *sm, struct sweep_hooks hooks)
@@ -76,7 +76,6 @@ void sweep_free(struct sweep *sweep)
     view_free(sweep->view);
     for (int id = 0; id < FEATURE_COUNT; id++)
         free(sweep->parts[id]);
-    free(sweep->phases);
     free(sweep->missing);
     free(sweep);
 }
@@ -94,13 +93,13 @@ void sweep_stop(struct sweep *sweep)
     sweep->round = (struct round){0};
     sweep->tenure = (struct sweep_tenure){0};
     sweep->view->news &= ~(NEWS_SWITCHES | NEWS_STRANGER);
-    tenure_enter(sweep, TENURE_NONE);
+    sweep->view->duty = DUTY_NONE;
 }
 
 void sweep_survey(struct sweep *sweep)
 {
     sweep_stop(sweep);
-    tenure_enter(sweep, TENURE_SURVEY);
+    sweep->view->duty = DUTY_SURVEY;
     sweep->surveyed_at = NEVER;
     sweep_owe(sweep, OWED_LOAD | OWED_FULL_LOOK);
     round_start(sweep);
@@ -108,7 +107,7 @@ void sweep_survey(struct sweep *sweep)
 
 bool sweep_get_ready(struct sweep *sweep)
 {
-    assert(sweep->tenure.state == TENURE_NONE);
+    assert(sweep->view->duty == DUTY_NONE);
     sweep->surveyed_at = NEVER;
     return copy_step(sweep);
 }
@@ -118,49 +117,35 @@ const struct topology *sweep_view(const struct sweep *sweep)
     return sweep->view->topology;
 }
 
-static void want_full_sweep(struct sweep *sweep)
-{
-    sweep_owe(sweep, OWED_FULL_LOOK | OWED_ROUTES);
-    sweep->round.outdated |= sweep->tenure.doubting;
-}
-
 void sweep_verify(struct sweep *sweep)
 {
     if (!sweep_is_leading(sweep))
         return;
     sweep->tenure.doubts++;
-    sweep->tenure.doubting = true;
-    want_full_sweep(sweep);
+    sweep->tenure.doubting = sweep->round.outdated = true;
+    sweep_owe(sweep, OWED_FULL_LOOK | OWED_ROUTES);
 }
 
 void sweep_lead(struct sweep *sweep, bool in_doubt)
 {
     sweep_stop(sweep);
-    tenure_enter(sweep, in_doubt ? TENURE_DISCOVERING : TENURE_TAKING_OVER);
+    sweep->view->duty = in_doubt ? DUTY_DISCOVERY : DUTY_TAKEOVER;
     sweep_owe(sweep, OWED_START | OWED_LOAD | OWED_HOSTS_MOVED | OWED_SUBNET_UP);
     /* A predecessor may have left a promise that is not on disk, or a node that has gone. */
     sweep->tenure.promises.unmarked = true;
     sweep->view->news |= NEWS_DEPARTURE;
-    hazards_begin_tenure(sweep);
+    hazards_follow_policy(sweep, true);
     if (in_doubt)
         sweep_verify(sweep);
     FOR_EACH_PROGRAM_HOOK (hooks, sweep, begin)
         hooks->begin(sweep);
 }
 
-static bool survey_will_do(const struct sweep *sweep)
-{
-    return sweep->tenure.state == TENURE_DISCOVERING && !sweep->view->isolated &&
-           sweep->surveyed_at != NEVER && sweep->view->now - sweep->surveyed_at <= SURVEY_GOOD_FOR;
-}
-
 /* A survey raises no alarms, so the links that led to nobody are probed again. */
 static void adopt_survey(struct sweep *sweep)
 {
     sweep->tenure.owed &= ~(OWED_LOAD | OWED_FULL_LOOK);
-    for (size_t i = 0; i < sweep->view->all.count; i++) {
-        struct device *device = sweep->view->all.items[i];
-
+    FOR_EACH_LISTED (device, &sweep->view->all) {
         device->dirty = true;
         device_enrol(device);
         FOR_EACH_PORT (port, device)
@@ -169,14 +154,17 @@ static void adopt_survey(struct sweep *sweep)
                 port_want(port, MARK_PEER);
             }
     }
-    round_resume_survey(sweep);
+    sweep->round = (struct round){.phase = sweep->phases};
+    while (!round_is_past_looking(sweep))
+        sweep->round.phase++;
 }
 
 static void start_tenure(struct sweep *sweep)
 {
     sweep->tenure.began_at = sweep->view->now;
     timers_start(sweep);
-    if (survey_will_do(sweep))
+    if (sweep->view->duty == DUTY_DISCOVERY && !sweep->view->isolated &&
+        sweep->surveyed_at != NEVER && sweep->view->now - sweep->surveyed_at <= SURVEY_GOOD_FOR)
         adopt_survey(sweep);
     else
         round_start(sweep);
@@ -192,16 +180,15 @@ void sweep_hold(struct sweep *sweep, bool hold)
 
 bool sweep_is_serving(const struct sweep *sweep)
 {
-    return sweep->tenure.state > TENURE_DISCOVERING;
+    return sweep->view->duty > DUTY_DISCOVERY;
 }
 
 void sweep_request(struct sweep *sweep, bool rebalance)
 {
     if (!sweep_is_leading(sweep))
         return;
-    want_full_sweep(sweep);
-    if (rebalance)
-        sweep_owe(sweep, OWED_REBALANCE);
+    sweep_owe(sweep, OWED_FULL_LOOK | OWED_ROUTES | (rebalance ? OWED_REBALANCE : 0));
+    sweep->round.outdated |= sweep->tenure.doubting;
     FOR_EACH_PROGRAM_HOOK (hooks, sweep, audit)
         hooks->audit(sweep);
 }
@@ -228,18 +215,7 @@ void sweep_on_trap(struct sweep *sweep, usec_t now, const struct mad_in *mad)
 
     const struct device *source = trap_receive(sweep->view, mad);
     if (source && sweep_is_serving(sweep))
-        sweep->owner.trap(sweep->owner.context, device_work(source)->lids.lid,
-                          mad->data + SMP_DATA_OFFSET);
-}
-
-static void follow_policy(struct sweep *sweep)
-{
-    const struct policy *policy = sweep->fabric->policy;
-
-    if (policy != sweep->policy_seen && sweep_is_leading(sweep) &&
-        !(sweep->tenure.owed & OWED_START))
-        sweep_replan(sweep);
-    sweep->policy_seen = policy;
+        sweep->owner.trap(sweep->sm, device_work(source)->lids.lid, mad->data + SMP_DATA_OFFSET);
 }
 
 static bool has_work(const struct sweep *sweep)
@@ -277,31 +253,25 @@ static usec_t start_round(struct sweep *sweep)
     return now;
 }
 
-static usec_t step_rounds(struct sweep *sweep)
-{
-    usec_t now = sweep->view->now, next = NEVER;
-
-    if (sweep_is_leading(sweep) && !sweep->round.phase)
-        next = start_round(sweep);
-    if (!sweep->round.phase)
-        return next;
-    if (round_step(sweep) || !sweep->round.phase)
-        return now;
-    return sweep->round.late_at > now ? sweep->round.late_at : NEVER;
-}
-
 usec_t sweep_step(struct sweep *sweep, usec_t now)
 {
     sweep->view->now = now;
-    if (sweep->tenure.state == TENURE_NONE)
+    if (sweep->view->duty == DUTY_NONE)
         return NEVER;
-    follow_policy(sweep);
+    if (sweep->fabric->policy != sweep->policy_seen && sweep_is_leading(sweep) &&
+        !(sweep->tenure.owed & OWED_START))
+        sweep_replan(sweep);
+    sweep->policy_seen = sweep->fabric->policy;
     if (sweep_take_owed(sweep, OWED_START))
         start_tenure(sweep);
     if (sweep->view->uplinks == UPLINKS_BROKEN)
         reach_recompute(sweep->view);
 
-    usec_t next = step_rounds(sweep);
+    usec_t next = sweep_is_leading(sweep) && !sweep->round.phase ? start_round(sweep) : NEVER;
+    if (sweep->round.phase && (round_step(sweep) || !sweep->round.phase))
+        next = now;
+    else if (sweep->round.phase)
+        next = sweep->round.late_at > now ? sweep->round.late_at : NEVER;
     if (sweep_is_leading(sweep) && !sweep->held && !sweep->view->isolated) {
         FOR_EACH_PROGRAM_HOOK (hooks, sweep, step) {
             usec_t due = hooks->step(sweep);

@@ -23,9 +23,9 @@ struct sweep_hooks {
     /* All that the latest sweep_verify asked for is done. */
     void (*verified)(void *context);
     /* An end port became usable, or left. Called before the change is logged as settled. */
-    void (*port_changed)(void *context, uint64_t port_guid, bool in_service);
+    void (*port_changed)(struct sm *sm, uint64_t port_guid, bool in_service);
     /* A trap arrived, and was repressed. `notice` is its 64 bytes. */
-    void (*trap)(void *context, uint16_t source_lid, const uint8_t *notice);
+    void (*trap)(struct sm *sm, uint16_t source_lid, const uint8_t *notice);
 };
 
 struct sweep *sweep_new(struct sm *sm, struct sweep_hooks hooks);

@@ -3,13 +3,27 @@
 #include "smd/program/refusals.h"
 #include "smd/program/wanted.h"
 #include "smd/topology/observe.h"
-#include "smd/topology/trouble.h"
 
 static const struct alarm_kind switch_capacity_alarm = {
     .name = "switch-capacity", .of_tenure = true, .of_port = true};
 
-static uint32_t shortfall(const struct device *device, uint8_t *wanted)
+static void wanted_switch_info(const struct device *device, uint8_t *wanted)
 {
+    const struct sweep *sweep = sweep_of(device);
+    const struct policy *policy = policy_of(device);
+    const uint8_t *info = device->end->node->switch_info;
+
+    memcpy(wanted, info, SWITCH_INFO_SIZE);
+    ib_set(wanted, SI_LIFETIME, policy->packet_life_time);
+    ib_set(wanted, SI_LINEAR_TOP, MIN(sweep->tenure.linear_top, ib_get(info, SI_LINEAR_CAP) - 1));
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep, want_switch_info)
+        hooks->want_switch_info(device, wanted);
+}
+
+static uint32_t shortfall(const struct device *device)
+{
+    uint8_t wanted[SWITCH_INFO_SIZE];
+
     wanted_switch_info(device, wanted);
     return difference(wanted, device->end->node->switch_info, SWITCH_INFO_SIZE);
 }
@@ -33,13 +47,11 @@ static void judge_tops(struct device *device)
 
 bool switch_differs(const struct device *device)
 {
-    uint8_t wanted[SWITCH_INFO_SIZE];
-
     if (!is_switch(device->end) || !device_is_known(device) || device->marks & MARK_SWITCH_INFO ||
         device_is_silent(device))
         return false;
 
-    uint32_t missing = shortfall(device, wanted);
+    uint32_t missing = shortfall(device);
     return device->has_change || (missing != 0 && missing != device->end->node->conceded);
 }
 
@@ -66,7 +78,6 @@ static bool retry_without_multicast_top(struct device *device, const struct mad_
 static void on_configured(struct port *port, const struct mad_result *result)
 {
     struct device *device = device_of(port);
-    uint8_t wanted[SWITCH_INFO_SIZE];
 
     if (result->outcome == MAD_REFUSED && retry_without_multicast_top(device, result))
         return;
@@ -89,7 +100,7 @@ static void on_configured(struct port *port, const struct mad_result *result)
     if (sweep_of(device)->round.outdated)
         return;
     judge_tops(device);
-    port->node->conceded = lacks_tops(device) ? 0 : shortfall(device, wanted);
+    port->node->conceded = lacks_tops(device) ? 0 : shortfall(device);
 }
 
 static void check_capacity(const struct device *device)

@@ -3,7 +3,6 @@
 #include "smd/program/attributes.h"
 #include "smd/program/refusals.h"
 #include "smd/topology/pings.h"
-#include "smd/topology/trouble.h"
 
 #define WATCH_INTERVAL SECOND
 #define WATCH_INTERVAL_ISOLATED (200 * MSEC)
@@ -26,7 +25,7 @@ static usec_t next_light_sweep(const struct sweep *sweep)
 
 void timers_start(struct sweep *sweep)
 {
-    bool audit = sweep->tenure.state == TENURE_TAKING_OVER;
+    bool audit = sweep->view->duty == DUTY_TAKEOVER;
     usec_t now = sweep->view->now;
 
     sweep->view->retry.at = NEVER;
@@ -40,16 +39,6 @@ void timers_start(struct sweep *sweep)
     };
 }
 
-/* Returns false for a device that is gone, or left to the pings. */
-static bool inspect(struct device *device, unsigned what)
-{
-    if (!device->end->guid || device_is_troubled(device))
-        return false;
-    device_mark(device, what);
-    device_enqueue(device);
-    return true;
-}
-
 /* No trap tells of our own link, nor of a first switch that has stopped answering. */
 static void watch(struct sweep *sweep)
 {
@@ -59,14 +48,12 @@ static void watch(struct sweep *sweep)
         sweep->tenure.owed |= OWED_FULL_LOOK;
         return;
     }
-    device_mark(own, sweep->view->isolated ? LOOK_PORTS | LOOK_LINKS
-                     : is_switch(own->end) ? LOOK_CHECK
-                                           : LOOK_PORTS);
-    device_enqueue(own);
-    if (own->end->peer) {
-        device_mark(device_of(own->end->peer), is_switch(own->end->peer) ? LOOK_CHECK : LOOK_PORTS);
-        device_enqueue(device_of(own->end->peer));
-    }
+    device_inspect(own, sweep->view->isolated ? LOOK_PORTS | LOOK_LINKS
+                        : is_switch(own->end) ? LOOK_CHECK
+                                              : LOOK_PORTS);
+    if (own->end->peer)
+        device_inspect(device_of(own->end->peer),
+                       is_switch(own->end->peer) ? LOOK_CHECK : LOOK_PORTS);
 }
 
 static void sweep_lightly(struct sweep *sweep)
@@ -78,9 +65,9 @@ static void sweep_lightly(struct sweep *sweep)
     sweep->sweeps++;
     if (sweep->fabric->policy->force_heavy_sweep)
         sweep->tenure.owed |= OWED_FULL_LOOK;
-    for (size_t i = 0; i < sweep->view->all.count; i++)
-        if (is_switch(sweep->view->all.items[i]->end))
-            inspect(sweep->view->all.items[i], LOOK_CHECK);
+    FOR_EACH_LISTED (device, &sweep->view->all)
+        if (is_switch(device->end) && !device_is_troubled(device))
+            device_inspect(device, LOOK_CHECK);
     if (timers->audit_left == 0) {
         timers->audit_left = AUDIT_SHARE;
         timers->audit_at = sweep->view->now + AUDIT_INTERVAL;
@@ -96,8 +83,10 @@ static void audit(struct sweep *sweep)
         struct device *device =
             sweep->view->all.items[timers->audit_cursor++ % sweep->view->all.count];
 
-        if (inspect(device, LOOK_PORTS | LOOK_LINKS | LOOK_DESCRIPTION))
+        if (device->end->guid && !device_is_troubled(device)) {
+            device_inspect(device, LOOK_PORTS | LOOK_LINKS | LOOK_DESCRIPTION);
             attributes_audit(device);
+        }
         ports += 1 + device_ports_end(device) - device->end;
     }
     timers->audit_at = timers->audit_left > 0 ? sweep->view->now + AUDIT_INTERVAL : NEVER;

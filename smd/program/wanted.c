@@ -187,8 +187,26 @@ void granted_port_info(const struct port *port, uint8_t *wanted)
 
 void wanted_port_info(const struct port *port, uint8_t *wanted)
 {
+    static const struct {
+        enum hazard hazard;
+        ib_field field;
+    } fields[] = {
+        {HAZARD_M_KEY, PI_M_KEY},
+        {HAZARD_M_KEY, PI_M_KEY_LEASE},
+        {HAZARD_M_KEY, PI_M_KEY_PROTECTION},
+        {HAZARD_PROTECTION_LOSS, PI_M_KEY_PROTECTION},
+        {HAZARD_PROTECTION_LOSS, PI_ENFORCE_INBOUND},
+        {HAZARD_PROTECTION_LOSS, PI_ENFORCE_OUTBOUND},
+        {HAZARD_LINK_RESET, PI_NEIGHBOR_MTU},
+        {HAZARD_LINK_RESET, PI_OPERATIONAL_VLS},
+    };
+
     granted_port_info(port, wanted);
-    hazards_keep_port_info(port, wanted);
+    if (!port->hazards && !port_work(port)->unexamined)
+        return;
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (hazard_holds_back(port, fields[i].hazard))
+            ib_set(wanted, fields[i].field, ib_get(port->info, fields[i].field));
 }
 
 void wanted_to_wire(const struct port *port, uint8_t *data)
@@ -211,17 +229,4 @@ void wanted_to_wire(const struct port *port, uint8_t *data)
         else if (modes == ib_get(port->info, f->supported))
             ib_set(data, f->enabled, f->all);
     }
-}
-
-void wanted_switch_info(const struct device *device, uint8_t *wanted)
-{
-    const struct sweep *sweep = sweep_of(device);
-    const struct policy *policy = policy_of(device);
-    const uint8_t *info = device->end->node->switch_info;
-
-    memcpy(wanted, info, SWITCH_INFO_SIZE);
-    ib_set(wanted, SI_LIFETIME, policy->packet_life_time);
-    ib_set(wanted, SI_LINEAR_TOP, MIN(sweep->tenure.linear_top, ib_get(info, SI_LINEAR_CAP) - 1));
-    FOR_EACH_PROGRAM_HOOK (hooks, sweep, want_switch_info)
-        hooks->want_switch_info(device, wanted);
 }

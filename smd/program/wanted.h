@@ -1,5 +1,5 @@
 /*
- * What the policy asks of a port or a switch. Each starts from the attribute as it was read and
+ * What the policy asks of a port. This starts from PortInfo as it was read and
  * changes only the fields that are ours, so reserved and read-only bits never count as different.
  */
 #pragma once
@@ -12,7 +12,6 @@ void wanted_port_info(const struct port *port, uint8_t *wanted);
 /* Turns a PortInfo into a Set that changes only what differs from the port's own. */
 void wanted_to_wire(const struct port *port, uint8_t *data);
 uint8_t wanted_vls(const struct port *port);
-void wanted_switch_info(const struct device *device, uint8_t *wanted);
 
 /* Whether a Set of PortInfo asks for other speeds or widths. */
 bool changes_modes(const uint8_t *data);

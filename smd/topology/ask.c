@@ -62,19 +62,14 @@ static void submit(struct query query, const struct smp_request *request)
                     });
 }
 
-static bool is_slow(const struct port *port, const struct smp_request *request)
-{
-    if (request->attribute == ATTR_SL_TO_VL)
-        return request->modifier & SL_TO_VL_ALL_ENTRIES;
-    return request->attribute == ATTR_PORT_INFO && port->number == 0;
-}
-
 static void ask_device(struct port *port, struct smp_request *request, answer_handler *handler)
 {
     struct view *view = device_of(port)->view;
 
     request->m_key = ask_key(view, device_of(port));
-    request->slow = is_slow(port, request);
+    request->slow = request->attribute == ATTR_SL_TO_VL
+                        ? request->modifier & SL_TO_VL_ALL_ENTRIES
+                        : request->attribute == ATTR_PORT_INFO && port->number == 0;
     if (reach_path(device_of(port), &request->path))
         submit((struct query){view, port, handler, .to_device = true}, request);
     else

@@ -1,7 +1,5 @@
 #include "smd/topology/links.h"
 
-#include "smd/topology/trouble.h"
-
 static const struct alarm_kind peer_silent_alarm = {.name = "peer-silent", .of_tenure = true};
 static const struct alarm_kind duplicate_guid_alarm = {.name = "duplicate-guid", .of_tenure = true};
 
@@ -82,7 +80,7 @@ void link_leave_unanswered(struct port *exit, const char *why)
     struct fabric *fabric = device_of(exit)->view->fabric;
 
     leave_unresolved(exit, LINK_UNANSWERED);
-    if (device_of(exit)->view->duty != DUTY_SURVEY)
+    if (view_of(exit)->duty > DUTY_SURVEY)
         alarm_raise(&fabric->alarms, &peer_silent_alarm, port_subject(exit),
                     "%s is up, but the node behind it %s", port_name(fabric->policy, exit).text,
                     why);
@@ -94,7 +92,7 @@ void link_hold_out(struct port *exit, uint64_t guid, const struct port *incumben
 
     leave_unresolved(exit, LINK_HELD_OUT);
     seen(exit)->held_out_guid = guid;
-    if (device_of(exit)->view->duty != DUTY_SURVEY)
+    if (view_of(exit)->duty > DUTY_SURVEY)
         alarm_raise(&fabric->alarms, &duplicate_guid_alarm, port_subject(exit),
                     "the node behind %s is held out: its GUID " GUID_FORMAT " is that of %s",
                     port_name(fabric->policy, exit).text, guid, place_of(incumbent).text);

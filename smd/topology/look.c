@@ -7,7 +7,6 @@
 #include "smd/topology/observe.h"
 #include "smd/topology/probe.h"
 #include "smd/topology/reach.h"
-#include "smd/topology/trouble.h"
 
 /* In one pass, so that neither a storm nor a lossy device keeps it from ending. */
 #define LOOKS_MAX 6
@@ -27,9 +26,10 @@ static void on_description(struct port *port, const struct mad_result *result)
     uint8_t text[NODE_DESCRIPTION_SIZE] = {0};
 
     /* A node may go without one. */
-    if (result->outcome == MAD_REFUSED || !answered(port, result, "NodeDescription")) {
-        if (result->outcome == MAD_LOST)
-            device_of(port)->marks |= MARK_DESCRIPTION;
+    if (result->outcome == MAD_REFUSED)
+        return;
+    if (!answered(port, result, "NodeDescription")) {
+        device_of(port)->marks |= MARK_DESCRIPTION;
         return;
     }
     memcpy(text, result->data, strnlen((const char *)result->data, sizeof(text)));
@@ -247,30 +247,23 @@ static void judge_look(struct device *device)
     device->look = LOOK_JUDGED;
 }
 
-static bool deserves_another_look(struct device *device, uint16_t moving_lid)
-{
-    if (!device->due || !may_look_at(device, moving_lid) || !is_reachable(device))
-        return false;
-    return !device_is_silent(device) || device->looks == 0 ||
-           route_hash(device) != device->looked_by;
-}
-
 /* Once nothing is outstanding. Returns whether more was queued. */
 static bool queue_leftovers(struct view *view, uint16_t moving_lid)
 {
-    const struct device_list *list = &view->enrolled;
-
-    for (size_t i = 0; i < list->count; i++)
-        judge_look(list->items[i]);
+    FOR_EACH_LISTED (device, &view->enrolled)
+        judge_look(device);
     if (view->uplinks != UPLINKS_BEST)
         reach_recompute(view);
 
     bool isolated = reach_is_isolated(view);
-    for (size_t i = 0; i < list->count; i++) {
-        struct device *device = list->items[i];
+    FOR_EACH_LISTED (device, &view->enrolled) {
         bool is_near = device == view->own || reach_parent(device) == view->own;
 
-        if ((is_near || !isolated) && deserves_another_look(device, moving_lid))
+        if (!device->due || (isolated && !is_near) || !may_look_at(device, moving_lid) ||
+            !is_reachable(device))
+            continue;
+        if (!device_is_silent(device) || device->looks == 0 ||
+            route_hash(device) != device->looked_by)
             device_enqueue(device);
     }
     return view->queue.count > 0;
@@ -285,7 +278,7 @@ void look_begin(struct view *view, bool full)
         view->news |= NEWS_LINKS | NEWS_MANAGERS;
     }
     if (!view->own)
-        probe_local_node(view);
+        ask_local_node(view, probe_take_local_node);
     else if (full)
         device_enqueue(view->own);
 }
@@ -331,12 +324,9 @@ void look_prune(struct view *view)
 {
     if (!(view->news & NEWS_LINKS))
         return;
-    for (size_t i = 0; i < view->all.count; i++) {
-        struct device *device = view->all.items[i];
-
+    FOR_EACH_LISTED (device, &view->all)
         if (device->end->guid && !is_reachable(device))
             retire(device);
-    }
     devices_drop_gone(view, NULL);
     view->news &= ~NEWS_LINKS;
 }

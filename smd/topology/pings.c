@@ -4,7 +4,6 @@
 #include "smd/topology/ask.h"
 #include "smd/topology/links.h"
 #include "smd/topology/reach.h"
-#include "smd/topology/trouble.h"
 
 #define RETRY_INTERVAL_LAST (8 * SECOND)
 
@@ -84,28 +83,20 @@ static usec_t ping_silent_devices(struct view *view)
     return next;
 }
 
-/* Returns whether there was need. */
-static bool ping_failures(struct view *view, struct device *device)
-{
-    bool needed = device_is_troubled(device);
-
-    if (needed && !device_is_silent(device))
-        ping(device, NULL, view->retries);
-    FOR_EACH_PORT (port, device) {
-        if (link_is_unresolved(port)) {
-            ping(device, port, view->retries);
-            needed = true;
-        }
-    }
-    return needed;
-}
-
 static void retry(struct view *view)
 {
     bool needed = false;
 
-    for (size_t i = 0; i < view->all.count; i++)
-        needed |= ping_failures(view, view->all.items[i]);
+    FOR_EACH_LISTED (device, &view->all) {
+        needed |= device_is_troubled(device);
+        if (device_is_troubled(device) && !device_is_silent(device))
+            ping(device, NULL, view->retries);
+        FOR_EACH_PORT (port, device)
+            if (link_is_unresolved(port)) {
+                ping(device, port, view->retries);
+                needed = true;
+            }
+    }
     view->retries++;
     view->retry.at = NEVER;
     if (needed)

@@ -13,11 +13,6 @@ static bool is_sound(const uint8_t *info)
            ib_get(info, NI_PORT_COUNT) < LFT_NO_PORT && (entry > 0 || type == NODE_SWITCH);
 }
 
-static bool has_shape(const struct node *node, const uint8_t *info)
-{
-    return node->type == ib_get(info, NI_TYPE) && node->port_count == ib_get(info, NI_PORT_COUNT);
-}
-
 /* Returns the port that the request came in by, adding the node if it is new. */
 static struct port *admit(struct view *view, const struct mad_result *result)
 {
@@ -140,16 +135,14 @@ static const struct port *rival_of(const struct view *view, const uint8_t *info)
     const struct node *node = topology_node(view->topology, ib_get(info, NI_GUID));
     const struct port *holder = topology_port(view->topology, ib_get(info, NI_PORT_GUID));
 
-    if (node && !has_shape(node, info))
+    if (node &&
+        (node->type != ib_get(info, NI_TYPE) || node->port_count != ib_get(info, NI_PORT_COUNT)))
         return &node->ports[node->type != NODE_SWITCH];
-    if (holder && (!node || holder != port_end(&node->ports[ib_get(info, NI_LOCAL_PORT)])))
-        return holder;
-    if (node && !holder) {
-        const struct port *end = port_end(&node->ports[ib_get(info, NI_LOCAL_PORT)]);
 
-        return end->guid ? end : NULL;
-    }
-    return NULL;
+    const struct port *end = node ? port_end(&node->ports[ib_get(info, NI_LOCAL_PORT)]) : NULL;
+    if (holder)
+        return holder != end ? holder : NULL;
+    return end && end->guid ? end : NULL;
 }
 
 /* Once there is a route again. */
@@ -161,15 +154,14 @@ static void probe_later(struct port *exit)
 
 static void on_silence(struct port *exit, const struct mad_result *result)
 {
-    struct port *port = exit;
     struct dr_path path;
 
-    if (!reach_beyond(port, &path) || memcmp(&path, &result->request->path, sizeof(path)) != 0) {
+    if (!reach_beyond(exit, &path) || memcmp(&path, &result->request->path, sizeof(path)) != 0) {
         probe_later(exit);
-    } else if (port->peer && port_state(port) == PORT_ACTIVE) {
+    } else if (exit->peer && port_state(exit) == PORT_ACTIVE) {
         /* The link never went down, so the peer is still the same. */
-        device_want(device_of(port->peer), LOOK_CHECK);
-    } else if (port_state(port) != PORT_DOWN) {
+        device_want(device_of(exit->peer), LOOK_CHECK);
+    } else if (port_state(exit) != PORT_DOWN) {
         link_leave_unanswered(exit, "does not answer");
     }
 }
@@ -209,21 +201,20 @@ static void on_probe(struct port *exit, const struct mad_result *result)
 
 void probe(struct port *exit)
 {
-    const struct port *port = exit;
     struct dr_path path;
 
     seen(exit)->marks &= ~MARK_PEER;
-    if (port_state(port) <= PORT_DOWN || link_is_cut_off(port))
+    if (port_state(exit) <= PORT_DOWN || link_is_cut_off(exit))
         return;
-    if (reach_beyond(port, &path))
-        ask_who(exit, &path, port->peer ? device_of(port->peer) : NULL, on_probe);
+    if (reach_beyond(exit, &path))
+        ask_who(exit, &path, exit->peer ? device_of(exit->peer) : NULL, on_probe);
     else if (is_reachable(device_of(exit)))
         link_leave_unanswered(exit, "is more than 63 hops away");
     else
         probe_later(exit);
 }
 
-static void on_local_node(struct view *view, const struct mad_result *result)
+void probe_take_local_node(struct view *view, const struct mad_result *result)
 {
     if (result->outcome != MAD_ANSWERED || !is_sound(result->data))
         return;
@@ -233,9 +224,4 @@ static void on_local_node(struct view *view, const struct mad_result *result)
     view->own = device_of(admit(view, result));
     view->own->confirmed_in = view->pass;
     device_want(view->own, LOOK_EVERYTHING);
-}
-
-void probe_local_node(struct view *view)
-{
-    ask_local_node(view, on_local_node);
 }

@@ -4,5 +4,5 @@
 #include "smd/topology/view.h"
 
 void probe(struct port *exit);
-/* Finds the view's own device. */
-void probe_local_node(struct view *view);
+/* For ask_local_node: the answer shows the view's own device. */
+void probe_take_local_node(struct view *view, const struct mad_result *result);

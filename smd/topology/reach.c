@@ -132,18 +132,15 @@ static void abandon_stranded(struct view *view)
 {
     struct dr_path path;
 
-    for (size_t i = 0; i < view->all.count; i++) {
-        const struct device *device = view->all.items[i];
-
+    FOR_EACH_LISTED (device, &view->all)
         if ((device->asking > 0 || is_switch(device->end)) && !trace(device, &path))
             window_abandon(view->requests->window, device->end->node->guid);
-    }
 }
 
 void reach_forget(struct view *view)
 {
-    for (size_t i = 0; i < view->all.count; i++)
-        view->all.items[i]->uplink = NULL;
+    FOR_EACH_LISTED (device, &view->all)
+        device->uplink = NULL;
     view->uplink_resets++;
 }
 

@@ -44,46 +44,6 @@ static void encode_port(const struct port *port, State__Port *record)
         record->pkeys[i] = port->pkeys[i];
 }
 
-/* The record borrows from the node. */
-struct encoding {
-    State__Node record;
-    State__Port *ports;
-};
-
-static void encode(const struct node *node, struct encoding *encoding)
-{
-    State__Node *record = &encoding->record;
-
-    state__node__init(record);
-    record->info = borrow(node->info, NODE_INFO_SIZE);
-    record->description =
-        borrow(node->description, strnlen((const char *)node->description, NODE_DESCRIPTION_SIZE));
-    record->has_switch_info = node->type == NODE_SWITCH;
-    record->switch_info = borrow(node->switch_info, SWITCH_INFO_SIZE);
-    record->has_unsettled = record->unsettled = node->unsettled;
-    record->has_conceded = node->conceded != 0;
-    record->conceded = node->conceded;
-
-    record->ports = xcalloc(node->port_count + 1U, sizeof(*record->ports));
-    encoding->ports = xcalloc(node->port_count + 1U, sizeof(*encoding->ports));
-    for (unsigned i = 0; i <= node->port_count; i++) {
-        const struct port *port = &node->ports[i];
-
-        if (port->known || port->peer_guid || (port->guid && port_is_end(port))) {
-            encode_port(port, &encoding->ports[i]);
-            record->ports[record->n_ports++] = &encoding->ports[i];
-        }
-    }
-}
-
-static void release(struct encoding *encoding)
-{
-    for (size_t i = 0; i < encoding->record.n_ports; i++)
-        free(encoding->record.ports[i]->pkeys);
-    free(encoding->record.ports);
-    free(encoding->ports);
-}
-
 static bool port_is_sound(const State__Port *port, uint64_t node_guid)
 {
     if (port->peer_guid && (port->number == 0 || port->peer_number == 0 ||
@@ -210,15 +170,37 @@ const struct table topology_nodes_table = {
     .apply = apply,
 };
 
+/* The record borrows from the node. */
 void topology_publish(struct fabric *fabric, const struct node *node)
 {
+    State__Node record = STATE__NODE__INIT;
+    State__Port *ports = xcalloc(node->port_count + 1U, sizeof(*ports));
     uint8_t key[KEY_GUID_SIZE] = {0};
-    struct encoding encoding;
+
+    record.info = borrow(node->info, NODE_INFO_SIZE);
+    record.description =
+        borrow(node->description, strnlen((const char *)node->description, NODE_DESCRIPTION_SIZE));
+    record.has_switch_info = node->type == NODE_SWITCH;
+    record.switch_info = borrow(node->switch_info, SWITCH_INFO_SIZE);
+    record.has_unsettled = record.unsettled = node->unsettled;
+    record.has_conceded = node->conceded != 0;
+    record.conceded = node->conceded;
+    record.ports = xcalloc(node->port_count + 1U, sizeof(*record.ports));
+    for (unsigned i = 0; i <= node->port_count; i++) {
+        const struct port *port = &node->ports[i];
+
+        if (port->known || port->peer_guid || (port->guid && port_is_end(port))) {
+            encode_port(port, &ports[i]);
+            record.ports[record.n_ports++] = &ports[i];
+        }
+    }
 
     ib_set(key, KEY_GUID, node->guid);
-    encode(node, &encoding);
-    fabric_put(fabric, &topology_nodes_table, key, &encoding.record.base);
-    release(&encoding);
+    fabric_put(fabric, &topology_nodes_table, key, &record.base);
+    for (size_t i = 0; i < record.n_ports; i++)
+        free(record.ports[i]->pkeys);
+    free(record.ports);
+    free(ports);
 }
 
 void topology_withdraw(struct fabric *fabric, uint64_t guid)

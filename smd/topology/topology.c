@@ -3,8 +3,11 @@
 #include "base/guid_table.h"
 #include "smd/config/hazards.h"
 
-/* What is worked out when it is first asked for, which readers may do too. */
-struct derived {
+struct topology {
+    struct guid_table nodes, ports;
+    uint64_t version;
+
+    /* The rest is worked out when it is first asked for, which readers may do too. */
     struct node **sorted;
     bool sorted_stale;
 
@@ -14,18 +17,9 @@ struct derived {
     bool lids_clash; /* some LID has two holders, so a removal may uncover one */
 };
 
-struct topology {
-    struct guid_table nodes, ports;
-    uint64_t version;
-    struct derived *derived;
-};
-
 struct topology *topology_new(void)
 {
-    struct topology *topology = xcalloc(1, sizeof(*topology));
-
-    topology->derived = xcalloc(1, sizeof(*topology->derived));
-    return topology;
+    return xcalloc(1, sizeof(struct topology));
 }
 
 void topology_free(struct topology *topology)
@@ -35,20 +29,19 @@ void topology_free(struct topology *topology)
 
     size_t count;
     struct node *const *nodes = topology_nodes(topology, &count);
-    topology->derived->lids_stale = true;
+    topology->lids_stale = true;
     for (size_t i = 0; i < count; i++)
         topology_remove(topology, nodes[i]);
     guid_table_clear(&topology->nodes);
     guid_table_clear(&topology->ports);
-    free(topology->derived->sorted);
-    free(topology->derived->by_lid);
-    free(topology->derived);
+    free(topology->sorted);
+    free(topology->by_lid);
     free(topology);
 }
 
 struct node *const *topology_nodes(const struct topology *topology, size_t *count)
 {
-    struct derived *derived = topology->derived;
+    struct topology *derived = (struct topology *)topology;
 
     *count = topology->nodes.count;
     if (derived->sorted_stale && *count > 0) {
@@ -83,37 +76,37 @@ static unsigned lids_end(const struct port *port)
 }
 
 /* Of two holders the lower GUID is found, whichever came first. */
-static void index_lids(struct derived *derived, struct port *port)
+static void index_lids(struct topology *topology, struct port *port)
 {
     unsigned end = lids_end(port);
 
-    if (end > derived->lid_count) {
-        derived->by_lid =
-            grow(derived->by_lid, &derived->lid_capacity, end, sizeof(*derived->by_lid));
-        while (derived->lid_count < end)
-            derived->by_lid[derived->lid_count++] = NULL;
+    if (end > topology->lid_count) {
+        topology->by_lid =
+            grow(topology->by_lid, &topology->lid_capacity, end, sizeof(*topology->by_lid));
+        while (topology->lid_count < end)
+            topology->by_lid[topology->lid_count++] = NULL;
     }
     for (unsigned lid = port_lid(port); lid < end; lid++) {
-        const struct port *holder = derived->by_lid[lid];
+        const struct port *holder = topology->by_lid[lid];
 
-        derived->lids_clash |= holder != NULL;
+        topology->lids_clash |= holder != NULL;
         if (!holder || port->guid < holder->guid)
-            derived->by_lid[lid] = port;
+            topology->by_lid[lid] = port;
     }
 }
 
-static void unindex_lids(struct derived *derived, const struct port *port)
+static void unindex_lids(struct topology *topology, const struct port *port)
 {
     unsigned end = lids_end(port);
 
-    derived->lids_stale |= derived->lids_clash && end > 0;
-    for (unsigned lid = port_lid(port); lid < end && !derived->lids_stale; lid++)
-        derived->by_lid[lid] = NULL;
+    topology->lids_stale |= topology->lids_clash && end > 0;
+    for (unsigned lid = port_lid(port); lid < end && !topology->lids_stale; lid++)
+        topology->by_lid[lid] = NULL;
 }
 
 struct port *topology_port_by_lid(const struct topology *topology, uint16_t lid)
 {
-    struct derived *derived = topology->derived;
+    struct topology *derived = (struct topology *)topology;
 
     if (derived->lids_stale) {
         derived->lid_count = 0;
@@ -145,7 +138,7 @@ struct node *topology_add(struct topology *topology, uint64_t guid, enum node_ty
         node->ports[i].number = (uint8_t)i;
     }
     guid_table_add(&topology->nodes, guid, node);
-    topology->derived->sorted_stale = true;
+    topology->sorted_stale = true;
     topology->version++;
     return node;
 }
@@ -169,12 +162,12 @@ void topology_remove(struct topology *topology, struct node *node)
         topology_set_peer(topology, port, 0, 0);
         port_forget_tables(port);
         if (port_is_end(port)) {
-            unindex_lids(topology->derived, port);
+            unindex_lids(topology, port);
             topology_set_guid(topology, port, 0);
         }
     }
     guid_table_remove(&topology->nodes, node->guid, node);
-    topology->derived->sorted_stale = true;
+    topology->sorted_stale = true;
     topology->version++;
     free(node->ports);
     free(node);
@@ -191,7 +184,7 @@ void topology_set_guid(struct topology *topology, struct port *port, uint64_t gu
     port->guid = guid;
     for (unsigned i = 1; port->node->type == NODE_SWITCH && i <= port->node->port_count; i++)
         port->node->ports[i].guid = guid;
-    topology->derived->lids_stale |= topology->derived->lids_clash;
+    topology->lids_stale |= topology->lids_clash;
     topology->version++;
 }
 
@@ -214,11 +207,11 @@ void topology_set_info(struct topology *topology, struct port *port, const uint8
     if (renumbered || port->known != (info != NULL) || !same_for_routes(port->info, next))
         topology->version++;
     if (renumbered)
-        unindex_lids(topology->derived, port);
+        unindex_lids(topology, port);
     memmove(port->info, next, PORT_INFO_SIZE);
     port->known = info != NULL;
-    if (renumbered && !topology->derived->lids_stale)
-        index_lids(topology->derived, port);
+    if (renumbered && !topology->lids_stale)
+        index_lids(topology, port);
 }
 
 void topology_set_vendor_speed(struct topology *topology, struct port *port, uint8_t speed)
@@ -298,7 +291,7 @@ struct node *topology_copy_node(struct topology *topology, const struct node *fr
     node->seen = NULL;
     for (unsigned i = 0; i <= node->port_count; i++)
         copy_port(topology, &ports[i], &from->ports[i]);
-    topology->derived->lids_stale = true;
+    topology->lids_stale = true;
     return node;
 }
 

@@ -27,26 +27,15 @@ static struct device *device_at(const struct view *view, uint16_t lid)
     return port ? device_of(port) : NULL;
 }
 
-static const char *complaint_of(unsigned number)
-{
-    switch (number) {
-    case TRAP_LINK_INTEGRITY:
-        return "too many link errors";
-    case TRAP_BUFFER_OVERRUN:
-        return "too many buffer overruns";
-    case TRAP_FLOW_CONTROL:
-        return "a flow control timeout";
-    case TRAP_BAD_M_KEY:
-        return "a wrong M_Key";
-    case TRAP_BAD_P_KEY:
-    case TRAP_BAD_SWITCH_P_KEY:
-        return "a wrong P_Key";
-    case TRAP_BAD_Q_KEY:
-        return "a wrong Q_Key";
-    default:
-        return NULL;
-    }
-}
+static const char *const complaints[] = {
+    [TRAP_LINK_INTEGRITY] = "too many link errors",
+    [TRAP_BUFFER_OVERRUN] = "too many buffer overruns",
+    [TRAP_FLOW_CONTROL] = "a flow control timeout",
+    [TRAP_BAD_M_KEY] = "a wrong M_Key",
+    [TRAP_BAD_P_KEY] = "a wrong P_Key",
+    [TRAP_BAD_Q_KEY] = "a wrong Q_Key",
+    [TRAP_BAD_SWITCH_P_KEY] = "a wrong P_Key",
+};
 
 static void log_complaint(struct device *source, unsigned number, const uint8_t *notice)
 {
@@ -57,14 +46,7 @@ static void log_complaint(struct device *source, unsigned number, const uint8_t 
     if (number <= TRAP_FLOW_CONTROL && is_switch(port) && named <= port->node->port_count)
         port += named;
     log_limited(&view->trap_log, view->now, LEVEL_WARNING, "%s reports %s (trap %u)",
-                link_name(policy_of(source), port).text, complaint_of(number), number);
-}
-
-/* The link that failed may be on our way to the switch, and the switch before it would know. */
-static void on_link_change(struct device *source)
-{
-    device_want(source, LOOK_PORTS);
-    look_at_ancestors(source, LOOK_CHECK, 0);
+                link_name(policy_of(source), port).text, complaints[number], number);
 }
 
 /* A switch's port 0 also speaks for changes to the enabled modes of its other ports. */
@@ -86,14 +68,16 @@ static void act_on(struct view *view, struct device *source, const uint8_t *noti
     if (!source) {
         /* The sender is none that we know, so some switch has a new link. */
         view->news |= NEWS_STRANGER;
-    } else if (complaint_of(number)) {
+    } else if (number < COUNT_OF(complaints) && complaints[number]) {
         log_complaint(source, number, notice);
     } else if (number == TRAP_LOCAL_CHANGE) {
         on_local_change(source, notice);
     } else if (number == TRAP_SYSTEM_GUID) {
         device_want(source, LOOK_DESCRIPTION);
     } else if (number == TRAP_LINK_STATE && view->fabric->policy->sweep_on_trap) {
-        on_link_change(source);
+        /* The link may be on our way to the switch, and the switch before it would know. */
+        device_want(source, LOOK_PORTS);
+        look_at_ancestors(source, LOOK_CHECK, 0);
     }
 }
 

@@ -2,14 +2,13 @@
 
 #include "smd/core/cluster.h"
 
-/* Returns the part's offset. */
-static size_t add_part(size_t *total, size_t size)
-{
-    size_t offset = *total;
+/* Passes in a row that may fail before a device is left to the retry timer. */
+#define FAILURES_MAX 3
 
-    *total += (size + 7) / 8 * 8;
-    return offset;
-}
+static const struct alarm_kind port_silent_alarm = {
+    .name = "port-silent", .of_tenure = true, .of_port = true};
+static const struct alarm_kind port_failing_alarm = {
+    .name = "port-failing", .of_tenure = true, .of_port = true, .shortfall = true};
 
 struct view *view_new(struct sm *sm)
 {
@@ -24,8 +23,10 @@ struct view *view_new(struct sm *sm)
         if (!hooks)
             continue;
         view->hooks[count++] = hooks;
-        view->port_offsets[id] = add_part(&view->port_size, hooks->port_size);
-        view->device_offsets[id] = add_part(&view->device_size, hooks->device_size);
+        view->port_offsets[id] = view->port_size;
+        view->device_offsets[id] = view->device_size;
+        view->port_size += (hooks->port_size + 7) / 8 * 8;
+        view->device_size += (hooks->device_size + 7) / 8 * 8;
     }
     return view;
 }
@@ -43,8 +44,8 @@ void view_free(struct view *view)
 void view_begin_pass(struct view *view)
 {
     view->pass++;
-    for (size_t i = 0; i < view->enrolled.count; i++)
-        view->enrolled.items[i]->looks = view->enrolled.items[i]->misses = 0;
+    FOR_EACH_LISTED (device, &view->enrolled)
+        device->looks = device->misses = 0;
 }
 
 void view_age_uplinks(struct view *view)
@@ -63,28 +64,24 @@ void device_list_add(struct device_list *list, struct device *device)
     list->items[list->count++] = device;
 }
 
-static struct device *new_device(struct view *view, struct port *end)
-{
-    size_t ports = is_switch(end) ? end->node->port_count + 1U : 1;
-    struct device *device =
-        xcalloc(1, sizeof(*device) + view->device_size + ports * view->port_size);
-
-    device->view = view;
-    device->end = end;
-    device->m_key = ib_get(end->info, PI_M_KEY);
-    FOR_EACH_PORT (port, device)
-        seen(port)->device = device;
-    FOR_EACH_DISCOVERY_HOOK (hooks, view, attached)
-        hooks->attached(device);
-    return device;
-}
-
 void devices_attach(struct view *view, struct node *node)
 {
+    size_t ports = node->type == NODE_SWITCH ? node->port_count + 1U : 1;
+
     node->seen = xcalloc(node->port_count + 1U, sizeof(*node->seen));
-    for (unsigned i = 0; i <= node->port_count; i++)
-        if (port_is_end(&node->ports[i]))
-            device_list_add(&view->all, new_device(view, &node->ports[i]));
+    for (struct port *end = node->ports; end <= &node->ports[node->port_count]; end++) {
+        if (!port_is_end(end))
+            continue;
+
+        struct device *device =
+            xcalloc(1, sizeof(*device) + view->device_size + ports * view->port_size);
+        *device = (struct device){.view = view, .end = end, .m_key = ib_get(end->info, PI_M_KEY)};
+        FOR_EACH_PORT (port, device)
+            seen(port)->device = device;
+        FOR_EACH_DISCOVERY_HOOK (hooks, view, attached)
+            hooks->attached(device);
+        device_list_add(&view->all, device);
+    }
 }
 
 /* A node's last device takes the node with it. */
@@ -103,8 +100,8 @@ static void destroy(struct device *device)
 
 void devices_reset(struct view *view)
 {
-    for (size_t i = 0; i < view->all.count; i++)
-        destroy(view->all.items[i]);
+    FOR_EACH_LISTED (device, &view->all)
+        destroy(device);
     view->all.count = view->queue.count = view->queue_head = view->enrolled.count = 0;
     view->own = NULL;
 }
@@ -201,10 +198,15 @@ void device_enqueue(struct device *device)
     device->queued = true;
 }
 
-void device_want(struct device *device, unsigned what)
+void device_inspect(struct device *device, unsigned what)
 {
     device_mark(device, what);
     device_enqueue(device);
+}
+
+void device_want(struct device *device, unsigned what)
+{
+    device_inspect(device, what);
     device->view->news |= NEWS_EVENT;
 }
 
@@ -223,15 +225,15 @@ void device_enrol(struct device *device)
 
 void devices_enrol_all(struct view *view)
 {
-    for (size_t i = 0; i < view->all.count; i++)
-        device_enrol(view->all.items[i]);
+    FOR_EACH_LISTED (device, &view->all)
+        device_enrol(device);
 }
 
 void devices_enrol_switches(struct view *view)
 {
-    for (size_t i = 0; i < view->all.count; i++)
-        if (is_switch(view->all.items[i]->end))
-            device_enrol(view->all.items[i]);
+    FOR_EACH_LISTED (device, &view->all)
+        if (is_switch(device->end))
+            device_enrol(device);
 }
 
 bool device_is_known(const struct device *device)
@@ -256,4 +258,65 @@ bool port_is_exit(const struct port *port)
 bool port_is_cluster_members(const struct port *port)
 {
     return port == view_of(port)->own->end || cluster_has_port(view_of(port)->fabric, port->guid);
+}
+
+bool device_is_troubled(const struct device *device)
+{
+    return device_is_silent(device) || device->failures > FAILURES_MAX;
+}
+
+void device_fail(struct device *device, const char *what)
+{
+    device->due = true;
+    device->failure = what;
+    device_enrol(device);
+}
+
+struct place place_of(const struct port *port)
+{
+    const struct device *device = device_of(port);
+    const struct port *exit = device->uplink;
+
+    return link_name(policy_of(device), exit && exit->peer ? exit->peer : port);
+}
+
+static void report(struct device *device)
+{
+    struct fabric *fabric = device->view->fabric;
+    struct place place = place_of(device->end);
+
+    if (device_is_silent(device))
+        alarm_raise(&fabric->alarms, &port_silent_alarm, port_subject(device->end),
+                    "%s does not answer; %s", place.text,
+                    device_is_known(device) ? "it keeps its LID and routes"
+                                            : "it has no routes until it does");
+    else
+        alarm_raise(&fabric->alarms, &port_failing_alarm, port_subject(device->end),
+                    "%s keeps losing or refusing its %s", place.text, device->failure);
+}
+
+bool device_judge(struct device *device)
+{
+    struct view *view = device->view;
+
+    if (device->failure)
+        device->failures = MIN(device->failures + 1, FAILURES_MAX + 1);
+    else if (!device->due)
+        device->failures = 0;
+
+    bool troubled = device_is_troubled(device), changed = troubled != device->reported;
+    if (troubled && !device->reported) {
+        report(device);
+        view_retry_soon(view);
+    } else if (!troubled && device->reported) {
+        alarm_clear(&view->fabric->alarms, &port_silent_alarm, port_subject(device->end));
+        alarm_clear(&view->fabric->alarms, &port_failing_alarm, port_subject(device->end));
+    }
+    device->reported = troubled;
+    if (device->due && !troubled && device->end->guid)
+        device_want(device, 0);
+    device->enrolment = NOT_ENROLLED;
+    device->failure = NULL;
+    device->looks = device->misses = 0;
+    return changed;
 }

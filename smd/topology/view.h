@@ -120,11 +120,18 @@ struct device_list {
     size_t count, capacity;
 };
 
-/* What the view is kept for, which decides what is worth telling. */
+/* The list may grow meanwhile. `break` does not end the loop. */
+#define FOR_EACH_LISTED(each, list)                                                                \
+    for (size_t each##_at = 0; each##_at < (list)->count; each##_at++)                             \
+        for (struct device * (each) = (list)->items[each##_at]; (each); (each) = NULL)
+
+/* What the view is kept for, which also decides what is worth telling. */
 enum view_duty {
-    DUTY_SURVEY,   /* no alarm is raised */
-    DUTY_BRING_UP, /* the fall of a link is not logged */
-    DUTY_TAKEOVER, /* a port that points at another SM is no news */
+    DUTY_NONE,
+    DUTY_SURVEY,    /* no master's: it only looks, and raises no alarm */
+    DUTY_DISCOVERY, /* a master in doubt from the start, which has published nothing yet */
+    DUTY_BRING_UP,  /* up to here, the fall of a link is not logged */
+    DUTY_TAKEOVER,  /* the first round of a master that trusts the replica */
     DUTY_SERVICE,
 };
 
@@ -275,7 +282,8 @@ enum {
 
 void device_mark(struct device *device, unsigned what);
 void device_enqueue(struct device *device);
-/* Both of those, for an event. With 0, what is marked already is read. */
+/* Both of those, by the clock or for an event. With 0, what is marked already is read. */
+void device_inspect(struct device *device, unsigned what);
 void device_want(struct device *device, unsigned what);
 void port_want(struct port *port, unsigned marks);
 void port_doubt(struct port *port);
@@ -283,6 +291,18 @@ void port_doubt(struct port *port);
 void device_enrol(struct device *device);
 void devices_enrol_all(struct view *view);
 void devices_enrol_switches(struct view *view);
+
+/* `what` follows "its" in a message. The device is looked at again. */
+void device_fail(struct device *device, const char *what);
+/* Whether it is silent, or has failed too often to be tried again at once. */
+bool device_is_troubled(const struct device *device);
+/*
+ * Ends the device's enrolment; the caller takes it off the list. Reports trouble or its end, and
+ * arranges another try. Returns whether trouble began or ended.
+ */
+bool device_judge(struct device *device);
+/* For messages: the link by which its switch is reached, or else the port's own. */
+struct place place_of(const struct port *port);
 
 /* Whether enough was read for the device to be published. */
 bool device_is_known(const struct device *device);

@@ -58,5 +58,5 @@ without_rule(renewal "membership lost" smd/features/multicast/renewals.c
              "memcmp(&renewal->keys[i], &key, sizeof(key)) == 0" "false")
 without_rule(early_pkeys "new P_Key refused" smd/features/partitions/pkeys.c
              "device_work(device_of(port))->unsettled ? pkeys_wanted" "false ? pkeys_wanted")
-without_rule(prefix_event "service lost" smd/program/reregistration.c
+without_rule(prefix_event "service lost" smd/program/ports.c
              "tell_of_prefix(port, data);" ";")

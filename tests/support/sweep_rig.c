@@ -184,17 +184,17 @@ static void verified(void *context)
     ((struct sweep_rig *)context)->verifications++;
 }
 
-static void port_changed(void *context, uint64_t port_guid UNUSED, bool in_service)
+static void port_changed(struct sm *sm, uint64_t port_guid UNUSED, bool in_service)
 {
-    struct sweep_rig *rig = context;
+    struct sweep_rig *rig = sm->sweep->owner.context;
 
     rig->arrivals += in_service;
     rig->departures += !in_service;
 }
 
-static void trap(void *context, uint16_t source_lid UNUSED, const uint8_t *notice UNUSED)
+static void trap(struct sm *sm, uint16_t source_lid UNUSED, const uint8_t *notice UNUSED)
 {
-    ((struct sweep_rig *)context)->traps++;
+    ((struct sweep_rig *)sm->sweep->owner.context)->traps++;
 }
 
 void rig_move(struct sweep_rig *rig, struct model_port *port)

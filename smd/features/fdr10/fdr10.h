@@ -1,6 +1,7 @@
-/* FDR10, which PortInfo shows as QDR. Only a vendor's attribute tells of it, and sets it. */
+/* FDR10's attribute and key. */
 #pragma once
 
+#include "smd/config/policy.h"
 #include "smd/ib/attributes.h"
 
 /* Fields of ATTR_VENDOR_PORT_INFO. */
@@ -11,5 +12,14 @@ enum {
     VPI_FDR10_ACTIVE = IB_FIELD(127, 1),
 };
 
-extern const struct discovery_hooks fdr10_discovery;
-extern const struct program_hooks fdr10_program;
+#define POLICY_FDR10_ENABLE 1
+#define POLICY_FDR10_DISABLE 2
+
+struct fdr10_settings {
+    uint8_t fdr10; /* 0 leaves ports alone */
+};
+
+static inline const struct fdr10_settings *fdr10_settings(const struct policy *policy)
+{
+    return policy->settings[FEATURE_FDR10];
+}

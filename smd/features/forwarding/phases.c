@@ -3,11 +3,9 @@
 #include "smd/features/forwarding/detours.h"
 #include "smd/features/forwarding/settings.h"
 #include "smd/features/lids/lids.h"
-#include "smd/program/intent.h"
 #include "smd/program/refusals.h"
-#include "smd/program/takeover.h"
+#include "smd/program/round.h"
 #include "smd/topology/reach.h"
-#include "smd/topology/trouble.h"
 
 /* The feature's part of a tenure. */
 struct routing_tenure {
@@ -113,27 +111,6 @@ static void adopted(void *context, const struct route_adoption *adoption)
     sweep->tenure.hazards.incurred |= (hazard_set)(finding->count > 0) << HAZARD_ROUTE_CHANGE;
 }
 
-static struct forward *new_forwarder(struct sweep *sweep)
-{
-    const struct sm *sm = sweep->sm;
-
-    return forward_new(&(struct forward_env){
-        .fabric = sm->fabric,
-        .requests = sm->requests,
-        .jobs = sm->jobs,
-        .stats = sm->state[FEATURE_FORWARDING],
-        .port_guid = sm->port.guid,
-        .context = sweep,
-        .home_lid = home_lid,
-        .address = address,
-        .link_usable = link_usable,
-        .switch_failed = switch_failed,
-        .switch_refuses = switch_refuses,
-        .multicast_top_changed = multicast_top_changed,
-        .adopted = adopted,
-    });
-}
-
 const struct forward_stats *forwarding_stats(const struct sm *sm)
 {
     return sm->state[FEATURE_FORWARDING];
@@ -148,10 +125,25 @@ const struct route_adoption *forwarding_adoption(const struct sm *sm)
 
 static void start(struct sweep *sweep)
 {
+    const struct sm *sm = sweep->sm;
     struct routing_tenure *tenure = tenure_of(sweep);
 
     if (!tenure->forward)
-        tenure->forward = new_forwarder(sweep);
+        tenure->forward = forward_new(&(struct forward_env){
+            .fabric = sm->fabric,
+            .requests = sm->requests,
+            .jobs = sm->jobs,
+            .stats = sm->state[FEATURE_FORWARDING],
+            .port_guid = sm->port.guid,
+            .context = sweep,
+            .home_lid = home_lid,
+            .address = address,
+            .link_usable = link_usable,
+            .switch_failed = switch_failed,
+            .switch_refuses = switch_refuses,
+            .multicast_top_changed = multicast_top_changed,
+            .adopted = adopted,
+        });
     tenure->ahead = false;
     tenure->multicast_top = forward_multicast_top(forward_of(sweep));
 }

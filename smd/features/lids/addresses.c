@@ -1,6 +1,7 @@
 #include "smd/features/lids/addresses.h"
 
-#include "smd/features/lids/free_lids.h"
+#include "base/compare.h"
+#include "smd/core/cluster.h"
 #include "smd/features/lids/lids.h"
 #include "smd/features/lids/order.h"
 #include "smd/features/lids/settings.h"
@@ -9,12 +10,21 @@
 static const struct alarm_kind lids_exhausted_alarm = {
     .name = "lids-exhausted", .of_tenure = true, .shortfall = true};
 
+struct absentee {
+    uint64_t departure;
+    uint16_t lid;
+};
+
 /* The feature's part of a tenure. */
 struct addresses {
-    bool changed;              /* the SM's LID and the highest may be out of date */
-    unsigned departures_noted; /* up to this LID, in this round */
-    struct free_lids free_lids;
+    bool changed; /* the SM's LID and the highest may be out of date */
     struct log_limit log;
+
+    /* The rest lasts for one round. */
+    unsigned departures_noted;    /* up to this LID */
+    uint32_t lowest[LMC_MAX + 1]; /* none below is free */
+    struct absentee *absentees;   /* longest absent first; NULL until a port finds no LID free */
+    size_t count, next[LMC_MAX + 1];
 };
 
 static struct addresses *addresses_of(const struct sweep *sweep)
@@ -41,6 +51,113 @@ static uint8_t wanted_lmc(const struct device *device)
     return hazard_holds_back(device->end, HAZARD_LID_CHANGE) && port_lid(device->end)
                ? (uint8_t)ib_get(device->end->info, PI_LMC)
                : addresses_policy_lmc(device);
+}
+
+/* Whether the range is valid, leaves master_sm_lid out, and so may be any port's. */
+static bool lids_may_be_given(const struct policy *policy, struct lid_range range)
+{
+    uint16_t reserved = policy->master_sm_lid;
+
+    return lid_range_is_valid(range) && (reserved < range.lid || reserved >= lid_range_end(range));
+}
+
+static bool lids_are_free_for(const struct device *device, struct lid_range range)
+{
+    return lids_may_be_given(policy_of(device), range) &&
+           !lids_rival(device->view->fabric, range, device->end->guid);
+}
+
+static struct lid_range lowest_free(struct addresses *search, struct device *device, uint8_t lmc)
+{
+    uint32_t *next = &search->lowest[lmc];
+
+    for (; *next <= LID_UNICAST_MAX; *next += 1U << lmc) {
+        struct lid_range range = {(uint16_t)*next, lmc};
+
+        if (lids_are_free_for(device, range))
+            return range;
+    }
+    return (struct lid_range){0};
+}
+
+/* UINT64_MAX if the port's LIDs may not be taken. A member of the cluster is expected back. */
+static uint64_t departure_of(const struct view *view, uint64_t guid)
+{
+    if (topology_port(view->topology, guid) || cluster_has_port(view->fabric, guid))
+        return UINT64_MAX;
+    return lids_departure(view->fabric, guid);
+}
+
+static int by_departure(const void *a, const void *b)
+{
+    const struct absentee *left = a, *right = b;
+
+    return left->departure != right->departure ? COMPARE(left->departure, right->departure)
+                                               : COMPARE(left->lid, right->lid);
+}
+
+static void list_absentees(struct addresses *search, const struct view *view)
+{
+    search->absentees = xcalloc(lids_end(view->fabric) + 1, sizeof(*search->absentees));
+    for (unsigned lid = 1; lid < lids_end(view->fabric); lid++) {
+        uint64_t guid = lids_holder(view->fabric, (uint16_t)lid);
+        uint64_t departure = guid ? departure_of(view, guid) : UINT64_MAX;
+
+        if (departure != UINT64_MAX)
+            search->absentees[search->count++] = (struct absentee){departure, (uint16_t)lid};
+    }
+    qsort(search->absentees, search->count, sizeof(*search->absentees), by_departure);
+}
+
+/* A range that several ports share has its turn with the last of them to leave. */
+static bool is_abandoned(const struct device *device, struct lid_range range, uint64_t departure)
+{
+    for (unsigned lid = range.lid; lid < lid_range_end(range); lid++) {
+        uint64_t holder = lids_holder(device->view->fabric, (uint16_t)lid);
+
+        if (holder && holder != device->end->guid && departure_of(device->view, holder) > departure)
+            return false;
+    }
+    return lids_may_be_given(policy_of(device), range);
+}
+
+static void evict(struct addresses *search, struct device *device, struct lid_range range)
+{
+    struct view *view = device->view;
+
+    for (uint64_t holder; (holder = lids_rival(view->fabric, range, device->end->guid));) {
+        struct lid_range held = lids_of(view->fabric, holder);
+
+        log_limited(&search->log, view->now, LEVEL_NOTICE,
+                    "no LID is free, so %s takes LID %u from port " GUID_FORMAT
+                    ", which has been absent longest",
+                    link_name(policy_of(device), device->end).text, held.lid, holder);
+        lids_set(view->fabric, holder, (struct lid_range){0});
+        /* What is left over is free for the next port. */
+        for (unsigned lmc = 0; held.lmc > range.lmc && lmc <= LMC_MAX; lmc++)
+            search->lowest[lmc] = MIN(search->lowest[lmc], (uint32_t)held.lid >> lmc << lmc);
+    }
+}
+
+/* The lowest free LIDs, else those of the port that was absent longest, else LID 0. */
+static struct lid_range find_lids(struct addresses *search, struct device *device, uint8_t lmc)
+{
+    struct lid_range lowest = lowest_free(search, device, lmc);
+
+    if (lowest.lid)
+        return lowest;
+    if (!search->absentees)
+        list_absentees(search, device->view);
+    while (search->next[lmc] < search->count) {
+        struct absentee absentee = search->absentees[search->next[lmc]++];
+        struct lid_range range = {(uint16_t)(absentee.lid >> lmc << lmc), lmc};
+
+        if (is_abandoned(device, range, absentee.departure)) {
+            evict(search, device, range);
+            return range;
+        }
+    }
+    return (struct lid_range){0};
 }
 
 static bool uses_its_lids(const struct sweep *sweep, uint64_t guid)
@@ -84,41 +201,33 @@ static void displace_rivals(struct device *device, struct lid_range range)
 static void begin(struct sweep *sweep)
 {
     struct addresses *addresses = addresses_of(sweep);
-    const struct device_list *all = &sweep->view->all;
 
-    free_lids_reset(&addresses->free_lids);
-    addresses->departures_noted = 0;
+    free(addresses->absentees);
+    *addresses = (struct addresses){.changed = addresses->changed, .log = addresses->log};
     addresses->changed |= (sweep->view->news & NEWS_DEPARTURE) != 0;
     if (!addresses->changed || !alarm_is_raised(&sweep->fabric->alarms, "lids-exhausted"))
         return;
-    for (size_t i = 0; i < all->count; i++)
-        if (!device_work(all->items[i])->lids.lid)
-            device_enrol(all->items[i]);
-}
-
-/* Before any LID is given out, so that a lower LMC helps the ports that have none. */
-static void give_back_surplus(const struct device *device)
-{
-    struct lid_range range = lids_of(device->view->fabric, device->end->guid);
-
-    if (device_is_known(device) && range.lmc > wanted_lmc(device))
-        lids_set(device->view->fabric, device->end->guid,
-                 (struct lid_range){range.lid, wanted_lmc(device)});
+    FOR_EACH_LISTED (device, &sweep->view->all)
+        if (!device_work(device)->lids.lid)
+            device_enrol(device);
 }
 
 static void adopt(struct device *device)
 {
     struct sweep *sweep = sweep_of(device);
     struct lid_range found = {port_lid(device->end), wanted_lmc(device)};
-    uint16_t remembered = lids_of(sweep->fabric, device->end->guid).lid;
+    struct lid_range remembered = lids_of(sweep->fabric, device->end->guid);
 
-    give_back_surplus(device);
-    if (!device_is_known(device) || found.lid == remembered ||
-        !lids_may_be_given(policy_of(device), found) ||
+    if (!device_is_known(device))
+        return;
+    /* Before any LID is given out, so that a lower LMC helps the ports that have none. */
+    if (remembered.lmc > found.lmc)
+        lids_set(sweep->fabric, device->end->guid, (struct lid_range){remembered.lid, found.lmc});
+    if (found.lid == remembered.lid || !lids_may_be_given(policy_of(device), found) ||
         lids_settings(policy_of(device))->reassign_lids)
         return;
     /* Only a master in doubt thinks the port may know better than its own table. */
-    if (remembered && !(sweep->tenure.doubting && device_carries_traffic(device)))
+    if (remembered.lid && !(sweep->tenure.doubting && device_carries_traffic(device)))
         return;
     if (may_displace(device, found)) {
         displace_rivals(device, found);
@@ -129,11 +238,6 @@ static void adopt(struct device *device)
                     link_name(policy_of(device), device->end).text, found.lid,
                     lids_rival(sweep->fabric, found, device->end->guid));
     }
-}
-
-static void order(struct sweep *sweep)
-{
-    lids_order_devices(sweep->view);
 }
 
 static bool has_changed(const struct sweep *sweep)
@@ -174,7 +278,7 @@ static void assign(struct device *device)
     struct lid_range remembered = lids_of(sweep->fabric, device->end->guid);
     struct lid_range range = {remembered.lid, wanted_lmc(device)};
     if (!lids_are_free_for(device, range))
-        range = free_lids_find(&addresses->free_lids, device, range.lmc, &addresses->log);
+        range = find_lids(addresses, device, range.lmc);
     if (range.lid != remembered.lid || range.lmc != remembered.lmc ||
         lids_departure(sweep->fabric, device->end->guid))
         lids_set(sweep->fabric, device->end->guid, range);
@@ -199,16 +303,6 @@ static void assign_if_essential(struct device *device)
         assign(device);
 }
 
-static void report_shortage(struct sweep *sweep, const struct device *example, size_t count)
-{
-    if (example)
-        alarm_raise(&sweep->fabric->alarms, &lids_exhausted_alarm, 0,
-                    "no LID is left for %zu ports, which stay inactive; one is %s", count,
-                    link_name(sweep->fabric->policy, example->end).text);
-    else
-        alarm_clear(&sweep->fabric->alarms, &lids_exhausted_alarm, 0);
-}
-
 /* Works out what depends on all LIDs together. */
 static void finish(struct sweep *sweep)
 {
@@ -219,9 +313,7 @@ static void finish(struct sweep *sweep)
     if (round_is_routine(sweep) && !has_changed(sweep))
         return;
     addresses_of(sweep)->changed = false;
-    for (size_t i = 0; i < sweep->view->all.count; i++) {
-        const struct device *device = sweep->view->all.items[i];
-
+    FOR_EACH_LISTED (device, &sweep->view->all) {
         if (device_work(device)->lids.lid) {
             top = MAX(top, lid_range_end(device_work(device)->lids) - 1);
         } else if (device_is_known(device)) {
@@ -229,7 +321,12 @@ static void finish(struct sweep *sweep)
             without_count++;
         }
     }
-    report_shortage(sweep, without, without_count);
+    if (without)
+        alarm_raise(&sweep->fabric->alarms, &lids_exhausted_alarm, 0,
+                    "no LID is left for %zu ports, which stay inactive; one is %s", without_count,
+                    link_name(sweep->fabric->policy, without->end).text);
+    else
+        alarm_clear(&sweep->fabric->alarms, &lids_exhausted_alarm, 0);
     if (device_work(sweep->view->own)->lids.lid != sweep->tenure.sm_lid)
         devices_enrol_all(sweep->view);
     if (top != sweep->tenure.linear_top)
@@ -240,7 +337,7 @@ static void finish(struct sweep *sweep)
 
 static void end_tenure(struct sweep *sweep)
 {
-    free_lids_reset(&addresses_of(sweep)->free_lids);
+    free(addresses_of(sweep)->absentees);
 }
 
 static uint64_t hazard_cause(const struct policy *policy, enum hazard hazard)
@@ -252,7 +349,7 @@ static uint64_t hazard_cause(const struct policy *policy, enum hazard hazard)
 
 static const struct phase phases[] = {
     {STAGE_ENROL, "assigning LIDs", .begin = begin},
-    {STAGE_ASSIGN, "assigning LIDs", .visit = adopt, .end = order},
+    {STAGE_ASSIGN, "assigning LIDs", .visit = adopt, .end = lids_order_devices},
     {STAGE_ASSIGN, "assigning LIDs", has_changed, .step = note_departures},
     {STAGE_ASSIGN, "assigning LIDs", lids_may_run_out, .visit = assign_if_essential},
     {STAGE_ASSIGN, "assigning LIDs", .visit = assign, .end = finish},

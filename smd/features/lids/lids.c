@@ -112,9 +112,10 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 /* The master's table agrees with every active port, so in a clash the master's entry stays. */
 static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *theirs)
 {
+    struct cached_lid entry = {ib_get(key, KEY_GUID), range_of(theirs).lid, range_of(theirs).lmc};
     struct error error;
 
-    if (!lids_import(fabric, ib_get(key, KEY_GUID), range_of(theirs), &error))
+    if (lids_offer(fabric, entry, false, &error) == LID_SKIPPED)
         log_notice("LID clash with a returning node's store: %s", error.text);
 }
 
@@ -240,16 +241,6 @@ static bool may_import(const struct fabric *fabric, uint64_t port_guid, struct l
     return true;
 }
 
-bool lids_import(struct fabric *fabric, uint64_t port_guid, struct lid_range range,
-                 struct error *error)
-{
-    if (!may_import(fabric, port_guid, range, error))
-        return false;
-    if (!lids_of(fabric, port_guid).lid)
-        lids_set(fabric, port_guid, range);
-    return true;
-}
-
 static void add_waiting(struct lids *waiting, uint64_t port_guid, struct lid_range range)
 {
     struct assignment *former = find(waiting, port_guid);
@@ -312,7 +303,8 @@ void lids_import_waiting(struct fabric *fabric)
 
     for (const struct assignment *each = lids_in(fabric)->waiting->by_guid; each;
          each = each->hh.next)
-        lids_import(fabric, each->guid, each->range, &ignored);
+        lids_offer(fabric, (struct cached_lid){each->guid, each->range.lid, each->range.lmc}, false,
+                   &ignored);
 }
 
 void lids_forget_waiting(struct fabric *fabric)

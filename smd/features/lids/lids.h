@@ -27,13 +27,6 @@ void lids_note_departure(struct fabric *fabric, uint64_t port_guid);
 /* On the master. The range must have no rival. LID 0 forgets the port. */
 void lids_set(struct fabric *fabric, uint64_t port_guid, struct lid_range range);
 
-/*
- * On the master: takes over an assignment made elsewhere, by another SM for example. Refuses, and
- * says why, if the port already has other LIDs or another port has these.
- */
-bool lids_import(struct fabric *fabric, uint64_t port_guid, struct lid_range range,
-                 struct error *error);
-
 enum lid_outcome {
     LID_IMPORTED,
     LID_KNOWN,
@@ -41,8 +34,9 @@ enum lid_outcome {
 };
 
 /*
- * As lids_import; or with `wait`, on any node, it keeps the entry until there is a master. Of two
- * waiting entries that clash, the later stays.
+ * On the master: takes over an assignment made elsewhere. Skips it, and says why, if the port has
+ * other LIDs or another port has these. With `wait`, on any node, it keeps the entry until there is
+ * a master. Of two waiting entries that clash, the later stays.
  */
 enum lid_outcome lids_offer(struct fabric *fabric, struct cached_lid entry, bool wait,
                             struct error *why);

@@ -30,40 +30,8 @@ static void visit(struct search *search, struct device *device)
 static void start(struct search *search, const struct view *view)
 {
     search->switches.count = search->visited = 0;
-    for (size_t i = 0; i < view->all.count; i++)
-        *rank_of(view->all.items[i]) = 0;
-}
-
-/* Breadth first, in order of port. */
-static void spread(struct search *search)
-{
-    for (size_t i = 0; i < search->switches.count; i++) {
-        const struct device *from = search->switches.items[i];
-
-        FOR_EACH_PORT (port, from)
-            if (port->peer)
-                visit(search, device_of(port->peer));
-    }
-}
-
-/* Adds the switches in `search` to the graph, and counts their hosts. */
-static void build_graph(const struct search *search, struct route_graph *graph, uint32_t *hosts)
-{
-    for (uint32_t i = 0; i < search->switches.count; i++) {
-        const struct node *node = search->switches.items[i]->end->node;
-
-        route_graph_add_switch(graph, node->guid, node->port_count, 0);
-    }
-    for (uint32_t i = 0; i < search->switches.count; i++) {
-        FOR_EACH_PORT (port, search->switches.items[i]) {
-            const struct port *peer = port->peer;
-
-            if (peer && is_switch(peer))
-                route_graph_connect(graph, i, port->number, *rank_of(device_of(peer)) - 1,
-                                    peer->number, 0, false);
-            hosts[i] += peer && node_is_host(peer->node);
-        }
-    }
+    FOR_EACH_LISTED (device, &view->all)
+        *rank_of(device) = 0;
 }
 
 /* A switch of the highest level, or NULL. */
@@ -81,7 +49,15 @@ static struct device *find_top(struct search *search, const struct view *view)
 
     struct route_graph graph = {0};
     uint32_t *hosts = xcalloc(search->switches.count, sizeof(*hosts));
-    build_graph(search, &graph, hosts);
+    FOR_EACH_LISTED (each, &search->switches)
+        route_graph_add_switch(&graph, each->end->node->guid, each->end->node->port_count, 0);
+    for (uint32_t i = 0; i < search->switches.count; i++)
+        FOR_EACH_PORT (port, search->switches.items[i]) {
+            if (port->peer && is_switch(port->peer))
+                route_graph_connect(&graph, i, port->number, *rank_of(device_of(port->peer)) - 1,
+                                    port->peer->number, 0, false);
+            hosts[i] += port->peer && node_is_host(port->peer->node);
+        }
 
     struct levels levels = levels_find(&graph, hosts);
     struct device *top = search->switches.items[levels.rising[graph.switch_count - 1]];
@@ -99,21 +75,25 @@ static int by_rank(const void *left, const void *right)
                                       : COMPARE(a->end->guid, b->end->guid);
 }
 
-void lids_order_devices(struct view *view)
+void lids_order_devices(struct sweep *sweep)
 {
+    struct view *view = sweep->view;
     struct device_list *list = &view->enrolled;
     struct search search = {0};
     size_t newcomers = 0;
 
-    for (size_t i = 0; i < list->count; i++)
-        newcomers += device_is_known(list->items[i]) &&
-                     !lids_of(view->fabric, list->items[i]->end->guid).lid;
+    FOR_EACH_LISTED (device, list)
+        newcomers += device_is_known(device) && !lids_of(view->fabric, device->end->guid).lid;
 
     struct device *top = newcomers > 1 ? find_top(&search, view) : NULL;
     if (top) {
         start(&search, view);
         visit(&search, top);
-        spread(&search);
+        /* Breadth first, in order of port. */
+        FOR_EACH_LISTED (from, &search.switches)
+            FOR_EACH_PORT (port, from)
+                if (port->peer)
+                    visit(&search, device_of(port->peer));
         qsort(list->items, list->count, sizeof(*list->items), by_rank);
     }
     free(search.switches.items);

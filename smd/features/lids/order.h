@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "smd/topology/view.h"
+#include "smd/program/state.h"
 
 /* Sorts the enrolled devices, if several need a LID. */
-void lids_order_devices(struct view *view);
+void lids_order_devices(struct sweep *sweep);
 
 extern const struct discovery_hooks lids_discovery;

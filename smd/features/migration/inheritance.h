@@ -1,4 +1,4 @@
-/* Which running ports are another manager's work, and so are examined for hazards. */
+/* Examines the running ports that are another manager's work for hazards. */
 #pragma once
 
 #include "smd/program/hooks.h"

@@ -4,17 +4,9 @@
  */
 #pragma once
 
-#include "smd/features/partitions/found_tables.h"
 #include "smd/program/state.h"
 
-/* The feature's part of a tenure. */
-struct isolation {
-    bool shown;
-    struct found_tables tables;
-    struct found_parsing *parsing;
-};
-
-/* The parts of one phase. */
+/* The parts of one phase. They keep a pointer as the feature's part of a tenure. */
 bool isolation_may_be_inherited(const struct sweep *sweep);
 void isolation_forget(struct sweep *sweep);
 void isolation_note(struct device *device);

@@ -40,20 +40,16 @@ static struct confinement *confinement_of(const struct sweep *sweep)
     return sweep_part(sweep, FEATURE_QUARANTINE);
 }
 
-/* A link's falls are kept at one of its ends. */
-static struct port *counting_end(struct port *port)
-{
-    const struct node *node = port->node, *other = port->peer->node;
-
-    return node->guid < other->guid || (node == other && port < port->peer) ? port : port->peer;
-}
-
 static void count_fall(struct port *port)
 {
     if (!is_switch(port) || !is_switch(port->peer))
         return;
 
-    struct port *end = counting_end(port);
+    /* A link's falls are kept at one of its ends. */
+    struct port *end = port->node->guid < port->peer->node->guid ||
+                               (port->node == port->peer->node && port < port->peer)
+                           ? port
+                           : port->peer;
     struct falls *falls = falls_of(end);
     usec_t now = view_of(port)->now;
     if (falls->count == 0 || now - falls->first_at > FALLS_PERIOD) {
@@ -107,8 +103,13 @@ static struct port *port_under(const struct sweep *sweep, const struct quarantin
 static usec_t lift_calm(struct sweep *sweep)
 {
     const struct quarantine *quarantine;
-    usec_t next = NEVER;
+    usec_t *next = &confinement_of(sweep)->calm_at;
 
+    if (sweep->round.phase)
+        return NEVER;
+    if (sweep->view->now < *next)
+        return *next;
+    *next = NEVER;
     for (size_t i = 0; (quarantine = quarantine_at(sweep->fabric, i)); i++) {
         const struct port *port = port_under(sweep, quarantine);
         usec_t calm_at =
@@ -118,22 +119,11 @@ static usec_t lift_calm(struct sweep *sweep)
             continue;
         if (calm_at <= sweep->view->now) {
             quarantine_lift(sweep->fabric, quarantine);
-            return sweep->view->now;
+            return *next = sweep->view->now;
         }
-        next = MIN(next, calm_at);
+        *next = MIN(*next, calm_at);
     }
-    return next;
-}
-
-static usec_t step(struct sweep *sweep)
-{
-    struct confinement *confinement = confinement_of(sweep);
-
-    if (sweep->round.phase)
-        return NEVER;
-    if (sweep->view->now >= confinement->calm_at)
-        confinement->calm_at = lift_calm(sweep);
-    return confinement->calm_at;
+    return *next;
 }
 
 static bool are_unapplied(const struct sweep *sweep)
@@ -170,8 +160,8 @@ static void apply(struct sweep *sweep)
 /* A quarantine on a switch that is cut off is at the far end of one of these. */
 static void probe_loose_ends(struct sweep *sweep)
 {
-    for (size_t i = 0; i < sweep->view->all.count; i++)
-        FOR_EACH_PORT (port, sweep->view->all.items[i])
+    FOR_EACH_LISTED (device, &sweep->view->all)
+        FOR_EACH_PORT (port, device)
             if (!port_is_end(port) && !port->peer && port_state(port) > PORT_DOWN)
                 port_want(port, MARK_PORT_INFO | MARK_PEER);
 }
@@ -229,5 +219,5 @@ const struct program_hooks quarantine_program = {
     .phases = phases,
     .tenure_size = sizeof(struct confinement),
     .begin = discard_survey,
-    .step = step,
+    .step = lift_calm,
 };

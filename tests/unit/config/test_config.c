@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "smd/config/name_map.h"
-#include "smd/features/fdr10/settings.h"
+#include "smd/features/fdr10/fdr10.h"
 #include "smd/features/forwarding/settings.h"
 #include "smd/features/lids/settings.h"
 #include "smd/features/multicast/settings.h"
