@@ -32,7 +32,7 @@ struct client {
     usec_t awaited_since; /* to finish its request, or to read more; NEVER if neither is due */
     bool asked;           /* its request is whole */
     bool answered;        /* `out` holds the last reply */
-    struct client *prev, *next;
+    struct client *next;
 };
 
 struct control_socket {
@@ -63,7 +63,7 @@ static void watch(const struct control_socket *server, int operation, const stru
 static void drop(struct control_socket *server, struct client *client)
 {
     control_on_hangup(server->control, client->id);
-    DL_DELETE(server->clients, client);
+    LL_DELETE(server->clients, client);
     server->count--;
     close(client->fd);
     free(client->in.data);
@@ -75,7 +75,7 @@ static struct client *find(const struct control_socket *server, uint64_t id)
 {
     struct client *client;
 
-    DL_SEARCH_SCALAR(server->clients, client, id, id);
+    LL_SEARCH_SCALAR(server->clients, client, id, id);
     return client;
 }
 
@@ -117,7 +117,7 @@ static void admit(struct control_socket *server, usec_t now)
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
     *client =
         (struct client){.id = ++server->last_id, .fd = fd, .uid = peer.uid, .awaited_since = now};
-    DL_APPEND(server->clients, client);
+    LL_APPEND(server->clients, client);
     server->count++;
     watch(server, EPOLL_CTL_ADD, client);
 }
