@@ -139,7 +139,7 @@ static void write_batch(struct replica *replica, usec_t now, struct batch *batch
         size += batch->changes[i].value.size;
     replica->disk.writing = true;
     replica->disk.writing_since = now + (usec_t)(size * SECOND / BYTES_PER_SECOND_MIN);
-    replica->hooks.write(replica->hooks.io, batch);
+    replica->hooks.write(replica->hooks.context, batch);
 }
 
 static void start_writing(struct replica *replica, usec_t now, struct batch *batch)
@@ -289,7 +289,7 @@ bool replica_load(struct replica *replica, struct bytes key, struct bytes value)
 
     memcpy(&sequence, value.data, sizeof(sequence));
     value = (struct bytes){value.data + sizeof(sequence), value.size - sizeof(sequence)};
-    if (!replica->hooks.apply(replica->hooks.records, key, value))
+    if (!replica->hooks.apply(replica->hooks.context, key, value))
         return false;
     record_set_put(&replica->records, key, value, be64toh(sequence));
     return true;

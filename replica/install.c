@@ -27,7 +27,7 @@ struct installation {
 static bool change_is_prepared(struct replica *replica, const struct record_change *change)
 {
     return !replica->hooks.prepare || !change_is_valid(change) ||
-           replica->hooks.prepare(replica->hooks.records, change->key, change->value);
+           replica->hooks.prepare(replica->hooks.context, change->key, change->value);
 }
 
 /* To the owner's state, and not yet to the records. */
@@ -35,7 +35,7 @@ static bool apply(struct replica *replica, const struct record_change *change)
 {
     return change_is_valid(change) &&
            (record_set_has(&replica->records, change->key, change->value) ||
-            replica->hooks.apply(replica->hooks.records, change->key, change->value));
+            replica->hooks.apply(replica->hooks.context, change->key, change->value));
 }
 
 /* Succeeds only if every record is understood, and the result has the master's digest. */
@@ -181,7 +181,7 @@ static void undo_last(struct replica *replica, struct installation *installation
     struct bytes key = installation->changes[--installation->applied].key;
     const struct record *old = record_set_find(&replica->records, key);
     bool applied =
-        replica->hooks.apply(replica->hooks.records, key, old ? old->value : (struct bytes){0});
+        replica->hooks.apply(replica->hooks.context, key, old ? old->value : (struct bytes){0});
     assert(applied);
 }
 

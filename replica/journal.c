@@ -81,7 +81,7 @@ static void write_record(struct replica *replica, struct bytes key, struct bytes
     if (leader->open_size > DELTA_SIZE_MAX || (is_large && leader->open_large))
         delta_seal(replica);
     /* What we cannot apply, no standby could, and no store that held it would open. */
-    if (!replica->hooks.apply(replica->hooks.records, key, value)) {
+    if (!replica->hooks.apply(replica->hooks.context, key, value)) {
         alarm_raise(replica->settings.alarms, &record_refused_alarm, key.data[0],
                     "a record for table %u was malformed and has not been stored; this is a bug",
                     key.data[0]);

@@ -90,9 +90,9 @@ static bool merge_record(struct replica *replica, const struct record *record)
     /* The record may be a promise, which counts for more than a member that cannot apply it. */
     replica->allowed_format = MAX(replica->allowed_format, format_of_key(replica, record->key));
     bool ready =
-        !hooks->prepare_merge || hooks->prepare_merge(hooks->records, record->key, record->value);
+        !hooks->prepare_merge || hooks->prepare_merge(hooks->context, record->key, record->value);
     if (ready)
-        hooks->merge(hooks->records, record->key, record->value);
+        hooks->merge(hooks->context, record->key, record->value);
     formats_update(replica);
     return ready;
 }

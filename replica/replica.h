@@ -39,26 +39,26 @@ struct peer {
 };
 
 struct replica_hooks {
-    void *context, *io, *records; /* each hook names the one that it is given */
+    void *context;
     /* These two take what they are given. */
-    void (*send)(void *io, const char *peer, struct bytes message);
-    void (*write)(void *io, struct batch *batch);
+    void (*send)(void *context, const char *peer, struct bytes message);
+    void (*write)(void *context, struct batch *batch);
     /* Returns false, changing nothing, for a record that it does not understand. */
-    bool (*apply)(void *records, struct bytes key, struct bytes value);
+    bool (*apply)(void *context, struct bytes key, struct bytes value);
     /* A snapshot replaced the state: earlier marks mean nothing now. */
     void (*replaced)(void *context);
     /* Whether a record is worth offering to a master that lacks it. */
-    bool (*merges)(void *records, struct bytes key);
+    bool (*merges)(void *context, struct bytes key);
     /* On the master: a peer has promises that we may lack. Its records follow, through `merge`. */
     void (*diverged)(void *context, const char *peer);
-    void (*merge)(void *records, struct bytes key, struct bytes value);
+    void (*merge)(void *context, struct bytes key, struct bytes value);
     /* What a peer gave to replica_send: not replicated, and perhaps lost. */
     void (*receive)(void *context, usec_t now, const char *from, unsigned channel,
                     struct bytes content);
     /* Optional. Whether `apply` would be brief; if not, the hook is asked again at each update. */
-    bool (*prepare)(void *records, struct bytes key, struct bytes value);
+    bool (*prepare)(void *context, struct bytes key, struct bytes value);
     /* Optional. Likewise for `merge`. This one may write. */
-    bool (*prepare_merge)(void *records, struct bytes key, struct bytes value);
+    bool (*prepare_merge)(void *context, struct bytes key, struct bytes value);
 };
 
 struct replica_settings {

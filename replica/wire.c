@@ -51,7 +51,7 @@ void send_envelope(struct replica *replica, const struct member *to, Wire__Envel
     envelope->version = PROTOCOL_VERSION;
     envelope->from = (char *)replica->settings.name;
     envelope->incarnation = replica->incarnation;
-    replica->hooks.send(replica->hooks.io, to->peer.name, message_pack(&envelope->base));
+    replica->hooks.send(replica->hooks.context, to->peer.name, message_pack(&envelope->base));
 }
 
 void shipment_clear(struct shipment *shipment)
@@ -88,7 +88,7 @@ static size_t take_part(struct shipment *shipment, struct replica *replica, stru
         struct record *record = record_reader_take(shipment->reader);
 
         if (is_snapshot || (record->sequence > shipment->after &&
-                            replica->hooks.merges(replica->hooks.records, record->key))) {
+                            replica->hooks.merges(replica->hooks.context, record->key))) {
             records[count++] = record;
             size += record->key.size + record->value.size;
         } else {

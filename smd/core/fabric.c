@@ -145,9 +145,8 @@ static ProtobufCMessage *unpack(const struct table *table, struct bytes value)
                       : NULL;
 }
 
-bool fabric_apply(void *context, struct bytes key, struct bytes value)
+bool fabric_apply(struct fabric *fabric, struct bytes key, struct bytes value)
 {
-    struct fabric *fabric = context;
     const struct table *table = table_of(fabric, key);
     if (!table)
         return false;
@@ -160,28 +159,28 @@ bool fabric_apply(void *context, struct bytes key, struct bytes value)
     return applied;
 }
 
-bool fabric_prepare(void *fabric, struct bytes key, struct bytes value)
+bool fabric_prepare(struct fabric *fabric, struct bytes key, struct bytes value)
 {
     const struct table *table = table_of(fabric, key);
 
     return !table || !table->prepare || !value.data || table->prepare(fabric, value);
 }
 
-bool fabric_prepare_merge(void *fabric, struct bytes key, struct bytes value)
+bool fabric_prepare_merge(struct fabric *fabric, struct bytes key, struct bytes value)
 {
     const struct table *table = table_of(fabric, key);
 
     return !table || !table->prepare_merge || table->prepare_merge(fabric, value);
 }
 
-bool fabric_merges(void *fabric, struct bytes key)
+bool fabric_merges(const struct fabric *fabric, struct bytes key)
 {
     const struct table *table = table_of(fabric, key);
 
     return table && table->merge;
 }
 
-void fabric_merge(void *fabric, struct bytes key, struct bytes value)
+void fabric_merge(struct fabric *fabric, struct bytes key, struct bytes value)
 {
     const struct table *table = table_of(fabric, key);
     ProtobufCMessage *message = table && table->merge ? unpack(table, value) : NULL;

@@ -108,22 +108,20 @@ void fabric_put(struct fabric *fabric, const struct table *table, const uint8_t 
                 const ProtobufCMessage *value);
 void fabric_erase(struct fabric *fabric, const struct table *table, const uint8_t *key);
 
-/* The next five are hooks of the replica, and so take the fabric untyped. */
-
 /* Applies a whole key and its encoded value. False if it is malformed, or of an unknown table. */
-bool fabric_apply(void *context, struct bytes key, struct bytes value);
+bool fabric_apply(struct fabric *fabric, struct bytes key, struct bytes value);
 
 /* Whether fabric_apply would be brief. If not, a job has started; ask again once it has ended. */
-bool fabric_prepare(void *fabric, struct bytes key, struct bytes value);
+bool fabric_prepare(struct fabric *fabric, struct bytes key, struct bytes value);
 
 /* Offers a diverged node's record to its table. */
-void fabric_merge(void *fabric, struct bytes key, struct bytes value);
+void fabric_merge(struct fabric *fabric, struct bytes key, struct bytes value);
 
 /* As fabric_prepare, for fabric_merge. */
-bool fabric_prepare_merge(void *fabric, struct bytes key, struct bytes value);
+bool fabric_prepare_merge(struct fabric *fabric, struct bytes key, struct bytes value);
 
 /* Whether the record's table has a rule for merging. */
-bool fabric_merges(void *fabric, struct bytes key);
+bool fabric_merges(const struct fabric *fabric, struct bytes key);
 
 void fabric_watch(struct fabric *fabric, struct fabric_watcher *watcher);
 void fabric_unwatch(struct fabric *fabric, struct fabric_watcher *watcher);

@@ -8,6 +8,30 @@
 
 static const struct alarm_kind store_lost_alarm = {.name = "store-lost"};
 
+static void send_to_peer(void *context, const char *peer, struct bytes message)
+{
+    struct manager *manager = context;
+
+    manager->io.send_to_peer(manager->io.context, peer, message);
+}
+
+static void write_batch(void *context, struct batch *batch)
+{
+    struct manager *manager = context;
+
+    manager->io.write(manager->io.context, batch);
+}
+
+static bool apply(void *context, struct bytes key, struct bytes value)
+{
+    return fabric_apply(((struct manager *)context)->fabric, key, value);
+}
+
+static bool prepare(void *context, struct bytes key, struct bytes value)
+{
+    return fabric_prepare(((struct manager *)context)->fabric, key, value);
+}
+
 static void replaced(void *context)
 {
     struct manager *manager = context;
@@ -16,12 +40,27 @@ static void replaced(void *context)
         sa_stop(manager->sm->sa);
 }
 
+static bool merges(void *context, struct bytes key)
+{
+    return fabric_merges(((struct manager *)context)->fabric, key);
+}
+
 static void diverged(void *context, const char *peer)
 {
     char reason[NODE_NAME_MAX + 64];
 
     snprintf(reason, sizeof(reason), "%s has returned with a history of its own", peer);
     tenure_doubt(context, reason);
+}
+
+static bool prepare_merge(void *context, struct bytes key, struct bytes value)
+{
+    return fabric_prepare_merge(((struct manager *)context)->fabric, key, value);
+}
+
+static void merge(void *context, struct bytes key, struct bytes value)
+{
+    fabric_merge(((struct manager *)context)->fabric, key, value);
 }
 
 static void receive(void *context, usec_t now, const char *from, unsigned channel,
@@ -41,17 +80,15 @@ static struct replica *new_replica(struct manager *manager, const struct manager
 {
     struct replica_hooks hooks = {
         .context = manager,
-        .io = manager->io.context,
-        .records = manager->fabric,
-        .send = manager->io.send_to_peer,
-        .write = manager->io.write,
-        .apply = fabric_apply,
-        .prepare = fabric_prepare,
+        .send = send_to_peer,
+        .write = write_batch,
+        .apply = apply,
+        .prepare = prepare,
         .replaced = replaced,
-        .merges = fabric_merges,
+        .merges = merges,
         .diverged = diverged,
-        .prepare_merge = fabric_prepare_merge,
-        .merge = fabric_merge,
+        .prepare_merge = prepare_merge,
+        .merge = merge,
         .receive = receive,
     };
     struct replica_settings replica = {

@@ -92,9 +92,8 @@ static void stop(struct trio_node *node)
 void trio_restart(struct trio *trio, int index)
 {
     struct trio_node *node = &trio->nodes[index];
-    struct replica_hooks hooks = {node,  node,     node,         post,     write_batch,
-                                  apply, replaced, merges,       diverged, merge,
-                                  NULL,  NULL,     prepare_merge};
+    struct replica_hooks hooks = {node,     post,  write_batch, apply, replaced,     merges,
+                                  diverged, merge, NULL,        NULL,  prepare_merge};
     struct replica_settings settings = {.name = names[index],
                                         .seed = ++trio->seed,
                                         .timeout = TIMEOUT,
