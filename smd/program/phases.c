@@ -5,7 +5,6 @@
 #include "smd/program/ports.h"
 #include "smd/program/publish.h"
 #include "smd/program/refusals.h"
-#include "smd/program/reregistration.h"
 #include "smd/program/round.h"
 #include "smd/program/switches.h"
 #include "smd/program/wanted.h"
@@ -260,15 +259,6 @@ static void settle(struct device *device)
     publish_device(device);
 }
 
-static void announce_subnet_up(const struct sweep *sweep)
-{
-    if (alarms_shortfall(&sweep->fabric->alarms))
-        log_warning("SUBNET UP, but not all of it is programmed: see the alarm %s",
-                    alarms_shortfall(&sweep->fabric->alarms));
-    else
-        log_notice("SUBNET UP");
-}
-
 static void conclude(struct sweep *sweep)
 {
     struct sweep_tenure *tenure = &sweep->tenure;
@@ -290,8 +280,14 @@ static void conclude(struct sweep *sweep)
     tenure->sequels = 0;
     tenure->hazards.resetting_links = false;
     sweep->view->duty = DUTY_SERVICE;
-    if (sweep_take_owed(sweep, OWED_SUBNET_UP))
-        announce_subnet_up(sweep);
+    if (sweep_take_owed(sweep, OWED_SUBNET_UP)) {
+        const char *shortfall = alarms_shortfall(&sweep->fabric->alarms);
+
+        if (shortfall)
+            log_warning("SUBNET UP, but not all of it is programmed: see the alarm %s", shortfall);
+        else
+            log_notice("SUBNET UP");
+    }
     if (sweep_take_owed(sweep, OWED_HOSTS_MOVED))
         sweep->owner.hosts_moved(sweep->owner.context);
     if (tenure->doubting && !owes_full_look(sweep)) {

@@ -22,3 +22,12 @@ void ports_arm(struct device *device);
 void ports_activate_near(struct device *device);
 void ports_activate_host(struct device *device);
 void ports_point(struct device *device);
+
+/*
+ * A port's debt of a reregistration is published with it, so a successor tells the ports that this
+ * master did not, or did not see finish. The second function gives what is published.
+ */
+void reregistration_plan(struct device *device);
+bool reregistration_is_unfinished(const struct device *device);
+/* The port has renewed or lost all that it held, so a successor need not tell it again. */
+void reregistration_is_done(struct sweep *sweep, uint64_t port_guid);

@@ -1,6 +1,6 @@
 #include "smd/program/publish.h"
 
-#include "smd/program/reregistration.h"
+#include "smd/program/ports.h"
 #include "smd/topology/reach.h"
 
 /* By GUID, since the replica may change between slices. */

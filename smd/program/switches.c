@@ -40,11 +40,6 @@ static bool lacks_tops(const struct device *device)
             ib_get(held, SI_MULTICAST_TOP) < ib_get(wanted, SI_MULTICAST_TOP));
 }
 
-static void judge_tops(struct device *device)
-{
-    refusal_note(device->end, REFUSED_SWITCH_INFO, lacks_tops(device));
-}
-
 bool switch_differs(const struct device *device)
 {
     if (!is_switch(device->end) || !device_is_known(device) || device->marks & MARK_SWITCH_INFO ||
@@ -84,7 +79,7 @@ static void on_configured(struct port *port, const struct mad_result *result)
     if (result->outcome != MAD_ANSWERED) {
         /* One loss proves nothing. */
         if (result->outcome == MAD_REFUSED || (device->failures > 0 && !result->abandoned))
-            judge_tops(device);
+            refusal_note(device->end, REFUSED_SWITCH_INFO, lacks_tops(device));
         device_mark(device, LOOK_PORTS);
         device_fail(device, "SwitchInfo");
         return;
@@ -99,7 +94,7 @@ static void on_configured(struct port *port, const struct mad_result *result)
     observe_switch(device, result);
     if (sweep_of(device)->round.outdated)
         return;
-    judge_tops(device);
+    refusal_note(device->end, REFUSED_SWITCH_INFO, lacks_tops(device));
     port->node->conceded = lacks_tops(device) ? 0 : shortfall(device);
 }
 
@@ -125,7 +120,7 @@ void switch_configure(struct device *device)
     if (is_switch(device->end) && device_is_known(device))
         check_capacity(device);
     if (device->end->refused & REFUSED_SWITCH_INFO)
-        judge_tops(device);
+        refusal_note(device->end, REFUSED_SWITCH_INFO, lacks_tops(device));
     if (!switch_differs(device))
         return;
     wanted_switch_info(device, data);

@@ -87,18 +87,13 @@ static uint8_t resolve(const struct port *port, const struct mode_field *field, 
     return code == field->none ? 0 : code & supported;
 }
 
-static uint8_t policy_code(const struct policy *policy, const struct mode_field *field)
-{
-    return *((const uint8_t *)policy + field->policy_offset);
-}
-
 void wanted_follow_modes(struct sweep *sweep)
 {
     const struct device_list *all = &sweep->view->all;
     uint32_t codes = 0;
 
     for (size_t i = 0; i < COUNT_OF(mode_fields); i++)
-        codes = codes << 8 | policy_code(sweep->fabric->policy, &mode_fields[i]);
+        codes = codes << 8 | ((const uint8_t *)sweep->fabric->policy)[mode_fields[i].policy_offset];
     for (size_t i = 0; sweep->tenure.modes && sweep->tenure.modes != codes && i < all->count; i++)
         FOR_EACH_PORT (port, all->items[i])
             refusal_note(port, REFUSED_MODES, false);
@@ -116,7 +111,7 @@ bool changes_modes(const uint8_t *data)
 static void want_modes(const struct policy *policy, const struct port *port, uint8_t *wanted)
 {
     for (const struct mode_field *f = mode_fields; f < mode_fields + COUNT_OF(mode_fields); f++) {
-        uint8_t code = policy_code(policy, f);
+        uint8_t code = ((const uint8_t *)policy)[f->policy_offset];
 
         if (code == 0 || !has_field(port, f) || !has_field(port->peer, f))
             continue;

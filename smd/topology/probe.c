@@ -38,14 +38,6 @@ static struct port *admit(struct view *view, const struct mad_result *result)
     return entry;
 }
 
-/* Whether what we hold of a port is from before its new link. A first reading is on its way. */
-static bool predates_link(const struct port *port)
-{
-    if (!port->known && is_marked(port, MARK_PORT_INFO))
-        return false;
-    return seen(port)->read_in != device_of(port)->view->pass || port_state(port) == PORT_DOWN;
-}
-
 /* The link is as the probe found it. What lies behind it is read next, if it has to be. */
 static void arrive(struct port *exit, struct port *entry)
 {
@@ -54,7 +46,9 @@ static void arrive(struct port *exit, struct port *entry)
 
     if (exit->peer != entry) {
         link_make(exit, entry);
-        if (predates_link(entry)) {
+        /* What we hold of the port may predate its link, unless a first reading is on its way. */
+        if ((entry->known || !is_marked(entry, MARK_PORT_INFO)) &&
+            (seen(entry)->read_in != view->pass || port_state(entry) == PORT_DOWN)) {
             seen(entry)->marks |= MARK_PORT_INFO;
             device_want(to, is_switch(entry) ? LOOK_CHECK : 0);
         }

@@ -51,35 +51,21 @@ static bool trace(const struct device *device, struct dr_path *path)
     return true;
 }
 
-/* Both terms only grow, and the first is not 0 once there is a device. */
-static uint64_t routes_version(const struct view *view)
+bool reach_path(struct device *device, struct dr_path *path)
 {
-    return topology_version(view->topology) + view->uplink_resets;
+    if (trace(device, path))
+        return true;
+    if (device->view->uplinks != UPLINKS_BROKEN)
+        return false;
+    reach_recompute(device->view);
+    return trace(device, path);
 }
 
 bool is_reachable(struct device *device)
 {
-    struct view *view = device->view;
+    struct dr_path path;
 
-    if (device->path_version == routes_version(view))
-        return true;
-
-    bool found = trace(device, &device->path);
-    if (!found && view->uplinks == UPLINKS_BROKEN) {
-        reach_recompute(view);
-        found = trace(device, &device->path);
-    }
-    if (found)
-        device->path_version = routes_version(view);
-    return found;
-}
-
-bool reach_path(struct device *device, struct dr_path *path)
-{
-    if (!is_reachable(device))
-        return false;
-    *path = device->path;
-    return true;
+    return reach_path(device, &path);
 }
 
 bool reach_beyond(const struct port *exit, struct dr_path *path)
@@ -141,7 +127,6 @@ void reach_forget(struct view *view)
 {
     FOR_EACH_LISTED (device, &view->all)
         device->uplink = NULL;
-    view->uplink_resets++;
 }
 
 void reach_recompute(struct view *view)

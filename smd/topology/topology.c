@@ -220,14 +220,6 @@ void topology_set_vendor_speed(struct topology *topology, struct port *port, uin
     port->vendor_speed = speed;
 }
 
-void topology_clear_port(struct topology *topology, struct port *port)
-{
-    topology_set_info(topology, port, NULL);
-    topology_set_guid(topology, port, 0);
-    port_forget_tables(port);
-    *port = (struct port){.node = port->node, .number = port->number};
-}
-
 void topology_set_peer(struct topology *topology, struct port *port, uint64_t guid, uint8_t number)
 {
     if (port->peer_guid == guid && port->peer_number == number)

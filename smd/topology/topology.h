@@ -150,6 +150,18 @@ static inline bool is_base_port0(const struct port *port)
     return port->number == 0 && !ib_get(port->node->switch_info, SI_ENHANCED_PORT0);
 }
 
+#define AGGREGATION_NODE_DEVICE 0xcf09
+
+/* SHARP's node inside a switch is an adapter that carries no data. */
+static inline bool node_is_host(const struct node *node)
+{
+    static const char mark[] = "Aggregation Node";
+
+    return node->type != NODE_SWITCH &&
+           ib_get(node->info, NI_DEVICE_ID) != AGGREGATION_NODE_DEVICE &&
+           !memmem(node->description, sizeof(node->description), mark, sizeof(mark) - 1);
+}
+
 /* Names a port in the subject of an alarm. */
 static inline uint64_t subject_of(uint64_t node_guid, uint8_t number)
 {
@@ -205,8 +217,6 @@ void topology_set_guid(struct topology *topology, struct port *port, uint64_t gu
 /* Sets `known` too, or with NULL clears both. Only LIDs given in this way can be looked up. */
 void topology_set_info(struct topology *topology, struct port *port, const uint8_t *info);
 void topology_set_vendor_speed(struct topology *topology, struct port *port, uint8_t speed);
-/* Of an adapter: forgets all but the port's number. It must have no link. */
-void topology_clear_port(struct topology *topology, struct port *port);
 
 /* Says where one end leads; GUID 0 is nowhere. The other two functions do it for both ends. */
 void topology_set_peer(struct topology *topology, struct port *port, uint64_t guid, uint8_t number);

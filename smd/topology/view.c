@@ -153,7 +153,10 @@ void device_blank(struct device *device)
     struct port *port = device->end;
 
     health_forget(&view->requests->health, id_of(device));
-    topology_clear_port(view->topology, port);
+    topology_set_info(view->topology, port, NULL);
+    topology_set_guid(view->topology, port, 0);
+    port_forget_tables(port);
+    *port = (struct port){.node = port->node, .number = port->number};
     *seen(port) = (struct seen_port){.device = device};
     *device = (struct device){.view = view,
                               .end = port,

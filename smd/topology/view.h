@@ -89,8 +89,6 @@ struct device {
 
     struct port *uplink; /* of a switch: the port, nearer to us, that SMPs to it leave by */
     uint8_t hops;
-    struct dr_path path; /* to it, as last traced: ask reach_path */
-    uint64_t path_version;
 
     /* Reading. */
     enum enrolment enrolment;
@@ -165,7 +163,6 @@ struct view {
     struct device_list all;      /* a node's devices are consecutive */
     struct device_list enrolled; /* looked at or changed, and not judged since */
     enum uplinks_state uplinks;
-    uint64_t uplink_resets;
 
     uint32_t pass; /* counts from 1: an answer of this pass is fresh */
     bool looking;

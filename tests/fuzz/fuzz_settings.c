@@ -2,7 +2,7 @@
 #include "smd/config/name_map.h"
 #include "smd/config/settings.h"
 #include "smd/features/forwarding/settings.h"
-#include "smd/features/lids/guid2lid.h"
+#include "smd/features/lids/lids.h"
 #include "tests/fuzz/policy_part.h"
 
 static void parse_node_files(const char *text)

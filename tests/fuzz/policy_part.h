@@ -3,7 +3,7 @@
 
 #include "smd/config/policy.h"
 #include "smd/features/partitions/partitions.h"
-#include "smd/features/partitions/pkey_table.h"
+#include "smd/features/partitions/pkeys.h"
 #include "smd/features/qos/levels.h"
 #include "tests/fuzz/live.h"
 

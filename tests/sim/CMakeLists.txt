@@ -50,7 +50,7 @@ without_rule(early_routes "repair waited" replica/journal.c
              "mark <= leader->replicated" "journal_is_committed(context, mark)")
 without_rule(following_groups "change not followed" smd/features/multicast/group_values.c
              "!must_follow(fabric->policy, broadcast->settings.altered)" "true")
-without_rule(rejoin "values outdated" smd/features/multicast/reregistration.c
+without_rule(rejoin "values outdated" smd/features/multicast/feature.c
              "is_in_altered_group(device) ||" "false ||")
 without_rule(expiry "membership kept" smd/features/multicast/renewals.c
              "renewal->due <= now" "false")

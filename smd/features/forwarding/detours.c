@@ -1,7 +1,6 @@
 #include "smd/features/forwarding/detours.h"
 
 #include "smd/program/refusals.h"
-#include "smd/topology/hosts.h"
 #include "smd/topology/links.h"
 
 struct detour {

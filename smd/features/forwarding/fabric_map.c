@@ -3,7 +3,7 @@
 #include "base/compare.h"
 #include "smd/features/forwarding/settings.h"
 #include "smd/features/forwarding/trees.h"
-#include "smd/topology/hosts.h"
+#include "smd/topology/topology.h"
 
 static unsigned blocks_for(size_t entries, unsigned block_size)
 {

@@ -5,7 +5,6 @@
 #include "smd/features/forwarding/table_commands.h"
 #include "smd/features/inspect/link_tally.h"
 #include "smd/features/inspect/topology_formats.h"
-#include "smd/topology/hosts.h"
 
 static json_t *describe_port(const struct port *port)
 {

@@ -6,7 +6,6 @@
 #include "smd/features/lids/addresses.h"
 #include "smd/features/lids/import.h"
 #include "smd/features/lids/lids.h"
-#include "smd/features/lids/order.h"
 #include "smd/features/lids/settings.h"
 #include "smd/program/sweep.h"
 

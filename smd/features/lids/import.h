@@ -5,7 +5,7 @@
 #pragma once
 
 #include "smd/control/background.h"
-#include "smd/features/lids/guid2lid.h"
+#include "smd/features/lids/lids.h"
 
 /* Starts as zeros, but for the first two. */
 struct import {

@@ -2,8 +2,23 @@
 #pragma once
 
 #include "smd/core/fabric.h"
-#include "smd/features/lids/guid2lid.h"
 #include "smd/topology/topology.h"
+
+#define GUID2LID_SIZE_MAX ((size_t)8 << 20)
+
+/* The file in which OpenSM remembers LIDs, in its order. */
+struct guid2lid {
+    struct cached_lid {
+        uint64_t guid;
+        uint16_t lid; /* the first of the port's 2^lmc */
+        uint8_t lmc;
+    } * entries;
+    size_t count;
+};
+
+/* Whatever the outcome, the caller frees `entries`. `name` is for the message. */
+bool guid2lid_parse(const char *name, const char *text, struct guid2lid *cache,
+                    struct error *error);
 
 /* Unicast, and aligned to its size. */
 bool lid_range_is_valid(struct lid_range range);

@@ -55,13 +55,10 @@ static const char *pkey_gain(const struct port *port, const uint16_t *granted, h
     return NULL;
 }
 
-static bool is_a_managers(const struct port *port)
-{
-    return port_capabilities(port) & CAP_IS_SM || ib_get(port->info, PI_SM_LID) == port_lid(port);
-}
-
 static const char *pkey_loss(const struct port *port, const uint16_t *granted, harm_text text)
 {
+    bool is_a_managers =
+        port_capabilities(port) & CAP_IS_SM || ib_get(port->info, PI_SM_LID) == port_lid(port);
     pkey_bits after = {0};
 
     list_pkeys(after, granted, port->pkey_count);
@@ -71,7 +68,7 @@ static const char *pkey_loss(const struct port *port, const uint16_t *granted, h
         if (!covers(after, base))
             return HARM(text, "loses partition 0x%04x", base);
         /* Another manager's port has that only for being the manager's. */
-        if (!covers(after, pkey) && !(base == PKEY_DEFAULT && is_a_managers(port)))
+        if (!covers(after, pkey) && !(base == PKEY_DEFAULT && is_a_managers))
             return HARM(text, "loses full membership of partition 0x%04x", base);
         if (base && (granted[i] & PKEY_BASE) != base)
             return HARM(text, "loses P_Key 0x%04x from index %zu", pkey, i);
@@ -315,20 +312,16 @@ static bool any_is_unread(struct sweep *sweep)
     return unread->any;
 }
 
-/* A device that runs with no LID of ours was out of reach when the fabric was taken over. */
-static bool is_inherited(const struct device *device)
-{
-    struct sweep *sweep = sweep_of(device);
-
-    return sweep->tenure.hazards.inheriting ||
-           (!lids_of(sweep->fabric, device->end->guid).lid && any_is_unread(sweep));
-}
-
 /* Before LIDs are given out. */
 static void prepare(struct device *device)
 {
-    struct hazards *hazards = &sweep_of(device)->tenure.hazards;
-    bool running = device_carries_traffic(device), inherited = running && is_inherited(device);
+    struct sweep *sweep = sweep_of(device);
+    struct hazards *hazards = &sweep->tenure.hazards;
+    bool running = device_carries_traffic(device);
+    /* A device that runs with no LID of ours was out of reach when the fabric was taken over. */
+    bool inherited =
+        running && (hazards->inheriting ||
+                    (!lids_of(sweep->fabric, device->end->guid).lid && any_is_unread(sweep)));
 
     FOR_EACH_PORT (port, device) {
         if (!running || (!port_is_end(port) && port_state(port) != PORT_ACTIVE))

@@ -7,12 +7,13 @@
 #include "smd/features/multicast/group_life.h"
 #include "smd/features/multicast/groups.h"
 #include "smd/features/multicast/renewals.h"
-#include "smd/features/multicast/reregistration.h"
 #include "smd/features/multicast/sa_records.h"
 #include "smd/features/multicast/settings.h"
 #include "smd/features/multicast/state.h"
 #include "smd/features/multicast/upkeep.h"
+#include "smd/features/partitions/pkeys.h"
 #include "smd/features/partitions/settings.h"
+#include "smd/program/state.h"
 
 #define NO_RATE_LIMIT 63
 #define ORIGINAL_RATE_MAX 18 /* 300 Gb/s */
@@ -75,8 +76,11 @@ static usec_t step(struct sm *sm, usec_t now)
 /* The new policy may have the address of the old. */
 static void record_changed(struct sm *sm, uint8_t table, const uint8_t *key, bool erased UNUSED)
 {
-    if (table == TABLE_GROUPS)
-        multicast_note_group(sm, key);
+    const struct group *group =
+        table == TABLE_GROUPS && sweep_is_leading(sm->sweep) ? groups_find(sm->fabric, key) : NULL;
+
+    if (group && group->settings.altered)
+        sweep_replan(sm->sweep);
     if (table == TABLE_POLICY)
         multicast_state(sm)->upkeep.policy = NULL;
 }
@@ -88,6 +92,88 @@ static void port_changed(struct sm *sm, uint64_t port_guid, bool in_service)
     while (!in_service && (member = groups_of_port(sm->fabric, port_guid)))
         multicast_leave(sm, member, member->join_state);
 }
+
+/* Reasons for a port to reregister, and the end of a group's mark as altered. */
+
+static bool is_in_altered_group(const struct device *device)
+{
+    const struct fabric *fabric = device->view->fabric;
+
+    if (!groups_any_altered(fabric))
+        return false;
+    for (const struct group_member *member = groups_of_port(fabric, device->end->guid); member;
+         member = member->next)
+        if (!member->proxy && member->group->settings.altered)
+            return true;
+    return false;
+}
+
+/* The other P_Keys keep their indexes. */
+static bool gets_other_first_pkey(const struct port *end)
+{
+    uint16_t *wanted = pkeys_wanted(end);
+    bool other = wanted && (wanted[0] ^ end->pkeys[0]) & PKEY_BASE;
+
+    free(wanted);
+    return other;
+}
+
+/*
+ * Linux also forgets memberships without a leave when its LID changes, or their P_Key moves. Only
+ * a reregistration shows which.
+ */
+static bool needs_reregistration(const struct device *device)
+{
+    const struct port *end = device->end;
+
+    return is_in_altered_group(device) ||
+           (device_work(device)->unsettled && groups_of_port(device->view->fabric, end->guid) &&
+            (port_lid(end) != device_work(device)->lids.lid || gets_other_first_pkey(end)));
+}
+
+static void enrol_all(struct sweep *sweep)
+{
+    devices_enrol_all(sweep->view);
+}
+
+static bool has_altered_groups(const struct sweep *sweep)
+{
+    return groups_any_altered(sweep->fabric) != NULL;
+}
+
+/* Their ports' debts are published. A group that is altered after the plan breaks the round off. */
+static bool unmark_groups(struct sweep *sweep)
+{
+    struct slice slice = {0};
+    const struct group *marked;
+
+    while ((marked = groups_any_altered(sweep->fabric)) && slice_has_time(&slice)) {
+        struct group group = *marked;
+
+        group.settings.altered = false;
+        groups_put(sweep->fabric, group.mgid, &group.settings);
+    }
+    if (!marked && sweep->fabric->policy->no_clients_rereg)
+        log_warning("groups have new values, which their members get only when they join again, "
+                    "as no_clients_rereg is set");
+    else if (!marked)
+        log_notice("groups have new values: asking their members to reregister");
+    return !marked;
+}
+
+static const struct phase phases[] = {
+    {STAGE_ENROL, "planning", has_altered_groups, .begin = enrol_all},
+    {STAGE_PUBLISH, "publishing", has_altered_groups, .step = unmark_groups},
+    {0},
+};
+
+static const struct program_hooks program = {
+    .phases = phases,
+    .needs_reregistration = needs_reregistration,
+    .telling_to_reregister = renewals_expect,
+    .told_to_reregister = renewals_start,
+    .is_renewing = renewals_are_awaited,
+};
 
 const struct feature multicast_feature = {
     .keys = keys,
@@ -101,5 +187,5 @@ const struct feature multicast_feature = {
     .record_changed = record_changed,
     .port_changed = port_changed,
     .control = &multicast_control,
-    .program = &multicast_program,
+    .program = &program,
 };

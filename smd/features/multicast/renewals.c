@@ -2,7 +2,7 @@
 
 #include "smd/features/multicast/group_life.h"
 #include "smd/features/multicast/state.h"
-#include "smd/program/reregistration.h"
+#include "smd/program/ports.h"
 #include "smd/sa/access.h"
 
 /* Ports that have finished are passed on together, so that the sweep needs few rounds for them. */

@@ -18,11 +18,6 @@ static enum port_kind port_kind_of(const struct port *port)
     return port->node->type == NODE_ROUTER ? PORT_KIND_ROUTER : PORT_KIND_ADAPTER;
 }
 
-static bool is_on(const struct port *port)
-{
-    return qos_settings(policy_of(device_of(port)))->qos;
-}
-
 /* A running port has tables that work, and there may be thousands to read. Hosts move first. */
 static bool can_wait(const struct port *port)
 {
@@ -55,7 +50,8 @@ static void forget_tables(struct port *port)
 
 static bool list_arbitration(const struct port *port, struct blocks *blocks)
 {
-    if (!is_on(port) || is_base_port0(port) || ib_get(port->info, PI_VL_CAP) <= 1)
+    if (!qos_settings(policy_of(device_of(port)))->qos || is_base_port0(port) ||
+        ib_get(port->info, PI_VL_CAP) <= 1)
         return true;
     if (can_wait(port))
         return false;
@@ -109,7 +105,7 @@ static bool list_mapping(const struct port *port, struct blocks *blocks)
 {
     uint8_t wanted[SL_TO_VL_SIZE];
 
-    if (!is_on(port) || is_base_port0(port) ||
+    if (!qos_settings(policy_of(device_of(port)))->qos || is_base_port0(port) ||
         (port_is_end(port) && !(port_capabilities(port) & CAP_SL_MAPPING)))
         return true;
     if (can_wait(port))
@@ -165,7 +161,7 @@ static const struct attribute mapping = {
 
 static void want_high_limit(const struct port *port, uint8_t *wanted)
 {
-    if (is_on(port))
+    if (qos_settings(policy_of(device_of(port)))->qos)
         ib_set(wanted, PI_VL_HIGH_LIMIT,
                policy_vl_high_limit(policy_of(device_of(port)), port_kind_of(port)));
 }

@@ -6,7 +6,6 @@
 #include "smd/features/quarantine/flaps.h"
 #include "smd/features/quarantine/quarantines.h"
 #include "smd/program/sweep.h"
-#include "smd/topology/hosts.h"
 
 /* What the loss of one link would part from the master. */
 struct cut_off {

@@ -157,15 +157,6 @@ static void apply(struct sweep *sweep)
     confinement_of(sweep)->state = QUARANTINES_APPLIED;
 }
 
-/* A quarantine on a switch that is cut off is at the far end of one of these. */
-static void probe_loose_ends(struct sweep *sweep)
-{
-    FOR_EACH_LISTED (device, &sweep->view->all)
-        FOR_EACH_PORT (port, device)
-            if (!port_is_end(port) && !port->peer && port_state(port) > PORT_DOWN)
-                port_want(port, MARK_PORT_INFO | MARK_PEER);
-}
-
 /* A survey does not know what an operator has cut off since. */
 static void discard_survey(struct sweep *sweep)
 {
@@ -188,10 +179,15 @@ void flaps_note_quarantine(struct sweep *sweep, const uint8_t *key, bool lifted)
         return;
     alarm_clear(&sweep->fabric->alarms, &quarantine_alarm,
                 subject_of(ib_get(key, KEY_GUID), number));
-    if (!node || node->type != NODE_SWITCH)
-        probe_loose_ends(sweep);
-    else if (number > 0 && number <= node->port_count)
+    if (!node || node->type != NODE_SWITCH) {
+        /* A quarantine on a switch that is cut off is at the far end of one of these. */
+        FOR_EACH_LISTED (device, &sweep->view->all)
+            FOR_EACH_PORT (port, device)
+                if (!port_is_end(port) && !port->peer && port_state(port) > PORT_DOWN)
+                    port_want(port, MARK_PORT_INFO | MARK_PEER);
+    } else if (number > 0 && number <= node->port_count) {
         port_want(&node->ports[number], MARK_PORT_INFO | MARK_PEER);
+    }
 }
 
 static enum link_use use_of(const struct port *port)

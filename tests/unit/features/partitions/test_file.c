@@ -1,7 +1,7 @@
 #include <arpa/inet.h>
 
 #include "smd/features/partitions/partitions.h"
-#include "smd/features/partitions/pkey_table.h"
+#include "smd/features/partitions/pkeys.h"
 #include "smd/ib/rate.h"
 #include "tests/support/policies.h"
 #include "tests/support/scratch_files.h"
