@@ -155,6 +155,7 @@ static const struct attribute mapping = {
     .uniform = true,
     .list = list_mapping,
     .take = take_mapping,
+    .forget = forget_tables,
     .modifier_to_read = modifier_to_read,
     .fall_back = map_each_entry,
 };

@@ -100,6 +100,26 @@ static void a_switch_that_refuses_one_mapping_for_all_gets_each(void **state)
     assert_stays_settled(rig);
 }
 
+static enum model_fate lose_mappings(struct sweep_rig *rig, const struct model_smp *smp)
+{
+    return smp->attribute == ATTR_SL_TO_VL && smp->node == rig_host(rig, 1)->node
+               ? MODEL_LOSE_REQUEST
+               : MODEL_DELIVER;
+}
+
+/* The SA would otherwise serve a mapping that was never read or written. */
+static void a_mapping_that_is_lost_is_not_published(void **state)
+{
+    struct sweep_rig *rig = *state;
+
+    model_build_fat_tree(rig->model, 2, 3, 3);
+    rig->fate = lose_mappings;
+    rig_apply(rig, QOS, NULL);
+    rig_lead(rig, rig_host(rig, 0), true);
+    assert_non_null(rig_published(rig, rig_host(rig, 2))->qos);
+    assert_null(rig_published(rig, rig_host(rig, 1))->qos);
+}
+
 static void a_switch_that_refuses_its_multicast_top_still_forwards(void **state)
 {
     struct sweep_rig *rig = *state;
@@ -175,6 +195,7 @@ int main(void)
         RIG_TEST(an_adapter_may_be_cabled_to_itself),
         RIG_TEST(only_an_enhanced_port_0_gets_an_sl_to_vl_table),
         RIG_TEST(a_switch_that_refuses_one_mapping_for_all_gets_each),
+        RIG_TEST(a_mapping_that_is_lost_is_not_published),
         RIG_TEST(a_switch_that_refuses_its_multicast_top_still_forwards),
         RIG_TEST(a_port_that_refuses_other_speeds_comes_up_at_its_own),
         RIG_TEST(a_port_that_does_not_take_its_pkeys_is_not_brought_up),
