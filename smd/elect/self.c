@@ -177,6 +177,10 @@ void announce_standing(struct elect *elect)
         own->superseded = 0;
         own->offer_to[0] = '\0';
     }
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): padding costs a packing at worst */
+    if (memcmp(own, &elect->announced, sizeof(*own)) == 0)
+        return;
+    memcpy(&elect->announced, own, sizeof(*own));
 
     struct bytes note = standing_pack(own);
     replica_set_note(elect->env.replica, note);

@@ -84,7 +84,7 @@ struct elect {
     usec_t port_works_since;
     usec_t polled_at; /* by an smd; or the last time that no poll could be expected */
 
-    struct standing own;
+    struct standing own, announced;
     struct member_view members[CLUSTER_NODES_MAX];
     uint32_t activity;
     usec_t next_review;
