@@ -29,7 +29,7 @@ struct feature {
      */
     bool (*settle_keys)(struct policy *policy, const struct origin *origin);
 
-    /* Replicated records (smd/core/records.h). */
+    /* Replicated records (smd/core/fabric.h). */
     const struct table *const *tables;
 
     /* What it keeps with each port of the view, and its say on links (smd/topology/view.h). */

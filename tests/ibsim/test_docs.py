@@ -48,3 +48,16 @@ def test_links_lead_somewhere(page):
 def test_the_readme_leads_to_every_page():
     readme = PAGES[0].read_text()
     assert [page for page in PAGES[1:] if f"({page.relative_to(SOURCE)})" not in readme] == []
+
+
+def test_the_architecture_names_what_is_in_the_source():
+    page = (SOURCE / "docs/contributors/architecture.md").read_text()
+    quoted = set(re.findall(r"`([^`\n]+)`", re.sub(r"```.*?```", "", page, flags=re.DOTALL)))
+    paths = {text for text in quoted if "/" in text}
+    names = {text for text in quoted if re.fullmatch(r"[a-z]+(_[a-z]+)+|STAGE_\w+", text)}
+    examples = re.findall(r"```c\n(.*?)```", page, re.DOTALL)
+    assert paths and names and examples
+    assert [path for path in paths if not (SOURCE / path).exists()] == []
+    assert names - set(re.findall(r"\w+", CODE)) == set()
+    code = " ".join(CODE.split())
+    assert [text for text in examples if " ".join(text.split()) not in code] == []
