@@ -101,19 +101,6 @@ static Control__Reply *receive_reply(int fd)
     return reply;
 }
 
-static bool add_part(json_t *result, const char *text)
-{
-    json_t *part = json_loads(text, 0, NULL), *value;
-    bool valid = json_is_object(part);
-    const char *key;
-
-    json_object_foreach (part, key, value)
-        if (json_array_extend(json_object_get(result, key), value) < 0)
-            json_object_set(result, key, value);
-    json_decref(part);
-    return valid;
-}
-
 static void lose_daemon(struct cli *cli, int cause)
 {
     if (cause == ENOENT || cause == ECONNREFUSED)
@@ -153,7 +140,7 @@ static bool collect(struct cli *cli, int fd, json_t *result)
             if (!cli->quiet)
                 log_warning("smctl: %s", reply->text);
         } else if ((kind == CONTROL__REPLY__KIND__PART || kind == CONTROL__REPLY__KIND__DONE) &&
-                   !add_part(result, reply->text)) {
+                   !result_add_part(result, reply->text)) {
             lose_daemon(cli, EPROTO);
             kind = CONTROL__REPLY__KIND__FAILED;
         }

@@ -7,6 +7,8 @@
 struct background {
     struct call *call; /* while it runs */
     json_t *outcome;   /* optional, and the feature's: gets `progress`, `result` or `failure` */
+    /* Optional. Gets every reply, and must not touch the call. A failure is then not logged. */
+    void (*hear)(struct background *background, const Control__Reply *reply);
     usec_t due, pause; /* of the next attempt */
 };
 

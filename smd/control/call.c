@@ -27,7 +27,6 @@ struct call *call_new(struct control *control, usec_t now)
         .told_at = now,
     };
     DL_APPEND(control->calls, call);
-    control->call_count++;
     return call;
 }
 
@@ -35,7 +34,6 @@ void call_free(struct call *call)
 {
     call_enter(call, CALL_OVER);
     DL_DELETE(call->control->calls, call);
-    call->control->call_count--;
     if (call->state && call->command->release)
         call->command->release(call->state);
     config_free(call->files);
@@ -91,7 +89,9 @@ static void send_reply(struct call *call, Control__Reply *reply)
     call->told_at = call->now;
     if (call->background && call->background->outcome)
         keep_outcome(call->background->outcome, reply);
-    if (call->origin[0]) {
+    if (call->background && call->background->hear) {
+        call->background->hear(call->background, reply);
+    } else if (call->origin[0]) {
         Control__Relayed relayed = CONTROL__RELAYED__INIT;
 
         relayed.has_call = true;
@@ -174,17 +174,38 @@ void call_send_to_named_node(struct call *call)
     call_send_to(call, call_text(call, "node"));
 }
 
+PRINTF_LIKE(3, 0)
+static void fail(struct call *call, bool temporary, const char *format, va_list args)
+{
+    Control__Reply reply = CONTROL__REPLY__INIT;
+    char text[FAILURE_SIZE];
+
+    vsnprintf(text, sizeof(text), format, args);
+    reply.kind = CONTROL__REPLY__KIND__FAILED;
+    reply.text = text;
+    reply.has_temporary = reply.temporary = temporary;
+    if (call->stage != CALL_OVER)
+        send_reply(call, &reply);
+    call_enter(call, CALL_OVER);
+}
+
 bool call_fail(struct call *call, const char *format, ...)
 {
-    char text[FAILURE_SIZE];
     va_list args;
 
     va_start(args, format);
-    vsnprintf(text, sizeof(text), format, args);
+    fail(call, false, format, args);
     va_end(args);
-    if (call->stage != CALL_OVER)
-        call_tell(call, CONTROL__REPLY__KIND__FAILED, text);
-    call_enter(call, CALL_OVER);
+    return false;
+}
+
+bool call_fail_for_now(struct call *call, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    fail(call, true, format, args);
+    va_end(args);
     return false;
 }
 

@@ -35,6 +35,7 @@ struct call {
     const struct manager_status *status; /* as of this round */
     const char *asked;                   /* the node that was asked */
     uint32_t uid;                        /* of whoever asked it, or NO_USER */
+    bool for_program;                    /* such calls are counted apart from an operator's */
     usec_t began, now;
     unsigned round; /* 0 the first time that this stage's function is called */
 
@@ -101,6 +102,9 @@ void call_restart(struct call *call);
 /* These end the call, from any stage. The first takes `result`; the second returns false. */
 void call_finish(struct call *call, json_t *result);
 PRINTF_LIKE(2, 3) bool call_fail(struct call *call, const char *format, ...);
+
+/* As call_fail, for a cause that may pass. What is safe to repeat may then be repeated. */
+PRINTF_LIKE(2, 3) bool call_fail_for_now(struct call *call, const char *format, ...);
 
 /* Takes a piece of a long result: an object whose arrays later pieces continue. */
 void call_part(struct call *call, json_t *part);

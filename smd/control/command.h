@@ -46,6 +46,8 @@ struct command {
 
     /* `run` goes to the master, and is called only while manager_may_write in one tenure. */
     bool on_master;
+    /* Programs on the network may run it. Whatever its arguments, it must also reveal no secret. */
+    bool changes_nothing;
     bool reads_replica; /* so its result is stale on a node that is behind */
     usec_t timeout;     /* for the whole call; 0 means ten seconds */
 

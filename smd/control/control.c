@@ -40,6 +40,15 @@ bool control_give_files(struct control *control, uint64_t id, struct config *con
     return call->adopts_files;
 }
 
+static size_t count_like(const struct call *call)
+{
+    size_t count = 0;
+
+    for (const struct call *each = call->control->calls; each; each = each->next)
+        count += each->for_program == call->for_program;
+    return count;
+}
+
 /* Starts the call, or fails it. */
 static void call_accept(struct call *call, Control__Request *request)
 {
@@ -55,8 +64,8 @@ static void call_accept(struct call *call, Control__Request *request)
                   call->control->name, call->command->name);
     } else if (!json_is_object(call->arguments)) {
         call_fail(call, "the arguments are malformed, or too long");
-    } else if (call->control->call_count > CONTROL_CALLS_MAX) {
-        call_fail(call, "%d commands are running already", CONTROL_CALLS_MAX);
+    } else if (count_like(call) > CONTROL_CALLS_MAX) {
+        call_fail_for_now(call, "%d commands are running already", CONTROL_CALLS_MAX);
     } else {
         call->attachment = take_from_wire(&request->attachment);
         call->version = request->version;
@@ -92,7 +101,7 @@ static void accept_reply(struct call *call, usec_t now, const Control__Reply *re
 {
     call->now = call->heard_at = now;
     if (reply->kind == CONTROL__REPLY__KIND__FAILED) {
-        call_fail(call, "%s", reply->text);
+        (reply->temporary ? call_fail_for_now : call_fail)(call, "%s", reply->text);
     } else if (reply->kind == CONTROL__REPLY__KIND__DONE) {
         json_t *result = json_loads(reply->text, 0, NULL);
 
@@ -117,6 +126,7 @@ static void on_relayed(void *context, usec_t now, const char *from, struct bytes
         snprintf(call->origin, sizeof(call->origin), "%s", from);
         call->asked = call->origin;
         call->uid = relayed->request->has_uid ? relayed->request->uid : NO_USER;
+        call->for_program = relayed->request->for_program;
         call_accept(call, relayed->request);
     } else if (relayed && relayed->reply) {
         struct call *call = find_call(control, relayed->call);
@@ -144,6 +154,7 @@ static void send_away(struct call *call)
     request.version = MAX(call->version, request.version);
     request.has_uid = call->uid != NO_USER;
     request.uid = call->uid;
+    request.has_for_program = request.for_program = call->for_program;
     relayed.has_call = true;
     relayed.call = call->id;
     relayed.request = &request;
@@ -164,13 +175,13 @@ static void route(struct call *call)
         node = status_node(status, call->node);
 
     if (!node && call->command->on_master) {
-        call_fail(call, "no node of the cluster is master");
+        call_fail_for_now(call, "no node of the cluster is master");
     } else if (!node) {
         call_fail(call, "the cluster has no node %s", call->node);
     } else if (node == status->self) {
         call_enter(call, CALL_RUN);
     } else if (!node->reachable) {
-        call_fail(call, "node %s is out of reach of the management network", node->name);
+        call_fail_for_now(call, "node %s is out of reach of the management network", node->name);
     } else {
         memcpy(call->node, node->name, sizeof(call->node));
         send_away(call);
@@ -184,7 +195,8 @@ static bool may_run(struct call *call)
     if (!call->command->on_master)
         return true;
     if (status->master != status->self || (call->round && status->epoch != call->epoch))
-        return call_fail(call, "node %s stopped being master meanwhile", status->self->name);
+        return call_fail_for_now(call, "node %s stopped being master meanwhile",
+                                 status->self->name);
     call->epoch = status->epoch;
     return manager_may_write(call->manager);
 }
@@ -241,10 +253,11 @@ static void advance(struct call *call, usec_t now)
         play_round(call, call->command->conclude);
 
     if (call->stage == CALL_AWAY && now - call->heard_at > SILENCE_MAX)
-        call_fail(call, "node %s stopped answering; the command may or may not have taken effect",
-                  call->node);
+        call_fail_for_now(call,
+                          "node %s stopped answering; the command may or may not have taken effect",
+                          call->node);
     else if (now >= call->deadline)
-        call_fail(call, "timed out%s%s", call->progress[0] ? ": " : "", call->progress);
+        call_fail_for_now(call, "timed out%s%s", call->progress[0] ? ": " : "", call->progress);
     else if (call->stage != CALL_OVER && now - call->told_at >= SIGN_OF_LIFE_INTERVAL)
         call_tell(call, CONTROL__REPLY__KIND__PROGRESS, "");
 }

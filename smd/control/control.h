@@ -7,7 +7,7 @@
 
 /* Room for a whole policy, within what may be relayed to the master. */
 #define CONTROL_REQUEST_MAX ((size_t)12 << 20)
-#define CONTROL_CALLS_MAX 128
+#define CONTROL_CALLS_MAX 128 /* for operators, and as many for programs */
 
 enum fault {
     FAULT_CRASH,

@@ -135,6 +135,19 @@ void put_flag(json_t *object, const char *key, bool flag)
     put(object, key, json_boolean(flag));
 }
 
+bool result_add_part(json_t *result, const char *text)
+{
+    json_t *part = json_loads(text, 0, NULL), *value;
+    bool valid = json_is_object(part);
+    const char *key;
+
+    json_object_foreach (part, key, value)
+        if (json_array_extend(json_object_get(result, key), value) < 0)
+            json_object_set(result, key, value);
+    json_decref(part);
+    return valid;
+}
+
 void append_text(json_t *list, const char *format, ...)
 {
     char text[4096];

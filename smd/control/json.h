@@ -53,6 +53,9 @@ void put_text(json_t *object, const char *key, const char *text);
 void put_number(json_t *object, const char *key, uint64_t number);
 void put_flag(json_t *object, const char *key, bool flag);
 
+/* Adds a reply's text to a result, whose arrays it continues. False if that is no object. */
+bool result_add_part(json_t *result, const char *text);
+
 /* Adds a line of text to an array. */
 PRINTF_LIKE(2, 3) void append_text(json_t *list, const char *format, ...);
 

@@ -32,6 +32,5 @@ struct control {
     void *state[FEATURE_COUNT]; /* each feature's own */
 
     struct call *calls;
-    size_t call_count;
     struct manager_status status; /* for the call whose round it is */
 };
