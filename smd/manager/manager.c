@@ -72,8 +72,8 @@ static void receive(void *context, usec_t now, const char *from, unsigned channe
         manager->command_handler(manager->command_context, now, from, content);
     else if (channel == CHANNEL_SA_WRITE || channel == CHANNEL_SA_ANSWER)
         sa_relay_on_message(manager, channel, content);
-    FOR_EACH_MANAGER_FEATURE (feature, receive)
-        feature->manager->receive(manager, from, channel, content);
+    FOR_EACH_MANAGER_FEATURE (feature, manager, receive)
+        feature->receive(manager, from, channel, content);
 }
 
 static struct replica *new_replica(struct manager *manager, const struct manager_settings *settings)
@@ -127,16 +127,20 @@ struct manager *manager_new(const struct manager_settings *settings, const struc
     manager->relay.reads_until = manager->relay.former_until = LONG_AGO;
     manager->relay.last_request_at = LONG_AGO;
     manager_set_members(manager, settings->members, settings->member_count);
-    for (int id = 0; id < FEATURE_COUNT; id++)
-        if (features[id]->manager && features[id]->manager->state_size)
+    for (int id = 0, count = 0; id < FEATURE_COUNT; id++) {
+        if (!features[id]->manager)
+            continue;
+        manager->features[count++] = features[id]->manager;
+        if (features[id]->manager->state_size)
             manager->state[id] = xcalloc(1, features[id]->manager->state_size);
+    }
     return manager;
 }
 
 static void reset_features(struct manager *manager)
 {
-    FOR_EACH_MANAGER_FEATURE (feature, reset)
-        feature->manager->reset(manager);
+    FOR_EACH_MANAGER_FEATURE (feature, manager, reset)
+        feature->reset(manager);
 }
 
 void manager_free(struct manager *manager)
@@ -254,8 +258,8 @@ void manager_on_mad(struct manager *manager, usec_t now, const struct mad_in *ma
         return;
     if (mad_ends_request(mad)) {
         requests_receive(manager->sm->requests, now, mad);
-        FOR_EACH_MANAGER_FEATURE (feature, answer)
-            feature->manager->answer(manager, mad);
+        FOR_EACH_MANAGER_FEATURE (feature, manager, answer)
+            feature->answer(manager, mad);
     } else if (mad->failed) {
         return; /* an answer of ours: the other side will ask again */
     } else if (class == CLASS_SA) {
@@ -294,8 +298,8 @@ static void gather_facts(struct manager *manager)
     facts->installing = manager_is_installing(manager);
     facts->has_tables = !facts->installing;
     facts->objection = NULL;
-    FOR_EACH_MANAGER_FEATURE (feature, add_facts)
-        feature->manager->add_facts(manager, facts);
+    FOR_EACH_MANAGER_FEATURE (feature, manager, add_facts)
+        feature->add_facts(manager, facts);
     if (manager->now < replica_lease_end(manager->replica)) {
         facts->store_lost = false;
         alarm_clear(&manager->fabric->alarms, &store_lost_alarm, 0);
@@ -353,8 +357,8 @@ usec_t manager_step(struct manager *manager, usec_t now)
         deadline = now;
 
     ACTIVITY("the upkeep of features");
-    FOR_EACH_MANAGER_FEATURE (feature, step)
-        sooner(&deadline, feature->manager->step(manager));
+    FOR_EACH_MANAGER_FEATURE (feature, manager, step)
+        sooner(&deadline, feature->step(manager));
     ACTIVITY("replication");
     sooner(&deadline, step_shutdown(manager));
     sooner(&deadline, replica_flush(manager->replica, now));

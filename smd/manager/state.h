@@ -29,9 +29,10 @@ struct manager_feature {
 };
 
 /* Runs the statement that follows for each struct manager_feature that has this member. */
-#define FOR_EACH_MANAGER_FEATURE(each, member)                                                     \
-    FOR_EACH_FEATURE (each, manager)                                                               \
-        if ((each)->manager->member)
+#define FOR_EACH_MANAGER_FEATURE(each, manager, member)                                            \
+    for (const struct manager_feature *const *each##_at = (manager)->features, *(each);            \
+         ((each) = *each##_at); each##_at++)                                                       \
+        if ((each)->member)
 
 struct manager {
     struct manager_io io;
@@ -49,8 +50,9 @@ struct manager {
     struct elect *elect;
     struct elect_facts facts;
 
-    struct sm *sm;              /* NULL without a port */
-    void *state[FEATURE_COUNT]; /* each feature's own */
+    struct sm *sm;                                             /* NULL without a port */
+    void *state[FEATURE_COUNT];                                /* each feature's own */
+    const struct manager_feature *features[FEATURE_COUNT + 1]; /* ends with NULL */
 
     struct sa_relay relay;
     uint32_t leased_peers; /* slots */

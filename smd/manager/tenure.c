@@ -69,8 +69,8 @@ static void lead(void *context, const char *reason)
 
     fabric_policy_seed(fabric, fabric->own_policy);
     cluster_set_handed_to(fabric, manager->name, 0);
-    FOR_EACH_MANAGER_FEATURE (feature, take_over)
-        feature->manager->take_over(manager);
+    FOR_EACH_MANAGER_FEATURE (feature, manager, take_over)
+        feature->take_over(manager);
     if (cluster_doubt(fabric))
         log_notice("still in doubt, because %s", cluster_doubt(fabric));
     if (reason)

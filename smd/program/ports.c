@@ -65,18 +65,13 @@ static void echo(const struct port *port, uint8_t *data)
     wanted_to_wire(port, data);
 }
 
-static uint32_t shortfall(const struct port *port, uint8_t *wanted)
-{
-    wanted_port_info(port, wanted);
-    return difference(wanted, port->info, PORT_INFO_SIZE);
-}
-
 static bool parameters_differ(const struct port *port, uint8_t *wanted)
 {
     if (!port_is_ready(port))
         return false;
 
-    uint32_t missing = shortfall(port, wanted);
+    wanted_port_info(port, wanted);
+    uint32_t missing = difference(wanted, port->info, PORT_INFO_SIZE);
     return missing != 0 && missing != port->conceded;
 }
 
@@ -167,7 +162,8 @@ static void on_configured(struct port *port, const struct mad_result *result)
     }
 
     /* The port took the Set, so what still differs is what it cannot keep. Asking again is vain. */
-    uint32_t missing = shortfall(port, wanted);
+    wanted_port_info(port, wanted);
+    uint32_t missing = difference(wanted, port->info, PORT_INFO_SIZE);
     device_of(port)->dirty |= missing != port->conceded;
     port->conceded = missing;
     if (was_running && !is_switch(port) && device_of(port) != view_of(port)->own &&

@@ -80,16 +80,6 @@ static void on_new_state(struct port *port, enum port_state before)
         device_want(device, 0);
 }
 
-/* At protection level 1 even the answer to a Set may hide the key. */
-static uint64_t m_key_shown(const struct mad_result *result)
-{
-    bool hidden = ib_get(result->data, PI_M_KEY) == 0 && ib_get(result->data, PI_M_KEY_PROTECTION);
-
-    if (hidden && result->request->method == METHOD_SET)
-        return ib_get(result->request->data, PI_M_KEY);
-    return ib_get(result->data, PI_M_KEY);
-}
-
 static void compare_end_port(struct device *device, const uint8_t *info)
 {
     const uint8_t *before = device->end->info;
@@ -114,7 +104,11 @@ void observe_port(struct port *port, const struct mad_result *result)
     if (port->known)
         ib_set(info, PI_LOCAL_PORT, ib_get(port->info, PI_LOCAL_PORT));
     if (port_is_end(port)) {
-        device->m_key = m_key_shown(result);
+        /* At protection level 1 even the answer to a Set may hide the key. */
+        bool hidden = result->request->method == METHOD_SET && ib_get(info, PI_M_KEY) == 0 &&
+                      ib_get(info, PI_M_KEY_PROTECTION);
+
+        device->m_key = ib_get(hidden ? result->request->data : info, PI_M_KEY);
         ib_set(info, PI_M_KEY, device->m_key);
         if (result->request->method == METHOD_GET)
             compare_end_port(device, info);
