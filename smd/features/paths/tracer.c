@@ -102,33 +102,75 @@ static inline bool hop(struct tracer *tracer, struct leg *leg)
     return true;
 }
 
-/* Searches breadth first from the far end, so that `reached_by` leads on from the near one. */
-static void take_shortest_way(struct tracer *tracer, struct leg *leg)
+/*
+ * Breadth first, until it reaches `goal`; with 0, everywhere. Returns the port by which it came to
+ * each vertex, for the caller to free.
+ */
+static const struct port **search(struct tracer *tracer, uint16_t start, uint16_t goal)
 {
     uint16_t *queue = xcalloc(tracer->by_node.count, sizeof(*queue));
     const struct port **reached_by = xcalloc(tracer->by_node.count + 1, sizeof(void *));
     size_t count = 0;
 
-    queue[count++] = leg->to;
-    for (size_t i = 0; i < count && !reached_by[leg->at]; i++) {
+    queue[count++] = start;
+    for (size_t i = 0; i < count && !reached_by[goal]; i++) {
         const struct vertex *at = &tracer->vertices[queue[i]];
 
         for (unsigned number = 1; number <= at->port_count; number++) {
             uint16_t next = exit_of(tracer, at, number).next;
 
-            if (next && next != leg->to && !reached_by[next]) {
+            if (next && next != start && !reached_by[next]) {
                 reached_by[next] = &at->node->ports[number];
                 queue[count++] = next;
             }
         }
     }
+    free(queue);
+    return reached_by;
+}
+
+static void take_shortest_way(struct tracer *tracer, struct leg *leg)
+{
+    const struct port **reached_by = search(tracer, leg->to, leg->at);
+
     for (const struct port *port; (port = reached_by[leg->at]);) {
         capacity_narrow(&leg->capacity, link_capacity(port));
         note_hop(leg->trace, port->peer);
         leg->at = index_of(tracer, port->node);
     }
-    free(queue);
     free(reached_by);
+}
+
+static struct capacity find_weakest(struct tracer *tracer)
+{
+    const struct port **reached_by = search(tracer, 1, 0);
+    struct capacity weakest = {0};
+    bool joined = true;
+
+    for (size_t i = 1; i <= tracer->by_node.count; i++) {
+        const struct vertex *at = &tracer->vertices[i];
+
+        joined &= i == 1 || reached_by[i];
+        for (const struct exit *exit = at->exits; exit <= at->exits + at->port_count; exit++) {
+            if (exit->next && !weakest.mtu)
+                weakest = exit->capacity;
+            if (exit->next)
+                capacity_narrow(&weakest, exit->capacity);
+        }
+    }
+    free(reached_by);
+    return joined ? weakest : (struct capacity){0};
+}
+
+/*
+ * Usually no link between switches is weaker than the ends, so the way cannot matter. To find that
+ * out costs about one walk for each switch, so it waits until it has seen as many.
+ */
+static bool ends_decide(struct tracer *tracer, struct capacity ends)
+{
+    if (++tracer->walks == tracer->by_node.count)
+        tracer->weakest = find_weakest(tracer);
+    return tracer->weakest.mtu >= ends.mtu && rate_compare(tracer->weakest.rate, ends.rate) >= 0;
 }
 
 /* The legs advance in turn, so that the processor awaits both tables' memory at once. */
@@ -176,6 +218,8 @@ bool tracer_follow(struct tracer *tracer, const struct fabric *fabric, struct wa
     uint16_t from = index_of(tracer, source->edge), to = index_of(tracer, destination->edge);
     if (!from || !to)
         return source->port->peer == destination->port;
+    if (!trace && ends_decide(tracer, way->out))
+        return true;
 
     struct leg legs[2] = {{from, to, way->dlid, way->out, trace},
                           {to, from, way->slid, way->back, NULL}};

@@ -13,6 +13,9 @@ struct tracer {
     struct vertex *vertices; /* from index 1 */
     struct exit *exits;
     struct guid_table by_node; /* the vertices, by their nodes' addresses */
+    size_t walks;
+    /* Of the links between switches. Zeros until it is known, or if they do not join them all. */
+    struct capacity weakest;
 };
 
 /* A way between two LIDs. */
