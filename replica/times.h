@@ -1,6 +1,6 @@
 /*
- * Every time of the replica and the election that scales with failover_timeout_ms, in percent of
- * it. The timeout itself is how long a member, a port or another manager may be silent.
+ * Every time that scales with failover_timeout_ms, in percent of it. The timeout itself is how long
+ * a member, a port or another manager may be silent.
  */
 #pragma once
 
@@ -15,6 +15,7 @@ enum failover_time {
     TIME_SESSION_STUCK    =  600, /* a standby that makes no progress starts another session */
     TIME_REJECTED_PAUSE   = 2000, /* between snapshots for a standby that cannot apply them */
     TIME_FEED_ABANDONED   = 2000, /* an absent standby must not pin a snapshot's records */
+    TIME_CHUNKS_RETRY     =   10, /* a master that lacked forwarding tables is reading them back */
 
     /* Polls over the fabric */
     TIME_POLL             =   20, /* as for heartbeats */
@@ -64,6 +65,8 @@ enum failover_time {
     TIME_HANDED_OVER      =  100, /* for the successor to act, before this node stands again */
     TIME_YIELDED          =  200, /* for the master that won to be heard, before anyone stands */
     TIME_HANDOVER_REPEAT  =   50, /* a Handover over the fabric may be lost */
+    TIME_SHUTDOWN         =  200, /* a lease that could not be given back has run out by then */
+    TIME_DRILL_FAULT      =  400, /* long enough for the takeover, and for every lease to run out */
 
     /* Alarms, which an ordinary restart or failover must not raise */
     TIME_REVIEW           =   20, /* between looks at them; SMInfo's ActCount rises as often */

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/activity.h"
+#include "replica/times.h"
 #include "smd/core/policy.h"
 #include "smd/mad/requests.h"
 #include "smd/manager/tenure.h"
@@ -319,9 +320,10 @@ static usec_t step_shutdown(struct manager *manager)
     replica_decline_lease(manager->replica, true);
 
     bool waited_for = replica_is_waited_for(manager->replica) && elect_leader(manager->elect, NULL);
-    manager->stopped = (now > manager->released_at && !waited_for &&
-                        replica_disk_is_idle(manager->replica, now)) ||
-                       now - manager->released_at > 2 * timeout_of(manager);
+    manager->stopped =
+        (now > manager->released_at && !waited_for &&
+         replica_disk_is_idle(manager->replica, now)) ||
+        now - manager->released_at > failover_time(timeout_of(manager), TIME_SHUTDOWN);
     return manager->stopped ? NEVER : now + MSEC;
 }
 

@@ -5,6 +5,7 @@
  * only starts it and asks for the outcome, so it may be interrupted, and its own node may be the
  * one that fails. Each fault ends by itself.
  */
+#include "replica/times.h"
 #include "smd/config/policy.h"
 #include "smd/control/background.h"
 #include "smd/control/health.h"
@@ -18,8 +19,6 @@
 #define SA_CLIENT_TIMEOUT (50 * MSEC)
 /* Time for the master's reply to leave before it fails. */
 #define FAULT_DELAY (50 * MSEC)
-/* In failover timeouts: long enough for the takeover, and for every lease to run out. */
-#define FAULT_LENGTH 4
 #define BASELINE_ANSWERS 3
 #define BASELINE_PATIENCE (2 * SECOND)
 
@@ -245,7 +244,8 @@ static void take_baseline(struct call *call)
 /* On the master. */
 static void cause_fault(struct call *call)
 {
-    usec_t length = FAULT_LENGTH * MSEC * call->fabric->policy->failover_timeout_ms;
+    usec_t length =
+        failover_time(MSEC * call->fabric->policy->failover_timeout_ms, TIME_DRILL_FAULT);
     enum kind kind = check(call);
     struct error error;
 

@@ -6,6 +6,7 @@
 #include "smd/features/feature.h"
 #include "base/message.h"
 #include "proto/election.pb-c.h"
+#include "replica/times.h"
 #include "smd/features/forwarding/detours.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/forwarding/phases.h"
@@ -82,7 +83,8 @@ static void receive(struct manager *manager, const char *from, enum channel chan
     if (channel == CHANNEL_CHUNKS_WANTED)
         send_chunks(manager, from, CHANNEL_CHUNKS, ids, count);
     else /* if the master had none of them, it has moved on or is still reading them back */
-        *next_request(manager) = manager->now + (filled ? 0 : timeout_of(manager) / 10);
+        *next_request(manager) =
+            manager->now + (filled ? 0 : failover_time(timeout_of(manager), TIME_CHUNKS_RETRY));
 }
 
 static void add_facts(const struct manager *manager, struct elect_facts *facts)
