@@ -15,12 +15,12 @@ def main() -> None:
                 print(f"\n{column.title}: two managers, and four hosts with IPoIB", flush=True)
                 pair, witness = column.start(site), Witness(site)
                 print("  kill -9 the master", flush=True)
-                sight = trial(pair, witness, "kill", delay_ms=10, window=2)
+                outage = trial(pair, witness, "kill", delay_ms=10, window=2)
                 witness.check_served()
-            print(f"  pings lost                    {sight.lost_pings} of {sight.pings}\n"
-                  f"  a new neighbour answers after {duration(sight.new_neighbour)}\n"
-                  f"  rdma_cm routes that failed    {sight.failed_routes} of {sight.routes}\n"
-                  f"  longest gap between them      {duration(sight.longest_gap)}"
+            print(f"  pings lost                    {outage.lost_pings} of {outage.pings}\n"
+                  f"  a new neighbour answers after {duration(outage.new_neighbour)}\n"
+                  f"  rdma_cm routes that failed    {outage.failed_routes} of {outage.routes}\n"
+                  f"  longest gap between them      {duration(outage.longest_gap)}"
                   " (one is asked every 25 ms)", flush=True)
 
 

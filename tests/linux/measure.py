@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.pool import ThreadPool
 from typing import NamedTuple
 
-from bed import FAULTS, Guest, OpenSM, Pair, Sight, Site, Witness
+from bed import FAULTS, Guest, OpenSM, Outage, Pair, Site, Witness
 from bed.faults import PATIENCE
 from bed.witness import Unserved
 from harness.process import exit_on_signals
@@ -43,10 +43,10 @@ COLUMNS = {
                     OF_ANY_MANAGER, 5),
     "default": Column("Default OpenSM", Pair.of_opensm, OF_ANY_MANAGER, 60, most_runs=1),
 }
-Results = dict[str, list[Sight]]  # by fault; empty if hosts were not served again
+Results = dict[str, list[Outage]]  # by fault; empty if hosts were not served again
 
 
-def trial(pair: Pair, witness: Witness, fault: str, delay_ms: int, window: float) -> Sight:
+def trial(pair: Pair, witness: Witness, fault: str, delay_ms: int, window: float) -> Outage:
     master = pair.wait_settled(PATIENCE)
     with FAULTS[fault](master, pair.other(master)) as script:
         return witness.watch(script, delay_ms, PATIENCE, window).finish(PATIENCE)
@@ -73,19 +73,19 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
 
 
-def neighbour_cell(sights: list[Sight]) -> str:
-    lost = max(sight.lost_pings for sight in sights)
-    return f"{duration(max(sight.new_neighbour for sight in sights))}, {lost:,}"
+def neighbour_cell(outages: list[Outage]) -> str:
+    lost = max(outage.lost_pings for outage in outages)
+    return f"{duration(max(outage.new_neighbour for outage in outages))}, {lost:,}"
 
 
-def routes_cell(sights: list[Sight]) -> str:
-    failed = max(sight.failed_routes for sight in sights)
-    return f"{duration(max(sight.longest_gap for sight in sights))}, {failed:,}"
+def routes_cell(outages: list[Outage]) -> str:
+    failed = max(outage.failed_routes for outage in outages)
+    return f"{duration(max(outage.longest_gap for outage in outages))}, {failed:,}"
 
 
-def table(results: dict[str, Results], cell: Callable[[list[Sight]], str]) -> Iterator[str]:
-    def text(sights: list[Sight] | None) -> str:
-        return "" if sights is None else cell(sights) if sights else "no recovery"
+def table(results: dict[str, Results], cell: Callable[[list[Outage]], str]) -> Iterator[str]:
+    def text(outages: list[Outage] | None) -> str:
+        return "" if outages is None else cell(outages) if outages else "no recovery"
 
     yield f"| Fault | {' | '.join(COLUMNS[key].title for key in results)} |"
     yield "|---|" + "--:|" * len(results)
@@ -109,8 +109,8 @@ def main() -> int:
     print("\n".join(table(results, neighbour_cell)))
     print("\nThe longest gap between rdma_cm's routes, and how many failed:\n")
     print("\n".join(table(results, routes_cell)))
-    return int(not all(sights for key in results.keys() & {"smd", "lid"}
-                       for sights in results[key].values()))
+    return int(not all(outages for key in results.keys() & {"smd", "lid"}
+                       for outages in results[key].values()))
 
 
 if __name__ == "__main__":

@@ -66,17 +66,17 @@ def test_hosts_are_served_after(cluster, fault):
             pair.wait_settled()
         elif leader == "standby":
             pair.site.guest.wait_until(standby.leads, "the standby to lead")
-        sight = watch.finish()
+        outage = watch.finish()
         witness.check_served()
         assert leader != "master" or master.leads()
 
     lids, memberships = promises(pair.wait_settled())
     assert lids == before[0]
-    assert sight.pings and sight.routes
+    assert outage.pings and outage.routes
     if fault in SURE:
         assert memberships == before[1] and memberships
-        assert sight.lost_pings == 0
-        assert sight.kept_membership == (moving_lid or leader == "master")
+        assert outage.lost_pings == 0
+        assert outage.kept_membership == (moving_lid or leader == "master")
         # The kernel of a master that was killed refuses what reaches it, until the LID has moved.
         if (moving_lid and fault != "kill") or leader == "master" or fault in SEAMLESS:
-            assert sight.failed_routes == 0
+            assert outage.failed_routes == 0

@@ -139,15 +139,15 @@ def test_an_upgrade_restarts_nothing_and_a_restart_fails_no_request(service):
     assert service.show("MainPID") == old
     watch = service.witness.watch("smctl safe-to-stop && systemctl restart smd")
     service.wait_healthy()
-    sight = watch.finish()
-    assert (sight.lost_pings, sight.failed_routes) == (0, 0)
+    outage = watch.finish()
+    assert (outage.lost_pings, outage.failed_routes) == (0, 0)
     assert service.show("MainPID") != old and service.peer.leads()
 
 
 def test_a_stop_hands_over(service):
     service.lead()
-    sight = service.witness.watch("systemctl stop smd").finish()
-    assert (sight.lost_pings, sight.failed_routes) == (0, 0)
+    outage = service.witness.watch("systemctl stop smd").finish()
+    assert (outage.lost_pings, outage.failed_routes) == (0, 0)
     assert (service.show("ActiveState"), service.show("Result")) == ("inactive", "success")
     assert service.peer.leads()
     service.guest.run("systemctl start smd")

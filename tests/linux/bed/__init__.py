@@ -5,6 +5,6 @@ from .guest import Guest
 from .host import Host
 from .managers import OpenSM, Pair, Smd
 from .site import Site
-from .witness import Sight, Witness
+from .witness import Outage, Witness
 
-__all__ = ["FAULTS", "Guest", "Host", "OpenSM", "Pair", "Sight", "Site", "Smd", "Witness"]
+__all__ = ["FAULTS", "Guest", "Host", "OpenSM", "Outage", "Pair", "Site", "Smd", "Witness"]

@@ -53,7 +53,7 @@ class Probe:
                                      timeout)[0]
 
 
-class Sight(NamedTuple):
+class Outage(NamedTuple):
     pings: int
     lost_pings: int
     new_neighbour: float  # seconds from the fault to its first answer
@@ -123,7 +123,7 @@ class Watch(NamedTuple):
     member: Probe
     meeting: Probe
 
-    def finish(self, timeout: float = 30) -> Sight:
+    def finish(self, timeout: float = 30) -> Outage:
         """Waits for the fate of all that was asked until now, and ends the probes."""
         guest = self.site.guest
         end = guest.now
@@ -144,7 +144,7 @@ class Watch(NamedTuple):
                              "the routes' end", timeout)
         self.site.end(self.ping.pid, self.routes.pid, self.member.pid, self.meeting.pid)
         times = [seen.time for seen in self.routes.reports("answered")]
-        return Sight(
+        return Outage(
             pings=len(pings), lost_pings=len(pings - numbers(self.ping, "answered")),
             new_neighbour=self.met - self.start,
             routes=len(routes), failed_routes=len(routes & numbers(self.routes, "failed")),

@@ -6,252 +6,253 @@
 
 static void commit_waits_for_every_leased_disk(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
     for (int slow = A; slow < NODES; slow++) {
-        trio->nodes[slow].disk_hangs = true;
-        uint64_t mark = trio_put(trio, A, "member", (const char[]){(char)('0' + slow), 0});
-        trio_run(trio, 100 * MSEC);
-        assert_false(trio_committed(trio, A, mark));
-        assert_false(trio_committed(trio, B, mark));
+        replicas->nodes[slow].disk_hangs = true;
+        uint64_t mark = replicas_put(replicas, A, "member", (const char[]){(char)('0' + slow), 0});
+        replicas_run(replicas, 100 * MSEC);
+        assert_false(replicas_committed(replicas, A, mark));
+        assert_false(replicas_committed(replicas, B, mark));
 
-        trio->nodes[slow].disk_hangs = false;
-        trio_run(trio, 10 * MSEC);
-        assert_true(trio_committed(trio, A, mark));
-        assert_true(trio_committed(trio, B, mark));
+        replicas->nodes[slow].disk_hangs = false;
+        replicas_run(replicas, 10 * MSEC);
+        assert_true(replicas_committed(replicas, A, mark));
+        assert_true(replicas_committed(replicas, B, mark));
     }
-    trio_assert_same(trio, A, C);
+    replicas_assert_same(replicas, A, C);
 }
 
-static void assert_lease_ends_before_commit(struct trio *trio, usec_t within)
+static void assert_lease_ends_before_commit(struct three_replicas *replicas, usec_t within)
 {
-    uint64_t mark = trio_put(trio, A, "member", "1");
-    usec_t start = trio->now;
+    uint64_t mark = replicas_put(replicas, A, "member", "1");
+    usec_t start = replicas->now;
 
-    assert_true(trio_is_leased(trio, C));
-    while (!trio_committed(trio, A, mark)) {
-        assert_true(trio->now - start < within);
-        trio_run(trio, MSEC);
+    assert_true(replicas_is_leased(replicas, C));
+    while (!replicas_committed(replicas, A, mark)) {
+        assert_true(replicas->now - start < within);
+        replicas_run(replicas, MSEC);
     }
-    assert_false(trio_is_leased(trio, C));
-    assert_true(trio_is_leased(trio, B));
+    assert_false(replicas_is_leased(replicas, C));
+    assert_true(replicas_is_leased(replicas, B));
 }
 
 static void lost_standby_holds_commits_only_while_leased(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
-    trio->nodes[C].cut_off = true;
-    assert_lease_ends_before_commit(trio, 5 * TIMEOUT / 2);
+    replicas->nodes[C].cut_off = true;
+    assert_lease_ends_before_commit(replicas, 5 * TIMEOUT / 2);
 }
 
 static void standby_with_a_hung_disk_loses_its_lease(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
-    trio->nodes[C].disk_hangs = true;
-    assert_lease_ends_before_commit(trio, 5 * TIMEOUT);
+    replicas->nodes[C].disk_hangs = true;
+    assert_lease_ends_before_commit(replicas, 5 * TIMEOUT);
 }
 
 static void released_lease_is_not_waited_out(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
-    trio->nodes[C].disk_fails = true;
-    assert_lease_ends_before_commit(trio, 20 * MSEC);
+    replicas->nodes[C].disk_fails = true;
+    assert_lease_ends_before_commit(replicas, 20 * MSEC);
 
-    trio->nodes[C].disk_fails = false;
-    trio_run(trio, 6 * SECOND);
-    assert_true(trio_is_leased(trio, C));
-    trio_assert_same(trio, A, C);
+    replicas->nodes[C].disk_fails = false;
+    replicas_run(replicas, 6 * SECOND);
+    assert_true(replicas_is_leased(replicas, C));
+    replicas_assert_same(replicas, A, C);
 }
 
 static void rewriting_a_record_logs_nothing(void **state)
 {
-    struct trio *trio = *state;
-    uint64_t mark = trio_put(trio, A, "member", "1");
+    struct three_replicas *replicas = *state;
+    uint64_t mark = replicas_put(replicas, A, "member", "1");
 
-    trio_run(trio, 5 * SECOND);
-    assert_int_equal(trio_put(trio, A, "member", "1"), mark);
-    assert_int_equal(trio_put(trio, A, "absent", NULL), mark);
+    replicas_run(replicas, 5 * SECOND);
+    assert_int_equal(replicas_put(replicas, A, "member", "1"), mark);
+    assert_int_equal(replicas_put(replicas, A, "absent", NULL), mark);
 }
 
 static void new_master_waits_out_leases_that_it_did_not_grant(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
-    trio->nodes[A].cut_off = true;
-    replica_lead(trio->nodes[B].replica, trio->now, true);
-    uint64_t mark = trio_put(trio, B, "member", "1");
-    while (trio_is_leased(trio, C)) {
-        assert_false(trio_committed(trio, B, mark));
-        trio_run(trio, MSEC);
+    replicas->nodes[A].cut_off = true;
+    replica_lead(replicas->nodes[B].replica, replicas->now, true);
+    uint64_t mark = replicas_put(replicas, B, "member", "1");
+    while (replicas_is_leased(replicas, C)) {
+        assert_false(replicas_committed(replicas, B, mark));
+        replicas_run(replicas, MSEC);
     }
-    trio_run(trio, TIMEOUT);
-    assert_true(trio_committed(trio, B, mark));
+    replicas_run(replicas, TIMEOUT);
+    assert_true(replicas_committed(replicas, B, mark));
 }
 
 static void predecessor_is_not_waited_for(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
-    trio->nodes[A].cut_off = true;
-    replica_lead(trio->nodes[B].replica, trio->now, true);
-    uint64_t mark = trio_put(trio, B, "member", "1");
-    trio_follow(trio, C, B);
-    assert_true(trio_committed(trio, B, mark));
-    assert_true(trio_is_leased(trio, C));
+    replicas->nodes[A].cut_off = true;
+    replica_lead(replicas->nodes[B].replica, replicas->now, true);
+    uint64_t mark = replicas_put(replicas, B, "member", "1");
+    replicas_follow(replicas, C, B);
+    assert_true(replicas_committed(replicas, B, mark));
+    assert_true(replicas_is_leased(replicas, C));
 }
 
 static void short_absence_is_made_up_by_deltas(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
-    trio->nodes[C].cut_off = true;
-    trio_put(trio, A, "missed", "1");
-    trio_run(trio, 3 * TIMEOUT);
-    trio->nodes[C].cut_off = false;
-    trio_run(trio, TIMEOUT);
-    assert_true(trio_is_leased(trio, C));
-    assert_int_equal(trio->nodes[C].snapshots, 0);
-    trio_assert_same(trio, A, C);
+    replicas->nodes[C].cut_off = true;
+    replicas_put(replicas, A, "missed", "1");
+    replicas_run(replicas, 3 * TIMEOUT);
+    replicas->nodes[C].cut_off = false;
+    replicas_run(replicas, TIMEOUT);
+    assert_true(replicas_is_leased(replicas, C));
+    assert_int_equal(replicas->nodes[C].snapshots, 0);
+    replicas_assert_same(replicas, A, C);
 }
 
 static void long_absence_is_made_up_by_a_snapshot(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
     char key[16], value[50000] = {0};
 
-    trio_put(trio, A, "erased meanwhile", "1");
-    trio_run(trio, 10 * MSEC);
-    trio->nodes[C].cut_off = true;
-    trio_put(trio, A, "erased meanwhile", NULL);
+    replicas_put(replicas, A, "erased meanwhile", "1");
+    replicas_run(replicas, 10 * MSEC);
+    replicas->nodes[C].cut_off = true;
+    replicas_put(replicas, A, "erased meanwhile", NULL);
     memset(value, 'v', sizeof(value) - 1);
     for (int i = 0; i < 200; i++) {
         snprintf(key, sizeof(key), "node %d", i);
-        trio_put(trio, A, key, value);
+        replicas_put(replicas, A, key, value);
     }
-    trio_run(trio, 3 * TIMEOUT);
-    trio->nodes[C].cut_off = false;
-    trio_restart(trio, C);
-    trio_follow(trio, C, A);
-    trio_run(trio, TIMEOUT);
-    assert_int_equal(trio->nodes[C].snapshots, 1);
-    assert_true(trio_is_leased(trio, C));
-    trio_assert_same(trio, A, C);
+    replicas_run(replicas, 3 * TIMEOUT);
+    replicas->nodes[C].cut_off = false;
+    replicas_restart(replicas, C);
+    replicas_follow(replicas, C, A);
+    replicas_run(replicas, TIMEOUT);
+    assert_int_equal(replicas->nodes[C].snapshots, 1);
+    assert_true(replicas_is_leased(replicas, C));
+    replicas_assert_same(replicas, A, C);
 }
 
 /* A writes alone for `alone`, while B takes over under A's lease. Then A restarts and follows. */
-static void part_and_rejoin(struct trio *trio, usec_t alone)
+static void part_and_rejoin(struct three_replicas *replicas, usec_t alone)
 {
-    trio_put(trio, A, "service that B deletes", "1");
-    trio_run(trio, 10 * MSEC);
-    trio->nodes[A].cut_off = true;
-    trio_put(trio, A, "service of A", "1");
-    trio_put(trio, A, "member of A", "1");
-    replica_lead(trio->nodes[B].replica, trio->now, true);
-    trio_put(trio, B, "service that B deletes", NULL);
-    trio_run(trio, alone);
-    trio_restart(trio, A);
-    trio->nodes[A].cut_off = false;
-    trio_follow(trio, C, B);
-    trio_follow(trio, A, B);
-    trio_assert_same(trio, A, B);
-    assert_false(trio_has(trio, B, "service that B deletes"));
-    assert_false(trio_has(trio, A, "member of A"));
+    replicas_put(replicas, A, "service that B deletes", "1");
+    replicas_run(replicas, 10 * MSEC);
+    replicas->nodes[A].cut_off = true;
+    replicas_put(replicas, A, "service of A", "1");
+    replicas_put(replicas, A, "member of A", "1");
+    replica_lead(replicas->nodes[B].replica, replicas->now, true);
+    replicas_put(replicas, B, "service that B deletes", NULL);
+    replicas_run(replicas, alone);
+    replicas_restart(replicas, A);
+    replicas->nodes[A].cut_off = false;
+    replicas_follow(replicas, C, B);
+    replicas_follow(replicas, A, B);
+    replicas_assert_same(replicas, A, B);
+    assert_false(replicas_has(replicas, B, "service that B deletes"));
+    assert_false(replicas_has(replicas, A, "member of A"));
 }
 
 static void unacknowledged_tail_is_dropped(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
-    part_and_rejoin(trio, 10 * MSEC);
-    assert_int_equal(trio->nodes[B].divergences, 0);
-    assert_false(trio_has(trio, A, "service of A"));
+    part_and_rejoin(replicas, 10 * MSEC);
+    assert_int_equal(replicas->nodes[B].divergences, 0);
+    assert_false(replicas_has(replicas, A, "service of A"));
 }
 
 static void acknowledged_tail_is_merged(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
-    part_and_rejoin(trio, 3 * TIMEOUT);
-    assert_int_equal(trio->nodes[B].divergences, 1);
-    assert_true(trio_has(trio, C, "service of A"));
+    part_and_rejoin(replicas, 3 * TIMEOUT);
+    assert_int_equal(replicas->nodes[B].divergences, 1);
+    assert_true(replicas_has(replicas, C, "service of A"));
 }
 
 static void unknown_record_leaves_a_standby_whole_and_behind(void **state)
 {
-    struct trio *trio = *state;
-    uint64_t digest = trio->nodes[C].state.digest;
+    struct three_replicas *replicas = *state;
+    uint64_t digest = replicas->nodes[C].state.digest;
 
-    trio->nodes[C].refuses = 'n';
-    trio_put(trio, A, "known", "1");
-    uint64_t mark = trio_put(trio, A, "newer", "1");
-    trio_run(trio, 50 * MSEC);
-    assert_true(trio_committed(trio, A, mark));
-    assert_false(trio_is_leased(trio, C));
-    assert_int_equal(trio->nodes[C].state.digest, digest);
-    assert_true(alarm_is_raised(&trio->nodes[C].alarms, "replica-rejected"));
+    replicas->nodes[C].refuses = 'n';
+    replicas_put(replicas, A, "known", "1");
+    uint64_t mark = replicas_put(replicas, A, "newer", "1");
+    replicas_run(replicas, 50 * MSEC);
+    assert_true(replicas_committed(replicas, A, mark));
+    assert_false(replicas_is_leased(replicas, C));
+    assert_int_equal(replicas->nodes[C].state.digest, digest);
+    assert_true(alarm_is_raised(&replicas->nodes[C].alarms, "replica-rejected"));
 
-    trio_put(trio, A, "newer", NULL);
-    trio_run(trio, 30 * TIMEOUT);
-    assert_true(trio_is_leased(trio, C));
-    assert_false(alarm_is_raised(&trio->nodes[C].alarms, "replica-rejected"));
-    trio_assert_same(trio, A, C);
+    replicas_put(replicas, A, "newer", NULL);
+    replicas_run(replicas, 30 * TIMEOUT);
+    assert_true(replicas_is_leased(replicas, C));
+    assert_false(alarm_is_raised(&replicas->nodes[C].alarms, "replica-rejected"));
+    replicas_assert_same(replicas, A, C);
 }
 
 static void removed_member_keeps_its_lease(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
-    replica_set_members(trio->nodes[A].replica, (const char *const[]){"a", "b"}, 2);
-    assert_lease_ends_before_commit(trio, 5 * TIMEOUT / 2);
+    replica_set_members(replicas->nodes[A].replica, (const char *const[]){"a", "b"}, 2);
+    assert_lease_ends_before_commit(replicas, 5 * TIMEOUT / 2);
 }
 
 static void standby_that_is_heard_but_receives_nothing_holds_up_writes_once(void **state)
 {
-    struct trio *trio = *state;
-    struct replica *deaf = trio->nodes[C].replica;
+    struct three_replicas *replicas = *state;
+    struct replica *deaf = replicas->nodes[C].replica;
 
-    trio->nodes[C].deaf = true;
-    replica_follow(deaf, trio->now, (size_t)deaf->follower.master);
-    trio_put(trio, A, "member", "first");
-    trio_run(trio, 5 * TIMEOUT);
+    replicas->nodes[C].deaf = true;
+    replica_follow(deaf, replicas->now, (size_t)deaf->follower.master);
+    replicas_put(replicas, A, "member", "first");
+    replicas_run(replicas, 5 * TIMEOUT);
     for (int i = 0; i < 100; i++) {
-        uint64_t mark = trio_put(trio, A, "member", i % 2 ? "odd" : "even");
+        uint64_t mark = replicas_put(replicas, A, "member", i % 2 ? "odd" : "even");
 
-        trio_run(trio, TIMEOUT / 5);
-        assert_true(trio_committed(trio, A, mark));
+        replicas_run(replicas, TIMEOUT / 5);
+        assert_true(replicas_committed(replicas, A, mark));
     }
-    trio->nodes[C].deaf = false;
-    trio_run(trio, 2 * TIMEOUT);
-    assert_true(trio_is_leased(trio, C));
+    replicas->nodes[C].deaf = false;
+    replicas_run(replicas, 2 * TIMEOUT);
+    assert_true(replicas_is_leased(replicas, C));
 }
 
 /* As a change of policy, which only A and B hear of. */
-static void change_timeout_without_c(struct trio *trio, usec_t timeout)
+static void change_timeout_without_c(struct three_replicas *replicas, usec_t timeout)
 {
-    trio->nodes[C].cut_off = true;
-    trio_put(trio, A, "policy", "another timeout");
-    replica_set_timeout(trio->nodes[A].replica, timeout);
-    trio_run(trio, 2 * MSEC);
-    replica_set_timeout(trio->nodes[B].replica, timeout);
-    trio_run(trio, 20 * MSEC);
+    replicas->nodes[C].cut_off = true;
+    replicas_put(replicas, A, "policy", "another timeout");
+    replica_set_timeout(replicas->nodes[A].replica, timeout);
+    replicas_run(replicas, 2 * MSEC);
+    replica_set_timeout(replicas->nodes[B].replica, timeout);
+    replicas_run(replicas, 20 * MSEC);
 }
 
-static void assert_outwaits(struct trio *trio, int successor, int holder)
+static void assert_outwaits(struct three_replicas *replicas, int successor, int holder)
 {
-    trio->nodes[A].cut_off = true;
-    assert_true(trio_is_leased(trio, holder));
-    replica_lead(trio->nodes[successor].replica, trio->now, trio_is_leased(trio, successor));
+    replicas->nodes[A].cut_off = true;
+    assert_true(replicas_is_leased(replicas, holder));
+    replica_lead(replicas->nodes[successor].replica, replicas->now,
+                 replicas_is_leased(replicas, successor));
 
-    uint64_t mark = trio_put(trio, successor, "member", "1");
-    while (trio_is_leased(trio, holder)) {
-        assert_false(trio_committed(trio, successor, mark));
-        trio_run(trio, MSEC);
+    uint64_t mark = replicas_put(replicas, successor, "member", "1");
+    while (replicas_is_leased(replicas, holder)) {
+        assert_false(replicas_committed(replicas, successor, mark));
+        replicas_run(replicas, MSEC);
     }
-    trio_run(trio, TIMEOUT);
-    assert_true(trio_committed(trio, successor, mark));
+    replicas_run(replicas, TIMEOUT);
+    assert_true(replicas_committed(replicas, successor, mark));
 }
 
 static void successor_waits_out_a_lease_from_before_the_timeout_was_lowered(void **state)
@@ -274,11 +275,11 @@ static void no_lease_outlasts_the_barrier_of_a_node_that_missed_a_raised_timeout
 
 static void leases_grow_once_a_raised_timeout_is_committed(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
-    change_timeout_without_c(trio, 10 * TIMEOUT);
-    trio_run(trio, 10 * TIMEOUT);
-    assert_true(replica_lease_end(trio->nodes[B].replica) > trio->now + 10 * TIMEOUT);
+    change_timeout_without_c(replicas, 10 * TIMEOUT);
+    replicas_run(replicas, 10 * TIMEOUT);
+    assert_true(replica_lease_end(replicas->nodes[B].replica) > replicas->now + 10 * TIMEOUT);
 }
 
 static struct bytes with_unknown_field(struct bytes message)
@@ -306,21 +307,21 @@ static struct bytes as_from_a_later_release(struct bytes message)
 
 static void later_release_with_more_fields_and_formats_leads_and_follows(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
-    trio->nodes[A].rewrite = as_from_a_later_release;
-    uint64_t mark = trio_put(trio, A, "member", "1");
-    trio_run(trio, 5 * TIMEOUT);
-    assert_true(trio_committed(trio, B, mark) && trio_is_leased(trio, B));
+    replicas->nodes[A].rewrite = as_from_a_later_release;
+    uint64_t mark = replicas_put(replicas, A, "member", "1");
+    replicas_run(replicas, 5 * TIMEOUT);
+    assert_true(replicas_committed(replicas, B, mark) && replicas_is_leased(replicas, B));
 
-    replica_lead(trio->nodes[B].replica, trio->now, true);
-    trio_follow(trio, A, B);
-    trio_follow(trio, C, B);
-    assert_true(trio_is_leased(trio, A));
-    trio_assert_same(trio, A, B);
+    replica_lead(replicas->nodes[B].replica, replicas->now, true);
+    replicas_follow(replicas, A, B);
+    replicas_follow(replicas, C, B);
+    assert_true(replicas_is_leased(replicas, A));
+    replicas_assert_same(replicas, A, B);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, trio_setup, trio_teardown)
+#define TEST(name) cmocka_unit_test_setup_teardown(name, replicas_setup, replicas_teardown)
 
 int main(void)
 {

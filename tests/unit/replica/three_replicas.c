@@ -19,10 +19,10 @@ static struct bytes text(const char *string)
 
 static void post(void *context, const char *peer, struct bytes message)
 {
-    struct trio_node *node = context;
+    struct replica_node *node = context;
     int to = peer[0] - 'a';
 
-    if (node->cut_off || node->trio->nodes[to].cut_off || node->trio->nodes[to].deaf) {
+    if (node->cut_off || node->replicas->nodes[to].cut_off || node->replicas->nodes[to].deaf) {
         bytes_free(message);
         return;
     }
@@ -32,12 +32,12 @@ static void post(void *context, const char *peer, struct bytes message)
     letter->content = message;
     if (node->rewrite)
         letter->content = node->rewrite(letter->content);
-    DL_APPEND(node->trio->letters, letter);
+    DL_APPEND(node->replicas->letters, letter);
 }
 
 static void write_batch(void *context, struct batch *batch)
 {
-    struct trio_node *node = context;
+    struct replica_node *node = context;
 
     assert_null(node->writing);
     node->writing = batch;
@@ -45,7 +45,7 @@ static void write_batch(void *context, struct batch *batch)
 
 static bool apply(void *context, struct bytes key, struct bytes value)
 {
-    struct trio_node *node = context;
+    struct replica_node *node = context;
 
     if (key.data[0] == (uint8_t)node->refuses)
         return false;
@@ -55,7 +55,7 @@ static bool apply(void *context, struct bytes key, struct bytes value)
 
 static void replaced(void *context)
 {
-    ((struct trio_node *)context)->snapshots++;
+    ((struct replica_node *)context)->snapshots++;
 }
 
 static bool merges(void *context UNUSED, struct bytes key)
@@ -65,22 +65,22 @@ static bool merges(void *context UNUSED, struct bytes key)
 
 static void diverged(void *context, const char *peer UNUSED)
 {
-    ((struct trio_node *)context)->divergences++;
+    ((struct replica_node *)context)->divergences++;
 }
 
 static void merge(void *context, struct bytes key, struct bytes value)
 {
-    struct journal journal = replica_journal(((struct trio_node *)context)->replica);
+    struct journal journal = replica_journal(((struct replica_node *)context)->replica);
 
     journal.write(journal.context, key, value);
 }
 
 static bool prepare_merge(void *context, struct bytes key UNUSED, struct bytes value UNUSED)
 {
-    return !((struct trio_node *)context)->puts_off_merges;
+    return !((struct replica_node *)context)->puts_off_merges;
 }
 
-static void stop(struct trio_node *node)
+static void stop(struct replica_node *node)
 {
     replica_free(node->replica);
     alarms_free(&node->alarms);
@@ -89,29 +89,29 @@ static void stop(struct trio_node *node)
     node->writing = NULL;
 }
 
-void trio_restart(struct trio *trio, int index)
+void replicas_restart(struct three_replicas *replicas, int index)
 {
-    struct trio_node *node = &trio->nodes[index];
+    struct replica_node *node = &replicas->nodes[index];
     struct replica_hooks hooks = {node,     post,  write_batch, apply, replaced,     merges,
                                   diverged, merge, NULL,        NULL,  prepare_merge};
     struct replica_settings settings = {.name = names[index],
-                                        .seed = ++trio->seed,
+                                        .seed = ++replicas->seed,
                                         .timeout = TIMEOUT,
                                         .alarms = &node->alarms,
                                         .newest_format = 1,
                                         .table_formats = table_formats};
 
     stop(node);
-    node->trio = trio;
+    node->replicas = replicas;
     node->replica = replica_new(&settings, &hooks);
     for (const struct record *record = node->disk.first; record; record = record->next)
         assert_true(replica_load(node->replica, record->key, record->value));
     replica_set_members(node->replica, names, NODES);
     for (int peer = 0; peer < NODES; peer++)
-        replica_on_link(node->replica, trio->now, names[peer], LINK_UP);
+        replica_on_link(node->replica, replicas->now, names[peer], LINK_UP);
 }
 
-static void finish_write(struct trio_node *node)
+static void finish_write(struct replica_node *node)
 {
     struct batch *batch = node->writing;
 
@@ -123,103 +123,103 @@ static void finish_write(struct trio_node *node)
         record_set_put(&node->disk, batch->changes[i].key, batch->changes[i].value, 0);
     batch_free(batch);
     node->writing = NULL;
-    replica_on_written(node->replica, node->trio->now, node->disk_fails ? "no space" : NULL);
+    replica_on_written(node->replica, node->replicas->now, node->disk_fails ? "no space" : NULL);
 }
 
-static void deliver(struct trio *trio, bool really)
+static void deliver(struct three_replicas *replicas, bool really)
 {
-    struct letter *letters = trio->letters, *letter, *next;
+    struct letter *letters = replicas->letters, *letter, *next;
 
-    trio->letters = NULL;
+    replicas->letters = NULL;
     DL_FOREACH_SAFE (letters, letter, next) {
         if (really)
-            replica_receive(trio->nodes[letter->to].replica, trio->now, letter->content);
+            replica_receive(replicas->nodes[letter->to].replica, replicas->now, letter->content);
         bytes_free(letter->content);
         free(letter);
     }
 }
 
-void trio_run(struct trio *trio, usec_t duration)
+void replicas_run(struct three_replicas *replicas, usec_t duration)
 {
-    for (usec_t end = trio->now + duration; trio->now < end; trio->now += MSEC) {
-        deliver(trio, true);
-        for (struct trio_node *node = trio->nodes; node < trio->nodes + NODES; node++) {
+    for (usec_t end = replicas->now + duration; replicas->now < end; replicas->now += MSEC) {
+        deliver(replicas, true);
+        for (struct replica_node *node = replicas->nodes; node < replicas->nodes + NODES; node++) {
             finish_write(node);
-            replica_update(node->replica, trio->now);
-            replica_flush(node->replica, trio->now);
+            replica_update(node->replica, replicas->now);
+            replica_flush(node->replica, replicas->now);
         }
     }
 }
 
 /* It waits for a heartbeat first, from which the follower learns the epoch. */
-void trio_follow(struct trio *trio, int node, int master)
+void replicas_follow(struct three_replicas *replicas, int node, int master)
 {
-    struct replica *replica = trio->nodes[node].replica;
+    struct replica *replica = replicas->nodes[node].replica;
     size_t slot = (size_t)replica_slot_of(replica, names[master]);
 
-    for (int i = 0; replica_peer(replica, slot)->leads != trio->nodes[master].replica->leader.epoch;
-         i++) {
+    for (int i = 0;
+         replica_peer(replica, slot)->leads != replicas->nodes[master].replica->leader.epoch; i++) {
         assert_true(i < 1000);
-        trio_run(trio, MSEC);
+        replicas_run(replicas, MSEC);
     }
-    replica_follow(replica, trio->now, slot);
-    trio_run(trio, 50 * MSEC);
+    replica_follow(replica, replicas->now, slot);
+    replicas_run(replicas, 50 * MSEC);
 }
 
-int trio_setup(void **state)
+int replicas_setup(void **state)
 {
-    struct trio *trio = xcalloc(1, sizeof(*trio));
+    struct three_replicas *replicas = xcalloc(1, sizeof(*replicas));
 
     for (int node = 0; node < NODES; node++)
-        trio_restart(trio, node);
-    replica_lead(trio->nodes[A].replica, trio->now, false);
-    trio_follow(trio, B, A);
-    trio_follow(trio, C, A);
-    *state = trio;
+        replicas_restart(replicas, node);
+    replica_lead(replicas->nodes[A].replica, replicas->now, false);
+    replicas_follow(replicas, B, A);
+    replicas_follow(replicas, C, A);
+    *state = replicas;
     return 0;
 }
 
-int trio_teardown(void **state)
+int replicas_teardown(void **state)
 {
-    struct trio *trio = *state;
+    struct three_replicas *replicas = *state;
 
-    deliver(trio, false);
+    deliver(replicas, false);
     for (int node = 0; node < NODES; node++) {
-        stop(&trio->nodes[node]);
-        record_set_clear(&trio->nodes[node].disk);
+        stop(&replicas->nodes[node]);
+        record_set_clear(&replicas->nodes[node].disk);
     }
-    free(trio);
+    free(replicas);
     return 0;
 }
 
-uint64_t trio_put(struct trio *trio, int node, const char *key, const char *value)
+uint64_t replicas_put(struct three_replicas *replicas, int node, const char *key, const char *value)
 {
-    struct journal journal = replica_journal(trio->nodes[node].replica);
+    struct journal journal = replica_journal(replicas->nodes[node].replica);
 
     journal.write(journal.context, text(key), text(value));
     return journal_mark(&journal);
 }
 
-bool trio_committed(struct trio *trio, int node, uint64_t mark)
+bool replicas_committed(struct three_replicas *replicas, int node, uint64_t mark)
 {
-    struct journal journal = replica_journal(trio->nodes[node].replica);
+    struct journal journal = replica_journal(replicas->nodes[node].replica);
 
     return journal_committed(&journal, mark);
 }
 
-bool trio_has(const struct trio *trio, int node, const char *key)
+bool replicas_has(const struct three_replicas *replicas, int node, const char *key)
 {
-    return record_set_find(&trio->nodes[node].state, text(key));
+    return record_set_find(&replicas->nodes[node].state, text(key));
 }
 
-bool trio_is_leased(const struct trio *trio, int node)
+bool replicas_is_leased(const struct three_replicas *replicas, int node)
 {
-    return trio->now < replica_lease_end(trio->nodes[node].replica);
+    return replicas->now < replica_lease_end(replicas->nodes[node].replica);
 }
 
-void trio_assert_same(const struct trio *trio, int a, int b)
+void replicas_assert_same(const struct three_replicas *replicas, int a, int b)
 {
-    const struct trio_node *one = &trio->nodes[a], *other = &trio->nodes[b];
+    const struct replica_node *one = &replicas->nodes[a], *other = &replicas->nodes[b];
 
     assert_true(position_equal(one->replica->history.last, other->replica->history.last));
     assert_int_equal(one->state.digest, other->state.digest);

@@ -17,8 +17,8 @@ enum {
     NODES
 };
 
-struct trio_node {
-    struct trio *trio;
+struct replica_node {
+    struct three_replicas *replicas;
     struct replica *replica;
     struct alarms alarms;
     struct record_set state; /* what `apply` built */
@@ -36,24 +36,25 @@ struct trio_node {
     unsigned divergences;
 };
 
-struct trio {
+struct three_replicas {
     usec_t now;
     uint64_t seed;
-    struct trio_node nodes[NODES];
+    struct replica_node nodes[NODES];
     struct letter *letters;
 };
 
 /* A leads, and B and C hold leases. */
-int trio_setup(void **state);
-int trio_teardown(void **state);
+int replicas_setup(void **state);
+int replicas_teardown(void **state);
 
-void trio_run(struct trio *trio, usec_t duration);
-void trio_restart(struct trio *trio, int index);
-void trio_follow(struct trio *trio, int node, int master);
+void replicas_run(struct three_replicas *replicas, usec_t duration);
+void replicas_restart(struct three_replicas *replicas, int index);
+void replicas_follow(struct three_replicas *replicas, int node, int master);
 
 /* Writes on a master, and returns the mark. A NULL value erases. */
-uint64_t trio_put(struct trio *trio, int node, const char *key, const char *value);
-bool trio_committed(struct trio *trio, int node, uint64_t mark);
-bool trio_has(const struct trio *trio, int node, const char *key);
-bool trio_is_leased(const struct trio *trio, int node);
-void trio_assert_same(const struct trio *trio, int a, int b);
+uint64_t replicas_put(struct three_replicas *replicas, int node, const char *key,
+                      const char *value);
+bool replicas_committed(struct three_replicas *replicas, int node, uint64_t mark);
+bool replicas_has(const struct three_replicas *replicas, int node, const char *key);
+bool replicas_is_leased(const struct three_replicas *replicas, int node);
+void replicas_assert_same(const struct three_replicas *replicas, int a, int b);
