@@ -17,6 +17,7 @@ struct parameter {
     bool option;
     bool takes_value;
     bool required;
+    bool repeats; /* it takes all further operands, as an array */
 };
 
 struct grammar {
@@ -48,7 +49,7 @@ static const struct command *command_offered(size_t index)
     return index < COUNT_OF(own) ? own[index] : NULL;
 }
 
-/* A term is "NAME", "[NAME]", "[--name]" or "[--name VALUE]". */
+/* A term is "NAME", "NAME...", "[NAME]", "[--name]" or "[--name VALUE]". */
 static struct grammar read_grammar(const char *usage)
 {
     struct grammar grammar = {0};
@@ -61,13 +62,14 @@ static struct grammar read_grammar(const char *usage)
         parameter->option = strncmp(usage, "[--", 3) == 0;
         usage += strspn(usage, "[-");
 
-        size_t length = strcspn(usage, " ]");
+        size_t length = strcspn(usage, " ].");
         for (size_t i = 0; i < MIN(length, NAME_SIZE - 1); i++)
             parameter->name[i] = (char)tolower((unsigned char)usage[i]);
         snprintf(parameter->shown, NAME_SIZE, "%.*s", (int)length, usage);
         parameter->takes_value = parameter->option && usage[length] == ' ';
+        parameter->repeats = usage[length] == '.';
         usage += parameter->required ? length : strcspn(usage, "]");
-        usage += strspn(usage, "] ");
+        usage += strspn(usage, "]. ");
     }
     return grammar;
 }
@@ -144,7 +146,13 @@ static void take_command(struct cli *cli, struct invocation *line)
 static void set_text(struct cli *cli, const struct parameter *parameter, const char *value)
 {
     /* A path need not be UTF-8, and is used only here. */
-    put(cli->arguments, parameter->name, json_string_nocheck(value));
+    json_t *text = json_string_nocheck(value),
+           *list = json_object_get(cli->arguments, parameter->name);
+
+    if (parameter->repeats && list)
+        json_array_append_new(list, text);
+    else
+        put(cli->arguments, parameter->name, parameter->repeats ? json_pack("[o]", text) : text);
 }
 
 static bool take_option(struct cli *cli, const struct grammar *grammar, struct invocation *line,
@@ -198,7 +206,7 @@ static bool take_arguments(struct cli *cli, struct invocation *line)
     }
 
     const struct parameter *missing = next_operand(cli, &grammar);
-    return !missing || !missing->required ||
+    return !missing || !missing->required || json_object_get(cli->arguments, missing->name) ||
            fail_with(&line->error, "%s is missing", missing->shown);
 }
 

@@ -380,7 +380,7 @@ static bool is_quantity(const char *text, const char *amount, const char *const 
     return false;
 }
 
-bool read_mtu(struct reader *reader, const char *what, const char *text, uint8_t *code)
+bool text_to_mtu(const char *text, uint8_t *code)
 {
     static const char *const bytes[] = {"", "B", NULL}, *const kibibytes[] = {"K", "KB", "KiB",
                                                                               NULL};
@@ -396,11 +396,17 @@ bool read_mtu(struct reader *reader, const char *what, const char *text, uint8_t
             (*code >= MTU_1024 && is_quantity(text, kibi, kibibytes)))
             return true;
     }
-    return reader_fail(reader, "bad %s '%.64s': use 256, 512, 1024, 2048, 4096 or a code, 1 to 5",
+    return false;
+}
+
+bool read_mtu(struct reader *reader, const char *what, const char *text, uint8_t *code)
+{
+    return text_to_mtu(text, code) ||
+           reader_fail(reader, "bad %s '%.64s': use 256, 512, 1024, 2048, 4096 or a code, 1 to 5",
                        what, text);
 }
 
-bool read_rate(struct reader *reader, const char *what, const char *text, uint8_t *code)
+bool text_to_rate(const char *text, uint8_t *code)
 {
     static const char *const units[] = {"", "G", "Gb", "Gbps", "Gb/s", "Gbit/s", NULL};
     uint64_t number;
@@ -413,6 +419,12 @@ bool read_rate(struct reader *reader, const char *what, const char *text, uint8_
     for (*code = 0; *code < RATE_CODES; (*code)++)
         if (rate_mbps(*code) && is_quantity(text, rate_name(*code), units))
             return true;
-    return reader_fail(reader, "bad %s '%.64s': use a link rate such as 100G, or a code, 2 to 25",
+    return false;
+}
+
+bool read_rate(struct reader *reader, const char *what, const char *text, uint8_t *code)
+{
+    return text_to_rate(text, code) ||
+           reader_fail(reader, "bad %s '%.64s': use a link rate such as 100G, or a code, 2 to 25",
                        what, text);
 }

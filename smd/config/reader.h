@@ -103,5 +103,7 @@ struct suggestion {
 void suggestion_consider(struct suggestion *suggestion, const char *candidate);
 
 /* MTUs and rates, as a code or in real units: 4096 or 4K, and 100G. Each gives the code. */
+bool text_to_mtu(const char *text, uint8_t *code);
+bool text_to_rate(const char *text, uint8_t *code);
 bool read_mtu(struct reader *reader, const char *what, const char *text, uint8_t *code);
 bool read_rate(struct reader *reader, const char *what, const char *text, uint8_t *code);

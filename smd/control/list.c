@@ -115,6 +115,9 @@ static bool equals(const char *key, const json_t *value, const char *wanted)
     const char *text = json_string_value(value);
     uint64_t held, number, ignored = strcmp(key, "pkey") == 0 ? PKEY_FULL : 0;
 
+    FOR_EACH_ITEM (item, value)
+        if (equals(key, item, wanted))
+            return true;
     if (text && strncmp(text, "0x", 2) == 0 && parse_number(text, &held))
         return parse_number(wanted, &number) && (number | ignored) == (held | ignored);
     if (text)

@@ -22,6 +22,7 @@
     X(FILES, files) \
     X(CLUSTER, cluster) \
     X(HISTORY, history) \
+    X(TENANTS, tenants) \
     X(INSPECT, inspect) \
     X(DRILL, drill)
 /* clang-format on */

@@ -37,6 +37,16 @@ static inline void mgid_broadcast_of(const uint8_t *mgid, uint8_t broadcast[GID_
     ib_set(broadcast, MGID_TAIL, UINT32_MAX);
 }
 
+/* The link-local one of a partition. */
+static inline void mgid_broadcast_in(uint16_t pkey, uint8_t broadcast[GID_SIZE])
+{
+    uint8_t model[GID_SIZE] = {MGID_MARK_VALUE};
+
+    ib_set(model, MGID_SCOPE, SCOPE_LINK_LOCAL);
+    ib_set(model, MGID_PKEY, pkey | PKEY_FULL);
+    mgid_broadcast_of(model, broadcast);
+}
+
 static inline bool mgid_is_ipoib(const uint8_t *mgid)
 {
     uint64_t signature = ib_get(mgid, MGID_SIGNATURE);

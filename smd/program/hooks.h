@@ -50,6 +50,17 @@ struct phase {
     bool everyone;                        /* visit every device of the view */
     bool reads_only;                      /* goes on while the sweep is held */
     bool waits;                           /* `step` depends on events, not on being called */
+    bool for_tables;                      /* also runs in a round that is for OWED_TABLES alone */
+};
+
+/* Of a GUID's P_Key, as against what it is granted. Each outweighs those before it. */
+enum pkey_progress {
+    PKEY_ABSENT, /* no port has the GUID */
+    PKEY_IN_FORCE,
+    PKEY_UNREACHABLE,
+    PKEY_NO_ROOM,
+    PKEY_REFUSED,
+    PKEY_PENDING,
 };
 
 /* Every member is optional. */
@@ -76,6 +87,11 @@ struct program_hooks {
     void (*present)(const struct port *port, struct port *shown);
     /* Stands for the feature's keys that cause the hazard. A change of them releases it. */
     uint64_t (*hazard_cause)(const struct policy *policy, enum hazard hazard);
+
+    /* A record has changed the P_Keys that any GUID is granted. It is not committed yet. */
+    void (*grants_changed)(struct sweep *sweep, uint64_t guid);
+    /* For a GUID that is no end port's own: whether it holds the P_Key, or lacks it, as granted. */
+    enum pkey_progress (*pkey_progress)(const struct sweep *sweep, uint64_t guid, uint16_t pkey);
 
     /* While planning: whether the feature has a reason for the port to reregister. */
     bool (*needs_reregistration)(const struct device *device);

@@ -266,6 +266,8 @@ static void conclude(struct sweep *sweep)
     FOR_EACH_LISTED (device, &sweep->view->enrolled)
         judge(device);
     sweep->view->enrolled.count = 0;
+    if (sweep->round.tables_only)
+        return;
     if (!round_is_routine(sweep))
         hazards_review(sweep);
     sweep->sweeps += sweep->round.eventful;
@@ -310,24 +312,26 @@ static const struct phase core_phases[] = {
     {STAGE_CLAIM, "taking over", may_point_early, .end = announce_if_pointed},
     {STAGE_CLAIM, "discovering", .end = conclude_looking, .reads_only = true},
     {STAGE_ENROL, "assigning LIDs", .begin = begin_planning},
-    {STAGE_PLAN, "planning", .visit = plan},
+    {STAGE_PLAN, "planning", .visit = plan, .for_tables = true},
     {STAGE_PUBLISH, "publishing", round_is_eventful, withdraw_begin, .step = withdraw_step},
-    {STAGE_PUBLISH, "publishing", round_is_eventful, .visit = publish_device},
+    {STAGE_PUBLISH, "publishing", round_is_eventful, .visit = publish_device, .for_tables = true},
     {STAGE_REPLICATE, "committing", round_is_eventful, intent_mark, .step = intent_is_safe_or_late,
-     .waits = true},
-    {STAGE_COMMIT, "committing", round_is_eventful, .step = intent_await, .waits = true},
+     .waits = true, .for_tables = true},
+    {STAGE_COMMIT, "committing", round_is_eventful, .step = intent_await, .waits = true,
+     .for_tables = true},
     {STAGE_ADDRESS, "configuring switches", round_is_eventful, .visit = switch_configure},
     {STAGE_ADDRESS, "addressing ports", round_is_eventful, .visit = ports_configure_end},
-    {STAGE_LINKS, "configuring links", round_is_eventful, .visit = ports_configure_links},
-    {STAGE_ARM, "configuring links", round_is_eventful, .visit = ports_judge},
+    {STAGE_LINKS, "configuring links", round_is_eventful, .visit = ports_configure_links,
+     .for_tables = true},
+    {STAGE_ARM, "configuring links", round_is_eventful, .visit = ports_judge, .for_tables = true},
     {STAGE_ARM, "arming ports", round_is_eventful, .visit = ports_arm},
     {STAGE_ARM, "routing", round_is_eventful, .visit = publish_host},
     {STAGE_ACTIVATE, "activating links", round_is_eventful, .visit = ports_activate_near},
     {STAGE_ACTIVATE, "activating hosts", round_is_eventful, .visit = ports_activate_host},
-    {STAGE_POINT, "moving hosts", round_is_eventful, .visit = ports_point},
+    {STAGE_POINT, "moving hosts", round_is_eventful, .visit = ports_point, .for_tables = true},
     {STAGE_POINT, "moving hosts", has_moved_lid, .end = announce_if_pointed},
-    {STAGE_SETTLE, "publishing", round_is_eventful, .visit = settle},
-    {STAGE_SETTLE, "publishing", .end = conclude},
+    {STAGE_SETTLE, "publishing", round_is_eventful, .visit = settle, .for_tables = true},
+    {STAGE_SETTLE, "publishing", .end = conclude, .for_tables = true},
     {0},
 };
 
@@ -347,8 +351,8 @@ void phases_gather(struct sweep *sweep)
 
     for (enum stage stage = STAGE_LOAD; stage < STAGE_END; stage++) {
         const char *name = stage == STAGE_LINKS ? "configuring links" : "writing port tables";
-        const struct phase writing[2] = {
-            {stage, name, round_is_eventful, .visit = attributes_write}};
+        const struct phase writing[2] = {{stage, name, round_is_eventful, .visit = attributes_write,
+                                          .for_tables = stage == STAGE_TABLES}};
         const struct attribute *const *attribute = sweep->attributes;
 
         add_stage(sweep, &count, core_phases, stage);

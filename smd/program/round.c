@@ -11,6 +11,15 @@ void round_start(struct sweep *sweep)
     view_begin_pass(sweep->view);
 }
 
+void round_start_for_tables(struct sweep *sweep)
+{
+    sweep->round = (struct round){.phase = sweep->phases, .tables_only = true};
+    sweep->tenure.owed &= ~OWED_TABLES;
+    view_begin_pass(sweep->view);
+    while (!sweep->round.phase->for_tables)
+        sweep->round.phase++;
+}
+
 enum progress {
     PHASE_DONE,
     PHASE_WAITING,
@@ -36,7 +45,8 @@ static enum progress run_phase(struct sweep *sweep, const struct phase *phase, s
 {
     struct round *round = &sweep->round;
 
-    if (!round->begun && phase->applies && !phase->applies(sweep))
+    if ((round->tables_only && !phase->for_tables) ||
+        (!round->begun && phase->applies && !phase->applies(sweep)))
         return PHASE_DONE;
     if (sweep->held && !phase->reads_only)
         return PHASE_WAITING;
@@ -76,7 +86,8 @@ bool round_step(struct sweep *sweep)
             if (sweep->view->queries)
                 return false;
             sweep->tenure.owed |= (sweep->view->isolated ? 0 : OWED_ROUND) |
-                                  (sweep->round.eventful ? OWED_ROUTES : 0);
+                                  (sweep->round.eventful ? OWED_ROUTES : 0) |
+                                  (sweep->round.tables_only ? OWED_TABLES : 0);
             sweep->round.phase = NULL;
         } else {
             enum progress progress = run_phase(sweep, phase, &slice);

@@ -4,6 +4,7 @@
 #include "smd/program/state.h"
 
 void round_start(struct sweep *sweep);
+void round_start_for_tables(struct sweep *sweep);
 /* Returns whether it stopped only to let others run. */
 bool round_step(struct sweep *sweep);
 

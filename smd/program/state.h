@@ -42,6 +42,8 @@ enum owed {
     /* Announcements. */
     OWED_HOSTS_MOVED = 256,
     OWED_SUBNET_UP = 512,
+    /* A round that neither looks nor routes, and has no rate limit: see `for_tables` in a phase. */
+    OWED_TABLES = 1024,
 };
 
 /* Starts as zeros. */
@@ -50,6 +52,7 @@ struct round {
     bool begun;
     size_t cursor;
 
+    bool tables_only;  /* it is for OWED_TABLES alone */
     bool full;         /* it looks at everything */
     bool eventful;     /* there is something to publish or to write */
     bool outdated;     /* what is wanted changed: it ends as soon as it can, and is run again */

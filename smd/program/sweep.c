@@ -346,8 +346,18 @@ static bool has_work(const struct sweep *sweep)
         return false;
     return round_has_sequel(sweep) ||
            (!sweep->view->isolated &&
-            (sweep->tenure.owed & (OWED_ROUND | OWED_PLAN | OWED_ROUTES) ||
+            ((sweep->tenure.owed & OWED_TABLES && !sweep->round.phase &&
+              sweep->view->enrolled.count > 0) ||
+             sweep->tenure.owed & (OWED_ROUND | OWED_PLAN | OWED_ROUTES) ||
              sweep->view->news & NEWS_MANAGERS));
+}
+
+/* Such a round must not take up what only a whole one can finish. */
+static bool tables_are_due(const struct sweep *sweep)
+{
+    return (sweep->tenure.owed & (OWED_TABLES | OWED_PLAN | OWED_FULL_LOOK)) == OWED_TABLES &&
+           sweep->view->duty == DUTY_SERVICE && !sweep->tenure.doubting && !sweep->view->isolated &&
+           sweep->view->enrolled.count == 0;
 }
 
 static usec_t earliest_round(const struct sweep *sweep)
@@ -365,6 +375,12 @@ static usec_t start_round(struct sweep *sweep)
         next = timers_step(sweep);
     } else if (!round_is_routine(sweep)) {
         timers_step(sweep);
+    }
+    /* The two kinds take turns, so that neither starves the other. */
+    if (tables_are_due(sweep) &&
+        !(sweep->round.tables_only && has_work(sweep) && now >= earliest_round(sweep))) {
+        round_start_for_tables(sweep);
+        return now;
     }
     if (!has_work(sweep))
         return next;
@@ -401,6 +417,8 @@ usec_t sweep_step(struct sweep *sweep, usec_t now)
             next = MIN(next, due);
         }
     }
+    if (!sweep->round.phase && tables_are_due(sweep))
+        return now;
     return !sweep->round.phase && has_work(sweep) ? MIN(next, MAX(now, earliest_round(sweep)))
                                                   : next;
 }
@@ -411,7 +429,7 @@ static bool is_busy(const struct sweep *sweep)
         if (hooks->is_busy(sweep))
             return true;
     return sweep->tenure.owed & OWED_START ||
-           ((sweep->round.phase || has_work(sweep)) &&
+           (((sweep->round.phase && !sweep->round.tables_only) || has_work(sweep)) &&
             (!round_is_routine(sweep) || sweep->policy_seen != sweep->fabric->policy));
 }
 

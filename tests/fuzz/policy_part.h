@@ -10,7 +10,7 @@
 static inline void check_same_answers(const struct policy *a, const struct policy *b)
 {
     for (uint64_t guid = 1; guid <= 3; guid++) {
-        struct policy_port port = {guid, (enum node_type)guid, guid == 1, "host", 1};
+        struct policy_port port = {guid, (enum node_type)guid, guid == 1, "host", .number = 1};
         struct qos_query query = {port, port, true, true, true, guid, 1, 0x8001};
         const struct qos_level *levels[] = {policy_qos_level(a, &query),
                                             policy_qos_level(b, &query)};

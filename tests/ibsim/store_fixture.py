@@ -5,7 +5,7 @@ import shutil
 import struct
 from pathlib import Path
 
-from harness import BIN, Cluster, Fabric, Host, Simulator, mad, process, wait_until
+from harness import BIN, Cluster, Fabric, Host, Node, Simulator, mad, process, wait_until
 
 INFORM_INFO, GUID_INFO_RECORD, SERVICE_RECORD, INFORM_INFO_RECORD = 0x03, 0x30, 0x31, 0xf3
 GROUP_CREATED = 66
@@ -43,6 +43,12 @@ def register(host: Host) -> None:
     host.join(mad.ipoib_group(1))
 
 
+def make_tenants(node: Node) -> None:
+    node.smctl("partition", "create", "blue", "0x10", "--mtu", 1024, "--rate", "10G", "--sl", 1)
+    node.smctl("partition", "add", "blue", "host3", "--index0")
+    node.smctl("partition", "add", "blue", "0x0200000000000001", "--limited")
+
+
 def fill(sim: Simulator) -> Path:
     """Returns the state directory of a node that has been killed."""
     cluster = Cluster(sim, 2, "failover_timeout_ms 1000").start()
@@ -54,8 +60,14 @@ def fill(sim: Simulator) -> Path:
     master.smctl("drain", standby.name)
     sim.unlink("host4")
     wait_until(lambda: bool(master.json("lids", "present=false")["lids"]), "the host to leave")
-    register(Host(sim))
+    make_tenants(master)
     standby.kill()
+
+    # Removals are kept while a node is away.
+    master.smctl("partition", "remove", "blue", "0x0200000000000002")
+    master.smctl("partition", "create", "red", "0x11")
+    master.smctl("partition", "delete", "red")
+    register(Host(sim))
     master.kill()
 
     # Alone, it stays in doubt until the other's lease must have run out.

@@ -1,6 +1,7 @@
 #include "smd/features/files/change.h"
 
 #include "smd/config/policy.h"
+#include "smd/features/partitions/whole.h"
 #include "smd/program/sweep.h"
 
 void config_attach_plan(struct call *call, const struct config_plan *plan)
@@ -66,7 +67,12 @@ static bool has_made_room(struct call *call, struct change *change)
 void change_start(struct call *call, struct change *change, const struct policy_author *author)
 {
     struct generation row;
+    struct error error;
 
+    if (!tenants_admit_policy(call->fabric, change->candidate.policy, &error)) {
+        call_fail(call, "%s", error.text);
+        return;
+    }
     /* Ports could be left with an M_Key that no node remembers. */
     if (alarm_is_raised(&call->fabric->alarms, "store-failed")) {
         call_fail(call, "the master cannot write its store, so the policy cannot change");

@@ -4,7 +4,6 @@
 #include "smd/config/settings.h"
 #include "smd/config/unseen.h"
 #include "smd/control/list.h"
-#include "smd/core/cluster.h"
 #include "smd/features/files/change.h"
 #include "smd/features/forwarding/settings.h"
 #include "smd/features/lids/lids.h"
@@ -286,9 +285,7 @@ static void count_rejoin(struct diff *diff, const struct fabric *fabric, const s
 static void add_port(json_t *list, const struct call *call, const struct port *port)
 {
     struct diff *diff = call->state;
-    struct policy_port subject = {.guid = port->guid,
-                                  .type = port->node->type,
-                                  .is_member = cluster_has_port(call->fabric, port->guid)};
+    struct policy_port subject = policy_port_of(call->fabric, port->guid);
     struct pkey_set from, to;
 
     diff->links_reset += would_be_reset(diff, port, subject.is_member);

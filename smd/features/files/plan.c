@@ -2,6 +2,7 @@
 
 #include "smd/config/changes.h"
 #include "smd/features/files/own_files.h"
+#include "smd/features/partitions/whole.h"
 
 /* Then nobody's edit is lost if this node's file replaces the cluster's part. */
 static bool was_set_aside(const struct call *call, enum policy_part part)
@@ -97,7 +98,8 @@ static char *describe_clashes(const struct config_plan *plan, const struct call 
 bool plan_has_sound_files(const struct config_plan *plan, const struct call *call,
                           struct error *error)
 {
-    if (!policy_may_replace(&plan->merged, call->fabric->policy, error))
+    if (!policy_may_replace(&plan->merged, call->fabric->policy, error) ||
+        !tenants_admit_policy(call->fabric, &plan->merged, error))
         return false;
     for (int part = 0; plan->insistence != BY_FORCE && part < PART_COUNT; part++)
         if (is_emptied(plan, call, part))

@@ -133,6 +133,20 @@ static void receive(struct control *control, const Control__Relayed *relayed)
     }
 }
 
+void history_write(struct control *control, int64_t time_ms, const char *line)
+{
+    State__Event event = STATE__EVENT__INIT, *list = &event;
+    char text[EVENT_TEXT_MAX + 1];
+
+    snprintf(text, sizeof(text), "%s", line);
+    event.nonce = random_next(&control->env.seed);
+    event.time_ms = time_ms;
+    event.level = LEVEL_NOTICE;
+    event.text = text;
+    event.node = control->name;
+    receive(control, &(Control__Relayed){.n_events = 1, .events = &list});
+}
+
 static void submit(struct control *control, struct recorder *recorder,
                    const struct node_status *master)
 {

@@ -6,6 +6,7 @@
 #include "smd/features/lids/lookup.h"
 #include "smd/features/multicast/groups.h"
 #include "smd/features/multicast/joins.h"
+#include "smd/features/partitions/holders.h"
 #include "smd/features/quarantine/quarantines.h"
 
 PRINTF_LIKE(3, 4) static void find(json_t *findings, const char *kind, const char *format, ...)
@@ -105,6 +106,19 @@ static void explain_links(json_t *findings, const struct fabric *fabric, const s
     }
 }
 
+/* Returns a row for each partition that it is granted. */
+static json_t *explain_partitions(json_t *findings, const struct call *call,
+                                  const struct port *port)
+{
+    json_t *rows = port_is_end(port) && port->known ? holder_rows(call, port) : json_array();
+
+    FOR_EACH_ITEM (row, rows)
+        if (port->pkey_count && strcmp(text_of(row, "state"), "held") != 0)
+            find(findings, "pkey-missing", "It is in partition %s, but does not hold P_Key %s",
+                 text_of(row, "partition"), text_of(row, "pkey"));
+    return rows;
+}
+
 /* Only the master knows of refusals and silent nodes, but a replica is better than no answer. */
 static void prefer_master(struct call *call)
 {
@@ -133,6 +147,7 @@ static void run(struct call *call)
         explain_links(findings, call->fabric, port->node);
     if (refusal)
         find(findings, "join-refused", "A multicast join was refused: %s", refusal);
+    put(result, "partitions", explain_partitions(findings, call, port));
     explain_alarms(findings, &call->fabric->alarms, port);
     put_number(result, "groups", groups_joined_by(call->fabric, port->guid));
     put(result, "findings", findings);
@@ -150,6 +165,12 @@ static void show(const struct cli *cli, const json_t *port)
               number_of(port, "mtu"), name_of(port, "peer", "peer_guid").text,
               number_of(port, "peer_port"));
     print(cli, ".\n\n");
+    if (json_array_size(json_object_get(port, "partitions"))) {
+        print_rows(cli, json_object_get(port, "partitions"),
+                   "PARTITION,P_KEY,MEMBERSHIP,INDEX 0,WHY",
+                   "partition,pkey,membership,index0,why");
+        print(cli, "\n");
+    }
     FOR_EACH_ITEM (finding, findings)
         print_in(cli, WARN, "%s.\n", text_of(finding, "text"));
     if (!json_array_size(findings))

@@ -5,7 +5,7 @@
 #include "smd/program/sweep.h"
 
 extern const struct command explain_command, links_command, verify_command, verify_replica_command,
-    verify_switches_command, nodes_command, ports_command, topology_command;
+    verify_switches_command, verify_pkeys_command, nodes_command, ports_command, topology_command;
 static const struct command reroute_command;
 
 static void sweep_and_wait(struct call *call)
@@ -131,9 +131,10 @@ static void write_metrics(struct metrics *page)
 }
 
 static const struct control_feature control = {
-    .commands = LIST_OF(command, &explain_command, &links_command, &verify_command,
-                        &verify_replica_command, &verify_switches_command, &nodes_command,
-                        &ports_command, &topology_command, &sweep_command, &reroute_command),
+    .commands =
+        LIST_OF(command, &explain_command, &links_command, &verify_command, &verify_replica_command,
+                &verify_switches_command, &verify_pkeys_command, &nodes_command, &ports_command,
+                &topology_command, &sweep_command, &reroute_command),
     .metrics = write_metrics,
 };
 

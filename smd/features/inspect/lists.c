@@ -61,6 +61,16 @@ static json_t *json_mtu(const struct port *port)
     return port_known_state(port) == PORT_DOWN ? json_null() : json_integer(mtu_bytes(mtu));
 }
 
+static json_t *json_pkeys(const struct port *port)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; port_is_end(port) && i < port->pkey_count; i++)
+        if (port->pkeys[i] & PKEY_BASE)
+            json_array_append_new(list, json_hex16(port->pkeys[i]));
+    return list;
+}
+
 void port_columns(struct row *row, const void *item)
 {
     const struct port *port = item;
@@ -77,6 +87,7 @@ void port_columns(struct row *row, const void *item)
     COLUMN(row, "peer_guid", NULL, port->peer ? json_hex(port->peer->node->guid) : json_null());
     COLUMN(row, "peer_port", "PEER PORT",
            port->peer ? json_integer(port->peer->number) : json_null());
+    COLUMN(row, "pkey", NULL, json_pkeys(port));
 }
 
 static const void *next_port(struct call *call)
@@ -112,7 +123,8 @@ const struct command ports_command = {
     .topic = TOPIC_LISTS,
     .usage = "[FILTER]",
     .summary = "list the ports, with their links and peers",
-    .help = FILTER_HELP "  smctl ports name=leaf1\n  smctl ports 'leaf,state!=active'\n",
+    .help = FILTER_HELP "  smctl ports name=leaf1\n  smctl ports 'leaf,state!=active'\n"
+                        "  smctl ports pkey=0x10\n",
     .show = show_ports,
     .list = &port_list,
 };

@@ -164,10 +164,30 @@ static bool check_fabric(struct cli *cli, json_t *result, json_t *problems)
     return true;
 }
 
+/* Tables that are right isolate nobody who is a full member of the default partition. */
+static bool check_pkeys(struct cli *cli, json_t *result, json_t *problems)
+{
+    json_t *pkeys = cli->ask(cli, "verify pkeys", NULL), *faults = json_object_get(pkeys, "faults");
+
+    if (!pkeys)
+        return false;
+    FOR_EACH_ITEM (fault, faults)
+        complain(problems, "pkeys", "%s", json_string_value(fault));
+    put_number(pkeys, "different", json_array_size(faults));
+    put_flag(pkeys, "isolated",
+             !json_array_size(faults) && !number_of(pkeys, "unread") &&
+                 !number_of(pkeys, "unenforced") && !number_of(pkeys, "open"));
+    json_object_del(pkeys, "faults");
+    put(result, "pkeys", pkeys);
+    return true;
+}
+
 static int dialogue(struct cli *cli)
 {
     json_t *problems = json_array(), *result = json_pack("{s:o}", "problems", problems);
-    json_t *status = check_fabric(cli, result, problems) ? cli->ask(cli, "status", NULL) : NULL;
+    json_t *status = check_fabric(cli, result, problems) && check_pkeys(cli, result, problems)
+                         ? cli->ask(cli, "status", NULL)
+                         : NULL;
 
     if (!status) {
         json_decref(result);
@@ -210,12 +230,38 @@ static void show_summary(const struct cli *cli, const json_t *result)
     print(cli, "\n");
 }
 
+static void show_pkeys(const struct cli *cli, const json_t *pkeys)
+{
+    print(cli, "P_Keys    ");
+    if (number_of(pkeys, "different") || number_of(pkeys, "unread"))
+        print_in(cli, number_of(pkeys, "different") ? BAD : WARN,
+                 "%lld ports read, of which %lld are wrong; %lld not read",
+                 number_of(pkeys, "count"), number_of(pkeys, "different"),
+                 number_of(pkeys, "unread"));
+    else
+        print_in(cli, GOOD, "%lld ports read, and all hold what they are granted",
+                 number_of(pkeys, "count"));
+    print(cli, "\nIsolation ");
+    if (flag_of(pkeys, "isolated"))
+        print_in(cli, GOOD, "hosts reach each other only within their partitions");
+    else if (number_of(pkeys, "open"))
+        print_in(cli, WARN, "no: %s can reach every port through the default partition",
+                 count_of(pkeys, "open", "host", "hosts").text);
+    else if (number_of(pkeys, "unenforced"))
+        print_in(cli, WARN, "no switch fully enforces the partitions of %s",
+                 count_of(pkeys, "unenforced", "host", "hosts").text);
+    else
+        print_in(cli, WARN, "not shown, since some ports are wrong or were not read");
+    print(cli, "\n");
+}
+
 static void show(const struct cli *cli, const json_t *result)
 {
     const json_t *problems = json_object_get(result, "problems");
     size_t count = json_array_size(problems);
 
     show_summary(cli, result);
+    show_pkeys(cli, json_object_get(result, "pkeys"));
     if (count)
         print_in(cli, HEADING, "\nProblems\n");
     for (size_t i = 0; i < MIN(count, PROBLEMS_SHOWN_MAX); i++)
@@ -224,7 +270,8 @@ static void show(const struct cli *cli, const json_t *result)
         print(cli, "  and %zu more, which --json lists\n", count - PROBLEMS_SHOWN_MAX);
     if (count && !flag_of(result, "settled"))
         print(cli, "\nThe master was at work meanwhile, so some of these may pass.\n");
-    else if (number_of(json_object_get(result, "switches"), "different"))
+    else if (number_of(json_object_get(result, "switches"), "different") ||
+             number_of(json_object_get(result, "pkeys"), "different"))
         print(cli, "\n`smctl sweep` makes the master mend the tables.\n");
 }
 
@@ -232,11 +279,13 @@ const struct command verify_command = {
     .name = "verify",
     .topic = TOPIC_FAULTS,
     .summary = "compare the replicas and the switches, and check the routes",
-    .help = "It compares each node's replica with the master's, reads every unicast and multicast\n"
-            "table back through this node's port, and looks for unreachable LIDs and credit loops\n"
-            "in what the switches really hold. It changes nothing. The exit status is 1 if it\n"
-            "finds a problem.\n\n"
-            "  smctl verify\n",
+    .help =
+        "It compares each node's replica with the master's, reads every unicast and multicast\n"
+        "table back through this node's port, and looks for unreachable LIDs and credit loops\n"
+        "in what the switches really hold. It reads every P_Key table and its enforcement back\n"
+        "too, and says whether hosts are isolated. It changes nothing. The exit status is 1 if\n"
+        "it finds a problem.\n\n"
+        "  smctl verify\n",
     .dialogue = dialogue,
     .show = show,
 };

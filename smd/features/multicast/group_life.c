@@ -3,6 +3,7 @@
 #include "smd/features/multicast/group_values.h"
 #include "smd/features/multicast/settings.h"
 #include "smd/features/multicast/state.h"
+#include "smd/features/partitions/whole.h"
 #include "smd/features/reports/announce.h"
 #include "smd/ib/sa_match.h"
 #include "smd/topology/topology.h"
@@ -129,8 +130,8 @@ void multicast_release_unnamed(struct sm *sm, const struct group *group)
 {
     const struct policy *policy = sm->fabric->policy;
 
-    if (!group->settings.permanent ||
-        (!multicast_settings(policy)->disable_multicast && policy_group(policy, group->mgid)))
+    if (!group->settings.permanent || (!multicast_settings(policy)->disable_multicast &&
+                                       partitions_name_group(sm->fabric, group->mgid)))
         return;
 
     struct group released = *group;

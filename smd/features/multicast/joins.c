@@ -10,6 +10,7 @@
 #include "smd/features/multicast/settings.h"
 #include "smd/features/multicast/state.h"
 #include "smd/features/multicast/upkeep.h"
+#include "smd/features/partitions/whole.h"
 
 #define CREATE_COMPONENTS                                                                          \
     (JOIN_COMPONENTS | SA_BIT(MC_HAS_QKEY) | SA_BIT(MC_HAS_TCLASS) | SA_BIT(MC_HAS_PKEY) |         \
@@ -148,7 +149,7 @@ static void invent_mgid(struct join *join)
 static uint16_t refuse_without_broadcast(const struct join *join, uint16_t status)
 {
     uint16_t pkey = (uint16_t)ib_get(join->mgid, MGID_PKEY) & PKEY_BASE;
-    const struct partition *partition = policy_partition(join->query->fabric->policy, pkey);
+    const struct partition *partition = partition_find(join->query->fabric, pkey);
 
     if (partition && !partition->ipoib)
         return refuse(

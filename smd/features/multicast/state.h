@@ -20,7 +20,8 @@ struct upkeep {
     const struct policy *policy; /* that it follows; NULL if it must start again */
     enum upkeep_stage stage;
     struct sorted_pass groups, members;
-    size_t named, without_mlid; /* of the policy's groups, so far */
+    size_t named;        /* see partitions_next_group() */
+    size_t without_mlid; /* of those, so far */
 };
 
 struct renewals {

@@ -4,6 +4,7 @@
 #include "smd/features/multicast/group_values.h"
 #include "smd/features/multicast/settings.h"
 #include "smd/features/multicast/state.h"
+#include "smd/features/partitions/whole.h"
 #include "smd/sa/access.h"
 
 static const struct alarm_kind mlids_exhausted_alarm = {.name = "mlids-exhausted",
@@ -27,11 +28,11 @@ static const struct group *next_group(const struct fabric *fabric, struct upkeep
 
 static void keep_next_named(struct sm *sm, struct upkeep *upkeep)
 {
-    const struct partitions *partitions = policy_partitions(upkeep->policy);
+    struct policy_group named;
 
     if (!multicast_settings(upkeep->policy)->disable_multicast &&
-        upkeep->named < partitions->group_count) {
-        upkeep->without_mlid += !multicast_keep_named(sm, &partitions->groups[upkeep->named++]);
+        partitions_next_group(sm->fabric, &upkeep->named, &named)) {
+        upkeep->without_mlid += !multicast_keep_named(sm, &named);
         return;
     }
     if (upkeep->without_mlid)
@@ -101,6 +102,18 @@ void upkeep_settle(struct sm *sm)
 {
     for (struct upkeep *upkeep = current_upkeep(sm); upkeep->stage <= UPKEEP_NAMING;)
         do_one_piece(sm, upkeep);
+}
+
+/* If it gets no MLID, the upkeep raises the alarm and tries again. */
+void upkeep_name_tenants_group(struct sm *sm, uint16_t pkey)
+{
+    struct upkeep *upkeep = &multicast_state(sm)->upkeep;
+    struct policy_group named;
+
+    if (!multicast_settings(sm->fabric->policy)->disable_multicast &&
+        (tenant_broadcast_group(sm->fabric, pkey, &named) ? !multicast_keep_named(sm, &named)
+                                                          : upkeep->without_mlid > 0))
+        upkeep->policy = NULL;
 }
 
 bool upkeep_step(struct sm *sm)

@@ -10,8 +10,11 @@
 #include "smd/features/partitions/commands.h"
 #include "smd/features/partitions/partitions.h"
 #include "smd/features/partitions/pkeys.h"
+#include "smd/features/partitions/records.h"
+#include "smd/features/partitions/regrant.h"
 #include "smd/features/partitions/sa_records.h"
 #include "smd/features/partitions/settings.h"
+#include "smd/features/partitions/tenure.h"
 
 /*
  * A cluster with no partitions file finds that another manager has isolated ports: the P_Key tables
@@ -158,7 +161,7 @@ static bool isolation_may_be_inherited(const struct sweep *sweep)
 
 static void isolation_forget(struct sweep *sweep)
 {
-    struct found_tables **tables = sweep_part(sweep, FEATURE_PARTITIONS);
+    struct found_tables **tables = &partitions_tenure(sweep)->found;
 
     if (*tables)
         abandon(*tables);
@@ -167,7 +170,7 @@ static void isolation_forget(struct sweep *sweep)
 
 static void isolation_note(struct device *device)
 {
-    struct found_tables **tables = sweep_part(sweep_of(device), FEATURE_PARTITIONS);
+    struct found_tables **tables = &partitions_tenure(sweep_of(device))->found;
     const struct port *end = device->end;
     bool is_open = false, is_a_tenants = false;
 
@@ -175,7 +178,9 @@ static void isolation_note(struct device *device)
         return;
     for (size_t i = 0; i < end->pkey_count; i++) {
         is_open |= end->pkeys[i] == (PKEY_FULL | PKEY_DEFAULT);
-        is_a_tenants |= end->pkeys[i] & PKEY_BASE && (end->pkeys[i] & PKEY_BASE) != PKEY_DEFAULT;
+        /* What a command has granted is this cluster's work, whichever master wrote it. */
+        is_a_tenants |= end->pkeys[i] & PKEY_BASE && (end->pkeys[i] & PKEY_BASE) != PKEY_DEFAULT &&
+                        !tenant_find(device->view->fabric, end->pkeys[i]);
     }
     /* The default key of a port that is not running may be no more than its firmware's choice. */
     if (!is_a_tenants && !device_carries_traffic(device))
@@ -189,7 +194,7 @@ static void isolation_note(struct device *device)
 
 static bool isolation_inherit(struct sweep *sweep)
 {
-    struct found_tables *tables = *(struct found_tables **)sweep_part(sweep, FEATURE_PARTITIONS);
+    struct found_tables *tables = partitions_tenure(sweep)->found;
     const struct job_runner *jobs = &sweep->sm->jobs;
 
     if (tables && tables->state == FOUND_ISOLATION) {
@@ -201,7 +206,7 @@ static bool isolation_inherit(struct sweep *sweep)
             jobs->start(jobs->context, &tables->job);
         } else {
             parse(&tables->job);
-            end_parsing(&tables->job);
+            tables->state = FOUND_PARSED;
         }
     }
     if (tables && tables->state == FOUND_PARSING)
@@ -226,7 +231,19 @@ static uint64_t hazard_cause(const struct policy *policy, enum hazard hazard)
     return hazard == HAZARD_PROTECTION_LOSS ? partitions_settings(policy)->part_enforce : 0;
 }
 
+static void end_tenure(struct sweep *sweep)
+{
+    isolation_forget(sweep);
+    regrant_forget(sweep);
+}
+
+static bool is_for_tables(const struct sweep *sweep)
+{
+    return sweep->round.tables_only;
+}
+
 static const struct phase phases[] = {
+    {STAGE_ENROL, "planning", is_for_tables, regrant_enrol, .for_tables = true},
     {STAGE_EXAMINE, "reading P_Keys", .visit = pkeys_read},
     {STAGE_EXAMINE, "reading P_Keys", isolation_may_be_inherited, isolation_forget, isolation_note,
      isolation_inherit, .everyone = true, .waits = true},
@@ -236,8 +253,8 @@ static const struct phase phases[] = {
 static const struct program_hooks program = {
     .attributes = LIST_OF(attribute, &pkeys_attribute),
     .phases = phases,
-    .tenure_size = sizeof(struct found_tables *),
-    .end = isolation_forget,
+    .tenure_size = sizeof(struct partitions_tenure),
+    .end = end_tenure,
     .want_port_info = pkeys_want_enforcement,
     .present = pkeys_present,
     .hazard_cause = hazard_cause,
@@ -247,6 +264,8 @@ const struct feature partitions_feature = {
     .keys = partitions_keys,
     .files = LIST_OF(policy_file, &partitions_file),
     .settle_keys = settle_keys,
+    .tables = LIST_OF(table, &tenants_table, &tenant_members_table),
+    .record_changed = regrant_note_record,
     .sa = &partitions_sa,
     .control = &partitions_control,
     .program = &program,

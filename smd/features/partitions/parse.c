@@ -11,16 +11,12 @@
 
 #define GROUPS_MAX 8192
 #define RULES_MAX 1000000
-#define IPOIB_QKEY 0x0b1b
-#define DEFAULT_MTU 4  /* 2048 bytes */
-#define DEFAULT_RATE 3 /* 10 Gb/s */
 
-/* By their WHO_ values, then two that name no port of ours. */
-static const char *const keywords[] = {"ALL",  "ALL_CAS", "ALL_SWITCHES", "ALL_ROUTERS",
-                                       "SELF", "NONE",    "ALL_VCAS",     NULL};
+/* By their WHO_ values, then one that names no port. */
+static const char *const keywords[] = {"ALL",  "ALL_CAS",  "ALL_SWITCHES", "ALL_ROUTERS",
+                                       "SELF", "ALL_VCAS", "NONE",         NULL};
 enum {
-    KEYWORD_NONE = WHO_SELF + 1,
-    KEYWORD_VIRTUAL_PORTS
+    KEYWORD_NONE = WHO_VIRTUAL + 1
 };
 
 static const uint8_t broadcast_mgid[16] = {0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, 0,    0,
@@ -155,9 +151,7 @@ static void read_member(struct parser *parser, const char *name, const char *kin
     } else {
         int keyword = read_word(reader, "member", name, keywords);
 
-        if (keyword == KEYWORD_VIRTUAL_PORTS)
-            reader_warn(reader, "ALL_VCAS is not supported: smd has no virtual ports");
-        else if (keyword >= 0)
+        if (keyword >= 0 && keyword != WHO_VIRTUAL)
             spelling_check_word(reader, name, keywords[keyword], partitions_habits.failure);
         if (keyword < 0 || keyword >= KEYWORD_NONE)
             return;
@@ -309,8 +303,9 @@ static void open_statement(struct parser *parser, char *header)
     if (!partition)
         return;
     parser->partition = partition;
-    parser->flags = (struct partition_flags){.group = {.mtu = DEFAULT_MTU, .rate = DEFAULT_RATE},
-                                             .defmember = MEMBER_LIMITED};
+    parser->flags =
+        (struct partition_flags){.group = {.mtu = GROUP_DEFAULT_MTU, .rate = GROUP_DEFAULT_RATE},
+                                 .defmember = MEMBER_LIMITED};
     reader_emit(reader, "%s=0x%04x", partition->name, partition->pkey);
     if (!read_partition_flags(reader, header, false, &parser->flags))
         return;

@@ -1,7 +1,9 @@
 #include "smd/features/partitions/partitions.h"
 
 #include "base/compare.h"
+#include "smd/core/cluster.h"
 #include "smd/features/partitions/settings.h"
+#include "smd/topology/topology.h"
 
 #define DEFAULT_PARTITION 0 /* its index */
 
@@ -37,6 +39,24 @@ const struct partition *policy_partition(const struct policy *policy, uint16_t p
     uint16_t place = policy_partitions(policy)->places[pkey & PKEY_BASE];
 
     return place ? &policy_partitions(policy)->list[place - 1] : NULL;
+}
+
+const struct partition *file_partition(const struct fabric *fabric, const struct policy *policy,
+                                       uint16_t pkey)
+{
+    const struct tenant *tenant = fabric && policy->found ? tenant_find(fabric, pkey) : NULL;
+
+    return tenant && tenant->record ? NULL : policy_partition(policy, pkey);
+}
+
+struct policy_port policy_port_of(const struct fabric *fabric, uint64_t guid)
+{
+    const struct port *port = topology_port(fabric->topology, guid);
+
+    return (struct policy_port){.guid = guid,
+                                .type = port ? port->node->type : NODE_ADAPTER,
+                                .is_member = cluster_has_port(fabric, guid),
+                                .fabric = fabric};
 }
 
 const struct policy_group *policy_group(const struct policy *policy, const uint8_t *mgid)
@@ -96,7 +116,7 @@ static struct runs runs_from(const struct partitions *partitions, const struct p
 {
     const struct partition_rule subjects[] = {
         {.partition = partition, .who = WHO_ALL},
-        {.partition = partition, .who = (uint8_t)port->type},
+        {.partition = partition, .who = port->is_virtual ? WHO_VIRTUAL : (uint8_t)port->type},
         {.partition = partition, .who = WHO_GUID, .guid = port->guid},
         {.partition = partition, .who = WHO_SELF},
     };
@@ -145,17 +165,57 @@ static enum membership granted(const struct policy *policy, const struct policy_
     return rule->membership;
 }
 
-enum membership policy_membership(const struct policy *policy, const struct policy_port *port,
-                                  uint16_t pkey)
+const struct partition_rule *policy_rule_for(const struct policy *policy,
+                                             const struct policy_port *port, uint16_t pkey)
 {
-    const struct partition *partition = policy_partition(policy, pkey);
+    const struct partition *partition = file_partition(port->fabric, policy, pkey);
 
     if (!partition)
-        return MEMBER_NONE;
+        return NULL;
     uint16_t index = (uint16_t)(partition - policy_partitions(policy)->list);
     struct runs runs = runs_from(policy_partitions(policy), port, index);
     const struct partition_rule *rule = next_rule(&runs);
-    return rule && rule->partition == index ? granted(policy, port, rule) : MEMBER_NONE;
+    return rule && rule->partition == index ? rule : NULL;
+}
+
+bool policy_admits_member(const struct fabric *fabric, const struct policy *policy,
+                          const struct tenant_member *member)
+{
+    return tenant_member_counts(member) &&
+           !file_partition(fabric, policy, member->tenant->partition.pkey);
+}
+
+enum membership policy_membership(const struct policy *policy, const struct policy_port *port,
+                                  uint16_t pkey)
+{
+    const struct partition_rule *rule = policy_rule_for(policy, port, pkey);
+    const struct tenant_member *member =
+        !rule && port->fabric ? tenant_member_find(port->fabric, pkey, port->guid) : NULL;
+
+    if (policy_admits_member(port->fabric, policy, member))
+        return member->record->limited ? MEMBER_LIMITED : MEMBER_FULL;
+    return rule ? granted(policy, port, rule) : MEMBER_NONE;
+}
+
+/* No table has room for what a set has not. */
+static void add_tenants(const struct policy *policy, const struct policy_port *port,
+                        struct pkey_set *set)
+{
+    const struct sorted *members = tenant_members_with_guid(port->fabric, port->guid);
+    uint64_t index0_since = 0;
+
+    for (size_t i = 0; i < members->count && set->count < COUNT_OF(set->pkeys); i++) {
+        const struct tenant_member *member = members->items[i];
+        uint16_t pkey = member->tenant->partition.pkey | (member->record->limited ? 0 : PKEY_FULL);
+
+        if (!policy_admits_member(port->fabric, policy, member))
+            continue;
+        set->pkeys[set->count++] = pkey;
+        if (member->record->index0 && member->record->since >= index0_since) {
+            set->index0 = pkey;
+            index0_since = member->record->since;
+        }
+    }
 }
 
 void policy_port_pkeys(const struct policy *policy, const struct policy_port *port,
@@ -172,6 +232,8 @@ void policy_port_pkeys(const struct policy *policy, const struct policy_port *po
         uint16_t base = partitions->list[rule->partition].pkey;
         uint16_t pkey = membership == MEMBER_LIMITED ? base : base | PKEY_FULL;
 
+        if (!file_partition(port->fabric, policy, base))
+            continue;
         set->pkeys[set->count++] = pkey;
         if (membership == MEMBER_BOTH)
             set->pkeys[set->count++] = base;
@@ -180,4 +242,6 @@ void policy_port_pkeys(const struct policy *policy, const struct policy_port *po
             index0_order = rule->order;
         }
     }
+    if (port->fabric)
+        add_tenants(policy, port, set);
 }

@@ -3,6 +3,7 @@
 
 #include "base/sorted.h"
 #include "smd/config/policy.h"
+#include "smd/features/partitions/records.h"
 #include "smd/ib/attributes.h"
 #include "smd/ib/pkeys.h"
 
@@ -16,6 +17,9 @@ struct policy_port {
     /* Only QoS port groups look at these two. */
     const char *description; /* NodeDescription; may be NULL */
     uint8_t number;
+
+    bool is_virtual;
+    const struct fabric *fabric; /* whose tenants count beside the file; may be NULL */
 };
 
 enum membership {
@@ -23,14 +27,6 @@ enum membership {
     MEMBER_LIMITED,
     MEMBER_FULL,
     MEMBER_BOTH
-};
-
-struct partition {
-    char name[64];
-    uint16_t pkey; /* without PKEY_FULL */
-    uint8_t sl;    /* for its paths; 0 unless `qos` is on */
-    bool ipoib;
-    bool pkey_is_chosen; /* by smd, as the file gives none. Never in a stored policy */
 };
 
 /* A group that outlives its members. Its PacketLifeTime is `subnet_timeout`. */
@@ -51,6 +47,7 @@ struct policy_group {
 enum {
     WHO_ALL = 0,
     WHO_SELF = NODE_ROUTER + 1,
+    WHO_VIRTUAL,
     WHO_GUID
 };
 
@@ -85,6 +82,10 @@ static inline const struct partitions *policy_partitions(const struct policy *po
 /* Ignores PKEY_FULL. NULL if there is none. */
 const struct partition *policy_partition(const struct policy *policy, uint16_t pkey);
 
+/* The same, but a partition that was only found in the ports gives way to a tenant's record. */
+const struct partition *file_partition(const struct fabric *fabric, const struct policy *policy,
+                                       uint16_t pkey);
+
 /* NULL if there is none. */
 const struct policy_group *policy_group(const struct policy *policy, const uint8_t *mgid);
 
@@ -94,6 +95,21 @@ bool policy_lists_guid(const struct policy *policy, uint64_t guid);
 /* The GUIDs that partitions list. The caller frees them. */
 struct guid_list policy_listed_guids(const struct policy *policy);
 
+/* A GUID that is not in the topology is taken for an adapter's. */
+struct policy_port policy_port_of(const struct fabric *fabric, uint64_t guid);
+
+/* The file's rule that puts the port in the partition, or NULL. */
+const struct partition_rule *policy_rule_for(const struct policy *policy,
+                                             const struct policy_port *port, uint16_t pkey);
+
+/* Whether a tenant's record grants its P_Key under this policy. NULL is allowed. */
+bool policy_admits_member(const struct fabric *fabric, const struct policy *policy,
+                          const struct tenant_member *member);
+
+/*
+ * These two tell what the file and the tenants grant. Of several that ask for index 0, the tenant
+ * that asked last gets it.
+ */
 enum membership policy_membership(const struct policy *policy, const struct policy_port *port,
                                   uint16_t pkey);
 

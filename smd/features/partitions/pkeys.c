@@ -1,6 +1,7 @@
 #include "smd/features/partitions/pkeys.h"
 
 #include "base/bits.h"
+#include "smd/features/partitions/regrant.h"
 #include "smd/features/partitions/settings.h"
 #include "smd/program/hazards.h"
 #include "smd/program/ports.h"
@@ -171,8 +172,10 @@ static const struct port *host_of(const struct port *port)
 static void grant(const struct port *port, struct pkey_set *set)
 {
     const struct port *end = host_of(port);
-    struct policy_port who = {
-        .guid = end->guid, .type = end->node->type, .is_member = port_is_cluster_members(end)};
+    struct policy_port who = {.guid = end->guid,
+                              .type = end->node->type,
+                              .is_member = port_is_cluster_members(end),
+                              .fabric = view_of(port)->fabric};
 
     policy_port_pkeys(policy_of(device_of(port)), &who, set);
     if (port == end)
@@ -193,8 +196,6 @@ static bool can_be_enforced(const struct port *port)
     unsigned capacity = capacity_of(port);
     struct pkey_set granted;
 
-    if (capacity >= policy_partitions(policy_of(device_of(port)))->count)
-        return true;
     if (capacity == 0)
         return false;
     grant(port, &granted);
@@ -224,7 +225,7 @@ uint16_t *pkeys_by_policy(const struct port *port)
 
 uint16_t *pkeys_wanted(const struct port *port)
 {
-    uint16_t *table = pkeys_by_policy(port);
+    uint16_t *table = regrant_is_waiting(port) ? NULL : pkeys_by_policy(port);
 
     if (table && !hazard_holds_back(host_of(port), HAZARD_PKEY_GAIN) &&
         !hazard_holds_back(host_of(port), HAZARD_PKEY_LOSS) &&
@@ -294,7 +295,7 @@ void pkeys_want_enforcement(const struct port *port, uint8_t *wanted)
 {
     const uint8_t *info = port->node->switch_info;
 
-    if (!is_switch(port) || !port->peer)
+    if (!is_switch(port) || !port->peer || regrant_is_waiting(port))
         return;
 
     bool enforces = !is_switch(port->peer) && can_be_enforced(port);

@@ -1,6 +1,5 @@
 #include "smd/features/partitions/sa_records.h"
 
-#include "smd/core/cluster.h"
 #include "smd/features/partitions/partitions.h"
 #include "smd/sa/query.h"
 
@@ -35,27 +34,17 @@ static uint16_t read_pkey_tables(struct query *query)
     return query->trusted ? query_scan_topology(query) : SA_INVALID;
 }
 
-/* A port that has left the topology is taken for an adapter's. */
-static struct policy_port subject_for(const struct fabric *fabric, uint64_t port_guid)
-{
-    const struct port *port = topology_port(fabric->topology, port_guid);
-
-    return (struct policy_port){.guid = port_guid,
-                                .type = port ? port->node->type : NODE_ADAPTER,
-                                .is_member = cluster_has_port(fabric, port_guid)};
-}
-
 /* Partitions are the first feature to grant any, so the set is still empty. */
 static void add_pkeys(const struct fabric *fabric, uint64_t port_guid, struct pkey_set *set)
 {
-    struct policy_port subject = subject_for(fabric, port_guid);
+    struct policy_port subject = policy_port_of(fabric, port_guid);
 
     policy_port_pkeys(fabric->policy, &subject, set);
 }
 
 static bool grants(const struct fabric *fabric, uint64_t port_guid, uint16_t pkey)
 {
-    struct policy_port subject = subject_for(fabric, port_guid);
+    struct policy_port subject = policy_port_of(fabric, port_guid);
 
     return policy_membership(fabric->policy, &subject, pkey) != MEMBER_NONE;
 }

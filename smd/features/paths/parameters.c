@@ -2,6 +2,7 @@
 
 #include "smd/core/cluster.h"
 #include "smd/features/multicast/settings.h"
+#include "smd/features/partitions/whole.h"
 #include "smd/features/qos/levels.h"
 #include "smd/features/qos/settings.h"
 #include "smd/ib/sa_match.h"
@@ -33,6 +34,7 @@ static struct policy_port port_for_policy(const struct fabric *fabric, const str
         .guid = port->guid,
         .type = port->node->type,
         .is_member = cluster_has_port(fabric, port->guid),
+        .fabric = fabric,
         .description = description,
         .number = port->number,
     };
@@ -106,7 +108,7 @@ static bool path_drops(const struct path_request *request, uint8_t sl)
 }
 
 static int choose_sl(const struct path_request *request, const struct qos_level *level,
-                     uint16_t pkey)
+                     const struct partition *partition)
 {
     if (names(request, PR_HAS_SL)) {
         int sl = (int)ib_get(request->wanted, PR_SL);
@@ -115,9 +117,7 @@ static int choose_sl(const struct path_request *request, const struct qos_level 
     }
     if (level->sl != QOS_UNSET)
         return level->sl;
-
-    const struct partition *partition = policy_partition(request->fabric->policy, pkey);
-    return partition ? partition->sl : 0;
+    return partition ? partition_sl(request->fabric->policy, partition) : 0;
 }
 
 /* Unlike an MTU, a rate is not lowered to be "exactly" as asked: clients probe with that. */
@@ -132,7 +132,8 @@ static uint8_t choose_rate(struct constraint constraint, uint8_t limit, code_set
 
 /* Sets the rate and the MTU, for one direction or for both. */
 static bool choose_capacity(const struct path_request *request, const struct qos_level *level,
-                            bool reversible, struct path_parameters *parameters)
+                            const struct partition *partition, bool reversible,
+                            struct path_parameters *parameters)
 {
     const struct way *way = &request->way;
     struct constraint rate_constraint =
@@ -148,6 +149,10 @@ static bool choose_capacity(const struct path_request *request, const struct qos
         limit.mtu = (uint8_t)MIN(limit.mtu, level->mtu_limit);
     if (level->rate_limit != QOS_UNSET && rate_compare((uint8_t)level->rate_limit, limit.rate) < 0)
         limit.rate = (uint8_t)level->rate_limit;
+    if (partition && partition->mtu)
+        limit.mtu = MIN(limit.mtu, partition->mtu);
+    if (partition && partition->rate && rate_compare(partition->rate, limit.rate) < 0)
+        limit.rate = partition->rate;
     /* A slower way back only slows the sender, but a smaller MTU loses its packets. */
     if (reversible) {
         limit.mtu = MIN(limit.mtu, way->back.mtu);
@@ -185,7 +190,8 @@ const char *path_parameters_choose(const struct path_request *request,
         return level->pkeys.count ? "they share no partition that their QoS level allows"
                                   : "they share no partition in which one is a full member";
 
-    int sl = choose_sl(request, level, parameters->pkey);
+    const struct partition *partition = partition_find(request->fabric, parameters->pkey);
+    int sl = choose_sl(request, level, partition);
     if (sl < 0)
         return "their QoS level has another SL";
     parameters->sl = (uint8_t)sl;
@@ -195,8 +201,9 @@ const char *path_parameters_choose(const struct path_request *request,
     bool must_reverse = names(request, PR_HAS_REVERSIBLE) && ib_get(request->wanted, PR_REVERSIBLE);
     int lifetime = choose_lifetime(request, level);
     parameters->lifetime = (uint8_t)lifetime;
-    if (lifetime < 0 || (!choose_capacity(request, level, true, parameters) &&
-                         (must_reverse || !choose_capacity(request, level, false, parameters))))
+    if (lifetime < 0 ||
+        (!choose_capacity(request, level, partition, true, parameters) &&
+         (must_reverse || !choose_capacity(request, level, partition, false, parameters))))
         return "no rate, MTU and lifetime meet the limits";
     return NULL;
 }

@@ -112,6 +112,17 @@ static size_t list_partitions(const struct policy *policy, const struct policy_p
     return list_bits(held, COUNT_OF(held), list);
 }
 
+/* The port's records, if any group goes by partition. */
+static const struct sorted *tenants_that_count(const struct qos_levels *qos,
+                                               const struct policy_port *port)
+{
+    static const struct sorted none;
+
+    return port->fabric && (qos->groups[TRAIT_PKEY].count || qos->groups[TRAIT_TENANT].count)
+               ? tenant_members_with_guid(port->fabric, port->guid)
+               : &none;
+}
+
 /* `list` has room for any port's partitions, and for all groups. */
 static size_t list_groups(const struct policy *policy, const struct policy_port *port,
                           uint64_t *list)
@@ -133,6 +144,12 @@ static size_t list_groups(const struct policy *policy, const struct policy_port 
     if (by[TRAIT_PKEY].count)
         qos->effort +=
             range_set_find(&by[TRAIT_PKEY], list, list_partitions(policy, port, list), groups);
+    for (size_t i = 0; i < tenants_that_count(qos, port)->count; i++) {
+        const struct tenant_member *member = tenants_that_count(qos, port)->items[i];
+
+        if (policy_admits_member(port->fabric, policy, member))
+            qos->effort += range_set_find(&by[TRAIT_TENANT], &member->tenant->name_hash, 1, groups);
+    }
     return list_bits(groups, COUNT_OF(groups), list);
 }
 
@@ -152,7 +169,15 @@ static void find_rules(const struct policy *policy, enum qos_criterion by, uint6
 static uint64_t role_of(const struct qos_levels *qos, const struct policy_port *port)
 {
     uint64_t role = (uint64_t)port->type << 16 | port->is_member << 8 | port->number;
+    const struct sorted *members = tenants_that_count(qos, port);
 
+    for (size_t i = 0; i < members->count; i++) {
+        const struct tenant_member *member = members->items[i];
+        uint64_t tenant[] = {member->tenant->partition.pkey, member->tenant->name_hash};
+
+        if (tenant_member_counts(member))
+            role = XXH3_64bits_withSeed(tenant, sizeof(tenant), role);
+    }
     if (!qos->groups[TRAIT_NAME].count || !port->description)
         return role;
     return XXH3_64bits_withSeed(port->description, strlen(port->description), role);

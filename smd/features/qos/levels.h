@@ -28,6 +28,7 @@ enum qos_trait {
     TRAIT_GUID,
     TRAIT_NAME, /* as qos_hash_of_name() gives it */
     TRAIT_PKEY,
+    TRAIT_TENANT, /* the hash_of_name() of a partition that is not the file's */
     TRAIT_COUNT
 };
 

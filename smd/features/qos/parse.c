@@ -113,7 +113,12 @@ static void read_partition_names(struct parser *parser, char *list)
         size_t index = named.exact == NOT_NAMED ? named.last_similar : named.exact;
 
         if (index == NOT_NAMED) {
-            reader_warn(parser->reader, "no partition is named '%s', so it adds no port", name);
+            uint64_t hash = hash_of_name(name, strlen(name));
+
+            reader_warn(
+                parser->reader,
+                "no partition is named '%s', so it adds no port, unless a command makes one", name);
+            range_set_add(&parser->qos->groups[TRAIT_TENANT], hash, hash, parser->block);
             continue;
         }
 

@@ -66,7 +66,11 @@ static bool provider_is_in_partition(const struct query *query)
         return true;
 
     const struct endport *provider = directory_by_guid(query->directory, ib_get(gid, GID_GUID));
-    return provider && pkeys_find(provider->held, (uint16_t)ib_get(query->wanted, SR_PKEY));
+    uint16_t pkey = (uint16_t)ib_get(query->wanted, SR_PKEY);
+
+    /* It may still hold a P_Key that it has lost, after its services have been ended. */
+    return provider && pkeys_find(provider->held, pkey) &&
+           guid_is_granted(query->fabric, provider->port->guid, provider->guid, pkey);
 }
 
 static uint16_t register_service(struct query *query)

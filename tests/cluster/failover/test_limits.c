@@ -158,7 +158,7 @@ static void stored_records_of_a_newer_format_are_refused(void **state UNUSED)
     struct testbed *bed = failover_cluster_new(1, "");
 
     assert_true(loads_format(bed->machines, 1));
-    assert_false(loads_format(bed->machines, 2));
+    assert_false(loads_format(bed->machines, records_newest_format() + 1));
     testbed_free(bed);
 }
 

@@ -165,7 +165,7 @@ static struct policy_port random_port(char name[8])
 {
     snprintf(name, 8, "h%u", lot(60));
     return (struct policy_port){1 + lot(60), lot(8) ? NODE_ADAPTER : NODE_SWITCH, lot(8) == 0, name,
-                                1};
+                                .number = 1};
 }
 
 static void the_index_finds_the_first_rule_that_matches(void **state UNUSED)

@@ -1,0 +1,4 @@
+/* `smctl partition create`, `delete`, `add` and `remove`. */
+#pragma once
+
+extern const struct control_feature tenants_control;
