@@ -1,5 +1,5 @@
 add_library(schedules OBJECT main.c schedule.c dice.c heal.c cluster_faults.c fabric_faults.c
-                             host_faults.c policy_faults.c)
+                             host_faults.c policy_faults.c tenant_faults.c)
 target_link_libraries(schedules PUBLIC support)
 add_executable(sim)
 target_link_libraries(sim schedules)
@@ -60,3 +60,7 @@ without_rule(early_pkeys "new P_Key refused" smd/features/partitions/pkeys.c
              "device_work(device_of(port))->unsettled ? pkeys_wanted" "false ? pkeys_wanted")
 without_rule(prefix_event "service lost" smd/program/ports.c
              "tell_of_prefix(port, data);" ";")
+without_rule(change_commit "change lost" smd/features/tenants/outcome.c
+             "!call_is_committed(call)" "false")
+without_rule(removal_records "change undone" smd/features/tenants/removals.c
+             "all_are_in_sync(&status)" "true")

@@ -5,6 +5,7 @@
 #include "tests/model/judge.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/heal.h"
+#include "tests/sim/tenant_faults.h"
 #include "tests/support/pace.h"
 #include "tests/support/policies.h"
 #include "tests/support/stranger.h"
@@ -122,6 +123,7 @@ static struct kinds choose_kinds(uint64_t *dice)
     add_half(&kinds, host_faults, dice);
     if (roll(dice, 4))
         add_half(&kinds, fabric_faults, dice);
+    add_half(&kinds, tenant_faults, dice);
     return kinds;
 }
 
@@ -320,7 +322,7 @@ static bool recover(struct testbed *bed, uint64_t *dice, struct error *why)
         return false;
     heal_cluster(bed);
     heal_fabric(bed);
-    return testbed_settle(bed, PATIENCE, why);
+    return testbed_settle(bed, PATIENCE, why) && tenant_faults_judge(bed, why);
 }
 
 struct outcome schedule_run(const struct schedule *schedule)
@@ -332,6 +334,7 @@ struct outcome schedule_run(const struct schedule *schedule)
 
     bed->context = &(struct stranger){0};
     bed->watches_multicast = bed->watches_tables = true;
+    tenant_faults_open(bed);
     outcome.failed = !start_cluster(bed, &dice, &outcome.why);
     for (unsigned i = 0; i < outcome.faults && !outcome.failed && !bed->broken; i++)
         play_round(bed, &kinds, random_next(&dice), schedule->skipped >> i & 1);
@@ -342,5 +345,6 @@ struct outcome schedule_run(const struct schedule *schedule)
     outcome.totals = ledger_totals(bed);
     outcome.events = bed->model->clock.fired;
     testbed_free(bed);
+    tenant_faults_close();
     return outcome;
 }

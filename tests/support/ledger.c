@@ -83,6 +83,11 @@ static void release(struct ledger *ledger, enum promise_kind kind, uint64_t guid
     }
 }
 
+bool ledger_is_forked(const struct testbed *bed)
+{
+    return testbed_now(bed) < bed->ledger->forked_until;
+}
+
 /*
  * While two masters run, as the halves of a split fabric need, neither precedes the other. What
  * they promise binds no successor, until every lease that either gave has run out.
@@ -95,7 +100,7 @@ static void record(struct testbed *bed, struct promise promise)
     for (size_t i = 0; i < bed->machine_count; i++)
         if (ledger->tenure[i] && holds(&bed->machines[i], &promise))
             promise.held_by |= 1U << i;
-    if (!promise.held_by || testbed_now(bed) < ledger->forked_until)
+    if (!promise.held_by || ledger_is_forked(bed))
         return;
     promise.made_at = testbed_now(bed);
     ledger->promises =

@@ -21,6 +21,8 @@ void ledger_close(struct testbed *bed);
 void ledger_add_host(struct testbed *bed, struct host *host);
 /* After a machine's step, or its death. */
 void ledger_observe(struct machine *machine);
+/* Whether there are two masters, or lately were. Then what one promises binds no successor. */
+bool ledger_is_forked(const struct testbed *bed);
 struct ledger_totals ledger_totals(const struct testbed *bed);
 
 /* What a replica holds for a host. An MLID of 0 means that it is no member. */

@@ -1,6 +1,7 @@
 /* What the daemon does for a manager, done with fakes. */
 #include <utlist.h>
 
+#include "tests/support/errands.h"
 #include "tests/support/internal.h"
 #include "tests/support/ledger.h"
 #include "tests/support/pace.h"
@@ -215,6 +216,7 @@ static void end_process(struct machine *machine)
     struct manager *manager = machine->manager;
 
     machine->bed->running = machine;
+    errands_end(machine);
     model_detach(machine->agent);
     machine->agent = NULL;
     end_write(machine, false);
@@ -234,8 +236,10 @@ static void end_process(struct machine *machine)
 static void take_step(struct machine *machine)
 {
     struct testbed *bed = machine->bed;
-    usec_t now = machine_now(machine), next = manager_step(machine->manager, now);
+    usec_t now = machine_now(machine), due = errands_step(machine);
+    usec_t next = manager_step(machine->manager, now);
 
+    next = MIN(next, due);
     machine->spins = now == machine->spin_time ? machine->spins + 1 : 0;
     machine->spin_time = now;
     if (machine->spins == SPINS_MAX)

@@ -67,6 +67,8 @@ struct machine {
     bool frozen;
     bool stopping;
     struct manager_status status; /* after its latest step */
+    struct control *control;      /* these two are errands.h's */
+    struct errand *errands;
 
     struct model_agent *agent;
     struct input *inbox, *jobs;
