@@ -94,6 +94,7 @@ struct sweep_tenure {
     uint32_t doubts;  /* how often it has begun to */
     unsigned sequels; /* rounds in a row that left work for the next */
     uint16_t sm_lid, linear_top;
+    uint16_t further_top; /* the highest LID that a feature has given to a further GUID */
     uint32_t modes; /* stands for the policy's speeds and widths */
     struct promises promises;
     struct timers timers;
@@ -161,6 +162,11 @@ static inline void *sweep_part(const struct sweep *sweep, enum feature_id featur
 static inline bool sweep_is_leading(const struct sweep *sweep)
 {
     return sweep->view->duty > DUTY_SURVEY;
+}
+
+static inline uint16_t highest_lid(const struct sweep *sweep)
+{
+    return MAX(sweep->tenure.linear_top, sweep->tenure.further_top);
 }
 
 static inline bool subnet_is_up(const struct sweep *sweep)

@@ -15,7 +15,7 @@ static void wanted_switch_info(const struct device *device, uint8_t *wanted)
 
     memcpy(wanted, info, SWITCH_INFO_SIZE);
     ib_set(wanted, SI_LIFETIME, policy->packet_life_time);
-    ib_set(wanted, SI_LINEAR_TOP, MIN(sweep->tenure.linear_top, ib_get(info, SI_LINEAR_CAP) - 1));
+    ib_set(wanted, SI_LINEAR_TOP, MIN(highest_lid(sweep), ib_get(info, SI_LINEAR_CAP) - 1));
     FOR_EACH_PROGRAM_HOOK (hooks, sweep, want_switch_info)
         hooks->want_switch_info(device, wanted);
 }
@@ -104,11 +104,11 @@ static void check_capacity(const struct device *device)
     const struct node *node = device->end->node;
     unsigned capacity = (unsigned)ib_get(node->switch_info, SI_LINEAR_CAP);
 
-    if (sweep->tenure.linear_top >= capacity)
+    if (highest_lid(sweep) >= capacity)
         alarm_raise(&sweep->fabric->alarms, &switch_capacity_alarm, port_subject(device->end),
                     "\"%s\" forwards LIDs up to %u only, but they reach %u",
                     node_label(policy_of(device), node).text, capacity - 1,
-                    sweep->tenure.linear_top);
+                    highest_lid(sweep));
     else
         alarm_clear(&sweep->fabric->alarms, &switch_capacity_alarm, port_subject(device->end));
 }

@@ -27,6 +27,50 @@ void port_visit_guids(const struct fabric *fabric, uint64_t port_guid, guid_visi
         feature->sa->visit_guids(fabric, port_guid, visit, context);
 }
 
+uint64_t further_guid_at(const struct fabric *fabric, uint16_t lid)
+{
+    uint64_t guid = 0;
+
+    FOR_EACH_EXTENSION (feature, guid_at)
+        guid = guid ? guid : feature->sa->guid_at(fabric, lid);
+    return guid;
+}
+
+uint64_t guid_principal(const struct fabric *fabric, uint64_t port_guid, uint64_t guid)
+{
+    return guid != port_guid && guid_owner(fabric, guid).pkeys.list ? guid : port_guid;
+}
+
+struct further_pkeys {
+    const struct fabric *fabric;
+    struct pkey_set *set;
+};
+
+static void add_own_pkeys(void *context, uint64_t guid)
+{
+    struct pkey_set *set = ((struct further_pkeys *)context)->set;
+    struct pkeys own = guid_owner(((struct further_pkeys *)context)->fabric, guid).pkeys;
+
+    for (size_t i = 0; i < own.count; i++) {
+        size_t at = 0;
+
+        if (!(own.list[i] & PKEY_BASE))
+            continue;
+        while (at < set->count && (set->pkeys[at] ^ own.list[i]) & PKEY_BASE)
+            at++;
+        if (at < set->count)
+            set->pkeys[at] |= own.list[i];
+        else if (at < COUNT_OF(set->pkeys))
+            set->pkeys[set->count++] = own.list[i];
+    }
+}
+
+void pkeys_add_further(const struct fabric *fabric, uint64_t port_guid, struct pkey_set *set)
+{
+    FOR_EACH_EXTENSION (feature, visit_guids)
+        feature->sa->visit_guids(fabric, port_guid, add_own_pkeys, &(struct further_pkeys){fabric, set});
+}
+
 /* Another manager's P_Keys, if the port keeps those in place of what features grant. */
 static struct pkeys found_pkeys(const struct fabric *fabric, uint64_t port_guid)
 {
@@ -51,15 +95,14 @@ struct pkeys pkeys_granted(const struct fabric *fabric, uint64_t port_guid, stru
 bool guid_is_granted(const struct fabric *fabric, uint64_t port_guid, uint64_t guid, uint16_t pkey)
 {
     struct pkeys own = guid_owner(fabric, guid).pkeys;
+    struct pkeys found = found_pkeys(fabric, port_guid);
 
-    if (!own.list)
-        own = found_pkeys(fabric, port_guid);
-    if (own.list)
-        return pkeys_find(own, pkey) != 0;
+    if (found.list)
+        return pkeys_find(own.list ? own : found, pkey) != 0;
 
     bool granted = false;
     FOR_EACH_EXTENSION (feature, grants)
-        granted |= feature->sa->grants(fabric, port_guid, pkey);
+        granted |= feature->sa->grants(fabric, own.list ? guid : port_guid, pkey);
     return granted;
 }
 

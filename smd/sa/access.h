@@ -13,6 +13,18 @@ struct guid_owner guid_owner(const struct fabric *fabric, uint64_t guid);
 void port_visit_guids(const struct fabric *fabric, uint64_t port_guid, guid_visitor *visit,
                       void *context);
 
+/* The further GUID that was given this LID, or 0. */
+uint64_t further_guid_at(const struct fabric *fabric, uint16_t lid);
+
+/*
+ * The GUID whose rights and quotas apply to this one of the port's. One with P_Keys of its own,
+ * such as a guest's, stands for itself. Any other stands for the port.
+ */
+uint64_t guid_principal(const struct fabric *fabric, uint64_t port_guid, uint64_t guid);
+
+/* Adds the P_Keys of the port's further GUIDs, with one entry for each partition. */
+void pkeys_add_further(const struct fabric *fabric, uint64_t port_guid, struct pkey_set *set);
+
 /* Below, `room` is for the result to point into. It needs no initial value. */
 
 /* What the end port with this GUID should hold. It may have left the topology. */

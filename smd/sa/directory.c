@@ -41,27 +41,31 @@ static struct pkeys trimmed(struct pkeys pkeys)
 }
 
 static struct endport *enter(struct directory *directory, uint64_t guid, const struct port *port,
-                             struct pkeys own)
+                             struct guid_owner owner)
 {
     const struct fabric *fabric = directory->fabric;
     struct pkey_set rooms[2];
-    struct pkeys held = trimmed(own.list ? own : pkeys_of(fabric, port, &rooms[0]));
+    struct pkeys held = trimmed(owner.pkeys.list ? owner.pkeys : pkeys_of(fabric, port, &rooms[0]));
     struct pkeys usable = pkeys_passed(port, held, &rooms[1]);
     size_t first_usable = usable.count < held.count ? held.count : 0; /* usually all are */
     struct endport *entry = new_entry(directory, first_usable + usable.count);
 
     *entry = (struct endport){
         .guid = guid,
+        .principal = owner.pkeys.list ? guid : port->guid,
         .port = port,
         .edge = switch_of(port->number ? port->peer : port),
         .held = {entry->pkeys, held.count},
         .usable = {entry->pkeys + first_usable, usable.count},
         .known_rates = port_known_rates(port),
         .capacity = link_capacity(port),
+        .hop_limit = owner.hop_limit,
+        .lid = owner.lid,
+        .lid_count = owner.lid != 0,
     };
     memcpy(entry->pkeys, held.list, held.count * sizeof(uint16_t));
     memcpy(entry->pkeys + first_usable, usable.list, usable.count * sizeof(uint16_t));
-    if (topology_port_by_lid(fabric->topology, port_lid(port)) == port) {
+    if (!owner.lid && topology_port_by_lid(fabric->topology, port_lid(port)) == port) {
         entry->lid = port_lid(port);
         entry->lid_count = (uint16_t)(1U << ib_get(port->info, PI_LMC));
     }
@@ -76,11 +80,11 @@ const struct endport *directory_by_lid(struct directory *directory, uint16_t lid
 
     const struct port *port = topology_port_by_lid(directory->fabric->topology, lid);
     if (!port)
-        return NULL;
+        return directory_by_guid(directory, further_guid_at(directory->fabric, lid));
 
     const struct endport *endport = guid_table_find(&directory->by_guid, port->guid);
     if (!endport || endport->port != port)
-        endport = enter(directory, port->guid, port, (struct pkeys){0});
+        endport = enter(directory, port->guid, port, (struct guid_owner){0});
 
     size_t known = directory->lid_capacity, size = sizeof(void *);
     directory->by_lid = grow(directory->by_lid, &directory->lid_capacity, lid + 1U, size);
@@ -97,7 +101,7 @@ const struct endport *directory_by_guid(struct directory *directory, uint64_t gu
 
     struct guid_owner owner = guid_owner(directory->fabric, guid);
     const struct port *port = topology_port(directory->fabric->topology, owner.port_guid);
-    return port ? enter(directory, guid, port, owner.pkeys) : NULL;
+    return port ? enter(directory, guid, port, owner) : NULL;
 }
 
 const struct endport *directory_by_gid(struct directory *directory, const uint8_t *gid)

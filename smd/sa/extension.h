@@ -29,10 +29,12 @@ struct sa_capabilities {
     uint32_t mask, mask2;
 };
 
-/* The end port behind whose LID a GUID is. */
+/* The end port that a GUID is behind. */
 struct guid_owner {
     uint64_t port_guid; /* 0 if there is none */
     struct pkeys pkeys; /* the GUID's own; with no list, it has the port's */
+    uint16_t lid;       /* a further LID, routed as the port's own is; with 0, it has the port's */
+    uint8_t hop_limit;  /* for its paths, if its packets need a GRH */
 };
 
 typedef void guid_visitor(void *context, uint64_t guid);
@@ -46,10 +48,12 @@ struct sa_extension {
      * feature's own tables changes, so they may depend on nothing else.
      */
 
-    /* Further GUIDs behind a port's LID: whose this one is, and all of one port's. */
+    /* Further GUIDs behind a port: whose this one is, and all of one port's. */
     struct guid_owner (*owner_of)(const struct fabric *fabric, uint64_t guid);
     void (*visit_guids)(const struct fabric *fabric, uint64_t port_guid, guid_visitor *visit,
                         void *context);
+    /* The further GUID that was given this LID, or 0. Others of its port may share the LID. */
+    uint64_t (*guid_at)(const struct fabric *fabric, uint16_t lid);
 
     /* Adds the P_Keys that it grants an end port, which may have left; and tells of one. */
     void (*add_pkeys)(const struct fabric *fabric, uint64_t port_guid, struct pkey_set *set);

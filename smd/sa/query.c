@@ -87,7 +87,7 @@ uint64_t query_digest(const struct query *query)
 {
     size_t size = MIN(query->request.size, SA_HEADER_SIZE + query->record_size);
 
-    return XXH3_64bits_withSeed(query->request.data, size, query->requester->port->guid);
+    return XXH3_64bits_withSeed(query->request.data, size, query->requester->principal);
 }
 
 uint8_t *query_append(struct query *query)
@@ -136,7 +136,7 @@ bool query_sees(const struct query *query, const struct port *port)
     struct pkey_set room;
 
     return port->known && port_lid(port) &&
-           (port_end(port) == query->requester->port ||
+           (port_end(port)->guid == query->requester->principal ||
             pkeys_common(query->requester->usable, pkeys_of(query->fabric, port, &room)));
 }
 

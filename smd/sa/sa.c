@@ -133,7 +133,7 @@ static bool advance(struct sa *sa, usec_t now, const struct request *request,
     return status != QUERY_PAUSED;
 }
 
-/* A virtual function shares its port's LID, so only the GRH says who asks. */
+/* A virtual function may share its port's LID, so only the GRH says who asks. */
 static const struct endport *requester_of(struct sa *sa, const struct sa_origin *origin)
 {
     const struct mad_address *from = &origin->address;
@@ -145,7 +145,7 @@ static const struct endport *requester_of(struct sa *sa, const struct sa_origin 
     const struct endport *port = directory_by_lid(&sa->directory, from->lid);
     const struct endport *named =
         port && from->has_grh ? directory_by_gid(&sa->directory, from->gid) : NULL;
-    return named && named->port == port->port ? named : port;
+    return named && named->port == port->port && endport_has_lid(named, from->lid) ? named : port;
 }
 
 static void start(struct sa *sa, struct query *query, const struct request *request)

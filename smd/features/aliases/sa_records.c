@@ -50,7 +50,7 @@ static uint16_t read_change(struct query *query, struct change *change)
     *change = (struct change){.port = port, .block = (unsigned)ib_get(query->wanted, GIR_BLOCK)};
     if (!port || !query_sees(query, port) || change->block * GUIDS_PER_BLOCK >= guid_capacity(port))
         return SA_NO_RECORDS;
-    if (port != query->requester->port && !query->privileged)
+    if (port->guid != query->requester->principal && !query->privileged)
         return SA_DENIED;
     if (change->block == 0 && query_names(query, GIR_HAS_FIRST_GUID))
         return SA_INVALID;
@@ -65,7 +65,7 @@ static uint16_t read_change(struct query *query, struct change *change)
 
 static bool is_taken(const struct fabric *fabric, uint64_t guid)
 {
-    return topology_port(fabric->topology, guid) || aliases_is_taken(fabric, guid);
+    return guid_owner(fabric, guid).port_guid || aliases_is_taken(fabric, guid);
 }
 
 /* Follows from the port and the index, so that a virtual function gets the same one back. */

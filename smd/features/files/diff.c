@@ -10,6 +10,7 @@
 #include "smd/features/multicast/group_values.h"
 #include "smd/features/partitions/partitions.h"
 #include "smd/ib/mgid.h"
+#include "smd/sa/access.h"
 #include "smd/topology/capacity.h"
 
 #define GUIDS_PER_ROUND 8192
@@ -92,7 +93,7 @@ static void check_fit(struct diff *diff, const struct fabric *fabric, const stru
 /* A port that is absent keeps its LID. A node's GUID among the members has its own warning. */
 static bool was_seen(const struct fabric *fabric, uint64_t guid)
 {
-    return topology_port(fabric->topology, guid) || lids_of(fabric, guid).lid ||
+    return guid_owner(fabric, guid).port_guid || lids_of(fabric, guid).lid ||
            topology_node(fabric->topology, guid);
 }
 

@@ -3,6 +3,7 @@
 #include "base/compare.h"
 #include "smd/features/forwarding/settings.h"
 #include "smd/features/forwarding/trees.h"
+#include "smd/sa/access.h"
 #include "smd/topology/topology.h"
 
 static unsigned blocks_for(size_t entries, unsigned block_size)
@@ -78,6 +79,30 @@ static bool fits_every_switch(const struct fabric_map *map, uint16_t lid, uint8_
     return true;
 }
 
+static void add_copy(struct fabric_map *map, struct route_copy copy)
+{
+    map->copies = grow(map->copies, &map->copy_capacity, map->copy_count + 1, sizeof(copy));
+    map->copies[map->copy_count++] = copy;
+    cover(map, copy.lid, copy.lmc);
+}
+
+struct further_lids {
+    struct fabric_map *map;
+    const struct fabric *fabric;
+    const struct route_destination *port;
+};
+
+static void add_further_lid(void *context, uint64_t guid)
+{
+    const struct further_lids *further = context;
+    uint16_t lid = guid == further->port->guid ? 0 : guid_owner(further->fabric, guid).lid;
+
+    if (lid && further_guid_at(further->fabric, lid) == guid) {
+        add_copy(further->map, (struct route_copy){*further->port, lid, 0});
+        mix(further->map, lid);
+    }
+}
+
 static void add_destination(struct fabric_map *map, const struct forward_env *env, uint32_t at,
                             uint8_t exit, const struct port *port)
 {
@@ -101,7 +126,7 @@ static void add_destination(struct fabric_map *map, const struct forward_env *en
         if (port->guid == env->port_guid) {
             map->moving_lid = moving;
             map->home = destination;
-            cover(map, moving, destination.lmc);
+            add_copy(map, (struct route_copy){destination, moving, destination.lmc});
         }
     }
     if (!destination.lid || destination.lid > LID_UNICAST_MAX)
@@ -111,6 +136,8 @@ static void add_destination(struct fabric_map *map, const struct forward_env *en
     mix(map, destination.guid);
     mix(map, (uint64_t)at << 32 | (uint32_t)destination.lid << 16 | exit << 8 |
                  destination.lmc << 1 | destination.host);
+    port_visit_guids(env->fabric, port->guid, add_further_lid,
+                     &(struct further_lids){map, env->fabric, &destination});
 }
 
 static void add_ports(struct fabric_map *map, const struct forward_env *env, uint32_t at,
@@ -192,6 +219,7 @@ void map_release(struct fabric_map *map)
         return;
     route_graph_free(&map->graph);
     free(map->facts);
+    free(map->copies);
     guid_table_clear(&map->destinations);
     free(map);
 }

@@ -12,6 +12,13 @@ struct switch_facts {
     bool obeys_top; /* it forwards no MLID above MulticastFDBTop */
 };
 
+/* LIDs that are not in the graph, and go the way of a destination's that is. */
+struct route_copy {
+    struct route_destination original;
+    uint16_t lid;
+    uint8_t lmc;
+};
+
 struct fabric_map {
     size_t holders;
     struct route_graph graph;   /* switches in order of GUID */
@@ -21,6 +28,9 @@ struct fabric_map {
     uint32_t lid_count;             /* whole blocks, covering every LID */
     unsigned positions;             /* of the largest multicast table */
     struct guid_table destinations; /* the graph's, by port GUID */
+
+    struct route_copy *copies; /* of ports' further LIDs, and of the one below */
+    size_t copy_count, copy_capacity;
 
     /* This node's port holds master_sm_lid, and is in the graph by its home LID. Or both are 0. */
     uint16_t moving_lid;

@@ -29,27 +29,31 @@ static void widen_tables(struct plan *plan, size_t lid_count)
 }
 
 /* A copy of a checked route adds no dependency between links, so it needs no check of its own. */
-static void route_moving_lid(struct plan *plan)
+static void copy_routes(struct plan *plan)
 {
     const struct fabric_map *map = plan->map;
-    struct route_destination moving = map->home;
     struct route_graph graph = plan->graph;
 
-    moving.lid = map->moving_lid;
     if (plan->result.tables.lid_count < map->lid_count)
         widen_tables(plan, map->lid_count);
-
-    size_t count = MIN(1U << moving.lmc, map->lid_count - MAX(moving.lid, map->home.lid));
     for (size_t at = 0; at < graph.switch_count; at++) {
         uint8_t *row = route_table(&plan->result.tables, at);
+        size_t end = MIN(map->lid_count, graph.switches[at].lft_capacity);
 
-        for (size_t i = 0; i < count; i++)
-            row[moving.lid + i] = row[map->home.lid + i];
+        for (const struct route_copy *copy = map->copies; copy < map->copies + map->copy_count; copy++)
+            for (size_t i = 0; i < 1U << copy->lmc && MAX(copy->lid, copy->original.lid) + i < end; i++)
+                row[copy->lid + i] = row[copy->original.lid + i];
     }
 
-    graph.destinations = xmemdup(graph.destinations, graph.destination_count * sizeof(moving));
+    graph.destinations = xmemdup(graph.destinations, graph.destination_count * sizeof(*graph.destinations));
     graph.destination_capacity = graph.destination_count;
-    route_graph_add_destination(&graph, moving);
+    for (size_t i = 0; i < map->copy_count; i++) {
+        struct route_destination destination = map->copies[i].original;
+
+        destination.lid = map->copies[i].lid;
+        destination.lmc = map->copies[i].lmc;
+        route_graph_add_destination(&graph, destination);
+    }
     free(plan->result.writes.list);
     plan->result.writes = route_order_writes(&graph, &plan->result.tables);
     free(graph.destinations);
@@ -126,8 +130,8 @@ static void run(struct job *job)
     }
     if (!plan->result.usable)
         return;
-    if (plan->map->moving_lid)
-        route_moving_lid(plan);
+    if (plan->map->copy_count)
+        copy_routes(plan);
     deal_writes(plan);
     for (size_t i = 0; i < plan->graph.switch_count; i++)
         describe_switch(plan, i);

@@ -53,39 +53,45 @@ static uint8_t wanted_lmc(const struct device *device)
                : addresses_policy_lmc(device);
 }
 
-/* Whether the range is valid, leaves master_sm_lid out, and so may be any port's. */
-static bool lids_may_be_given(const struct policy *policy, struct lid_range range)
+bool lids_may_be_given(const struct policy *policy, struct lid_range range)
 {
     uint16_t reserved = policy->master_sm_lid;
 
     return lid_range_is_valid(range) && (reserved < range.lid || reserved >= lid_range_end(range));
 }
 
-static bool lids_are_free_for(const struct device *device, struct lid_range range)
+/* Below, `guid` is the one that needs LIDs: the device's own, or a further one. */
+static bool lids_are_free_for(const struct device *device, uint64_t guid, struct lid_range range)
 {
     return lids_may_be_given(policy_of(device), range) &&
-           !lids_rival(device->view->fabric, range, device->end->guid);
+           !lids_rival(device->view->fabric, range, guid);
 }
 
-static struct lid_range lowest_free(struct addresses *search, struct device *device, uint8_t lmc)
+static struct lid_range lowest_free(struct addresses *search, struct device *device, uint64_t guid, uint8_t lmc)
 {
     uint32_t *next = &search->lowest[lmc];
 
     for (; *next <= LID_UNICAST_MAX; *next += 1U << lmc) {
         struct lid_range range = {(uint16_t)*next, lmc};
 
-        if (lids_are_free_for(device, range))
+        if (lids_are_free_for(device, guid, range))
             return range;
     }
     return (struct lid_range){0};
 }
 
+static bool is_present(const struct view *view, uint64_t guid)
+{
+    return topology_port(view->topology, guid) || lids_are_further(view->fabric, guid);
+}
+
 /* UINT64_MAX if the port's LIDs may not be taken. A member of the cluster is expected back. */
 static uint64_t departure_of(const struct view *view, uint64_t guid)
 {
-    if (topology_port(view->topology, guid) || cluster_has_port(view->fabric, guid))
+    if (is_present(view, guid) || cluster_has_port(view->fabric, guid))
         return UINT64_MAX;
-    return lids_departure(view->fabric, guid);
+    /* A further GUID that was given its LID in this round has no record yet. */
+    return lids_departure(view->fabric, guid) ? lids_departure(view->fabric, guid) : UINT64_MAX;
 }
 
 static int by_departure(const void *a, const void *b)
@@ -110,22 +116,22 @@ static void list_absentees(struct addresses *search, const struct view *view)
 }
 
 /* A range that several ports share has its turn with the last of them to leave. */
-static bool is_abandoned(const struct device *device, struct lid_range range, uint64_t departure)
+static bool is_abandoned(const struct device *device, uint64_t guid, struct lid_range range, uint64_t departure)
 {
     for (unsigned lid = range.lid; lid < lid_range_end(range); lid++) {
         uint64_t holder = lids_holder(device->view->fabric, (uint16_t)lid);
 
-        if (holder && holder != device->end->guid && departure_of(device->view, holder) > departure)
+        if (holder && holder != guid && departure_of(device->view, holder) > departure)
             return false;
     }
     return lids_may_be_given(policy_of(device), range);
 }
 
-static void evict(struct addresses *search, struct device *device, struct lid_range range)
+static void evict(struct addresses *search, struct device *device, uint64_t guid, struct lid_range range)
 {
     struct view *view = device->view;
 
-    for (uint64_t holder; (holder = lids_rival(view->fabric, range, device->end->guid));) {
+    for (uint64_t holder; (holder = lids_rival(view->fabric, range, guid));) {
         struct lid_range held = lids_of(view->fabric, holder);
 
         log_limited(&search->log, view->now, LEVEL_NOTICE,
@@ -140,9 +146,9 @@ static void evict(struct addresses *search, struct device *device, struct lid_ra
 }
 
 /* The lowest free LIDs, else those of the port that was absent longest, else LID 0. */
-static struct lid_range find_lids(struct addresses *search, struct device *device, uint8_t lmc)
+static struct lid_range find_lids(struct addresses *search, struct device *device, uint64_t guid, uint8_t lmc)
 {
-    struct lid_range lowest = lowest_free(search, device, lmc);
+    struct lid_range lowest = lowest_free(search, device, guid, lmc);
 
     if (lowest.lid)
         return lowest;
@@ -152,8 +158,8 @@ static struct lid_range find_lids(struct addresses *search, struct device *devic
         struct absentee absentee = search->absentees[search->next[lmc]++];
         struct lid_range range = {(uint16_t)(absentee.lid >> lmc << lmc), lmc};
 
-        if (is_abandoned(device, range, absentee.departure)) {
-            evict(search, device, range);
+        if (is_abandoned(device, guid, range, absentee.departure)) {
+            evict(search, device, guid, range);
             return range;
         }
     }
@@ -353,7 +359,7 @@ static bool note_departures(struct sweep *sweep)
     while (*lid < lids_end(sweep->fabric) && slice_has_time(&slice)) {
         uint64_t guid = lids_holder(sweep->fabric, (uint16_t)(*lid)++);
 
-        if (guid && !topology_port(sweep->view->topology, guid) &&
+        if (guid && !is_present(sweep->view, guid) &&
             !lids_departure(sweep->fabric, guid)) {
             /* This promises nothing to any port, so no write has to wait for it. */
             bool promised = sweep->tenure.promises.unmarked;
@@ -376,8 +382,8 @@ static void assign(struct device *device)
 
     struct lid_range remembered = lids_of(sweep->fabric, device->end->guid);
     struct lid_range range = {remembered.lid, wanted_lmc(device)};
-    if (!lids_are_free_for(device, range))
-        range = find_lids(addresses, device, range.lmc);
+    if (!lids_are_free_for(device, device->end->guid, range))
+        range = find_lids(addresses, device, device->end->guid, range.lmc);
     if (range.lid != remembered.lid || range.lmc != remembered.lmc ||
         lids_departure(sweep->fabric, device->end->guid))
         lids_set(sweep->fabric, device->end->guid, range);
@@ -387,6 +393,30 @@ static void assign(struct device *device)
         device->dirty = addresses->changed = true;
     addresses->changed |= !range.lid;
     device_work(device)->lids = range;
+}
+
+void addresses_adopt_further(struct device *device, uint64_t guid, uint16_t lid)
+{
+    struct sweep *sweep = sweep_of(device);
+    uint16_t remembered = lids_of(sweep->fabric, guid).lid;
+
+    if (lid != remembered && (!remembered || sweep->tenure.doubting) &&
+        !lids_settings(policy_of(device))->reassign_lids &&
+        lids_are_free_for(device, guid, (struct lid_range){lid, 0}))
+        lids_set(sweep->fabric, guid, (struct lid_range){lid, 0});
+}
+
+/* The port may apply its LMC to a further LID too, so a new one is given as much room. */
+uint16_t addresses_assign_further(struct device *device, uint64_t guid)
+{
+    struct sweep *sweep = sweep_of(device);
+    struct lid_range remembered = lids_of(sweep->fabric, guid), range = remembered;
+
+    if (!lids_are_free_for(device, guid, range))
+        range = find_lids(addresses_of(sweep), device, guid, wanted_lmc(device));
+    if (range.lid != remembered.lid || lids_departure(sweep->fabric, guid))
+        lids_set(sweep->fabric, guid, range);
+    return range.lid;
 }
 
 static bool lids_may_run_out(const struct sweep *sweep)

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "proto/topology.pb-c.h"
 #include "smd/config/reader.h"
-#include "smd/ib/mad.h"
+#include "smd/sa/access.h"
 
 struct assignment {
     uint64_t guid;
@@ -181,6 +181,11 @@ uint64_t lids_rival(const struct fabric *fabric, struct lid_range range, uint64_
             return holder;
     }
     return 0;
+}
+
+bool lids_are_further(const struct fabric *fabric, uint64_t guid)
+{
+    return further_guid_at(fabric, lids_of(fabric, guid).lid) == guid;
 }
 
 unsigned lids_end(const struct fabric *fabric)

@@ -31,6 +31,9 @@ uint64_t lids_holder(const struct fabric *fabric, uint16_t lid);
 /* The first port other than `port_guid` that has any LID of the range, or 0. */
 uint64_t lids_rival(const struct fabric *fabric, struct lid_range range, uint64_t port_guid);
 
+/* Whether the GUID is a further one behind some port, and is using its LIDs there. */
+bool lids_are_further(const struct fabric *fabric, uint64_t guid);
+
 /* No LID from here on has a holder. */
 unsigned lids_end(const struct fabric *fabric);
 

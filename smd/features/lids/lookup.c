@@ -5,8 +5,7 @@
 #include "smd/control/list.h"
 #include "smd/features/lids/lids.h"
 
-/* A LID or a GUID. Other tools print a GUID bare, after "S-", with colons, or within a GID. */
-static bool parse_address(const char *text, uint64_t *number)
+bool parse_address(const char *text, uint64_t *number)
 {
     const char *digits = text[0] && strchr("SHR", text[0]) && text[1] == '-' ? text + 2 : text;
     char padded[INET6_ADDRSTRLEN];

@@ -4,6 +4,9 @@
 #include "smd/control/command.h"
 #include "smd/control/last_seen.h"
 
+/* A LID or a GUID. Other tools print a GUID bare, after "S-", with colons, or within a GID. */
+bool parse_address(const char *text, uint64_t *number);
+
 /* A switch's own port, or the first of an adapter's that has a link. */
 const struct port *node_main_port(const struct node *node);
 

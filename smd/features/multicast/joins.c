@@ -83,7 +83,7 @@ bool member_constraints_are_valid(const struct query *query)
 
 bool may_change_member(const struct query *query, const struct group_member *member)
 {
-    return member->port_guid == query->requester->port->guid ||
+    return guid_principal(query->fabric, member->port_guid, member_guid(member)) == query->requester->principal ||
            (member->proxy && pkeys_find(query->requester->held, member->group->settings.pkey));
 }
 
@@ -364,7 +364,7 @@ static uint16_t admit(const struct join *join)
         .prefix = fabric->policy->subnet_prefix,
         .port_guid = join->joiner->port->guid,
         .join_state = join->states | (old ? old->join_state : 0),
-        .proxy = join->joiner->port != query->requester->port,
+        .proxy = join->joiner->principal != query->requester->principal,
     };
     memcpy(member.guid, guid, sizeof(member.guid));
     if (!join->group)

@@ -3,6 +3,7 @@
 #include "base/compare.h"
 #include "smd/core/cluster.h"
 #include "smd/features/partitions/settings.h"
+#include "smd/sa/access.h"
 #include "smd/topology/topology.h"
 
 #define DEFAULT_PARTITION 0 /* its index */
@@ -56,6 +57,7 @@ struct policy_port policy_port_of(const struct fabric *fabric, uint64_t guid)
     return (struct policy_port){.guid = guid,
                                 .type = port ? port->node->type : NODE_ADAPTER,
                                 .is_member = cluster_has_port(fabric, guid),
+                                .is_virtual = !port && guid_owner(fabric, guid).pkeys.list,
                                 .fabric = fabric};
 }
 

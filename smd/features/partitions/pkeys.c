@@ -6,6 +6,7 @@
 #include "smd/program/hazards.h"
 #include "smd/program/ports.h"
 #include "smd/program/refusals.h"
+#include "smd/sa/access.h"
 
 /* Queue pairs refer to P_Keys by index, so a table changes as little as it can. */
 
@@ -188,6 +189,7 @@ static void grant(const struct port *port, struct pkey_set *set)
         if ((set->pkeys[i] | PKEY_FULL) != set->pkeys[kept - 1])
             set->pkeys[kept++] = set->pkeys[i];
     set->count = kept;
+    pkeys_add_further(view_of(port)->fabric, end->guid, set);
 }
 
 /* Whether a switch port has room for all its host's partitions. */

@@ -21,7 +21,7 @@ static bool names(const struct path_request *request, unsigned component)
 
 static bool is_loopback(const struct path_request *request)
 {
-    return request->way.source->port == request->way.destination->port;
+    return request->way.source->principal == request->way.destination->principal;
 }
 
 /* `description` is room for the text that the result points to. */

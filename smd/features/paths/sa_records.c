@@ -47,15 +47,22 @@ static struct path_cursor *cursor_of(struct query *query)
     return query->progress;
 }
 
-/* `at` is NULL unless the requester may see it. */
+static bool is_visible(const struct query *query, const struct endport *at)
+{
+    const struct endport *requester = query->requester;
+
+    return at && at->lid &&
+           (at->principal == requester->principal || pkeys_common(requester->usable, at->usable));
+}
+
+/* `at` is NULL unless the requester may see it, and it has the LID that the request may name. */
 static struct end end_of(const struct query *query, const struct side *side, uint64_t prefix,
                          uint64_t guid)
 {
     const struct endport *requester = query->requester;
     const struct endport *at =
         guid == requester->guid ? requester : directory_by_guid(query->directory, guid);
-    if (!at || !at->lid ||
-        (at->port != requester->port && !pkeys_common(requester->usable, at->usable)))
+    if (!is_visible(query, at))
         return (struct end){0};
 
     struct end end = {at, prefix, at->lid, at->lid_count};
@@ -63,7 +70,7 @@ static struct end end_of(const struct query *query, const struct side *side, uin
         end.first_lid = (uint16_t)ib_get(query->wanted, side->lid);
         end.lid_count = 1;
     }
-    return end;
+    return endport_has_lid(at, end.first_lid) ? end : (struct end){0};
 }
 
 static struct end end_at_gid(const struct query *query, const struct side *side, const uint8_t *gid)
@@ -115,6 +122,7 @@ static void add_path(struct query *query, const struct end *source, const struct
     ib_set(record, PR_DLID, request.way.dlid);
     ib_set(record, PR_SLID, request.way.slid);
     ib_set(record, PR_RAW, raw);
+    ib_set(record, PR_HOP_LIMIT, MAX(source->at->hop_limit, destination->at->hop_limit));
     ib_set(record, PR_REVERSIBLE, parameters.reversible);
     ib_set(record, PR_PKEY, raw ? 0 : parameters.pkey);
     ib_set(record, PR_SL, parameters.sl);
@@ -164,10 +172,18 @@ static void list_guid(void *context, uint64_t guid)
     cursor->guids[cursor->count++] = guid;
 }
 
+static void list_if_visible(void *context, uint64_t guid)
+{
+    const struct query *query = context;
+
+    if (is_visible(query, directory_by_guid(query->directory, guid)))
+        list_guid(context, guid);
+}
+
 static void list_port(struct query *query, const struct port *port)
 {
-    if (port && port_is_end(port) && query_sees(query, port))
-        port_visit_guids(query->fabric, port->guid, list_guid, query);
+    if (port && port_is_end(port))
+        port_visit_guids(query->fabric, port->guid, list_if_visible, query);
 }
 
 static void list_node(struct query *query, const struct node *node)
@@ -178,8 +194,10 @@ static void list_node(struct query *query, const struct node *node)
 
 static const struct port *port_at_lid(const struct query *query, const struct side *side)
 {
-    return topology_port_by_lid(query->fabric->topology,
-                                (uint16_t)ib_get(query->wanted, side->lid));
+    const struct endport *at =
+        directory_by_lid(query->directory, (uint16_t)ib_get(query->wanted, side->lid));
+
+    return at ? at->port : NULL;
 }
 
 static uint16_t list_side(struct query *query, const struct side *side)
@@ -213,13 +231,7 @@ static struct end listed_end(struct query *query, const struct side *side, size_
 {
     if (query_names(query, side->has_gid))
         return end_at_gid(query, side, SA_AT(query->wanted, side->gid));
-
-    struct end end =
-        end_of(query, side, query->fabric->policy->subnet_prefix, cursor_of(query)->guids[index]);
-    /* The LID may have passed to another port while the query was paused. */
-    if (end.at && query_names(query, side->has_lid) && end.at->port != port_at_lid(query, side))
-        return (struct end){0};
-    return end;
+    return end_of(query, side, query->fabric->policy->subnet_prefix, cursor_of(query)->guids[index]);
 }
 
 static uint16_t scan_pairs(struct query *query)
@@ -304,10 +316,9 @@ static uint16_t check_side(const struct query *query, const struct side *side)
 
     const struct endport *by_gid =
         directory_by_gid(query->directory, SA_AT(query->wanted, side->gid));
-    const struct port *by_lid = port_at_lid(query, side);
-    if (!by_gid || !by_lid)
+    if (!by_gid || !port_at_lid(query, side))
         return SA_NO_RECORDS;
-    return by_gid->port == by_lid ? SA_OK : SA_INVALID;
+    return endport_has_lid(by_gid, (uint16_t)ib_get(query->wanted, side->lid)) ? SA_OK : SA_INVALID;
 }
 
 /* Nearly every query is of this kind, so its cursor goes to the heap only if it pauses. */

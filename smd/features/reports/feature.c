@@ -5,6 +5,7 @@
 #include "smd/features/reports/reporter.h"
 #include "smd/features/reports/state.h"
 #include "smd/features/reports/subscriptions.h"
+#include "smd/sa/access.h"
 
 static void lead(struct sm *sm)
 {
@@ -33,7 +34,7 @@ static bool end_absent_subscribers(struct fabric *fabric, struct sorted_pass *pa
     struct slice slice = {0};
 
     while (sorted_next(subscriptions_all(fabric), SUBSCRIPTION_KEY_SIZE, pass, &slice))
-        if (!topology_port(fabric->topology, ib_get(pass->key, SUBSCRIPTION_PORT))) {
+        if (!guid_owner(fabric, ib_get(pass->key, SUBSCRIPTION_PORT)).port_guid) {
             fabric_erase(fabric, &subscriptions_table, pass->key);
             journal_mark(&fabric->journal);
         }

@@ -82,9 +82,9 @@ static void set_silent(struct reporter *reporter, uint16_t lid, bool silent)
         ib_set(reporter->silent, IB_FIELD(lid, 1), silent);
 }
 
-void reporter_heard_from(struct reporter *reporter, const struct port *port)
+void reporter_heard_from(struct reporter *reporter, uint16_t lid)
 {
-    set_silent(reporter, port_lid(port), false);
+    set_silent(reporter, lid, false);
 }
 
 static bool field_covers(const uint8_t *info, ib_field field, uint64_t value)
@@ -117,20 +117,20 @@ static bool covers(const struct subscription *subscription, const uint8_t *notic
            covers_source(info, notice) && (subscription->trusted || !trap_is_secret(number));
 }
 
-/* The subscriber's port, if it is there and may hear of the notice's subject. */
-static const struct port *recipient(const struct reporter *reporter,
+/* The subscriber's LID, if it is there and may hear of the notice's subject; or 0. */
+static uint16_t recipient(const struct reporter *reporter,
                                     const struct subscription *subscription,
                                     const struct notice *notice)
 {
-    const struct port *port =
-        topology_port(reporter->fabric->topology, ib_get(subscription->key, SUBSCRIPTION_PORT));
+    struct guid_owner owner = guid_owner(reporter->fabric, ib_get(subscription->key, SUBSCRIPTION_PORT));
+    const struct port *port = topology_port(reporter->fabric->topology, owner.port_guid);
     struct pkey_set room;
 
-    if (!port || !port_lid(port) ||
+    if (!port ||
         !pkeys_common((struct pkeys){notice->pkeys, notice->pkey_count},
-                      pkeys_of(reporter->fabric, port, &room)))
-        return NULL;
-    return port;
+                      owner.pkeys.list ? owner.pkeys : pkeys_of(reporter->fabric, port, &room)))
+        return 0;
+    return owner.lid ? owner.lid : port_lid(port);
 }
 
 /* When the next of all the places is free. */
@@ -263,10 +263,10 @@ static bool launch_notice(struct reporter *reporter, const struct notice *notice
             return false;
         }
 
-        const struct port *port =
-            covers(subscription, notice->wire) ? recipient(reporter, subscription, notice) : NULL;
-        if (port)
-            launch(reporter, subscription, port_lid(port), notice, now);
+        uint16_t lid =
+            covers(subscription, notice->wire) ? recipient(reporter, subscription, notice) : 0;
+        if (lid)
+            launch(reporter, subscription, lid, notice, now);
     }
     reporter->midway = false;
     return true;

@@ -12,6 +12,6 @@ struct reporter *reporter_new(struct sm *sm);
 void reporter_free(struct reporter *reporter);
 
 /* The port is alive, so its Reports are worth retrying again. */
-void reporter_heard_from(struct reporter *reporter, const struct port *port);
+void reporter_heard_from(struct reporter *reporter, uint16_t lid);
 
 usec_t reporter_step(struct reporter *reporter, usec_t now);

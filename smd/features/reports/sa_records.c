@@ -39,7 +39,7 @@ static void make_key(const struct query *query, uint64_t qpn, uint8_t *key)
     uint8_t *info = key + SUBSCRIPTION_INFO;
 
     memset(key, 0, SUBSCRIPTION_KEY_SIZE);
-    ib_set(key, SUBSCRIPTION_PORT, query->requester->port->guid);
+    ib_set(key, SUBSCRIPTION_PORT, query->requester->principal);
     memcpy(SA_AT(info, II_GID), SA_AT(query->wanted, II_GID), GID_SIZE);
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         ib_set(info, kept[i], ib_get(query->wanted, kept[i]));
@@ -89,7 +89,7 @@ static uint16_t subscribe(struct query *query)
          all->count >= SUBSCRIPTIONS_MAX))
         return query_refuse(query, SA_NO_RESOURCES, "too many subscriptions");
     subscriptions_put(fabric, &subscription);
-    reporter_heard_from(reports_of(query->sm)->reporter, query->requester->port);
+    reporter_heard_from(reports_of(query->sm)->reporter, query->requester->lid);
     return SA_OK;
 }
 

@@ -54,7 +54,7 @@ static bool may_change(const struct query *query, const struct service *service)
     static const uint8_t no_key[SERVICE_SECRET_SIZE];
     const uint8_t *key = SA_AT(service->record, SR_KEY);
 
-    return query->privileged || service->owner == query->requester->port->guid ||
+    return query->privileged || service->owner == query->requester->principal ||
            memcmp(key, no_key, sizeof(no_key)) == 0 ||
            memcmp(key, SA_AT(query->wanted, SR_KEY), SERVICE_SECRET_SIZE) == 0;
 }
@@ -82,7 +82,7 @@ static uint16_t register_service(struct query *query)
         return SA_INVALID;
 
     const struct service *old = services_find(fabric, query->wanted);
-    struct service service = {.owner = query->requester->port->guid,
+    struct service service = {.owner = query->requester->principal,
                               .renewals = old ? old->renewals + 1 : 0};
     if (old && !may_change(query, old))
         return SA_DENIED;
