@@ -18,6 +18,7 @@
     X(PATHS, paths) \
     X(QUARANTINE, quarantine) \
     X(FDR10, fdr10) \
+    X(VPORTS, vports) \
     X(MIGRATION, migration) \
     X(FILES, files) \
     X(CLUSTER, cluster) \

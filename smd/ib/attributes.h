@@ -17,10 +17,8 @@ enum {
     ATTR_MFT = 0x001b,
     ATTR_SM_INFO = 0x0020,
     ATTR_VENDOR_FIRST = 0xff00,
-    ATTR_ADAPTIVE_ROUTING_INFO = 0xff20, /* NVIDIA's, as are the last two */
+    ATTR_ADAPTIVE_ROUTING_INFO = 0xff20, /* NVIDIA's */
     ATTR_VENDOR_PORT_INFO = 0xff90,      /* Mellanox's ExtendedPortInfo */
-    ATTR_VIRTUALIZATION_INFO = 0xffb0,
-    ATTR_VPORT_STATE = 0xffb3,
 };
 
 #define NODE_DESCRIPTION_SIZE 64
@@ -178,14 +176,6 @@ enum {
 enum {
     ARI_ENABLED = IB_FIELD(31, 1),
 };
-
-enum {
-    VI_INDEX_TOP = IB_FIELD(16, 16),
-    VI_ENABLED = IB_FIELD(32, 1),
-};
-
-#define VPORTS_PER_BLOCK 128
-#define VPORT_STATE(index) IB_FIELD(4 * ((index) % VPORTS_PER_BLOCK), 4)
 
 #define SM_INFO_SIZE 21
 enum {

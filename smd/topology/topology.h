@@ -162,6 +162,14 @@ static inline bool node_is_host(const struct node *node)
            !memmem(node->description, sizeof(node->description), mark, sizeof(mark) - 1);
 }
 
+/* SilverStorm's and PathScale's devices have attributes of their own under NVIDIA's numbers. */
+static inline bool node_may_be_nvidias(const struct node *node)
+{
+    uint64_t maker = ib_get(node->info, NI_VENDOR_ID);
+
+    return maker != 0x00066a && maker != 0x001175;
+}
+
 /* Names a port in the subject of an alarm. */
 static inline uint64_t subject_of(uint64_t node_guid, uint8_t number)
 {

@@ -1,6 +1,7 @@
 #include "tests/fuzz/live.h"
 
 #include "tests/model/build.h"
+#include "tests/model/vports.h"
 #include "tests/support/verdict.h"
 
 #define INPUTS_PER_CLUSTER 500
@@ -20,7 +21,8 @@ struct testbed *live_new(size_t machines)
     model_build_fat_tree(model, 1, 2, 2);
     model_node_support(model_switch(model, 0), (struct link_mode){SPEED_XDR, 4});
     model_node_support(model_switch(model, 1), (struct link_mode){SPEED_FDR10, 4});
-    struct testbed *bed = testbed_new(model, machines, "qos TRUE\n");
+    struct testbed *bed = testbed_new(model, machines, "qos TRUE\nvirt_enabled 2\n");
+    testbed_add_host(bed, &model_add_vport(bed->hosts[0]->port, 1, 0x5001)->port);
     testbed_start_all(bed);
     for (size_t i = 0; i < bed->host_count; i++) {
         host_join(bed->hosts[i], 1);

@@ -11,7 +11,8 @@ from harness.fabric import Device
 ATTRIBUTES = {
     "SwitchInfo": 0x12, "GUIDInfo": 0x14, "PortInfo": 0x15, "P_KeyTable": 0x16,
     "SLtoVLMappingTable": 0x17, "VLArbitrationTable": 0x18, "LinearForwardingTable": 0x19,
-    "MulticastForwardingTable": 0x1b, "ExtendedPortInfo": 0x90}
+    "MulticastForwardingTable": 0x1b, "ExtendedPortInfo": 0x90, "VirtualizationInfo": 0xb0,
+    "VPortInfo": 0xb1, "VPortPKeyTable": 0xb6}
 
 
 def trial(sim: Simulator, host: str, config: str = "") -> Any:

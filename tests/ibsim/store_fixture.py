@@ -51,7 +51,7 @@ def make_tenants(node: Node) -> None:
 
 def fill(sim: Simulator) -> Path:
     """Returns the state directory of a node that has been killed."""
-    cluster = Cluster(sim, 2, "failover_timeout_ms 1000").start()
+    cluster = Cluster(sim, 2, "failover_timeout_ms 1000\nvirt_enabled 2").start()
     master, (standby,) = cluster.master(), cluster.standbys()
     cluster.config += "\nsweep_interval 20"
     master.write_config()
@@ -60,6 +60,7 @@ def fill(sim: Simulator) -> Path:
     master.smctl("drain", standby.name)
     sim.unlink("host4")
     wait_until(lambda: bool(master.json("lids", "present=false")["lids"]), "the host to leave")
+    wait_until(lambda: bool(master.json("vports")["vports"]), "the virtual ports")
     make_tenants(master)
     standby.kill()
 
@@ -87,7 +88,7 @@ def main() -> None:
     folder = parser.parse_args().folder.resolve()
     if folder.exists():
         parser.error(f"{folder} exists, and a released fixture never changes")
-    with Simulator(fabric()) as sim:
+    with Simulator(fabric(), vports=True) as sim:
         state_dir = fill(sim)
         folder.mkdir()
         shutil.copyfile(state_dir / "store.mdb", folder / "store.mdb")

@@ -1,7 +1,5 @@
 """Linux's own clients and the stock tools, on one cluster."""
 
-import re
-
 import pytest
 
 from bed import Host, Pair
@@ -22,7 +20,7 @@ def site(guest, open_site):
 def started(site):
     """One interface is up before the managers, and one comes later."""
     early = Host(site, "host3").add_ipoib()
-    pair = Pair.of_smd(site)
+    pair = Pair.of_smd(site, "virt_enabled 2")
     late = Host(site, "host4").add_ipoib()
     early.wait_carrier()
     late.wait_carrier()
@@ -136,8 +134,21 @@ def test_both_ports_of_an_adapter_work(site, one):
     assert site.look("host6:1")["lid"] != site.look("host6:2")["lid"]
 
 
-def test_a_port_that_requires_a_grh_is_answered_with_one(site, master):
-    """Its kernel addresses the SA by a well-known GID, and drops an answer that has no GRH."""
-    interface = Host(site, "host7", requires_grh=True).add_ipoib()
-    interface.wait_carrier()
-    assert re.search(r"ff12:401b:ffff::ffff:ffff .*host7", master.ask("groups --members").output)
+def test_a_virtual_port_is_served_with_a_grh_also_by_the_next_master(site, started, master, one):
+    """Its kernel addresses the SA by a well-known GID, and it drops any packet with no GRH."""
+    guest = Host(site, "host7", virtual=True).add_ipoib()
+    guest.wait_carrier()
+    assert guest.reaches_afresh(one)  # the host sends a GRH only for the path's HopLimit
+    for work in f"routes {guest.ipv4} {one.ipv4}", f"multicast {guest.ipv4} 239.1.2.7":
+        probe = Probe(guest.host, work)
+        probe.wait_for("answered")
+        assert not probe.reports("failed")
+    assert [int(row["guid"], 16) for row in master.json("groups --members")["members"]
+            if row["mgid"].endswith("f01:207")] == [guest.host.guid]
+
+    master.end("KILL")
+    started[0].other(master).wait_leading()
+    guest.restart()
+    guest.wait_carrier()
+    assert guest.reaches_afresh(one)
+    master.start()

@@ -1,4 +1,5 @@
 #include "tests/model/internal.h"
+#include "tests/model/vports.h"
 
 #define VL_DISCARD 15
 
@@ -58,6 +59,11 @@ static void deliver(const struct model_port *port, const struct model_datagram *
     if (port->driver &&
         (datagram->dlid >= LID_MULTICAST_MIN || model_port_owns_lid(port, datagram->dlid)))
         port->driver->receive(port->driver->context, datagram);
+    for (const struct model_vport *vport = port->virtualization ? port->virtualization->vports
+                                                                : NULL;
+         vport; vport = vport->next)
+        if (model_state(&vport->port) == PORT_ACTIVE)
+            deliver(&vport->port, datagram);
 }
 
 static bool forwards(const struct model_port *entry, uint16_t lid, unsigned exit)
@@ -101,7 +107,8 @@ void model_transmit(struct model_port *from, const struct model_datagram *datagr
         model_wire_send(from, &to, model_packet_new(from->node->model, datagram->data, MAD_SIZE));
     } else if (model_state(from) == PORT_ACTIVE && model_port_owns_lid(from, datagram->dlid)) {
         deliver(from, datagram);
-    } else if (!carry(from, 0, datagram, 0) && datagram->dlid >= LID_MULTICAST_MIN) {
+    } else if (!carry(model_physical_port(from), 0, datagram, 0) &&
+               datagram->dlid >= LID_MULTICAST_MIN) {
         /* Unicast may circle while routes change, and dies. Multicast would multiply. */
         model_violation(from->node, "a packet for MLID 0x%x circles", datagram->dlid);
     }

@@ -110,6 +110,13 @@ static uint16_t serve_switch_info(const struct access *access)
     return status;
 }
 
+static uint16_t serve_adaptive_routing(const struct access *access)
+{
+    memset(access->data, 0, SMP_DATA_SIZE);
+    access->data[3] = 0x0e | access->entry->node->adaptive_routing; /* the rest is "supported" */
+    return 0;
+}
+
 static uint16_t serve_attribute(const struct access *access, uint16_t attribute)
 {
     static const struct {
@@ -128,12 +135,12 @@ static uint16_t serve_attribute(const struct access *access, uint16_t attribute)
         {ATTR_SL_TO_VL, true, false, firmware_sl_to_vl},
         {ATTR_VL_ARBITRATION, true, false, firmware_vl_arbitration},
         {ATTR_VENDOR_PORT_INFO, true, false, firmware_vendor_port_info},
-        {0xff20, false, true, firmware_adaptive_routing},
-        {0xffb0, false, false, firmware_virtualization},
-        {0xffb3, false, false, firmware_vport_states},
+        {0xff20, false, true, serve_adaptive_routing},
     };
     const struct model_node *node = access->entry->node;
 
+    if (attribute >= 0xffb0 && attribute <= 0xffb6)
+        return firmware_vports(access, attribute);
     for (size_t i = 0; i < COUNT_OF(table); i++)
         if (table[i].attribute == attribute && (table[i].writable || !access->set) &&
             (!table[i].switch_only || node->type == NODE_SWITCH))

@@ -159,6 +159,7 @@ static void transmit(struct host *host, struct task *task)
     struct mad_address to = {
         .lid = task->destination,
         .qpn = 1,
+        .has_grh = host->port->physical != NULL,
         .pkey_index = MAX(pkey_index(host->port, PKEY_DEFAULT), 0),
     };
 

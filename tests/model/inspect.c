@@ -85,6 +85,11 @@ unsigned model_node_positions(const struct model_node *node)
 
 struct model_port *model_end_port(const struct model_port *port)
 {
+    return port->physical ? (struct model_port *)port : model_physical_port(port);
+}
+
+struct model_port *model_physical_port(const struct model_port *port)
+{
     return &port->node->ports[port->node->type == NODE_SWITCH ? 0 : port->number];
 }
 

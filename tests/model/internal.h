@@ -109,7 +109,12 @@ uint16_t firmware_guids(const struct access *access);
 uint16_t firmware_sl_to_vl(const struct access *access);
 uint16_t firmware_vl_arbitration(const struct access *access);
 
-/* vendor.c */
-uint16_t firmware_adaptive_routing(const struct access *access);
-uint16_t firmware_virtualization(const struct access *access);
-uint16_t firmware_vport_states(const struct access *access);
+/* vports.c. All but the first are for a port that has `virtualization`. */
+uint16_t firmware_vports(const struct access *access, uint16_t attribute);
+/* Brings the virtual ports' states and LIDs into line with the physical port. */
+void vports_follow(const struct model_port *port);
+void vports_forget(struct model_port *port);
+void vports_free(struct model_port *port);
+bool vports_take_lid(const struct model_port *port, uint16_t lid);
+/* The virtual port that takes such a packet, or else the physical one; or NULL. */
+struct model_port *vports_addressee(struct model_port *port, const struct mad_address *to);

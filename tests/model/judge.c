@@ -59,7 +59,7 @@ bool model_same_subnet(const struct model_port *a, const struct model_port *b)
     bool found = false;
 
     for (size_t i = 0; i < subnet.end_count; i++)
-        found |= subnet.ends[i] == model_end_port(b);
+        found |= subnet.ends[i] == model_physical_port(b);
     return subnet_free(&subnet, found);
 }
 

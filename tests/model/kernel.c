@@ -68,6 +68,8 @@ void kernel_notify(const struct model_port *port, enum model_port_event event)
     for (struct model_agent *agent = port->agents; agent; agent = agent->next)
         if (agent->notify)
             agent->notify(agent->context, event);
+    if (port->virtualization)
+        vports_follow(port);
 }
 
 static struct model_packet *find_request(const struct model_agent *agent, const uint8_t *mad)

@@ -86,6 +86,8 @@ static void forget_port(struct model_port *port)
     ib_set(port->info, PI_OPERATIONAL_VLS, 1);
     enable_all_modes(port);
     forget_tables(port);
+    if (port->virtualization)
+        vports_forget(port);
     if (port->timers) {
         fake_timer_stop(&port->node->model->clock, &port->timers->trap);
         port->timers->m_key_expiry = 0;
@@ -117,6 +119,8 @@ static void free_node(struct model_node *node)
         }
         forget_tables(port);
         free(port->timers);
+        if (port->virtualization)
+            vports_free(port);
     }
     free(node->lft);
     free(node->mft);

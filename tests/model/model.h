@@ -26,10 +26,12 @@ struct model_port {
     uint8_t info[PORT_INFO_SIZE];
     uint8_t fdr10;          /* VENDOR_SPEED_SUPPORTED and so on */
     uint16_t sharp_and_sls; /* stands for all else in the vendor's attribute */
-    uint16_t vport_index;   /* of its one virtual port, or 0 */
-    enum port_state vport_state;
     struct model_port *peer; /* the cable's other end, even while it is cut */
     bool cut;
+
+    /* See vports.h. A port has at most one of these. */
+    struct model_virtualization *virtualization;
+    struct model_port *physical; /* that this virtual port belongs to */
 
     /* NULL until used: read them with the accessors below. */
     uint16_t *pkeys;
@@ -156,7 +158,6 @@ struct model_node *model_add_switch(struct model *model, uint64_t guid, uint8_t 
 struct model_node *model_add_adapter(struct model *model, uint64_t guid, uint8_t ports);
 /* Gives a switch a port 0 that must be armed and activated, as managed switches have. */
 void model_enhance_port0(struct model_node *node);
-void model_add_vport(struct model_port *port, uint16_t index, enum port_state state);
 /* The link is in Init at once. */
 void model_connect(struct model_port *a, struct model_port *b);
 /* The most that the port supports, with all below it and the capability bits that go with it. */
@@ -237,6 +238,8 @@ struct model_port *model_port_by_lid(const struct model *model, uint16_t lid);
 
 /* The port that holds this one's LID and keys: itself, or a switch's port 0. */
 struct model_port *model_end_port(const struct model_port *port);
+/* The same, but of a virtual port, the port that has the cable. */
+struct model_port *model_physical_port(const struct model_port *port);
 uint16_t model_lid(const struct model_port *port);
 enum port_state model_state(const struct model_port *port);
 struct link_mode model_link_mode(const struct model_port *port);

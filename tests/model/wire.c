@@ -57,13 +57,20 @@ static struct model_port *walk_directed(struct model_port *at, uint8_t *mad, uns
     return at;
 }
 
+static bool takes_lid(const struct model_port *end, uint16_t lid)
+{
+    return model_port_owns_lid(end, lid) || (end->virtualization && vports_take_lid(end, lid));
+}
+
 static struct model_port *walk_tables(const struct model_port *from, uint16_t lid,
                                       enum port_state least, unsigned *hops)
 {
-    struct model_port *at = model_end_port(from);
+    struct model_port *at = model_physical_port(from);
 
     *hops = 0;
-    if (model_port_owns_lid(at, lid))
+    if (from->physical && model_state(from) != PORT_ACTIVE)
+        return NULL;
+    if (takes_lid(at, lid))
         return model_state(at) >= least ? at : NULL;
     if (at->number)
         at = model_cross(at->node, at->number, least);
@@ -74,7 +81,7 @@ static struct model_port *walk_tables(const struct model_port *from, uint16_t li
             break;
         at = model_cross(at->node, exit, least);
     }
-    return at && model_port_owns_lid(model_end_port(at), lid) ? at : NULL;
+    return at && takes_lid(model_end_port(at), lid) ? at : NULL;
 }
 
 struct model_port *model_trace(const struct model_port *from, uint16_t lid)
@@ -105,7 +112,9 @@ static bool route_by_lid(struct model_packet *packet, const struct mad_address *
     struct model_port *from = packet->origin;
 
     packet->arrival = walk_tables(from, to->lid, is_smp ? PORT_INIT : PORT_ACTIVE, hops);
-    if (!packet->arrival)
+    if (packet->arrival && packet->arrival->virtualization)
+        packet->arrival = vports_addressee(packet->arrival, to);
+    if (!packet->arrival || (from->physical && !to->has_grh))
         return false;
     packet->from = (struct mad_address){
         .lid = model_lid(from) | to->path_bits,

@@ -13,7 +13,7 @@ static void start_stranger(struct testbed *bed, uint64_t *dice)
 
     if (stranger->agent)
         return;
-    *stranger = (struct stranger){.port = any_host(bed, dice)->port, .key = 1};
+    *stranger = (struct stranger){.port = model_physical_port(any_host(bed, dice)->port), .key = 1};
     stranger->priority = roll(dice, 16);
     stranger->state = SM_DISCOVERING + roll(dice, 3);
     testbed_note(bed, "another SM starts on %s, with priority %u and state %u",
@@ -86,7 +86,7 @@ static bool is_full(const struct model_node *node)
 
 static void move_cable(struct testbed *bed, uint64_t *dice)
 {
-    struct model_port *port = roll(dice, 2) ? any_host(bed, dice)->port : victim(bed, dice)->port;
+    struct model_port *port = roll(dice, 2) ? model_physical_port(any_host(bed, dice)->port) : victim(bed, dice)->port;
     struct model_node *leaf = any_switch(bed, dice);
 
     if (is_full(leaf))

@@ -1,4 +1,5 @@
 /* What hosts ask for, and what they forget. */
+#include "tests/model/vports.h"
 #include "tests/sim/faults.h"
 
 /* What a host has left it never takes up again: its own late leave could undo that, on any SA. */
@@ -38,7 +39,20 @@ static void let_renewals_run_out(struct testbed *bed, uint64_t *dice)
     testbed_run(bed, 43 * SECOND + (usec_t)roll(dice, 4 * SECOND));
 }
 
+static void restart_guest(struct testbed *bed, uint64_t *dice)
+{
+    struct model_vport *vport = (struct model_vport *)any_host(bed, dice)->port;
+
+    if (!vport->port.physical)
+        return;
+    testbed_note(bed, "virtual port %u of %s restarts", vport->index, vport->port.node->description);
+    model_plug_vport(vport, false);
+    testbed_run(bed, (usec_t)roll(dice, SECOND) >> roll(dice, 14));
+    model_plug_vport(vport, true);
+}
+
 const struct fault host_faults[] = {
+    {4, restart_guest},
     {4, send_to_group},
     {1, let_renewals_run_out},
     {0},

@@ -3,6 +3,7 @@
 #include "smd/core/policy.h"
 #include "tests/model/build.h"
 #include "tests/model/judge.h"
+#include "tests/model/vports.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/heal.h"
 #include "tests/sim/tenant_faults.h"
@@ -51,15 +52,27 @@ static void give_partitions_file(struct testbed *bed, const char *settings)
     }
 }
 
+/* Two on the first host, of which one has no LID of its own, and one on the second. */
+static void add_guests(struct testbed *bed)
+{
+    for (unsigned i = 0; i < 3; i++) {
+        struct model_vport *vport = model_add_vport(bed->hosts[i / 2]->port, 1 + 70 * i, 0x5000 + i);
+
+        vport->needs_lid = i != 1;
+        testbed_add_host(bed, &vport->port);
+    }
+    bed->hosts[1]->port->virtualization->needs_arming = true;
+}
+
 static struct testbed *build_testbed(uint64_t seed, uint64_t *dice)
 {
     static const unsigned sizes[] = {1, 2, 2, 2, 2, 3, 3, 3, 3, 5};
     unsigned machines = sizes[roll(dice, COUNT_OF(sizes))];
     struct model *model = model_new(seed);
     bool moving_lid = roll(dice, 3) == 0, keyed = roll(dice, 4) == 0, tied = roll(dice, 3) == 0;
-    bool lmc = roll(dice, 6) == 0;
+    bool lmc = roll(dice, 6) == 0, guests = seed % 3 == 0;
     char *settings =
-        xasprintf("master_sm_lid %d\nlmc %d\n%s%s", moving_lid ? TESTBED_MOVING_LID : 0, lmc,
+        xasprintf("master_sm_lid %d\nlmc %d\nvirt_enabled %d\n%s%s", moving_lid ? TESTBED_MOVING_LID : 0, lmc, guests ? 2 : 0,
                   keyed ? "m_key 0x1\nm_key_protection_level 2\n" : "",
                   seed % 7 ? "" : "subnet_prefix 0xfe80000000000007\n");
 
@@ -69,6 +82,8 @@ static struct testbed *build_testbed(uint64_t seed, uint64_t *dice)
                  "%u machines and %zu hosts, %s LID, %s M_Key, LMC %d, SMPs take %" PRId64 " us",
                  machines, bed->host_count, moving_lid ? "a moving" : "no moving",
                  keyed ? "an" : "no", lmc, model->nodes[0]->smp_time);
+    if (guests)
+        add_guests(bed);
     if (seed % 5)
         give_partitions_file(bed, settings);
     free(settings);

@@ -84,6 +84,10 @@ static bool judge_host(const struct machine *master, const struct host *host, bo
     if (host->sm_lid != model_lid(master->port))
         return fail_with(why, "host stranded: %s asks LID %u, but master %s has %u", name,
                          host->sm_lid, master->name, model_lid(master->port));
+    if (model_state(host->port) != PORT_ACTIVE ||
+        model_trace(master->port, model_lid(host->port)) != model_physical_port(host->port))
+        return fail_with(why, "guest not served: on %s, in state %u with LID %u", name,
+                         model_state(host->port), model_lid(host->port));
     if (!host_is_settled(host))
         return fail_with(why, "host not served: %s, last status 0x%x", name, host->last_status);
     for (unsigned i = 0; i < HOST_GROUPS_MAX; i++)
@@ -105,10 +109,17 @@ static bool judge_groups(struct host *const *hosts, size_t count, struct error *
         uint16_t mlid = 0;
 
         for (size_t i = 0; i < count; i++) {
-            if (hosts[i]->groups[group].joined && !hosts[i]->groups[group].send_only) {
-                members[joined++] = hosts[i]->port;
-                mlid = hosts[i]->groups[group].mlid;
-            }
+            struct model_port *port = model_physical_port(hosts[i]->port);
+            size_t at = 0;
+
+            if (!hosts[i]->groups[group].joined || hosts[i]->groups[group].send_only)
+                continue;
+            /* An adapter copies a packet to its own virtual ports. */
+            while (at < joined && members[at] != port)
+                at++;
+            members[at] = port;
+            joined += at == joined;
+            mlid = hosts[i]->groups[group].mlid;
         }
         good = model_judge_multicast(mlid, members, joined, why);
     }

@@ -1,7 +1,8 @@
 /*
  * Preloaded into ibsim itself. It counts the SMPs that clients send, in the file IBSIM_COUNTERS;
  * makes adapters support ClientReregister, as real ones do; and drops what a frozen client does
- * not read, where ibsim would spin until it thaws.
+ * not read, where ibsim would spin until it thaws. With IBSIM_VPORTS set, each adapter shows one
+ * virtual port that is running, and that no Set changes.
  */
 #include "tests/tools/wire.h"
 
@@ -23,6 +24,13 @@
 #define REREGISTER 0x80
 #define CAPABILITY_CHANGE_TRAP (1U << 22) /* in ibsim, only adapters have it */
 #define CAPABILITY_REREGISTER (1U << 25)
+#define CAPABILITY_SECOND_MASK (1U << 15)
+#define AT_CAPABILITIES2 (AT_SMP_DATA + 60)
+#define CAPABILITY2_VIRTUALIZATION 0x04
+
+#define NODE_INFO 0x11
+#define AT_SPARE 18 /* two reserved bytes of the header, which ibsim returns as they are */
+#define VPORT_GUID_BIT 0x80
 
 /* A client that runs, but reads nothing for this long, is blocked on writing to ibsim. */
 #define PATIENCE_MS 1000
@@ -77,22 +85,57 @@ static void count(const uint8_t *smp)
     }
 }
 
+/* ibsim ignores the attributes of virtual ports, so it is asked for NodeInfo in their place. */
+static void disguise_vport_request(uint8_t *smp)
+{
+    if (!getenv("IBSIM_VPORTS") || get16(smp + AT_ATTRIBUTE) >> 4 != 0xffb)
+        return;
+    memcpy(smp + AT_SPARE, smp + AT_ATTRIBUTE, 2);
+    memcpy(smp + AT_ATTRIBUTE, (uint8_t[]){0, NODE_INFO}, 2);
+    smp[AT_METHOD] = METHOD_GET;
+}
+
+static void answer_for_vport(uint8_t *smp)
+{
+    static const uint8_t answers[7][5] = {
+        {0, 1, 0, 1, 0x80}, {0x40}, {0, 32, 1, 1}, {0x44}, "guest", {0}, {0xff, 0xff}};
+    uint8_t *data = smp + AT_SMP_DATA, port_guid[8];
+    unsigned attribute = get16(smp + AT_SPARE) - 0xffb0U;
+
+    if (!is_smp(smp) || !is_response(smp) || attribute >= 7)
+        return;
+    memcpy(port_guid, data + 20, sizeof port_guid);
+    port_guid[0] ^= get16(smp + AT_SPARE + 2) ? VPORT_GUID_BIT : 0;
+    memcpy(smp + AT_ATTRIBUTE, smp + AT_SPARE, 2);
+    memset(data, 0, 64);
+    memcpy(data, answers[attribute], sizeof answers[attribute]);
+    if (attribute == 1)
+        memcpy(data + 12, port_guid, sizeof port_guid);
+}
+
 ssize_t read(int fd, void *buf, size_t nbytes)
 {
     ssize_t size = syscall(SYS_read, fd, buf, nbytes);
-    const uint8_t *mad = (const uint8_t *)buf + offsetof(struct packet, mad);
-    if (size == sizeof(struct packet) && is_smp(mad))
+    uint8_t *mad = (uint8_t *)buf + offsetof(struct packet, mad);
+    if (size == sizeof(struct packet) && is_smp(mad)) {
         count(mad);
+        disguise_vport_request(mad);
+    }
     return size;
 }
 
-static void advertise_reregister(uint8_t *mad)
+static void advertise(uint8_t *mad)
 {
     if (!is_smp(mad) || !is_response(mad) || get16(mad + AT_ATTRIBUTE) != PORT_INFO)
         return;
     uint32_t capabilities = get32(mad + AT_CAPABILITIES);
-    if (capabilities & CAPABILITY_CHANGE_TRAP)
-        put32(mad + AT_CAPABILITIES, capabilities | CAPABILITY_REREGISTER);
+    if (!(capabilities & CAPABILITY_CHANGE_TRAP))
+        return;
+    if (getenv("IBSIM_VPORTS")) {
+        capabilities |= CAPABILITY_SECOND_MASK;
+        mad[AT_CAPABILITIES2 + 1] |= CAPABILITY2_VIRTUALIZATION;
+    }
+    put32(mad + AT_CAPABILITIES, capabilities | CAPABILITY_REREGISTER);
 }
 
 /* A client's socket has an abstract name that ends in ":in" and its process ID. */
@@ -131,7 +174,8 @@ ssize_t write(int fd, const void *buf, size_t n)
     if (n != sizeof packet || fd <= STDERR_FILENO)
         return syscall(SYS_write, fd, buf, n);
     memcpy(&packet, buf, n);
-    advertise_reregister(packet.mad);
+    advertise(packet.mad);
+    answer_for_vport(packet.mad);
     ssize_t written;
     while ((written = syscall(SYS_write, fd, &packet, n)) < 0 && errno == EAGAIN) {
         if (!wait_for_room(fd))

@@ -8,6 +8,7 @@
 #include "smd/features/multicast/joins.h"
 #include "smd/features/partitions/holders.h"
 #include "smd/features/quarantine/quarantines.h"
+#include "smd/features/vports/commands.h"
 
 PRINTF_LIKE(3, 4) static void find(json_t *findings, const char *kind, const char *format, ...)
 {
@@ -108,15 +109,30 @@ static void explain_links(json_t *findings, const struct fabric *fabric, const s
 
 /* Returns a row for each partition that it is granted. */
 static json_t *explain_partitions(json_t *findings, const struct call *call,
-                                  const struct port *port)
+                                  const struct port *port, const struct vport *vport)
 {
-    json_t *rows = port_is_end(port) && port->known ? holder_rows(call, port) : json_array();
+    bool has_any = vport ? !vport->refusal : port_is_end(port) && port->known;
+    json_t *rows = has_any ? holder_rows(call, vport ? vport->guid : port->guid) : json_array();
 
     FOR_EACH_ITEM (row, rows)
         if (port->pkey_count && strcmp(text_of(row, "state"), "held") != 0)
             find(findings, "pkey-missing", "It is in partition %s, but does not hold P_Key %s",
                  text_of(row, "partition"), text_of(row, "pkey"));
     return rows;
+}
+
+/* The one that was named, which may be NULL, and those that are not as they should be. */
+static void explain_vports(json_t *findings, const struct fabric *fabric, const struct port *port,
+                           const struct vport *named)
+{
+    FOR_EACH_VPORT (vport, vports_of(fabric, port->guid)) {
+        if (vport != named && !vport->refusal && !vport->unsettled)
+            continue;
+
+        char *text = vport_explain(fabric, vport);
+        find(findings, "virtual-port", "%s", text);
+        free(text);
+    }
 }
 
 /* Only the master knows of refusals and silent nodes, but a replica is better than no answer. */
@@ -129,9 +145,13 @@ static void prefer_master(struct call *call)
 
 static void run(struct call *call)
 {
-    const struct last_seen_port *departed;
-    const struct port *port = call_port_or_last_peer(call, "port", &departed);
+    const struct last_seen_port *departed = NULL;
+    const struct vport *vport = vport_named(call->fabric, call_text(call, "port"));
+    const struct port *port =
+        vport ? topology_port(call->fabric->topology, vport->port_guid) : NULL;
 
+    if (!port)
+        port = call_port_or_last_peer(call, "port", &departed);
     if (!port)
         return;
 
@@ -147,7 +167,8 @@ static void run(struct call *call)
         explain_links(findings, call->fabric, port->node);
     if (refusal)
         find(findings, "join-refused", "A multicast join was refused: %s", refusal);
-    put(result, "partitions", explain_partitions(findings, call, port));
+    put(result, "partitions", explain_partitions(findings, call, port, vport));
+    explain_vports(findings, call->fabric, port, vport);
     explain_alarms(findings, &call->fabric->alarms, port);
     put_number(result, "groups", groups_joined_by(call->fabric, port->guid));
     put(result, "findings", findings);

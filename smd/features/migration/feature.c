@@ -63,6 +63,7 @@ static void start_rehearsal(struct manager *manager)
     /* A tenure would start with the LIDs that were imported, and would know the members' ports. */
     struct fabric *copy = rehearsal_fabric(check->rehearsal);
     struct manager_status status;
+    copy->replica = manager->fabric->replica; /* which says what records the members can hold */
     manager_status(manager, manager->now, &status);
     for (size_t i = 0; i < status.node_count; i++)
         if (status.nodes[i].port_guid)

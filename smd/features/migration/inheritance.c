@@ -9,6 +9,8 @@
 #include "smd/features/lids/addresses.h"
 #include "smd/features/lids/lids.h"
 #include "smd/features/partitions/pkeys.h"
+#include "smd/features/vports/phases.h"
+#include "smd/features/vports/plan.h"
 #include "smd/program/hazards.h"
 #include "smd/program/ports.h"
 #include "smd/program/wanted.h"
@@ -85,15 +87,37 @@ static bool grant_has_changed(const struct port *port, const uint16_t *granted)
     return before && before != *hash && !port_work(port)->unexamined;
 }
 
+typedef const char *pkey_check(const struct port *port, const uint16_t *granted, harm_text text);
+
+/* The port's running virtual ports are judged, and held back, along with it. */
+static const char *pkey_harm(const struct port *port, const uint16_t *granted, pkey_check *check,
+                             harm_text text)
+{
+    if (granted && check(port, granted, text))
+        return text;
+    FOR_EACH_VPORT (vport, vports_held(port)) {
+        uint16_t table[VPORT_PKEYS_MAX];
+        struct port holder = *port;
+        harm_text harm;
+
+        holder.pkeys = vport->pkeys;
+        holder.pkey_count = vport->pkey_count;
+        vport_lay_pkeys(view_of(port)->fabric, vport, table);
+        if (vport_is_in_service(vport) && check(&holder, table, harm))
+            return HARM(text, "has the virtual port " GUID_FORMAT ", which %.200s", vport->guid, harm);
+    }
+    return NULL;
+}
+
 static void examine_pkeys(struct port *port)
 {
     uint16_t *granted =
         port_is_end(port) && !port_is_cluster_members(port) ? pkeys_by_policy(port) : NULL;
     harm_text text;
-    bool counts = granted && !grant_has_changed(port, granted);
+    bool counts = port_is_end(port) && !(granted && grant_has_changed(port, granted));
 
-    judge(port, HAZARD_PKEY_GAIN, counts ? pkey_gain(port, granted, text) : NULL);
-    judge(port, HAZARD_PKEY_LOSS, counts ? pkey_loss(port, granted, text) : NULL);
+    judge(port, HAZARD_PKEY_GAIN, counts ? pkey_harm(port, granted, pkey_gain, text) : NULL);
+    judge(port, HAZARD_PKEY_LOSS, counts ? pkey_harm(port, granted, pkey_loss, text) : NULL);
     free(granted);
 }
 
@@ -170,7 +194,7 @@ static void examine_address(struct port *port, const uint8_t *wanted)
 
 static bool is_read(const struct port *port)
 {
-    return port_is_ready(port) && !pkeys_are_unknown(port);
+    return port_is_ready(port) && !pkeys_are_unknown(port) && !vports_are_unread(port);
 }
 
 static const char *unread(const struct port *port, harm_text text)
@@ -202,21 +226,9 @@ static void examine_port(struct port *port)
     port_work(port)->unexamined = false;
 }
 
-/*
- * Whether another manager left on what smd cannot keep up: adaptive routing, and virtual ports. A
- * device that refuses or ignores these attributes has neither.
- */
+/* Whether another manager left adaptive routing on. A switch that refuses or ignores it has none. */
 
-#define VENDOR_SILVERSTORM 0x00066a
-#define VENDOR_PATHSCALE 0x001175
-
-/* The feature keeps one with each device. */
-struct vendor_reading {
-    bool due;
-    uint16_t top_vport;
-};
-
-static struct vendor_reading *vendor_reading(const struct device *device)
+static bool *vendor_read_is_due(const struct device *device)
 {
     return device_part(device, FEATURE_MIGRATION);
 }
@@ -232,56 +244,15 @@ static void on_adaptive_routing(struct port *port, const struct mad_result *resu
                          : NULL);
 }
 
-static void judge_vports(struct port *port, bool live)
-{
-    hazard_judge(port, HAZARD_VIRTUAL_PORTS,
-                 live ? "has live virtual ports, which smd does not serve" : NULL);
-}
-
-/* Index 0 is the physical port itself. */
-static void on_vport_states(struct port *port, const struct mad_result *result)
-{
-    unsigned top = vendor_reading(device_of(port))->top_vport;
-    unsigned block = result->request->modifier, end = (block + 1) * VPORTS_PER_BLOCK;
-    bool answered = result->outcome == MAD_ANSWERED, live = false;
-
-    for (unsigned i = MAX(block * VPORTS_PER_BLOCK, 1); answered && i < end; i++)
-        live |= i <= top && ib_get(result->data, VPORT_STATE(i)) > PORT_DOWN;
-    if (answered && !live && end <= top)
-        ask_get(port, ATTR_VPORT_STATE, block + 1, on_vport_states);
-    else /* The port has some, so if it will not tell their states they count. */
-        judge_vports(port, live || !answered);
-}
-
-static void on_virtualization(struct port *port, const struct mad_result *result)
-{
-    bool enabled = result->outcome == MAD_ANSWERED && ib_get(result->data, VI_ENABLED);
-
-    if (result->outcome == MAD_LOST)
-        return;
-    vendor_reading(device_of(port))->top_vport =
-        enabled ? (uint16_t)ib_get(result->data, VI_INDEX_TOP) : 0;
-    if (vendor_reading(device_of(port))->top_vport > 0)
-        ask_get(port, ATTR_VPORT_STATE, 0, on_vport_states);
-    else
-        judge_vports(port, false);
-}
-
 static void vendor_read(struct device *device)
 {
     struct port *end = device->end;
-    uint64_t maker = ib_get(end->node->info, NI_VENDOR_ID);
 
-    if (!vendor_reading(device)->due || !port_is_ready(end))
+    if (!*vendor_read_is_due(device) || !port_is_ready(end))
         return;
-    vendor_reading(device)->due = false;
-    /* These makers' devices have attributes of their own under the same numbers. */
-    if (maker == VENDOR_SILVERSTORM || maker == VENDOR_PATHSCALE)
-        return;
-    if (is_switch(end))
+    *vendor_read_is_due(device) = false;
+    if (is_switch(end) && node_may_be_nvidias(end->node))
         ask_get(end, ATTR_ADAPTIVE_ROUTING_INFO, 0, on_adaptive_routing);
-    else if (port_speed_source(end).capabilities2 & CAP2_VIRTUALIZATION)
-        ask_get(end, ATTR_VIRTUALIZATION_INFO, 0, on_virtualization);
 }
 
 /* Which running ports are another manager's work, and so are examined. */
@@ -347,14 +318,14 @@ static void examine(struct device *device)
     FOR_EACH_PORT (port, device)
         if (port->hazards || port_work(port)->unexamined)
             examine_port(port);
-    vendor_reading(device)->due |=
+    *vendor_read_is_due(device) |=
         sweep_of(device)->tenure.doubting && device_carries_traffic(device);
 }
 
 /* What stands may have been mended meanwhile. */
 static void port_doubted(struct port *port)
 {
-    vendor_reading(device_of(port))->due |= port_is_end(port) && port->hazards;
+    *vendor_read_is_due(device_of(port)) |= port_is_end(port) && port->hazards;
 }
 
 static void attached(struct device *device)
@@ -364,7 +335,7 @@ static void attached(struct device *device)
 
 const struct discovery_hooks migration_discovery = {
     .port_size = sizeof(uint64_t), /* a hash of the P_Keys that it was last granted */
-    .device_size = sizeof(struct vendor_reading),
+    .device_size = sizeof(bool),
     .attached = attached,
     .port_doubted = port_doubted,
 };

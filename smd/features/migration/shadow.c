@@ -3,6 +3,7 @@
 #include <uthash.h>
 
 #include "smd/config/policy.h"
+#include "smd/features/vports/wire.h"
 #include "smd/mad/requests.h"
 #include "smd/program/attributes.h"
 #include "smd/program/sweep.h"
@@ -17,6 +18,9 @@ const struct forecast_attribute forecast_attributes[FORECAST_ATTRIBUTES] = {
     {ATTR_LFT, "LinearForwardingTable"},
     {ATTR_MFT, "MulticastForwardingTable"},
     {ATTR_VENDOR_PORT_INFO, "ExtendedPortInfo"},
+    {ATTR_VIRTUALIZATION_INFO, "VirtualizationInfo"},
+    {ATTR_VPORT_INFO, "VPortInfo"},
+    {ATTR_VPORT_PKEY_TABLE, "VPortPKeyTable"},
 };
 
 /* A Set of zero leaves these as they are. */
@@ -111,7 +115,7 @@ static void add_port_info(struct forecast *forecast, const struct write *write, 
 /* A switch's external ports only follow their hosts, and are not counted again. */
 static void add_pkeys(struct forecast *forecast, const struct write *write)
 {
-    for (unsigned i = 0; write->modifier >> 16 == 0 && i < PKEYS_PER_BLOCK; i++) {
+    for (unsigned i = 0; !(is_switch(write->end) && write->modifier >> 16) && i < PKEYS_PER_BLOCK; i++) {
         unsigned from = ib_get(write->before, PKEY_AT(i)), to = ib_get(write->data, PKEY_AT(i));
         bool same_partition = (from & PKEY_BASE) == (to & PKEY_BASE);
 
@@ -120,6 +124,29 @@ static void add_pkeys(struct forecast *forecast, const struct write *write)
         if (from & PKEY_BASE && (!same_partition || to < from))
             NOTE(forecast, CHANGE_PKEY_LOST, write, 0, ": 0x%04x", from);
     }
+}
+
+static void add_virtualization(struct forecast *forecast, const struct write *write, uint8_t *after)
+{
+    if (differs(write, after, VI_ENABLED))
+        NOTE(forecast, CHANGE_PORT_SETTINGS, write, 0, ": virtual ports are %s",
+             ib_get(after, VI_ENABLED) ? "enabled" : "disabled");
+    ib_set(after, VI_STATE_CHANGE, ib_get(write->before, VI_STATE_CHANGE) && !ib_get(after, VI_STATE_CHANGE));
+    ib_set(after, VI_CLIENT_REREGISTER, 0);
+}
+
+static void add_vport_info(struct forecast *forecast, const struct write *write, uint8_t *after)
+{
+    unsigned index = write->modifier >> 16, had = ib_get(write->before, VPORT_INFO_LID);
+
+    if (ib_get(after, VPORT_INFO_STATE) == PORT_ACTIVE)
+        NOTE(forecast, CHANGE_PORT_ACTIVATED, write, 0, ": virtual port %u", index);
+    if (ib_get(after, VPORT_INFO_STATE) == PORT_NO_CHANGE)
+        ib_set(after, VPORT_INFO_STATE, ib_get(write->before, VPORT_INFO_STATE));
+    if (differs(write, after, VPORT_INFO_LID))
+        NOTE(forecast, had ? CHANGE_LID_CHANGED : CHANGE_LID_GIVEN, write, 0,
+             ": virtual port %u, from LID %u to %u", index, had,
+             (unsigned)ib_get(after, VPORT_INFO_LID));
 }
 
 static void add_table(struct forecast *forecast, const struct write *write)
@@ -164,8 +191,12 @@ static void forecast_add(struct forecast *forecast, const struct write *write, u
         add_port_info(forecast, write, after);
     else if (write->attribute == ATTR_SWITCH_INFO)
         add_switch_info(forecast, write, after);
-    else if (write->attribute == ATTR_PKEY_TABLE)
+    else if (write->attribute == ATTR_PKEY_TABLE || write->attribute == ATTR_VPORT_PKEY_TABLE)
         add_pkeys(forecast, write);
+    else if (write->attribute == ATTR_VIRTUALIZATION_INFO)
+        add_virtualization(forecast, write, after);
+    else if (write->attribute == ATTR_VPORT_INFO)
+        add_vport_info(forecast, write, after);
     else
         add_table(forecast, write);
 }

@@ -26,7 +26,7 @@ enum change {
     CHANGE_COUNT,
 };
 
-#define FORECAST_ATTRIBUTES 9
+#define FORECAST_ATTRIBUTES 12
 
 /* What a takeover would write, added up from each Set and what the device holds now. */
 struct forecast {

@@ -52,7 +52,7 @@ static const void *next_partition(struct call *call)
 static void add_holders(struct call *call, const struct node *node, json_t *rows)
 {
     for (const struct port *port = node->ports; port <= node->ports + node->port_count; port++) {
-        json_t *own = port_is_end(port) && port->guid ? holder_rows(call, port) : NULL;
+        json_t *own = port_is_end(port) && port->guid ? holder_rows(call, port->guid) : NULL;
 
         FOR_EACH_ITEM (row, own)
             filter_add(call, rows, json_incref(row));

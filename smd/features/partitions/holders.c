@@ -63,17 +63,17 @@ void holder_columns(struct row *row, const void *item)
     COLUMN(row, "why", "WHY", json_reason(row->fabric, member));
 }
 
-json_t *holder_rows(const struct call *call, const struct port *end)
+json_t *holder_rows(const struct call *call, uint64_t guid)
 {
     const struct fabric *fabric = call->fabric;
-    struct policy_port who = policy_port_of(fabric, end->guid);
+    struct policy_port who = policy_port_of(fabric, guid);
     json_t *rows = json_array();
     struct pkey_set set;
 
     policy_port_pkeys(fabric->policy, &who, &set);
     for (size_t i = 0; i < set.count; i++) {
         uint16_t pkey = set.pkeys[i];
-        struct listed_member member = {partition_find(fabric, pkey), end->guid,
+        struct listed_member member = {partition_find(fabric, pkey), guid,
                                        pkey & PKEY_FULL ? MEMBER_FULL : MEMBER_LIMITED,
                                        set.index0 ? set.index0 == pkey : i == 0};
 

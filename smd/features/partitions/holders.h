@@ -7,5 +7,5 @@
 /* Of a struct listed_member. */
 list_columns holder_columns;
 
-/* A row for each partition that the end port is granted. */
-json_t *holder_rows(const struct call *call, const struct port *end);
+/* A row for each partition that the end port or virtual port is granted. */
+json_t *holder_rows(const struct call *call, uint64_t guid);

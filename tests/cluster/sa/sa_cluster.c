@@ -168,16 +168,23 @@ static void receive(void *context, const struct mad_in *mad)
     }
 }
 
-struct client *host(size_t n)
+struct client *client_on(struct model_port *port)
 {
-    assert(n < CLIENTS_MAX);
-    struct client *client = &clients[n];
+    struct client *client = clients;
 
-    if (!client->agent) {
-        client->port = host_port(bed->model, n);
-        client->agent = model_attach_client(client->port, receive, client);
+    while (client->port && client->port != port)
+        assert_true(++client < clients + CLIENTS_MAX);
+    if (!client->port) {
+        client->port = port;
+        client->agent = model_attach_client(port, receive, client);
+        client->address.has_grh = port->physical != NULL;
     }
     return client;
+}
+
+struct client *host(size_t n)
+{
+    return client_on(host_port(bed->model, n));
 }
 
 uint16_t lid_of(const struct client *client)

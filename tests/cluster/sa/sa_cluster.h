@@ -92,6 +92,8 @@ uint64_t sa_cluster_log_position(void);
 void sa_cluster_fail_over(void);
 
 struct client *host(size_t n);
+/* The same on any port. That of a virtual port sends a GRH. */
+struct client *client_on(struct model_port *port);
 uint16_t lid_of(const struct client *client);
 void put_gid(uint8_t *record, ib_field field, uint64_t guid);
 uint64_t guid_in(const uint8_t *record, ib_field gid_field);

@@ -49,9 +49,10 @@ class Simulator:
     With `plain`, none of our preloads is used: ibsim and libumad2sim run as Debian ships them.
     """
 
-    def __init__(self, fabric: Fabric, plain: bool = False):
+    def __init__(self, fabric: Fabric, plain: bool = False, vports: bool = False):
         self.fabric = fabric
         self.plain = plain
+        self.vports = vports  # every adapter shows one that is running
         self.dir = Path(tempfile.mkdtemp(prefix="smd-", dir="/tmp"))  # socket paths must be short
         self._processes: list[Process] = []
         self._console_lock = threading.Lock()
@@ -69,6 +70,8 @@ class Simulator:
         env = {"IBSIM_SOCKNAME": self.dir.name, "IBSIM_COUNTERS": "counters"}
         if not self.plain:
             env["LD_PRELOAD"] = str(BIN / "libibsim_preload.so")
+        if self.vports:
+            env["IBSIM_VPORTS"] = "1"
         self.ibsim = Process(
             ["ibsim", "-s", "-L", 49152, "-N", len(devices) + 1,
              "-S", len(self.fabric.switches) + 1,

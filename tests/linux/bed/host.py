@@ -9,17 +9,21 @@ from .site import Site
 
 
 class Host:
-    """Plugs the adapter in. Its device, and the namespace, have the adapter's name."""
+    """Plugs the adapter in. Its device, and the namespace, have the adapter's name.
 
-    def __init__(self, site: Site, name: str, requires_grh: bool = False):
+    With `virtual`, Linux runs on a virtual port of it, whose GUID differs in the highest bit.
+    """
+
+    def __init__(self, site: Site, name: str, virtual: bool = False):
         self.site = site
         self.guest = site.guest
         self.name = name
         self.device = site.fabric[name]
-        self.guid = self.device.port_guid()
+        self._guid_bit = virtual << 63
+        self.guid = self.device.port_guid() ^ self._guid_bit
         self.number = site.fabric.adapters.index(self.device) + 1
         self.enter = f"nsenter --net=/run/netns/{name}"
-        site.plug(name, requires_grh)
+        site.plug(name, virtual)
         self.guest.run(f"""ip netns add {name} &&
             {self.enter} tee /proc/sys/net/ipv4/ping_group_range <<<'0 0'""")
         site.at_close(f"ip netns delete {name}")
@@ -39,7 +43,7 @@ class Host:
 
     def add_ipoib(self, port: int = 1) -> "Interface":
         """The port's interface, ib0 or ib1, in the default partition."""
-        suffix = self.device.port_guid(port).to_bytes(8, "big").hex(":")
+        suffix = (self.device.port_guid(port) ^ self._guid_bit).to_bytes(8, "big").hex(":")
         name = f"ib{port - 1}"
         self.guest.run(f"""for link in /sys/class/net/ib*; do
                 [[ $(<$link/address) != *{suffix} ]] ||

@@ -51,8 +51,8 @@ class Site:
     def look(self, port: str) -> Any:
         return self.command("look", port)
 
-    def plug(self, adapter: str, requires_grh: bool = False) -> None:
-        self.command("plug-grh" if requires_grh else "plug", adapter)
+    def plug(self, adapter: str, virtual: bool = False) -> None:
+        self.command("plug-vf" if virtual else "plug", adapter)
         self.plugged.append(adapter)
 
     def unplug(self, adapter: str) -> None:

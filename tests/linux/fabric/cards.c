@@ -10,8 +10,10 @@
 #include "smd/ib/sa_wire.h"
 #include "tests/linux/module/softib.h"
 #include "tests/model/driver.h"
+#include "tests/model/vports.h"
 
 #define PENDING (-1)
+#define VIRTUAL_GUID_BIT (UINT64_C(1) << 63)
 
 struct card_port {
     struct softib_header address;
@@ -54,8 +56,8 @@ static void send_down(const struct card_port *port, enum softib_type type,
 static struct softib_state state_of(const struct model_port *port)
 {
     struct softib_state state;
-    const uint8_t *info = port->info;
-    enum lane_speed speed = model_link_mode(port).speed;
+    const uint8_t *info = model_physical_port(port)->info;
+    enum lane_speed speed = model_link_mode(model_physical_port(port)).speed;
 
     memset(&state, 0, sizeof(state)); /* the padding too, since states are compared as bytes */
     state.gid_prefix = ib_get(info, PI_GID_PREFIX);
@@ -222,7 +224,8 @@ bool cards_receive(void)
     } else if (message.header.type == SOFTIB_LOCAL_SMP) {
         ask_firmware(port, &message);
     } else if (message.header.type == SOFTIB_CAPABILITIES) {
-        model_change_capabilities(port->port, message.capabilities.set, message.capabilities.clear);
+        model_change_capabilities(model_physical_port(port->port), message.capabilities.set,
+                                  message.capabilities.clear);
         publish(port);
     } else {
         card->outcome = message.error;
@@ -249,6 +252,8 @@ static struct card *card_for(struct model_node *adapter, struct error *error)
 
         port->address = (struct softib_header){.card = card - cards, .port = i};
         port->port = &adapter->ports[i];
+        if (port->port->virtualization)
+            port->port = &port->port->virtualization->vports->port;
         port->driver = (struct model_driver){port, receive, notify};
         port->port->driver = &port->driver;
     }
@@ -271,12 +276,14 @@ static bool ask_kernel(struct model_node *adapter, enum softib_type type,
     return !card->outcome || fail_with(error, "%s", strerror(card->outcome));
 }
 
-bool cards_plug(struct model_node *adapter, bool requires_grh, struct error *error)
+bool cards_plug(struct model_node *adapter, bool is_virtual, struct error *error)
 {
     struct softib_message message = {
-        .card = {.guid = adapter->guid, .ports = adapter->port_count, .requires_grh = requires_grh},
+        .card = {.guid = adapter->guid, .ports = adapter->port_count, .requires_grh = is_virtual},
     };
 
+    if (is_virtual)
+        model_add_vport(&adapter->ports[1], 1, adapter->ports[1].guid ^ VIRTUAL_GUID_BIT);
     snprintf(message.card.name, sizeof(message.card.name), "%s", adapter->description);
     if (!ask_kernel(adapter, SOFTIB_PLUG, &message, sizeof(message.card), error))
         return false;

@@ -11,7 +11,7 @@ bool cards_receive(void);
 void cards_publish(void);
 
 /* Both serve the kernel until it has finished. An adapter that is not plugged in has no power. */
-bool cards_plug(struct model_node *adapter, bool requires_grh, struct error *error);
+bool cards_plug(struct model_node *adapter, bool is_virtual, struct error *error);
 bool cards_unplug(struct model_node *adapter, struct error *error);
 
 /* main.c: runs the model and the cards until something has happened. */

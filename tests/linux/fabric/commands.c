@@ -46,8 +46,8 @@ static json_t *look(const struct model_port *port)
 static bool act(const char *verb, struct model_port *port, struct model_port *other,
                 struct error *error)
 {
-    if (texts_equal(verb, "plug") || texts_equal(verb, "plug-grh"))
-        return cards_plug(port->node, texts_equal(verb, "plug-grh"), error);
+    if (texts_equal(verb, "plug") || texts_equal(verb, "plug-vf"))
+        return cards_plug(port->node, texts_equal(verb, "plug-vf"), error);
     if (texts_equal(verb, "unplug"))
         return cards_unplug(port->node, error);
     if (texts_equal(verb, "move"))

@@ -1,7 +1,7 @@
 /*
  * What a test can do to the fabric. A port is NAME:NUMBER, or NAME for port 1.
  *
- *     plug ADAPTER, plug-grh ADAPTER, unplug ADAPTER    as the guest's kernel sees it
+ *     plug ADAPTER, plug-vf ADAPTER, unplug ADAPTER     as the guest's kernel sees it
  *     cut PORT, mend PORT                               its cable
  *     move PORT PORT                                    the first one's cable, to that free port
  *     off NODE, on NODE                                 its power

@@ -156,10 +156,10 @@ static void nvidias_keys_warn_only_of_what_a_site_chose_or_would_miss(void **sta
     const struct config *config =
         files_load(*state, "smd.conf",
                    "hm_num_traps 60\nar_sl_mask 0\nenable_crashd FALSE\nhbf_weights auto\n"
-                   "ppcc_algo_dir /opt/ppcc_algo_dir\nhm_num_reboots 3\nvirt_enabled 2\n");
+                   "ppcc_algo_dir /opt/ppcc_algo_dir\nhm_num_reboots 3\nenable_virt_rec_ext TRUE\n");
 
     assert_int_equal(files_warnings(*state, "smd.conf:6: hm_num_reboots is not supported"), 1);
-    assert_int_equal(files_warnings(*state, "smd has no virtual ports"), 1);
+    assert_int_equal(files_warnings(*state, "use smctl vports"), 1);
     assert_int_equal(config->warnings.count, 2);
 }
 
@@ -383,7 +383,7 @@ static void files_from_real_sites_load(void **state)
     load_sample(files, "smd.conf", "opensm-mlnx-fasrc-2024.conf");
     assert_int_equal(files_warnings(files, "unknown key"), 0);
     assert_int_equal(files_warnings(files, "ar_updn is not supported"), 1);
-    assert_int_equal(files_warnings(files, "is not supported"), 34);
+    assert_int_equal(files_warnings(files, "is not supported"), 33);
     assert_int_equal(files->config->sm_priority, 8);
 
     load_sample(files, "smd.conf", "opensm-vlarb-only.conf");

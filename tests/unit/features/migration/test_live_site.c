@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "smd/features/forwarding/lfts.h"
+#include "tests/model/vports.h"
 #include "tests/support/sweep_rig.h"
 
 #define OPEN "Default=0x7fff, ipoib: ALL=full;"
@@ -276,25 +277,84 @@ static void a_port_with_an_unknown_m_key_is_named(void **state)
     assert_true(alarm_says(rig, "m-key (2)"));
 }
 
+/* As another manager left it, but for its LID. */
+static struct model_vport *add_running_vport(struct sweep_rig *rig, size_t host, uint16_t index)
+{
+    model_virtualize(rig_host(rig, host))->enabled = true;
+
+    struct model_vport *vport = model_add_vport(rig_host(rig, host), index, 0x5000 + host);
+    ib_set(vport->port.info, PI_STATE, PORT_ACTIVE);
+    return vport;
+}
+
 static void adaptive_routing_and_virtual_ports_are_reported_while_they_last(void **state)
 {
     struct sweep_rig *rig = *state;
 
     run_site(rig, NULL, false);
     model_switch(rig->model, 3)->adaptive_routing = true;
-    model_add_vport(rig_host(rig, 4), 130, PORT_ACTIVE);
-    model_add_vport(rig_host(rig, 5), 3, PORT_DOWN);
+    struct model_vport *live = add_running_vport(rig, 4, 130);
+    model_plug_vport(add_running_vport(rig, 5, 3), false);
     take_over(rig, NULL, NULL);
     assert_true(alarm_says(rig, "adaptive-routing (1)") && alarm_says(rig, "virtual-ports (1)"));
 
     rig_lead(rig, rig_host(rig, 2), false);
     assert_true(alarm_says(rig, "adaptive-routing (1)") && alarm_says(rig, "virtual-ports (1)"));
     model_switch(rig->model, 3)->adaptive_routing = false;
-    model_add_vport(rig_host(rig, 4), 130, PORT_DOWN);
+    model_plug_vport(live, false);
     sweep_request(rig->sweep, false);
     rig_settle(rig);
     assert_int_equal(rig->fabric->alarms.count, 0);
     rig_judge(rig);
+}
+
+static void running_virtual_ports_keep_their_lids_and_only_a_failed_check_is_a_hazard(void **state)
+{
+    struct sweep_rig *rig = *state;
+
+    run_site(rig, NULL, false);
+
+    /* A new host would otherwise get that LID, which is the lowest that no physical port has. */
+    struct model_vport *vport = add_running_vport(rig, 4, 1);
+    uint16_t lid = vport->own_lid = model_lid(rig_host(rig, 8));
+    model_reboot(rig_host(rig, 8)->node);
+    add_running_vport(rig, 5, 1)->port.physical->virtualization->ignores_modifier = true;
+    model_run_for(rig->model, SECOND);
+    take_over(rig, "virt_enabled 2", OPEN);
+    rig_judge(rig);
+    assert_true(alarm_says(rig, "virtual-ports (1)") && alarm_says(rig, "fail smd's check"));
+    assert_ptr_equal(model_trace(rig->port, lid), rig_host(rig, 4));
+    assert_int_equal(vport->port.sets, 0);
+    assert_int_equal(vport->port.reregistrations, 1);
+}
+
+static void a_running_virtual_port_keeps_pkeys_that_it_would_lose(void **state)
+{
+    struct sweep_rig *rig = *state;
+
+    run_site(rig, NULL, false);
+
+    struct model_vport *vport = add_running_vport(rig, 4, 1);
+    vport->own_lid = 99;
+    vport->port.pkeys = xmemdup((uint16_t[128]){0xffff, 0x8021}, 128 * sizeof(uint16_t));
+    take_over(rig, "virt_enabled 2", OPEN);
+    rig_lead(rig, rig_host(rig, 2), false);
+    assert_true(alarm_says(rig, "pkey-loss (1)") && alarm_says(rig, "which loses partition 0x0021"));
+    assert_int_equal(vport->port.sets, 0);
+    accept(rig, HAZARD_PKEY_LOSS);
+    assert_int_equal(model_pkey(&vport->port, 1), 0);
+}
+
+static void running_virtual_ports_are_not_disabled_until_that_is_accepted(void **state)
+{
+    struct sweep_rig *rig = *state;
+
+    run_site(rig, NULL, false);
+    add_running_vport(rig, 4, 1);
+    take_over(rig, "virt_enabled 1", NULL);
+    assert_true(alarm_says(rig, "virtual-ports (1)") && rig_host(rig, 4)->virtualization->enabled);
+    accept(rig, HAZARD_VIRTUAL_PORTS);
+    assert_false(rig_host(rig, 4)->virtualization->enabled);
 }
 
 static enum model_fate ignore_vendor_attributes(struct sweep_rig *rig UNUSED,
@@ -308,7 +368,7 @@ static void a_device_that_ignores_a_vendors_attribute_is_no_hazard(void **state)
     struct sweep_rig *rig = *state;
 
     run_site(rig, NULL, false);
-    model_add_vport(rig_host(rig, 4), 1, PORT_ACTIVE);
+    add_running_vport(rig, 4, 1);
     rig->fate = ignore_vendor_attributes;
     take_over(rig, NULL, NULL);
     assert_int_equal(rig->fabric->alarms.count, 0);
@@ -430,6 +490,9 @@ int main(void)
         RIG_TEST(protections_that_the_policy_lacks_stay),
         RIG_TEST(a_port_with_an_unknown_m_key_is_named),
         RIG_TEST(adaptive_routing_and_virtual_ports_are_reported_while_they_last),
+        RIG_TEST(running_virtual_ports_keep_their_lids_and_only_a_failed_check_is_a_hazard),
+        RIG_TEST(a_running_virtual_port_keeps_pkeys_that_it_would_lose),
+        RIG_TEST(running_virtual_ports_are_not_disabled_until_that_is_accepted),
         RIG_TEST(a_device_that_ignores_a_vendors_attribute_is_no_hazard),
         RIG_TEST(hosts_move_before_qos_tables_are_looked_at),
         RIG_TEST(uneven_routes_stay_through_a_takeover_a_failover_and_a_reboot),
