@@ -7,23 +7,7 @@
 #include "cli/client.h"
 #include "cli/commands.h"
 #include "smd/config/reader.h"
-
-#define PARAMETERS_MAX 12
-#define NAME_SIZE 32
-
-struct parameter {
-    char name[NAME_SIZE];  /* in lower case, without dashes */
-    char shown[NAME_SIZE]; /* as in the usage */
-    bool option;
-    bool takes_value;
-    bool required;
-    bool repeats; /* it takes all further operands, as an array */
-};
-
-struct grammar {
-    struct parameter list[PARAMETERS_MAX];
-    size_t count;
-};
+#include "smd/control/usage.h"
 
 struct invocation {
     char **words; /* that are not taken yet */
@@ -47,31 +31,6 @@ static const struct command *command_offered(size_t index)
         if (command->topic != TOPIC_NONE && index-- == 0)
             return command;
     return index < COUNT_OF(own) ? own[index] : NULL;
-}
-
-/* A term is "NAME", "NAME...", "[NAME]", "[--name]" or "[--name VALUE]". */
-static struct grammar read_grammar(const char *usage)
-{
-    struct grammar grammar = {0};
-
-    while (usage && *usage) {
-        assert(grammar.count < PARAMETERS_MAX);
-
-        struct parameter *parameter = &grammar.list[grammar.count++];
-        parameter->required = *usage != '[';
-        parameter->option = strncmp(usage, "[--", 3) == 0;
-        usage += strspn(usage, "[-");
-
-        size_t length = strcspn(usage, " ].");
-        for (size_t i = 0; i < MIN(length, NAME_SIZE - 1); i++)
-            parameter->name[i] = (char)tolower((unsigned char)usage[i]);
-        snprintf(parameter->shown, NAME_SIZE, "%.*s", (int)length, usage);
-        parameter->takes_value = parameter->option && usage[length] == ' ';
-        parameter->repeats = usage[length] == '.';
-        usage += parameter->required ? length : strcspn(usage, "]");
-        usage += strspn(usage, "]. ");
-    }
-    return grammar;
 }
 
 static bool take_common(struct cli *cli, struct invocation *line)
