@@ -23,9 +23,10 @@ smd_proto_library()
 smd_library(base FOLDERS base USES PkgConfig::XXHASH)
 smd_library(store FOLDERS store USES base PkgConfig::LMDB)
 smd_library(logic FOLDERS replica ${logic_folders}
-            USES base proto PkgConfig::IBMAD PkgConfig::JANSSON Threads::Threads)
+            USES base proto PkgConfig::IBMAD PkgConfig::JANSSON PkgConfig::SODIUM Threads::Threads)
 smd_library(io FOLDERS smd/io
-            USES logic store PkgConfig::IBUMAD PkgConfig::ZMQ PkgConfig::SYSTEMD PkgConfig::MICROHTTPD)
+            USES logic store PkgConfig::IBUMAD PkgConfig::ZMQ PkgConfig::SYSTEMD PkgConfig::MICROHTTPD
+                 PkgConfig::GNUTLS)
 
 # base reads the clocks, and logs to stderr until the daemon gives it a sink. Of those, the logic
 # may use only the log, and the slices by which it pauses its work.

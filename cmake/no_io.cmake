@@ -18,6 +18,7 @@ set(allowed
     "pthread_(create|join|once)" sysconf
     # Libraries, as far as they only encode and hash.
     "XXH.*" "protobuf_c_.*" mad_encode "json_.*"
+    crypto_hash_sha256 "sodium_(memcmp|bin2hex|hex2bin|base642bin)"
     # Reserved names are the compiler's and the linker's.
     "[_.].*"
     ${ALSO})

@@ -31,7 +31,7 @@ install(FILES sysusers.conf DESTINATION lib/sysusers.d RENAME smd.conf)
 foreach(program smd smctl)
   install(FILES completion.bash DESTINATION ${data}/bash-completion/completions RENAME ${program})
 endforeach()
-install(FILES smd.conf logrotate.conf monitoring/alerts.yml monitoring/dashboard.json
+install(FILES smd.conf logrotate.conf openapi.yml monitoring/alerts.yml monitoring/dashboard.json
         DESTINATION ${data}/smd)
 install(DIRECTORY ${docs}/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})

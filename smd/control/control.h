@@ -25,6 +25,8 @@ struct control_env {
     /* The user at the other end, or NO_USER. Optional. */
     uint32_t (*user_of)(void *context, uint64_t client);
     int64_t (*wall_clock_ms)(void); /* since 1970; only shown. Optional */
+    /* Fills up to 256 bytes with what nobody can guess. */
+    bool (*draw_secret)(void *secret, size_t size, struct error *error);
 
     const struct config_request *request; /* which files, with which flags */
     const char *directory;                /* where relative paths start */

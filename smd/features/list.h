@@ -24,6 +24,7 @@
     X(CLUSTER, cluster) \
     X(HISTORY, history) \
     X(TENANTS, tenants) \
+    X(API, api) \
     X(INSPECT, inspect) \
     X(DRILL, drill)
 /* clang-format on */

@@ -213,6 +213,12 @@ static int64_t wall_clock_ms(void)
     return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
 }
 
+static bool draw_secret(void *secret, size_t size, struct error *error)
+{
+    return getentropy(secret, size) == 0 ||
+           fail_with(error, "cannot get random numbers: %s", strerror(errno));
+}
+
 static enum log_level change_log_level(void *context UNUSED, const enum log_level *level)
 {
     if (level)
@@ -310,6 +316,7 @@ static bool start_control(struct daemon *daemon, uint64_t seed, struct error *er
         .reply = reply_to_client,
         .user_of = user_of,
         .wall_clock_ms = wall_clock_ms,
+        .draw_secret = draw_secret,
         .request = &daemon->flags->request,
         .directory = daemon->directory ? daemon->directory : "/",
         .owner = geteuid(),
@@ -324,6 +331,7 @@ static bool start_control(struct daemon *daemon, uint64_t seed, struct error *er
     daemon->control = control_new(&env);
     log_output_tap(record_line, daemon);
     daemon->control_socket = control_socket_open(daemon->control);
+    daemon->api = api_listener_new(daemon->wake);
 
     /* Any other failure is left to the duty that keeps the socket there. */
     enum listening outcome =
@@ -360,9 +368,7 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
 
     *daemon =
         (struct daemon){.flags = flags, .config = config, .listener.fd = -1, .fault_at = NEVER};
-    if (getentropy(seeds, sizeof(seeds)) < 0)
-        return fail_with(error, "cannot get random numbers: %s", strerror(errno));
-    if (!catch_signals(daemon, error) ||
+    if (!draw_secret(seeds, sizeof(seeds), error) || !catch_signals(daemon, error) ||
         !(daemon->store = store_attach(config->state_dir, records_newest_format(), &lost, error)) ||
         !log_output_open(config, error))
         return false;
@@ -410,6 +416,7 @@ void daemon_close(struct daemon *daemon)
     if (daemon->control_socket)
         control_socket_flush(daemon->control_socket);
     control_free(daemon->control);
+    api_listener_stop(daemon->api);
     manager_free(daemon->manager);
     store_close(daemon->store);
     log_output_close();

@@ -39,6 +39,7 @@ struct duty {
     struct address address;
     struct cluster_key key;
     struct control_listener listener;
+    struct api_setup api;
     struct sm_port *port;
 };
 
@@ -136,7 +137,7 @@ static bool find_metrics_address(struct duty *duty)
 
 static bool start_metrics(struct duty *duty)
 {
-    duty->daemon->http = http_server_open(&duty->address, http_pages_serve, duty->daemon);
+    duty->daemon->http = http_pages_open(&duty->address, duty->daemon);
 
     int cause = errno;
     return duty->daemon->http || fail_with(&duty->error, "cannot serve metrics at %s: %s",
@@ -144,6 +145,21 @@ static bool start_metrics(struct duty *duty)
 }
 
 /* The socket's file may be deleted at any time. */
+static bool api_is_stale(const struct daemon *daemon)
+{
+    return api_listener_is_stale(daemon->api, daemon_config(daemon));
+}
+
+static bool prepare_api(struct duty *duty)
+{
+    return api_listener_prepare(duty->daemon->api, duty->config, &duty->api, &duty->error);
+}
+
+static bool take_up_api(struct duty *duty)
+{
+    return api_listener_take_up(duty->daemon->api, duty->config, &duty->api, &duty->error);
+}
+
 static bool renew_listener(struct duty *duty)
 {
     const char *path = duty->daemon->config->control_socket;
@@ -217,6 +233,7 @@ static const struct duty_type types[] = {
     {"this node is cut off from the others' network", lacks_transport, find_key_and_address,
      start_transport},
     {"metrics are not served", lacks_metrics, find_metrics_address, start_metrics},
+    {"the API is not served as configured", api_is_stale, prepare_api, take_up_api},
     {"smctl cannot reach this node", NULL, renew_listener, adopt_listener},
     {"there is no pid file", lacks_pid_file, write_pid_file, note_pid_file},
     {NULL, lacks_port, reopen_port, adopt_port},

@@ -1,9 +1,6 @@
 #include "smd/io/http_pages.h"
 
-#include <microhttpd.h>
-
 #include "smd/control/metrics.h"
-#include "smd/io/process.h"
 
 /* A page serves for this many times what it took to make, so that no scraper can hog the owner. */
 #define PAGE_LIFE_FACTOR 20
@@ -34,15 +31,29 @@ static void renew_metrics(struct daemon *daemon, usec_t now)
     daemon->metrics_expire = now + PAGE_LIFE_FACTOR * (clock_now() - now);
 }
 
-struct http_response http_pages_serve(void *context, const char *method, const char *path)
+static void serve(void *context, struct http_client *client, const struct http_request *request)
 {
+    bool found = strcmp(request->path, "/metrics") == 0 && strcmp(request->method, "GET") == 0;
     struct daemon *daemon = context;
     usec_t now = clock_now();
 
-    if (strcmp(path, "/metrics") != 0 || strcmp(method, MHD_HTTP_METHOD_GET) != 0)
-        return (struct http_response){MHD_HTTP_NOT_FOUND, PROMETHEUS_TEXT,
-                                      text_as_bytes("smd serves only GET /metrics\n")};
-    if (now >= daemon->metrics_expire)
+    if (found && now >= daemon->metrics_expire)
         renew_metrics(daemon, now);
-    return (struct http_response){MHD_HTTP_OK, PROMETHEUS_TEXT, daemon->metrics_page};
+
+    struct bytes page =
+        found ? daemon->metrics_page : text_as_bytes("smd serves only GET /metrics\n");
+    http_respond(client,
+                 (struct http_response){.status = found ? HTTP_OK : HTTP_NOT_FOUND,
+                                        .content_type = PROMETHEUS_TEXT,
+                                        .body = {xmemdup(page.data, page.size), page.size}});
+}
+
+struct http_server *http_pages_open(const struct address *address, struct daemon *daemon)
+{
+    static const struct http_limits limits = {.connections = 32,
+                                              .connections_per_address = 32,
+                                              .patience = 10 * SECOND,
+                                              .buffered = 256 * MEBIBYTE};
+
+    return http_server_open(address, &limits, NULL, serve, daemon);
 }

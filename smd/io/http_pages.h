@@ -1,7 +1,7 @@
-/* What the node serves over HTTP. */
+/* The metrics, over HTTP. They are served on the owner's thread. */
 #pragma once
 
-#include "smd/io/http_server.h"
+#include "smd/io/process.h"
 
-/* The context is the daemon. */
-http_handler http_pages_serve;
+/* As http_server_open. */
+struct http_server *http_pages_open(const struct address *address, struct daemon *daemon);

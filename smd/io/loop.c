@@ -234,6 +234,7 @@ static usec_t take_turn(struct daemon *daemon, const struct pollfd *polled)
     if (daemon->flags->once && daemon->state == DAEMON_RUNNING)
         next = sooner(next, stop_when_up(daemon, clock_now()));
     next = sooner(next, control_step(daemon->control, clock_now()));
+    next = sooner(next, api_listener_step(daemon->api, daemon->control, clock_now()));
     ACTIVITY("the manager's step");
     next = sooner(next, manager_step(daemon->manager, clock_now()));
     turn_meter_end_turn(&daemon->turns);

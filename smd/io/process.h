@@ -2,6 +2,7 @@
 #pragma once
 
 #include "smd/config/flags.h"
+#include "smd/io/api_listener.h"
 #include "smd/io/control_socket.h"
 #include "smd/io/http_server.h"
 #include "smd/io/log/output.h"
@@ -21,7 +22,7 @@ enum {
     WORKER_NAMES, /* of peers */
     WORKER_SYSTEMD,
     WORKER_FIRST_DUTY,
-    WORKER_COUNT = WORKER_FIRST_DUTY + 5,
+    WORKER_COUNT = WORKER_FIRST_DUTY + 6,
 };
 
 struct daemon {
@@ -48,6 +49,7 @@ struct daemon {
     struct http_server *http; /* NULL if it is off, or until it can listen */
     struct bytes metrics_page;
     usec_t metrics_expire;
+    struct api_listener *api;
     struct control_listener listener;
     struct duty *duties;
     bool has_pid_file;

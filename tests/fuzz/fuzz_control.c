@@ -39,6 +39,17 @@ static void drop_fault(void *context UNUSED, enum fault fault UNUSED, usec_t whe
 {
 }
 
+static bool draw_zeros(void *secret, size_t size, struct error *error UNUSED)
+{
+    memset(secret, 0, size);
+    return true;
+}
+
+static uint32_t always_root(void *context UNUSED, uint64_t client UNUSED)
+{
+    return 0;
+}
+
 /* The caller frees the data. */
 static struct bytes wrap(const uint8_t *data, size_t size)
 {
@@ -68,6 +79,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .state_dir = "state",
         .log_level = keep_log_level,
         .inject = drop_fault,
+        .draw_secret = draw_zeros,
+        .user_of = always_root,
         .context = &read_for,
         .reply = drop_reply,
         .read_files = note_read,

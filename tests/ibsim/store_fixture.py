@@ -62,12 +62,15 @@ def fill(sim: Simulator) -> Path:
     wait_until(lambda: bool(master.json("lids", "present=false")["lids"]), "the host to leave")
     wait_until(lambda: bool(master.json("vports")["vports"]), "the virtual ports")
     make_tenants(master)
+    master.smctl("token", "create", "viewer", "--read-only")
     standby.kill()
 
     # Removals are kept while a node is away.
     master.smctl("partition", "remove", "blue", "0x0200000000000002")
     master.smctl("partition", "create", "red", "0x11")
     master.smctl("partition", "delete", "red")
+    master.smctl("token", "create", "former")
+    master.smctl("token", "revoke", "former")
     register(Host(sim))
     master.kill()
 

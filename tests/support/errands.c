@@ -7,6 +7,7 @@
 #include "base/message.h"
 #include "proto/control.pb-c.h"
 #include "smd/control/control.h"
+#include "smd/control/json.h"
 
 static const struct testbed *clock_bed;
 
@@ -29,15 +30,13 @@ static void end(struct errand *errand, const char *failure)
         errand->ended(errand);
 }
 
-static void join_part(json_t *result, const char *text)
+static bool draw_secret(void *secret, size_t size, struct error *error UNUSED)
 {
-    json_t *part = json_loads(text, 0, NULL), *value;
-    const char *key;
+    uint64_t seed = (uint64_t)testbed_now(clock_bed);
 
-    json_object_foreach (part, key, value)
-        if (json_array_extend(json_object_get(result, key), value) != 0)
-            json_object_set(result, key, value);
-    json_decref(part);
+    for (size_t i = 0; i < size; i++)
+        ((uint8_t *)secret)[i] = (uint8_t)random_next(&seed);
+    return true;
 }
 
 static void on_reply(void *machine, uint64_t client, struct bytes message, bool last)
@@ -48,7 +47,7 @@ static void on_reply(void *machine, uint64_t client, struct bytes message, bool 
     while ((uintptr_t)errand != client)
         errand = errand->next;
     if (reply->kind == CONTROL__REPLY__KIND__PART || reply->kind == CONTROL__REPLY__KIND__DONE)
-        join_part(errand->result, reply->text);
+        result_add_part(errand->result, reply->text);
     if (last)
         end(errand, reply->kind == CONTROL__REPLY__KIND__FAILED ? reply->text : NULL);
     control__reply__free_unpacked(reply, NULL);
@@ -66,6 +65,8 @@ static void open_controls(struct testbed *bed)
                 .reply = on_reply,
                 .user_of = user_of,
                 .wall_clock_ms = wall_clock_ms,
+                .draw_secret = draw_secret,
+                .owner = ERRAND_UID,
             });
 }
 

@@ -235,4 +235,5 @@ const struct command safe_to_stop_command = {
     .show = show_safety,
     .prepare = name_this_node,
     .run = run_safe_to_stop,
+    .changes_nothing = true,
 };

@@ -268,4 +268,5 @@ const struct command status_command = {
     .show = status_show,
     .prepare = call_send_to_named_node,
     .run = run,
+    .changes_nothing = true,
 };

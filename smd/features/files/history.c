@@ -91,6 +91,7 @@ const struct command config_history_command = {
     .show = show_history,
     .run = run_history,
     .reads_replica = true,
+    .changes_nothing = true,
 };
 
 static void find_earlier(struct call *call, struct rollback *rollback)

@@ -70,4 +70,5 @@ const struct command config_show_command = {
     .run = run_show,
     .state_size = sizeof(struct listing),
     .release = release_listing,
+    .changes_nothing = true,
 };

@@ -280,6 +280,7 @@ static const struct command events_command = {
     .show = show,
     .run = run,
     .reads_replica = true,
+    .changes_nothing = true,
 };
 
 static const struct control_feature control = {

@@ -211,4 +211,5 @@ const struct command explain_command = {
     .prepare = prefer_master,
     .run = run,
     .reads_replica = true,
+    .changes_nothing = true,
 };

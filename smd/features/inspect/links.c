@@ -96,4 +96,5 @@ const struct command links_command = {
     .timeout = WALK_TIMEOUT,
     .state_size = sizeof(struct link_tally),
     .reads_replica = true,
+    .changes_nothing = true,
 };

@@ -35,6 +35,7 @@ const struct command nodes_command = {
     .summary = "list the switches, adapters and routers",
     .help = FILTER_HELP "  smctl nodes type=switch\n",
     .list = &(const struct list){"nodes", node_columns, next_node, "name"},
+    .changes_nothing = true,
 };
 
 static const char *physical_state_name(const struct port *port)
@@ -127,4 +128,5 @@ const struct command ports_command = {
                         "  smctl ports pkey=0x10\n",
     .show = show_ports,
     .list = &port_list,
+    .changes_nothing = true,
 };

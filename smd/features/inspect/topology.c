@@ -223,4 +223,5 @@ const struct command topology_command = {
     .show = show,
     .run = run,
     .timeout = WALK_TIMEOUT,
+    .changes_nothing = true,
 };

@@ -32,7 +32,8 @@ static void holder_columns(struct row *row, const void *item)
     COLUMN(row, "lmc", "LMC", json_integer(lids_of(row->fabric, holder->guid).lmc));
     COLUMN(row, "guid", "GUID", json_hex(holder->guid));
     COLUMN(row, "present", "PRESENT",
-           json_boolean(topology_port(row->fabric->topology, holder->guid) || lids_are_further(row->fabric, holder->guid)));
+           json_boolean(topology_port(row->fabric->topology, holder->guid) ||
+                        lids_are_further(row->fabric, holder->guid)));
     COLUMN(row, "name", "NODE", json_text(seen ? seen_port_name(row->fabric, seen).text : NULL));
     COLUMN(row, "port", "PORT", seen ? json_integer(seen->number) : json_null());
 }
@@ -46,12 +47,14 @@ static const struct command lids_command = {
     .summary = "list the LIDs given out, to absent ports too",
     .help = FILTER_HELP "  smctl lids present=false\n",
     .list = &list,
+    .changes_nothing = true,
 };
 
 static bool may_forget(const struct call *call, uint64_t guid)
 {
     return !topology_port(call->fabric->topology, guid) && !cluster_has_port(call->fabric, guid) &&
-           !topology_port(sweep_view(call->sm->sweep), guid) && !lids_are_further(call->fabric, guid);
+           !topology_port(sweep_view(call->sm->sweep), guid) &&
+           !lids_are_further(call->fabric, guid);
 }
 
 /* Returns how many. */

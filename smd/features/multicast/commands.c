@@ -84,6 +84,7 @@ static const struct command groups_command = {
     .show = show,
     .list = &group_list,
     .run = run,
+    .changes_nothing = true,
 };
 
 static size_t mlid_capacity(const struct topology *topology)

@@ -109,6 +109,7 @@ static const struct command partitions_command = {
     .run = run,
     .state_size = sizeof(struct listing),
     .release = release_listing,
+    .changes_nothing = true,
 };
 
 static void write_metrics(struct metrics *page)

@@ -122,6 +122,7 @@ static const struct command path_command = {
     .show = show,
     .run = run,
     .reads_replica = true,
+    .changes_nothing = true,
 };
 
 const struct control_feature paths_control = {.commands = LIST_OF(command, &path_command)};

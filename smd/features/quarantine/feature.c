@@ -106,6 +106,7 @@ static const struct command quarantine_list_command = {
     .help = "smd quarantines a link that flaps, and lifts that itself once the link is calm.\n\n"
             "  smctl quarantine list set_by=operator\n",
     .list = &(const struct list){"quarantines", quarantine_columns, next_quarantine, NULL},
+    .changes_nothing = true,
 };
 
 /* With "ask", a link that hosts depend on is left as it is, and the result says so. */

@@ -43,6 +43,7 @@ static const struct command services_command = {
     .summary = "list the services that hosts have registered",
     .help = FILTER_HELP "  smctl services pkey=0xffff\n",
     .list = &(const struct list){"services", service_columns, next_service, NULL},
+    .changes_nothing = true,
 };
 
 static void write_metrics(struct metrics *page)

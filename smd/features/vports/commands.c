@@ -90,6 +90,7 @@ static const struct command vports_command = {
     .summary = "list the virtual ports of SR-IOV functions",
     .help = FILTER_HELP "  smctl vports host7\n  smctl vports status=duplicate\n",
     .list = &(const struct list){"vports", vport_columns, next_vport, NULL},
+    .changes_nothing = true,
 };
 
 const struct vport *vport_named(const struct fabric *fabric, const char *text)
