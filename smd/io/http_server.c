@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 #include <utlist.h>
 
-#define HEADER_ROOM ((size_t)128 << 10) /* the library reads a request's head into half of it */
+#define HEADER_ROOM ((size_t)128 << 10) /* a path may list thousands of GUIDs */
 #define PARAMETERS_MAX 16
 /* The library also counts connections that were dismissed, until it has seen them end. */
 #define DISMISSED_MAX 32

@@ -316,6 +316,16 @@ def test_stalled_connections_give_way_and_first_those_of_a_crowded_address(stand
         ufm.get(VERSION)
 
 
+@pytest.mark.long
+def test_a_stalled_handshake_and_a_stalled_body_are_dropped(standby, ufm):
+    with socket.create_connection(api.endpoint(standby), 30) as silent, \
+            contextlib.closing(ufm.connect()) as slow:
+        slow.request("POST", f"/ufmRest{PKEYS}", b"{", ufm.headers | {"Content-Length": "100"})
+        ufm.get(VERSION)
+        assert not has_ended(silent) and not has_ended(slow.sock)
+        wait_until(lambda: has_ended(silent) and has_ended(slow.sock), "both to be dropped", 60)
+
+
 def test_a_connection_serves_many_requests(ufm):
     with contextlib.closing(ufm.connect()) as connection:
         connection.auto_open = False
