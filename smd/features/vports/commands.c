@@ -103,7 +103,7 @@ const struct vport *vport_named(const struct fabric *fabric, const char *text)
         number = further_guid_at(fabric, (uint16_t)number);
 
     const struct vport *served = vports_find(fabric, number);
-    return served ? served : vports_find_duplicate(fabric, number);
+    return served ? served : vports_find_refused(fabric, number);
 }
 
 char *vport_explain(const struct fabric *fabric, const struct vport *vport)

@@ -36,7 +36,7 @@ static void withdraw(struct sm *sm, const struct vport *vport)
 static void see_off(struct sweep *sweep, const struct vport *was, const struct vport *now)
 {
     bool stays = now && !now->refusal;
-    const struct vport *heir = stays ? NULL : vports_find_duplicate(sweep->fabric, was->guid);
+    const struct vport *heir = stays ? NULL : vports_find_refused(sweep->fabric, was->guid);
 
     /* One that is in Init again has been reset, and has forgotten what it held. */
     if (!stays || now->state < was->state)

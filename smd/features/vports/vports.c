@@ -6,7 +6,7 @@
 
 struct vports {
     struct sorted lists;
-    struct guid_table served, duplicates; /* these point into the lists */
+    struct guid_table served, refused; /* these point into the lists */
     size_t count;
     uint64_t version;
 };
@@ -109,18 +109,15 @@ static struct vport decode(uint64_t port_guid, const State__VirtualPort *record)
     return vport;
 }
 
-/* NULL for one that is not looked up by its GUID. */
 static struct guid_table *index_for(struct vports *vports, const struct vport *vport)
 {
-    if (vport->refusal == VPORT_DUPLICATE)
-        return &vports->duplicates;
-    return vport->refusal ? NULL : &vports->served;
+    return vport->refusal ? &vports->refused : &vports->served;
 }
 
 static void drop(struct vports *vports, struct vport_list *list)
 {
     FOR_EACH_VPORT (vport, list)
-        if (index_for(vports, vport))
+        if (vport->guid)
             guid_table_remove(index_for(vports, vport), vport->guid, vport);
     vports->count -= list->count;
     vport_list_clear(list);
@@ -138,7 +135,7 @@ static void add(struct vports *vports, const uint8_t *key, const State__VirtualP
     FOR_EACH_VPORT (vport, list) {
         *vport = decode(ib_get(key, KEY_GUID), record->ports[vport - list->items]);
         list->top_lid = MAX(list->top_lid, vport->lid);
-        if (index_for(vports, vport))
+        if (vport->guid)
             guid_table_add(index_for(vports, vport), vport->guid, vport);
     }
     vports->count += list->count;
@@ -169,7 +166,7 @@ static void close_vports(struct fabric *fabric)
         vport_list_clear(vports->lists.items[i]);
     sorted_free_all(&vports->lists);
     guid_table_clear(&vports->served);
-    guid_table_clear(&vports->duplicates);
+    guid_table_clear(&vports->refused);
 }
 
 /* As with the topology, nothing is merged: a master in doubt reads every port again. */
@@ -208,9 +205,9 @@ const struct vport *vports_find(const struct fabric *fabric, uint64_t guid)
     return guid_table_find(&vports_in(fabric)->served, guid);
 }
 
-const struct vport *vports_find_duplicate(const struct fabric *fabric, uint64_t guid)
+const struct vport *vports_find_refused(const struct fabric *fabric, uint64_t guid)
 {
-    return guid_table_find(&vports_in(fabric)->duplicates, guid);
+    return guid_table_find(&vports_in(fabric)->refused, guid);
 }
 
 size_t vports_count(const struct fabric *fabric)

@@ -37,7 +37,7 @@ struct vport {
 /* Those of one physical port that are not Down, in order of index. It owns their P_Keys. */
 struct vport_list {
     uint8_t key[KEY_GUID_SIZE];
-    bool left_alone; /* the port has failed the check since these were read */
+    bool left_alone;  /* the port has failed the check since these were read */
     uint16_t top_lid; /* the highest of their LIDs; only in a record */
     size_t count, capacity;
     struct vport *items;
@@ -69,9 +69,9 @@ static inline bool vport_is_in_service(const struct vport *vport)
 const struct sorted *vports_all(const struct fabric *fabric);
 /* Empty if the port has none. */
 const struct vport_list *vports_of(const struct fabric *fabric, uint64_t port_guid);
-/* The one that is served under this GUID; and one of those that were refused it. Or NULL. */
+/* The one that is served under this GUID; and one that has it and is not served. Or NULL. */
 const struct vport *vports_find(const struct fabric *fabric, uint64_t guid);
-const struct vport *vports_find_duplicate(const struct fabric *fabric, uint64_t guid);
+const struct vport *vports_find_refused(const struct fabric *fabric, uint64_t guid);
 size_t vports_count(const struct fabric *fabric);
 /* Differs after any change on this node. */
 uint64_t vports_version(const struct fabric *fabric);

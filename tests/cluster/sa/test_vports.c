@@ -202,7 +202,7 @@ static void an_alias_keeps_its_guid_until_it_is_given_up(void **state UNUSED)
 
     struct model_vport *late = model_add_vport(host(1)->port, 9, GUEST(9));
     sa_cluster_calm();
-    assert_non_null(vports_find_duplicate(sa_cluster_fabric(), GUEST(9)));
+    assert_non_null(vports_find_refused(sa_cluster_fabric(), GUEST(9)));
     assert_int_equal(late->port.sets, 0);
     alias.method = METHOD_DELETE;
     assert_int_equal(ask(host(4), &alias), SA_OK);

@@ -211,6 +211,55 @@ static void a_takeover_writes_nothing_to_a_guest_and_tells_it_as_it_tells_hosts(
     assert_int_equal(bed->model->counters.sets[ATTR_SWITCH_INFO], 0);
 }
 
+static void a_reregistration_that_is_lost_is_sent_again_even_by_a_successor(void **state UNUSED)
+{
+    struct model_vport *vport = model_add_vport(host(0), 1, GUEST(1));
+
+    testbed_add_host(bed, &vport->port);
+    start(ON, NULL);
+    for (unsigned failovers = 1; failovers <= 2; failovers++) {
+        model_fail_sets(host(0)->node, ATTR_VIRTUALIZATION_INFO, MODEL_DROPS_SETS);
+        vport->port.reregistrations = 0;
+        for (unsigned i = 0; i < failovers; i++) {
+            struct machine *former = testbed_master(bed);
+
+            machine_kill(former);
+            testbed_run(bed, 2 * SECOND);
+            machine_start(former);
+            testbed_run(bed, 5 * SECOND);
+        }
+        assert_int_equal(vport->port.reregistrations, 0);
+        model_fail_sets(host(0)->node, 0, MODEL_TAKES_SETS);
+        calm();
+        assert_within(bed, 20 * SECOND, vport->port.reregistrations == 1);
+    }
+}
+
+static void guests_on_a_managers_port_are_served_whoever_leads(void **state UNUSED)
+{
+    for (unsigned i = 0; i < 2; i++) {
+        struct model_vport *vport = model_add_vport(bed->machines[0].port, 1 + i, GUEST(i));
+
+        vport->needs_lid = i;
+        testbed_add_host(bed, &vport->port);
+    }
+    start(ON "master_sm_lid 100", NULL);
+    for (int i = 0; i < 2; i++) {
+        assert_true(machine_hand_over(testbed_master(bed), NULL));
+        calm();
+    }
+    assert_int_equal(master_fabric()->alarms.count, 0);
+}
+
+static void a_table_that_another_has_changed_is_mended_in_time(void **state UNUSED)
+{
+    struct model_vport *vport = model_add_vport(host(0), 1, GUEST(1));
+
+    start(ON "sweep_interval 1", RED);
+    vport->port.pkeys[100] = 0x8077;
+    assert_within(bed, 2 * 256 * SECOND, !holds_pkey(&vport->port, 0x8077));
+}
+
 static void with_a_moving_lid_a_guest_is_told_nothing(void **state UNUSED)
 {
     struct model_vport *vport = model_add_vport(host(0), 1, GUEST(1));
@@ -282,6 +331,9 @@ int main(void)
         GUESTS_TEST(a_change_just_before_the_flag_is_cleared_is_not_missed),
         GUESTS_TEST(guests_return_with_their_host),
         GUESTS_TEST(a_takeover_writes_nothing_to_a_guest_and_tells_it_as_it_tells_hosts),
+        GUESTS_TEST(a_reregistration_that_is_lost_is_sent_again_even_by_a_successor),
+        GUESTS_TEST(guests_on_a_managers_port_are_served_whoever_leads),
+        GUESTS_TEST(a_table_that_another_has_changed_is_mended_in_time),
         GUESTS_TEST(with_a_moving_lid_a_guest_is_told_nothing),
         GUESTS_TEST(a_successor_finishes_a_guest_that_was_half_set_up),
         GUESTS_TEST(zero_leaves_ports_as_they_are_and_one_disables_them),
