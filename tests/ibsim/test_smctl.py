@@ -97,6 +97,7 @@ def test_colour_and_progress_are_only_for_a_terminal(standby):
 @pytest.mark.parametrize("words", [
     "status", "events", "handover --dry-run", "drill freeze --dry-run", "safe-to-stop", "undrain",
     "path host1 host2", "explain host1", "links", "nodes", "ports", "lids", "groups", "services",
+    "vports",
     "partitions", "quarantine list", "log-level", "backup any.smd", "--version",
 ])
 def test_on_any_node_as_text_and_as_json(shared_cluster, words):

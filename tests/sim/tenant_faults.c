@@ -67,8 +67,15 @@ static struct order *take_order(unsigned concerns, unsigned members)
     return spare;
 }
 
+/* Places in the list below. */
+enum {
+    KIND_ADD = 0,
+    KIND_REMOVE = 3,
+    KINDS = 6
+};
+
 /* With no file, a master that lacks the records would keep the P_Keys that it found for good. */
-static void change_tenant(struct testbed *bed, uint64_t *dice)
+static void order_change(struct testbed *bed, uint64_t *dice, unsigned kind, unsigned index)
 {
     static const struct {
         const char *arguments;
@@ -81,7 +88,7 @@ static void change_tenant(struct testbed *bed, uint64_t *dice)
         {"'create': true, 'replace': true, 'add'", true, true},
         {"'delete': true, 'remove'", false, true},
     };
-    unsigned kind = roll(dice, COUNT_OF(kinds)), index = roll(dice, GUIDS);
+    static_assert(COUNT_OF(kinds) == KINDS, "each can be drawn");
     struct machine *master = any_machine(bed, dice);
 
     testbed_run(bed, 5 * MSEC); /* so that the clock tells changes apart */
@@ -100,6 +107,36 @@ static void change_tenant(struct testbed *bed, uint64_t *dice)
                  guid_at(bed, index));
 }
 
+static void change_tenant(struct testbed *bed, uint64_t *dice)
+{
+    unsigned kind = roll(dice, KINDS);
+
+    order_change(bed, dice, kind, roll(dice, GUIDS));
+}
+
+/* A master adds a member alone and dies. The others remove it, and must remember that they did. */
+static void remove_what_another_added(struct testbed *bed, uint64_t *dice)
+{
+    struct machine *adder = testbed_master(bed);
+
+    if (!adder)
+        return;
+    order_change(bed, dice, KIND_ADD, 0);
+    testbed_run(bed, SECOND);
+    for (size_t i = 0; i < bed->machine_count; i++)
+        if (i != adder->index)
+            machine_kill(&bed->machines[i]);
+    order_change(bed, dice, KIND_ADD, 1);
+    testbed_run(bed, 2 * SECOND);
+    machine_kill(adder);
+    for (size_t i = 0; i < bed->machine_count; i++)
+        if (i != adder->index)
+            machine_start(&bed->machines[i]);
+    testbed_run(bed, 3 * SECOND);
+    order_change(bed, dice, KIND_REMOVE, 1);
+    testbed_run(bed, 3 * SECOND);
+}
+
 /* The master dies the moment that it has answered. */
 static void change_tenant_and_kill(struct testbed *bed, uint64_t *dice)
 {
@@ -116,6 +153,7 @@ static void change_tenant_and_kill(struct testbed *bed, uint64_t *dice)
 const struct fault tenant_faults[] = {
     {8, change_tenant},
     {3, change_tenant_and_kill},
+    {1, remove_what_another_added},
     {0},
 };
 
