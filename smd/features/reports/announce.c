@@ -7,6 +7,8 @@
 
 #define TYPE_SUBNET_MANAGEMENT 3
 #define PRODUCER_CLASS_MANAGER 4
+#define TRAP_VPORT_BAD_P_KEY 1257
+#define TRAP_VPORT_BAD_Q_KEY 1258
 
 static void post(struct sm *sm, const uint8_t *notice, struct pkeys pkeys)
 {
@@ -84,11 +86,20 @@ static void hide_refused_key(const struct policy *policy, uint8_t *notice)
         ib_set(notice, number == TRAP_BAD_SWITCH_P_KEY ? NOTICE_259_P_KEY : NOTICE_257_KEY, 0);
 }
 
+/* Like traps 257 and 258, these carry a key, and the host's partitions are not its guest's. */
+static bool tells_of_guests_key(const uint8_t *trap)
+{
+    uint64_t number = ib_get(trap, NOTICE_IS_GENERIC) ? 0 : ib_get(trap, NOTICE_VENDOR_NUMBER);
+
+    return number == TRAP_VPORT_BAD_P_KEY || number == TRAP_VPORT_BAD_Q_KEY;
+}
+
 void announce_trap(struct sm *sm, uint16_t source_lid, const uint8_t *trap)
 {
     const struct port *source = source_lid ? topology_port_by_lid(sm->fabric->topology, source_lid)
                                            : topology_port(sm->fabric->topology, sm->port.guid);
-    if (!source || !subscriptions_may_want(sm->fabric, (uint16_t)ib_get(trap, NOTICE_NUMBER)))
+    if (!source || tells_of_guests_key(trap) ||
+        !subscriptions_may_want(sm->fabric, (uint16_t)ib_get(trap, NOTICE_NUMBER)))
         return;
     if (sm->now >= reports_of(sm)->second_ends) {
         reports_of(sm)->second_ends = sm->now + SECOND;

@@ -15,6 +15,11 @@ enum {
     NOTICE_259_P_KEY = IB_FIELD(128, 16),
 };
 
+/* ConnectX's traps for virtual ports have the vendor's form of Notice, with their number here. */
+enum {
+    NOTICE_VENDOR_NUMBER = IB_FIELD(496, 16)
+};
+
 /* One of traps 64 to 67, about the holder of these P_Keys. */
 void announce_gid(struct sm *sm, uint16_t number, const uint8_t *gid, struct pkeys pkeys);
 

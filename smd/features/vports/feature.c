@@ -2,6 +2,7 @@
 #include "smd/features/feature.h"
 #include "smd/config/keys.h"
 #include "smd/features/lids/lids.h"
+#include "smd/features/reports/announce.h"
 #include "smd/features/vports/commands.h"
 #include "smd/features/vports/phases.h"
 #include "smd/features/vports/publish.h"
@@ -52,14 +53,14 @@ static const struct sa_extension sa = {
 /* Trap 1146 names no index, and 1144 tells of nothing that smd uses but the description. */
 static void trap(struct sm *sm, uint16_t source_lid, const uint8_t *notice)
 {
-    uint64_t number = ib_get(notice, VPORT_NOTICE_NUMBER);
+    uint64_t number = ib_get(notice, NOTICE_VENDOR_NUMBER);
     const struct port *port = topology_port_by_lid(sweep_view(sm->sweep), source_lid);
 
     if ((number != TRAP_VPORT_STATE_CHANGE && number != TRAP_VPORT_LOCAL_CHANGE) || !port ||
         !may_have_vports(port) || vports_mode(port) != VIRT_ENABLE)
         return;
     if (number == TRAP_VPORT_LOCAL_CHANGE)
-        vports_port(port)->renamed = (uint16_t)ib_get(notice, VPORT_NOTICE_INDEX);
+        vports_port(port)->renamed |= index_bit((uint16_t)ib_get(notice, VPORT_NOTICE_INDEX));
     vports_want(sm->sweep, port->guid);
 }
 

@@ -9,6 +9,8 @@
 
 /* One poll in so many reads a port's virtual ports in full, for tables that others have changed. */
 #define POLLS_PER_AUDIT 256
+/* A port that keeps sending traps must not put the poll of the others off for ever. */
+#define POLL_YIELDS_FOR (500 * MSEC)
 
 static const struct alarm_kind vports_waiting_alarm = {.name = "vports-waiting", .of_tenure = true};
 
@@ -156,7 +158,8 @@ static void poll_port(struct device *device)
         device_is_troubled(device) || vports_job(port))
         return;
     /* News from the fabric goes first. The next round takes the poll up again. */
-    if (round_has_sequel(sweep_of(device))) {
+    if (round_has_sequel(sweep_of(device)) &&
+        device->view->now < tenure->swept_at + POLL_YIELDS_FOR) {
         tenure->poll_is_due = true;
         return;
     }

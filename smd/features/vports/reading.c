@@ -151,13 +151,14 @@ static void on_pkeys(struct port *port, const struct mad_result *result)
         next_vport(job);
 }
 
-/* A node may go without one. */
+/* A node may go without one. The whole round waits for a lost Get, so no second is risked. */
 static void on_description(struct port *port, const struct mad_result *result)
 {
     struct vports_job *job = vports_job(port);
 
     if (result->outcome == MAD_ANSWERED)
         memcpy(job->read.items[job->at].description, result->data, NODE_DESCRIPTION_SIZE);
+    job->ignores_descriptions = result->outcome == MAD_LOST;
     ask_vport(job, ATTR_VPORT_PKEY_TABLE, on_pkeys);
 }
 
@@ -176,7 +177,10 @@ static void on_node(struct port *port, const struct mad_result *result)
     vport->node_guid = ib_get(result->data, VNODE_GUID);
     vport->pkey_count = capacity;
     vport->pkeys = xcalloc(capacity, sizeof(*vport->pkeys));
-    ask_vport(job, ATTR_VNODE_DESCRIPTION, on_description);
+    if (job->ignores_descriptions)
+        ask_vport(job, ATTR_VPORT_PKEY_TABLE, on_pkeys);
+    else
+        ask_vport(job, ATTR_VNODE_DESCRIPTION, on_description);
 }
 
 /* One that has stayed Active still holds what its record says. Returns whether it has. */
@@ -185,12 +189,8 @@ static bool recall(const struct vports_job *job, struct vport *vport)
     const struct vport *known = vport_same(&job->found, vport);
 
     if (job->in_full || !known || known->unsettled || known->state != PORT_ACTIVE ||
-        vport->state != PORT_ACTIVE)
+        vport->state != PORT_ACTIVE || job->renamed & index_bit(vport->index))
         return false;
-    if (vport->index == vports_port(job->port)->renamed) {
-        vports_port(job->port)->renamed = 0;
-        return false;
-    }
     vport->node_guid = known->node_guid;
     vport->pkey_count = known->pkey_count;
     vport->pkeys = xmemdup(known->pkeys, known->pkey_count * sizeof(*known->pkeys));
@@ -352,6 +352,8 @@ void vports_read(struct port *port)
     /* A trap that comes from here on calls for another reading. */
     job->check = CHECK_UNANSWERED;
     job->in_full = own->doubted;
+    job->renamed = own->renamed;
+    own->renamed = 0;
     own->current = true;
     own->doubted = false;
     read_from_start(job);

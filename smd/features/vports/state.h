@@ -22,14 +22,14 @@ struct vports_tenure {
 
 /* Kept with each device of the view. */
 struct vports_port {
-    bool current;    /* nothing is known to have changed since it was read */
-    bool doubted;    /* even running virtual ports must be read in full */
-    bool has_room;   /* for any virtual port */
-    bool examined;   /* what runs there is known, so the hazards of a takeover can be judged */
+    bool current;  /* nothing is known to have changed since it was read */
+    bool doubted;  /* even running virtual ports must be read in full */
+    bool has_room; /* for any virtual port */
+    bool examined; /* what runs there is known, so the hazards of a takeover can be judged */
     bool may_be_hazard;
     bool just_enabled;
     bool owes_reregistration;
-    uint16_t renamed; /* the index in its latest trap 1144, or 0 */
+    uint64_t renamed; /* index_bit of each trap 1144 since it was read */
     uint32_t poll;    /* the latest that has come to it */
     uint32_t doubts;  /* the tenure's, when it was last taken up */
 };
@@ -46,6 +46,8 @@ struct vports_job {
     struct port *port; /* good only in that round */
     enum check check;
     bool in_full, finished;
+    bool ignores_descriptions;
+    uint64_t renamed; /* the port's, when the reading began */
 
     uint8_t info[SMP_DATA_SIZE]; /* VirtualizationInfo */
     struct vport_list read;      /* while it is being read */
@@ -57,6 +59,12 @@ struct vports_job {
     unsigned block;  /* and its block */
     unsigned misses; /* readings or Sets that did not give what was expected */
 };
+
+/* Indexes that share a bit are only read more often. */
+static inline uint64_t index_bit(uint16_t index)
+{
+    return UINT64_C(1) << index % 64;
+}
 
 static inline struct vports_tenure *vports_tenure(const struct sweep *sweep)
 {

@@ -48,7 +48,6 @@ enum {
 /* These traps have the vendor's form of Notice. */
 enum {
     VPORT_NOTICE_INDEX = IB_FIELD(176, 16), /* trap 1144 */
-    VPORT_NOTICE_NUMBER = IB_FIELD(496, 16),
 };
 
 enum {

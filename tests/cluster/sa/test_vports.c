@@ -191,6 +191,24 @@ static void those_who_share_a_partition_hear_of_a_guest_going_and_coming(void **
     assert_non_null(subscriptions_first(sa_cluster_fabric(), GUEST(2)));
 }
 
+static void a_guests_traps_of_bad_keys_reach_no_subscriber(void **state UNUSED)
+{
+    static const uint16_t numbers[] = {1146, 1257, 1258};
+    struct question subscribe = subscription_question(UINT16_MAX);
+
+    start("virt_enabled 2");
+    ib_set(subscribe.record, II_IS_GENERIC, 0);
+    assert_int_equal(ask(host(2), &subscribe), SA_OK);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        uint8_t notice[SMP_DATA_SIZE] = {2};
+
+        ib_set(notice, IB_FIELD(8 * 62, 16), numbers[i]);
+        model_send_trap(host(0)->port, notice);
+        sa_cluster_calm();
+        assert_int_equal(host(2)->reports, 1);
+    }
+}
+
 static void an_alias_keeps_its_guid_until_it_is_given_up(void **state UNUSED)
 {
     start("virt_enabled 2");
@@ -253,6 +271,7 @@ int main(void)
         SA_TEST(a_source_gid_that_is_not_behind_the_lid_gets_no_answer),
         SA_TEST(a_guest_that_loses_a_partition_loses_its_paths_and_groups),
         SA_TEST(those_who_share_a_partition_hear_of_a_guest_going_and_coming),
+        SA_TEST(a_guests_traps_of_bad_keys_reach_no_subscriber),
         SA_TEST(an_alias_keeps_its_guid_until_it_is_given_up),
         TENANT_TEST(a_tenants_command_ends_once_the_guest_and_its_switch_port_follow),
     };

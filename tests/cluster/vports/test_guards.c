@@ -2,6 +2,7 @@
 #include "base/message.h"
 #include "proto/vports.pb-c.h"
 #include "smd/features/lids/lids.h"
+#include "smd/features/vports/wire.h"
 #include "tests/cluster/vports/guests.h"
 
 #define RED "Default=0x7fff, ipoib: ALL=full; red=0x10: 0x5001=full;"
@@ -72,10 +73,8 @@ static void the_established_holder_keeps_a_guid(void **state UNUSED)
     start(ON, RED);
 
     struct model_vport *refused[] = {
-        model_add_vport(host(0), 1, 0),
-        model_add_vport(host(0), 2, 0),
-        model_add_vport(host(0), 3, GUEST(1)),
-        model_add_vport(host(0), 4, host(5)->guid),
+        model_add_vport(host(0), 1, 0),        model_add_vport(host(0), 2, 0),
+        model_add_vport(host(0), 3, GUEST(1)), model_add_vport(host(0), 4, host(5)->guid),
         model_add_vport(host(1), 1, GUEST(1)),
     };
     struct model_vport *innocent = model_add_vport(host(0), 5, GUEST(5));
@@ -159,6 +158,67 @@ static void a_port_with_too_many_is_left_alone(void **state UNUSED)
     assert_true(alarm_says("vports-unchecked", "more than 1024") && extra->port.sets == 0);
 }
 
+static struct model_vport *chatterer;
+
+static enum model_fate chatter(void *context UNUSED, const struct model_smp *smp)
+{
+    if (smp->node == chatterer->port.node && smp->attribute == ATTR_VPORT_STATE)
+        model_rename_vport(chatterer, "again");
+    return MODEL_DELIVER;
+}
+
+static void
+a_flood_of_traps_from_one_port_does_not_keep_others_from_being_polled(void **state UNUSED)
+{
+    chatterer = model_add_vport(host(0), 1, GUEST(1));
+    model_virtualize(host(1));
+    start(ON, NULL);
+    bed->model->lose_traps = true;
+    bed->model->trap_interval = 60 * SECOND;
+
+    struct model_vport *unheard = model_add_vport(host(1), 1, GUEST(2));
+    testbed_run(bed, MSEC);
+    bed->model->lose_traps = false;
+    bed->model->before_smp = chatter;
+    model_rename_vport(chatterer, "first");
+    assert_within(bed, 11 * SECOND, is_served(unheard));
+    assert_true(bed->model->counters.traps_repressed > 50);
+}
+
+static void guests_that_are_renamed_together_are_all_read(void **state UNUSED)
+{
+    struct model_vport *vports[] = {model_add_vport(host(0), 1, GUEST(0)),
+                                    model_add_vport(host(0), 2, GUEST(1))};
+
+    start(ON, NULL);
+    for (size_t i = 0; i < COUNT_OF(vports); i++) {
+        bed->model->counters.traps_repressed = 0;
+        model_rename_vport(vports[i], "vm");
+        assert_within(bed, MSEC, bed->model->counters.traps_repressed > 0);
+    }
+    calm();
+    for (size_t i = 0; i < COUNT_OF(vports); i++)
+        assert_string_equal(vports_find(master_fabric(), GUEST(i))->description, "vm");
+}
+
+static enum model_fate ignore_descriptions(void *context UNUSED, const struct model_smp *smp)
+{
+    return smp->attribute == ATTR_VNODE_DESCRIPTION ? MODEL_LOSE_REQUEST : MODEL_DELIVER;
+}
+
+/* The whole round waits for each Get that is lost, and with it any repair of the fabric. */
+static void a_port_that_ignores_descriptions_is_waited_for_only_once(void **state UNUSED)
+{
+    struct model_vport *last = NULL;
+
+    model_virtualize(host(0));
+    start(ON, NULL);
+    bed->model->before_smp = ignore_descriptions;
+    for (unsigned i = 1; i <= 64; i++)
+        last = model_add_vport(host(0), i, GUEST(i));
+    assert_within(bed, 3 * SECOND, is_served(last));
+}
+
 static void when_lids_run_out_a_guest_waits_and_takes_none_that_is_in_use(void **state UNUSED)
 {
     struct model_vport *first = model_add_vport(host(0), 1, GUEST(0)), *last = first;
@@ -226,6 +286,9 @@ int main(void)
         GUESTS_TEST(a_physical_port_that_comes_late_takes_its_guid_back),
         GUESTS_TEST(a_migrating_guest_keeps_its_lid_and_pkeys),
         GUESTS_TEST(a_port_with_too_many_is_left_alone),
+        GUESTS_TEST(a_flood_of_traps_from_one_port_does_not_keep_others_from_being_polled),
+        GUESTS_TEST(guests_that_are_renamed_together_are_all_read),
+        GUESTS_TEST(a_port_that_ignores_descriptions_is_waited_for_only_once),
         GUESTS_TEST(when_lids_run_out_a_guest_waits_and_takes_none_that_is_in_use),
         GUESTS_TEST(a_malformed_record_is_refused),
     };
