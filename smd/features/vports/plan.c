@@ -86,9 +86,9 @@ bool vports_are_outdated(const struct port *port)
 
         planned.pkeys = memcpy(table, vport->pkeys, vport->pkey_count * sizeof(*table));
         choose_pkeys(port, &planned);
-        if (vport->unsettled || vport->refusal != judge_guid(view, vport) ||
+        if (vport->unsettled || vport->refusal || judge_guid(view, vport) ||
             pkeys_differ(vport, &planned) ||
-            (!vport->refusal && vport->needs_lid && !has_its_lid(view->fabric, vport)))
+            (vport->needs_lid && !has_its_lid(view->fabric, vport)))
             return true;
     }
     /* What a hazard holds back may be released later in this round. */

@@ -11,7 +11,10 @@ size_t vport_lay_pkeys(const struct fabric *fabric, const struct vport *vport, u
 /* What follows "virtual port N" in a message about one that is not served. */
 const char *vport_refusal_text(enum vport_refusal refusal);
 
-/* Whether the port's record is unsettled, or no longer what a plan would make of it. */
+/*
+ * Whether the port's record is unsettled, or no longer what a plan would make of it. So is one with
+ * a refusal, since no trap is known to tell of a new GUID.
+ */
 bool vports_are_outdated(const struct port *port);
 
 /*

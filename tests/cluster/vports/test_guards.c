@@ -92,6 +92,24 @@ static void the_established_holder_keeps_a_guid(void **state UNUSED)
     assert_int_equal(master_fabric()->alarms.count, 0);
 }
 
+static void
+a_refused_guid_that_is_mended_without_a_trap_is_seen_by_the_next_sweep(void **state UNUSED)
+{
+    struct model_vport *refused[] = {model_add_vport(host(0), 1, 0),
+                                     model_add_vport(host(1), 1, host(5)->guid)};
+
+    start(ON, NULL);
+
+    uint64_t version = vports_version(master_fabric());
+    bed->model->counters.all_sets = 0;
+    testbed_run(bed, 30 * SECOND);
+    assert_int_equal(vports_version(master_fabric()), version);
+    assert_int_equal(bed->model->counters.all_sets, 0);
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        refused[i]->port.guid = GUEST(i);
+    assert_within(bed, 11 * SECOND, is_served(refused[0]) && is_served(refused[1]));
+}
+
 static void of_two_that_come_together_one_is_served(void **state UNUSED)
 {
     struct model_vport *first = model_add_vport(host(0), 1, GUEST(1));
@@ -282,6 +300,7 @@ int main(void)
         GUESTS_TEST(a_later_failure_keeps_guests_running_and_the_switch_still_revokes),
         GUESTS_TEST(a_port_that_forgets_enable_is_asked_only_at_intervals),
         GUESTS_TEST(the_established_holder_keeps_a_guid),
+        GUESTS_TEST(a_refused_guid_that_is_mended_without_a_trap_is_seen_by_the_next_sweep),
         GUESTS_TEST(of_two_that_come_together_one_is_served),
         GUESTS_TEST(a_physical_port_that_comes_late_takes_its_guid_back),
         GUESTS_TEST(a_migrating_guest_keeps_its_lid_and_pkeys),
