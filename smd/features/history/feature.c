@@ -1,6 +1,7 @@
 /* Keeps the log lines of note from every node in a replicated history, for `smctl events`. */
 #include "smd/features/history/feature.h"
 
+#include "base/compare.h"
 #include "proto/operations.pb-c.h"
 #include "smd/control/list.h"
 
@@ -117,6 +118,34 @@ void history_record(struct control *control, usec_t now, int64_t time_ms, enum l
     recorder->pause = PAUSE_MIN;
 }
 
+/*
+ * The lowest new number whose slot is empty, or else holds the oldest event. While routine events
+ * have their half, that is the oldest of those.
+ */
+static uint64_t next_number(const struct fabric *fabric, bool is_routine)
+{
+    uint64_t first = events_last(fabric) + 1;
+    const State__Event *oldest = NULL, *oldest_routine = NULL;
+    size_t routine = is_routine;
+
+    for (uint64_t number = first; number < first + EVENTS_MAX; number++) {
+        const State__Event *event = slots_in(fabric)[number % EVENTS_MAX];
+
+        if (!event)
+            return number;
+        if (!oldest || event->number < oldest->number)
+            oldest = event;
+        if (event->routine && (!oldest_routine || event->number < oldest_routine->number))
+            oldest_routine = event;
+        routine += event->routine;
+    }
+    if (oldest_routine && routine > EVENTS_MAX / 2)
+        oldest = oldest_routine;
+    return first + (oldest->number - first) % EVENTS_MAX;
+}
+
+static_assert((EVENTS_MAX & (EVENTS_MAX - 1)) == 0, "the difference above wraps round");
+
 /* The master numbers and stores the events that the history does not have yet. */
 static void receive(struct control *control, const Control__Relayed *relayed)
 {
@@ -125,7 +154,7 @@ static void receive(struct control *control, const Control__Relayed *relayed)
         uint8_t key[KEY_SIZE] = {0};
 
         event.base.n_unknown_fields = 0;
-        event.number = events_last(control->fabric) + 1;
+        event.number = next_number(control->fabric, event.routine);
         ib_set(key, KEY_SLOT, event.number % EVENTS_MAX);
         if (manager_may_write(control->env.manager) && is_valid(&event) &&
             !is_stored(control->fabric, event.nonce))
@@ -144,6 +173,7 @@ void history_write(struct control *control, int64_t time_ms, const char *line)
     event.level = LEVEL_NOTICE;
     event.text = text;
     event.node = control->name;
+    event.has_routine = event.routine = true;
     receive(control, &(Control__Relayed){.n_events = 1, .events = &list});
 }
 
@@ -200,19 +230,28 @@ static void event_columns(struct row *row, const void *item)
     COLUMN(row, "text", NULL, json_text(event->text));
 }
 
+static int by_number(const void *left, const void *right)
+{
+    const State__Event *const *a = left, *const *b = right;
+
+    return COMPARE((*a)->number, (*b)->number);
+}
+
 static void run(struct call *call)
 {
     uint64_t last = events_last(call->fabric);
+    const State__Event *news[EVENTS_MAX];
+    size_t count = 0;
     uint64_t after = (uint64_t)number_of(call->arguments, "after");
     json_t *rows = json_array();
 
     list_check_filter(call, event_columns);
-    for (uint64_t back = MIN(last - MIN(after, last), EVENTS_MAX); back > 0; back--) {
-        const State__Event *event = slots_in(call->fabric)[(last + 1 - back) % EVENTS_MAX];
-
-        if (event && event->number == last + 1 - back)
-            filter_add(call, rows, list_row(call, event_columns, event));
-    }
+    for (size_t i = 0; i < EVENTS_MAX; i++)
+        if (slots_in(call->fabric)[i] && slots_in(call->fabric)[i]->number > after)
+            news[count++] = slots_in(call->fabric)[i];
+    qsort(news, count, sizeof(*news), by_number);
+    for (size_t i = 0; i < count; i++)
+        filter_add(call, rows, list_row(call, event_columns, news[i]));
     call_done(call, json_pack("{s:o, s:I}", "events", rows, "last", (json_int_t)last));
 }
 

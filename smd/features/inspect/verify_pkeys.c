@@ -30,6 +30,7 @@ struct reading {
 
     struct table_read end, facing;
     bool wants_info, inbound, outbound;
+    bool end_is_unread;
 };
 
 struct readback {
@@ -164,7 +165,8 @@ static bool judge(struct call *call, struct reading *reading, struct link link)
     }
     if (!sound)
         report(call, link.end, fault.text);
-    readback->ports++;
+    readback->ports += !reading->end_is_unread;
+    readback->unread += reading->end_is_unread;
     count_exposure(call, reading, link);
     return true;
 }
@@ -220,13 +222,22 @@ static bool ask_next(struct call *call, struct reading *reading, struct link lin
     return true;
 }
 
+/* The replica has no table while the master does not know it, or if the port has refused it. */
+static unsigned table_size(const struct port *port)
+{
+    uint64_t size = port_is_end(port) ? ib_get(port->node->info, NI_PARTITION_CAP)
+                                      : ib_get(port->node->switch_info, SI_PARTITION_CAP);
+
+    return (unsigned)MIN(size, PORT_PKEYS_MAX);
+}
+
 static void begin_link(struct reading *reading, struct link link)
 {
-    reading->end.size = link.end ? link.end->pkey_count : 0;
-    reading->facing.size = link.facing ? link.facing->pkey_count : 0;
+    reading->end.size = link.end ? table_size(link.end) : 0;
+    reading->facing.size = link.facing ? table_size(link.facing) : 0;
     reading->end.read = reading->facing.read = 0;
     reading->wants_info = link.facing != NULL;
-    reading->inbound = reading->outbound = false;
+    reading->inbound = reading->outbound = reading->end_is_unread = false;
     reading->resume_at = 0;
 }
 
@@ -264,7 +275,11 @@ static void on_answer(void *context, const struct mad_result *result)
     struct reading *reading = &readback->readings[result->tag];
 
     call->now = result->now;
-    if (result->outcome != MAD_ANSWERED) {
+    if (result->outcome != MAD_ANSWERED && reading->end.read < reading->end.size) {
+        /* A host can keep its table to itself, and then its switch port matters all the more. */
+        reading->end.size = reading->end.read = 0;
+        reading->end_is_unread = true;
+    } else if (result->outcome != MAD_ANSWERED) {
         readback->unread++;
         next_link(call->fabric, reading);
     } else if (result->request->attribute == ATTR_PORT_INFO) {

@@ -9,6 +9,7 @@
 #include "smd/features/lids/addresses.h"
 #include "smd/features/lids/lids.h"
 #include "smd/features/partitions/pkeys.h"
+#include "smd/features/partitions/records.h"
 #include "smd/features/vports/phases.h"
 #include "smd/features/vports/plan.h"
 #include "smd/program/hazards.h"
@@ -87,6 +88,21 @@ static bool grant_has_changed(const struct port *port, const uint16_t *granted)
     return before && before != *hash && !port_work(port)->unexamined;
 }
 
+/* So does one whose command gave it a partition or took one away, under whichever master. */
+static bool was_changed_by_command(const struct port *port)
+{
+    const struct sorted *members = tenant_members_with_guid(view_of(port)->fabric, port->guid);
+    struct pkeys held = {port->pkeys, port->pkey_count};
+
+    for (size_t i = 0; i < members->count; i++) {
+        const struct tenant_member *member = members->items[i];
+
+        if (tenant_member_counts(member) != !!pkeys_find(held, member->tenant->partition.pkey))
+            return true;
+    }
+    return false;
+}
+
 typedef const char *pkey_check(const struct port *port, const uint16_t *granted, harm_text text);
 
 /* The port's running virtual ports are judged, and held back, along with it. */
@@ -104,7 +120,8 @@ static const char *pkey_harm(const struct port *port, const uint16_t *granted, p
         holder.pkey_count = vport->pkey_count;
         vport_lay_pkeys(view_of(port)->fabric, vport, table);
         if (vport_is_in_service(vport) && check(&holder, table, harm))
-            return HARM(text, "has the virtual port " GUID_FORMAT ", which %.200s", vport->guid, harm);
+            return HARM(text, "has the virtual port " GUID_FORMAT ", which %.200s", vport->guid,
+                        harm);
     }
     return NULL;
 }
@@ -114,7 +131,8 @@ static void examine_pkeys(struct port *port)
     uint16_t *granted =
         port_is_end(port) && !port_is_cluster_members(port) ? pkeys_by_policy(port) : NULL;
     harm_text text;
-    bool counts = port_is_end(port) && !(granted && grant_has_changed(port, granted));
+    bool counts = port_is_end(port) &&
+                  !(granted && (grant_has_changed(port, granted) || was_changed_by_command(port)));
 
     judge(port, HAZARD_PKEY_GAIN, counts ? pkey_harm(port, granted, pkey_gain, text) : NULL);
     judge(port, HAZARD_PKEY_LOSS, counts ? pkey_harm(port, granted, pkey_loss, text) : NULL);
@@ -226,7 +244,8 @@ static void examine_port(struct port *port)
     port_work(port)->unexamined = false;
 }
 
-/* Whether another manager left adaptive routing on. A switch that refuses or ignores it has none. */
+/* Whether another manager left adaptive routing on. A switch that refuses or ignores it has none.
+ */
 
 static bool *vendor_read_is_due(const struct device *device)
 {

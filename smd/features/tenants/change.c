@@ -249,6 +249,8 @@ static void write_member(struct writer *writer, const struct member_change *want
 
     bool repeats = counted && !wanted->remove && old->record->limited == record.limited &&
                    old->record->index0 == record.index0;
+    record.has_apart = record.apart =
+        record.host && !wanted->host && (!repeats || change->replace || old->record->apart);
     record.has_since = true;
     record.since = repeats ? old->record->since : record.stamp;
     record.by = repeats ? old->record->by : (char *)change->by;

@@ -128,6 +128,40 @@ bool hosts_are_members(const struct sweep *sweep)
     return tenants_of(sweep->fabric)->by_host.count > 0;
 }
 
+static bool stands_for_its_host(const struct tenant_member *member)
+{
+    return tenant_member_counts(member) && member->record->host && !member->record->apart;
+}
+
+static bool host_is_member(const struct fabric *fabric, const struct tenant *tenant,
+                           const char *name, size_t length)
+{
+    const struct sorted *members = tenant_members_of_host(fabric, hash_of_name(name, length));
+
+    for (size_t i = sorted_seek(members, tenant->key, TENANT_KEY_SIZE); i < members->count; i++) {
+        const struct tenant_member *member = members->items[i];
+
+        if (member->tenant != tenant || stands_for_its_host(member))
+            return member->tenant == tenant;
+    }
+    return false;
+}
+
+bool hosts_would_readmit(const struct fabric *fabric, const struct tenant_member *member)
+{
+    if (!member->record->removed)
+        return false;
+
+    const struct port *port = topology_port(fabric->topology, member->guid);
+    const char *name = policy_node_name(fabric->policy, port ? port->node->guid : member->guid, "");
+    const char *host = member->record->host;
+
+    FOR_EACH_NAME_LENGTH(length, name)
+    if (host_is_member(fabric, member->tenant, name, length))
+        return true;
+    return host && host_is_member(fabric, member->tenant, host, strlen(host));
+}
+
 /*
  * A port that was removed since stays out. The copy keeps its stamp, so that in a merge it loses to
  * any later word on this port.
@@ -139,7 +173,7 @@ static void copy_memberships(struct fabric *fabric, const struct sorted *members
         uint16_t pkey = model->tenant->partition.pkey;
         const struct tenant_member *own = tenant_member_find(fabric, pkey, guid);
 
-        if (tenant_member_counts(model) && model->record->host && !tenant_member_counts(own) &&
+        if (stands_for_its_host(model) && !tenant_member_counts(own) &&
             (!own || own->record->stamp < model->record->since) &&
             tenants_of(fabric)->member_records < TENANT_MEMBERS_MAX) {
             log_notice("partition %s (0x%04x): " GUID_FORMAT " joins, as a port of %s",

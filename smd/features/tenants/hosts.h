@@ -18,3 +18,6 @@ const char *hosts_resolve(const struct fabric *fabric, const char *const *names,
 /* In a round: a port that has turned out to be such a host's joins that host's partitions. */
 bool hosts_are_members(const struct sweep *sweep);
 void hosts_admit(struct device *device);
+
+/* Whether only this record of its removal keeps a port from joining so. */
+bool hosts_would_readmit(const struct fabric *fabric, const struct tenant_member *member);

@@ -10,9 +10,6 @@
 #include "smd/features/tenants/state.h"
 #include "smd/sa/access.h"
 
-/* More changes than this reach only the log, so that they cannot push all else out at once. */
-#define EVENTS_PER_PERIOD 200
-#define EVENT_PERIOD (60 * SECOND)
 #define GUIDS_IN_EVENT 4
 
 bool outcome_refuse(struct call *call, enum change_failure failure, const char *format, ...)
@@ -93,22 +90,6 @@ static char *describe(const struct tenant *tenant, const struct tenant_change *c
     return make_printable(reader_finish(&text));
 }
 
-/* The event is in the change's own commit, so no failover can keep one without the other. */
-static void record(struct call *call, const struct tenant_change *change, const char *text)
-{
-    struct tenants_state *state = tenants_state(call->sm);
-
-    log_info("%s", text);
-    if (call->now >= state->period_end) {
-        state->period_end = call->now + EVENT_PERIOD;
-        state->events = 0;
-    }
-    if (state->events == EVENTS_PER_PERIOD)
-        text = "further changes of partitions in this minute are only in this node's log";
-    if (state->events++ <= EVENTS_PER_PERIOD)
-        history_write(call->control, (int64_t)change->time_ms, text);
-}
-
 static json_t *json_member(const struct fabric *fabric, uint64_t guid)
 {
     return json_pack("{so so}", "guid", json_hex(guid), "name",
@@ -149,7 +130,9 @@ static void begin(struct call *call, struct tenant_change *change)
     if (flag_of(call->result, "changed")) {
         char *text = describe(tenant_find(call->fabric, change->pkey), change, &outcome->effect);
 
-        record(call, change, text);
+        /* The event is in the change's own commit, so no failover keeps one without the other. */
+        history_write(call->control, (int64_t)change->time_ms, text);
+        log_info("%s", text);
         free(text);
     }
     change->by = NULL;

@@ -1,6 +1,7 @@
 #include "smd/features/tenants/removals.h"
 
 #include "smd/features/partitions/partitions.h"
+#include "smd/features/tenants/hosts.h"
 #include "smd/features/tenants/state.h"
 #include "smd/manager/state.h"
 
@@ -22,23 +23,6 @@ static bool all_are_in_sync(const struct manager_status *status)
     return true;
 }
 
-/* Or the port would be admitted again, as one of that host's. */
-static bool keeps_a_hosts_port_out(const struct fabric *fabric, const struct tenant_member *member)
-{
-    const char *host = member->record->removed ? member->record->host : NULL;
-    const struct sorted *others =
-        host ? tenant_members_of_host(fabric, hash_of_name(host, strlen(host))) : NULL;
-
-    for (size_t i = others ? sorted_seek(others, member->key, TENANT_KEY_SIZE) : 0;
-         others && i < others->count; i++) {
-        const struct tenant_member *other = others->items[i];
-
-        if (other->tenant == member->tenant && tenant_member_counts(other))
-            return true;
-    }
-    return false;
-}
-
 /* Returns false if the slice ends first. The tenant is freed with its last record. */
 static bool erase_spent(struct fabric *fabric, const struct tenant *tenant, uint64_t serial,
                         struct slice *slice)
@@ -52,7 +36,7 @@ static bool erase_spent(struct fabric *fabric, const struct tenant *tenant, uint
         const struct tenant_member *member = tenant->members.items[i];
 
         if (tenant_member_counts(member) || member->serial > serial ||
-            keeps_a_hosts_port_out(fabric, member))
+            hosts_would_readmit(fabric, member))
             continue;
         memcpy(key, member->key, sizeof(key));
         fabric_erase(fabric, &tenant_members_table, key);

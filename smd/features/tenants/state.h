@@ -7,8 +7,6 @@
 struct tenants_state {
     struct follow follow;
     bool clashes_are_known;
-    usec_t period_end; /* in which `events` changes have gone into the history */
-    unsigned events;
 };
 
 static inline struct tenants_state *tenants_state(const struct sm *sm)

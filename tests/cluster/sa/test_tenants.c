@@ -1,5 +1,5 @@
 /* Partitions that commands make: what reaches the ports and the SA, and what the answers say. */
-#include "smd/config/name_map.h"
+#include "smd/features/history/feature.h"
 #include "smd/features/partitions/whole.h"
 #include "smd/features/services/services.h"
 #include "smd/ib/mgid.h"
@@ -259,71 +259,55 @@ static void a_port_that_cannot_take_it_is_named(void **state UNUSED)
                    "{'name': 'blue', 'port': [" GUID "]}", guid_of(2));
 }
 
-static void rename_host(size_t n, const char *name)
+static void no_hazard_holds_a_command_back(void **state UNUSED)
 {
-    struct model_node *node = host_port(bed->model, n)->node;
+    struct machine *machines;
 
-    snprintf(node->description, sizeof(node->description), "%s", name);
-    succeed("sweep", "{}");
+    tenants_start(small_tree(), NULL, NULL);
+    for (size_t n = 0; n < 3; n++)
+        add_to_blue(n, "");
+    machines = bed->machines;
+    for (size_t i = 0; i < 2; i++) {
+        machine_kill(&machines[i]);
+        machine_lose_store(&machines[i]);
+    }
+    testbed_start_all(bed);
+    sa_cluster_calm();
+    assert_true(alarm_is_raised(&sa_cluster_fabric()->alarms, "takeover-hazard"));
+
+    succeed("partition remove", "{'name': '0x10', 'port': [" GUID "]}", guid_of(0));
+    assert_int_equal(entry_of(0, BLUE), 0);
+
+    errand_start(&errand, testbed_master(bed), "partition change",
+                 "{'pkey': 5, 'create': true, 'add': [" GUID "]}", guid_of(1));
+    assert_within(bed, SECOND, tenant_find(machine_fabric(sa_cluster_standby()), 5));
+    sa_cluster_fail_over();
+    assert_true(entry_of(1, 5));
+
+    /* This says nothing of what the port holds. */
+    succeed("partition change", "{'pkey': 5, 'remove': [" GUID "]}", guid_of(2));
+    assert_null(json_object_get(errand.result, "error"));
+    assert_true(entry_of(2, BLUE));
 }
 
-static void a_host_cannot_join_by_renaming_itself(void **state UNUSED)
+static void changes_leave_half_of_the_history_to_other_events(void **state UNUSED)
 {
     tenants_start(small_tree(), NULL, NULL);
-    rename_host(0, "gpu7 mlx5_0");
-    rename_host(1, "gpu7.example.org mlx5_1");
-    rename_host(2, "gpu70 mlx5_0");
-    succeed("partition add", "{'name': 'blue', 'port': ['GPU7']}");
-    assert_int_equal(json_array_size(json_object_get(errand.result, "ports")), 2);
-    assert_true(entry_of(0, BLUE) && entry_of(1, BLUE) && !entry_of(2, BLUE));
-
-    rename_host(2, "gpu7 mlx5_2");
-    rename_host(1, "elsewhere mlx5_1");
-    assert_true(entry_of(1, BLUE) && !entry_of(2, BLUE));
-    succeed("partition remove", "{'name': 'blue', 'port': ['gpu7']}");
-    assert_true(!entry_of(0, BLUE) && !entry_of(1, BLUE));
-    assert_refused("'gpu8' is neither", "partition add", "{'name': 'blue', 'port': ['gpu8']}");
-}
-
-/* Gives the first hosts the name gpu7. */
-static void map_names(size_t count)
-{
-    struct policy_source source = policy_source_copy(&sa_cluster_fabric()->policy->source);
-    struct reader writer = {0};
-    struct error error;
-
-    for (size_t n = 0; n < count; n++)
-        reader_emit(&writer, GUID_FORMAT " \"gpu7 mlx5_%zu\"\n",
-                    host_port(bed->model, n)->node->guid, n);
-    free(source.text[PART_NAMES]);
-    source.text[PART_NAMES] = reader_finish(&writer);
-
-    struct policy *policy = policy_load(&source, &error);
-    fabric_policy_replace(manager_fabric(machine_enter(testbed_master(bed))), policy);
-    policy_free(policy);
-    policy_source_free(&source);
+    history_record(testbed_master(bed)->control, testbed_now(bed), 0, LEVEL_WARNING, "of note");
+    for (unsigned guid = 1; guid <= EVENTS_MAX + 10; guid++)
+        succeed("partition add", "{'name': 'blue', 'port': ['0x%x']}", guid);
+    history_record(testbed_master(bed)->control, testbed_now(bed), 0, LEVEL_WARNING, "the last");
     sa_cluster_calm();
-}
 
-static void the_name_map_admits_adapters_later(void **state UNUSED)
-{
-    tenants_start(small_tree(), NULL, NULL);
-    map_names(2);
-    rename_host(5, "gpu7 mlx5_5");
-    model_cut(host_port(bed->model, 1));
-    sa_cluster_calm();
-    succeed("partition add", "{'name': 'blue', 'port': ['gpu7'], 'limited': true}");
-    assert_true(entry_of(0, BLUE) && !entry_of(5, BLUE));
+    const json_t *events = json_object_get(succeed("events", "{}"), "events");
+    assert_true(result_says("events", "of note") && !result_says("events", "created"));
+    assert_int_equal(json_array_size(events), EVENTS_MAX);
+    assert_string_equal(text_of(json_array_get(events, EVENTS_MAX - 1), "text"), "the last");
 
-    model_mend(host_port(bed->model, 1));
-    map_names(3);
-    assert_int_equal(entry_of(1, BLUE), BLUE);
-    assert_int_equal(entry_of(2, BLUE), BLUE);
-
-    remove_from_blue(2);
-    testbed_run(bed, 5 * SECOND);
-    succeed("sweep", "{}");
-    assert_int_equal(entry_of(2, BLUE), 0);
+    const json_t *change = json_array_get(events, EVENTS_MAX - 2);
+    assert_non_null(strstr(text_of(change, "text"), "added 1: 0x000000000000040a"));
+    succeed("events", "{'after': %lld}", number_of(change, "number"));
+    assert_int_equal(json_array_size(json_object_get(errand.result, "events")), 1);
 }
 
 static void the_file_and_commands_keep_out_of_each_others_way(void **state UNUSED)
@@ -443,6 +427,25 @@ static void verify_reads_tables_and_enforcement_back(void **state UNUSED)
     assert_int_equal(number_of(errand.result, "unread"), 1);
 }
 
+static void verify_vouches_for_no_table_that_it_has_not_read(void **state UNUSED)
+{
+    tenants_start(small_tree(), NULL, NULL);
+
+    /* Only its switch port stands between a host that does not answer and the others. */
+    host_port(bed->model, 0)->node->silent = true;
+    host_port(bed->model, 0)->peer->pkeys[9] = 0x8021;
+    succeed("verify pkeys", "{}");
+    assert_true(result_says("faults", "passes P_Key 0x8021"));
+    assert_int_equal(number_of(errand.result, "unread"), 1);
+    assert_int_equal(number_of(errand.result, "count"), 13);
+
+    /* As a replica has it while the master does not know the table. */
+    topology_port(machine_fabric(sa_cluster_standby())->topology, guid_of(1))->pkey_count = 0;
+    host_port(bed->model, 1)->pkeys[9] = 0x8022;
+    succeed("verify pkeys", "{}");
+    assert_true(result_says("faults", "holds P_Key 0x8022"));
+}
+
 static void an_open_default_partition_is_no_isolation(void **state UNUSED)
 {
     sa_cluster_start_plain();
@@ -465,12 +468,13 @@ int main(void)
         TENANT_TEST(no_port_gets_a_pkey_before_its_commit),
         TENANT_TEST(members_out_of_reach_are_named_and_served_later),
         TENANT_TEST(a_port_that_cannot_take_it_is_named),
-        TENANT_TEST(a_host_cannot_join_by_renaming_itself),
-        TENANT_TEST(the_name_map_admits_adapters_later),
+        TENANT_TEST(no_hazard_holds_a_command_back),
+        TENANT_TEST(changes_leave_half_of_the_history_to_other_events),
         TENANT_TEST(the_file_and_commands_keep_out_of_each_others_way),
         TENANT_TEST(a_program_can_tell_refusals_apart),
         TENANT_TEST(a_program_replaces_and_reads_members),
         TENANT_TEST(verify_reads_tables_and_enforcement_back),
+        TENANT_TEST(verify_vouches_for_no_table_that_it_has_not_read),
         TENANT_TEST(an_open_default_partition_is_no_isolation),
     };
 
