@@ -128,6 +128,10 @@ static void on_relayed(void *context, usec_t now, const char *from, struct bytes
         call->uid = relayed->request->has_uid ? relayed->request->uid : NO_USER;
         call->for_program = relayed->request->for_program;
         call_accept(call, relayed->request);
+        /* A change made after its client was told of a failure could undo that client's next. */
+        if (relayed->request->has_patience_ms)
+            call->deadline =
+                MIN(call->deadline, now + (usec_t)relayed->request->patience_ms * MSEC);
     } else if (relayed && relayed->reply) {
         struct call *call = find_call(control, relayed->call);
 
@@ -154,7 +158,8 @@ static void send_away(struct call *call)
     request.version = MAX(call->version, request.version);
     request.has_uid = call->uid != NO_USER;
     request.uid = call->uid;
-    request.has_for_program = request.for_program = call->for_program;
+    request.has_for_program = request.for_program = request.has_patience_ms = call->for_program;
+    request.patience_ms = (uint32_t)((MAX(call->deadline, call->now) - call->now) / MSEC);
     relayed.has_call = true;
     relayed.call = call->id;
     relayed.request = &request;

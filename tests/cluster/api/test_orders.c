@@ -1,5 +1,6 @@
 /* Tokens and the API's orders under faults that would take real processes many seconds. */
 #include "smd/features/api/exchange.h"
+#include "smd/features/partitions/whole.h"
 #include "tests/model/build.h"
 #include "tests/support/errands.h"
 #include "tests/support/expect.h"
@@ -79,15 +80,21 @@ static enum http_status try_token(struct machine *machine, const char *token)
     return await(send_request(machine, token, VERSION, NULL));
 }
 
-static int set_up(void **state)
+static int start(void **state)
 {
     struct model *model = model_new(1);
 
     model_build_fat_tree(model, 2, 3, 2);
     bed = testbed_new(model, 3, "");
     testbed_start_all(bed);
-    assert_settles(bed);
     *state = bed->machines;
+    return 0;
+}
+
+static int set_up(void **state)
+{
+    start(state);
+    assert_settles(bed);
     assert_ptr_equal(testbed_master(bed), *state);
     return 0;
 }
@@ -207,6 +214,42 @@ static void a_change_that_cannot_be_committed_fails_before_the_client_gives_up(v
     assert_true(testbed_now(bed) - began < 9 * SECOND);
 }
 
+/* Made later, it could undo a removal that its client has had acknowledged since. */
+static void a_change_that_was_given_up_is_not_made_later(void **state)
+{
+    struct machine *a = *state, *c = a + 2;
+
+    assert_within(bed, TESTBED_PATIENCE, machine_is_master(a));
+    bed->job_time = 2 * ORDER_PATIENCE; /* so the subnet is slow to come up */
+
+    struct phrase token = new_token(a);
+    assert_within(bed, SECOND, c->status.self->in_sync);
+    assert_int_equal(try_token(c, token.text), HTTP_OK);
+    assert_int_equal(await(send_change(c, token.text, 5)), HTTP_UNAVAILABLE);
+    bed->job_time = MSEC;
+    testbed_run(bed, 2 * ORDER_PATIENCE);
+    assert_int_equal(await(send_change(c, token.text, 6)), HTTP_OK);
+    assert_null(partition_find(machine_fabric(a), 5));
+}
+
+static void the_last_node_serves_alone(void **state)
+{
+    struct machine *a = *state, *b = a + 1, *c = a + 2;
+    struct phrase token = new_token(a);
+
+    machine_kill(a);
+    machine_kill(b);
+    assert_int_equal(await(send_change(c, token.text, 5)), HTTP_OK);
+    machine_kill(c);
+    machine_start(c);
+    assert_settles(bed);
+    assert_true(on_token(c, "token list"));
+    assert_int_equal(await(send_change(c, token.text, 6)), HTTP_OK);
+    assert_non_null(partition_find(machine_fabric(c), 5));
+    revoke_token(c);
+    assert_int_equal(try_token(c, token.text), HTTP_UNAUTHORIZED);
+}
+
 static size_t count_calls(const struct control *control)
 {
     size_t count = 0;
@@ -245,6 +288,9 @@ int main(void)
         TEST(a_revocation_survives_a_master_that_never_heard_of_it),
         TEST(a_change_waits_for_the_successor_of_a_master_that_hangs),
         TEST(a_change_that_cannot_be_committed_fails_before_the_client_gives_up),
+        cmocka_unit_test_setup_teardown(a_change_that_was_given_up_is_not_made_later, start,
+                                        tear_down),
+        TEST(the_last_node_serves_alone),
         TEST(programs_leave_the_operator_room_and_all_get_their_turn),
     };
 
