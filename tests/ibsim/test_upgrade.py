@@ -5,7 +5,7 @@ import json
 import pytest
 
 import grants
-from harness import BIN, Host, mad, process, release, site, tables
+from harness import BIN, Host, Simulator, generate, mad, process, release, site, tables, wait_until
 from store_fixture import FOR_EVER, SERVICE_RECORD, service_request
 
 
@@ -70,6 +70,24 @@ def test_each_build_leads_the_other_through_an_upgrade_and_back(released, sim, m
     assert promised["services"] and 0x8001 in promised["partitions"]["host10", 1]
     assert sim.logs(lines=10**6).count("in doubt") == doubts
     tables.check_routes(sim)
+
+
+def test_virtual_ports_wait_until_the_last_member_is_upgraded(released, make_cluster):
+    with Simulator(generate.mixed(), vports=True) as sim:
+        cluster = make_cluster(sim, 2, "virt_enabled 2\naccept_hazards virtual-ports")
+        new, old = cluster.nodes
+        old.smd = released / "smd"
+        if cluster.start().master() is old:
+            old.smctl("handover", new.name)
+        assert cluster.wait_settled() is new
+        wait_until(lambda: "upgrade that node" in str(new.status()["alarms"]), "vports-waiting")
+        assert not new.json("vports")["vports"]
+
+        old.stop()
+        old.smd = BIN / "smd"
+        old.start()
+        ports = sum(len(adapter.links) for adapter in sim.fabric.adapters)
+        wait_until(lambda: len(new.json("vports", "status=served")["vports"]) == ports, "all")
 
 
 def test_the_released_build_restores_a_backup_of_this_one(released, sim, make_cluster):
