@@ -56,6 +56,7 @@ static void close_multicast(struct sm *sm)
 {
     for (size_t i = 0; i < REFUSALS_KEPT; i++)
         free(multicast_state(sm)->refusals[i].why);
+    renewals_forget(sm);
 }
 
 static void step_down(struct sm *sm)
