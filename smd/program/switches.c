@@ -107,8 +107,7 @@ static void check_capacity(const struct device *device)
     if (highest_lid(sweep) >= capacity)
         alarm_raise(&sweep->fabric->alarms, &switch_capacity_alarm, port_subject(device->end),
                     "\"%s\" forwards LIDs up to %u only, but they reach %u",
-                    node_label(policy_of(device), node).text, capacity - 1,
-                    highest_lid(sweep));
+                    node_label(policy_of(device), node).text, capacity - 1, highest_lid(sweep));
     else
         alarm_clear(&sweep->fabric->alarms, &switch_capacity_alarm, port_subject(device->end));
 }

@@ -68,7 +68,8 @@ static void add_own_pkeys(void *context, uint64_t guid)
 void pkeys_add_further(const struct fabric *fabric, uint64_t port_guid, struct pkey_set *set)
 {
     FOR_EACH_EXTENSION (feature, visit_guids)
-        feature->sa->visit_guids(fabric, port_guid, add_own_pkeys, &(struct further_pkeys){fabric, set});
+        feature->sa->visit_guids(fabric, port_guid, add_own_pkeys,
+                                 &(struct further_pkeys){fabric, set});
 }
 
 /* Another manager's P_Keys, if the port keeps those in place of what features grant. */

@@ -24,8 +24,8 @@ struct model_port {
     uint8_t number;
     uint64_t guid; /* end ports only: an adapter's, and a switch's port 0 */
     uint8_t info[PORT_INFO_SIZE];
-    uint8_t fdr10;          /* VENDOR_SPEED_SUPPORTED and so on */
-    uint16_t sharp_and_sls; /* stands for all else in the vendor's attribute */
+    uint8_t fdr10;           /* VENDOR_SPEED_SUPPORTED and so on */
+    uint16_t sharp_and_sls;  /* stands for all else in the vendor's attribute */
     struct model_port *peer; /* the cable's other end, even while it is cut */
     bool cut;
 

@@ -86,7 +86,8 @@ static bool is_full(const struct model_node *node)
 
 static void move_cable(struct testbed *bed, uint64_t *dice)
 {
-    struct model_port *port = roll(dice, 2) ? model_physical_port(any_host(bed, dice)->port) : victim(bed, dice)->port;
+    struct model_port *port =
+        roll(dice, 2) ? model_physical_port(any_host(bed, dice)->port) : victim(bed, dice)->port;
     struct model_node *leaf = any_switch(bed, dice);
 
     if (is_full(leaf))

@@ -45,7 +45,8 @@ static void restart_guest(struct testbed *bed, uint64_t *dice)
 
     if (!vport->port.physical)
         return;
-    testbed_note(bed, "virtual port %u of %s restarts", vport->index, vport->port.node->description);
+    testbed_note(bed, "virtual port %u of %s restarts", vport->index,
+                 vport->port.node->description);
     model_plug_vport(vport, false);
     testbed_run(bed, (usec_t)roll(dice, SECOND) >> roll(dice, 14));
     model_plug_vport(vport, true);

@@ -28,11 +28,11 @@ static void change_settings(struct testbed *bed, uint64_t *dice)
     bool moving = !machine_fabric(master)->policy->master_sm_lid == (roll(dice, 3) == 0);
     bool qos = roll(dice, 2);
     unsigned m_key = roll(dice, 4), protection = roll(dice, 3);
-    char *text =
-        xasprintf("master_sm_lid %u\nlmc %u\nqos %s\nm_key %u\nm_key_protection_level %u\n"
-                  "subnet_prefix 0x%" PRIx64 "\nvirt_enabled %u\n",
-                  moving ? TESTBED_MOVING_LID : 0, lids_settings(master->policy)->lmc,
-                  qos ? "TRUE" : "FALSE", m_key, protection, master->policy->subnet_prefix, vports_settings(master->policy)->virt_enabled);
+    char *text = xasprintf("master_sm_lid %u\nlmc %u\nqos %s\nm_key %u\nm_key_protection_level %u\n"
+                           "subnet_prefix 0x%" PRIx64 "\nvirt_enabled %u\n",
+                           moving ? TESTBED_MOVING_LID : 0, lids_settings(master->policy)->lmc,
+                           qos ? "TRUE" : "FALSE", m_key, protection, master->policy->subnet_prefix,
+                           vports_settings(master->policy)->virt_enabled);
     testbed_note(bed, "%s applies M_Key %u at protection %u, master_sm_lid %u and qos %d",
                  master->name, m_key, protection, moving ? TESTBED_MOVING_LID : 0, qos);
     apply(master, text, part_of(master, PART_PARTITIONS));
@@ -53,8 +53,9 @@ void change_partitions(struct testbed *bed, uint64_t *dice)
         return;
     const char *flag = flags[roll(dice, COUNT_OF(flags))];
     const char *place = roll(dice, 4) ? "" : ", indx0";
-    char *text = xasprintf("Default=0x7fff, ipoib%s: ALL=full; tenant=%d, ipoib%s%s: %s;", flag,
-                           TENANT_PKEY, flag, place, roll(dice, 3) ? "ALL_CAS=full, ALL_VCAS=full" : "SELF");
+    char *text =
+        xasprintf("Default=0x7fff, ipoib%s: ALL=full; tenant=%d, ipoib%s%s: %s;", flag, TENANT_PKEY,
+                  flag, place, roll(dice, 3) ? "ALL_CAS=full, ALL_VCAS=full" : "SELF");
     testbed_note(bed, "%s applies %s", master->name, text);
     apply(master, part_of(master, PART_SETTINGS), text);
     free(text);

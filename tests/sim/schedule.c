@@ -56,7 +56,8 @@ static void give_partitions_file(struct testbed *bed, const char *settings)
 static void add_guests(struct testbed *bed)
 {
     for (unsigned i = 0; i < 3; i++) {
-        struct model_vport *vport = model_add_vport(bed->hosts[i / 2]->port, 1 + 70 * i, 0x5000 + i);
+        struct model_vport *vport =
+            model_add_vport(bed->hosts[i / 2]->port, 1 + 70 * i, 0x5000 + i);
 
         vport->needs_lid = i != 1;
         testbed_add_host(bed, &vport->port);
@@ -71,10 +72,10 @@ static struct testbed *build_testbed(uint64_t seed, uint64_t *dice)
     struct model *model = model_new(seed);
     bool moving_lid = roll(dice, 3) == 0, keyed = roll(dice, 4) == 0, tied = roll(dice, 3) == 0;
     bool lmc = roll(dice, 6) == 0, guests = seed % 3 == 0;
-    char *settings =
-        xasprintf("master_sm_lid %d\nlmc %d\nvirt_enabled %d\n%s%s", moving_lid ? TESTBED_MOVING_LID : 0, lmc, guests ? 2 : 0,
-                  keyed ? "m_key 0x1\nm_key_protection_level 2\n" : "",
-                  seed % 7 ? "" : "subnet_prefix 0xfe80000000000007\n");
+    char *settings = xasprintf("master_sm_lid %d\nlmc %d\nvirt_enabled %d\n%s%s",
+                               moving_lid ? TESTBED_MOVING_LID : 0, lmc, guests ? 2 : 0,
+                               keyed ? "m_key 0x1\nm_key_protection_level 2\n" : "",
+                               seed % 7 ? "" : "subnet_prefix 0xfe80000000000007\n");
 
     build_fabric(model, machines + 2 + roll(dice, 2), dice);
     struct testbed *bed = testbed_new(model, machines, settings);

@@ -40,12 +40,15 @@ static void copy_routes(struct plan *plan)
         uint8_t *row = route_table(&plan->result.tables, at);
         size_t end = MIN(map->lid_count, graph.switches[at].lft_capacity);
 
-        for (const struct route_copy *copy = map->copies; copy < map->copies + map->copy_count; copy++)
-            for (size_t i = 0; i < 1U << copy->lmc && MAX(copy->lid, copy->original.lid) + i < end; i++)
+        for (const struct route_copy *copy = map->copies; copy < map->copies + map->copy_count;
+             copy++)
+            for (size_t i = 0; i < 1U << copy->lmc && MAX(copy->lid, copy->original.lid) + i < end;
+                 i++)
                 row[copy->lid + i] = row[copy->original.lid + i];
     }
 
-    graph.destinations = xmemdup(graph.destinations, graph.destination_count * sizeof(*graph.destinations));
+    graph.destinations =
+        xmemdup(graph.destinations, graph.destination_count * sizeof(*graph.destinations));
     graph.destination_capacity = graph.destination_count;
     for (size_t i = 0; i < map->copy_count; i++) {
         struct route_destination destination = map->copies[i].original;

@@ -67,7 +67,8 @@ static bool lids_are_free_for(const struct device *device, uint64_t guid, struct
            !lids_rival(device->view->fabric, range, guid);
 }
 
-static struct lid_range lowest_free(struct addresses *search, struct device *device, uint64_t guid, uint8_t lmc)
+static struct lid_range lowest_free(struct addresses *search, struct device *device, uint64_t guid,
+                                    uint8_t lmc)
 {
     uint32_t *next = &search->lowest[lmc];
 
@@ -116,7 +117,8 @@ static void list_absentees(struct addresses *search, const struct view *view)
 }
 
 /* A range that several ports share has its turn with the last of them to leave. */
-static bool is_abandoned(const struct device *device, uint64_t guid, struct lid_range range, uint64_t departure)
+static bool is_abandoned(const struct device *device, uint64_t guid, struct lid_range range,
+                         uint64_t departure)
 {
     for (unsigned lid = range.lid; lid < lid_range_end(range); lid++) {
         uint64_t holder = lids_holder(device->view->fabric, (uint16_t)lid);
@@ -127,7 +129,8 @@ static bool is_abandoned(const struct device *device, uint64_t guid, struct lid_
     return lids_may_be_given(policy_of(device), range);
 }
 
-static void evict(struct addresses *search, struct device *device, uint64_t guid, struct lid_range range)
+static void evict(struct addresses *search, struct device *device, uint64_t guid,
+                  struct lid_range range)
 {
     struct view *view = device->view;
 
@@ -146,7 +149,8 @@ static void evict(struct addresses *search, struct device *device, uint64_t guid
 }
 
 /* The lowest free LIDs, else those of the port that was absent longest, else LID 0. */
-static struct lid_range find_lids(struct addresses *search, struct device *device, uint64_t guid, uint8_t lmc)
+static struct lid_range find_lids(struct addresses *search, struct device *device, uint64_t guid,
+                                  uint8_t lmc)
 {
     struct lid_range lowest = lowest_free(search, device, guid, lmc);
 
@@ -359,8 +363,7 @@ static bool note_departures(struct sweep *sweep)
     while (*lid < lids_end(sweep->fabric) && slice_has_time(&slice)) {
         uint64_t guid = lids_holder(sweep->fabric, (uint16_t)(*lid)++);
 
-        if (guid && !is_present(sweep->view, guid) &&
-            !lids_departure(sweep->fabric, guid)) {
+        if (guid && !is_present(sweep->view, guid) && !lids_departure(sweep->fabric, guid)) {
             /* This promises nothing to any port, so no write has to wait for it. */
             bool promised = sweep->tenure.promises.unmarked;
 

@@ -10,7 +10,8 @@ bool lids_may_be_given(const struct policy *policy, struct lid_range range);
 
 /*
  * For a further GUID of the device that needs a LID of its own. The first, before STAGE_ASSIGN,
- * lets one that is running keep its LID. The second, after it, returns its LID, or 0 if none is left.
+ * lets one that is running keep its LID. The second, after it, returns its LID, or 0 if none is
+ * left.
  */
 void addresses_adopt_further(struct device *device, uint64_t guid, uint16_t lid);
 uint16_t addresses_assign_further(struct device *device, uint64_t guid);

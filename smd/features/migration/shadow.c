@@ -115,7 +115,8 @@ static void add_port_info(struct forecast *forecast, const struct write *write, 
 /* A switch's external ports only follow their hosts, and are not counted again. */
 static void add_pkeys(struct forecast *forecast, const struct write *write)
 {
-    for (unsigned i = 0; !(is_switch(write->end) && write->modifier >> 16) && i < PKEYS_PER_BLOCK; i++) {
+    for (unsigned i = 0; !(is_switch(write->end) && write->modifier >> 16) && i < PKEYS_PER_BLOCK;
+         i++) {
         unsigned from = ib_get(write->before, PKEY_AT(i)), to = ib_get(write->data, PKEY_AT(i));
         bool same_partition = (from & PKEY_BASE) == (to & PKEY_BASE);
 
@@ -131,7 +132,8 @@ static void add_virtualization(struct forecast *forecast, const struct write *wr
     if (differs(write, after, VI_ENABLED))
         NOTE(forecast, CHANGE_PORT_SETTINGS, write, 0, ": virtual ports are %s",
              ib_get(after, VI_ENABLED) ? "enabled" : "disabled");
-    ib_set(after, VI_STATE_CHANGE, ib_get(write->before, VI_STATE_CHANGE) && !ib_get(after, VI_STATE_CHANGE));
+    ib_set(after, VI_STATE_CHANGE,
+           ib_get(write->before, VI_STATE_CHANGE) && !ib_get(after, VI_STATE_CHANGE));
     ib_set(after, VI_CLIENT_REREGISTER, 0);
 }
 

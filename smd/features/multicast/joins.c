@@ -83,7 +83,8 @@ bool member_constraints_are_valid(const struct query *query)
 
 bool may_change_member(const struct query *query, const struct group_member *member)
 {
-    return guid_principal(query->fabric, member->port_guid, member_guid(member)) == query->requester->principal ||
+    return guid_principal(query->fabric, member->port_guid, member_guid(member)) ==
+               query->requester->principal ||
            (member->proxy && pkeys_find(query->requester->held, member->group->settings.pkey));
 }
 

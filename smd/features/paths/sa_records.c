@@ -231,7 +231,8 @@ static struct end listed_end(struct query *query, const struct side *side, size_
 {
     if (query_names(query, side->has_gid))
         return end_at_gid(query, side, SA_AT(query->wanted, side->gid));
-    return end_of(query, side, query->fabric->policy->subnet_prefix, cursor_of(query)->guids[index]);
+    return end_of(query, side, query->fabric->policy->subnet_prefix,
+                  cursor_of(query)->guids[index]);
 }
 
 static uint16_t scan_pairs(struct query *query)

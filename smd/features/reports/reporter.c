@@ -118,11 +118,11 @@ static bool covers(const struct subscription *subscription, const uint8_t *notic
 }
 
 /* The subscriber's LID, if it is there and may hear of the notice's subject; or 0. */
-static uint16_t recipient(const struct reporter *reporter,
-                                    const struct subscription *subscription,
-                                    const struct notice *notice)
+static uint16_t recipient(const struct reporter *reporter, const struct subscription *subscription,
+                          const struct notice *notice)
 {
-    struct guid_owner owner = guid_owner(reporter->fabric, ib_get(subscription->key, SUBSCRIPTION_PORT));
+    struct guid_owner owner =
+        guid_owner(reporter->fabric, ib_get(subscription->key, SUBSCRIPTION_PORT));
     const struct port *port = topology_port(reporter->fabric->topology, owner.port_guid);
     struct pkey_set room;
 

@@ -153,10 +153,10 @@ static void an_unsupported_key_warns_once_unless_it_has_its_default(void **state
 
 static void nvidias_keys_warn_only_of_what_a_site_chose_or_would_miss(void **state)
 {
-    const struct config *config =
-        files_load(*state, "smd.conf",
-                   "hm_num_traps 60\nar_sl_mask 0\nenable_crashd FALSE\nhbf_weights auto\n"
-                   "ppcc_algo_dir /opt/ppcc_algo_dir\nhm_num_reboots 3\nenable_virt_rec_ext TRUE\n");
+    const struct config *config = files_load(
+        *state, "smd.conf",
+        "hm_num_traps 60\nar_sl_mask 0\nenable_crashd FALSE\nhbf_weights auto\n"
+        "ppcc_algo_dir /opt/ppcc_algo_dir\nhm_num_reboots 3\nenable_virt_rec_ext TRUE\n");
 
     assert_int_equal(files_warnings(*state, "smd.conf:6: hm_num_reboots is not supported"), 1);
     assert_int_equal(files_warnings(*state, "use smctl vports"), 1);

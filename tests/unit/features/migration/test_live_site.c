@@ -339,7 +339,8 @@ static void a_running_virtual_port_keeps_pkeys_that_it_would_lose(void **state)
     vport->port.pkeys = xmemdup((uint16_t[128]){0xffff, 0x8021}, 128 * sizeof(uint16_t));
     take_over(rig, "virt_enabled 2", OPEN);
     rig_lead(rig, rig_host(rig, 2), false);
-    assert_true(alarm_says(rig, "pkey-loss (1)") && alarm_says(rig, "which loses partition 0x0021"));
+    assert_true(alarm_says(rig, "pkey-loss (1)") &&
+                alarm_says(rig, "which loses partition 0x0021"));
     assert_int_equal(vport->port.sets, 0);
     accept(rig, HAZARD_PKEY_LOSS);
     assert_int_equal(model_pkey(&vport->port, 1), 0);
