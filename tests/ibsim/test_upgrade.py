@@ -43,6 +43,8 @@ def test_each_build_leads_the_other_through_an_upgrade_and_back(released, sim, m
     for node in first, *cluster.standbys():
         smctl(released, node, "config", "apply")
     site.wait_for_generation(cluster, 2)
+    # The new package is installed, and nothing is restarted yet.
+    assert "did not read them" in smctl(BIN, first, "verify")
 
     steps = [(node, build, other) for build, other in ((BIN, released), (released, BIN))
              for node in (*cluster.standbys(), first)]

@@ -125,15 +125,15 @@ void history_record(struct control *control, usec_t now, int64_t time_ms, enum l
 static uint64_t next_number(const struct fabric *fabric, bool is_routine)
 {
     uint64_t first = events_last(fabric) + 1;
-    const State__Event *oldest = NULL, *oldest_routine = NULL;
+    const State__Event *oldest = slots_in(fabric)[first % EVENTS_MAX], *oldest_routine = NULL;
     size_t routine = is_routine;
 
-    for (uint64_t number = first; number < first + EVENTS_MAX; number++) {
-        const State__Event *event = slots_in(fabric)[number % EVENTS_MAX];
+    for (size_t i = 0; i < EVENTS_MAX; i++) {
+        const State__Event *event = slots_in(fabric)[(first + i) % EVENTS_MAX];
 
         if (!event)
-            return number;
-        if (!oldest || event->number < oldest->number)
+            return first + i;
+        if (event->number < oldest->number)
             oldest = event;
         if (event->routine && (!oldest_routine || event->number < oldest_routine->number))
             oldest_routine = event;

@@ -165,12 +165,14 @@ static bool check_fabric(struct cli *cli, json_t *result, json_t *problems)
 }
 
 /* Tables that are right isolate nobody who is a full member of the default partition. */
-static bool check_pkeys(struct cli *cli, json_t *result, json_t *problems)
+static json_t *check_pkeys(struct cli *cli, json_t *problems)
 {
-    json_t *pkeys = cli->ask(cli, "verify pkeys", NULL), *faults = json_object_get(pkeys, "faults");
+    json_t *pkeys = cli_ask_quietly(cli, "verify pkeys", NULL);
+    const json_t *faults = json_object_get(pkeys, "faults");
 
+    /* Until its restart, an upgraded node runs a daemon that cannot read them. */
     if (!pkeys)
-        return false;
+        return json_null();
     FOR_EACH_ITEM (fault, faults)
         complain(problems, "pkeys", "%s", json_string_value(fault));
     put_number(pkeys, "different", json_array_size(faults));
@@ -178,17 +180,18 @@ static bool check_pkeys(struct cli *cli, json_t *result, json_t *problems)
              !json_array_size(faults) && !number_of(pkeys, "unread") &&
                  !number_of(pkeys, "unenforced") && !number_of(pkeys, "open"));
     json_object_del(pkeys, "faults");
-    put(result, "pkeys", pkeys);
-    return true;
+    return pkeys;
 }
 
 static int dialogue(struct cli *cli)
 {
     json_t *problems = json_array(), *result = json_pack("{s:o}", "problems", problems);
-    json_t *status = check_fabric(cli, result, problems) && check_pkeys(cli, result, problems)
-                         ? cli->ask(cli, "status", NULL)
-                         : NULL;
+    json_t *status = NULL;
 
+    if (check_fabric(cli, result, problems)) {
+        put(result, "pkeys", check_pkeys(cli, problems));
+        status = cli->ask(cli, "status", NULL);
+    }
     if (!status) {
         json_decref(result);
         return cli->failure;
@@ -233,7 +236,9 @@ static void show_summary(const struct cli *cli, const json_t *result)
 static void show_pkeys(const struct cli *cli, const json_t *pkeys)
 {
     print(cli, "P_Keys    ");
-    if (number_of(pkeys, "different") || number_of(pkeys, "unread"))
+    if (json_is_null(pkeys))
+        print_in(cli, WARN, "this node's smd did not read them");
+    else if (number_of(pkeys, "different") || number_of(pkeys, "unread"))
         print_in(cli, number_of(pkeys, "different") ? BAD : WARN,
                  "%lld ports read, of which %lld are wrong; %lld not read",
                  number_of(pkeys, "count"), number_of(pkeys, "different"),

@@ -16,14 +16,16 @@ bool parse_guid(const char *text, uint64_t *guid)
     return !*text && length == 2 + 16 && parse_number(digits, guid) && *guid;
 }
 
-/* False if it is absent. A number is followed by `unit`. */
+/* False if it is absent. A bare number gets `unit`, so that it is not taken for a code. */
 static bool argument_text(const struct call *call, const char *name, const char *unit,
                           struct phrase *text)
 {
     const json_t *value = json_object_get(call->arguments, name);
+    const char *given = text_of(call->arguments, name);
+    bool is_bare = *given && !given[strspn(given, "0123456789.")];
 
     *text = json_is_number(value) ? phrase_of("%.15g%s", json_number_value(value), unit)
-                                  : phrase_of("%s", text_of(call->arguments, name));
+                                  : phrase_of("%s%s", given, is_bare ? unit : "");
     return value && !json_is_null(value);
 }
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "smd/features/tenants/inherited.h"
 #include "smd/sa/access.h"
 
 #define REFUSE(failure, ...) (fail_with(error, __VA_ARGS__), failure)
@@ -79,6 +80,8 @@ static enum change_failure check_partition(const struct fabric *fabric,
 {
     const struct tenant *tenant = tenant_find(fabric, change->pkey);
     const struct partition *files = file_partition(fabric, fabric->policy, change->pkey);
+    const struct partition *inherited = inherited_partition(fabric, change->pkey);
+    const struct partition *own = tenant_exists(tenant) ? &tenant->partition : inherited;
 
     if (change->name && !name_is_valid(change->name))
         return REFUSE(CHANGE_INVALID,
@@ -87,16 +90,16 @@ static enum change_failure check_partition(const struct fabric *fabric,
                       change->name, PARTITION_NAME_SIZE - 1);
     if (change->delete &&!only_takes_away(change))
         return REFUSE(CHANGE_INVALID, "a partition cannot be deleted and changed at once");
-    if (files && !(tenant_exists(tenant) && only_takes_away(change)))
-        return REFUSE(CHANGE_CONFLICT, "P_Key 0x%04x belongs to partition %s, which %s",
-                      files->pkey, files->name,
-                      fabric->policy->found ? "smd inherited: install a partitions file first"
-                                            : "only the partitions file can change");
-    if (!tenant_exists(tenant))
+    if (files && !inherited && !(tenant_exists(tenant) && only_takes_away(change)))
+        return REFUSE(CHANGE_CONFLICT,
+                      "P_Key 0x%04x belongs to partition %s, which only the partitions file can "
+                      "change",
+                      files->pkey, files->name);
+    if (!own)
         return only_takes_away(change) ? CHANGE_OK : check_creation(fabric, change, error);
-    if (change->name && strcasecmp(change->name, tenant->partition.name) != 0)
+    if (change->name && strcasecmp(change->name, own->name) != 0)
         return REFUSE(CHANGE_CONFLICT, "P_Key 0x%04x belongs to partition %s", change->pkey,
-                      tenant->partition.name);
+                      own->name);
     return CHANGE_OK;
 }
 
@@ -341,6 +344,8 @@ enum change_failure tenant_change_make(struct fabric *fabric, const struct tenan
         return CHANGE_UNAVAILABLE;
     if (alarm_is_raised(&fabric->alarms, "store-failed"))
         return REFUSE(CHANGE_UNAVAILABLE, "the master cannot write its store");
+    if (inherited_partition(fabric, change->pkey))
+        inherited_take_over(fabric, change->pkey, change->time_ms);
     effect->existed = tenant_exists(tenant_find(fabric, change->pkey));
     write_change(&(struct writer){fabric, change, effect, 0});
     return CHANGE_OK;

@@ -109,6 +109,11 @@ static void values_reach_groups_and_paths(void **state UNUSED)
     assert_int_equal(ask_path(0, 1), SA_OK);
     assert_int_equal(got(host(0), PR_MTU), CONSTRAINT(SELECT_EXACTLY, MTU_4096));
 
+    /* In the file, these would be codes. */
+    assert_refused("bad mtu", "partition create", "{'name': 'blue', 'pkey': '0x10', 'mtu': '4'}");
+    succeed("partition create", "{'name': 'blue', 'pkey': '0x10', 'rate': '10'}");
+    assert_int_equal(blue_group()->settings.rate, RATE_10);
+
     unsigned reregistrations = host_port(bed->model, 0)->reregistrations;
     succeed("partition create",
             "{'name': 'blue', 'pkey': '0x10', 'mtu': '1024', 'rate': '40G', 'sl': '3'}");
@@ -259,20 +264,53 @@ static void a_port_that_cannot_take_it_is_named(void **state UNUSED)
                    "{'name': 'blue', 'port': [" GUID "]}", guid_of(2));
 }
 
-static void no_hazard_holds_a_command_back(void **state UNUSED)
+static void lose_every_store(void)
 {
-    struct machine *machines;
-
-    tenants_start(small_tree(), NULL, NULL);
-    for (size_t n = 0; n < 3; n++)
-        add_to_blue(n, "");
-    machines = bed->machines;
     for (size_t i = 0; i < 2; i++) {
-        machine_kill(&machines[i]);
-        machine_lose_store(&machines[i]);
+        machine_kill(&bed->machines[i]);
+        machine_lose_store(&bed->machines[i]);
     }
     testbed_start_all(bed);
     sa_cluster_calm();
+}
+
+static void a_command_takes_an_inherited_partition_over(void **state UNUSED)
+{
+    sa_cluster_start_plain();
+    succeed("partition create", "{'name': 'blue', 'pkey': '0x10'}");
+    add_to_blue(0, ", 'index0': true");
+    add_to_blue(1, ", 'limited': true");
+    add_to_blue(2, "");
+    succeed("partition change", "{'pkey': 5, 'create': true, 'add': [" GUID "]}", guid_of(4));
+    lose_every_store();
+    assert_refused("belongs to partition found_0010", "partition create",
+                   "{'name': 'red', 'pkey': '0x10'}");
+    assert_refused("only the partitions file", "partition delete", "{'name': 'Default'}");
+    assert_int_equal(join_blue(1), SA_OK);
+
+    bed->model->counters = (struct model_counters){0};
+    succeed("partition change",
+            "{'pkey': 16, 'create': true, 'add': [" GUID "], 'remove': [" GUID "]}", guid_of(3),
+            guid_of(2));
+    assert_int_equal(number_of(errand.result, "members"), 3);
+    sa_cluster_calm();
+    assert_int_equal(bed->model->counters.sets[MODEL_SLOT(ATTR_PKEY_TABLE)], 4);
+    assert_int_equal(blue_group()->members.count, 1);
+    succeed("partition delete", "{'name': 'found_0005'}");
+    assert_int_equal(entry_of(4, 5), 0);
+
+    sa_cluster_apply((struct sa_cluster_policy){.partitions = CLOSED});
+    assert_int_equal(model_pkey(host_port(bed->model, 0), 0), FULL_BLUE);
+    assert_int_equal(entry_of(1, BLUE), BLUE);
+    assert_true(!entry_of(2, BLUE) && entry_of(3, BLUE));
+}
+
+static void no_hazard_holds_a_command_back(void **state UNUSED)
+{
+    tenants_start(small_tree(), NULL, NULL);
+    for (size_t n = 0; n < 3; n++)
+        add_to_blue(n, "");
+    lose_every_store();
     assert_true(alarm_is_raised(&sa_cluster_fabric()->alarms, "takeover-hazard"));
 
     succeed("partition remove", "{'name': '0x10', 'port': [" GUID "]}", guid_of(0));
@@ -468,6 +506,7 @@ int main(void)
         TENANT_TEST(no_port_gets_a_pkey_before_its_commit),
         TENANT_TEST(members_out_of_reach_are_named_and_served_later),
         TENANT_TEST(a_port_that_cannot_take_it_is_named),
+        TENANT_TEST(a_command_takes_an_inherited_partition_over),
         TENANT_TEST(no_hazard_holds_a_command_back),
         TENANT_TEST(changes_leave_half_of_the_history_to_other_events),
         TENANT_TEST(the_file_and_commands_keep_out_of_each_others_way),
