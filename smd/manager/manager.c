@@ -7,6 +7,8 @@
 #include "smd/mad/requests.h"
 #include "smd/manager/tenure.h"
 
+#define READY_INTERVAL (100 * MSEC)
+
 static const struct alarm_kind store_lost_alarm = {.name = "store-lost"};
 
 static void send_to_peer(void *context, const char *peer, struct bytes message)
@@ -332,6 +334,17 @@ static void sooner(usec_t *deadline, usec_t time)
     *deadline = MIN(*deadline, time);
 }
 
+/* Returns false if there is more to do now. Catching up passes over every node, so it is spaced. */
+static bool get_ready(struct manager *manager)
+{
+    if (manager->now - manager->ready_at < READY_INTERVAL)
+        return true;
+    if (!sweep_get_ready(manager->sm->sweep))
+        return false;
+    manager->ready_at = manager->now;
+    return true;
+}
+
 usec_t manager_step(struct manager *manager, usec_t now)
 {
     usec_t deadline = NEVER;
@@ -355,7 +368,7 @@ usec_t manager_step(struct manager *manager, usec_t now)
     if (manager->sm)
         manager->sm->needs_step = false;
     if (manager->sm && !manager->facts.installing && elect_is_at_rest(manager->elect) &&
-        !sweep_get_ready(manager->sm->sweep))
+        !get_ready(manager))
         deadline = now;
 
     ACTIVITY("the upkeep of features");

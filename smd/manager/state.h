@@ -65,6 +65,7 @@ struct manager {
     usec_t took_over_at;
     usec_t hosts_moved_at;
 
+    usec_t ready_at; /* when the view last was a copy of the replica */
     usec_t released_at;
     bool stopped;
 };
