@@ -4,6 +4,7 @@
 
 /* Members and table blocks that one pass takes on, beyond its first block. */
 #define PASS_WORK 40000
+#define BLOCKS_AT_ONCE 8
 /* Joins gather while it rests, which it does for several times as long as it worked. */
 #define REST_MIN (2 * MSEC)
 #define WORK_PER_USEC_OF_REST 2
@@ -117,11 +118,21 @@ static void review_capacity(struct multicast *multicast)
 }
 
 /* A block that comes into use may hold what another SM left there. */
+/* A new MulticastFDBTop takes a round over every switch, so many groups get blocks in advance. */
+static unsigned blocks_wanted(const struct fabric *fabric)
+{
+    unsigned blocks = (MAX(mlids_in_use(fabric), 1) + MLIDS_PER_BLOCK - 1) / MLIDS_PER_BLOCK;
+
+    return blocks <= BLOCKS_AT_ONCE
+               ? blocks
+               : (blocks + BLOCKS_AT_ONCE - 1) / BLOCKS_AT_ONCE * BLOCKS_AT_ONCE;
+}
+
 static void notice_groups(struct multicast *multicast)
 {
     const struct fabric *fabric = fabric_of(multicast);
 
-    while (multicast->block_count * MLIDS_PER_BLOCK < MAX(mlids_in_use(fabric), 1)) {
+    while (multicast->block_count < blocks_wanted(fabric)) {
         unsigned block = multicast->block_count++;
 
         multicast->stale[block] = UINT32_MAX;
