@@ -1,6 +1,7 @@
 /* Tenants: commands that make partitions and change their members. Partitions has the records. */
 #include "smd/features/feature.h"
 #include "smd/core/policy.h"
+#include "smd/features/services/services.h"
 #include "smd/features/tenants/commands.h"
 #include "smd/features/tenants/hosts.h"
 #include "smd/features/tenants/removals.h"
@@ -61,6 +62,10 @@ static void record_changed(struct sm *sm, uint8_t table, const uint8_t *key, boo
 
     if (table == TABLE_POLICY || table == TABLE_TENANTS)
         state->clashes_are_known = false;
+    /* A merge may bring a service of a port that this side has removed. */
+    if (table == TABLE_SERVICES && !erased && sm->sweep->tenure.doubting &&
+        tenant_find(sm->fabric, (uint16_t)ib_get(key, SR_PKEY)))
+        follow_note(&state->follow, ib_get(key, SR_PKEY) & PKEY_BASE);
     if (!sm->leading || erased || (table != TABLE_TENANTS && table != TABLE_TENANT_MEMBERS))
         return;
 

@@ -212,8 +212,8 @@ static void add_warnings(struct call *call)
                     outcome->open, member_phrase(fabric, outcome->first_open).text);
     if (outcome->unenforced)
         append_text(warnings,
-                    "no switch enforces the partitions of %zu of these ports, such as %s: see "
-                    "smctl explain",
+                    "no switch enforces the partitions of %zu of these ports, such as %s: its "
+                    "switch port cannot, or has too small a P_Key table",
                     outcome->unenforced, member_phrase(fabric, outcome->first_unenforced).text);
     if (partition && partition_sl(fabric->policy, partition) != partition->sl)
         append_text(warnings, "partition %s uses SL 0: its sl needs 'qos TRUE'", partition->name);

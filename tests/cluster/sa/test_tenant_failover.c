@@ -1,5 +1,6 @@
 /* Partitions that commands make, through failovers and through histories that part and merge. */
 #include "smd/features/partitions/whole.h"
+#include "smd/features/services/services.h"
 #include "tests/cluster/sa/tenant_commands.h"
 #include "tests/support/policies.h"
 
@@ -74,6 +75,24 @@ static void the_last_word_on_each_member_survives_a_merge(void **state UNUSED)
     change("remove", 6); /* and this is no member here */
     reunite();
     assert_int_equal(holders(), 1 << 2 | 1 << 3 | 1 << 4 | 1 << 5);
+}
+
+static void a_merge_brings_back_no_service_of_a_removed_member(void **state UNUSED)
+{
+    start();
+    add_to_blue(0, "");
+    add_to_blue(1, "");
+    lead_alone(a);
+    for (size_t n = 0; n < 2; n++) {
+        struct question service = service_question(host(n), 1);
+
+        ib_set(service.record, SR_PKEY, PKEY_FULL | BLUE);
+        assert_int_equal(ask_at(host(n), &service, a), SA_OK);
+    }
+    lead_alone(b);
+    change("remove", 0);
+    reunite();
+    assert_int_equal(services_all(sa_cluster_fabric())->count, 1);
 }
 
 static void a_deletion_ends_only_what_came_before_it(void **state UNUSED)
@@ -188,6 +207,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TENANT_TEST(a_successor_finishes_a_change_and_keeps_it),
         TENANT_TEST(the_last_word_on_each_member_survives_a_merge),
+        TENANT_TEST(a_merge_brings_back_no_service_of_a_removed_member),
         TENANT_TEST(a_deletion_ends_only_what_came_before_it),
         TENANT_TEST(a_partition_that_vanished_returns_for_the_other_sides_member),
         TENANT_TEST(two_tenants_with_one_pkey_are_not_joined),
