@@ -8,7 +8,8 @@
 #include <stdio.h>
 
 #include "base/compare.h"
-#include "smd/features/partitions/records.h"
+#include "smd/config/reader.h"
+#include "smd/features/tenants/change.h"
 #include "tests/bench/real_io.h"
 #include "tests/support/errands.h"
 #include "tests/support/policies.h"
@@ -105,19 +106,56 @@ static void measure(const char *what, void (*ask)(struct errand *, size_t), size
     run.waits = xcalloc(total, sizeof(*run.waits));
     bench_begin(bench);
 
-    double began = seconds(CLOCK_MONOTONIC), changes = (double)total;
+    double began = seconds(CLOCK_MONOTONIC), used = seconds(CLOCK_THREAD_CPUTIME_ID);
+    double changes = (double)total;
     bench_run_until(bench, keep_asking);
 
     double took = seconds(CLOCK_MONOTONIC) - began;
+    used = seconds(CLOCK_THREAD_CPUTIME_ID) - used;
     qsort(run.waits, total, sizeof(*run.waits), compare_waits);
-    printf("%-20s %7zu %7zu %8.0f %7.1f %7.1f %7.1f %9.0f %6.2f\n", what, clients, total,
+    printf("%-20s %7zu %7zu %8.0f %7.1f %7.1f %7.1f %9.0f %7.0f %6.2f\n", what, clients, total,
            changes / took, wait_ms(50), wait_ms(99), wait_ms(100),
-           meter_read(bench->master).owner * 1e6 / changes, (double)counters->all_sets / changes);
+           meter_read(bench->master).owner * 1e6 / changes, used * 1e6 / changes,
+           (double)counters->all_sets / changes);
     require(ask != change_member || (counters->all_sets == 2 * total &&
                                      counters->sets[MODEL_SLOT(ATTR_PKEY_TABLE)] == 2 * total),
             "more was written than the tables of a port and its switch port");
     free(run.waits);
     bench_run_until(bench, bench_is_calm);
+}
+
+/* For a command that is too large to repeat. */
+static void measure_one(const char *what, const char *command, const char *arguments)
+{
+    struct errand errand = {0};
+    usec_t began = clock_now();
+
+    bench_begin(run.bench);
+    errand_start(&errand, run.bench->master, command, "%s", arguments);
+    while (errand.state == ERRAND_RUNS)
+        run.bench->advance(run.bench);
+    require(errand.state == ERRAND_DONE && !json_object_get(errand.result, "error"), what);
+    printf("%s: %.0f ms, and the master's longest turn %.0f ms\n", what,
+           (double)(clock_now() - began) / MSEC, meter_read(run.bench->master).stall * 1e3);
+    errand_clear(&errand);
+    bench_run_until(run.bench, bench_is_calm);
+}
+
+static void measure_large_commands(void)
+{
+    struct reader writer = {0};
+
+    reader_emit(&writer, "{'pkey': %d, 'create': true, 'add': [", PKEY_DEFAULT - 1);
+    for (size_t host = 0; host < MIN(run.hosts, CHANGE_MEMBERS_MAX); host++)
+        reader_emit(&writer, "%s'" GUID_FORMAT "'", host ? "," : "", guid_of(host));
+    reader_emit(&writer, "]}");
+
+    char *largest = reader_finish(&writer);
+    printf("\n");
+    measure_one("Read every tenant with its members", "partition read", "{'members': true}");
+    measure_one("Add as many hosts as one change may", "partition change", largest);
+    measure_one("Read all P_Keys back", "verify pkeys", "{}");
+    free(largest);
 }
 
 static void close_the_default_partition(struct testbed *bed, const char *settings)
@@ -136,7 +174,7 @@ int main(int argc, char **argv)
 
     run.bench = &bench;
     run.hosts = bed->host_count;
-    run.tenants = MIN(bench.hosts * TENANTS_PER_11664_HOSTS / 11664, 8192);
+    run.tenants = MIN(bench.hosts * TENANTS_PER_11664_HOSTS / 11664, TENANTS_MAX);
     for (size_t i = 0; i < bed->model->node_count; i++)
         if (bed->model->nodes[i]->type == NODE_SWITCH)
             ib_set(bed->model->nodes[i]->switch_info, SI_MULTICAST_CAP, MLIDS);
@@ -145,14 +183,14 @@ int main(int argc, char **argv)
     testbed_start_all(bed);
     bench_run_until(&bench, bench_is_calm);
 
-    printf(
-        "%zu hosts and %zu tenants. Waits are in ms, and the master's time is in us a change.\n\n"
-        "%-20s %7s %7s %8s %7s %7s %7s %9s %6s\n",
-        bench.hosts, run.tenants, "", "clients", "changes", "a second", "median", "99%", "longest",
-        "at master", "Sets");
+    printf("%zu hosts and %zu tenants. Waits are in ms, and processor time is in us a change.\n\n"
+           "%-20s %7s %7s %8s %7s %7s %7s %9s %7s %6s\n",
+           bench.hosts, run.tenants, "", "clients", "changes", "a second", "median", "99%",
+           "longest", "at master", "in all", "Sets");
     measure("Create a tenant", create_tenant, run.tenants, CLIENTS_MAX);
     measure("Change one member", change_member, 2 * MIN(run.hosts, 500), 1);
     measure("Change one member", change_member, 2 * run.hosts, CLIENTS_MAX);
+    measure_large_commands();
     for (size_t i = 0; i < NODES; i++)
         require(real_io_stored(&bed->machines[i], TABLE_TENANT_MEMBERS) >= run.hosts,
                 "a store lacks a member that was acknowledged");

@@ -1,4 +1,4 @@
-"""Breaks a real three-node cluster again and again, under a stream of joins and leaves.
+"""Breaks a real three-node cluster again and again, under joins, leaves and changes of a tenant.
 
 It runs in a network namespace of its own, where nftables cuts the management network. After each
 round the cluster must settle, and every node must hold all that was acknowledged.
@@ -17,6 +17,7 @@ import disks
 from harness import Cluster, Host, Node, Simulator, generate, process, tables, wait_until
 from harness.load import Load
 from harness.process import Failure
+from harness.tenant_load import TenantLoad
 
 UNSHARE = ["unshare", "--net"] + ["--map-root-user"] * (os.geteuid() != 0)
 
@@ -154,10 +155,11 @@ FAULTS: list[Callable[[Round], None]] = [
     Round.stall_all_logs_and_kill_master]
 
 
-def play(this: Round, fault: Callable[[Round], None]) -> None:
+def play(this: Round, tenant: TenantLoad, fault: Callable[[Round], None]) -> None:
     cluster, load = this.cluster, this.load
     load.failures.clear()
-    with load:
+    with load, tenant:
+        tenant.wait_for_changes()
         load.wait_for_joins(this.dice.randint(1, 10))
         fault(this)
         load.wait_for_joins()
@@ -170,12 +172,18 @@ def play(this: Round, fault: Callable[[Round], None]) -> None:
     wait_until(lambda: not any(node.view()["unfit"] for node in cluster.nodes), "all to be fit")
     for node in cluster.nodes:
         load.check(to=node.lid())
+        tenant.check(node)
+    if cluster.master().json("verify")["pkeys"]["different"]:
+        raise Failure("a port's P_Keys are not those that it is granted")
     load.leave_strays()
     cluster.sim.check_no_crash()
 
 
 def run(sim: Simulator, options: argparse.Namespace) -> None:
+    partitions = sim.dir / "open.conf"
+    partitions.write_text("Default=0x7fff, ipoib : ALL=full ;\n")
     cluster = Cluster(sim, 3, "\n".join([f"failover_timeout_ms {options.timeout_ms}",
+                                         f"partition_config_file {partitions}",
                                          *options.config]))
     for node in cluster.nodes:
         node.pipe_log()
@@ -187,17 +195,20 @@ def run(sim: Simulator, options: argparse.Namespace) -> None:
     def host_lids() -> dict[tuple[int, int], int]:
         return {key: lid for key, lid in tables.lids(sim).items() if key[0] not in managers}
     lids = host_lids()
+    ports = [int(row["guid"], 16) for row in cluster.master().json("ports", "pkey=0x7fff")["ports"]]
+    tenant = TenantLoad(cluster, ports, options.seed)
     faults = [fault for fault in FAULTS if fault.__name__ in (options.fault or fault.__name__,)]
     played: Counter[str] = Counter()
     for number in range(options.rounds):
         fault = faults[number] if number < len(faults) else dice.choice(faults)
         print(f"{time.strftime('%T')} round {number + 1}: {fault.__name__}", flush=True)
-        play(Round(cluster, load, dice, options.timeout_ms), fault)
+        play(Round(cluster, load, dice, options.timeout_ms), tenant, fault)
         if host_lids() != lids:
             raise Failure("a LID has changed")
         played[fault.__name__] += 1
     tables.check_routes(sim)
-    print(f"{options.rounds} rounds passed, with {load.acknowledged} acknowledged joins: "
+    print(f"{options.rounds} rounds passed, with {load.acknowledged} acknowledged joins and "
+          f"{tenant.acknowledged} changes of a tenant: "
           + ", ".join(f"{count} {name}" for name, count in played.items()))
 
 

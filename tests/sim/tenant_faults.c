@@ -176,6 +176,10 @@ static void judge_takeover(struct machine *machine)
     bool is_new = tenure && tenure != book.tenures[machine->index];
 
     book.tenures[machine->index] = tenure;
+    /* No removal is remembered for a node that was taken out of the cluster. */
+    if (tenure &&
+        (machine->members | 1U << machine->index) != (1U << machine->bed->machine_count) - 1)
+        book.promised &= book.members;
     if (is_new && machine->status.in_doubt)
         book.binding = 0;
     if (is_new && first_broken(machine, book.binding) < GUIDS)
