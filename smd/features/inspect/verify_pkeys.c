@@ -1,10 +1,13 @@
 /*
- * For `smctl verify`: reads the P_Key table of every end port, and the table and enforcement of the
- * switch port that faces it, through this node's own port. It compares them with what is granted.
+ * For `smctl verify`: reads the P_Key table of every end port and of its virtual ports, and the
+ * table and enforcement of the switch port that faces it, through this node's own port. It compares
+ * them with what is granted.
  */
 #include "base/bits.h"
 #include "smd/control/list.h"
 #include "smd/core/cluster.h"
+#include "smd/features/vports/vports.h"
+#include "smd/features/vports/wire.h"
 #include "smd/mad/requests.h"
 #include "smd/sa/access.h"
 
@@ -31,6 +34,10 @@ struct reading {
     struct table_read end, facing;
     bool wants_info, inbound, outbound;
     bool end_is_unread;
+
+    struct table_read guest;
+    uint16_t guest_index; /* of the virtual port that is being read, or was last */
+    struct error guest_fault;
 };
 
 struct readback {
@@ -132,6 +139,43 @@ static bool judge_facing(const struct fabric *fabric, const struct reading *read
            fail_with(fault, "has a switch port that drops P_Key 0x%04x", pkey);
 }
 
+/* Keeps the first fault. */
+static void judge_guest(const struct fabric *fabric, struct reading *reading,
+                        const struct port *end)
+{
+    const struct vport *vport = vport_at(vports_of(fabric, end->guid), reading->guest_index);
+    struct pkeys held = pkeys_read(&reading->guest);
+    struct pkey_map map;
+    uint16_t pkey;
+
+    if (!vport || reading->guest_fault.text[0])
+        return;
+    pkey_map_fill(&map, vport_pkeys(vport));
+    if ((pkey = first_beyond(held, &map, false)))
+        fail_with(&reading->guest_fault,
+                  "has a virtual port %u that holds P_Key 0x%04x, which it is not granted",
+                  vport->index, pkey);
+    pkey_map_fill(&map, held);
+    if (!pkey && (pkey = first_beyond(vport_pkeys(vport), &map, false)))
+        fail_with(&reading->guest_fault, "has a virtual port %u that lacks P_Key 0x%04x",
+                  vport->index, pkey);
+}
+
+/* Judges the virtual port whose table has been read, and returns whether another is to be. */
+static bool next_guest(const struct fabric *fabric, struct reading *reading, const struct port *end)
+{
+    if (reading->guest.size)
+        judge_guest(fabric, reading, end);
+    reading->guest.size = reading->guest.read = 0;
+    FOR_EACH_VPORT (vport, vports_of(fabric, end->guid))
+        if (vport->index > reading->guest_index && !vport->refusal && vport->pkey_count) {
+            reading->guest_index = vport->index;
+            reading->guest.size = vport->pkey_count;
+            return true;
+        }
+    return false;
+}
+
 static void report(struct call *call, const struct port *end, const char *fault)
 {
     json_t *row = json_array();
@@ -159,6 +203,10 @@ static bool judge(struct call *call, struct reading *reading, struct link link)
     bool sound = judge_end(call->fabric, reading, link.end, &fault) &&
                  (!link.facing || judge_facing(call->fabric, reading, link, &fault));
 
+    if (sound && reading->guest_fault.text[0]) {
+        fault = reading->guest_fault;
+        sound = false;
+    }
     if (!sound && reading->pauses++ < PAUSES_PER_PORT && readback->pauses++ < PAUSES_MAX) {
         reading->resume_at = call->now + PAUSE;
         return false;
@@ -195,27 +243,39 @@ static void ask(struct call *call, struct reading *reading, const struct dr_path
                   });
 }
 
+static struct dr_path path_to_end(const struct call *call, const struct reading *reading,
+                                  struct link link)
+{
+    const struct port *own = topology_port(call->fabric->topology, call->status->self->port_guid);
+    struct dr_path path = reading->path;
+
+    if (link.end == own)
+        path = (struct dr_path){0};
+    else if (link.facing)
+        dr_path_append(&path, link.facing->number);
+    else if (own)
+        topology_find_path(call->fabric->topology, own, link.end, NULL, &path);
+    return path;
+}
+
 /* Returns false if all of the link has been read. */
 static bool ask_next(struct call *call, struct reading *reading, struct link link)
 {
     struct dr_path path = reading->path;
 
     if (reading->end.read < reading->end.size) {
-        const struct port *own =
-            topology_port(call->fabric->topology, call->status->self->port_guid);
-
-        if (link.end == own)
-            path = (struct dr_path){0};
-        else if (link.facing)
-            dr_path_append(&path, link.facing->number);
-        else if (own)
-            topology_find_path(call->fabric->topology, own, link.end, NULL, &path);
+        path = path_to_end(call, reading, link);
         ask(call, reading, &path, ATTR_PKEY_TABLE, reading->end.read / PKEYS_PER_BLOCK);
     } else if (reading->facing.read < reading->facing.size) {
         ask(call, reading, &path, ATTR_PKEY_TABLE,
             reading->number << 16 | reading->facing.read / PKEYS_PER_BLOCK);
     } else if (reading->wants_info) {
         ask(call, reading, &path, ATTR_PORT_INFO, reading->number);
+    } else if (!reading->end_is_unread && (reading->guest.read < reading->guest.size ||
+                                           next_guest(call->fabric, reading, link.end))) {
+        path = path_to_end(call, reading, link);
+        ask(call, reading, &path, ATTR_VPORT_PKEY_TABLE,
+            vport_modifier(reading->guest_index, reading->guest.read / PKEYS_PER_BLOCK));
     } else {
         return false;
     }
@@ -236,6 +296,8 @@ static void begin_link(struct reading *reading, struct link link)
     reading->end.size = link.end ? table_size(link.end) : 0;
     reading->facing.size = link.facing ? table_size(link.facing) : 0;
     reading->end.read = reading->facing.read = 0;
+    reading->guest.size = reading->guest.read = reading->guest_index = 0;
+    reading->guest_fault.text[0] = '\0';
     reading->wants_info = link.facing != NULL;
     reading->inbound = reading->outbound = reading->end_is_unread = false;
     reading->resume_at = 0;
@@ -275,7 +337,12 @@ static void on_answer(void *context, const struct mad_result *result)
     struct reading *reading = &readback->readings[result->tag];
 
     call->now = result->now;
-    if (result->outcome != MAD_ANSWERED && reading->end.read < reading->end.size) {
+    if (result->request->attribute == ATTR_VPORT_PKEY_TABLE && result->outcome == MAD_ANSWERED) {
+        take_block(&reading->guest, result->data);
+    } else if (result->request->attribute == ATTR_VPORT_PKEY_TABLE) {
+        reading->guest.size = reading->guest.read = 0;
+        reading->end_is_unread = true;
+    } else if (result->outcome != MAD_ANSWERED && reading->end.read < reading->end.size) {
         /* A host can keep its table to itself, and then its switch port matters all the more. */
         reading->end.size = reading->end.read = 0;
         reading->end_is_unread = true;

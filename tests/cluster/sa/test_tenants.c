@@ -4,6 +4,7 @@
 #include "smd/features/services/services.h"
 #include "smd/ib/mgid.h"
 #include "tests/cluster/sa/tenant_commands.h"
+#include "tests/model/vports.h"
 #include "tests/support/policies.h"
 
 #define FULL_BLUE (PKEY_FULL | BLUE)
@@ -465,6 +466,27 @@ static void verify_reads_tables_and_enforcement_back(void **state UNUSED)
     assert_int_equal(number_of(errand.result, "unread"), 1);
 }
 
+static void verify_reads_the_tables_of_virtual_ports_back(void **state UNUSED)
+{
+    struct model *model = small_tree();
+    struct model_vport *first = model_add_vport(host_port(model, 0), 1, 0x5001);
+    struct model_vport *second = model_add_vport(host_port(model, 0), 7, 0x5002);
+
+    tenants_start(model, "virt_enabled 2\n", NULL);
+    succeed("partition add", "{'name': 'blue', 'port': ['0x5001']}");
+    succeed("verify pkeys", "{}");
+    assert_null(json_object_get(errand.result, "faults"));
+    assert_int_equal(number_of(errand.result, "unread"), 0);
+
+    second->port.pkeys[5] = FULL_BLUE;
+    succeed("verify pkeys", "{}");
+    assert_true(result_says("faults", "virtual port 7 that holds P_Key 0x8010"));
+
+    second->port.pkeys[5] = first->port.pkeys[1] = 0;
+    succeed("verify pkeys", "{}");
+    assert_true(result_says("faults", "virtual port 1 that lacks P_Key 0x8010"));
+}
+
 static void verify_vouches_for_no_table_that_it_has_not_read(void **state UNUSED)
 {
     tenants_start(small_tree(), NULL, NULL);
@@ -513,6 +535,7 @@ int main(void)
         TENANT_TEST(a_program_can_tell_refusals_apart),
         TENANT_TEST(a_program_replaces_and_reads_members),
         TENANT_TEST(verify_reads_tables_and_enforcement_back),
+        TENANT_TEST(verify_reads_the_tables_of_virtual_ports_back),
         TENANT_TEST(verify_vouches_for_no_table_that_it_has_not_read),
         TENANT_TEST(an_open_default_partition_is_no_isolation),
     };
