@@ -95,7 +95,7 @@ struct sweep_tenure {
     unsigned sequels; /* rounds in a row that left work for the next */
     uint16_t sm_lid, linear_top;
     uint16_t further_top; /* the highest LID that a feature has given to a further GUID */
-    uint32_t modes; /* stands for the policy's speeds and widths */
+    uint32_t modes;       /* stands for the policy's speeds and widths */
     struct promises promises;
     struct timers timers;
     struct hazards hazards;

@@ -125,7 +125,7 @@ void history_record(struct control *control, usec_t now, int64_t time_ms, enum l
 static uint64_t next_number(const struct fabric *fabric, bool is_routine)
 {
     uint64_t first = events_last(fabric) + 1;
-    const State__Event *oldest = slots_in(fabric)[first % EVENTS_MAX], *oldest_routine = NULL;
+    const State__Event *oldest = NULL, *oldest_routine = NULL;
     size_t routine = is_routine;
 
     for (size_t i = 0; i < EVENTS_MAX; i++) {
@@ -133,7 +133,7 @@ static uint64_t next_number(const struct fabric *fabric, bool is_routine)
 
         if (!event)
             return first + i;
-        if (event->number < oldest->number)
+        if (!oldest || event->number < oldest->number)
             oldest = event;
         if (event->routine && (!oldest_routine || event->number < oldest_routine->number))
             oldest_routine = event;

@@ -146,6 +146,7 @@ static const struct partition_rule *next_rule(struct runs *runs)
     for (size_t i = runs->count; i-- > 0;) {
         const struct partition_rule *rule = runs->next[i];
 
+        assert(rule && best);
         if (rule->partition != best->partition)
             continue;
         if (rule + 1 < runs->end && rule[1].who == rule->who && rule[1].guid == rule->guid)

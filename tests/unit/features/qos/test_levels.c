@@ -68,8 +68,8 @@ struct span {
 /* What the random file says. */
 static struct group {
     unsigned host;
-    bool by_guid; /* else by P_Key */
     struct span span;
+    bool by_guid; /* else by P_Key */
     bool has_self, has_switches;
 } groups[GROUPS];
 
@@ -97,7 +97,7 @@ static char *random_qos(void)
     for (unsigned i = 0; i < GROUPS; i++) {
         struct group *group = &groups[i];
 
-        *group = (struct group){lot(60), lot(2), {0}, lot(40) == 0, lot(40) == 0};
+        *group = (struct group){lot(60), {0}, lot(2), lot(40) == 0, lot(40) == 0};
         reader_emit(&writer, "port-group\nname: g%u\nport-name: H%u/P1\n", i, group->host);
         group->span = emit_range(&writer, group->by_guid ? "port-guid" : "pkey", 60);
         reader_emit(&writer, "%s%send-port-group\n", group->has_self ? "node-type: SELF\n" : "",
