@@ -165,14 +165,16 @@ static bool check_fabric(struct cli *cli, json_t *result, json_t *problems)
 }
 
 /* Tables that are right isolate nobody who is a full member of the default partition. */
-static json_t *check_pkeys(struct cli *cli, json_t *problems)
+static json_t *check_pkeys(struct cli *cli, const json_t *status, json_t *problems)
 {
-    json_t *pkeys = cli_ask_quietly(cli, "verify pkeys", NULL);
-    const json_t *faults = json_object_get(pkeys, "faults");
-
     /* Until its restart, an upgraded node runs a daemon that cannot read them. */
-    if (!pkeys)
+    if (!json_object_get(json_array_get(json_object_get(status, "nodes"), 0), "record_format"))
         return json_null();
+
+    json_t *pkeys = cli->ask(cli, "verify pkeys", NULL);
+    const json_t *faults = json_object_get(pkeys, "faults");
+    if (!pkeys)
+        return NULL;
     FOR_EACH_ITEM (fault, faults)
         complain(problems, "pkeys", "%s", json_string_value(fault));
     put_number(pkeys, "different", json_array_size(faults));
@@ -186,16 +188,15 @@ static json_t *check_pkeys(struct cli *cli, json_t *problems)
 static int dialogue(struct cli *cli)
 {
     json_t *problems = json_array(), *result = json_pack("{s:o}", "problems", problems);
-    json_t *status = NULL;
+    json_t *status = check_fabric(cli, result, problems) ? cli->ask(cli, "status", NULL) : NULL;
+    json_t *pkeys = status ? check_pkeys(cli, status, problems) : NULL;
 
-    if (check_fabric(cli, result, problems)) {
-        put(result, "pkeys", check_pkeys(cli, problems));
-        status = cli->ask(cli, "status", NULL);
-    }
-    if (!status) {
+    if (!pkeys) {
+        json_decref(status);
         json_decref(result);
         return cli->failure;
     }
+    put(result, "pkeys", pkeys);
     put(result, "replicas", check_replicas(cli, status, problems));
     json_decref(status);
 
