@@ -150,11 +150,11 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
         return false;
 
     struct vport_list *former = sorted_remove(&vports->lists, key, KEY_GUID_SIZE);
+    vports->version += former || record;
     if (former)
         drop(vports, former);
     if (record)
         add(vports, key, record);
-    vports->version += former || record;
     return true;
 }
 
