@@ -29,7 +29,7 @@ static void catch_up(void)
 static bool serve_beside(int other)
 {
     struct pollfd watched[] = {wire, {.fd = other, .events = POLLIN}};
-    usec_t next = fake_clock_next(&model->clock), wait = MAX(next - clock_now(), 0);
+    usec_t next = fake_clock_next(&model->clock), now = clock_now(), wait = MAX(next - now, 0);
     struct timespec timeout = {wait / SECOND, wait % SECOND * 1000};
 
     if (ppoll(watched, COUNT_OF(watched), next == NEVER ? NULL : &timeout, NULL) < 0)

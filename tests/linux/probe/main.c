@@ -26,7 +26,7 @@ void report(const char *what, uint64_t number, int status)
 
 bool wait_for(int descriptor, usec_t until)
 {
-    usec_t wait = MAX(until - clock_now(), 0);
+    usec_t now = clock_now(), wait = MAX(until - now, 0);
 
     ppoll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1,
           &(struct timespec){wait / SECOND, wait % SECOND * 1000}, NULL);

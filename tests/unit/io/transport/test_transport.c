@@ -126,7 +126,9 @@ static void turn(usec_t deadline)
             next = MIN(next, end->lookup_count ? 0 : due);
         }
     }
-    poll(fds, NODES, (int)(MAX(next - clock_now(), 0) / MSEC));
+
+    usec_t now = clock_now();
+    poll(fds, NODES, (int)(MAX(next - now, 0) / MSEC));
     for (size_t i = 0; i < NODES; i++)
         if (fds[i].revents)
             transport_step(world.ends[i].transport, clock_now(), true);
