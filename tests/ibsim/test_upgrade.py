@@ -92,6 +92,45 @@ def test_virtual_ports_wait_until_the_last_member_is_upgraded(released, make_clu
         wait_until(lambda: len(new.json("vports", "status=served")["vports"]) == ports, "all")
 
 
+def test_tenants_wait_for_the_upgrade_and_their_end_allows_a_rollback(released, sim, make_cluster):
+    cluster = make_cluster(sim, 2)
+    new, old = cluster.nodes
+    old.smd = released / "smd"
+    if cluster.start().master() is old:
+        old.smctl("handover", new.name)
+    assert cluster.wait_settled() is new
+    makings = ("partition", "create", "blue", "0x10"), ("token", "create", "robot")
+    for words in makings:
+        refusal = new.smctl(*words, check=False)
+        assert refusal.returncode == 1 and old.name in refusal.stderr
+
+    def restart(node, build):
+        node.stop()
+        node.smd = build / "smd"
+        node.start()
+        cluster.wait_settled()
+
+    def released_reads(node):
+        backup, folder = sim.dir / "backup.smd", sim.dir / f"restored-{node.name}"
+        backup.unlink(missing_ok=True)
+        node.smctl("backup", backup)
+        return process.run([released / "smctl", "restore", backup, "--state-dir", folder],
+                           check=False).returncode == 0
+
+    restart(old, BIN)
+    for words in *makings, ("partition", "add", "blue", "host10"):
+        old.smctl(*words)
+    assert not released_reads(old)
+
+    new.smctl("partition", "delete", "blue")
+    new.smctl("token", "revoke", "robot")
+    for node in cluster.nodes:
+        wait_until(lambda: released_reads(node), "a store of the released format")
+    for node in old, new:
+        restart(node, released)
+    assert not any(node.status()["alarms"] for node in cluster.nodes)
+
+
 def test_the_released_build_restores_a_backup_of_this_one(released, sim, make_cluster):
     cluster = make_cluster(sim, 1).start()
     node, backup = cluster.master(), sim.dir / "backup.smd"
