@@ -93,8 +93,11 @@ def smd_page(smd: Path, docs: Path) -> list[str]:
 
 def smctl_page(smctl: Path) -> list[str]:
     help_text = ask(smctl, "--help")
-    parts = [introduction(help_text), options(help_text), ".SH COMMANDS"]
-    for command in re.findall(r"^  ([a-z]\S*(?: \S+)?)  ", help_text, flags=re.M):
+    parts = [introduction(help_text), options(help_text)]
+    for topic, command in re.findall(r"^(?:(?<=\n\n)(\S.*?):?\n)?  ([a-z]\S*(?: \S+)?)  ",
+                                     help_text, flags=re.M):
+        if topic:
+            parts.append(f'.SH "{escape(topic.upper())}"')
         usage, summary, details = ask(smctl, *command.split(), "--help").split("\n", 2)
         summary = summary.strip()
         parts += [f'.SS "{escape(usage.removeprefix("Usage: smctl ").strip())}"',
