@@ -20,7 +20,7 @@ def escape(text: str) -> str:
 
 def prose(text: str) -> str:
     """Markdown's code, emphasis and links. A linked page is named, for the reader to find."""
-    text = re.sub(r"\[([^]]+)\]\((\w+\.md)[^)]*\)",
+    text = re.sub(r"\[([^]]+)\]\(([\w-]+\.md)[^)]*\)",
                   lambda link: link[2] if link[1] == link[2] else f"{link[1]} ({link[2]})", text)
     text = re.sub(r"\[([^]]+)\]\(#[^)]*\)", r"\1", text)
     text = re.sub(r"^ +", "", escape(text), flags=re.M)
