@@ -27,6 +27,8 @@ struct table {
     const char *name;
     /* The record format that introduced it, if later than 1. See fabric_may_use. */
     uint8_t format;
+    /* smd writes its records unasked, so they are erased when `record_format_max` forbids them. */
+    bool is_automatic;
     const ProtobufCMessageDescriptor *message;
     size_t key_size; /* without the table's number */
     bool is_promise; /* ports get to see its records, so none is written before these are on disk */
