@@ -18,6 +18,18 @@ uint32_t replica_held_format(const struct replica *replica)
     return format;
 }
 
+size_t replica_keys_of_table(const struct replica *replica, uint8_t table, const uint8_t **keys,
+                             size_t max)
+{
+    size_t wanted = MIN(max, replica->records.in_table[table]), count = 0;
+
+    for (const struct record *record = replica->records.first; count < wanted;
+         record = record->next)
+        if (record->key.data[0] == table)
+            keys[count++] = record->key.data + 1;
+    return count;
+}
+
 uint32_t format_written_after(const struct replica *replica, uint64_t sequence)
 {
     uint32_t format = FORMAT_FIRST, held = replica_held_format(replica);

@@ -18,6 +18,10 @@ uint32_t replica_held_format(const struct replica *replica);
  */
 bool replica_allows_format(const struct replica *replica, uint32_t format, struct error *why);
 
+/* Lists the keys of up to `max` of a table's records. Each is valid until its record changes. */
+size_t replica_keys_of_table(const struct replica *replica, uint8_t table, const uint8_t **keys,
+                             size_t max);
+
 /* Whether some member holds records that this node cannot apply, so that it must not lead. */
 bool replica_is_outdated(const struct replica *replica);
 

@@ -65,6 +65,7 @@ const struct key core_keys[] = {
     CLUSTER(failover_timeout_ms, &type_number, "500", 20, 600000, .smd_only = true),
     CLUSTER(master_sm_lid, &type_number, "0", 0, 0xbfff, TO_END_PORTS),
     CLUSTER(allowed_sm_guids, &type_guids),
+    CLUSTER(record_format_max, &type_number, "0", 0, UINT8_MAX, .smd_only = true),
     CLUSTER(standby_sa, &type_bool, "TRUE", .smd_only = true),
     CLUSTER(sminfo_polling_timeout, &type_number, "10000", 1, 3600000),
     CLUSTER(polling_retry_number, &type_number, "4", 0, 1000),

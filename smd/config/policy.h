@@ -85,6 +85,7 @@ struct policy {
     uint32_t failover_timeout_ms;
     uint16_t master_sm_lid;            /* 0: off */
     struct guid_list allowed_sm_guids; /* empty: all */
+    uint8_t record_format_max;         /* 0: no limit */
     bool standby_sa;
     uint32_t sminfo_polling_timeout; /* ms; for masters outside the cluster */
     uint32_t polling_retry_number;

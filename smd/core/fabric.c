@@ -5,7 +5,10 @@
 #include "base/message.h"
 #include "replica/formats.h"
 #include "replica/journal.h"
+#include "smd/config/policy.h"
 #include "smd/features/feature.h"
+
+#define ERASURES_AT_ONCE 1024
 
 uint32_t records_newest_format(void)
 {
@@ -94,10 +97,23 @@ void fabric_free(struct fabric *fabric)
     free(fabric);
 }
 
+/* An operator's records stay writable while any is held, or they could not be deleted. */
+static bool is_past_limit(const struct fabric *fabric, const struct table *table)
+{
+    uint32_t limit = fabric->policy->record_format_max;
+
+    return limit && table->format > limit && fabric->replica &&
+           (table->is_automatic || replica_held_format(fabric->replica) < table->format);
+}
+
 bool fabric_may_use(const struct fabric *fabric, const struct table *table, struct error *why)
 {
     struct error reason;
 
+    if (is_past_limit(fabric, table))
+        return fail_with(
+            why, "%s cannot be used: record format %u is needed, and record_format_max is %u",
+            table->name, table->format, fabric->policy->record_format_max);
     return !fabric->replica || replica_allows_format(fabric->replica, table->format, &reason) ||
            fail_with(why, "%s cannot be used yet: %s", table->name, reason.text);
 }
@@ -137,6 +153,24 @@ void fabric_put(struct fabric *fabric, const struct table *table, const uint8_t 
 void fabric_erase(struct fabric *fabric, const struct table *table, const uint8_t *key)
 {
     write_record(fabric, table, key, (struct bytes){0});
+}
+
+bool fabric_erase_past_limit(struct fabric *fabric)
+{
+    const uint8_t *keys[ERASURES_AT_ONCE];
+
+    for (size_t id = 0; fabric->policy->record_format_max && id < TABLE_NUMBERS; id++) {
+        const struct table *table = fabric->tables[id];
+        size_t count = table && table->is_automatic && is_past_limit(fabric, table)
+                           ? replica_keys_of_table(fabric->replica, table->id, keys, COUNT_OF(keys))
+                           : 0;
+
+        for (size_t i = 0; i < count; i++)
+            fabric_erase(fabric, table, keys[i]);
+        if (count)
+            return true;
+    }
+    return false;
 }
 
 static ProtobufCMessage *unpack(const struct table *table, struct bytes value)

@@ -110,6 +110,9 @@ void fabric_put(struct fabric *fabric, const struct table *table, const uint8_t 
                 const ProtobufCMessage *value);
 void fabric_erase(struct fabric *fabric, const struct table *table, const uint8_t *key);
 
+/* On the master: erases some automatic records of too late a format. False if there were none. */
+bool fabric_erase_past_limit(struct fabric *fabric);
+
 /* Applies a whole key and its encoded value. False if it is malformed, or of an unknown table. */
 bool fabric_apply(struct fabric *fabric, struct bytes key, struct bytes value);
 

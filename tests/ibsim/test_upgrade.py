@@ -20,6 +20,14 @@ def smctl(build, node, *words):
     return process.run([build / "smctl", "--socket", node.socket, *words]).stdout
 
 
+def released_reads(released, node):
+    backup, folder = node.sim.dir / "backup.smd", node.sim.dir / f"restored-{node.name}"
+    backup.unlink(missing_ok=True)
+    node.smctl("backup", backup)
+    return process.run([released / "smctl", "restore", backup, "--state-dir", folder],
+                       check=False).returncode == 0
+
+
 def promises(sim, host):
     return {"groups": sorted(host.members()), "services": host.table(SERVICE_RECORD),
             "lids": tables.lids(sim), "partitions": grants.pkeys(sim)}
@@ -46,6 +54,14 @@ def test_each_build_leads_the_other_through_an_upgrade_and_back(released, sim, m
     # The new package is installed, and nothing is restarted yet.
     assert "did not read them" in smctl(BIN, first, "verify")
 
+    def allow_rollback():
+        for node in cluster.nodes:
+            node.config += "record_format_max 1\n"
+            node.write_config()
+            node.smctl("config", "apply")
+        for node in cluster.nodes:
+            wait_until(lambda: released_reads(released, node), "a store of the released format")
+
     steps = [(node, build, other) for build, other in ((BIN, released), (released, BIN))
              for node in (*cluster.standbys(), first)]
     doubts = sim.logs(lines=10**6).count("in doubt")
@@ -54,6 +70,8 @@ def test_each_build_leads_the_other_through_an_upgrade_and_back(released, sim, m
         host.join_broadcast()
         assert host.ask(service_request(host, FOR_EVER)).status == 0
         for number, (node, build, other) in enumerate(steps, 1):
+            if number == len(cluster.nodes) + 1:
+                allow_rollback()
             host.join(mad.ipoib_group(number))
             promised = promises(sim, host)
             node.stop()
@@ -64,7 +82,7 @@ def test_each_build_leads_the_other_through_an_upgrade_and_back(released, sim, m
             cluster.wait_pointed_at(node)
 
             assert promises(sim, host) == promised
-            assert_sound(cluster, (build, other), 2)
+            assert_sound(cluster, (build, other), 2 + (build == released))
             for command in "groups", "lids", "partitions", "services":
                 assert (json.loads(smctl(other, node, "--json", command))
                         == json.loads(smctl(build, node, "--json", command)))
@@ -110,29 +128,27 @@ def test_tenants_wait_for_the_upgrade_and_their_end_allows_a_rollback(released, 
         node.start()
         cluster.wait_settled()
 
-    def released_reads(node):
-        backup, folder = sim.dir / "backup.smd", sim.dir / f"restored-{node.name}"
-        backup.unlink(missing_ok=True)
-        node.smctl("backup", backup)
-        return process.run([released / "smctl", "restore", backup, "--state-dir", folder],
-                           check=False).returncode == 0
-
     restart(old, BIN)
     for words in *makings, ("partition", "add", "blue", "host10"):
         old.smctl(*words)
-    assert not released_reads(old)
+    assert not released_reads(released, old)
 
+    cluster.config = "record_format_max 1"
+    for node in cluster.nodes:
+        node.write_config()
+    new.smctl("config", "apply")
     new.smctl("partition", "delete", "blue")
     new.smctl("token", "revoke", "robot")
     for node in cluster.nodes:
-        wait_until(lambda: released_reads(node), "a store of the released format")
+        wait_until(lambda: released_reads(released, node), "a store of the released format")
+    assert "record_format_max" in new.smctl(*makings[0], check=False).stderr
     for node in old, new:
         restart(node, released)
     assert not any(node.status()["alarms"] for node in cluster.nodes)
 
 
 def test_the_released_build_restores_a_backup_of_this_one(released, sim, make_cluster):
-    cluster = make_cluster(sim, 1).start()
+    cluster = make_cluster(sim, 1, "record_format_max 1").start()
     node, backup = cluster.master(), sim.dir / "backup.smd"
     with Host(sim) as host:
         host.join(mad.ipoib_group(1))

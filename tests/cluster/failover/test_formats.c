@@ -391,6 +391,41 @@ static void single_node_uses_every_table_at_once(void **state UNUSED)
     testbed_free(bed);
 }
 
+static void limit_format(struct testbed *bed, bool is_automatic)
+{
+    char line[32];
+
+    labels_table.is_automatic = is_automatic;
+    snprintf(line, sizeof(line), "record_format_max %d", labels_table.format - 1);
+    apply_policy(bed->machines, line);
+    assert_settles(bed);
+}
+
+static void limit_erases_what_smd_stored_unasked(void **state UNUSED)
+{
+    BED_AND_MACHINES(NEW, NEW, NEW);
+
+    set_label(a, 1, true);
+    set_label(a, 2, true);
+    limit_format(bed, true);
+    assert_within(bed, 10 * T, !store_needs_new_release(a) && !store_needs_new_release(b));
+    assert_holds(bed, !has_label(c, 1) && !has_label(c, 2) && is_refused(a, "record_format_max"));
+    labels_table.is_automatic = false;
+    testbed_free(bed);
+}
+
+static void limit_leaves_an_operators_records_until_they_are_deleted(void **state UNUSED)
+{
+    BED_AND_MACHINES(NEW, NEW, NEW);
+
+    set_label(a, 1, true);
+    limit_format(bed, false);
+    assert_holds(bed, has_label(b, 1) && has_label(c, 1) && may_use(a));
+    set_label(a, 1, false);
+    assert_holds(bed, is_refused(a, "record_format_max"));
+    testbed_free(bed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -406,6 +441,8 @@ int main(void)
         cmocka_unit_test(old_master_is_not_given_records_that_it_would_drop),
         cmocka_unit_test(merge_keeps_records_though_a_member_is_old),
         cmocka_unit_test(single_node_uses_every_table_at_once),
+        cmocka_unit_test(limit_erases_what_smd_stored_unasked),
+        cmocka_unit_test(limit_leaves_an_operators_records_until_they_are_deleted),
     };
 
     choose_release(OLD);
