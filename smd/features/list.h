@@ -8,6 +8,7 @@
     X(PROGRAM, program) \
     X(SA, sa) \
     X(PARTITIONS, partitions) \
+    X(PKEY_SIGNAL, pkey_signal) \
     X(QOS, qos) \
     X(LIDS, lids) \
     X(REPORTS, reports) \

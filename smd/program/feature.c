@@ -16,6 +16,8 @@ static void attached(struct device *device)
 static void leave_service(struct port *port)
 {
     port->in_service = port->owes_reregistration = false;
+    if (port_is_end(port))
+        device_work(device_of(port))->owes_signal = false;
     hazards_forget(port);
     refusal_note(port, REFUSED_PORT_INFO, false);
     attributes_end_refusals(port);

@@ -93,6 +93,14 @@ struct program_hooks {
     /* For a GUID that is no end port's own: whether it holds the P_Key, or lacks it, as granted. */
     enum pkey_progress (*pkey_progress)(const struct sweep *sweep, uint64_t guid, uint16_t pkey);
 
+    /*
+     * A way to have a running host read MasterSMLID again, which it gets in place of
+     * ClientReregister. The second function ends in ports_signal_ended, unless the round is
+     * outdated.
+     */
+    bool (*can_signal)(const struct device *device);
+    void (*send_signal)(struct device *device);
+
     /* While planning: whether the feature has a reason for the port to reregister. */
     bool (*needs_reregistration)(const struct device *device);
     /* ClientReregister is about to be sent to a port; it was answered. */

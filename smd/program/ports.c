@@ -103,12 +103,30 @@ static bool can_reregister(const struct device *device)
            !policy_of(device)->no_clients_rereg;
 }
 
-/* Linux on mlx4 and mlx5 notices a new SM only when it is told to reregister. */
+/* NULL if only ClientReregister will do. */
+static const struct program_hooks *signaller_of(const struct device *device)
+{
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep_of(device), can_signal)
+        if (hooks->can_signal(device))
+            return hooks;
+    return NULL;
+}
+
+static void choose_signal(struct device *device)
+{
+    if (!device_work(device)->owes_signal || signaller_of(device))
+        return;
+    device_work(device)->owes_signal = false;
+    device->end->owes_reregistration = true;
+}
+
+/* Linux on mlx4 and mlx5 does not notice a new MasterSMLID by itself. */
 static void note_new_sm(struct port *port, const uint8_t *data)
 {
     if (port_is_end(port) && port_state(port) == PORT_ACTIVE &&
         ib_get(data, PI_SM_LID) != ib_get(port->info, PI_SM_LID))
-        port->owes_reregistration = true;
+        device_work(device_of(port))->owes_signal = true;
+    choose_signal(device_of(port));
 }
 
 /* A port that is not yet active has nothing to rejoin, so it is told with the prefix itself. */
@@ -323,23 +341,39 @@ bool device_needs_pointing(const struct device *device)
     return has_its_lid(device) && (is_switch(port) || port_state(port) == PORT_ACTIVE) &&
            sweep_of(device)->tenure.sm_lid &&
            (is_marked(port, MARK_CONFIRM) || port->owes_reregistration ||
+            device_work(device)->owes_signal ||
             ib_get(port->info, PI_SM_LID) != sweep_of(device)->tenure.sm_lid);
+}
+
+void ports_signal_ended(struct device *device, bool heard)
+{
+    device_work(device)->owes_signal = false;
+    device->dirty = true;
+    if (!heard) {
+        device->end->owes_reregistration = true;
+        ports_point(device);
+    }
 }
 
 static void on_pointed(struct port *port, const struct mad_result *result)
 {
+    struct device *device = device_of(port);
     struct sm *sm = view_of(port)->sm;
 
     if (!take(port, result))
         return;
     if (ib_get(result->request->data, PI_CLIENT_REREGISTER)) {
+        device_work(device)->owes_signal = false;
         sm->needs_step = true;
         FOR_EACH_PROGRAM_HOOK (hooks, sm->sweep, told_to_reregister)
             hooks->told_to_reregister(sm, port->guid);
     }
-    device_of(port)->dirty |= port->owes_reregistration;
+    device->dirty |= port->owes_reregistration;
     port->owes_reregistration = false;
-    if (device_needs_pointing(device_of(port)))
+    if (device_work(device)->owes_signal && signaller_of(device) &&
+        ib_get(port->info, PI_SM_LID) == ib_get(result->request->data, PI_SM_LID))
+        signaller_of(device)->send_signal(device);
+    else if (device_needs_pointing(device))
         port_fail(port, "MasterSMLID");
 }
 
@@ -354,6 +388,7 @@ void ports_point(struct device *device)
     struct port *port = device->end;
     uint8_t data[PORT_INFO_SIZE];
 
+    choose_signal(device);
     if (port->owes_reregistration && !can_reregister(device)) {
         port->owes_reregistration = false;
         device->dirty = true;
@@ -410,7 +445,7 @@ bool reregistration_is_unfinished(const struct device *device)
     FOR_EACH_PROGRAM_HOOK (hooks, sweep_of(device), is_renewing)
         if (hooks->is_renewing(device->view->sm, device->end->guid))
             return true;
-    return device->end->owes_reregistration;
+    return device->end->owes_reregistration || device_work(device)->owes_signal;
 }
 
 void reregistration_is_done(struct sweep *sweep, uint64_t port_guid)

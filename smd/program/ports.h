@@ -23,6 +23,9 @@ void ports_activate_near(struct device *device);
 void ports_activate_host(struct device *device);
 void ports_point(struct device *device);
 
+/* For the hook `send_signal`. A host that may not have heard is told to reregister. */
+void ports_signal_ended(struct device *device, bool heard);
+
 /*
  * A port's debt of a reregistration is published with it, so a successor tells the ports that this
  * master did not, or did not see finish. The second function gives what is published.

@@ -26,6 +26,7 @@ struct device_work {
     struct lid_range lids; /* that it is being given */
     uint32_t doubts;       /* one more than the tenure's, when it was last told to reregister */
     bool unsettled;        /* as in its node */
+    bool owes_signal;      /* its host may not have read MasterSMLID */
     bool refusals_changed; /* its alarm is out of date */
 };
 

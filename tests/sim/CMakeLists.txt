@@ -60,6 +60,8 @@ without_rule(early_pkeys "new P_Key refused" smd/features/partitions/pkeys.c
              "device_work(device_of(port))->unsettled ? pkeys_wanted" "false ? pkeys_wanted")
 without_rule(prefix_event "service lost" smd/program/ports.c
              "tell_of_prefix(port, data);" ";")
+without_rule(pkey_event "host stranded" smd/features/pkey_signal/feature.c
+             "PKEY_FULL" "0")
 without_rule(change_commit "change lost" smd/features/tenants/outcome.c
              "!call_is_committed(call)" "false")
 without_rule(removal_records "change undone" smd/features/tenants/removals.c

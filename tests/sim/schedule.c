@@ -72,9 +72,10 @@ static struct testbed *build_testbed(uint64_t seed, uint64_t *dice)
     struct model *model = model_new(seed);
     bool moving_lid = roll(dice, 3) == 0, keyed = roll(dice, 4) == 0, tied = roll(dice, 3) == 0;
     bool lmc = roll(dice, 6) == 0, guests = seed % 3 == 0;
-    char *settings = xasprintf("master_sm_lid %d\nlmc %d\nvirt_enabled %d\n%s%s",
+    char *settings = xasprintf("master_sm_lid %d\nlmc %d\nvirt_enabled %d\n%s%s%s",
                                moving_lid ? TESTBED_MOVING_LID : 0, lmc, guests ? 2 : 0,
                                keyed ? "m_key 0x1\nm_key_protection_level 2\n" : "",
+                               seed % 11 < 4 ? "failover_signal pkey\n" : "",
                                seed % 7 ? "" : "subnet_prefix 0xfe80000000000007\n");
 
     build_fabric(model, machines + 2 + roll(dice, 2), dice);

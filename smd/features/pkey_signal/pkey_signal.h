@@ -1,0 +1,15 @@
+/* `failover_signal pkey`: hosts learn of a new MasterSMLID without a rejoin. */
+#pragma once
+
+#include "smd/config/policy.h"
+
+struct pkey_signal_settings {
+    bool failover_signal; /* it is `pkey` */
+};
+
+static inline bool signals_by_pkey(const struct policy *policy)
+{
+    const struct pkey_signal_settings *settings = policy->settings[FEATURE_PKEY_SIGNAL];
+
+    return settings->failover_signal;
+}
