@@ -83,6 +83,8 @@ struct program_hooks {
     /* Set the feature's own fields, in a copy of what the device holds. */
     void (*want_port_info)(const struct port *port, uint8_t *wanted);
     void (*want_switch_info)(const struct device *device, uint8_t *wanted);
+    /* The LID that an end port is to point at, or 0 for the master's. */
+    uint16_t (*choose_sm_lid)(const struct device *device);
     /* Changes the copy of a port that is about to be published. Its new `pkeys` are freed after. */
     void (*present)(const struct port *port, struct port *shown);
     /* Stands for the feature's keys that cause the hazard. A change of them releases it. */

@@ -342,7 +342,7 @@ bool device_needs_pointing(const struct device *device)
            sweep_of(device)->tenure.sm_lid &&
            (is_marked(port, MARK_CONFIRM) || port->owes_reregistration ||
             device_work(device)->owes_signal ||
-            ib_get(port->info, PI_SM_LID) != sweep_of(device)->tenure.sm_lid);
+            ib_get(port->info, PI_SM_LID) != wanted_sm_lid(device));
 }
 
 void ports_signal_ended(struct device *device, bool heard)
@@ -400,7 +400,7 @@ void ports_point(struct device *device)
         return;
     }
     echo(port, data);
-    ib_set(data, PI_SM_LID, sweep_of(device)->tenure.sm_lid);
+    ib_set(data, PI_SM_LID, wanted_sm_lid(device));
     note_new_sm(port, data);
     if (port->owes_reregistration && can_reregister(device)) {
         ib_set(data, PI_CLIENT_REREGISTER, 1);

@@ -125,6 +125,15 @@ static void want_modes(const struct policy *policy, const struct port *port, uin
     }
 }
 
+uint16_t wanted_sm_lid(const struct device *device)
+{
+    uint16_t lid = 0;
+
+    FOR_EACH_PROGRAM_HOOK (hooks, sweep_of(device), choose_sm_lid)
+        lid = lid ? lid : hooks->choose_sm_lid(device);
+    return lid ? lid : sweep_of(device)->tenure.sm_lid;
+}
+
 static void want_address(const struct policy *policy, const struct port *port, uint8_t *wanted)
 {
     const struct device *device = device_of(port);
@@ -141,7 +150,7 @@ static void want_address(const struct policy *policy, const struct port *port, u
     /* A running host is pointed at us last of all, when its requests can get here. */
     if (is_switch(port) || port_state(port) != PORT_ACTIVE || sm_lid == 0 ||
         sm_lid > LID_UNICAST_MAX)
-        ib_set(wanted, PI_SM_LID, sweep_of(device)->tenure.sm_lid);
+        ib_set(wanted, PI_SM_LID, wanted_sm_lid(device));
 }
 
 static void want_link(const struct policy *policy, const struct port *port, uint8_t *wanted)

@@ -11,6 +11,8 @@ void granted_port_info(const struct port *port, uint8_t *wanted);
 void wanted_port_info(const struct port *port, uint8_t *wanted);
 /* Turns a PortInfo into a Set that changes only what differs from the port's own. */
 void wanted_to_wire(const struct port *port, uint8_t *data);
+/* The device's MasterSMLID: this master's LID, unless a feature chooses another. */
+uint16_t wanted_sm_lid(const struct device *device);
 uint8_t wanted_vls(const struct port *port);
 
 /* Whether a Set of PortInfo asks for other speeds or widths. */

@@ -10,6 +10,7 @@
 #include "smd/features/partitions/pkeys.h"
 #include "smd/features/pkey_signal/pkey_signal.h"
 #include "smd/program/ports.h"
+#include "smd/program/wanted.h"
 #include "smd/sa/access.h"
 
 static const char *const signal_names[] = {"reregister", "pkey", NULL};
@@ -150,10 +151,11 @@ static bool predecessor_may_have_signalled(const struct sweep *sweep)
     return takeover_inherits(sweep) && signals_by_pkey(sweep->fabric->policy);
 }
 
-/* A port can show our LID from an earlier tenure, which ended before its host was signalled. */
+/* A port can hold the wanted LID from a tenure that ended before it signalled or published that. */
 static void owe_signal(struct device *device)
 {
-    if (!is_switch(device->end) && device_needs_pointing(device))
+    if (!is_switch(device->end) && device_needs_pointing(device) &&
+        ib_get(device->end->info, PI_SM_LID) != wanted_sm_lid(device))
         device_work(device)->owes_signal = true;
 }
 
