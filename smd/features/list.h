@@ -18,6 +18,7 @@
     X(FORWARDING, forwarding) \
     X(PATHS, paths) \
     X(QUARANTINE, quarantine) \
+    X(MAINTENANCE, maintenance) \
     X(FDR10, fdr10) \
     X(VPORTS, vports) \
     X(MIGRATION, migration) \

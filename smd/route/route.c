@@ -341,7 +341,7 @@ void route_compute(const struct route_graph *graph, const struct route_options *
     if (computation.net.any_avoided)
         net_build(&wider, &covered, EVERY_LINK, options->threads);
     computation.every_link = computation.net.any_avoided ? &wider : &computation.net;
-    computation.shape = shape_find(&computation.net);
+    computation.shape = shape_find(&computation.net, computation.every_link);
     memory_decode(&computation.memory, &computation.net, options->memory);
     for (size_t i = 0; i < options->engine_count && !result->usable; i++)
         try_engine(&computation, options->engines[i]);

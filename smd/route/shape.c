@@ -116,9 +116,9 @@ static void number_ports(struct shape *shape, const struct net *net, const uint3
     choose_numbers(shape, net, &counts);
 }
 
-struct shape shape_find(const struct net *net)
+struct shape shape_find(const struct net *net, const struct net *every_link)
 {
-    struct levels levels = levels_of_net(net);
+    struct levels levels = levels_of_net(every_link);
     struct shape shape = {.level = levels.level,
                           .divider = BY_NODE(net, uint32_t),
                           .divider_below = BY_NODE(net, uint32_t),

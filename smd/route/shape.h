@@ -18,7 +18,8 @@ struct shape {
     bool layered;            /* every link joins two levels */
 };
 
-struct shape shape_find(const struct net *net);
+/* Levels follow the cabling, in `every_link`: a spine whose links are avoided is still a spine. */
+struct shape shape_find(const struct net *net, const struct net *every_link);
 
 /* By node: the nearer it is to all hosts, the higher. */
 uint16_t *shape_centrality(const struct net *net);

@@ -36,6 +36,9 @@ struct discovery_hooks {
     void (*link_fell)(struct port *port);
     /* The strictest of all features' answers holds. */
     enum link_use (*link_use)(const struct port *port);
+    /* Whether routes are to cross the switch only where there is no other way. Its links stay up.
+     */
+    bool (*bars_transit)(const struct device *device);
 };
 
 /* What must be read again. */

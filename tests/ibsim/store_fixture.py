@@ -57,6 +57,7 @@ def fill(sim: Simulator) -> Path:
     master.write_config()
     master.smctl("config", "apply")
     master.smctl("quarantine", "set", "left/4", "--reason", "symbol errors")
+    master.smctl("switch", "drain", "right", "--reason", "new firmware", "--yes")
     master.smctl("drain", standby.name)
     sim.unlink("host4")
     wait_until(lambda: bool(master.json("lids", "present=false")["lids"]), "the host to leave")

@@ -1,4 +1,4 @@
-"""The procedures of install.md and operations.md, followed line by line."""
+"""The procedures of install.md, operations.md and maintenance.md, followed line by line."""
 
 import re
 import shutil
@@ -8,7 +8,7 @@ import pytest
 from harness import SOURCE, Host, mad, tables, wait_until
 from harness.console import Console, sections
 
-PROCEDURES = sections("install.md") | sections("operations.md")
+PROCEDURES = sections("install.md") | sections("operations.md") | sections("maintenance.md")
 
 
 def follow(console, steps):
@@ -200,3 +200,62 @@ def test_a_pulled_cable_is_explained_as_the_manual_shows(sim, console):
     finding = follow(console, "Find out why a port is down").splitlines()[-1]
     assert "no signal" in finding
     assert finding in (SOURCE / "docs/operators/operations.md").read_text()
+
+
+def swap(sim, node, device):
+    """Puts another device of the same name in its place, as far as ibsim can."""
+    def listed():
+        return [row["guid"] for row in node.json("nodes", f"name={device}")["nodes"]]
+
+    old = sim.fabric[device]
+    sim.unlink(device)
+    wait_until(lambda: not listed(), f"{device} to leave")
+    sim.console(f'Guid "{device}" {old.guid + 0x80:#x}')
+    sim.console(f'Guid "{device}"[{int(not old.is_switch)}] {old.port_guid() + 0x80:#x}')
+    sim.relink(device)
+    wait_until(lambda: listed() == [f"{old.guid + 0x80:#018x}"], f"the new {device}")
+
+
+def test_a_switch_is_drained_and_parts_are_replaced(sim, console):
+    mgmt1 = console.nodes["mgmt1"]
+
+    def sent_to_spine1():
+        """The LIDs that the leaves send there, by their own tables."""
+        held = tables.unicast(sim)
+        return {lid for link in sim.fabric["spine1"].links.values()
+                for lid, port in held[sim.fabric[link.peer].guid].items() if port == link.port}
+
+    drain, undrain = split_after("Drain a switch", "switch drain")
+    assert "no route or multicast tree crosses it" in follow(console, drain)
+    (spine1,) = mgmt1.json("nodes", "drained=true")["nodes"]
+    assert sent_to_spine1() == {spine1["lid"]}
+    assert 'switch "spine1" is drained: new firmware' in console.nodes["mgmt2"].smctl(
+        "status", check=False).stdout
+    assert "spine1 is back in use" in follow(console, undrain)
+    assert len(sent_to_spine1()) > 1
+
+    declined = console.run("mgmt2", "echo n | smctl switch drain leaf3", check=False)
+    assert declined.returncode == 1 and "cut off 4 hosts:\n  host3\n  host7\n" in declined.stderr
+    assert mgmt1.status()["drained_switches"] == []
+
+    before, after = split_after("Replace a cable", "quarantine set")
+    follow(console, before)
+    sim.unlink("leaf1", 5)
+    sim.relink("leaf1", 5)
+    assert "is in state active" in follow(console, after)
+
+    old = f"{sim.fabric['host7'].port_guid():#018x}"
+    mgmt1.smctl("partition", "create", "blue", "0x10")
+    mgmt1.smctl("partition", "add", "blue", "host7")
+    before, after = split_after("Replace an adapter", "explain")
+    assert old in follow(console, before)
+    swap(sim, mgmt1, "host7")
+    follow(console, [(name, line.replace("0x0002c90300000071", old)) for name, line in after])
+    assert [(row["name"], row["state"]) for row in mgmt1.json(
+        "partitions", "partition=blue", "--members")["members"]] == [("host7", "held")]
+
+    before, after = split_after("Replace a switch", "switch drain")
+    follow(console, before)
+    swap(sim, mgmt1, "spine2")
+    follow(console, after)
+    assert mgmt1.status()["drained_switches"] == []

@@ -1,5 +1,5 @@
 add_library(schedules OBJECT main.c schedule.c dice.c heal.c cluster_faults.c fabric_faults.c
-                             host_faults.c policy_faults.c tenant_faults.c)
+                             host_faults.c policy_faults.c tenant_faults.c drain_faults.c)
 target_link_libraries(schedules PUBLIC support)
 add_executable(sim)
 target_link_libraries(sim schedules)
@@ -66,3 +66,5 @@ without_rule(change_commit "change lost" smd/features/tenants/outcome.c
              "!call_is_committed(call)" "false")
 without_rule(removal_records "change undone" smd/features/tenants/removals.c
              "all_are_in_sync(&status)" "true")
+without_rule(drain_routing "drain not in force" smd/features/maintenance/feature.c
+             "sweep_owe(sm->sweep, OWED_ROUTES);" ";")

@@ -4,6 +4,7 @@
 #include "tests/model/build.h"
 #include "tests/model/judge.h"
 #include "tests/model/vports.h"
+#include "tests/sim/drain_faults.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/heal.h"
 #include "tests/sim/tenant_faults.h"
@@ -141,6 +142,7 @@ static struct kinds choose_kinds(uint64_t *dice)
     if (roll(dice, 4))
         add_half(&kinds, fabric_faults, dice);
     add_half(&kinds, tenant_faults, dice);
+    add_half(&kinds, drain_faults, &(uint64_t){~*dice});
     return kinds;
 }
 
@@ -339,7 +341,8 @@ static bool recover(struct testbed *bed, uint64_t *dice, struct error *why)
         return false;
     heal_cluster(bed);
     heal_fabric(bed);
-    return testbed_settle(bed, PATIENCE, why) && tenant_faults_judge(bed, why);
+    return testbed_settle(bed, PATIENCE, why) && tenant_faults_judge(bed, why) &&
+           drain_faults_judge(bed, why);
 }
 
 struct outcome schedule_run(const struct schedule *schedule)
@@ -363,5 +366,6 @@ struct outcome schedule_run(const struct schedule *schedule)
     outcome.events = bed->model->clock.fired;
     testbed_free(bed);
     tenant_faults_close();
+    drain_faults_close();
     return outcome;
 }

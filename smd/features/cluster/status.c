@@ -5,6 +5,8 @@
 #include "smd/features/files/own_files.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/lids/lids.h"
+#include "smd/features/maintenance/commands.h"
+#include "smd/features/maintenance/drains.h"
 
 /* Of each kind, so that status stays one short turn. The counts cover them all. */
 #define ALARMS_LISTED_MAX 1000
@@ -145,6 +147,8 @@ static json_t *list_problems(const struct fabric *fabric, const struct manager_s
         if (problem)
             append_text(list, "%s %s", status->nodes[i].name, problem);
     }
+    for (size_t i = 0; drain_at(fabric, i); i++)
+        append_text(list, "%s", drain_summary(fabric, drain_at(fabric, i)).text);
     return list;
 }
 
@@ -192,6 +196,7 @@ static void run(struct call *call)
     put_number(result, "waiting_lids", lids_count_waiting(call->fabric));
     put(result, "nodes", nodes);
     put(result, "other_sms", describe_other_sms(call->fabric, status));
+    put(result, "drained_switches", json_drains(call->fabric));
     put(result, "problems", problems);
     put_alarms(result, &call->fabric->alarms);
     put(result, "takeover", status->takeovers ? describe_takeover(status, call->now) : json_null());

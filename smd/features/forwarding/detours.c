@@ -43,6 +43,9 @@ static struct device *neighbour(const struct port *port)
  */
 static bool is_to_be_bypassed(const struct device *device)
 {
+    FOR_EACH_DISCOVERY_HOOK (hooks, device->view, bars_transit)
+        if (hooks->bars_transit(device))
+            return true;
     if (!(device->end->refused & REFUSED_ROUTES))
         return false;
     if (!has_hosts(device))

@@ -1,4 +1,7 @@
-/* Keeps routes off a switch that does not take its tables, where another way exists. */
+/*
+ * Keeps routes off a switch that does not take its tables, or whose transit a feature bars, where
+ * another way exists.
+ */
 #pragma once
 
 #include "smd/topology/view.h"

@@ -1,6 +1,7 @@
 #include "smd/features/inspect/lists.h"
 
 #include "smd/features/lids/lookup.h"
+#include "smd/features/maintenance/drains.h"
 
 static unsigned count_links(const struct node *node)
 {
@@ -21,6 +22,7 @@ static void node_columns(struct row *row, const void *item)
     COLUMN(row, "lid", "LID", json_integer(port_lid(node_main_port(node))));
     COLUMN(row, "ports", "PORTS", json_integer(node->port_count));
     COLUMN(row, "linked", "LINKED", json_integer(count_links(node)));
+    COLUMN(row, "drained", "DRAINED", json_boolean(drain_of(row->fabric, node->guid)));
 }
 
 static const void *next_node(struct call *call)
@@ -88,6 +90,7 @@ void port_columns(struct row *row, const void *item)
     COLUMN(row, "peer_guid", NULL, port->peer ? json_hex(port->peer->node->guid) : json_null());
     COLUMN(row, "peer_port", "PEER PORT",
            port->peer ? json_integer(port->peer->number) : json_null());
+    COLUMN(row, "drained", NULL, json_boolean(link_is_drained(row->fabric, port)));
     COLUMN(row, "pkey", NULL, json_pkeys(port));
 }
 
