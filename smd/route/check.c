@@ -130,42 +130,50 @@ struct scan scan_take(const struct net *net, const struct route_tables *tables, 
     return scan;
 }
 
-/* Takes one port out of a channel's set, and returns its channel; NO_CHANNEL when none is left. */
-static uint32_t take_onward(const struct net *net, const struct scan *scan, uint32_t channel)
-{
-    int port = BITS_FIRST(scan->onward[channel]);
+/* A depth-first search of the channels. The sets are of ports, by node. */
+struct search {
+    const struct net *net;
+    struct scan scan;
+    uint64_t (*entered)[PORT_WORDS];
+    uint64_t (*finished)[PORT_WORDS]; /* of those; the others are on the stack */
+};
 
-    if (port < 0)
-        return NO_CHANNEL;
-    bit_clear(scan->onward[channel], port);
-    return net_channel(net, net->channels[channel].to, port);
+/* A channel that this one's packets go on by, and that is not finished; or NO_CHANNEL. */
+static uint32_t next_unfinished(const struct search *search, uint32_t channel)
+{
+    uint32_t node = search->net->channels[channel].to;
+    uint64_t ports[PORT_WORDS];
+
+    for (size_t i = 0; i < PORT_WORDS; i++)
+        ports[i] = search->scan.onward[channel][i] & ~search->finished[node][i];
+    return BITS_ANY(ports) ? net_channel(search->net, node, BITS_FIRST(ports)) : NO_CHANNEL;
 }
 
-/* A channel on a circle, or NO_CHANNEL. A finished channel has no ports left to search. */
+/* Returns a channel that waits for itself in a circle, or NO_CHANNEL. */
 static uint32_t find_circle(const struct net *net, struct scan scan)
 {
-    uint32_t count = net->channel_count, found = NO_CHANNEL;
-    uint32_t *stack = BY_CHANNEL(net, uint32_t);
-    bool *on_stack = BY_CHANNEL(net, bool);
+    struct search search = {net, scan, BY_NODE(net, uint64_t[PORT_WORDS]),
+                            BY_NODE(net, uint64_t[PORT_WORDS])};
+    uint32_t *stack = net_alloc(net, net->channel_count + 1, sizeof *stack);
 
-    for (uint32_t start = 0; start < count && found == NO_CHANNEL; start++) {
-        uint32_t depth = 1;
-
+    for (uint32_t start = 0; start < net->channel_count; start++) {
         stack[0] = start;
-        on_stack[start] = true;
-        while (depth > 0 && found == NO_CHANNEL) {
-            uint32_t next = take_onward(net, &scan, stack[depth - 1]);
+        for (uint32_t depth = 1; depth > 0;) {
+            const struct channel *top = &net->channels[stack[depth - 1]];
+            uint32_t next = next_unfinished(&search, stack[depth - 1]);
+
+            bit_set(search.entered[top->from], top->port);
             if (next == NO_CHANNEL) {
-                on_stack[stack[--depth]] = false;
-            } else if (on_stack[next]) {
-                found = next;
+                bit_set(search.finished[top->from], top->port);
+                depth--;
+            } else if (bit_test(search.entered[top->to], net->channels[next].port)) {
+                return next;
             } else {
-                on_stack[next] = true;
                 stack[depth++] = next;
             }
         }
     }
-    return found;
+    return NO_CHANNEL;
 }
 
 static void describe(struct route_verdict *verdict, const struct column *column,

@@ -29,8 +29,7 @@ struct scan {
 struct net;
 struct scan scan_take(const struct net *net, const struct route_tables *tables, const bool *only);
 
-/* As route_check, from a whole scan of these tables on the net of every link. It uses the scan up.
- */
+/* As route_check, from a whole scan of these tables on the net of every link. */
 bool check_scan(const struct net *net, const struct route_tables *tables, struct scan scan,
                 struct route_verdict *verdict);
 

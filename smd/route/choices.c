@@ -261,6 +261,55 @@ void choices_find_missing(struct choices *choices, const struct target *target,
     choices_find_all(choices, target);
 }
 
+/* The length of the path that begins with this way, or FAR. Allowed turns cannot loop. */
+static unsigned hops_from(const struct choices *choices, const struct route_tables *tables,
+                          const struct target *target, struct way way)
+{
+    const struct net *net = choices->net;
+    uint32_t node = way.to;
+    unsigned hops = 1;
+
+    for (unsigned stage = way.stage; node != target->node; hops++) {
+        struct outlet outlet = *net_outlet(net, node, net_row(net, tables, node)[target->lid]);
+
+        if (outlet.channel == NO_CHANNEL || choices->turns->stage[outlet.channel] < stage)
+            return FAR;
+        stage = choices->turns->stage[outlet.channel];
+        node = outlet.to;
+    }
+    return hops;
+}
+
+bool choices_find_lone(struct choices *choices, const struct route_tables *tables,
+                       const struct target *target, uint32_t node)
+{
+    const struct net *net = choices->net;
+    const uint32_t *first = &choices->turns->first_way[(size_t)node * STAGE_COUNT];
+    struct way *list = &choices->lists[net->nodes[node].first_channel];
+    unsigned least = FAR, count = 0;
+
+    for (uint32_t i = first[0]; i < first[STAGE_COUNT]; i++) {
+        struct way way = choices->turns->ways[i];
+        unsigned hops = hops_from(choices, tables, target, way);
+
+        if (net_outlet(net, way.to, net_row(net, tables, way.to)[target->lid])->to == node)
+            return false;
+        if (hops < least)
+            count = 0;
+        if (hops <= least)
+            list[count++] = way;
+        least = MIN(least, hops);
+    }
+    choices->all_open_for = NO_NODE;
+    choices->open[0] = node;
+    choices->open_count = 1;
+    choices->ways[node] = list;
+    choices->count[node] = count;
+    choices->floor[node] = 0;
+    choices->distance[node][0] = least;
+    return least != FAR;
+}
+
 void choices_sort(struct choices *choices)
 {
     uint32_t *sorted = choices->stack, count = 0;

@@ -38,6 +38,13 @@ void choices_find_all(struct choices *choices, const struct target *target);
 void choices_find_missing(struct choices *choices, const struct target *target,
                           struct column *column);
 
+/*
+ * For a LID that fits every switch, and that goes wrong at this node alone. It looks only at the
+ * node's neighbours, and so is quick. Returns false if one depends on the node, or none has a path.
+ */
+bool choices_find_lone(struct choices *choices, const struct route_tables *tables,
+                       const struct target *target, uint32_t node);
+
 /* Orders `open` so that each node comes before those that it may choose. */
 void choices_sort(struct choices *choices);
 

@@ -187,6 +187,7 @@ static void dmodk_fill(const struct exits *exits, uint32_t first, uint32_t end)
 struct filling {
     struct draft *draft;
     struct repairs *repairs; /* NULL when all is new */
+    const uint32_t *lone;    /* by LID, or NULL: the one node where it goes wrong, or NO_NODE */
 };
 
 static bool may_choose(const struct choices *choices, uint32_t node, uint8_t port)
@@ -230,19 +231,23 @@ static void repair_target(const struct filling *filling, struct choices *choices
     struct draft *draft = filling->draft;
     const struct net *net = draft->net;
     const struct target *target = &net->targets[target_index];
+    uint32_t lone = filling->lone ? filling->lone[target->lid] : NO_NODE;
 
     deliver(draft, target);
-    column_read(column, &draft->tables, target->lid);
-    column_trace(column, target, draft->turns);
-    choices_find_missing(choices, target, column);
+    if (lone == NO_NODE || !choices_find_lone(choices, &draft->tables, target, lone)) {
+        column_read(column, &draft->tables, target->lid);
+        column_trace(column, target, draft->turns);
+        choices_find_missing(choices, target, column);
+    }
     for (uint32_t i = 0; i < choices->open_count; i++) {
         uint32_t node = choices->open[i];
+        uint8_t *entry = &net_row(net, &draft->tables, node)[target->lid];
         struct exits exits;
 
-        if (may_choose(choices, node, column->port[node]))
+        if (may_choose(choices, node, *entry))
             continue;
         exits_find(&exits, draft, choices, node);
-        net_row(net, &draft->tables, node)[target->lid] = dmodk_port(&exits, target_index);
+        *entry = dmodk_port(&exits, target_index);
     }
     if (target->host)
         note_gap(choices, &filling->repairs->gaps[target->lid]);
@@ -373,6 +378,33 @@ static void drop_what_is_out_of_reach(struct draft *draft)
                 net_row(net, &draft->tables, node)[doubtful[i]] = ROUTE_NO_PORT;
 }
 
+/*
+ * When a leaf loses an uplink, most of the damaged LIDs lack nothing but that leaf's entry. Any
+ * that turn out to lack more are mended after the next whole scan.
+ */
+static const uint32_t *find_lone_faults(const struct draft *draft, const bool *suspects,
+                                        const bool *damaged)
+{
+    const struct net *net = draft->net;
+    uint32_t *lone = net_alloc(net, net->lid_count, sizeof *lone);
+    uint32_t *faults = net_alloc(net, net->lid_count, sizeof *faults);
+
+    for (uint32_t node = 0; node < net->node_count; node++) {
+        const uint8_t *row = net_row(net, &draft->tables, node);
+
+        for (uint32_t lid = 0; suspects[node] && lid < net->lid_count; lid++)
+            if (damaged[lid] && node != net->target_of_lid[lid].node &&
+                net_channel(net, node, row[lid]) == NO_CHANNEL) {
+                lone[lid] = node;
+                faults[lid]++;
+            }
+    }
+    for (uint32_t lid = 0; lid < net->lid_count; lid++)
+        if (faults[lid] != 1 || lid >= net->least_capacity)
+            lone[lid] = NO_NODE;
+    return lone;
+}
+
 /* Allowed turns cannot form a loop, so if every single hop is right, every path is. */
 struct repairs fill_gaps(struct draft *draft, const bool *only)
 {
@@ -390,7 +422,10 @@ struct repairs fill_gaps(struct draft *draft, const bool *only)
                                 (draft->turns->any_turn || lid >= net->least_capacity);
     if (only || memchr(repairs.damaged, true, net->lid_count)) {
         draft->scan = (struct scan){0};
-        parallel_run(net, net->node_count, fill_nodes, &(struct filling){draft, &repairs});
+        parallel_run(
+            net, net->node_count, fill_nodes,
+            &(struct filling){draft, &repairs,
+                              only ? find_lone_faults(draft, only, repairs.damaged) : NULL});
     }
     return repairs;
 }
