@@ -168,6 +168,7 @@ bool filter_add(struct call *call, json_t *rows, json_t *row)
 
     if (!keep)
         call_fail(call, "the filter is over %d characters", FILTER_SIZE - 1);
+    make_printable(terms); /* as the rows' text is */
     /* Every term is tried, so that a mistyped field is refused whatever the others match. */
     for (char *term = strtok_r(terms, ",", &rest); term; term = strtok_r(NULL, ",", &rest))
         keep &= term_matches(call, row, term + strspn(term, " "));

@@ -1,5 +1,7 @@
 #include "smd/topology/capacity.h"
 
+#define CABLE_LANES 4
+
 static struct capacity port_capacity(const struct port *port)
 {
     struct speed_source source = port_speed_source(port);
@@ -16,6 +18,17 @@ struct capacity link_capacity(const struct port *port)
     if (port->peer && port->peer->known)
         capacity_narrow(&capacity, port_capacity(port->peer));
     return capacity;
+}
+
+struct link_mode link_mode_expected(const struct port *port, const struct speed_source *a,
+                                    const struct speed_source *b)
+{
+    struct speed_source own = port_speed_source(port);
+    struct link_mode best = link_mode_best(a, b);
+
+    if (link_mode_active(&own).lanes <= CABLE_LANES)
+        best.lanes = MIN(best.lanes, CABLE_LANES);
+    return best;
 }
 
 code_set port_known_rates(const struct port *port)

@@ -197,8 +197,7 @@ def test_a_pulled_cable_is_explained_as_the_manual_shows(sim, console):
     mgmt1 = console.nodes["mgmt1"]
     sim.unlink("host7")
     wait_until(lambda: not all(row["present"] for row in mgmt1.json("lids")["lids"]), "its loss")
-    finding = follow(console, "Find out why a port is down").splitlines()[-1]
-    assert "no signal" in finding
+    finding, = re.findall(".*no signal.*", follow(console, "Find out why a port is down"))
     assert finding in (SOURCE / "docs/operators/operations.md").read_text()
 
 

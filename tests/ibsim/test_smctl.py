@@ -180,14 +180,23 @@ def test_names_come_from_the_map_or_the_description_and_stay_text(make_sim, make
                               "host8": "\x1b[2J%s%n\\\x07\u202e"}.items():
         fabric[host].description = description
     sim = make_sim(fabric)
-    (sim.dir / "names").write_text(f'{fabric["leaf1"].guid:#x} "rack 4, top"\n')
+    (sim.dir / "names").write_text(f'{fabric["leaf1"].guid:#x} "rack 4, top"\n'
+                                   f'{fabric["host2"].guid:#x} "Köln"\n'
+                                   f'{fabric["host3"].guid:#x} "Käln"\n', encoding="utf-8")
     node, = make_cluster(sim, 1, f"node_name_map_name {sim.dir}/names").start().nodes
 
     assert node.json("explain", "gpu7 mlx5_0")["peer"] == "rack 4, top"
     assert node.json("explain", "rack 4, top/2")["peer"] == "gpu7 mlx5_0"
     assert node.json("explain", "a/1")["name"] == "a/1"
     assert node.json("explain", "SW-2/2")["peer"] == "gpu7 mlx5_1"
-    assert "ambiguous" in node.smctl("explain", "gpu7", check=False).stderr
+    assert re.findall(r"^(.*) port 1 \(", node.smctl("explain", "gpu7").stdout, re.M) == [
+        "gpu7 mlx5_0", "gpu7 mlx5_1"]
+    assert re.findall(r"^(.*) \(LID \d+\) to", node.smctl("path", "gpu7", "host1").stdout,
+                      re.M) == ["gpu7 mlx5_0", "gpu7 mlx5_1"]
+    assert "ambiguous" in node.smctl("quarantine", "set", "gpu7", check=False).stderr
+    assert [node.json("explain", name)["peer"] for name in ("Köln", "Käln")] == [
+        "MF0;sw-2:MQM8700/U1", "leaf3"]
+    assert node.json("nodes", "name=Köln")["nodes"]
     assert len(node.json("nodes", "name=gpu7")["nodes"]) == 2
     guid = hex(fabric["host8"].guid)
     for words in (["nodes"], ["ports"], ["lids"], ["links", "--degraded"], ["explain", guid],

@@ -1,7 +1,5 @@
 #include "smd/features/inspect/link_tally.h"
 
-#define CABLE_LANES 4
-
 bool is_first_end(const struct port *port)
 {
     const struct port *peer = port->peer;
@@ -12,17 +10,6 @@ bool is_first_end(const struct port *port)
         return port->node->type == NODE_SWITCH;
     return port->node == peer->node ? port->number < peer->number
                                     : port->node->guid < peer->node->guid;
-}
-
-struct link_mode link_mode_expected(const struct port *port, const struct speed_source *a,
-                                    const struct speed_source *b)
-{
-    struct speed_source own = port_speed_source(port);
-    struct link_mode best = link_mode_best(a, b);
-
-    if (link_mode_active(&own).lanes <= CABLE_LANES)
-        best.lanes = MIN(best.lanes, CABLE_LANES);
-    return best;
 }
 
 bool link_is_degraded(const struct port *port, struct link_mode *active, struct link_mode *best)

@@ -1,19 +1,12 @@
 /* Counts links by mode, and judges which run below their best. */
 #pragma once
 
-#include "smd/topology/topology.h"
+#include "smd/topology/capacity.h"
 
 #define LANES_MAX 12
 
 /* Whether this is the end of its link that stands for both. */
 bool is_first_end(const struct port *port);
-
-/*
- * The best that `a` and `b` have in common, for this port's link. 8x and 12x take several ports
- * ganged together, so they count only for a link that is wider than 4x already.
- */
-struct link_mode link_mode_expected(const struct port *port, const struct speed_source *a,
-                                    const struct speed_source *b);
 
 /* Whether the link runs below what both its ends support. */
 bool link_is_degraded(const struct port *port, struct link_mode *active, struct link_mode *best);

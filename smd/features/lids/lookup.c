@@ -2,6 +2,8 @@
 
 #include <arpa/inet.h>
 
+#include "base/compare.h"
+#include "smd/config/name_map.h"
 #include "smd/control/list.h"
 #include "smd/features/lids/lids.h"
 
@@ -40,6 +42,27 @@ static const struct port *find_by_number(const struct topology *topology, uint64
     return port || !node ? port : node_main_port(node);
 }
 
+/* In order of merit. */
+enum fit {
+    FIT_NONE,
+    FIT_HOST_NAME,
+    FIT_WHOLE,
+};
+
+/* A name may be typed as it was given, or as it is shown, with '?' for what is not ASCII. */
+static enum fit name_fit(const struct policy *policy, uint64_t guid, const uint8_t *description,
+                         const char *text)
+{
+    char own[NODE_DESCRIPTION_SIZE + 1] = "";
+
+    memcpy(own, description, NODE_DESCRIPTION_SIZE);
+
+    struct phrase name = phrase_of("%s", policy_node_name(policy, guid, own));
+    if (!is_named(name.text, text) && !is_named(make_printable(name.text), text))
+        return FIT_NONE;
+    return strcasecmp(name.text, text) == 0 ? FIT_WHOLE : FIT_HOST_NAME;
+}
+
 struct matches {
     const struct node *first, *second;
 };
@@ -52,10 +75,10 @@ static struct matches find_by_name(const struct fabric *fabric, const char *text
     struct node *const *nodes = topology_nodes(fabric->topology, &count);
 
     for (size_t i = 0; i < count; i++) {
-        struct name name = node_name(fabric->policy, nodes[i]);
-        struct matches *matches = strcasecmp(name.text, text) == 0 ? &whole : &word;
+        enum fit fit = name_fit(fabric->policy, nodes[i]->guid, nodes[i]->description, text);
+        struct matches *matches = fit == FIT_WHOLE ? &whole : &word;
 
-        if (!matches->second && is_named(name.text, text))
+        if (fit && !matches->second)
             *(matches->first ? &matches->second : &matches->first) = nodes[i];
     }
     return whole.first ? whole : word;
@@ -132,7 +155,7 @@ static const struct last_seen_port *find_departed(const struct call *call, const
          each = each->hh.next)
         if (!topology_port(call->fabric->topology, each->port_guid) &&
             (each->port_guid == guid || each->node_guid == guid ||
-             is_named(seen_port_name(call->fabric, each).text, text)))
+             name_fit(call->fabric->policy, each->node_guid, each->description, text)))
             found = each;
     return found;
 }
@@ -174,4 +197,90 @@ const struct port *call_port_or_last_peer(struct call *call, const char *argumen
 const struct port *call_port(struct call *call, const char *argument)
 {
     return call_port_or_last_peer(call, argument, NULL);
+}
+
+/* Returns false if the name is no single host's: a factory gives one name to many. */
+static bool add_host_port(struct host_ports *ports, struct host_port port)
+{
+    if (ports->count == HOST_PORTS_MAX || is_factory_name(port.name.text))
+        return false;
+    ports->list[ports->count++] = port;
+    return true;
+}
+
+static bool add_present(struct host_ports *ports, const struct fabric *fabric, const char *text)
+{
+    size_t count;
+    struct node *const *nodes = topology_nodes(fabric->topology, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct node *node = nodes[i];
+
+        if (!name_fit(fabric->policy, node->guid, node->description, text))
+            continue;
+        if (node->type == NODE_SWITCH)
+            return false;
+        for (const struct port *port = node->ports; port <= node->ports + node->port_count; port++)
+            if (port->peer &&
+                !add_host_port(ports, (struct host_port){.port = port,
+                                                         .name = node_name(fabric->policy, node),
+                                                         .number = port->number}))
+                return false;
+    }
+    return true;
+}
+
+/* By a port that is on its cable, or that describes itself as it did. */
+static bool is_replaced(const struct host_ports *ports, const struct fabric *fabric,
+                        const struct last_seen_port *seen)
+{
+    const struct port *peer = seen_port_peer(fabric, seen);
+
+    for (const struct host_port *each = ports->list; each < ports->list + ports->count; each++)
+        if (each->port && each->number == seen->number &&
+            !memcmp(each->port->node->description, seen->description, NODE_DESCRIPTION_SIZE))
+            return true;
+    return peer && peer->peer;
+}
+
+static bool add_departed(struct host_ports *ports, const struct call *call, const char *text)
+{
+    const struct fabric *fabric = call->fabric;
+
+    for (const struct last_seen_port *each = call->control->last_seen->ports; each;
+         each = each->hh.next) {
+        const struct port *port = topology_port(fabric->topology, each->port_guid);
+
+        if (!each->peer_guid || (port && port->peer) ||
+            !name_fit(fabric->policy, each->node_guid, each->description, text) ||
+            is_replaced(ports, fabric, each))
+            continue;
+        if (!add_host_port(ports, (struct host_port){.departed = each,
+                                                     .name = seen_port_name(fabric, each),
+                                                     .number = each->number}))
+            return false;
+    }
+    return true;
+}
+
+static int compare_host_ports(const void *left, const void *right)
+{
+    const struct host_port *a = left, *b = right;
+    int order = strverscmp(a->name.text, b->name.text);
+
+    return order ? order : COMPARE(a->number, b->number);
+}
+
+void call_host_ports(const struct call *call, const char *argument, struct host_ports *ports)
+{
+    const char *text = call_text(call, argument);
+    uint64_t number;
+
+    ports->count = 0;
+    if (!text || !text[0] ||
+        (parse_address(text, &number) && find_by_number(call->fabric->topology, number)))
+        return;
+    if (!add_present(ports, call->fabric, text) || !add_departed(ports, call, text))
+        ports->count = 0;
+    qsort(ports->list, ports->count, sizeof(*ports->list), compare_host_ports);
 }

@@ -19,3 +19,22 @@ const struct port *call_port(struct call *call, const char *argument);
 /* Likewise, but one that has left the fabric is `departed`, and gives the port that it was on. */
 const struct port *call_port_or_last_peer(struct call *call, const char *argument,
                                           const struct last_seen_port **departed);
+
+#define HOST_PORTS_MAX 64
+
+struct host_ports {
+    size_t count;
+    struct host_port {
+        const struct port *port; /* NULL if it has left the fabric */
+        const struct last_seen_port *departed;
+        struct name name;
+        uint8_t number;
+    } list[HOST_PORTS_MAX];
+};
+
+/*
+ * All the cabled ports of the host that an argument names, in order of name and number. They
+ * include those that have left, unless another has taken their place. There are none unless the
+ * argument is just a host's name.
+ */
+void call_host_ports(const struct call *call, const char *argument, struct host_ports *ports);

@@ -307,7 +307,8 @@ static uint16_t refuse_slow_link(const struct join *join, uint8_t rate)
     const struct port *port = join->joiner->port;
     struct speed_source ours = port_speed_source(port);
     struct speed_source theirs = port_speed_source(port->peer ? port->peer : port);
-    struct link_mode active = link_mode_active(&ours), best = link_mode_best(&ours, &theirs);
+    struct link_mode active = link_mode_active(&ours),
+                     best = link_mode_expected(port, &ours, &theirs);
     char capability[64] = "";
 
     if (link_mode_mbps(active) < link_mode_mbps(best))

@@ -19,27 +19,24 @@ static json_t *describe_hop(const struct fabric *fabric, const struct path *path
     return result;
 }
 
-static void run(struct call *call)
+/* Has an `error` in place of the path if there is none. */
+static json_t *describe_path(const struct fabric *fabric, const struct port *source,
+                             const struct port *destination)
 {
-    const struct port *source = call_port(call, "src");
-    const struct port *destination = source ? call_port(call, "dst") : NULL;
+    json_t *result = json_object();
     struct error error;
     struct path path;
 
-    if (!destination)
-        return;
-    source = port_end(source);
-    destination = port_end(destination);
-    if (!path_explain(call->fabric, source, destination, &path, &error)) {
-        call_fail(call, "%s", error.text);
-        return;
+    put(result, "source", json_port(fabric, source));
+    put(result, "destination", json_port(fabric, destination));
+    if (!path_explain(fabric, source, destination, &path, &error)) {
+        put_text(result, "error", error.text);
+        return result;
     }
 
-    json_t *result = json_object(), *hops = json_array();
+    json_t *hops = json_array();
     for (size_t i = 0; i < path.hop_count; i++)
-        json_array_append_new(hops, describe_hop(call->fabric, &path, (int)i));
-    put(result, "source", json_port(call->fabric, source));
-    put(result, "destination", json_port(call->fabric, destination));
+        json_array_append_new(hops, describe_hop(fabric, &path, (int)i));
     put(result, "rate_gbps", json_rate(path.rate));
     put_number(result, "rate_code", path.rate);
     put_number(result, "mtu", mtu_bytes(path.mtu));
@@ -48,7 +45,63 @@ static void run(struct call *call)
     put_flag(result, "reversible", path.reversible);
     put_flag(result, "routed", !path.unrouted);
     put(result, "hops", hops);
-    call_done(call, result);
+    return result;
+}
+
+/* Lists the end ports that an argument names. Returns how many, or 0 having failed the call. */
+static size_t find_ends(struct call *call, const char *argument,
+                        const struct port *ends[HOST_PORTS_MAX], json_t *absent)
+{
+    struct host_ports host;
+    size_t count = 0;
+
+    call_host_ports(call, argument, &host);
+    for (const struct host_port *each = host.list; each < host.list + host.count; each++) {
+        if (each->port)
+            ends[count++] = each->port;
+        else
+            append_text(absent, "%s port %u", each->name.text, each->number);
+    }
+    if (count)
+        return count;
+
+    const struct port *port = call_port(call, argument);
+    ends[0] = port ? port_end(port) : NULL;
+    return port != NULL;
+}
+
+/* The result is the first path that exists, and lists them all if there are several. */
+static void finish(struct call *call, json_t *paths, json_t *absent)
+{
+    FOR_EACH_ITEM (path, paths) {
+        if (json_object_get(path, "error"))
+            continue;
+
+        json_t *result = json_copy(path);
+        if (json_array_size(paths) > 1)
+            json_object_set(result, "paths", paths);
+        json_object_set(result, "absent", absent);
+        call_done(call, result);
+        return;
+    }
+    call_fail(call, "%s", text_of(json_array_get(paths, 0), "error"));
+}
+
+/* Two hosts' adapters are paired in order, as their rails are, until each has had a turn. */
+static void run(struct call *call)
+{
+    const struct port *sources[HOST_PORTS_MAX], *destinations[HOST_PORTS_MAX];
+    json_t *paths = json_array(), *absent = json_array();
+    size_t from = find_ends(call, "src", sources, absent);
+    size_t to = from ? find_ends(call, "dst", destinations, absent) : 0;
+
+    for (size_t i = 0; to && i < MAX(from, to); i++)
+        json_array_append_new(paths,
+                              describe_path(call->fabric, sources[i % from], destinations[i % to]));
+    if (to)
+        finish(call, paths, absent);
+    json_decref(paths);
+    json_decref(absent);
 }
 
 /* Whether any hop is better than the path: if none is, no one hop is to blame. */
@@ -95,11 +148,16 @@ static void show_hops(const struct cli *cli, const json_t *result)
     show_other_limit(cli, result, "limits_mtu", "MTU");
 }
 
-static void show(const struct cli *cli, const json_t *result)
+static void show_path(const struct cli *cli, const json_t *result)
 {
     const json_t *source = json_object_get(result, "source");
     const json_t *destination = json_object_get(result, "destination");
 
+    if (json_object_get(result, "error")) {
+        print_in(cli, WARN, "%s to %s: %s\n", port_phrase(source).text,
+                 port_phrase(destination).text, text_of(result, "error"));
+        return;
+    }
     print(cli, "%s (LID %lld) to %s (LID %lld): %g Gb/s, MTU %lld, P_Key %s, SL %lld\n",
           text_of(source, "name"), number_of(source, "lid"), text_of(destination, "name"),
           number_of(destination, "lid"), json_number_value(json_object_get(result, "rate_gbps")),
@@ -110,13 +168,29 @@ static void show(const struct cli *cli, const json_t *result)
         show_hops(cli, result);
 }
 
+static void show(const struct cli *cli, const json_t *result)
+{
+    const json_t *paths = json_object_get(result, "paths");
+
+    if (!paths)
+        show_path(cli, result);
+    FOR_EACH_ITEM (path, paths) {
+        print(cli, "%s", path == json_array_get(paths, 0) ? "" : "\n");
+        show_path(cli, path);
+    }
+    FOR_EACH_ITEM (name, json_object_get(result, "absent"))
+        print_in(cli, WARN, "%s has left the fabric, so it has no path.\n",
+                 json_string_value(name));
+}
+
 static const struct command path_command = {
     .name = "path",
     .topic = TOPIC_FAULTS,
     .usage = "SRC DST",
     .summary = "show a path's rate and MTU, and the hop that limits them",
     .help = "Name a port by LID, by GUID or GID, or by its node's name or the host name in that.\n"
-            "NAME/2 is that node's second port. A standby answers from its own replica.\n\n"
+            "NAME/2 is that node's second port. A host with several adapters gets a path for\n"
+            "each. A standby answers from its own replica.\n\n"
             "  smctl path host1 host9\n"
             "  smctl path 12 0x0002c90300a1b2c3\n",
     .show = show,
