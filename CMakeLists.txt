@@ -20,6 +20,7 @@ file(GLOB logic_folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${PROJE
 list(FILTER logic_folders EXCLUDE REGEX "^smd/io$|[.]")
 
 smd_proto_library()
+smd_embed(smd/features/page/files page_files.inc)
 smd_library(base FOLDERS base USES PkgConfig::XXHASH)
 smd_library(store FOLDERS store USES base PkgConfig::LMDB)
 smd_library(logic FOLDERS replica ${logic_folders}

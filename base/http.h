@@ -25,6 +25,8 @@ struct http_request {
     const char *method;
     const char *path;          /* decoded, and without the query */
     const char *authorization; /* that header, or NULL */
+    const char *origin;        /* likewise. Browsers send it with every change */
+    const char *destination;   /* Sec-Fetch-Dest, or NULL: what a browser wants it for */
     const struct http_parameter *parameters;
     size_t parameter_count;
     struct bytes body;
@@ -34,6 +36,7 @@ struct http_request {
 struct http_response {
     enum http_status status;
     const char *content_type;
-    struct bytes body;              /* from malloc; the server takes it */
-    const char *header, *header_is; /* one more header, or NULL */
+    struct bytes body;                          /* from malloc; the server takes it */
+    const char *header, *header_is;             /* one more header, or NULL */
+    const struct http_parameter *usual_headers; /* up to one that has no name; or NULL */
 };

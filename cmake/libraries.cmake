@@ -31,6 +31,22 @@ function(smd_proto_library)
   target_link_libraries(proto PUBLIC PkgConfig::PROTOBUF_C)
 endfunction()
 
+# smd_embed(FOLDER NAME): writes the generated file NAME, for C to include. It has a line
+# EMBEDDED("FILE", EXTENSION, SIZE, BYTE...) for each file of the folder.
+function(smd_embed folder name)
+  file(GLOB paths CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/[a-z]*[a-z])
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${paths})
+  foreach(path ${paths})
+    get_filename_component(file ${path} NAME)
+    string(REGEX MATCH "[^.]+$" extension ${file})
+    file(SIZE ${path} size)
+    file(READ ${path} digits HEX)
+    string(REGEX REPLACE ".." ",0x\\0" bytes "${digits}")
+    string(APPEND lines "EMBEDDED(\"${file}\", ${extension}, ${size}${bytes})\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${name} CONTENT "${lines}")
+endfunction()
+
 # smd_forbid_io(NAME [USES LIBRARY...] [ALSO REGEX]): building it fails unless no_io.cmake passes it.
 function(smd_forbid_io name)
   cmake_parse_arguments(PARSE_ARGV 1 check "" ALSO USES)

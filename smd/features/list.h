@@ -26,8 +26,9 @@
     X(CLUSTER, cluster) \
     X(HISTORY, history) \
     X(TENANTS, tenants) \
-    X(API, api) \
     X(INSPECT, inspect) \
+    X(PAGE, page) \
+    X(API, api) \
     X(DRILL, drill)
 /* clang-format on */
 

@@ -128,6 +128,9 @@ static void pass_on(struct http_client *client, const char *method, const char *
             .path = path,
             .authorization = MHD_lookup_connection_value(client->connection, MHD_HEADER_KIND,
                                                          MHD_HTTP_HEADER_AUTHORIZATION),
+            .origin = MHD_lookup_connection_value(client->connection, MHD_HEADER_KIND, "Origin"),
+            .destination =
+                MHD_lookup_connection_value(client->connection, MHD_HEADER_KIND, "Sec-Fetch-Dest"),
             .parameters = query.parameters,
             .parameter_count = query.count,
             .body = {client->body, client->body_size},
@@ -177,6 +180,8 @@ void http_respond(struct http_client *client, struct http_response response)
     MHD_add_response_header(client->response, MHD_HTTP_HEADER_CONTENT_TYPE, response.content_type);
     if (response.header)
         MHD_add_response_header(client->response, response.header, response.header_is);
+    for (const struct http_parameter *each = response.usual_headers; each && each->name; each++)
+        MHD_add_response_header(client->response, each->name, each->value);
     if (!client->server->limits.keep_alive)
         MHD_add_response_header(client->response, MHD_HTTP_HEADER_CONNECTION, "close");
     client->deadline = clock_now() + client->server->limits.patience;

@@ -56,8 +56,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct http_response response = exchange_end(&exchange);
     json_t *body = json_loadb((const char *)response.body.data, response.body.size, 0, NULL);
-    assert(body && (response.status == HTTP_OK ||
-                    (response.status / 100 == 4 && json_object_get(body, "error"))));
+    assert(response.status == HTTP_OK
+               ? body || exchange.file
+               : response.status / 100 == 4 && json_object_get(body, "error"));
     json_decref(body);
     bytes_free(response.body);
     free(text);

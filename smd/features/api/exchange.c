@@ -1,5 +1,6 @@
 #include "smd/features/api/exchange.h"
 
+#include "smd/features/api/browsers.h"
 #include "smd/features/api/native.h"
 #include "smd/features/api/ufm.h"
 
@@ -53,7 +54,7 @@ static void note_allowed(struct exchange *exchange, const char *method)
 static bool find_route(struct exchange *exchange, const struct path *path,
                        struct route_input *input)
 {
-    const struct route *const tables[] = {ufm_routes, native_routes};
+    const struct route *const tables[] = {ufm_routes, native_routes, page_routes};
 
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const struct route *route = tables[i]; route->pattern; route++) {
@@ -95,7 +96,8 @@ static bool plan(struct exchange *exchange, const struct http_request *request)
     struct path path = split_path(request->path);
     struct route_input input = {.request = request};
     json_t *body = NULL;
-    bool good = find_route(exchange, &path, &input) && read_body(exchange, request, &body);
+    bool good = find_route(exchange, &path, &input) && check_origin(exchange, request) &&
+                read_body(exchange, request, &body);
 
     input.body = body;
     good = good && (!exchange->route->plan || exchange->route->plan(exchange, &input));
@@ -108,6 +110,7 @@ bool exchange_begin(struct exchange *exchange, const struct http_request *reques
 {
     struct order *order = &exchange->order;
 
+    exchange->challenge = challenge_for(request);
     if (!credentials_parse(request->authorization, &order->credentials)) {
         order->status = HTTP_UNAUTHORIZED;
         return fail_with(&order->error, "send a token in the Authorization header");
@@ -139,7 +142,7 @@ static void add_header(struct http_response *response, const struct exchange *ex
 {
     if (response->status == HTTP_UNAUTHORIZED) {
         response->header = "WWW-Authenticate";
-        response->header_is = "Basic realm=\"smd\"";
+        response->header_is = exchange->challenge;
     } else if (response->status == HTTP_METHOD_NOT_ALLOWED) {
         response->header = "Allow";
         response->header_is = exchange->allowed;
@@ -152,7 +155,8 @@ static void add_header(struct http_response *response, const struct exchange *ex
 struct http_response exchange_end(struct exchange *exchange)
 {
     struct order *order = &exchange->order;
-    struct http_response response = {.status = HTTP_OK, .content_type = "application/json"};
+    struct http_response response = {
+        .status = HTTP_OK, .content_type = "application/json", .usual_headers = browser_headers};
 
     if (order->status != HTTP_OK)
         exchange_refuse(exchange, order->status, "%s", order->error.text);
@@ -162,8 +166,15 @@ struct http_response exchange_end(struct exchange *exchange)
         response.status = exchange->refusal;
         body = json_pack("{s:o}", "error", json_text(exchange->why.text));
     }
-    /* One client compares a body with "{}" byte by byte. */
-    response.body = text_as_bytes(json_dumps(body, JSON_COMPACT | JSON_REAL_PRECISION(15)));
+    if (exchange->file && !exchange->refusal) {
+        struct bytes content = exchange->file->content;
+
+        response.content_type = exchange->file->content_type;
+        response.body = (struct bytes){xmemdup(content.data, content.size), content.size};
+    } else {
+        /* One client compares a body with "{}" byte by byte. */
+        response.body = text_as_bytes(json_dumps(body, JSON_COMPACT | JSON_REAL_PRECISION(15)));
+    }
     add_header(&response, exchange);
     json_decref(body);
     json_decref(order->arguments);

@@ -7,12 +7,14 @@
 struct exchange {
     struct order order;
     const struct route *route;
-    unsigned options; /* the route's own */
+    unsigned options;             /* the route's own */
+    const struct page_file *file; /* the body of a success, if that is not JSON */
 
     /* What is wrong with the request. Only the holder of a token is told. */
     enum http_status refusal;
     struct error why;
-    char allowed[32]; /* the methods that its path does take */
+    const char *challenge; /* for a status of 401 */
+    char allowed[32];      /* the methods that its path does take */
 };
 
 struct route_input {

@@ -1,0 +1,98 @@
+// The cluster's events, the newest first, with the timeline of each takeover.
+import { ask } from "./api.js";
+import { byId, clock, count, duration, fill, groupBy, html } from "./dom.js";
+import { icon } from "./kinds.js";
+import { linkTo } from "./selection.js";
+
+/** @typedef {import("./api.js").HistoryEvent} HistoryEvent */
+
+const SHOWN_MAX = 300;
+const KEPT_MAX = 50e3;
+
+/** @type {Record<string, import("./kinds.js").Kind | import("./kinds.js").Verdict>} */
+const ICONS = {
+  "switch.gone": "missing", "link.down": "missing", "link.slower": "slow", "switch.back": "good",
+  "link.up": "good", "link.faster": "good", "alarm.over": "good", warning: "warn", error: "bad",
+};
+
+/** @param {import("./api.js").Timeline} timeline */
+function drawTimeline(timeline) {
+  /** @type {[string, number | null][]} */
+  const moments = [
+    ["", timeline.master_lost_ms],
+    ["to take over", timeline.took_over_ms],
+    ["to move the hosts", timeline.hosts_moved_ms],
+    ["to finish", timeline.finished_ms],
+  ];
+  const bar = html("div"), legend = html("ul");
+  moments.slice(1).forEach(([name, end], i) => {
+    const [, start] = moments[i], part = html("span");
+    const ms = start === null || end === null ? null : Math.max(end - start, 0);
+    part.style.flexGrow = `${ms || 1}`;
+    part.hidden = ms === null;
+    bar.append(part);
+    legend.append(html("li", html("b", duration(ms ?? 0)), ` ${name}`));
+    legend.lastElementChild?.toggleAttribute("hidden", part.hidden);
+  });
+  return html("figure.timeline", bar, legend);
+}
+
+/** @param {HistoryEvent} event */
+function describe({ time_ms, node, level, text, kind = "", guids = [], timeline }) {
+  const look = ICONS[kind] ?? ICONS[level];
+  return html("li", html("time", clock(time_ms)), look ? icon(look) : html("span"),
+    html("p", timeline ? html("b", text) : text, " ", guids[0] && linkTo("a", guids[0], "Show")),
+    html("span.quiet", node), timeline && drawTimeline(timeline));
+}
+
+/** @param {HistoryEvent} event */
+const dayOf = ({ time_ms }) => new Date(time_ms).toDateString();
+
+export class HistoryView {
+  /** @type {HistoryEvent[]} */
+  events = [];
+  /** @type {{period: string, last: number} | undefined} */
+  loaded;
+  list = html("ol");
+  filter = document.createElement("input");
+  period = document.createElement("select");
+
+  /** @param {() => void} refresh */
+  constructor(refresh) {
+    Object.assign(this.filter, { type: "search", placeholder: "Filter", ariaLabel: "Filter" });
+    this.period.ariaLabel = "Period";
+    this.period.append(new Option("Latest", ""), new Option("Last day", "1d"),
+      new Option("Last week", "7d"), new Option("Last 30 days", "30d"));
+    this.filter.addEventListener("input", () => this.show());
+    this.period.addEventListener("change", refresh);
+    fill(byId("history"), html("div.heading", html("h2", "History"), this.filter, this.period),
+      this.list);
+  }
+
+  /** Fetches only the events that it lacks. */
+  async update() {
+    const period = this.period.value, known = this.loaded?.period === period && this.loaded;
+    const { last, events } = await ask("events",
+      {});
+    // A store that was restored, or that won a merge, may have counted less far.
+    this.loaded = known && last < known.last ? undefined : { period, last };
+    if (!this.loaded) await this.update();
+    else if (!known || events.length) {
+      this.events = [...events.reverse(), ]
+        .sort((a, b) => b.time_ms - a.time_ms).slice(0, KEPT_MAX);
+      this.show();
+    }
+  }
+
+  show() {
+    const wanted = this.filter.value.trim().toLowerCase();
+    const events = this.events.filter(({ kind = "", text }) =>
+      `${kind} ${text}`.toLowerCase().includes(wanted));
+    const rest = events.length - SHOWN_MAX;
+    fill(this.list,
+      ...[...groupBy(events.slice(0, SHOWN_MAX), dayOf)].flatMap(([day, ofDay]) =>
+        [html("li.day", day), ...ofDay.map(describe)]),
+      rest > 0 && html("li.quiet", `And ${count(rest, "earlier event")}, which the filter finds.`),
+      !events.length && html("li.quiet", "No events."));
+  }
+}
