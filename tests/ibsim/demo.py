@@ -11,7 +11,7 @@ from collections.abc import Callable
 from itertools import cycle
 from pathlib import Path
 
-from harness import BIN, Cluster, Fabric, Host, Node, Simulator, dump, generate, mad, tables
+from harness import BIN, Cluster, Fabric, Host, Node, Simulator, api, dump, generate, mad, tables
 from harness.process import Failure, exit_on_signals
 
 NODES, CLIENTS = 3, 3
@@ -66,6 +66,8 @@ def show_status(node: Node) -> None:
 def bring_up(sim: Simulator) -> Cluster:
     step(f"Starting {NODES} smd nodes")
     cluster = Cluster(sim, NODES)
+    for node in cluster.nodes:
+        api.serve(node)
     started = time.monotonic()
     master = cluster.start(PATIENCE).master()
     print(f"  The subnet is up and the standbys in sync after {time.monotonic() - started:.1f} s.")
@@ -136,7 +138,13 @@ def explain_keeping(cluster: Cluster) -> None:
     write_script(sim.dir / "smctl", "exec " + shlex.join(
         [str(BIN / "smctl"), "--socket", str(cluster.standbys()[0].socket)]) + ' "$@"')
     lids = [node.lid() for node in cluster.nodes]
+    host, port = api.endpoint(cluster.standbys()[0])
+    token = master.json("token", "create", "demo", "--read-only")["token"]
     print(f"""
+  The page is at http://{host}:{port}/
+  Sign in as demo, with the password {token}
+  From another machine, run ssh -L 8080:{host}:{port} to this one, and open http://localhost:8080/
+
   cd {sim.dir}
   ./smctl status
   ./smctl path {lids[0]} {lids[1]}

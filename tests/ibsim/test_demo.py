@@ -4,11 +4,12 @@ import os
 import re
 import signal
 import sys
+import urllib.request
 from pathlib import Path
 
 import pytest
 
-from harness import SOURCE, process, wait_until
+from harness import SOURCE, api, process, wait_until
 
 DEMO = [sys.executable, SOURCE / "tests/ibsim/demo.py"]
 
@@ -21,6 +22,10 @@ def test_a_kept_demo_can_be_tried_and_ended():
         directory = Path(re.search(r"^  cd (\S+)", output, re.M)[1])
         for command in re.findall(r"^  (\./.*)", output, re.M):
             assert process.run(command.split(), cwd=directory).stdout
+        address, *secret = re.search(r"page is at (\S+)\n.* as (\w+), .* (\w+)\n", output).groups()
+        request = urllib.request.Request(address, headers={"Authorization": api.basic(*secret)})
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as page:
+            assert b"<title>smd</title>" in page.read()
     finally:
         os.kill(keeper, signal.SIGTERM)
     wait_until(lambda: not directory.exists(), "the demo to clean up")

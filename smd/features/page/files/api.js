@@ -24,7 +24,7 @@
  *   found: Cable[]}} Fault
  * @typedef {{name: string, guid: string, port: number, lid: number, state: string, link: string,
  *   mtu: number, peer_guid: string | null, peer_port: number | null, findings: {text: string}[],
- *   partitions: {partition: string, membership: string}[], examined?: string[],
+ *   partitions: {partition: string, membership: string}[], notes?: string[],
  *   not_examined?: string[]}} Explanation
  * @typedef {{master_lost_ms: number | null, noticed_ms: number | null, took_over_ms: number,
  *   hosts_moved_ms: number | null, finished_ms: number | null}} Timeline

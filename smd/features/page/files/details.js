@@ -65,14 +65,12 @@ function describeFacts(fabric, port) {
  * @param {boolean} titled
  */
 function describePort(fabric, port, titled) {
-  const { findings, examined = [], not_examined: unexamined = [] } = port;
-  const good = examined.length ? `Nothing wrong was found in ${examined.join(", ")}.`
-    : "Nothing wrong was found.";
+  const { findings, notes = [] } = port;
   return html("div.explanation", titled && html("h3", `${port.name} port ${port.port}`),
     html("ul.findings",
       ...findings.map(({ text }) => html("li", icon("warn"), html("p", `${text}.`))),
-      !findings.length && html("li", icon("good"), html("p", good))),
-    ...unexamined.map((text) => html("p.quiet", `${text}.`)),
+      !findings.length && html("li", icon("good"), html("p", "Nothing wrong was found."))),
+    ...notes.map((text) => html("p", `${text}.`)),
     describeFacts(fabric, port));
 }
 
@@ -86,7 +84,10 @@ async function explain(holder, fabric, port) {
   fill(holder, html("p.quiet", "Asking the master…"));
   try {
     const answer = await ask("explain", { port }), all = answer.adapters ?? [answer];
-    fill(holder, ...all.map((each) => describePort(fabric, each, !endNamed(fabric, port))),
+    const unexamined = [...new Set(all.flatMap((each) => each.not_examined ?? []))];
+    const titled = all.length > 1 || !endNamed(fabric, port);
+    fill(holder, ...all.map((each) => describePort(fabric, each, titled)),
+      unexamined[0] && html("p.quiet", html("b", "Not examined: "), `${unexamined.join(". ")}.`),
       html("p.quiet", `As of ${clock(Date.now())}. `, again));
   } catch (error) {
     fill(holder, html("p", `${/** @type {Error} */ (error).message}. `, again));
