@@ -94,6 +94,7 @@ static void heartbeat_receive(struct replica *replica, usec_t now, struct member
     const Wire__Position *position = heartbeat->progress->position;
     const Wire__Follow *follow = heartbeat->follow;
     member->peer.heard_at = now;
+    member->written_off = false;
     member->peer.stamp = heartbeat->stamp;
     member->peer.leads = heartbeat->leads;
     member->peer.follows = follow && follow->epoch == replica->leader.epoch ? follow->epoch : 0;
@@ -231,6 +232,12 @@ void replica_set_note(struct replica *replica, struct bytes note)
         heartbeats_due(replica);
 }
 
+void replica_write_off(struct replica *replica, size_t slot)
+{
+    replica->members[slot].written_off = true;
+    replica->members[slot].peer.alive = false;
+}
+
 void replica_excuse_silence(struct replica *replica, usec_t gap)
 {
     FOR_EACH_MEMBER (replica, member)
@@ -317,7 +324,8 @@ void replica_update(struct replica *replica, usec_t now)
 {
     FOR_EACH_MEMBER (replica, member) {
         struct peer *peer = &member->peer;
-        peer->alive = peer->link == LINK_UP && now - peer->heard_at < replica->timeout;
+        peer->alive = peer->link == LINK_UP && now - peer->heard_at < replica->timeout &&
+                      !member->written_off;
         if (now - peer->heard_at > replica_time(replica, TIME_FEED_ABANDONED))
             feed_clear(&member->feed);
     }

@@ -86,6 +86,9 @@ void replica_set_timeout(struct replica *replica, usec_t timeout);
 /* Bytes that every heartbeat carries. A change is sent at once. */
 void replica_set_note(struct replica *replica, struct bytes note);
 
+/* The member is dead by other evidence. It is not `alive` until it is heard again. */
+void replica_write_off(struct replica *replica, size_t slot);
+
 /* This node was not running for a while, which is no fault of its peers'. */
 void replica_excuse_silence(struct replica *replica, usec_t gap);
 

@@ -77,6 +77,7 @@ struct member {
     uint64_t echo_incarnation;
     usec_t echo_stamp;
     bool heartbeat_due;
+    bool written_off; /* since its last heartbeat */
     struct feed feed;
     struct grant grant;
 };

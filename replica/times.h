@@ -21,6 +21,8 @@ enum failover_time {
     TIME_POLL             =   20, /* as for heartbeats */
     TIME_POLL_RETRY       =    5, /* after losses, so that a lossy link does not pass for dead */
     TIME_POLL_HURRIED     =    1, /* a member's connection has ended: has its process, too? */
+    TIME_POLL_LINK        =    5, /* of the master's switch port: hosts wait this for a dead one */
+    TIME_LINK_DOWN_ANSWER =    4, /* for a master whose link is down to answer, and to hand over */
     TIME_HURRY            =   50, /* the end of that haste */
     TIME_POLL_SLOW        =  100, /* of a port that refuses, or is long silent */
     TIME_LONG_SILENT      =  400, /* by when every decision that silence causes has been made */
@@ -34,7 +36,7 @@ enum failover_time {
     TIME_STALL            =   50, /* after a longer gap, others may have taken it for dead */
     TIME_CABLE_PROVEN     =   50, /* a neighbour's answer this recent shows that the cable works */
     TIME_PORT_TROUBLE     =   50, /* a master warns before its standbys can suspect a split */
-    TIME_MASTER_PORT_DOWN =   50, /* a master rides out a flap of its link */
+    TIME_MASTER_PORT_DOWN =   50, /* a master rides out a flap that no standby has seen */
     TIME_MASTER_PORT_MUTE =  400, /* and a busy switch, since every host notices a handover */
     TIME_BRING_UP_FAULT   = 2000, /* a change of MTU or VLs takes its own link down for seconds */
     TIME_UNPOLLED         =  400, /* so many of the master's polls are not lost by chance */

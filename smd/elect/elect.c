@@ -4,6 +4,7 @@
 
 #include "smd/core/cluster.h"
 #include "smd/core/policy.h"
+#include "smd/elect/lost_link.h"
 #include "smd/elect/master.h"
 #include "smd/elect/members.h"
 #include "smd/elect/self.h"
@@ -24,7 +25,7 @@ struct elect *elect_new(const struct elect_env *env)
     elect->next_trap_at = elect->next_misdirection_at = LONG_AGO;
     elect->master_seen_at = elect->next_review = elect->port_down_at = LONG_AGO;
     elect->vacant_since = elect->behind_since = elect->port_down_since = NEVER;
-    elect->port_works_since = NEVER;
+    elect->port_works_since = elect->link_down_since = NEVER;
     elect_set_port(elect, NULL, "it has no InfiniBand port");
     return elect;
 }
@@ -120,6 +121,7 @@ usec_t elect_step(struct elect *elect, usec_t now, const struct elect_facts *fac
     if (elect->sm) {
         routes_update(elect, false);
         hurry_polls(elect);
+        lost_link_step(elect);
     }
     decide(elect);
     if (elect->sm) {

@@ -8,6 +8,7 @@
  *   watch              polls over the fabric
  *   state.h, role      the election's state, and what others may ask of it
  *   members            which other managers are there, and how they rank; which ports to poll
+ *   lost_link          a master whose link is down, as its standbys see that
  *   self               whether this node could lead; its state; the start and end of its tenure
  *   handover, master   what a master decides
  *   standby            what the others decide

@@ -38,8 +38,11 @@ static const char *port_trouble(struct elect *elect)
         return port_fault(elect, 0, elect->timeout);
     if (port_fault(elect, 0, time_of(elect, TIME_PORT_TROUBLE)))
         elect->own.flags |= STANDING_PORT_TROUBLE;
+
+    bool is_told = elect->own.flags & STANDING_TOLD_LINK_DOWN;
     if (elect->facts.subnet_up || elect->facts.hosts_moved)
-        return port_fault(elect, time_of(elect, TIME_MASTER_PORT_DOWN),
+        return port_fault(elect,
+                          time_of(elect, is_told ? TIME_LINK_DOWN_ANSWER : TIME_MASTER_PORT_DOWN),
                           time_of(elect, TIME_MASTER_PORT_MUTE));
     return port_fault(elect, time_of(elect, TIME_BRING_UP_FAULT),
                       time_of(elect, TIME_BRING_UP_FAULT));

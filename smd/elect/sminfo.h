@@ -21,16 +21,18 @@ enum {
     STANDING_LEASED = 1 << 0,
     STANDING_IN_SYNC = 1 << 1, /* leased, and it has every forwarding table */
     STANDING_DRAINED = 1 << 2,
-    STANDING_STARTING = 1 << 3,      /* the node does not know yet whether its port works */
-    STANDING_UNDER_FOREIGN = 1 << 4, /* the node stands by under an SM outside the cluster */
-    STANDING_WANTS_ROLE = 1 << 5,    /* the node was told by SMInfo to take over */
-    STANDING_ONLY_LOG = 1 << 6,      /* last for its log alone, it would serve well */
+    STANDING_STARTING = 1 << 3,       /* the node does not know yet whether its port works */
+    STANDING_UNDER_FOREIGN = 1 << 4,  /* the node stands by under an SM outside the cluster */
+    STANDING_WANTS_ROLE = 1 << 5,     /* the node was told by SMInfo to take over */
+    STANDING_ONLY_LOG = 1 << 6,       /* last for its log alone, it would serve well */
+    STANDING_SEES_LINK_DOWN = 1 << 7, /* the master's, which should answer with TOLD_LINK_DOWN */
     /* A master's: */
     STANDING_PORT_TROUBLE = 1 << 8, /* the master will yield if that lasts */
     STANDING_SUBNET_UP = 1 << 9,
     STANDING_HOSTS_MOVED = 1 << 10,
     STANDING_BUSY = 1 << 11,
     STANDING_IN_DOUBT = 1 << 12,
+    STANDING_TOLD_LINK_DOWN = 1 << 13,
 };
 
 struct standing {

@@ -277,10 +277,11 @@ static void take_over(struct elect *elect, bool split)
         bool died = peer->link == LINK_REFUSED || (sm && sm->poll.refused);
 
         snprintf(why, sizeof(why), "%s %s", peer->name,
-                 own_rank(elect).offered ? "handed over"
-                 : peer->alive           ? "stepped down"
-                 : died                  ? "died"
-                                         : "fell silent");
+                 own_rank(elect).offered                 ? "handed over"
+                 : peer->alive                           ? "stepped down"
+                 : died                                  ? "died"
+                 : elect->link_lost_epoch == peer->leads ? "lost its link, and fell silent"
+                                                         : "fell silent");
         if (!replica_has_port(elect, elect->port.guid))
             tenure_begin(elect, "its predecessor did not see its port", why);
         else

@@ -101,6 +101,8 @@ struct elect {
     usec_t announce_until; /* `offer_to` and `superseded` end then */
     usec_t behind_since;
     usec_t master_seen_at;
+    usec_t link_down_since;   /* the master's, as its switch shows; or NEVER */
+    uint64_t link_lost_epoch; /* of the last master that was taken for dead by its link */
     usec_t next_trap_at;
     usec_t next_misdirection_at;
     struct handover_smp handover_smp;

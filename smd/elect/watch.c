@@ -5,6 +5,8 @@
 #include "smd/mad/requests.h"
 
 #define NOTICE_TYPE_INFORMATION 4
+/* A switch that leaves more unanswered is asked no faster than any port. */
+#define LINK_POLLS_OPEN_MAX 3
 
 struct watched_sm *watch_next(const struct watch *watch, const struct watched_sm *after)
 {
@@ -77,6 +79,9 @@ static void adopt_port(struct watch *watch, usec_t now, const struct topology *t
     }
     sm->poll.paths[0] = path;
     sm->poll.path_count = 1 + topology_find_path(topology, own, port, &path, &sm->poll.paths[1]);
+    sm->switch_port = port->peer && port->peer->node->type == NODE_SWITCH
+                          ? (struct cable_end){port->peer->node->guid, port->peer->number}
+                          : (struct cable_end){0};
     sm->kept = true;
 }
 
@@ -99,6 +104,26 @@ void watch_adopt(struct watch *watch, usec_t now, const struct topology *topolog
         if (!sm->kept)
             sm->port_guid = 0;
         sm->kept = false;
+    }
+}
+
+void watch_link_of(struct watch *watch, usec_t now, const struct watched_sm *sm)
+{
+    struct watched_link *link = &watch->link;
+    struct cable_end end = sm ? sm->switch_port : (struct cable_end){0};
+
+    if (end.node_guid != link->end.node_guid || end.port != link->end.port) {
+        requests_cancel(watch->requests, &link->poll);
+        *link = (struct watched_link){.end = end, .poll = new_poll(now)};
+    }
+    if (!sm || !end.node_guid)
+        return;
+    link->poll.path_count = sm->poll.path_count;
+    for (unsigned i = 0; i < sm->poll.path_count; i++) {
+        struct dr_path *path = &link->poll.paths[i];
+
+        *path = sm->poll.paths[i];
+        path->port[path->hops--] = 0;
     }
 }
 
@@ -149,6 +174,20 @@ static void on_node_info(void *context, const struct mad_result *result)
     if (take(&watch->neighbour, result) && watch->port.number)
         watch->far_end = (struct cable_end){ib_get(result->data, NI_GUID),
                                             (uint8_t)ib_get(result->data, NI_LOCAL_PORT)};
+}
+
+static void on_link_state(void *context, const struct mad_result *result)
+{
+    struct watched_link *link = context;
+    usec_t own_moment = link->poll.next_at;
+
+    if (!take(&link->poll, result))
+        return;
+    link->poll.next_at = own_moment;
+
+    bool down = ib_get(result->data, PI_STATE) == PORT_DOWN;
+    link->has_fallen = down && link->was_up;
+    link->was_up |= !down;
 }
 
 static void on_sm_info(void *context, const struct mad_result *result)
@@ -207,6 +246,35 @@ static usec_t poll_if_due(struct watch *watch, usec_t now, usec_t timeout, struc
     return poll->next_at;
 }
 
+/* Every standby asks the same switch, which has room for few SMPs. So each has its own moments. */
+static usec_t next_own_moment(usec_t now, usec_t interval, uint64_t name_hash)
+{
+    usec_t period = MAX(interval, MSEC), phase = (usec_t)(name_hash % (uint64_t)period);
+
+    return next_multiple(now + phase, period) - phase;
+}
+
+static usec_t poll_link(struct watch *watch, usec_t now, usec_t timeout, uint64_t name_hash)
+{
+    struct watched_link *link = &watch->link;
+    struct poll *poll = &link->poll;
+
+    if (!link->end.node_guid)
+        return NEVER;
+    if (now >= poll->next_at) {
+        send_request(watch, now, timeout, poll,
+                     &(struct mad_request){.smp = {.method = METHOD_GET,
+                                                   .attribute = ATTR_PORT_INFO,
+                                                   .modifier = link->end.port},
+                                           .callback = on_link_state,
+                                           .context = link});
+        poll->next_at = next_own_moment(now, failover_time(timeout, TIME_POLL), name_hash);
+    }
+    if (poll->unanswered <= LINK_POLLS_OPEN_MAX)
+        poll->next_at = MIN(poll->next_at, next_own_moment(now, link->interval, name_hash));
+    return poll->next_at;
+}
+
 usec_t watch_step(struct watch *watch, usec_t now, usec_t timeout, uint64_t name_hash)
 {
     struct mad_request port_info = {
@@ -218,7 +286,8 @@ usec_t watch_step(struct watch *watch, usec_t now, usec_t timeout, uint64_t name
     struct mad_request sm_info = {.smp.attribute = ATTR_SM_INFO, .callback = on_sm_info};
     usec_t local = poll_if_due(watch, now, timeout, &watch->local, &port_info);
     usec_t neighbour = poll_if_due(watch, now, timeout, &watch->neighbour, &node_info);
-    usec_t deadline = MIN(local, neighbour);
+    usec_t link = poll_link(watch, now, timeout, name_hash);
+    usec_t deadline = MIN(MIN(local, neighbour), link);
 
     sm_info_write(sm_info.smp.data, &(struct sm_info){.name_hash = name_hash});
     FOR_EACH_SM (watch, sm) {

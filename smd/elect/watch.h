@@ -1,7 +1,7 @@
 /*
  * Polls, by directed route, what the election must know: this node's port, the node at the other
- * end of its cable, and every other SM's port. Polls are unqueued requests, so that none waits
- * behind a sweep.
+ * end of its cable, every other SM's port, and the switch port that faces the master. Polls are
+ * unqueued requests, so that none waits behind a sweep.
  */
 #pragma once
 
@@ -28,19 +28,28 @@ struct poll {
     unsigned undeliverable; /* polls in a row that came back at once */
 };
 
+struct cable_end {
+    uint64_t node_guid; /* 0 if unknown */
+    uint8_t port;
+};
+
 struct watched_sm {
     uint64_t port_guid; /* 0: a free slot */
     struct poll poll;
     struct sm_info info; /* as last answered */
     usec_t found_at;
-    usec_t commanded_at; /* when it last answered a Set */
-    bool was_silent;     /* judged so since that answer */
-    bool kept;           /* by the watch_adopt that is running */
+    usec_t commanded_at;          /* when it last answered a Set */
+    bool was_silent;              /* judged so since that answer */
+    bool kept;                    /* by the watch_adopt that is running */
+    struct cable_end switch_port; /* at the other end of its cable, if there is such a port */
 };
 
-struct cable_end {
-    uint64_t node_guid; /* 0 if unknown */
-    uint8_t port;
+struct watched_link {
+    struct cable_end end;
+    struct poll poll;
+    usec_t interval; /* between polls, while they are answered */
+    bool was_up;
+    bool has_fallen; /* it is down, and was up. One that never was may be the wrong link */
 };
 
 struct watch {
@@ -52,6 +61,7 @@ struct watch {
     uint8_t port_info[PORT_INFO_SIZE];
     struct poll neighbour;
     struct cable_end far_end; /* as the neighbour last answered */
+    struct watched_link link;
     struct watched_sm sms[WATCHED_SMS_MAX];
     size_t sm_end; /* no slot from here on is in use */
 };
@@ -70,6 +80,9 @@ void watch_init(struct watch *watch, usec_t now, const struct sm *sm);
  */
 void watch_adopt(struct watch *watch, usec_t now, const struct topology *topology,
                  const uint64_t *members, size_t member_count, bool new_routes);
+
+/* From now on `link` is that of this SM's port, as its switch shows it. With NULL, it is none. */
+void watch_link_of(struct watch *watch, usec_t now, const struct watched_sm *sm);
 
 /* Polls every other SM at once, and counts its silence anew. */
 void watch_restart_sms(struct watch *watch, usec_t now);

@@ -1,10 +1,10 @@
 #!/bin/sh
-# check.sh holds|fails [-DMACRO...]: searches the whole model, and expects that verdict.
+# check.sh MODEL holds|fails [-DMACRO...]: searches the whole model, and expects that verdict.
 set -eu
 
-expected=$1
-shift
-model=$(cd "$(dirname "$0")" && pwd)/failover.pml
+model=$(cd "$(dirname "$0")" && pwd)/$1.pml
+expected=$2
+shift 2
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"

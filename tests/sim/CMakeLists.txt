@@ -60,6 +60,11 @@ without_rule(early_pkeys "new P_Key refused" smd/features/partitions/pkeys.c
              "device_work(device_of(port))->unsettled ? pkeys_wanted" "false ? pkeys_wanted")
 without_rule(prefix_event "service lost" smd/program/ports.c
              "tell_of_prefix(port, data);" ";")
+without_rule(link_watch "power loss not noticed" smd/elect/lost_link.c
+             "lease_outlasts_master(elect) &&" "false &&")
+without_rule(link_evidence "stall taken for death" smd/elect/lost_link.c
+             "link->has_fallen && elect->now - elect->link_down_since < elect->timeout" "true"
+             "since = elect->link_down_since" "since = LONG_AGO")
 without_rule(pkey_event "host stranded" smd/features/pkey_signal/feature.c
              "PKEY_FULL" "0")
 without_rule(change_commit "change lost" smd/features/tenants/outcome.c

@@ -68,6 +68,23 @@ static void cut_power(struct testbed *bed, uint64_t *dice)
     machine_power_off(victim(bed, dice));
 }
 
+/* To its standbys this looks like a loss of power, but the node lives, and its link may return. */
+static void cut_both_cables(struct testbed *bed, uint64_t *dice)
+{
+    struct machine *machine = victim(bed, dice);
+
+    network_isolate(machine, NETWORK_DROP);
+    testbed_run(bed, 1200 * MSEC >> roll(dice, 12));
+    if (!machine->port->peer)
+        return;
+    testbed_note(bed, "the cable of %s is cut", machine->name);
+    model_cut(machine->port);
+    make_request(bed, dice);
+    testbed_run(bed, 800 * MSEC >> roll(dice, 6));
+    if (roll(dice, 2))
+        model_mend(machine->port);
+}
+
 static void black_out(struct testbed *bed, uint64_t *dice)
 {
     for (size_t i = 0; i < bed->machine_count; i++)
@@ -250,6 +267,7 @@ const struct fault cluster_faults[] = {
     {3, freeze_process},
     {3, stall_process},
     {3, cut_power},
+    {2, cut_both_cables},
     {1, black_out},
     {8, revive},
     {4, hand_over},

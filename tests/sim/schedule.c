@@ -270,6 +270,29 @@ static void change_partitions_cleanly(struct testbed *bed, uint64_t *dice)
             testbed_break(bed, "new P_Key refused: to %s", bed->hosts[i]->port->node->description);
 }
 
+/* With no other fault, a master that stalls briefly stays, and one that loses power is replaced. */
+static void tell_stall_from_power_loss(struct testbed *bed, uint64_t *dice)
+{
+    testbed_run(bed, SECOND + any_scale(dice, 100 * MSEC, 1));
+
+    struct machine *master = testbed_master(bed);
+    unsigned takeovers = ledger_totals(bed).takeovers;
+
+    machine_freeze(master);
+    testbed_run(bed, 100 * MSEC);
+    machine_thaw(master);
+    testbed_run(bed, SECOND + any_scale(dice, 100 * MSEC, 1));
+    if (ledger_totals(bed).takeovers != takeovers)
+        testbed_break(bed, "stall taken for death: of %s", master->name);
+
+    /* A slow switch drops the polls of several standbys. */
+    bool is_quick = bed->machine_count > 1 && master->port->peer->node->smp_time < MSEC;
+    machine_power_off(master);
+    testbed_run(bed, 250 * MSEC);
+    if (is_quick && !testbed_master(bed))
+        testbed_break(bed, "power loss not noticed: of %s", master->name);
+}
+
 static bool start_cluster(struct testbed *bed, uint64_t *dice, struct error *why)
 {
     size_t first = roll(dice, bed->machine_count);
@@ -292,6 +315,8 @@ static bool start_cluster(struct testbed *bed, uint64_t *dice, struct error *why
         change_key_cleanly(bed, dice);
     else if (opening < 9)
         change_partitions_cleanly(bed, dice);
+    else if (opening >= 30)
+        tell_stall_from_power_loss(bed, dice);
     return true;
 }
 
