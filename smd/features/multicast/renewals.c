@@ -1,5 +1,7 @@
 #include "smd/features/multicast/renewals.h"
 
+#include <utlist.h>
+
 #include "smd/features/multicast/group_life.h"
 #include "smd/features/multicast/state.h"
 #include "smd/program/ports.h"
@@ -15,8 +17,9 @@ struct membership_key {
 
 /* What one port has yet to renew. */
 struct renewal {
-    uint64_t port_guid; /* the list's key */
-    usec_t due;         /* NEVER until it has heard */
+    uint64_t port_guid;
+    usec_t due; /* NEVER until it has heard */
+    struct renewal *prev, *next;
     size_t count;
     struct membership_key keys[];
 };
@@ -28,13 +31,20 @@ static struct renewals *renewals_of(const struct sm *sm)
 
 void renewals_forget(struct sm *sm)
 {
-    sorted_free_all(&renewals_of(sm)->ports);
+    guid_table_free_all(&renewals_of(sm)->ports);
     *renewals_of(sm) = (struct renewals){0};
 }
 
 static struct renewal *find(const struct sm *sm, uint64_t port_guid)
 {
-    return sorted_find(&renewals_of(sm)->ports, &port_guid, sizeof(port_guid));
+    return guid_table_find(&renewals_of(sm)->ports, port_guid);
+}
+
+static void drop(struct renewals *renewals, struct renewal *renewal)
+{
+    guid_table_remove(&renewals->ports, renewal->port_guid, renewal);
+    DL_DELETE(renewals->queue, renewal);
+    free(renewal);
 }
 
 static struct renewal *replace(struct sm *sm, uint64_t port_guid, size_t room)
@@ -42,8 +52,10 @@ static struct renewal *replace(struct sm *sm, uint64_t port_guid, size_t room)
     struct renewal *renewal = xcalloc(1, sizeof(*renewal) + room * sizeof(*renewal->keys));
 
     *renewal = (struct renewal){.port_guid = port_guid, .due = NEVER};
-    free(sorted_remove(&renewals_of(sm)->ports, &port_guid, sizeof(port_guid)));
-    sorted_insert(&renewals_of(sm)->ports, renewal, sizeof(port_guid));
+    if (find(sm, port_guid))
+        drop(renewals_of(sm), find(sm, port_guid));
+    guid_table_add(&renewals_of(sm)->ports, port_guid, renewal);
+    DL_APPEND(renewals_of(sm)->queue, renewal);
     return renewal;
 }
 
@@ -121,27 +133,27 @@ static void review(struct sm *sm, usec_t now, struct renewal *renewal)
     while (renewal->count > 0 && renewal->due <= now)
         end_one(sm, now, renewal);
     if (renewal->count == 0) {
-        sorted_remove(&renewals->ports, renewal, sizeof(renewal->port_guid));
         reregistration_is_done(sm->sweep, renewal->port_guid);
         sm->needs_step = true;
-        free(renewal);
-    } else if (renewal->due != NEVER) {
-        renewals->review_at = MIN(renewals->review_at, now + REVIEW_INTERVAL);
+        drop(renewals, renewal);
+        return;
     }
+    if (renewal->due != NEVER)
+        renewals->review_at = MIN(renewals->review_at, now + REVIEW_INTERVAL);
+    DL_DELETE(renewals->queue, renewal);
+    DL_APPEND(renewals->queue, renewal);
 }
 
 usec_t renewals_step(struct sm *sm, usec_t now)
 {
     struct renewals *renewals = renewals_of(sm);
     struct slice slice = {0};
-    struct renewal *renewal;
 
-    if (renewals->review.state == PASS_OVER && now >= renewals->review_at) {
-        renewals->review.state = PASS_NEW;
+    if (renewals->unreviewed == 0 && now >= renewals->review_at) {
+        renewals->unreviewed = renewals->ports.count;
         renewals->review_at = NEVER;
     }
-    while ((renewal = sorted_next(&renewals->ports, sizeof(renewal->port_guid), &renewals->review,
-                                  &slice)))
-        review(sm, now, renewal);
+    for (; renewals->unreviewed > 0 && slice_has_time(&slice); renewals->unreviewed--)
+        review(sm, now, renewals->queue);
     return slice.over ? now : renewals->review_at;
 }

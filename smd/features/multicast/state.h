@@ -1,6 +1,7 @@
 /* The feature's state, which its files share. */
 #pragma once
 
+#include "base/guid_table.h"
 #include "base/log.h"
 #include "base/sorted.h"
 #include "smd/core/sm.h"
@@ -25,8 +26,9 @@ struct upkeep {
 };
 
 struct renewals {
-    struct sorted ports; /* that were told to reregister */
-    struct sorted_pass review;
+    struct guid_table ports; /* that were told to reregister */
+    struct renewal *queue;   /* the same, in the order of review */
+    size_t unreviewed;       /* at its front */
     usec_t review_at;
     struct log_limit log;
 };
