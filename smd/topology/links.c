@@ -3,16 +3,18 @@
 static const struct alarm_kind peer_silent_alarm = {.name = "peer-silent", .of_tenure = true};
 static const struct alarm_kind duplicate_guid_alarm = {.name = "duplicate-guid", .of_tenure = true};
 
-static void touch_link(struct port *port)
+/* `matters_to_reach` is false if every directed route stays as good as it was. */
+static void touch_link(struct port *port, bool matters_to_reach)
 {
     struct device *device = device_of(port);
     struct view *view = device->view;
 
     device->dirty = true;
     device_enrol(device);
-    view->news |= NEWS_LINKS | NEWS_MANAGERS;
+    view->news |= NEWS_MANAGERS | (matters_to_reach ? NEWS_LINKS : 0);
     if (is_switch(port) && is_switch(port->peer)) {
-        view_age_uplinks(view);
+        if (matters_to_reach)
+            view_age_uplinks(view);
         view->news |= NEWS_SWITCHES;
     }
     if (device->uplink == port->peer) {
@@ -23,12 +25,21 @@ static void touch_link(struct port *port)
         seen(port)->link = LINK_PLAIN;
 }
 
+/* Whether a directed route ends with the link. */
+static bool is_last_hop(const struct port *port)
+{
+    return !is_switch(port) || !is_switch(port->peer) || device_of(port)->uplink == port->peer ||
+           device_of(port->peer)->uplink == port;
+}
+
 void link_drop(struct port *port)
 {
     if (!port->peer)
         return;
-    touch_link(port);
-    touch_link(port->peer);
+
+    bool matters = is_last_hop(port) || view_of(port)->uplinks != UPLINKS_BEST;
+    touch_link(port, matters);
+    touch_link(port->peer, matters);
     topology_unlink(device_of(port)->view->topology, port);
 }
 
@@ -47,8 +58,8 @@ void link_make(struct port *exit, struct port *entry)
     displace_peer(exit);
     displace_peer(entry);
     topology_link(device_of(exit)->view->topology, exit, entry);
-    touch_link(exit);
-    touch_link(entry);
+    touch_link(exit, true);
+    touch_link(entry, true);
 }
 
 void link_suspect(struct port *exit)
@@ -121,8 +132,7 @@ bool link_is_held(const struct port *port)
         return false;
     if (!port->peer || link_is_cut_off(port))
         return true;
-    return is_switch(port) && is_switch(port->peer) && device_of(port)->uplink != port->peer &&
-           device_of(port->peer)->uplink != port;
+    return !is_last_hop(port);
 }
 
 /* Routes are laid before links are Active, so it counts on those that can be expected to be. */
