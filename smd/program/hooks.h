@@ -74,6 +74,12 @@ struct program_hooks {
     /* Frees what those bytes point to. Called whenever the sweep stops, even if it never led. */
     void (*end)(struct sweep *sweep);
 
+    /*
+     * On a standby whose view is ready for a takeover: does a slice of what would shorten that, and
+     * returns whether nothing is left. It is called again from time to time.
+     */
+    bool (*get_ready)(struct sweep *sweep);
+
     /* Work beside the rounds, unless the sweep is held or isolated. Returns when it is next due. */
     usec_t (*step)(struct sweep *sweep);
     bool (*is_busy)(const struct sweep *sweep);

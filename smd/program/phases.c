@@ -1,6 +1,7 @@
 #include "smd/program/phases.h"
 
 #include "smd/program/attributes.h"
+#include "smd/program/copy.h"
 #include "smd/program/hazards.h"
 #include "smd/program/ports.h"
 #include "smd/program/publish.h"
@@ -273,7 +274,7 @@ static void conclude(struct sweep *sweep)
     sweep->sweeps += sweep->round.eventful;
     if (sweep->view->duty == DUTY_TAKEOVER) {
         sweep->view->duty = DUTY_SERVICE;
-        tenure->owed |= OWED_PLAN; /* for what was put off to let hosts move sooner */
+        tenure->owed |= OWED_PUT_OFF;
     }
 
     /* Devices that get another try are waited for, but a fabric that never rests is not. */
@@ -294,10 +295,10 @@ static void conclude(struct sweep *sweep)
         sweep->owner.hosts_moved(sweep->owner.context);
     if (tenure->doubting && !owes_full_look(sweep)) {
         tenure->doubting = tenure->hazards.inheriting = false;
-        if (sweep_take_owed(sweep, OWED_PUT_OFF))
-            tenure->owed |= OWED_PLAN;
         sweep->owner.verified(sweep->owner.context);
     }
+    if (!tenure->doubting && sweep_take_owed(sweep, OWED_PUT_OFF))
+        tenure->owed |= OWED_PLAN;
 }
 
 static const struct phase core_phases[] = {

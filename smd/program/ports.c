@@ -4,6 +4,7 @@
 #include "smd/program/wanted.h"
 #include "smd/topology/links.h"
 #include "smd/topology/observe.h"
+#include "smd/topology/reach.h"
 
 void port_fail(struct port *port, const char *what)
 {
@@ -355,11 +356,50 @@ void ports_signal_ended(struct device *device, bool heard)
     }
 }
 
+/*
+ * The replica's PortInfo is what the port holds, MasterSMLID aside, if no master was writing to it
+ * and no link on the way has fallen since. Each switch on the way has shown that in this round.
+ */
+static bool is_vouched_for(const struct device *device)
+{
+    const struct sweep *sweep = sweep_of(device);
+
+    if (!takeover_inherits(sweep) || sweep->tenure.doubting || round_is_past_looking(sweep) ||
+        sweep->view->news & NEWS_SWITCHES || !device->end->in_service ||
+        !is_marked(device->end, MARK_CONFIRM))
+        return false;
+    for (; device; device = reach_parent(device))
+        if (device->failure || device->misses || device->has_change || device_is_troubled(device) ||
+            device_work(device)->unsettled)
+            return false;
+    return true;
+}
+
+static bool must_read_to_point(const struct device *device)
+{
+    const struct port *port = device->end;
+
+    /* A port that is said to point here already may have been pointed elsewhere since. */
+    if (ib_get(port->info, PI_SM_LID) != wanted_sm_lid(device) && is_vouched_for(device))
+        return false;
+    return !is_fresh(port) || is_marked(port, MARK_CONFIRM);
+}
+
+static void on_read_to_point(struct port *port, const struct mad_result *result)
+{
+    if (take(port, result))
+        ports_point(device_of(port));
+}
+
 static void on_pointed(struct port *port, const struct mad_result *result)
 {
     struct device *device = device_of(port);
     struct sm *sm = view_of(port)->sm;
 
+    if (result->outcome == MAD_REFUSED && !is_fresh(port)) {
+        get(port, on_read_to_point);
+        return;
+    }
     if (!take(port, result))
         return;
     if (ib_get(result->request->data, PI_CLIENT_REREGISTER)) {
@@ -377,12 +417,6 @@ static void on_pointed(struct port *port, const struct mad_result *result)
         port_fail(port, "MasterSMLID");
 }
 
-static void on_read_to_point(struct port *port, const struct mad_result *result)
-{
-    if (take(port, result))
-        ports_point(device_of(port));
-}
-
 void ports_point(struct device *device)
 {
     struct port *port = device->end;
@@ -395,7 +429,7 @@ void ports_point(struct device *device)
     }
     if (!device_needs_pointing(device) || !is_current(port))
         return;
-    if (!is_fresh(port) || is_marked(port, MARK_CONFIRM)) {
+    if (must_read_to_point(device)) {
         get(port, on_read_to_point);
         return;
     }

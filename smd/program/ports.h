@@ -1,5 +1,6 @@
 /*
- * Writes PortInfo. A Set writes every field, so each is built on an answer of this same round.
+ * Writes PortInfo. A Set writes every field, so each is built on an answer of this same round,
+ * or in a takeover on a record that the port's switch has vouched for.
  * Parameters come first, then Armed, then Active, then the SM's LID for hosts that were running.
  */
 #pragma once

@@ -39,7 +39,7 @@ enum owed {
     OWED_PLAN = 16, /* of every device */
     OWED_ROUTES = 32,
     OWED_REBALANCE = 64,
-    OWED_PUT_OFF = 128, /* a plan, once doubt has ended, for what running ports could wait for */
+    OWED_PUT_OFF = 128, /* a plan, after the takeover or the doubt, for what could wait */
     /* Announcements. */
     OWED_HOSTS_MOVED = 256,
     OWED_SUBNET_UP = 512,
@@ -107,6 +107,8 @@ enum copy_state {
     COPY_NONE,
     COPY_BEHIND,    /* nodes have changed since, and their copies are condemned */
     COPY_FOLLOWING, /* it lacks only the nodes in `missing` */
+    COPY_WHOLE,     /* and has stayed so for a while */
+    COPY_PLANNED,   /* also, nothing is left unfinished, and every device has its directed route */
 };
 
 struct sweep {

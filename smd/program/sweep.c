@@ -3,9 +3,9 @@
 #include "smd/core/cluster.h"
 #include "smd/core/policy.h"
 #include "smd/program/attributes.h"
+#include "smd/program/copy.h"
 #include "smd/program/hazards.h"
 #include "smd/program/phases.h"
-#include "smd/program/publish.h"
 #include "smd/program/refusals.h"
 #include "smd/program/round.h"
 #include "smd/topology/links.h"
@@ -120,7 +120,7 @@ bool sweep_get_ready(struct sweep *sweep)
 {
     assert(sweep->view->duty == DUTY_NONE);
     sweep->surveyed_at = NEVER;
-    return copy_step(sweep);
+    return copy_get_ready(sweep);
 }
 
 const struct topology *sweep_view(const struct sweep *sweep)

@@ -102,6 +102,7 @@ static bool finish_jobs(struct sweep_rig *rig)
     while (rig->job_count > 0) {
         struct job *job = rig->jobs[--rig->job_count];
 
+        rig->jobs_run++;
         job->run(job);
         job->done(job);
     }
@@ -296,7 +297,7 @@ void rig_judge(const struct sweep_rig *rig)
 void rig_clear_counts(struct sweep_rig *rig)
 {
     rig->model->counters = (struct model_counters){0};
-    rig->discoveries = rig->moves = rig->verifications = 0;
+    rig->discoveries = rig->moves = rig->verifications = rig->jobs_run = 0;
     rig->arrivals = rig->departures = rig->traps = 0;
     rig->log[rig->log_size = 0] = 0;
 }

@@ -27,6 +27,7 @@ struct sweep_rig {
     struct sweep *sweep;
     struct job *jobs[8];
     size_t job_count;
+    unsigned jobs_run;
     unsigned spins;
     bool activating; /* the Set that is being served asks for Active */
 

@@ -109,12 +109,11 @@ void detours_plan(struct view *view)
             shun_links(all[i]);
 }
 
-static bool end_is_shunned(const struct port *port)
+/* As a rule it does not look at the far end, which would have to come from memory. */
+bool end_is_usable(const struct port *port)
 {
-    return detour_of(device_of(port))->bypassed && *shunned(port);
-}
-
-bool link_is_usable(const struct port *port)
-{
-    return link_is_sound(port) && !end_is_shunned(port) && !end_is_shunned(port->peer);
+    if (!port->peer || (detour_of(device_of(port))->bypassed && *shunned(port)))
+        return false;
+    return (port_state(port) == PORT_ACTIVE && link_use(port) == LINK_USE_FREELY) ||
+           link_is_sound(port);
 }

@@ -8,7 +8,7 @@
 
 /* Before routing. */
 void detours_plan(struct view *view);
-/* Whether routes may use the link. */
-bool link_is_usable(const struct port *port);
+/* Routes may use a link if this holds for both its ends. */
+bool end_is_usable(const struct port *port);
 
 extern const struct discovery_hooks forwarding_discovery;

@@ -1,6 +1,5 @@
 #include "smd/features/forwarding/fabric_map.h"
 
-#include "base/compare.h"
 #include "smd/features/forwarding/settings.h"
 #include "smd/features/forwarding/trees.h"
 #include "smd/sa/access.h"
@@ -115,6 +114,13 @@ static void add_destination(struct fabric_map *map, const struct forward_env *en
         .host = node_is_host(port->node),
     };
     uint16_t moving = env->fabric->policy->master_sm_lid;
+
+    /* A standby's map is the one that it would have as master. */
+    if (moving && port->guid == env->port_guid && destination.lid) {
+        destination.lid = moving;
+        destination.lmc = 0;
+    }
+
     uint16_t home =
         moving && destination.lid == moving ? env->home_lid(env->context, port->guid) : 0;
 
@@ -185,6 +191,9 @@ bool draft_extend(struct draft *draft, const struct forward_env *env)
         if (node->type == NODE_SWITCH)
             add_switch(map, env->fabric->policy, node);
     }
+    for (size_t at = map->switches.count;
+         draft->nodes_done == count && at < map->graph.switch_count; at++)
+        guid_table_add(&map->switches, map->graph.switches[at].guid, &map->graph.switches[at]);
     while (draft->switches_done < map->graph.switch_count && slice_has_time(&slice)) {
         uint32_t at = draft->switches_done++;
 
@@ -221,17 +230,15 @@ void map_release(struct fabric_map *map)
     free(map->facts);
     free(map->copies);
     guid_table_clear(&map->destinations);
+    guid_table_clear(&map->switches);
     free(map);
 }
 
 uint32_t map_find(const struct fabric_map *map, uint64_t guid)
 {
-    const struct route_switch *first = map->graph.switches;
-    const struct route_switch *found =
-        first ? bsearch(&guid, first, map->graph.switch_count, sizeof(*first), compare_uint64)
-              : NULL;
+    const struct route_switch *found = guid_table_find(&map->switches, guid);
 
-    return found ? (uint32_t)(found - first) : ROUTE_NO_SWITCH;
+    return found ? (uint32_t)(found - map->graph.switches) : ROUTE_NO_SWITCH;
 }
 
 unsigned map_lft_blocks(const struct fabric_map *map, uint32_t at, size_t lid_count)

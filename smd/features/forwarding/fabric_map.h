@@ -28,6 +28,7 @@ struct fabric_map {
     uint32_t lid_count;             /* whole blocks, covering every LID */
     unsigned positions;             /* of the largest multicast table */
     struct guid_table destinations; /* the graph's, by port GUID */
+    struct guid_table switches;     /* likewise */
 
     struct route_copy *copies; /* of ports' further LIDs, and of the one below */
     size_t copy_count, copy_capacity;

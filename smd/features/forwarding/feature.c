@@ -121,5 +121,6 @@ const struct feature forwarding_feature = {
     .manager = &forwarding_manager,
     .discovery = &forwarding_discovery,
     .program = &forwarding_program,
-    .state_size = sizeof(struct forward_stats),
+    .state_size = sizeof(struct forwarding_state),
+    .close = forwarding_close,
 };

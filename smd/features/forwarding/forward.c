@@ -229,6 +229,13 @@ void forward_route(struct forward *forward, bool rebalance)
     forward->distrusted_due = forward->distrusted_count;
 }
 
+void forward_move_lid(struct forward *forward, struct plan *plan)
+{
+    assert(!forward->map && !forward->switches.map);
+    forward->map = map_hold(plan->map);
+    forward->unicast.plan = plan;
+}
+
 /* Nothing is known of the switch's tables. */
 static void distrust(struct forward *forward, uint32_t at)
 {

@@ -29,7 +29,7 @@ struct forward_env {
     void *context;
     /* Fills in the path and M_Key of a request to a switch. False if it is out of reach now. */
     bool (*address)(void *context, uint64_t switch_guid, struct smp_request *request);
-    /* Whether routes may use the link; a flapping one is kept out. */
+    /* Whether routes may use the link, as far as this end says; a flapping one is kept out. */
     bool (*link_usable)(void *context, const struct port *port);
     /* The LID that a port has when it does not hold master_sm_lid, or 0. */
     uint16_t (*home_lid)(void *context, uint64_t port_guid);
@@ -66,6 +66,10 @@ void forward_distrust(struct forward *forward, uint64_t switch_guid);
  * node's home LID. Moving it therefore takes no routing, and one block on each switch.
  */
 void forward_route(struct forward *forward, bool rebalance);
+
+/* Before the tenure's first forward_route: carries out, and takes over, a standby's plan. */
+struct plan;
+void forward_move_lid(struct forward *forward, struct plan *plan);
 
 /*
  * Reading a large topology takes long enough to delay heartbeats. So, just before forward_route,

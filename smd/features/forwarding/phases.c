@@ -21,6 +21,11 @@ static struct routing_tenure *tenure_of(const struct sweep *sweep)
     return sweep_part(sweep, FEATURE_FORWARDING);
 }
 
+static struct forwarding_state *state_of(const struct sm *sm)
+{
+    return sm->state[FEATURE_FORWARDING];
+}
+
 static struct forward *forward_of(const struct sweep *sweep)
 {
     return tenure_of(sweep)->forward;
@@ -54,7 +59,7 @@ static bool link_usable(void *context, const struct port *published)
     if (tenure_of(sweep)->ahead && port_state(published) != PORT_ACTIVE)
         return false;
     return node && published->number <= node->port_count &&
-           link_is_usable(&node->ports[published->number]);
+           end_is_usable(&node->ports[published->number]);
 }
 
 static uint16_t home_lid(void *context, uint64_t port_guid)
@@ -113,7 +118,7 @@ static void adopted(void *context, const struct route_adoption *adoption)
 
 const struct forward_stats *forwarding_stats(const struct sm *sm)
 {
-    return sm->state[FEATURE_FORWARDING];
+    return &state_of(sm)->stats;
 }
 
 const struct route_adoption *forwarding_adoption(const struct sm *sm)
@@ -123,29 +128,68 @@ const struct route_adoption *forwarding_adoption(const struct sm *sm)
 
 /* The phases. */
 
-static void start(struct sweep *sweep)
+static struct forward_env env_of(struct sweep *sweep)
 {
     const struct sm *sm = sweep->sm;
+
+    return (struct forward_env){
+        .fabric = sm->fabric,
+        .requests = sm->requests,
+        .jobs = sm->jobs,
+        .stats = &state_of(sm)->stats,
+        .port_guid = sm->port.guid,
+        .context = sweep,
+        .home_lid = home_lid,
+        .address = address,
+        .link_usable = link_usable,
+        .switch_failed = switch_failed,
+        .switch_refuses = switch_refuses,
+        .multicast_top_changed = multicast_top_changed,
+        .adopted = adopted,
+    };
+}
+
+static void start(struct sweep *sweep)
+{
     struct routing_tenure *tenure = tenure_of(sweep);
+    struct forward_env env = env_of(sweep);
 
     if (!tenure->forward)
-        tenure->forward = forward_new(&(struct forward_env){
-            .fabric = sm->fabric,
-            .requests = sm->requests,
-            .jobs = sm->jobs,
-            .stats = sm->state[FEATURE_FORWARDING],
-            .port_guid = sm->port.guid,
-            .context = sweep,
-            .home_lid = home_lid,
-            .address = address,
-            .link_usable = link_usable,
-            .switch_failed = switch_failed,
-            .switch_refuses = switch_refuses,
-            .multicast_top_changed = multicast_top_changed,
-            .adopted = adopted,
-        });
+        tenure->forward = forward_new(&env);
     tenure->ahead = false;
     tenure->multicast_top = forward_multicast_top(forward_of(sweep));
+}
+
+static bool get_ready(struct sweep *sweep)
+{
+    struct forward_env env = env_of(sweep);
+
+    return planned_move_update(&state_of(sweep->sm)->move, &env, sweep->view);
+}
+
+/* The round is about to publish, so this is the last moment at which the plan can be judged. */
+static void judge_planned_move(struct sweep *sweep)
+{
+    struct planned_move *move = &state_of(sweep->sm)->move;
+
+    if (!takeover_inherits(sweep) || sweep->tenure.doubting ||
+        !planned_move_is_current(move, sweep->fabric))
+        planned_move_discard(move);
+}
+
+static bool has_planned_move(const struct sweep *sweep)
+{
+    return state_of(sweep->sm)->move.plan && !sweep->tenure.doubting &&
+           !(sweep->view->news & NEWS_SWITCHES);
+}
+
+static void move_lid(struct sweep *sweep)
+{
+    struct planned_move *move = &state_of(sweep->sm)->move;
+
+    forward_move_lid(forward_of(sweep), move->plan);
+    move->plan = NULL;
+    sweep->view->news |= NEWS_SWITCHES;
 }
 
 static void follow_multicast_top(struct sweep *sweep)
@@ -182,6 +226,7 @@ static void distrust(struct device *device)
 
 static void begin_routing(struct sweep *sweep)
 {
+    planned_move_discard(&state_of(sweep->sm)->move);
     if (sweep->view->uplinks != UPLINKS_BEST)
         reach_recompute(sweep->view);
     detours_plan(sweep->view);
@@ -233,9 +278,12 @@ static void await_trees(struct sweep *sweep)
 
 static const struct phase phases[] = {
     {STAGE_LOAD, "taking over", takeover_inherits, .begin = start},
+    {STAGE_ENROL, "planning", .begin = judge_planned_move},
     {STAGE_ENROL, "planning", .begin = follow_multicast_top},
     {STAGE_REPLICATE, "routing", intent_lets_routes_go_ahead, begin_routing_ahead, distrust,
      prepare, .end = route},
+    {STAGE_ADDRESS, "routing", has_planned_move, move_lid, .step = routes_are_written,
+     .waits = true},
     {STAGE_ADDRESS, "routing", round_is_eventful, begin_routing, distrust, prepare, .end = route},
     {STAGE_ARM, "routing", round_is_eventful, .step = routes_are_written, .waits = true},
     {STAGE_ARM, "routing", opens_a_link_between_switches, await_trees, .step = routes_are_written,
@@ -274,10 +322,16 @@ static void end(struct sweep *sweep)
     forward_free(forward_of(sweep));
 }
 
+void forwarding_close(struct sm *sm)
+{
+    planned_move_discard(&state_of(sm)->move);
+}
+
 const struct program_hooks forwarding_program = {
     .phases = phases,
     .tenure_size = sizeof(struct routing_tenure),
     .end = end,
+    .get_ready = get_ready,
     .step = step,
     .is_busy = is_busy,
     .audit = audit,

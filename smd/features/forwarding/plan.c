@@ -221,6 +221,19 @@ struct plan *plan_start(struct switches *switches, enum plan_kind kind)
     return plan;
 }
 
+struct plan *plan_start_ahead(const struct forward_env *env, struct fabric_map *map)
+{
+    struct switches switches = {.env = env, .map = map, .count = map->graph.switch_count};
+
+    switches.list = xcalloc(switches.count, sizeof(*switches.list));
+    for (size_t at = 0; at < switches.count; at++)
+        switches.list[at].guid = map->graph.switches[at].guid;
+
+    struct plan *plan = plan_start(&switches, PLAN_MOVE_LID);
+    free(switches.list);
+    return plan;
+}
+
 void plan_give_back(struct plan *plan, struct switches *switches)
 {
     for (size_t at = 0; at < switches->count; at++) {

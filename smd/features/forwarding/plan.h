@@ -56,6 +56,9 @@ uint64_t plan_settings_hash(const struct policy *policy);
 /* Starts the job. What is known of the switches' contents moves into the plan. */
 struct plan *plan_start(struct switches *switches, enum plan_kind kind);
 
+/* On a standby: starts a PLAN_MOVE_LID, for switches that hold just what the log says. */
+struct plan *plan_start_ahead(const struct forward_env *env, struct fabric_map *map);
+
 /* Moves it back, for a plan that is not carried out. */
 void plan_give_back(struct plan *plan, struct switches *switches);
 

@@ -244,6 +244,8 @@ static void decide(struct unicast *unicast)
     bool hopeless = !unicast->rebalance && unicast->unroutable == (map->hash ^ settings);
 
     unicast->phase = UNICAST_PLANNING;
+    if (unicast->plan)
+        return;
     if (lid_moves && map->moving_lid && routing->graph && !differs && home_is_routed(unicast)) {
         /* Hosts wait for this, so it goes ahead of whatever else has changed. */
         unicast->again = true;

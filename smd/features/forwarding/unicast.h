@@ -23,7 +23,7 @@ struct unicast {
     bool again;           /* the pass has left work for another */
     bool explained;       /* the log has said why the engine in use is not the first one named */
     struct fanout fanout; /* of the phase that reads, writes or cuts */
-    struct plan *plan;
+    struct plan *plan;    /* before the phase that plans: NULL, or one that was made ahead */
     struct rollout rollout;
     uint64_t mark;
     uint64_t unroutable; /* the graph and settings that last gave no usable tables */

@@ -149,6 +149,7 @@ static void apply(struct sweep *sweep)
                     "%s is in quarantine: %s", port_name(sweep->fabric->policy, port).text,
                     quarantine->reason);
         device_enrol(device_of(port));
+        view_age_uplinks(sweep->view);
         if (quarantine->by_operator)
             link_drop(port);
     }

@@ -182,8 +182,11 @@ static bool hosts_reach(const struct machine *successor, const struct row *row)
     return true;
 }
 
-/* From the takeover, whose own time depends on the moment but not on the mode. */
-static usec_t time_until_served(const struct row *row, unsigned trial, const char *settings)
+struct wait {
+    usec_t from_fault, from_takeover;
+};
+
+static struct wait time_until_served(const struct row *row, unsigned trial, const char *settings)
 {
     struct testbed *bed = at_moment(trial, settings);
     struct machine *b = &bed->machines[1];
@@ -191,24 +194,27 @@ static usec_t time_until_served(const struct row *row, unsigned trial, const cha
     unsigned paths = asker->paths;
 
     row->strike(bed->machines);
+    usec_t fault = testbed_now(bed);
     assert_within(bed, 30 * SECOND, machine_is_master(b));
     usec_t start = testbed_now(bed);
     assert_within(bed, 30 * SECOND, hosts_reach(b, row));
     assert_true(host_query_path(asker, b->port));
     assert_within(bed, SECOND, asker->paths > paths);
 
-    usec_t time = testbed_now(bed) - start;
+    struct wait wait = {testbed_now(bed) - fault, testbed_now(bed) - start};
     testbed_free(bed);
-    return time;
+    return wait;
 }
 
+/* Chance moves the takeover by a lost SMP, but not the end of the barrier that may follow. */
 static void compare_modes(void **state)
 {
     for (unsigned trial = 0; trial < MOMENTS; trial++) {
-        usec_t plain = time_until_served(*state, trial, "");
-        usec_t moving = time_until_served(*state, trial, MOVING_LID);
+        struct wait plain = time_until_served(*state, trial, "");
+        struct wait moving = time_until_served(*state, trial, MOVING_LID);
 
-        assert_in_range(moving, 0, plain + REROUTING);
+        if (moving.from_fault > plain.from_fault + REROUTING)
+            assert_in_range(moving.from_takeover, 0, plain.from_takeover + REROUTING);
     }
 }
 

@@ -1,3 +1,4 @@
+#include "smd/features/forwarding/phases.h"
 #include "smd/manager/sm.h"
 #include "tests/support/sweep_rig.h"
 
@@ -109,8 +110,112 @@ static void a_takeover_keeps_what_was_changed_behind_its_back(void **state)
 
     rig_bring_up_tree(rig, NULL);
     ib_set(rig_host(rig, 4)->info, PI_VL_HIGH_LIMIT, 77);
+    sweep_request(rig->sweep, false);
+    rig_settle(rig);
     rig_lead(rig, rig_host(rig, 1), false);
     assert_int_equal(ib_get(rig_host(rig, 4)->info, PI_VL_HIGH_LIMIT), 77);
+
+    ib_set(rig_host(rig, 5)->info, PI_VL_HIGH_LIMIT, 78);
+    rig_lead(rig, rig_host(rig, 0), true);
+    assert_int_equal(ib_get(rig_host(rig, 5)->info, PI_VL_HIGH_LIMIT), 78);
+}
+
+/* A bit for each host whose PortInfo was read before it was pointed at the new master. */
+static enum model_fate note_reads(struct sweep_rig *rig, const struct model_smp *smp)
+{
+    for (unsigned i = 0; i < 9; i++)
+        if (smp->node == rig_host(rig, i)->node && smp->attribute == ATTR_PORT_INFO &&
+            smp->method == METHOD_GET && rig_host(rig, i)->reregistrations == 0)
+            rig->countdown |= 1U << i;
+    return MODEL_DELIVER;
+}
+
+static void only_hosts_that_no_switch_vouches_for_are_read_first(void **state)
+{
+    struct sweep_rig *rig = *state;
+
+    rig_bring_up_tree(rig, NULL);
+    rig_move(rig, rig_host(rig, 1));
+    model_power(rig_host(rig, 8)->node, false);
+    model_run_for(rig->model, SECOND);
+    rig->fate = note_reads;
+    sweep_lead(rig->sweep, false);
+    rig_settle(rig);
+    rig_judge(rig);
+    assert_int_equal(rig->countdown, 1 << 1 | 1 << 2 | 1 << 5); /* its own, and that leaf's */
+}
+
+static void hosts_that_swapped_cables_unseen_keep_their_lids(void **state)
+{
+    struct sweep_rig *rig = *state;
+
+    rig_bring_up_tree(rig, NULL);
+    struct model_port *one = rig_host(rig, 4), *other = rig_host(rig, 7);
+    struct model_port *ones = one->peer, *others = other->peer;
+    uint16_t lids[] = {model_lid(one), model_lid(other)};
+
+    rig_move(rig, rig_host(rig, 1));
+    model_disconnect(one);
+    model_disconnect(other);
+    model_connect(one, others);
+    model_connect(other, ones);
+    model_run_for(rig->model, SECOND);
+    sweep_lead(rig->sweep, false);
+    rig_settle(rig);
+    rig_judge(rig);
+    assert_int_equal(model_lid(one), lids[0]);
+    assert_int_equal(model_lid(other), lids[1]);
+}
+
+static void get_wholly_ready(struct sweep_rig *rig)
+{
+    for (unsigned calls = 0; calls < 3; calls++)
+        while (!sweep_get_ready(rig->sweep))
+            continue;
+}
+
+static void a_standby_plans_the_move_of_the_lid(void **state)
+{
+    struct sweep_rig *rig = *state;
+
+    rig_bring_up_tree(rig, "master_sm_lid 2");
+    rig_move(rig, rig_host(rig, 4));
+    rig_clear_counts(rig);
+    uint64_t written = rig->written;
+    get_wholly_ready(rig);
+    assert_int_equal(rig->job_count, 1);
+    assert_int_equal(rig->written, written);
+    rig_run_for(rig, 10 * MSEC);
+    assert_int_equal(rig->model->counters.all_gets + rig->model->counters.all_sets, 0);
+
+    const struct forwarding_state *forwarding = rig->sm->state[FEATURE_FORWARDING];
+    assert_int_equal(forwarding->move.plan->state, PLAN_FINISHED);
+    sweep_lead(rig->sweep, false);
+    rig_settle(rig);
+    rig_judge(rig);
+    assert_int_equal(rig->jobs_run, 1);
+    assert_ptr_equal(model_trace(rig_host(rig, 8), 2), rig_host(rig, 4));
+}
+
+static void a_plan_is_dropped_if_the_fabric_has_changed(void **state)
+{
+    struct sweep_rig *rig = *state;
+
+    rig_bring_up_tree(rig, "master_sm_lid 2");
+    for (size_t spine = 3; spine <= 4; spine++) {
+        struct model_port *link = rig_link(rig, 1, spine), *port = rig_host(rig, spine);
+
+        rig_move(rig, port);
+        get_wholly_ready(rig);
+        model_cut(link);
+        model_run_for(rig->model, SECOND);
+        sweep_lead(rig->sweep, false);
+        rig_settle(rig);
+        rig_judge(rig);
+        assert_ptr_equal(model_trace(rig_host(rig, 8), 2), port);
+        model_mend(link);
+        rig_settle(rig);
+    }
 }
 
 static void changes_while_there_was_no_master_are_found(void **state)
@@ -327,6 +432,10 @@ int main(void)
         RIG_TEST(a_standby_keeps_its_view_equal_to_the_replica),
         RIG_TEST(a_takeover_copies_only_what_changed_since_it_got_ready),
         RIG_TEST(a_takeover_keeps_what_was_changed_behind_its_back),
+        RIG_TEST(only_hosts_that_no_switch_vouches_for_are_read_first),
+        RIG_TEST(hosts_that_swapped_cables_unseen_keep_their_lids),
+        RIG_TEST(a_standby_plans_the_move_of_the_lid),
+        RIG_TEST(a_plan_is_dropped_if_the_fabric_has_changed),
         RIG_TEST(changes_while_there_was_no_master_are_found),
         RIG_TEST(a_change_whose_trap_went_to_the_old_master_is_found),
         RIG_TEST(a_successor_finishes_a_repair_from_any_point),
