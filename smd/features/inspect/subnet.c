@@ -232,6 +232,7 @@ void subnet_free(struct subnet *subnet)
     free(subnet->order);
     free(subnet->switches);
     free(subnet->devices);
+    json_decref(subnet->faults);
     json_decref(subnet->version);
     json_decref(subnet->json);
     free(subnet);
@@ -277,6 +278,64 @@ const struct device *neighbour_switch(const struct device_port *port)
     return peer->is_switch && peer != port->device ? peer : NULL;
 }
 
+bool is_first_device_port(const struct device_port *port)
+{
+    const struct device *near = port->device, *far = port->peer->device;
+
+    if (near->is_switch != far->is_switch)
+        return near->is_switch;
+    return near == far ? port->number < port->peer->number : near->guid < far->guid;
+}
+
+static bool joins_adjacent_tiers(const struct device_port *port)
+{
+    unsigned near = port->device->tier, far = port->peer->device->tier;
+
+    return near == far + 1 || far == near + 1;
+}
+
+bool is_stray(const struct subnet *subnet, const struct device_port *port)
+{
+    return subnet->is_tree && port->device->is_switch && port->peer->device->is_switch &&
+           !joins_adjacent_tiers(port);
+}
+
+/* In a ring, a torus or a dragonfly, links within a tier are meant. */
+static bool is_tree(const struct subnet *subnet)
+{
+    size_t between = 0, others = 0;
+
+    for (size_t i = 0; i < subnet->switch_count; i++)
+        FOR_EACH_LINK (port, subnet->switches[i])
+            if (port->peer->device->is_switch)
+                *(joins_adjacent_tiers(port) ? &between : &others) += 1;
+    return 4 * others <= between;
+}
+
+static unsigned count_downlinks(const struct device *device)
+{
+    unsigned count = 0;
+
+    FOR_EACH_LINK (port, device)
+        count += neighbour_switch(port) && port->peer->device->tier < device->tier;
+    return count;
+}
+
+/* A core with a stray cable to a leaf is as near to the leaves as the spines that it stands on. */
+static bool is_pulled_down(const struct device *device)
+{
+    unsigned down = count_downlinks(device), beside = 0;
+
+    FOR_EACH_LINK (port, device) {
+        const struct device *peer = neighbour_switch(port);
+
+        if (peer && peer->tier > device->tier)
+            return false;
+        beside += peer && peer->tier == device->tier && count_downlinks(peer) > down;
+    }
+    return down && beside >= 2 * down;
+}
+
 static int compare_places(const void *left, const void *right)
 {
     const struct device *a = *(const struct device **)left, *b = *(const struct device **)right;
@@ -298,8 +357,11 @@ void subnet_find_tiers(struct subnet *subnet)
     struct levels levels = levels_find(&graph, subnet->hosts);
     for (size_t i = 0; i < count; i++)
         subnet->switches[i]->tier = levels.level[i];
-    free(levels.level);
-    free(levels.rising);
+    for (size_t i = 0; i < count; i++)
+        subnet->switches[levels.rising[i]]->tier +=
+            is_pulled_down(subnet->switches[levels.rising[i]]);
+    subnet->is_tree = is_tree(subnet);
+    levels_free(&levels);
     route_graph_free(&graph);
     subnet->order = xmemdup(subnet->switches, count * sizeof(struct device *));
     qsort(subnet->order, count, sizeof(struct device *), compare_places);

@@ -23,7 +23,7 @@ struct device {
     bool is_switch, is_router;
     bool is_host;   /* an adapter or router, but not the aggregation node inside a switch */
     uint32_t index; /* a switch's, in `switches` */
-    unsigned tier;  /* routing's level of a switch: the leaves are tier 0 */
+    unsigned tier;  /* a switch's level: the leaves are tier 0 */
     struct device_port *ports;
     size_t port_count; /* of `ports` */
 };
@@ -38,6 +38,9 @@ struct subnet {
     /* From subnet_find_tiers, as is each `tier`. */
     uint32_t *hosts;             /* by a switch's index: how many are cabled to it */
     const struct device **order; /* the switches by tier, and then by name */
+    bool is_tree;                /* nearly every link between switches joins a tier to the next */
+
+    json_t *faults; /* optional: those of the command "cabling" */
 
     /* From subnet_fetch_with_tables. */
     struct route_tables tables;
@@ -67,6 +70,12 @@ void subnet_find_tiers(struct subnet *subnet);
 
 /* The switch at the other end, or NULL for an adapter or a cable from a switch to itself. */
 const struct device *neighbour_switch(const struct device_port *port);
+
+/* After subnet_find_tiers: whether the link joins two switches, and is no part of the tree. */
+bool is_stray(const struct subnet *subnet, const struct device_port *port);
+
+/* Whether this end stands for its link. */
+bool is_first_device_port(const struct device_port *port);
 
 /* Waits a little for a changing subnet. Returns false once there have been enough attempts. */
 bool subnet_try_again(const struct cli *cli, unsigned *attempts);

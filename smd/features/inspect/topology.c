@@ -194,6 +194,12 @@ static int dialogue(struct cli *cli)
     struct subnet *subnet = subnet_fetch(cli);
     if (!subnet)
         return cli->failure;
+    if (format->write == write_dot) {
+        json_t *cabling = cli_ask_quietly(cli, "cabling", NULL); /* an older daemon has none */
+
+        subnet->faults = json_incref(json_object_get(cabling, "faults"));
+        json_decref(cabling);
+    }
 
     int status =
         cli_print(cli, cli->json && !name ? json_incref(subnet->json) : render(format, subnet));
@@ -214,7 +220,7 @@ const struct command topology_command = {
     .help = "FORMAT is one of:\n"
             "  ibnetdiscover  the default: what that tool prints, and ibsim loads\n"
             "  slurm          a topology.conf for Slurm's topology/tree\n"
-            "  dot            a picture that marks the subnet managers and degraded links\n\n"
+            "  dot            a picture that marks managers, and slow, missing or stray links\n\n"
             "--json alone lists the nodes and their ports. Nothing is sent to the fabric.\n\n"
             "  smctl topology > fabric.topo\n"
             "  smctl topology --format slurm > /etc/slurm/topology.conf\n"

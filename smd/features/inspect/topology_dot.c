@@ -2,17 +2,24 @@
  * A Graphviz picture. Hosts are counted in their switch's box. On a large fabric switches share
  * boxes too: those of one tier that the tiers below join, which in a fat tree makes a box a pod.
  */
+#include <limits.h>
+
 #include "smd/config/name_map.h"
 #include "smd/features/inspect/topology_formats.h"
+#include "smd/features/inspect/topology_marks.h"
 
 /* More than these make a picture that cannot be read. */
 #define SWITCHES_DRAWN_MAX 16
 #define LEAVES_DRAWN_MAX 40
 #define HOSTS_DRAWN_MAX 24
 #define DEGRADED_NAMED_MAX 12
+#define MARKS_DRAWN_MAX 24
 #define NAME_LENGTH_MAX 48
 
 #define RED "\"#c62828\""
+#define ORANGE "\"#ef6c00\""
+#define MISSING_STYLE "style=dashed, color=" RED ", fontcolor=" RED
+#define STRAY_STYLE "constraint=false, color=" ORANGE ", fontcolor=" ORANGE
 
 struct box {
     const struct device *first, *last;
@@ -32,20 +39,26 @@ struct picture {
     size_t box_count;
     size_t hosts, degraded;
     const char *usual_mode; /* of most links; the caption names it, and their labels do not */
+    struct marks marks;
 };
 
 /* Graphviz reads escapes after '\', and entities after '&'. */
-static void write_text(FILE *out, const char *text)
+static void write_up_to(FILE *out, const char *text, size_t limit)
 {
-    for (size_t i = 0; text[i] && i < NAME_LENGTH_MAX; i++) {
+    for (size_t i = 0; text[i] && i < limit; i++) {
         if (text[i] == '"' || text[i] == '\\')
             fputc('\\', out);
         fputc(text[i], out);
         if (text[i] == '&')
             fputs("amp;", out);
     }
-    if (strlen(text) > NAME_LENGTH_MAX)
+    if (strlen(text) > limit)
         fputs("...", out);
+}
+
+static void write_text(FILE *out, const char *text)
+{
+    write_up_to(out, text, NAME_LENGTH_MAX);
 }
 
 static void write_name(FILE *out, const struct device *device)
@@ -65,16 +78,6 @@ static bool is_degraded(const struct device_port *port)
     return flag_of(port->json, "degraded");
 }
 
-/* Whether this end stands for its link. */
-static bool is_first(const struct device_port *port)
-{
-    const struct device *near = port->device, *far = port->peer->device;
-
-    if (near->is_switch != far->is_switch)
-        return near->is_switch;
-    return near == far ? port->number < port->peer->number : near->guid < far->guid;
-}
-
 static size_t find_set(size_t *sets, size_t index)
 {
     while (sets[index] != index)
@@ -86,8 +89,8 @@ static void join_up_to(const struct picture *picture, size_t *sets, unsigned tie
 {
     for (size_t i = 0; i < picture->subnet->switch_count; i++)
         FOR_EACH_LINK (port, picture->subnet->switches[i])
-            if (neighbour_switch(port) && port->device->tier <= tier &&
-                port->peer->device->tier <= tier)
+            if (neighbour_switch(port) && !is_stray(picture->subnet, port) &&
+                port->device->tier <= tier && port->peer->device->tier <= tier)
                 sets[find_set(sets, i)] = find_set(sets, port->peer->device->index);
 }
 
@@ -198,9 +201,11 @@ static void write_box_links(const struct picture *picture, size_t index)
             continue;
         FOR_EACH_LINK (port, picture->subnet->switches[i]) {
             const struct device *peer = port->peer->device;
-            size_t other = peer->is_switch ? picture->box_of[peer->index] : SIZE_MAX;
+            size_t other = peer->is_switch && !is_stray(picture->subnet, port)
+                               ? picture->box_of[peer->index]
+                               : SIZE_MAX;
 
-            if (other < index || (other == index && is_first(port)))
+            if (other < index || (other == index && is_first_device_port(port)))
                 add_cable(&to[other], port);
         }
     }
@@ -279,7 +284,7 @@ static void write_adapter(const struct picture *picture, const struct device *ad
 
         if (peer->is_switch)
             fprintf(picture->out, "  box%zu", picture->box_of[peer->index]);
-        else if (is_first(port))
+        else if (is_first_device_port(port))
             fprintf(picture->out, "  end%" PRIx64, peer->guid);
         else
             continue;
@@ -287,6 +292,73 @@ static void write_adapter(const struct picture *picture, const struct device *ad
         add_cable(&cable, port);
         write_cables(picture, &cable);
     }
+}
+
+/* Above its neighbours, unless it looks like a leaf. */
+static void write_missing_switch(const struct picture *picture, const json_t *fault)
+{
+    const struct subnet *subnet = picture->subnet;
+    const json_t *own = json_object_get(fault, "from");
+    bool *joined = xcalloc(picture->box_count, sizeof(*joined));
+    unsigned lowest = UINT_MAX, boxes = 0;
+
+    fprintf(picture->out, "  gone%" PRIx64 " [label=\"", hex_of(own, "guid"));
+    write_up_to(picture->out, name_of(own, "name", "guid").text, SIZE_MAX);
+    fputs("\\nmissing\", " MISSING_STYLE "];\n", picture->out);
+    FOR_EACH_ITEM (cable, json_object_get(fault, "cables")) {
+        const struct device *far = marked_switch(subnet, cable, "to");
+
+        if (far && !joined[picture->box_of[far->index]]) {
+            joined[picture->box_of[far->index]] = true;
+            lowest = MIN(lowest, far->tier);
+            boxes++;
+        }
+    }
+    for (size_t i = 0; i < picture->box_count; i++) {
+        if (!joined[i])
+            continue;
+        if (picture->boxes[i].first->tier == lowest &&
+            (lowest == 0 || (boxes > 1 && lowest < subnet->order[subnet->switch_count - 1]->tier)))
+            fprintf(picture->out, "  gone%" PRIx64 " -- box%zu", hex_of(own, "guid"), i);
+        else
+            fprintf(picture->out, "  box%zu -- gone%" PRIx64, i, hex_of(own, "guid"));
+        fputs(" [" MISSING_STYLE "];\n", picture->out);
+    }
+    free(joined);
+}
+
+static void write_marks(const struct picture *picture)
+{
+    size_t lines = 0, switches = 0;
+
+    for (size_t i = 0; i < picture->marks.count; i++) {
+        const struct mark *mark = &picture->marks.list[i];
+
+        if (mark->upper && (mark->is_stray || lines++ < MARKS_DRAWN_MAX))
+            fprintf(picture->out, "  box%zu -- box%zu [label=\"%s\", penwidth=2, %s];\n",
+                    picture->box_of[mark->upper->index], picture->box_of[mark->lower->index],
+                    mark->label, mark->is_stray ? STRAY_STYLE : MISSING_STYLE);
+    }
+    FOR_EACH_ITEM (fault, picture->subnet->faults)
+        if (strcmp(text_of(fault, "kind"), "missing-switch") == 0 && switches++ < MARKS_DRAWN_MAX)
+            write_missing_switch(picture, fault);
+}
+
+static void write_remarks(const struct picture *picture)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < picture->marks.count; i++) {
+        const char *remark = picture->marks.list[i].remark.text;
+
+        if (!remark[0] || count++ >= MARKS_DRAWN_MAX)
+            continue;
+        fputs("    ", picture->out);
+        write_up_to(picture->out, remark, SIZE_MAX);
+        fputs("\\l", picture->out);
+    }
+    if (count > MARKS_DRAWN_MAX)
+        fprintf(picture->out, "    and %zu more\\l", count - MARKS_DRAWN_MAX);
 }
 
 static void write_caption(const struct picture *picture)
@@ -301,7 +373,7 @@ static void write_caption(const struct picture *picture)
             picture->usual_mode);
     FOR_EACH_DEVICE (device, subnet) {
         FOR_EACH_LINK (port, device) {
-            if (!is_first(port) || !is_degraded(port) || named++ >= DEGRADED_NAMED_MAX)
+            if (!is_first_device_port(port) || !is_degraded(port) || named++ >= DEGRADED_NAMED_MAX)
                 continue;
             fprintf(out, "    %s instead of %s: ", text_of(port->json, "link"),
                     text_of(port->json, "supported"));
@@ -313,6 +385,7 @@ static void write_caption(const struct picture *picture)
     }
     if (named > DEGRADED_NAMED_MAX)
         fprintf(out, "    and %zu more: smctl links --degraded\\l", named - DEGRADED_NAMED_MAX);
+    write_remarks(picture);
     fputs(" \\l\";\n", out);
 }
 
@@ -326,7 +399,7 @@ static void take_stock(struct picture *picture)
         FOR_EACH_LINK (port, device) {
             const char *mode = text_of(port->json, "link");
 
-            picture->degraded += is_first(port) && is_degraded(port);
+            picture->degraded += is_first_device_port(port) && is_degraded(port);
             json_object_set_new(uses, mode, json_integer(number_of(uses, mode) + 1));
             if (number_of(uses, mode) > number_of(uses, picture->usual_mode))
                 picture->usual_mode = mode;
@@ -346,6 +419,7 @@ void write_dot(FILE *out, const struct subnet *subnet)
 
     take_stock(&picture);
     fill_boxes(&picture);
+    picture.marks = marks_find(subnet, picture.box_of);
     fputs("graph subnet {\n"
           "  graph [rankdir=LR, nodesep=0.12, ranksep=0.6, pad=0.2, labelloc=t, labeljust=l,\n"
           "         fontname=Helvetica, fontsize=12];\n"
@@ -360,6 +434,7 @@ void write_dot(FILE *out, const struct subnet *subnet)
         write_box_links(&picture, i);
         write_slow_hosts(&picture, i);
     }
+    write_marks(&picture);
     FOR_EACH_DEVICE (device, subnet) {
         if (!device->is_switch && is_drawn(&picture, device)) {
             write_adapter(&picture, device);
@@ -370,6 +445,7 @@ void write_dot(FILE *out, const struct subnet *subnet)
         }
     }
     fputs("}\n", out);
+    free(picture.marks.list);
     free(picture.box_of);
     free(picture.boxes);
 }

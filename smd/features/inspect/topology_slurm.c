@@ -3,6 +3,7 @@
  * only hosts that are under one switch.
  */
 #include <ctype.h>
+#include <fnmatch.h>
 
 #include "smd/config/name_map.h"
 #include "smd/features/inspect/topology_formats.h"
@@ -55,7 +56,20 @@ static void name_switches(struct tree *tree)
     json_decref(uses);
 }
 
-/* Hosts describe themselves as "HOSTNAME DEVICE". Until then an adapter names its maker. */
+/* Until its host has a name, an adapter tells its maker, its device's name, or nothing of use. */
+static bool is_unnamed(const char *description)
+{
+    static const char *const forms[] = {
+        "0x*",           "localhost",          "localhost.*",         "HCA-[0-9]",
+        "mlx[45]_[0-9]", "mlx[45]_[0-9][0-9]", "* Infini[Bb]and HCA*"};
+
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        if (fnmatch(forms[i], description, 0) == 0)
+            return true;
+    return is_factory_name(description);
+}
+
+/* Hosts describe themselves as "HOSTNAME DEVICE". */
 static bool find_hostname(const struct device *device, struct phrase *name)
 {
     size_t length = 0;
@@ -65,8 +79,7 @@ static bool find_hostname(const struct device *device, struct phrase *name)
         length++;
     *name = phrase_of("%.*s", (int)length, device->name);
     return device->is_host && !device->is_router && length &&
-           (!device->name[length] || device->name[length] == ' ') &&
-           strncmp(device->name, "0x", 2) != 0 && !is_factory_name(device->name);
+           (!device->name[length] || device->name[length] == ' ') && !is_unnamed(device->name);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -89,8 +102,9 @@ static const struct device *child_at(const struct tree *tree, const struct devic
 {
     const struct device *peer = neighbour_switch(port);
 
-    return peer && tree->branches[peer->index].listed && peer->tier < port->device->tier ? peer
-                                                                                         : NULL;
+    return peer && tree->branches[peer->index].listed && peer->tier + 1 == port->device->tier
+               ? peer
+               : NULL;
 }
 
 /* The tiers below have been written. */
