@@ -19,7 +19,7 @@ struct invocation {
 
 static const struct command *const own[] = {
     &config_check_command, &pull_files_command, &import_file_command, &dump_command,
-    &backup_command,       &restore_command,    &keygen_command,
+    &backup_command,       &restore_command,    &keygen_command,      &cabling_check_command,
 };
 
 /* The commands that an operator may type, in turn. NULL past the last. */

@@ -138,6 +138,24 @@ paths:
                   routed: {type: boolean}
                   hops: {type: array, items: {$ref: "#/components/schemas/Hop"}}
 
+  /cabling:
+    get:
+      summary: Remembered switches and links that are missing, slower or cabled otherwise
+      parameters:
+        - {$ref: "#/components/parameters/filter"}
+      responses:
+        default: {$ref: "#/components/responses/failure"}
+        "200":
+          description: Success
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  switches: {type: integer}
+                  unreplicated_because: {type: [string, "null"]}
+                  faults: {type: array, items: {type: object}}
+
   /links:
     get:
       summary: Links, counted by speed and width

@@ -19,6 +19,7 @@
     X(PATHS, paths) \
     X(QUARANTINE, quarantine) \
     X(MAINTENANCE, maintenance) \
+    X(CABLING, cabling) \
     X(FDR10, fdr10) \
     X(VPORTS, vports) \
     X(MIGRATION, migration) \

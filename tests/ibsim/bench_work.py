@@ -211,6 +211,7 @@ def smd(sim: Simulator) -> Figures:
     figures |= {"kill": span.until_last_host(), "kill, last Set": span.until_last_set()}
     master = wait_healthy(cluster)
     figures["repair"] = repair(sim, lambda: not master.status()["subnet"]["busy"])
+    master.smctl("cabling", "accept")
     wait_healthy(cluster)
     peaks += [node.process.peak_memory() for node in cluster.nodes]
     figures["memory"] = Figure(max(peaks) / 2**20)

@@ -140,7 +140,7 @@ def test_the_file_engine_restores_a_dump_until_a_link_of_it_fails(make_sim, make
     sim.unlink("switch3", 2)
     master.wait_for_log("file: lfts_file has no route")
     tables.wait_for_routes(sim)
-    wait_until(lambda: not alarms(master), "the alarm to clear")
+    wait_until(lambda: alarms(master) == {"link-missing"}, "the credit loop to end")
 
 
 @pytest.mark.parametrize("name, opensm", [

@@ -305,8 +305,8 @@ static void links_switches_and_masters_come_and_go_and_no_write_closes_a_loop(vo
 
         struct error error;
         testbed_run(bed, 10 * SECOND);
-        assert_holds(bed, forwarding_cluster_is_quiet(bed) &&
-                              forwarding_cluster_sets(bed, ATTR_LFT) > 0);
+        assert_within(bed, TESTBED_PATIENCE, forwarding_cluster_is_quiet(bed));
+        assert_holds(bed, forwarding_cluster_sets(bed, ATTR_LFT) > 0);
         if (!model_judge_credit_loops(testbed_master(bed)->port, &error))
             testbed_fail(bed, error.text);
         for (size_t i = 0; i < bed->host_count * bed->host_count; i++) {
