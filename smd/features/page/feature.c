@@ -5,11 +5,11 @@
  */
 #include <xxhash.h>
 
-#include "base/compare.h"
 #include "smd/control/list.h"
+#include "smd/features/cabling/known.h"
 #include "smd/features/inspect/link_tally.h"
 #include "smd/features/lids/lookup.h"
-#include "smd/route/levels.h"
+#include "smd/features/page/levels.h"
 
 static uint64_t hash_node(const struct node *node, uint64_t hash)
 {
@@ -41,49 +41,13 @@ static uint64_t map_version(const struct fabric *fabric)
 
     for (size_t i = 0; i < count; i++)
         hash = hash_node(nodes[i], hash);
-    return hash;
-}
+    for (size_t i = 0; i < known_all(fabric)->count; i++) {
+        const struct known_switch *known = known_all(fabric)->items[i];
 
-static uint32_t index_of(const struct route_graph *graph, uint64_t guid)
-{
-    const struct route_switch *found =
-        bsearch(&guid, graph->switches, graph->switch_count, sizeof(*found), compare_uint64);
-
-    return (uint32_t)(found - graph->switches);
-}
-
-/* By each switch's GUID. */
-static json_t *describe_levels(const struct fabric *fabric)
-{
-    struct route_graph graph = {0};
-    size_t count;
-    struct node *const *nodes = topology_nodes(fabric->topology, &count);
-    uint32_t *hosts = xcalloc(count, sizeof(*hosts));
-    json_t *result = json_object();
-
-    for (size_t i = 0; i < count; i++)
-        if (nodes[i]->type == NODE_SWITCH)
-            route_graph_add_switch(&graph, nodes[i]->guid, nodes[i]->port_count, 0);
-    for (uint32_t i = 0; i < graph.switch_count; i++) {
-        const struct node *node = topology_node(fabric->topology, graph.switches[i].guid);
-
-        for (unsigned number = 1; number <= node->port_count; number++) {
-            const struct port *port = &node->ports[number], *peer = port->peer;
-
-            hosts[i] += peer && node_is_host(peer->node);
-            if (is_first_end(port) && peer->node->type == NODE_SWITCH)
-                route_graph_connect(&graph, i, port->number, index_of(&graph, peer->node->guid),
-                                    peer->number, 0, false);
-        }
+        hash =
+            XXH64(&known->revision, sizeof(known->revision), hash ^ known->guid ^ known->forgotten);
     }
-
-    struct levels levels = levels_find(&graph, hosts);
-    for (size_t i = 0; i < graph.switch_count; i++)
-        put_number(result, phrase_of(GUID_FORMAT, graph.switches[i].guid).text, levels.level[i]);
-    levels_free(&levels);
-    route_graph_free(&graph);
-    free(hosts);
-    return result;
+    return hash;
 }
 
 /* [port, peer's GUID, peer's port, mode], and the best mode too if the link is degraded. */
@@ -94,6 +58,24 @@ static json_t *describe_link(const struct port *port)
 
     return json_pack("[i o i o o*]", port->number, json_hex(port->peer_guid), port->peer_number,
                      json_link_mode(active), degraded ? json_link_mode(best) : NULL);
+}
+
+/* As rows of nodes. `cabling` tells of their links. */
+static json_t *describe_missing(const struct fabric *fabric)
+{
+    const struct sorted *all = known_all(fabric);
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < all->count; i++) {
+        const struct known_switch *known = all->items[i];
+
+        if (!known->forgotten && !topology_node(fabric->topology, known->guid))
+            json_array_append_new(rows, json_pack("{s:o, s:o, s:i, s:i, s:b, s:[]}", "guid",
+                                                  json_hex(known->guid), "name",
+                                                  json_text(known_name(fabric, known->guid).text),
+                                                  "lid", 0, "ports", 0, "host", false, "links"));
+    }
+    return rows;
 }
 
 static void visit(struct call *call, const struct node *node, json_t *rows)
@@ -122,7 +104,8 @@ static void run(struct call *call)
         if (version == hex_of(call->arguments, "known"))
             call_done(call, json_object());
     } else if (call->round == 1) {
-        call_part(call, json_pack("{s:o}", "levels", describe_levels(call->fabric)));
+        call_part(call, json_pack("{s:o, s:o}", "levels", describe_levels(call->fabric), "nodes",
+                                  describe_missing(call->fabric)));
     } else if (walk_nodes(call, "nodes", visit)) {
         call_done(call, json_object());
     }

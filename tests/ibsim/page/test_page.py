@@ -115,6 +115,16 @@ def test_a_drained_switch_is_marked_until_it_is_back_in_use(page, standby):
     wait_until(lambda: not page.texts("#map .mark"), "the mark to go")
 
 
+def test_missing_switches_keep_their_levels_until_they_are_back(page, site):
+    for name in "spine2", "leaf5":
+        site.sim.unlink(name)
+        page.wait_for("#map .mark.missing", f"Missing: {name}.")
+    assert page.texts("#map .level") == ["Spines · 3", "Leaves · 6"]
+    for name in "leaf5", "spine2":
+        site.sim.relink(name)
+    page.wait_for("#troubles", "Nothing was found")
+
+
 def test_the_map_is_sent_again_only_if_it_has_changed(site, standby, token):
     client = api.Client(standby, f"Bearer {token}", "/api/v1")
     site.wait_settled()

@@ -109,6 +109,6 @@ export function showDetails(fabric, troubles, port) {
       button("close", () => select(""), "Close")),
     ...own.map((each) => html(`div.trouble.${each.kind}`, ...describeTrouble(fabric, each))),
     answer,
-    device?.isSwitch && drawPorts(device, end?.port ?? 0, troubles));
+    device?.isSwitch && device.portCount > 0 && drawPorts(device, end?.port ?? 0, troubles));
   if (port) explain(answer, fabric, port);
 }

@@ -1,5 +1,5 @@
 // The devices and their links, and what is wrong with them.
-import { compareNames, count, groupBy } from "./dom.js";
+import { capital, compareNames, count, groupBy } from "./dom.js";
 import { KINDS } from "./kinds.js";
 
 /** @typedef {import("./api.js").End} End */
@@ -94,6 +94,18 @@ export class Fabric {
     return { kind, at, text, cables: this.cablesAt(at) };
   }
 
+  /** @param {Trouble[]} troubles */
+  lostNeighbours(troubles) {
+    /** @type {Map<Device, Device[]>} */
+    const lost = new Map();
+    const cables = troubles.flatMap(({ kind, cables }) => kind === "missing" ? cables : []);
+    for (const { from, to } of cables) {
+      const a = this.devices.get(from.guid), b = this.devices.get(to.guid);
+      if (a && b) lost.set(a, [...lost.get(a) ?? [], b]).set(b, [...lost.get(b) ?? [], a]);
+    }
+    return lost;
+  }
+
   /** @param {End} end */
   nameOf(end) {
     const label = this.devices.get(end.guid)?.label ?? end.name ?? end.guid;
@@ -110,8 +122,8 @@ export class Fabric {
       "missing-switch": `The switch is gone, with its ${count(cables.length, "link")}`,
       missing: "The link is down",
       slow: `It runs at ${fault.active}, and used to run at ${fault.expected}`,
-      moved: fault.text,
-      swapped: fault.text,
+      moved: capital(fault.text),
+      swapped: capital(fault.text),
     }[fault.kind];
     return { kind: FAULT_KINDS[fault.kind], at, cables, text };
   }

@@ -27,9 +27,10 @@ const byLabel = (devices) => devices.sort((a, b) => compareNames(a.label, b.labe
  * The switches that hang together without the top level.
  * @param {Device[]} switches in order
  * @param {number} top
+ * @param {Map<Device, Device[]>} lost the neighbours to which each has a missing link
  * @returns {Map<Device, number>}
  */
-function findPods(switches, top) {
+function findPods(switches, top, lost) {
   const pods = new Map();
   let count = 0;
   for (const start of switches) {
@@ -37,7 +38,8 @@ function findPods(switches, top) {
     const found = new Set([start]);
     for (const device of found) {
       pods.set(device, count);
-      for (const { peer } of device.ends.values())
+      const peers = [...device.ends.values()].map(({ peer }) => peer);
+      for (const peer of [...peers, ...lost.get(device) ?? []])
         if (peer.isSwitch && peer.level !== top && peer.level !== device.level) found.add(peer);
     }
     count++;
@@ -56,15 +58,16 @@ export class Layout {
 
   /**
    * @param {Device[]} switches
+   * @param {Map<Device, Device[]>} lost
    * @param {number} width
    */
-  constructor(switches, width) {
+  constructor(switches, lost, width) {
     const levels = groupBy(byLabel([...switches]), (device) => device.level);
     const order = [...levels.keys()].sort((a, b) => b - a);
     this.width = width;
     this.room = width - LEFT - MARGIN;
     this.top = order[0];
-    this.pods = findPods(order.flatMap((level) => levels.get(level) ?? []), this.top);
+    this.pods = findPods(order.flatMap((level) => levels.get(level) ?? []), this.top, lost);
     this.podEdges = this.shareWidth();
     for (const level of order) {
       const members = levels.get(level) ?? [], titles = TITLES[this.top] ?? ["Leaves"];

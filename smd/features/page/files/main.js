@@ -71,7 +71,7 @@ function showSelection() {
 
 async function readReplica() {
   const [news, { faults }, { quarantines }] = await Promise.all([
-    ask("map", { known: known.fabric.version }), { faults: [] }, ask("quarantine/list"),
+    ask("map", { known: known.fabric.version }), ask("cabling"), ask("quarantine/list"),
     history.update()]);
   Object.assign(known, { faults, quarantines });
   if (news.version !== known.fabric.version) known.fabric = new Fabric(news);

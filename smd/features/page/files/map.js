@@ -90,7 +90,7 @@ class Picture {
    */
   constructor(fabric, troubles, width) {
     this.fabric = fabric;
-    this.layout = new Layout(fabric.switches, width);
+    this.layout = new Layout(fabric.switches, fabric.lostNeighbours(troubles), width);
 
     const { height, places, rows } = this.layout;
     const worstLast = [...troubles].reverse(), states = new Map();
