@@ -6,6 +6,7 @@ import json
 import pytest
 
 from harness import dump, generate, process, wait_until
+from test_monitoring import address, get
 
 
 def faults(node, *words):
@@ -48,7 +49,10 @@ def swap(sim, switch, one, other):
 
 def test_a_dead_spine_and_a_swapped_pair_are_found_and_forgotten(make_sim, make_cluster):
     sim = make_sim(generate.fat_tree(6, 2))
-    cluster = make_cluster(sim, 2).start()
+    cluster = make_cluster(sim, 2)
+    for node in cluster.nodes:
+        node.config = f"metrics_listen {address(node)}"
+    cluster.start()
     node, plans = cluster.standbys()[0], [sim.dir / "plan.topo", sim.dir / "plan.csv"]
     plans[0].write_text(sim.run("ibnetdiscover").stdout)
     save_sheet(sim.fabric, plans[1])
@@ -64,7 +68,11 @@ def test_a_dead_spine_and_a_swapped_pair_are_found_and_forgotten(make_sim, make_
                    cluster.master().name: {"link-miscabled": 1, "switch-missing": 1}}, "both faults")
     status = node.smctl("status", check=False)
     assert status.returncode == 1 and 'the switch "spine3" is missing' in status.stdout
-    assert '"leaf4" port 4 and "leaf4" port 5 are swapped' in node.smctl("cabling").stdout
+    assert '"leaf4" port 4 and port 5 are swapped' in node.smctl("cabling").stdout
+    metrics = get(f"http://{address(cluster.master())}/metrics")
+    assert 'smd_cabling_faults{kind="missing"} 0\n' in metrics
+    assert ('smd_cabling_fault{kind="missing-switch",name="spine3",guid='
+            f'"{sim.fabric["spine3"].guid:#018x}",port="",peer="",peer_port=""}} 1\n') in metrics
     for plan in plans:
         assert named(check(node, plan)["faults"]) == {swapped, *(
             ("missing", frozenset({("spine3", port), link[:2]}))

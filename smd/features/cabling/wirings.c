@@ -120,13 +120,17 @@ static void say_swapped(const struct wirings *wirings, const struct cabling_faul
                         struct error *text)
 {
     struct cable one = fault->expected, other = fault->other;
-    bool far = one.to.guid == other.from.guid;
 
+    if (one.to.guid == other.from.guid)
+        one = (struct cable){.from = one.to, .to = one.from};
+    else
+        other = (struct cable){.from = other.to, .to = other.from};
+
+    struct phrase second = one.from.guid == other.from.guid ? phrase_of("port %u", other.from.port)
+                                                            : end_phrase(wirings, other.from);
     fail_with(text, "the cables at %s and %s are swapped: they should lead to %s and %s",
-              end_phrase(wirings, far ? one.to : one.from).text,
-              end_phrase(wirings, far ? other.from : other.to).text,
-              end_phrase(wirings, far ? one.from : one.to).text,
-              end_phrase(wirings, far ? other.to : other.from).text);
+              end_phrase(wirings, one.from).text, second.text, end_phrase(wirings, one.to).text,
+              end_phrase(wirings, other.to).text);
 }
 
 static void say_moved(const struct wirings *wirings, const struct cabling_fault *fault,

@@ -191,6 +191,11 @@ static void write_trunk(const struct picture *picture, size_t upper, size_t lowe
     fprintf(picture->out, "  trunk%zu_%zu -- box%zu [weight=9%s];\n", upper, lower, lower, style);
 }
 
+static bool has_trunks(const struct picture *picture)
+{
+    return picture->subnet->switch_count > SWITCHES_DRAWN_MAX;
+}
+
 /* To itself and to earlier boxes, which are in the same tier or below. */
 static void write_box_links(const struct picture *picture, size_t index)
 {
@@ -210,8 +215,7 @@ static void write_box_links(const struct picture *picture, size_t index)
         }
     }
     for (size_t other = 0; other <= index; other++) {
-        if (to[other].count && other < index &&
-            picture->subnet->switch_count > SWITCHES_DRAWN_MAX) {
+        if (to[other].count && other < index && has_trunks(picture)) {
             write_trunk(picture, index, other, &to[other]);
         } else if (to[other].count) {
             fprintf(picture->out, "  box%zu -- box%zu", index, other);
@@ -322,7 +326,7 @@ static void write_missing_switch(const struct picture *picture, const json_t *fa
             fprintf(picture->out, "  gone%" PRIx64 " -- box%zu", hex_of(own, "guid"), i);
         else
             fprintf(picture->out, "  box%zu -- gone%" PRIx64, i, hex_of(own, "guid"));
-        fputs(" [" MISSING_STYLE "];\n", picture->out);
+        fprintf(picture->out, " [minlen=%d, " MISSING_STYLE "];\n", has_trunks(picture) ? 2 : 1);
     }
     free(joined);
 }
@@ -334,7 +338,7 @@ static void write_marks(const struct picture *picture)
     for (size_t i = 0; i < picture->marks.count; i++) {
         const struct mark *mark = &picture->marks.list[i];
 
-        if (mark->upper && (mark->is_stray || lines++ < MARKS_DRAWN_MAX))
+        if (mark->upper && !mark->is_repeat && (mark->is_stray || lines++ < MARKS_DRAWN_MAX))
             fprintf(picture->out, "  box%zu -- box%zu [label=\"%s\", penwidth=2, %s];\n",
                     picture->box_of[mark->upper->index], picture->box_of[mark->lower->index],
                     mark->label, mark->is_stray ? STRAY_STYLE : MISSING_STYLE);

@@ -48,11 +48,14 @@ static void add_strays(const struct subnet *subnet, const struct device *device,
         const struct device *peer = port->peer->device;
 
         if (is_stray(subnet, port) && is_first_device_port(port))
-            add_mark(marks,
-                     (struct mark){device, peer, "stray", true,
-                                   phrase_of("a stray cable joins %s port %u and %s port %u",
-                                             name_of_device(device).text, port->number,
-                                             name_of_device(peer).text, port->peer->number)});
+            add_mark(marks, (struct mark){.upper = device,
+                                          .lower = peer,
+                                          .label = "stray",
+                                          .is_stray = true,
+                                          .remark = phrase_of(
+                                              "a stray cable joins %s port %u and %s port %u",
+                                              name_of_device(device).text, port->number,
+                                              name_of_device(peer).text, port->peer->number)});
     }
 }
 
@@ -88,14 +91,22 @@ static void add_gaps(const struct subnet *subnet, const size_t *box_of, const st
 
         if (upper->tier == lower->tier + 1 && !is_neighbour[i] &&
             4 * reached[box_of[i]] >= 3 * sizes[box_of[i]] && !is_marked(marks, upper, lower))
-            add_mark(marks,
-                     (struct mark){upper, lower, "no cable", false,
-                                   phrase_of("no cable joins %s and %s", name_of_device(lower).text,
-                                             name_of_device(upper).text)});
+            add_mark(marks, (struct mark){.upper = upper,
+                                          .lower = lower,
+                                          .label = "no cable",
+                                          .remark = phrase_of("no cable joins %s and %s",
+                                                              name_of_device(lower).text,
+                                                              name_of_device(upper).text)});
     }
     free(sizes);
     free(reached);
     free(is_neighbour);
+}
+
+static bool has_same_line(const struct mark *a, const struct mark *b, const size_t *box_of)
+{
+    return a->upper && b->upper && box_of[a->upper->index] == box_of[b->upper->index] &&
+           box_of[a->lower->index] == box_of[b->lower->index] && strcmp(a->label, b->label) == 0;
 }
 
 struct marks marks_find(const struct subnet *subnet, const size_t *box_of)
@@ -107,5 +118,8 @@ struct marks marks_find(const struct subnet *subnet, const size_t *box_of)
         add_strays(subnet, subnet->order[i], &marks);
     for (size_t i = 0; i < subnet->switch_count; i++)
         add_gaps(subnet, box_of, subnet->order[i], &marks);
+    for (struct mark *mark = marks.list; marks.count && mark < marks.list + marks.count; mark++)
+        for (const struct mark *earlier = marks.list; !mark->is_repeat && earlier < mark; earlier++)
+            mark->is_repeat = has_same_line(earlier, mark, box_of);
     return marks;
 }

@@ -7,7 +7,8 @@ struct mark {
     const struct device *upper, *lower; /* switches; NULL if there is no line to draw */
     const char *label;                  /* of the line */
     bool is_stray;                      /* else the cable is not there */
-    struct phrase remark;               /* for the caption; may be empty */
+    bool is_repeat;       /* an earlier mark has the same line between the same boxes */
+    struct phrase remark; /* for the caption; may be empty */
 };
 
 struct marks {

@@ -251,14 +251,13 @@ static void a_mistaken_forget_changes_nothing(void **state UNUSED)
 static void a_swapped_pair_is_one_fault(void **state UNUSED)
 {
     swap_cables(uplink(2, 0), uplink(2, 1));
-    assert_raised(
-        "link-miscabled: the cables at \"leaf2\" port 3 and \"leaf2\" port 4 are swapped: "
-        "they should lead to \"spine0\" port 3 and \"spine1\" port 3\n");
+    assert_raised("link-miscabled: the cables at \"leaf2\" port 3 and port 4 are swapped: "
+                  "they should lead to \"spine0\" port 3 and \"spine1\" port 3\n");
     swap_cables(uplink(2, 0), uplink(2, 1));
     assert_raised("");
 
     swap_cables(uplink(1, 2), uplink(2, 2));
-    assert_raised("link-miscabled: the cables at \"spine2\" port 2 and \"spine2\" port 3 are "
+    assert_raised("link-miscabled: the cables at \"spine2\" port 2 and port 3 are "
                   "swapped: they should lead to \"leaf1\" port 5 and \"leaf2\" port 5\n");
     assert_true(forget("leaf2/5"));
     settle();
@@ -420,6 +419,15 @@ static void the_master_remembers_alone_until_the_table_may_be_used(void **state 
     assert_false(testbed_logged(bed, "record-refused"));
 }
 
+static void without_the_table_faults_are_still_found_and_forgotten(void **state UNUSED)
+{
+    start_with("record_format_max 1\n");
+    break_three_things();
+    assert_true(forget("spine2"));
+    assert_raised(LINK_MISSING LINK_SLOW);
+    assert_int_equal(known_all(machine_fabric(&bed->machines[1]))->count, 0);
+}
+
 static void remember_absent(struct fabric *fabric, uint64_t guid, bool forgotten)
 {
     struct known_switch *edit = known_edit(fabric, guid);
@@ -477,6 +485,7 @@ int main(void)
         ON_A_FAT_TREE(a_flood_of_faults_raises_few_alarms),
         cmocka_unit_test_teardown(the_only_switch_can_be_replaced_too, stop),
         cmocka_unit_test_teardown(the_master_remembers_alone_until_the_table_may_be_used, stop),
+        cmocka_unit_test_teardown(without_the_table_faults_are_still_found_and_forgotten, stop),
         cmocka_unit_test(a_full_memory_drops_only_what_is_forgotten),
     };
 

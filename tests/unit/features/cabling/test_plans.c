@@ -123,7 +123,7 @@ static void each_kind_of_difference_is_named(void **state UNUSED)
               "leaf2,2,gpu,1\n"),
         "slow 1: the link between \"MF0;leaf1:MQM8700/U1\" port 5 and \"spine1\" port 1 is slow: "
         "4x HDR instead of 4x NDR\n"
-        "swapped 2: the cables at \"leaf2\" port 6 and \"leaf2\" port 5 are swapped: they should "
+        "swapped 2: the cables at \"leaf2\" port 6 and port 5 are swapped: they should "
         "lead to \"spine1\" port 2 and \"Quantum Mellanox Technologies " SPINE2_GUID "\" port 2\n"
         "missing 4: the link between \"MF0;leaf1:MQM8700/U1\" port 7 and \"spine1\" port 7 is "
         "missing\n"
