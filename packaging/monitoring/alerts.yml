@@ -125,6 +125,28 @@ groups:
           summary: "{{ $value | humanizePercentage }} of multicast LIDs are in use"
           description: See `smctl groups`, and the key consolidate_ipv6_snm_req.
 
+      - alert: SmdSwitchMissing
+        expr: >
+          max by (cluster, name, guid) (smd_cabling_fault{kind="missing-switch"}
+          and on (instance) smd_role{role="master"} == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The switch {{ $labels.name }} is missing"
+          description: "If it is gone for good, run `smctl switch forget {{ $labels.guid }}`."
+
+      - alert: SmdCablingFault
+        expr: >
+          max by (cluster, kind, name, guid, port, peer, peer_port)
+          (smd_cabling_fault{kind!="missing-switch"} and on (instance) smd_role{role="master"} == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The link between {{ $labels.name }} port {{ $labels.port }} and {{ $labels.peer }} port
+            {{ $labels.peer_port }} is {{ $labels.kind }}
+          description: "`smctl cabling` says more, and how to accept it for good."
+
       - alert: SmdLinksDegraded
         expr: >
           max by (cluster) (smd_links_degraded and ignoring (role) smd_role{role="master"} == 1) > 0

@@ -115,7 +115,9 @@ def test_promtool_accepts_what_master_and_standby_serve(watched):
 
 
 def test_every_metric_that_is_named_is_served(watched):
-    served = set(watched[0].api("label/__name__/values"))
+    """One that names a fault is declared, but has no series while all is well."""
+    declared = re.findall(r"^# TYPE (\S+)", get(f"http://{address(watched[3])}/metrics"), re.M)
+    served = {*watched[0].api("label/__name__/values"), *declared}
     assert metric_names(RULES.read_text() + DASHBOARD.read_text()) <= served
 
 

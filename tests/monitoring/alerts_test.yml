@@ -63,6 +63,26 @@ tests:
       - expr: *firing
         eval_time: 19m
 
+  - name: a missing switch and a slow link, through a failover
+    interval: 1m
+    input_series:
+      - {series: 'smd_role{instance="a", role="master"}', values: 1x2 0x7}
+      - {series: 'smd_role{instance="b", role="master"}', values: 0x2 1x7}
+      - {series: 'smd_cabling_fault{instance="a", kind="missing-switch", name="s"}', values: 1x10}
+      - {series: 'smd_cabling_fault{instance="b", kind="missing-switch", name="s"}', values: 1x10}
+      - {series: 'smd_cabling_fault{instance="a", kind="moved", name="stale"}', values: 1x10}
+      - {series: 'smd_cabling_fault{instance="b", kind="slow", name="l"}', values: 1x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="SmdSwitchMissing"}', value: 1}
+      - expr: *firing
+        eval_time: 9m
+        exp_samples:
+          - {labels: '{alertname="SmdSwitchMissing"}', value: 1}
+          - {labels: '{alertname="SmdCablingFault", kind="slow"}', value: 1}
+
   - name: a single node is not expected to fail over
     interval: 1m
     input_series:
