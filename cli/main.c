@@ -264,6 +264,11 @@ static bool flush_and_sleep(usec_t duration)
     return written;
 }
 
+static int64_t wall_clock_ms(void)
+{
+    return (int64_t)time(NULL) * 1000;
+}
+
 static struct phrase local_time(int64_t ms)
 {
     time_t seconds = (time_t)(ms / 1000);
@@ -297,6 +302,7 @@ int main(int argc, char **argv)
         .read_line = read_line,
         .pause = flush_and_sleep,
         .now = clock_now,
+        .wall_clock_ms = wall_clock_ms,
         .local_time = local_time,
         .user_name = user_name,
     };

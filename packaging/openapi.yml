@@ -48,6 +48,14 @@ paths:
       summary: The cluster's history
       parameters:
         - {$ref: "#/components/parameters/filter"}
+        - name: since
+          in: query
+          description: A time such as 1d or 2026-01-31T14:00Z. One without a zone is in UTC.
+          schema: {type: string}
+        - name: after
+          in: query
+          description: Only events with a higher number, such as an earlier result's `last`.
+          schema: {type: integer}
       responses:
         default: {$ref: "#/components/responses/failure"}
         "200":
@@ -58,6 +66,9 @@ paths:
                 type: object
                 properties:
                   last: {type: integer}
+                  more: {type: boolean}
+                  kept_since_ms: {type: integer, nullable: true}
+                  limited: {type: string, nullable: true}
                   events: {type: array, items: {$ref: "#/components/schemas/Event"}}
 
   /safe-to-stop:
@@ -427,6 +438,10 @@ components:
         node: {type: string}
         level: {type: string}
         text: {type: string}
+        kind: {type: string}
+        guids: {type: array, items: {type: string}}
+        names: {type: array, items: {type: string}}
+        timeline: {type: object, nullable: true}
     Finding:
       type: object
       properties:

@@ -38,6 +38,7 @@ struct cli {
     /* Writes out what was printed, and sleeps. False if the output is broken. */
     bool (*pause)(usec_t duration);
     usec_t (*now)(void);
+    int64_t (*wall_clock_ms)(void);                     /* since 1970 */
     struct phrase (*local_time)(int64_t ms_since_1970); /* to the second */
     const char *(*user_name)(uint32_t uid);             /* or NULL */
 };

@@ -48,8 +48,9 @@ struct command {
     bool on_master;
     /* Programs on the network may run it. Whatever its arguments, it must also reveal no secret. */
     bool changes_nothing;
-    bool reads_replica; /* so its result is stale on a node that is behind */
-    usec_t timeout;     /* for the whole call; 0 means ten seconds */
+    bool daemon_takes_values; /* in spite of a dialogue, `run` heeds the options that have one */
+    bool reads_replica;       /* so its result is stale on a node that is behind */
+    usec_t timeout;           /* for the whole call; 0 means ten seconds */
 
     size_t state_size;
     void (*release)(void *state); /* optional: frees what the state points to */

@@ -32,6 +32,15 @@ static void note_port(struct last_seen *last_seen, const struct port *port)
     HASH_ADD(hh, last_seen->ports, port_guid, sizeof(port->guid), entry);
 }
 
+void last_seen_recall(struct last_seen *last_seen, const struct last_seen_port *port)
+{
+    if (last_seen_of(last_seen, port->port_guid) || HASH_COUNT(last_seen->ports) == SEEN_PORTS_MAX)
+        return;
+
+    struct last_seen_port *entry = xmemdup(port, sizeof(*port));
+    HASH_ADD(hh, last_seen->ports, port_guid, sizeof(entry->port_guid), entry);
+}
+
 static void note_node(struct last_seen *last_seen, const struct node *node)
 {
     for (const struct port *port = node->ports; port <= node->ports + node->port_count; port++)

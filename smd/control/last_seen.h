@@ -1,6 +1,6 @@
 /*
  * Where each end port was last seen, so that an operator can ask about one that has left the
- * fabric. Each member learns this from its replica, so it outlives a failover, not a restart.
+ * fabric. Each member learns this from its replica, and from the history.
  */
 #pragma once
 
@@ -27,6 +27,9 @@ struct last_seen {
 
 struct last_seen *last_seen_new(struct fabric *fabric);
 void last_seen_free(struct last_seen *last_seen);
+
+/* Adds a port that left before this process started. One that it has seen stays as it is. */
+void last_seen_recall(struct last_seen *last_seen, const struct last_seen_port *port);
 
 /* NULL if it was never seen. */
 struct last_seen_port *last_seen_of(const struct last_seen *last_seen, uint64_t port_guid);

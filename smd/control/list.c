@@ -97,6 +97,9 @@ static bool contains(const json_t *value, const char *wanted)
 {
     const char *text = json_string_value(value);
 
+    FOR_EACH_ITEM (item, value)
+        if (contains(item, wanted))
+            return true;
     return text ? strcasestr(text, wanted) != NULL : is_number(value, wanted);
 }
 

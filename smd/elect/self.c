@@ -197,6 +197,7 @@ void tenure_begin(struct elect *elect, const char *doubt_reason, const char *why
         replica_await_former_members(elect->env.replica);
     elect->tenure = (struct tenure_state){
         .since = elect->now,
+        .vacancy_seen_at = MIN(elect->vacant_since, elect->now),
         .far_end = elect->watch.far_end,
         .successor = -1,
         .unfit_since = NEVER,

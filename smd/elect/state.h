@@ -35,6 +35,7 @@ struct poll_routes {
 
 struct tenure_state {
     usec_t since;
+    usec_t vacancy_seen_at;
     bool held;
     struct cable_end far_end; /* where all of the sweep's directed routes begin */
 

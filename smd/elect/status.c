@@ -122,6 +122,7 @@ void elect_status(const struct elect *elect, usec_t now, struct manager_status *
         status->self = node;
     }
     describe_master(elect, now, status);
+    status->noticed_at = elect->tenure.vacancy_seen_at;
     for (size_t i = 0; status->master && i < status->node_count; i++) {
         struct node_status *node = &status->nodes[i];
 

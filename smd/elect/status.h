@@ -56,6 +56,7 @@ struct manager_status {
     /* Of this node's latest takeover, on its own clock. */
     uint64_t takeovers;
     usec_t master_lost_at; /* the last sign of life from the predecessor */
+    usec_t noticed_at;     /* when it found that there was no master */
     usec_t took_over_at;
     usec_t hosts_moved_at; /* NEVER until then */
 };

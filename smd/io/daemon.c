@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "smd/features/files/apply.h"
-#include "smd/features/history/feature.h"
+#include "smd/features/history/recorder.h"
 #include "smd/features/lids/lids.h"
 #include "smd/io/config_files.h"
 #include "smd/io/duties.h"

@@ -41,12 +41,9 @@ static void on_fall(struct port *port)
         return;
     /* Only the end that sees it first tells of it. */
     if (!seen(peer)->fall_told) {
-        /* Hosts reboot too often for the history. */
-        enum log_level level = is_switch(port) && is_switch(peer) ? LEVEL_NOTICE : LEVEL_INFO;
-
         seen(port)->fall_told = !is_down;
         if (view->duty > DUTY_BRING_UP)
-            log_limited(&view->link_log, view->now, level, "link %s: %s",
+            log_limited(&view->link_log, view->now, LEVEL_INFO, "link %s: %s",
                         is_down ? "down" : "reset", link_name(view->fabric->policy, port).text);
         FOR_EACH_DISCOVERY_HOOK (hooks, view, link_fell)
             hooks->link_fell(port);

@@ -61,6 +61,7 @@ def fill(sim: Simulator) -> Path:
     master.smctl("drain", standby.name)
     sim.unlink("host4")
     wait_until(lambda: bool(master.json("lids", "present=false")["lids"]), "the host to leave")
+    wait_until(lambda: bool(master.json("events", "kind=host.gone")["events"]), "its event")
     wait_until(lambda: bool(master.json("vports")["vports"]), "the virtual ports")
     make_tenants(master)
     master.smctl("token", "create", "viewer", "--read-only")

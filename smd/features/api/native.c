@@ -7,7 +7,8 @@
 /* The options of a command with a dialogue, such as --watch, are carried out by smctl itself. */
 static bool is_offered(const struct command *command, const struct parameter *parameter)
 {
-    return !parameter->option || !command->dialogue;
+    return !parameter->option || !command->dialogue ||
+           (parameter->takes_value && command->daemon_takes_values);
 }
 
 static bool take_parameter(struct exchange *exchange, const struct grammar *grammar,

@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-#include "smd/features/history/feature.h"
+#include "smd/features/history/recorder.h"
 #include "smd/features/multicast/groups.h"
 #include "smd/features/partitions/progress.h"
 #include "smd/features/partitions/settings.h"

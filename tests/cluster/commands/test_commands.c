@@ -1,7 +1,6 @@
 /* What ibsim cannot show of the commands: unlike ends of a link, stubborn ports, and limits. */
 #include "proto/forwarding.pb-c.h"
 #include "smd/features/forwarding/lfts.h"
-#include "smd/features/history/feature.h"
 #include "tests/cluster/commands/control_client.h"
 #include "tests/model/build.h"
 
@@ -130,32 +129,6 @@ static void long_lists_take_turns_in_small_parts(void **state UNUSED)
     console_free(console);
 }
 
-static void log_many(struct console *console, enum log_level level, unsigned count, usec_t pause)
-{
-    for (unsigned i = 0; i < count; i++) {
-        history_record(console->control, machine_now(console->bed->machines), i, level, "a line");
-        console_step(console);
-        testbed_run(console->bed, pause);
-    }
-}
-
-static void the_history_is_bounded_and_a_flood_cannot_flush_it(void **state UNUSED)
-{
-    struct console *console = console_new(small_fabric());
-    const struct fabric *standby = machine_fabric(&console->bed->machines[1]);
-
-    log_many(console, LEVEL_WARNING, 100, 20 * MSEC);
-    assert_int_equal(events_last(standby), 20);
-
-    log_many(console, LEVEL_NOTICE, EVENTS_MAX + 10, 310 * MSEC);
-    assert_int_equal(events_last(standby), EVENTS_MAX + 30);
-
-    json_t *events = json_object_get(console_ask(console, "events", NULL), "events");
-    assert_int_equal(json_array_size(events), EVENTS_MAX);
-    assert_int_equal(json_integer_value(json_object_get(json_array_get(events, 0), "number")), 31);
-    console_free(console);
-}
-
 static void a_table_whose_bytes_are_on_their_way_is_waited_for(void **state UNUSED)
 {
     struct console *console = console_new(small_fabric());
@@ -196,7 +169,6 @@ int main(void)
         cmocka_unit_test(a_link_that_flaps_is_explained),
         cmocka_unit_test(long_lists_take_turns_in_small_parts),
         cmocka_unit_test(a_table_whose_bytes_are_on_their_way_is_waited_for),
-        cmocka_unit_test(the_history_is_bounded_and_a_flood_cannot_flush_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

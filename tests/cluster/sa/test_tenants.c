@@ -1,5 +1,6 @@
 /* Partitions that commands make: what reaches the ports and the SA, and what the answers say. */
-#include "smd/features/history/feature.h"
+#include "smd/features/history/recorder.h"
+#include "smd/features/history/ring.h"
 #include "smd/features/partitions/whole.h"
 #include "smd/features/services/services.h"
 #include "smd/ib/mgid.h"
@@ -329,23 +330,24 @@ static void no_hazard_holds_a_command_back(void **state UNUSED)
     assert_true(entry_of(2, BLUE));
 }
 
-static void changes_leave_half_of_the_history_to_other_events(void **state UNUSED)
+static void changes_leave_half_of_the_ring_to_other_events(void **state UNUSED)
 {
     tenants_start(small_tree(), NULL, NULL);
     history_record(testbed_master(bed)->control, testbed_now(bed), 0, LEVEL_WARNING, "of note");
-    for (unsigned guid = 1; guid <= EVENTS_MAX + 10; guid++)
+    for (unsigned guid = 1; guid <= RING_SIZE + 10; guid++)
         succeed("partition add", "{'name': 'blue', 'port': ['0x%x']}", guid);
     history_record(testbed_master(bed)->control, testbed_now(bed), 0, LEVEL_WARNING, "the last");
     sa_cluster_calm();
 
-    const json_t *events = json_object_get(succeed("events", "{}"), "events");
-    assert_true(result_says("events", "of note") && !result_says("events", "created"));
-    assert_int_equal(json_array_size(events), EVENTS_MAX);
-    assert_string_equal(text_of(json_array_get(events, EVENTS_MAX - 1), "text"), "the last");
-
-    const json_t *change = json_array_get(events, EVENTS_MAX - 2);
-    assert_non_null(strstr(text_of(change, "text"), "added 1: 0x000000000000040a"));
-    succeed("events", "{'after': %lld}", number_of(change, "number"));
+    const struct fabric *fabric = machine_fabric(sa_cluster_standby());
+    const State__Event *last = ring_before(fabric, UINT64_MAX), *first = last;
+    const State__Event *change = ring_before(fabric, last->number);
+    while (ring_before(fabric, first->number))
+        first = ring_before(fabric, first->number);
+    assert_string_equal(first->text, "of note");
+    assert_string_equal(last->text, "the last");
+    assert_non_null(strstr(change->text, "added 1: 0x000000000000040a"));
+    succeed("events", "{'after': %" PRIu64 "}", change->number);
     assert_int_equal(json_array_size(json_object_get(errand.result, "events")), 1);
 }
 
@@ -530,7 +532,7 @@ int main(void)
         TENANT_TEST(a_port_that_cannot_take_it_is_named),
         TENANT_TEST(a_command_takes_an_inherited_partition_over),
         TENANT_TEST(no_hazard_holds_a_command_back),
-        TENANT_TEST(changes_leave_half_of_the_history_to_other_events),
+        TENANT_TEST(changes_leave_half_of_the_ring_to_other_events),
         TENANT_TEST(the_file_and_commands_keep_out_of_each_others_way),
         TENANT_TEST(a_program_can_tell_refusals_apart),
         TENANT_TEST(a_program_replaces_and_reads_members),

@@ -1,0 +1,41 @@
+"""`smctl events`, on real processes."""
+
+import datetime
+import os
+import subprocess
+
+from harness import BIN, SOURCE, wait_until
+
+
+def test_what_changed_since_yesterday_survives_the_master(sim, cluster):
+    old, standby = cluster.master(), cluster.standbys()[0]
+    wait_until(lambda: standby.json("events", "kind=takeover")["events"], "the first takeover")
+    sim.unlink("spine2")
+    sim.unlink("host12")
+    old.kill()
+    wait_until(lambda: standby.json("events", "host12")["events"], "the host's event")
+    wait_until(lambda: len(standby.json("events", "kind=takeover")["events"]) == 2, "the takeover")
+
+    text = standby.smctl("events", "--since", "1d").stdout
+    assert text.count('switch gone: "spine2", with 4 links to 4 switches') == 1
+    assert "link down" not in text
+    assert f"{old.name} died (old master last heard, noticed +" in text
+
+    # A date is in the operator's zone, which here is 14 hours ahead.
+    ahead = datetime.datetime.now(datetime.timezone(datetime.timedelta(hours=14)))
+    since = f"{ahead - datetime.timedelta(minutes=10):%F %R}"
+    asked = [subprocess.run([BIN / "smctl", "--socket", standby.socket, "events", "--since", since],
+                            env={**os.environ, "TZ": zone}, capture_output=True, text=True)
+             for zone in ("XXX-14", "UTC")]
+    assert "spine2" in asked[0].stdout
+    assert asked[1].returncode == 64 and "in the future" in asked[1].stderr
+
+
+def test_dev_gives_help_without_building(tmp_path):
+    (tmp_path / "dev").write_bytes((SOURCE / "dev").read_bytes())
+    (tmp_path / "tests").symlink_to(SOURCE / "tests")
+    for words in (["demo"], ["demo", "--linux"], ["bench"], ["bench", "model"], ["test"], ["fuzz"]):
+        done = subprocess.run(["bash", tmp_path / "dev", *words, "--help"], check=True,
+                              capture_output=True, text=True)
+        assert done.stdout.startswith("usage: ") and not done.stderr, words
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["dev", "tests"]
