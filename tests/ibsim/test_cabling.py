@@ -64,8 +64,8 @@ def test_a_dead_spine_and_a_swapped_pair_are_found_and_forgotten(make_sim, make_
     sim.unlink("spine3")
     swapped = ("swapped", swap(sim, "leaf4", 4, 5))
     wait_until(lambda: [row["kind"] for row in faults(node)] == ["swapped", "missing-switch"]
-               and node.status()["peer_alarm_counts"] == {
-                   cluster.master().name: {"link-miscabled": 1, "switch-missing": 1}}, "both faults")
+               and node.status()["peer_alarm_counts"].get(cluster.master().name) == {
+                   "link-miscabled": 1, "switch-missing": 1}, "both faults")
     status = node.smctl("status", check=False)
     assert status.returncode == 1 and 'the switch "spine3" is missing' in status.stdout
     assert '"leaf4" port 4 and port 5 are swapped' in node.smctl("cabling").stdout

@@ -107,15 +107,15 @@ bool link_mode_parse(const char *text, struct link_mode *mode)
     *mode = (struct link_mode){0};
     while (*text) {
         size_t length = take_speed(text, &mode->speed);
-        char *end;
 
         if (length || (length = take_filler(text))) {
             text += length;
             continue;
         }
 
-        double number = isdigit((unsigned char)*text) ? strtod(text, &end) : 0;
-        if (number == 0)
+        char *end;
+        double number = strtod(text, &end);
+        if (!isdigit((unsigned char)*text) || number == 0)
             return false;
         text = end;
         if (tolower((unsigned char)*text) != 'x' || take_speed(text, &mode->speed)) {
