@@ -15,7 +15,7 @@ static void attached(struct device *device)
 
 static void leave_service(struct port *port)
 {
-    port->in_service = port->owes_reregistration = false;
+    port->in_service = port->owes_reregistration = port_work(port)->armed_here = false;
     if (port_is_end(port))
         device_work(device_of(port))->owes_signal = false;
     hazards_forget(port);

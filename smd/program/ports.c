@@ -310,6 +310,7 @@ static void move(struct port *port, enum port_state state)
     } else {
         echo(port, data);
         ib_set(data, PI_STATE, state);
+        port_work(port)->armed_here |= state == PORT_ARMED;
         set(port, data, on_moved);
     }
 }

@@ -17,6 +17,7 @@ struct port_work {
     uint32_t failed_in;         /* the pass in which it could not be programmed */
     uint16_t unknown;           /* a bit for each attribute that must be read again */
     uint8_t next_state;         /* that it is being read for */
+    bool armed_here;            /* by this master, since it last fell */
     bool unexamined;            /* for hazards, so all that are not accepted are held back */
     hazard_set hazards_counted; /* in this tenure */
 };

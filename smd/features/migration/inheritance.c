@@ -302,6 +302,17 @@ static bool any_is_unread(struct sweep *sweep)
     return unread->any;
 }
 
+/* Whether another manager brought the port up; or, for a switch's port 0, any of its links. */
+static bool runs_by_anothers_doing(const struct port *port)
+{
+    if (port->number > 0)
+        return port->known && port_state(port) == PORT_ACTIVE && !port_work(port)->armed_here;
+    FOR_EACH_PORT (each, device_of(port))
+        if (each->number > 0 && runs_by_anothers_doing(each))
+            return true;
+    return false;
+}
+
 /* Before LIDs are given out. */
 static void prepare(struct device *device)
 {
@@ -316,7 +327,7 @@ static void prepare(struct device *device)
     FOR_EACH_PORT (port, device) {
         if (!running || (!port_is_end(port) && port_state(port) != PORT_ACTIVE))
             hazards_forget(port);
-        else if (inherited || port->hazards >> HAZARD_UNREAD & 1)
+        else if ((inherited && runs_by_anothers_doing(port)) || port->hazards >> HAZARD_UNREAD & 1)
             port_work(port)->unexamined = true;
         hazards_set_standing(port, port->hazards & ~hazards->released);
     }

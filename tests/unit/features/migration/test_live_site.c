@@ -100,6 +100,24 @@ static void an_open_fabric_stays_open_to_new_ports(void **state)
     assert_int_equal(rig->fabric->alarms.count, 0);
 }
 
+static void ports_that_the_first_tenure_brought_up_are_no_inheritance(void **state)
+{
+    struct sweep_rig *rig = *state;
+
+    model_build_fat_tree(rig->model, 2, 3, 3);
+    rig_apply(rig, NULL, "Default=0x7fff: ALL, SELF=full;");
+    rig_move(rig, rig_host(rig, 0));
+    sweep_lead(rig->sweep, true);
+    while (ib_get(rig_host(rig, TENANT)->info, PI_STATE) != PORT_ACTIVE)
+        rig_run_for(rig, 1);
+    assert_int_equal(rig->verifications, 0);
+
+    rig_apply(rig, NULL, "Default=0x7fff: ALL, SELF=full; red=0x21: ALL=full;");
+    rig_settle(rig);
+    assert_int_equal(model_pkey(rig_host(rig, TENANT), 1), 0x8021);
+    assert_int_equal(rig->fabric->alarms.count, 0);
+}
+
 static void a_file_that_would_erase_isolation_waits_for_the_operator(void **state)
 {
     struct sweep_rig *rig = *state;
@@ -479,6 +497,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(without_a_file_isolation_stays_and_new_ports_are_limited),
         RIG_TEST(an_open_fabric_stays_open_to_new_ports),
+        RIG_TEST(ports_that_the_first_tenure_brought_up_are_no_inheritance),
         RIG_TEST(a_file_that_would_erase_isolation_waits_for_the_operator),
         RIG_TEST(a_port_that_was_silent_at_the_takeover_is_examined_later),
         RIG_TEST(so_is_one_that_withheld_its_port_info),
