@@ -324,7 +324,8 @@ static void copy_rows(void *context, struct share *share)
 
 void fill_from_previous(struct draft *draft)
 {
-    draft->tables = route_tables_allocate(draft->net->node_count, draft->net->lid_count);
+    if (!draft->tables.ports)
+        draft->tables = route_tables_allocate(draft->net->node_count, draft->net->lid_count);
     parallel_run(draft->net, draft->net->node_count, copy_rows, draft);
 }
 

@@ -17,7 +17,7 @@ struct draft {
 /* Makes new tables. On a complete fat tree, no shift of the hosts meets congestion. */
 void fill_afresh(struct draft *draft);
 
-/* Makes tables that hold the graph's previous entries for the LIDs still in use. */
+/* Gives the tables, which it makes if there are none, the graph's previous entries. */
 void fill_from_previous(struct draft *draft);
 
 /* What fill_gaps did. */

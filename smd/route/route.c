@@ -222,9 +222,21 @@ static void keep_foreign(const struct computation *computation, const struct pla
     }
 }
 
+static void take_room(struct route_tables *room, const struct plan *plan, struct draft *draft)
+{
+    if (plan->update == REPAIR && plan->engine != ROUTE_FILE &&
+        room->switch_count == draft->net->node_count && room->lid_count == draft->net->lid_count)
+        draft->tables = *room;
+    else
+        free(room->ports);
+    *room = (struct route_tables){0};
+}
+
 static void make_tables(const struct computation *computation, const struct plan *plan,
                         struct draft *draft)
 {
+    if (computation->options->room)
+        take_room(computation->options->room, plan, draft);
     if (plan->engine == ROUTE_FILE)
         complete_file(plan, draft);
     else if (plan->update == ADOPT || plan->update == KEEP)

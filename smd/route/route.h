@@ -19,8 +19,10 @@ struct route_options {
      * an unchanged fabric gets the same tables on any node. Damaged memory is ignored.
      */
     struct bytes memory;
-    bool inherited;   /* as the last result said */
-    bool rebalance;   /* start afresh, whatever it moves */
+    bool inherited; /* as the last result said */
+    bool rebalance; /* start afresh, whatever it moves */
+    /* Optional. Tables for a repair to fill. They are taken or freed, and this is zeroed. */
+    struct route_tables *room;
     unsigned threads; /* 0 or 1: only the caller's. The result does not depend on it. */
 };
 
@@ -49,7 +51,7 @@ struct route_result {
     struct route_forest *forest; /* for multicast; take it and set this to NULL to keep it */
 };
 
-/* Touches nothing but its arguments, and only reads the first two. */
+/* Touches nothing but its arguments, and only reads the first two, `room` aside. */
 void route_compute(const struct route_graph *graph, const struct route_options *options,
                    struct route_result *result);
 void route_result_free(struct route_result *result);

@@ -200,6 +200,7 @@ void forward_free(struct forward *forward)
     map_release(last);
     map_release(forward->map);
     draft_discard(&forward->draft);
+    free(forward->switches.room.ports);
     free(forward->distrusted);
     free(forward);
 }
@@ -368,7 +369,8 @@ usec_t forward_step(struct forward *forward, usec_t now)
     usec_t trees = multicast_step(&forward->multicast);
     usec_t audit = audit_step(forward);
     usec_t retries = recovery_step(&forward->switches);
-    if (forward->unicast.phase == UNICAST_IDLE && pass_is_due(forward))
+    if (forward->unicast.phase == UNICAST_IDLE &&
+        (pass_is_due(forward) || !plan_make_room(&forward->switches)))
         return now;
     return MIN(trees, MIN(audit, retries));
 }

@@ -7,6 +7,7 @@
 #include "smd/features/forwarding/settings.h"
 
 #define THREADS_MAX 8
+#define SMALLEST_PAGE 4096
 /* Below this many table entries, starting threads costs more than it saves. */
 #define THREADED_ENTRIES 200000
 
@@ -188,6 +189,22 @@ uint64_t plan_settings_hash(const struct policy *policy)
     return hash_text(policy->source.text[PART_ROUTES], hash);
 }
 
+bool plan_make_room(struct switches *switches)
+{
+    struct route_tables *room = &switches->room;
+    size_t size = switches->count * switches->map->lid_count;
+
+    if (size < THREADED_ENTRIES)
+        return true;
+    if (!room->ports)
+        *room = route_tables_allocate(switches->count, switches->map->lid_count);
+    size = room->switch_count * room->lid_count;
+    for (struct slice slice = {0}; switches->room_touched < size && slice_has_time(&slice);
+         switches->room_touched += SMALLEST_PAGE)
+        room->ports[switches->room_touched] = LFT_NO_PORT;
+    return switches->room_touched >= size;
+}
+
 struct plan *plan_start(struct switches *switches, enum plan_kind kind)
 {
     const struct fabric *fabric = switches->env->fabric;
@@ -208,6 +225,10 @@ struct plan *plan_start(struct switches *switches, enum plan_kind kind)
                                            .inherited = routing && routing->has_inherited_load,
                                            .rebalance = kind == PLAN_REBALANCE};
     memcpy(plan->options.engines, list->engines, sizeof(list->engines));
+    plan->options.room = &plan->room;
+    plan->room = switches->room;
+    switches->room = (struct route_tables){0};
+    switches->room_touched = 0;
     plan->settings_hash = plan_settings_hash(fabric->policy);
     if (routing && routing->memory.len)
         plan->options.memory =
@@ -269,6 +290,7 @@ void plan_free(struct plan *plan)
     map_release(plan->map);
     bytes_free(plan->options.memory);
     free(plan->graph.switches);
+    free(plan->room.ports);
     free(plan->switches);
     free(plan);
 }

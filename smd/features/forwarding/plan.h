@@ -36,6 +36,7 @@ struct plan {
     struct fabric_map *map;
     struct policy *policy; /* held, since the options point into it */
     struct route_options options;
+    struct route_tables room;
     uint64_t settings_hash;
     struct route_graph graph; /* the map's, with previous tables */
     struct planned_switch *switches;
@@ -52,6 +53,12 @@ static inline struct lft plan_table(const struct plan *plan, uint32_t at)
 
 /* Differs when the policy's routing settings do. */
 uint64_t plan_settings_hash(const struct policy *policy);
+
+/*
+ * Between plans, a slice at a time: gets the memory for the next one's tables from the kernel,
+ * which would otherwise take a repair longer than its routing does. Returns whether that is done.
+ */
+bool plan_make_room(struct switches *switches);
 
 /* Starts the job. What is known of the switches' contents moves into the plan. */
 struct plan *plan_start(struct switches *switches, enum plan_kind kind);

@@ -76,6 +76,10 @@ struct switches {
     uint64_t health_seen; /* the changes of health that were followed */
     bool recovered;       /* a switch is worth another try */
     struct log_limit log_limit;
+
+    /* For the next plan's tables. See plan_make_room. */
+    struct route_tables room;
+    size_t room_touched; /* bytes */
 };
 
 /* Takes over the map, which is NULL at the end. The caller releases the former one. */
