@@ -14,7 +14,7 @@ from bench_work import Figure, Figures
 from harness import Fabric, Simulator, generate
 from harness.process import Failure, exit_on_signals
 
-SIDES = {"smd": work.smd, "opensm": work.opensm}
+SIDES = {"smd": work.smd, "site": work.smd_at_a_site, "opensm": work.opensm}
 Runs = dict[str, list[Figures]]  # of each side
 
 
@@ -27,8 +27,9 @@ class Row(NamedTuple):
 
 ROWS = (
     Row("`kill -9` to the last host", "s", "kill", "kill"),
-    Row("The same with `master_sm_lid`", "s", "moving", "kill"),
     Row("`kill -9` to the last Set", "s", "kill, last Set", "kill, last Set"),
+    Row("The same with `master_sm_lid`", "s", "moving", "kill, last Set"),
+    Row("The same with QoS, tenants and IPoIB", "s", "site", "kill, last Set"),
     Row("A freeze to the last host", "s", "freeze"),
     Row("Cold bring-up", "s", "bring-up", "bring-up"),
     Row("Repair of a leaf uplink", "s", "repair", "repair"),
@@ -83,7 +84,7 @@ def show(value: float, unit: str) -> str:
 def bound(row: Row, ours: Figure, figures: Figures) -> str:
     if row.unit == "/s":
         return show(figures["bare paths"].value, row.unit)
-    if row.unit != "s":
+    if row.unit != "s" or "bare SMPs" not in figures:
         return ""
     waiting = work.FAILOVER_TIMEOUT if row.ours == "freeze" else 0
     return show(waiting + ours.smps_in_time / figures["bare SMPs"].value, row.unit)
@@ -103,9 +104,9 @@ def cells(row: Row, smd: Figures, opensm: Figures) -> list[str]:
 
 
 def report(fabric: Fabric, runs: Runs) -> None:
-    smd, opensm = (medians(runs.get(side, [])) for side in SIDES)
+    smd, site, opensm = (medians(runs.get(side, [])) for side in SIDES)
     print(f"\n### {len(fabric.adapters):,} hosts, {len(fabric.switches):,} switches\n")
-    rows = [row for row in (cells(row, smd, opensm) for row in ROWS) if any(row[1:])]
+    rows = [row for row in (cells(row, smd | site, opensm) for row in ROWS) if any(row[1:])]
     for row in (HEADINGS, ["---"] + ["--:"] * (len(HEADINGS) - 1), *rows):
         print("|", " | ".join(row), "|")
     cpu = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
@@ -123,16 +124,16 @@ def main() -> None:
                                           "have 2,000 and 11,664 hosts)")
     parser.add_argument("--runs", type=int, default=3, choices=range(1, 100), metavar="N",
                         help="of which the median is shown (default: %(default)s)")
-    parser.add_argument("--only", choices=SIDES, help="measure one manager alone")
+    parser.add_argument("--only", choices=SIDES, nargs="+", default=list(SIDES),
+                        help="smd, smd with QoS and tenants, or OpenSM (default: all)")
     parser.add_argument("--minutes", type=float, default=20, metavar="N",
                         help="no run is repeated that would end later (default: %(default)s)")
     options = parser.parse_args()
     exit_on_signals()
     deadline = time.monotonic() + options.minutes * 60
-    sides = [options.only] if options.only else list(SIDES)
     for radix in options.radix:
         fabric = generate.fat_tree(radix, 3)
-        report(fabric, collect(fabric, sides, options.runs, deadline))
+        report(fabric, collect(fabric, options.only, options.runs, deadline))
 
 
 if __name__ == "__main__":

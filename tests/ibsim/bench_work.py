@@ -1,15 +1,16 @@
 """What the benchmark has each manager do. Times are those at which Sets reach the simulator."""
 
 import random
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import BIN, Cluster, Host, OpenSM, Simulator, mad, tables, wait_until
+from harness import BIN, Cluster, Host, OpenSM, Simulator, mad, site, tables, wait_until
 from harness.cluster import SUBNET_UP, Node
 from harness.host import PERMISSIVE_LID
-from harness.process import Failure
+from harness.process import SOURCE, Failure
 from harness.simulator import Traffic
 
 TUNED = """routing_engine ftree
@@ -17,6 +18,15 @@ max_wire_smps 32
 max_wire_smps2 32
 sminfo_polling_timeout 100
 polling_retry_number 2"""
+# The keys of a site's file from NVIDIA's manager that smd acts on, and whose defaults differ.
+NVIDIA = """qos TRUE
+max_op_vls 2
+m_key_lease_period 60
+routing_engine ar_updn
+max_wire_smps 32
+virt_enabled 2"""
+CLOSED = "Default=0x7fff, ipoib : ALL=limited, ALL_SWITCHES=full, SELF=full ;\n"
+TENANTS = 100
 FAILOVER_TIMEOUT = 0.5  # smd's default
 PATIENCE = 600
 QUIET = 0.5  # seconds without a Set
@@ -52,6 +62,9 @@ class Span(NamedTuple):
     def until_last_set(self) -> Figure:
         return self.until(max(self.sent.last_set.values()), self.sent.total_at_last_set)
 
+    def until_last_route(self) -> Figure:
+        return self.until(self.sent.last_set[mad.LINEAR_FORWARDING], self.sent.total_at_last_set)
+
     def until_last_host(self) -> Figure:
         if not self.sent.reregistrations:
             raise Failure("no host was told to reregister")
@@ -75,9 +88,10 @@ def check_pointed_at(sim: Simulator, lid: int) -> None:
         raise Failure(f"the master has LID {lid}, but ports point at {found}")
 
 
-def flood(sim: Simulator, requests: list[bytes], lid: int, window: int) -> Figure:
+def flood(sim: Simulator, requests: list[bytes], lid: int, window: int,
+          seconds: float = FLOOD_SECONDS) -> Figure:
     (sim.dir / "requests").write_bytes(b"".join(requests))
-    return Figure(float(sim.tool(BIN / "mad_flood", "requests", lid, window, FLOOD_SECONDS)))
+    return Figure(float(sim.tool(BIN / "mad_flood", "requests", lid, window, seconds)))
 
 
 def path_rate(sim: Simulator, lid: int) -> Figure:
@@ -137,6 +151,15 @@ def opensm(sim: Simulator) -> Figures:
     return figures
 
 
+def new_cluster(sim: Simulator, config: str = "") -> Cluster:
+    """Two nodes, with the environment that the systemd unit gives them."""
+    unit = (SOURCE / "packaging/smd.service.in").read_text()
+    cluster = Cluster(sim, 2, config)
+    for node in cluster.nodes:
+        node.env = dict(re.findall(r"^Environment=(\w+)=(.*)$", unit, re.M))
+    return cluster
+
+
 def bring_up(cluster: Cluster) -> Figure:
     span = timed(cluster.sim, lambda: [node.start() for node in cluster.nodes],
                  lambda: any(SUBNET_UP in node.log() for node in cluster.nodes))
@@ -153,6 +176,7 @@ def wait_healthy(cluster: Cluster) -> Node:
 
 def take_over(cluster: Cluster, fault: Callable[[Node], object]) -> Span:
     old, (new,) = cluster.master(), cluster.standbys()
+    time.sleep(QUIET)  # a master dies at rest, not in the wake of the last measurement
     ups = new.log().count(SUBNET_UP)
     span = timed(cluster.sim, lambda: fault(old), lambda: new.log().count(SUBNET_UP) > ups)
     check_pointed_at(cluster.sim, new.lid())
@@ -187,7 +211,7 @@ def take_over_moving_lid(cluster: Cluster) -> Figure:
     cluster.master().smctl("config", "apply")
     wait_healthy(cluster)
     check_pointed_at(cluster.sim, lid)
-    return take_over(cluster, kill).until_last_set()
+    return take_over(cluster, kill).until_last_route()
 
 
 def bare_ibsim(sim: Simulator, host: str) -> Figures:
@@ -202,7 +226,7 @@ def bare_ibsim(sim: Simulator, host: str) -> Figures:
 
 
 def smd(sim: Simulator) -> Figures:
-    cluster = Cluster(sim, 2)
+    cluster = new_cluster(sim)
     figures = {"bring-up": bring_up(cluster), **idle(cluster),
                **path_rates(sim, cluster.master().lid()),
                **path_rates(sim, cluster.standbys()[0].lid(), "standby ")}
@@ -222,3 +246,38 @@ def smd(sim: Simulator) -> Figures:
     master = cluster.master()
     master.kill()
     return figures | bare_ibsim(sim, master.host)
+
+
+def join_every_host(cluster: Cluster, pkeys: dict[int, int]) -> None:
+    """Each port GUID joins the broadcast groups of the default partition and of its own."""
+    master, requests = cluster.master(), []
+    lids = {int(row["guid"], 16): row["lid"] for row in master.json("lids")["lids"]}
+    for guid, own in pkeys.items():
+        for pkey in 0xffff, 0x8000 | own:
+            record = mad.Member(mad.ipoib_group(0xffffffff, pkey), mad.gid(guid), pkey=pkey,
+                                scope_and_state=1)
+            request = mad.sa_request(mad.SET, mad.MEMBER_RECORD, mad.BROADCAST_JOIN, record.pack())
+            requests.append(mad.as_if_from(lids[guid], request))
+    flood(cluster.sim, requests, master.lid(), 16, seconds=0)
+    joined = sum(group["members"] for group in master.json("groups")["groups"])
+    if joined != len(requests):
+        raise Failure(f"{len(requests)} joins made {joined} memberships")
+
+
+def smd_at_a_site(sim: Simulator) -> Figures:
+    """A takeover with QoS, tenants and IPoIB."""
+    cluster = site.give_partitions(new_cluster(sim, NVIDIA), CLOSED)
+    bring_up(cluster)
+    guids = [host.port_guid() for host in sim.fabric.adapters]
+    pkeys = {guid: 1 + at * TENANTS // len(guids) for at, guid in enumerate(guids)}
+    master = cluster.master()
+    for pkey in sorted(set(pkeys.values())):
+        master.smctl("partition", "create", f"tenant{pkey}", pkey)
+        master.smctl("partition", "add", f"tenant{pkey}",
+                     *(f"{guid:#x}" for guid, own in pkeys.items() if own == pkey))
+    join_every_host(cluster, pkeys)
+    wait_until(lambda: not master.status()["subnet"]["busy"], "the trees", PATIENCE)
+    span = take_over(cluster, kill)
+    if tables_written := set(span.sent.sets) - {mad.PORT_INFO}:
+        raise Failure(f"the takeover wrote the attributes {sorted(tables_written)}")
+    return {"site": span.until_last_set()}

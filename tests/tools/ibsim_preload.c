@@ -3,6 +3,9 @@
  * makes adapters support ClientReregister, as real ones do; and drops what a frozen client does
  * not read, where ibsim would spin until it thaws. With IBSIM_VPORTS set, each adapter shows one
  * virtual port that is running, and that no Set changes.
+ *
+ * ibsim has room for ten clients, so one may speak for many hosts: an SA request with a LID in the
+ * header's reserved bytes arrives as if from that LID, and its answer still finds the client.
  */
 #include "tests/tools/wire.h"
 
@@ -37,7 +40,8 @@
 
 /* What ibsim and its clients exchange. */
 struct packet {
-    uint32_t addresses[4];
+    uint32_t dlid, slid; /* big-endian, of 16 bits */
+    uint32_t queue_pairs[2];
     uint32_t status;
     uint64_t length;
     uint8_t mad[MAD_BYTES];
@@ -113,6 +117,26 @@ static void answer_for_vport(uint8_t *smp)
         memcpy(data + 12, port_guid, sizeof port_guid);
 }
 
+static uint32_t speaker_for[UINT16_MAX + 1];
+
+static void arrive_as_another(struct packet *packet)
+{
+    uint16_t lid = htobe16(get16(packet->mad + AT_SPARE));
+
+    if (packet->mad[AT_CLASS] != CLASS_SA || is_response(packet->mad) || !lid)
+        return;
+    speaker_for[lid] = packet->slid;
+    packet->slid = lid;
+}
+
+static void return_to_speaker(struct packet *packet)
+{
+    uint32_t speaker = speaker_for[(uint16_t)packet->dlid];
+
+    if (speaker && packet->mad[AT_CLASS] == CLASS_SA && is_response(packet->mad))
+        packet->dlid = speaker;
+}
+
 ssize_t read(int fd, void *buf, size_t nbytes)
 {
     ssize_t size = syscall(SYS_read, fd, buf, nbytes);
@@ -120,6 +144,8 @@ ssize_t read(int fd, void *buf, size_t nbytes)
     if (size == sizeof(struct packet) && is_smp(mad)) {
         count(mad);
         disguise_vport_request(mad);
+    } else if (size == sizeof(struct packet)) {
+        return_to_speaker(buf);
     }
     return size;
 }
@@ -175,6 +201,7 @@ ssize_t write(int fd, const void *buf, size_t n)
         return syscall(SYS_write, fd, buf, n);
     memcpy(&packet, buf, n);
     advertise(packet.mad);
+    arrive_as_another(&packet);
     answer_for_vport(packet.mad);
     ssize_t written;
     while ((written = syscall(SYS_write, fd, &packet, n)) < 0 && errno == EAGAIN) {

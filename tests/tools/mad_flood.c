@@ -1,7 +1,7 @@
 /*
  * mad_flood FILE LID WINDOW SECONDS
  *     Sends the file's MADs round and round, WINDOW at a time, and prints the answers a second.
- *     One failed request fails the run.
+ *     With 0 seconds, it sends each once. One failed request fails the run.
  * mad_flood --echo
  *     Answers every SA request with itself: the fastest SA that ibsim allows.
  */
@@ -37,7 +37,7 @@ static double flood(uint8_t (*requests)[MAD_BYTES], size_t count, int lid, uint3
     uint32_t sent = 0, answered = 0;
     int64_t start = now_ns(), end = start + (int64_t)(seconds * 1e9);
     for (;; answered++) {
-        while (sent - answered < window && now_ns() < end) {
+        while (sent - answered < window && (seconds > 0 ? now_ns() < end : sent < count)) {
             memcpy(mad, requests[sent % count], MAD_BYTES);
             put32(mad + AT_TID_LOW, ++sent);
             if (port_send(&port, umad, MAD_BYTES, lid, TIMEOUT_MS, 0) != 0)

@@ -117,6 +117,11 @@ def sa_request(method: int, attribute: int, mask: int = 0, record: bytes = b"", 
     return (header + record).ljust(256, b"\0")
 
 
+def as_if_from(lid: int, request: bytes) -> bytes:
+    """ibsim_preload delivers such an SA request as that host's."""
+    return request[:18] + lid.to_bytes(2, "big") + request[20:]
+
+
 def directed_get(attribute: int, modifier: int = 0, path: bytes = b"") -> bytes:
     """`path` is the exit port of each hop."""
     header = struct.pack(">BBBB3xB8xH2xI8xHH", 1, 0x81, 1, GET, len(path), attribute, modifier,
