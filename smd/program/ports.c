@@ -386,6 +386,16 @@ static bool must_read_to_point(const struct device *device)
     return !is_fresh(port) || is_marked(port, MARK_CONFIRM);
 }
 
+/* A zero clears a count of violations, and any other value leaves it. */
+static void spare_violation_counts(uint8_t *data)
+{
+    static const ib_field counts[] = {PI_M_KEY_VIOLATIONS, PI_P_KEY_VIOLATIONS,
+                                      PI_Q_KEY_VIOLATIONS};
+
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        ib_set(data, counts[i], MAX(ib_get(data, counts[i]), 1));
+}
+
 static void on_read_to_point(struct port *port, const struct mad_result *result)
 {
     if (take(port, result))
@@ -435,6 +445,8 @@ void ports_point(struct device *device)
         return;
     }
     echo(port, data);
+    if (!is_fresh(port))
+        spare_violation_counts(data);
     ib_set(data, PI_SM_LID, wanted_sm_lid(device));
     note_new_sm(port, data);
     if (port->owes_reregistration && can_reregister(device)) {

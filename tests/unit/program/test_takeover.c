@@ -112,8 +112,11 @@ static void a_takeover_keeps_what_was_changed_behind_its_back(void **state)
     ib_set(rig_host(rig, 4)->info, PI_VL_HIGH_LIMIT, 77);
     sweep_request(rig->sweep, false);
     rig_settle(rig);
+    ib_set(rig_host(rig, 4)->info, PI_M_KEY_VIOLATIONS, 3);
     rig_lead(rig, rig_host(rig, 1), false);
     assert_int_equal(ib_get(rig_host(rig, 4)->info, PI_VL_HIGH_LIMIT), 77);
+    assert_int_equal(ib_get(rig_host(rig, 4)->info, PI_M_KEY_VIOLATIONS), 3);
+    assert_int_equal(ib_get(rig_host(rig, 5)->info, PI_M_KEY_VIOLATIONS), 0);
 
     ib_set(rig_host(rig, 5)->info, PI_VL_HIGH_LIMIT, 78);
     rig_lead(rig, rig_host(rig, 0), true);
