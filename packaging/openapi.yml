@@ -487,6 +487,7 @@ components:
         peer: {type: [string, "null"]}
         peer_guid: {type: [string, "null"]}
         peer_port: {type: [integer, "null"]}
+        served_by: {type: [string, "null"]}
     Vport:
       type: object
       properties:

@@ -85,20 +85,26 @@ static void log_rival(const struct elect *elect, const struct watched_sm *rival,
                peer ? peer->name : "another subnet manager", rival->port_guid, rank);
 }
 
-/* All by the sweep's view, since the last poll of our own port may predate its LID. */
+/* By the sweep's view, since the last poll of our own port may predate its LID. */
+static bool points_at_a_member(const struct elect *elect, const struct port *port)
+{
+    const struct port *sm =
+        topology_port_by_lid(view_of(elect), (uint16_t)ib_get(port->info, PI_SM_LID));
+
+    return port->in_service && sm &&
+           (sm->guid == elect->port.guid || cluster_has_port(elect->env.fabric, sm->guid));
+}
+
 static bool most_ports_point_here(const struct elect *elect)
 {
-    const struct topology *view = view_of(elect);
-    const struct port *own = topology_port(view, elect->port.guid);
-    uint16_t own_lid = own ? port_lid(own) : 0;
     size_t count, ours = 0, theirs = 0;
-    struct node *const *nodes = topology_nodes(view, &count);
+    struct node *const *nodes = topology_nodes(view_of(elect), &count);
 
     for (size_t i = 0; i < count; i++)
         for (const struct port *port = nodes[i]->ports;
              port <= &nodes[i]->ports[nodes[i]->port_count]; port++)
             if (port->known && port_is_end(port) && ib_get(port->info, PI_SM_LID))
-                ++*(port->in_service && ib_get(port->info, PI_SM_LID) == own_lid ? &ours : &theirs);
+                ++*(points_at_a_member(elect, port) ? &ours : &theirs);
     return ours > theirs;
 }
 

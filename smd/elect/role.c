@@ -7,6 +7,11 @@ bool elect_is_master(const struct elect *elect)
     return elect->own.state == SM_MASTER;
 }
 
+bool elect_is_unconfirmed(const struct elect *elect)
+{
+    return elect->tenure.unconfirmed;
+}
+
 bool elect_takes_writes(const struct elect *elect)
 {
     return elect_is_master(elect) && !elect->tenure.handing_over && !elect->tenure.unconfirmed;
@@ -22,6 +27,18 @@ const struct peer *elect_leader(const struct elect *elect, const struct standing
     if (standing)
         *standing = standing_at(elect, slot);
     return peer;
+}
+
+const struct standing *elect_living_member(const struct elect *elect, size_t slot)
+{
+    const struct peer *peer = peer_at(elect, (int)slot);
+
+    if (!peer || elect->now - peer->heard_at >= elect->timeout)
+        return NULL;
+
+    const struct standing *standing = standing_at(elect, (int)slot);
+    const struct watched_sm *sm = watch_find(&elect->watch, standing->port_guid);
+    return peer->link == LINK_UP || (sm && !sm->was_silent) ? standing : NULL;
 }
 
 bool elect_is_at_rest(const struct elect *elect)

@@ -167,7 +167,7 @@ void announce_standing(struct elect *elect)
     own->lid = elect->sm ? (uint16_t)ib_get(elect->watch.port_info, PI_LID) : 0;
     own->alarms = (uint32_t)elect->env.fabric->alarms.count;
     own->since = elect->tenure.since;
-    own->flags |= flag_if(is_leased(elect), STANDING_LEASED) |
+    own->flags |= STANDING_RELAYS | flag_if(is_leased(elect), STANDING_LEASED) |
                   flag_if(is_leased(elect) && facts->has_tables, STANDING_IN_SYNC) |
                   flag_if(facts->drained, STANDING_DRAINED) |
                   flag_if(elect->now < elect->wants_role_until, STANDING_WANTS_ROLE);

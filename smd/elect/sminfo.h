@@ -26,6 +26,7 @@ enum {
     STANDING_WANTS_ROLE = 1 << 5,     /* the node was told by SMInfo to take over */
     STANDING_ONLY_LOG = 1 << 6,       /* last for its log alone, it would serve well */
     STANDING_SEES_LINK_DOWN = 1 << 7, /* the master's, which should answer with TOLD_LINK_DOWN */
+    STANDING_RELAYS = 1 << 16,        /* its release can serve hosts that are pointed at it */
     /* A master's: */
     STANDING_PORT_TROUBLE = 1 << 8, /* the master will yield if that lasts */
     STANDING_SUBNET_UP = 1 << 9,

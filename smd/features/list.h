@@ -22,6 +22,7 @@
     X(CABLING, cabling) \
     X(FDR10, fdr10) \
     X(VPORTS, vports) \
+    X(SHARING, sharing) \
     X(MIGRATION, migration) \
     X(FILES, files) \
     X(CLUSTER, cluster) \

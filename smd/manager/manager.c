@@ -74,7 +74,7 @@ static void receive(void *context, usec_t now, const char *from, unsigned channe
     if (channel == CHANNEL_COMMAND && manager->command_handler)
         manager->command_handler(manager->command_context, now, from, content);
     else if (channel == CHANNEL_SA_WRITE || channel == CHANNEL_SA_ANSWER)
-        sa_relay_on_message(manager, channel, content);
+        sa_relay_on_message(manager, from, channel, content);
     FOR_EACH_MANAGER_FEATURE (feature, manager, receive)
         feature->receive(manager, from, channel, content);
 }
@@ -128,7 +128,7 @@ struct manager *manager_new(const struct manager_settings *settings, const struc
     manager->accepted_hazards = settings->accepted_hazards;
     manager->hosts_moved_at = manager->released_at = NEVER;
     manager->relay.reads_until = manager->relay.former_until = LONG_AGO;
-    manager->relay.last_request_at = LONG_AGO;
+    manager->relay.last_request_at = manager->relay.had_hosts_at = LONG_AGO;
     manager_set_members(manager, settings->members, settings->member_count);
     for (int id = 0, count = 0; id < FEATURE_COUNT; id++) {
         if (!features[id]->manager)
@@ -249,6 +249,8 @@ static void on_smp(struct manager *manager, const struct mad_in *mad)
         smp_reply(&manager->io.mads, mad, STATUS_BAD_ATTRIBUTE, NULL);
     } else if (method == METHOD_TRAP && elect_is_master(manager->elect)) {
         sweep_on_trap(manager->sm->sweep, manager->now, mad);
+    } else if (method == METHOD_TRAP) {
+        sa_relay_on_trap(manager, mad);
     }
 }
 

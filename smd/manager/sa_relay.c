@@ -4,6 +4,7 @@
 
 #include "base/message.h"
 #include "proto/election.pb-c.h"
+#include "replica/times.h"
 #include "smd/manager/state.h"
 
 #define WAITING_MAX 16384
@@ -15,22 +16,22 @@
 #define RETRANSMISSION_GAP (350 * MSEC)
 #define HOSTS_MOVE_WITHIN (60 * SECOND)
 
-struct waiting_write {
+struct waiting_request {
     struct sa_origin origin;
     unsigned hops;
     usec_t arrived_at;
     size_t size;
-    struct waiting_write *prev, *next;
+    struct waiting_request *prev, *next;
     _Alignas(8) uint8_t mad[];
 };
 
 static void drop_oldest(struct sa_relay *relay)
 {
-    struct waiting_write *write = relay->waiting;
+    struct waiting_request *request = relay->waiting;
 
-    DL_DELETE(relay->waiting, write);
+    DL_DELETE(relay->waiting, request);
     relay->waiting_count--;
-    free(write);
+    free(request);
 }
 
 void sa_relay_clear(struct sa_relay *relay)
@@ -100,7 +101,7 @@ void sa_relay_reply(void *context, const struct sa_origin *to, const uint8_t *ma
 
     if (to->via == 0)
         manager->io.mads.send(manager->io.mads.context, &to->address, mad, size, 0);
-    else if (node)
+    else if (node && size <= RELAYED_SIZE_MAX)
         send_relay(manager, node, CHANNEL_SA_ANSWER, to, 0, (struct bytes){mad, size});
 }
 
@@ -109,14 +110,25 @@ static bool is_serving_master(const struct manager *manager)
     return elect_is_master(manager->elect) && sweep_is_serving(manager->sm->sweep);
 }
 
+/* The master represses a trap itself, so one that is lost on the way here is sent again. */
+static void serve(struct manager *manager, const struct sa_origin *origin, struct bytes mad)
+{
+    if (ib_get(mad.data, MAD_CLASS) == CLASS_SA)
+        sa_request(manager->sm->sa, manager->now, origin, mad.data, mad.size);
+    else
+        sweep_on_trap(
+            manager->sm->sweep, manager->now,
+            &(struct mad_in){.from = origin->address, .data = mad.data, .size = mad.size});
+}
+
 /* Returns false if no master can take it yet. */
-static bool pass_write(struct manager *manager, const struct sa_origin *origin, unsigned hops,
-                       struct bytes mad)
+static bool pass_on(struct manager *manager, const struct sa_origin *origin, unsigned hops,
+                    struct bytes mad)
 {
     const struct peer *leader = elect_leader(manager->elect, NULL);
 
     if (elect_takes_writes(manager->elect) && is_serving_master(manager))
-        sa_request(manager->sm->sa, manager->now, origin, mad.data, mad.size);
+        serve(manager, origin, mad);
     else if (leader)
         send_relay(manager, leader->name, CHANNEL_SA_WRITE, origin, hops + 1, mad);
     else
@@ -125,27 +137,54 @@ static bool pass_write(struct manager *manager, const struct sa_origin *origin, 
 }
 
 /* `mad` has at least MAD_SIZE bytes. */
-static void take_write(struct manager *manager, const struct sa_origin *origin, unsigned hops,
-                       struct bytes mad)
+static void pass_on_or_keep(struct manager *manager, const struct sa_origin *origin, unsigned hops,
+                            struct bytes mad)
 {
     struct sa_relay *relay = &manager->relay;
 
-    if (mad.size > RELAYED_SIZE_MAX || (!relay->waiting && pass_write(manager, origin, hops, mad)))
+    if (mad.size > RELAYED_SIZE_MAX || (!relay->waiting && pass_on(manager, origin, hops, mad)))
         return;
     if (relay->waiting_count == WAITING_MAX) {
         log_limited(&relay->complaints, manager->now, LEVEL_WARNING,
-                    "dropped an SA write: %u are waiting for a master already", WAITING_MAX);
+                    "dropped an SA request: %u are waiting for a master already", WAITING_MAX);
         return;
     }
 
-    struct waiting_write *write = xcalloc(1, sizeof(*write) + MAX(mad.size, MAD_SIZE));
-    write->origin = *origin;
-    write->hops = hops;
-    write->arrived_at = manager->now;
-    write->size = mad.size;
-    memcpy(write->mad, mad.data, mad.size);
-    DL_APPEND(relay->waiting, write);
+    struct waiting_request *request = xcalloc(1, sizeof(*request) + MAX(mad.size, MAD_SIZE));
+    request->origin = *origin;
+    request->hops = hops;
+    request->arrived_at = manager->now;
+    request->size = mad.size;
+    memcpy(request->mad, mad.data, mad.size);
+    DL_APPEND(relay->waiting, request);
     relay->waiting_count++;
+}
+
+/*
+ * How long two members may have been out of touch, and still relay. That outlasts a new master's
+ * barrier. Later, the host may have given up, and a late leave could undo its next join.
+ */
+static usec_t relay_patience(const struct manager *manager)
+{
+    return 2 * failover_time(timeout_of(manager), TIME_LEASE);
+}
+
+static bool takes_requests_as_standby(const struct manager *manager)
+{
+    const struct sa_relay *relay = &manager->relay;
+    usec_t until = relay->reads_until + (relay->is_sharing ? relay_patience(manager) : 0);
+
+    return manager->now < relay->former_until ||
+           (manager->now < until && manager->fabric->policy->standby_sa);
+}
+
+static bool may_read(const struct manager *manager)
+{
+    if (!manager->relay.is_sharing)
+        return true;
+    if (elect_is_master(manager->elect))
+        return !elect_is_unconfirmed(manager->elect);
+    return manager->now < replica_lease_end(manager->replica);
 }
 
 /* Linux retries silence but takes BUSY as final, so a node that cannot answer says nothing. */
@@ -154,16 +193,29 @@ void sa_relay_on_request(struct manager *manager, const struct mad_in *mad)
     struct sa_relay *relay = &manager->relay;
     struct sa_origin origin = {.address = mad->from};
     bool master = elect_is_master(manager->elect);
-    bool standby = manager->now < relay->former_until ||
-                   (manager->now < relay->reads_until && manager->fabric->policy->standby_sa);
 
     relay->last_request_at = manager->now;
-    if ((!master && !standby) || manager_is_installing(manager))
+    if ((!master && !takes_requests_as_standby(manager)) || manager_is_installing(manager))
         return;
-    if (sa_is_write(mad->data))
-        take_write(manager, &origin, 0, (struct bytes){mad->data, mad->size});
+    if (sa_is_write(mad->data) || !may_read(manager))
+        pass_on_or_keep(manager, &origin, 0, (struct bytes){mad->data, mad->size});
     else if (!master || is_serving_master(manager))
         sa_request(manager->sm->sa, manager->now, &origin, mad->data, mad->size);
+}
+
+static bool is_trap(const uint8_t *mad)
+{
+    return ib_get(mad, MAD_CLASS) == CLASS_SMP_LID && ib_get(mad, MAD_METHOD) == METHOD_TRAP;
+}
+
+/* LID 0 would mean the master's own port there, and so would our P_Key index. */
+void sa_relay_on_trap(struct manager *manager, const struct mad_in *mad)
+{
+    struct sa_origin origin = {.address = {.lid = mad->from.lid, .sl = mad->from.sl}};
+
+    if (manager->relay.is_sharing && takes_requests_as_standby(manager) && is_trap(mad->data) &&
+        mad->from.lid)
+        pass_on_or_keep(manager, &origin, 0, (struct bytes){mad->data, mad->size});
 }
 
 static void take_relay(struct manager *manager, enum channel channel, const Wire__Relay *message)
@@ -178,19 +230,29 @@ static void take_relay(struct manager *manager, enum channel channel, const Wire
         return;
     memset(mad, 0, MAD_SIZE);
     memcpy(mad, message->mad.data, size);
-    if (ib_get(mad, MAD_CLASS) != CLASS_SA)
-        return;
-    if (channel == CHANNEL_SA_WRITE && sa_is_write(mad))
-        take_write(manager, &origin, message->hops, (struct bytes){mad, size});
-    else if (channel == CHANNEL_SA_ANSWER && slot < 0 && manager->sm)
+
+    bool is_sa = ib_get(mad, MAD_CLASS) == CLASS_SA;
+    if (channel == CHANNEL_SA_WRITE && (is_sa || is_trap(mad)))
+        pass_on_or_keep(manager, &origin, message->hops, (struct bytes){mad, size});
+    else if (channel == CHANNEL_SA_ANSWER && is_sa && slot < 0 && manager->sm)
         sa_relay_reply(manager, &origin, mad, size);
 }
 
-void sa_relay_on_message(struct manager *manager, enum channel channel, struct bytes content)
+/* What a member sends is no older than the last heartbeat of ours that it has echoed. */
+static bool may_be_late(const struct manager *manager, const char *from)
+{
+    const struct peer *peer =
+        replica_peer(manager->replica, (size_t)replica_slot_of(manager->replica, from));
+
+    return !peer || manager->now - peer->echoed > relay_patience(manager);
+}
+
+void sa_relay_on_message(struct manager *manager, const char *from, enum channel channel,
+                         struct bytes content)
 {
     Wire__Relay *message = wire__relay__unpack(NULL, content.size, content.data);
 
-    if (message)
+    if (message && (channel == CHANNEL_SA_ANSWER || !may_be_late(manager, from)))
         take_relay(manager, channel, message);
     wire__relay__free_unpacked(message, NULL);
 }
@@ -222,11 +284,11 @@ bool sa_relay_step(struct manager *manager)
         else if (!elect_leader(manager->elect, NULL) && !elect_has_successor(manager->elect))
             relay->former_until = now;
     }
-    for (struct waiting_write *write; (write = relay->waiting); drop_oldest(relay)) {
-        if (now - write->arrived_at > RETRANSMISSIONS_LAST)
+    for (struct waiting_request *request; (request = relay->waiting); drop_oldest(relay)) {
+        if (now - request->arrived_at > RETRANSMISSIONS_LAST)
             continue;
-        if (!pass_write(manager, &write->origin, write->hops,
-                        (struct bytes){write->mad, write->size}))
+        if (!pass_on(manager, &request->origin, request->hops,
+                     (struct bytes){request->mad, request->size}))
             break;
         passed = true;
     }
@@ -236,8 +298,9 @@ bool sa_relay_step(struct manager *manager)
 bool sa_relay_is_needed(const struct manager *manager)
 {
     const struct sa_relay *relay = &manager->relay;
+    bool is_asked = manager->now - relay->last_request_at < RETRANSMISSION_GAP;
 
-    return manager->now < relay->former_until &&
-           (!hosts_have_moved(manager) ||
-            manager->now - relay->last_request_at < RETRANSMISSION_GAP);
+    return (manager->now < relay->former_until && (!hosts_have_moved(manager) || is_asked)) ||
+           manager->now - relay->had_hosts_at <
+               (is_asked ? RETRANSMISSIONS_LAST : RETRANSMISSION_GAP);
 }

@@ -5,7 +5,7 @@ endif()
 
 set(check ${CMAKE_CURRENT_SOURCE_DIR}/check.sh failover)
 add_test(NAME promela_invariant_holds COMMAND ${check} holds)
-foreach(rule COMMIT_WAIT LEASE BARRIER CATCH_UP DRIFT STALL)
+foreach(rule COMMIT_WAIT LEASE BARRIER CATCH_UP DRIFT STALL READ_LEASE)
   string(TOLOWER ${rule} name)
   add_test(NAME promela_fails_without_${name} COMMAND ${check} fails -DWAIVE_${rule})
 endforeach()

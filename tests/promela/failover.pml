@@ -4,6 +4,7 @@
  * at any point. Promises do not interact, so one stands for all.
  *
  * Checked: a new master holds the promise if it was ever acknowledged, or is in doubt.
+ * So does every standby that answers a host's read.
  * With ROUTES, what stands for all is the mark that a table is about to change, and writing the
  * table takes the place of acknowledging. That waits for the standbys' memory, and for no disk.
  * Each WAIVE_ macro removes one rule, and must make that check fail.
@@ -138,6 +139,12 @@ inline take_over(n) {
 #define STALLED 1
 #endif
 
+#ifdef WAIVE_READ_LEASE
+#define may_read(n) (node[n].follows != NONE)
+#else
+#define may_read(n) (node[n].lease > 0)
+#endif
+
 /* What node n may do alone. Nodes 1 and 2 start alike, so 2 need not be the first successor. */
 #define STEPS_OF(n) \
     :: d_step { runs(n) && !node[n].master && no_master && (n != 2 || tenures > 0) -> \
@@ -145,6 +152,7 @@ inline take_over(n) {
     :: d_step { serves(n) && pointed_at == n -> node[n].memory = node[n].memory | PROMISE } \
     :: d_step { serves(n) && kept(n) & node[n].memory & PROMISE && past_barrier(n) && \
                 safe_at(0, n) && safe_at(1, n) && safe_at(2, n) -> acknowledged = 1 } \
+    :: d_step { may_read(n) -> assert(!acknowledged || node[n].memory & (PROMISE | DOUBT)) } \
     /* The doubt ends when every host has reregistered. */ \
     :: d_step { serves(n) && pointed_at == n && node[n].memory & DOUBT -> \
                 node[n].memory = node[n].memory & PROMISE | acknowledged } \

@@ -1,5 +1,6 @@
 add_library(schedules OBJECT main.c schedule.c dice.c heal.c cluster_faults.c fabric_faults.c
-                             host_faults.c policy_faults.c tenant_faults.c drain_faults.c)
+                             host_faults.c policy_faults.c tenant_faults.c drain_faults.c
+                             read_probes.c)
 target_link_libraries(schedules PUBLIC support)
 add_executable(sim)
 target_link_libraries(sim schedules)
@@ -67,6 +68,8 @@ without_rule(link_evidence "stall taken for death" smd/elect/lost_link.c
              "since = elect->link_down_since" "since = LONG_AGO")
 without_rule(pkey_event "host stranded" smd/features/pkey_signal/feature.c
              "PKEY_FULL" "0")
+without_rule(read_lease "promise hidden" smd/manager/sa_relay.c
+             "manager->now < replica_lease_end(manager->replica)" "true")
 without_rule(change_commit "change lost" smd/features/tenants/outcome.c
              "!call_is_committed(call)" "false")
 without_rule(removal_records "change undone" smd/features/tenants/removals.c

@@ -3,6 +3,7 @@
 #include "smd/features/lids/settings.h"
 #include "smd/features/partitions/partitions.h"
 #include "smd/features/pkey_signal/pkey_signal.h"
+#include "smd/features/sharing/sharing.h"
 #include "smd/features/vports/settings.h"
 #include "tests/sim/faults.h"
 #include "tests/support/policies.h"
@@ -29,14 +30,18 @@ static void change_settings(struct testbed *bed, uint64_t *dice)
     bool moving = !machine_fabric(master)->policy->master_sm_lid == (roll(dice, 3) == 0);
     bool qos = roll(dice, 2);
     unsigned m_key = roll(dice, 4), protection = roll(dice, 3);
-    char *text = xasprintf("master_sm_lid %u\nlmc %u\nqos %s\nm_key %u\nm_key_protection_level %u\n"
-                           "subnet_prefix 0x%" PRIx64 "\nvirt_enabled %u\nfailover_signal %s\n",
-                           moving ? TESTBED_MOVING_LID : 0, lids_settings(master->policy)->lmc,
-                           qos ? "TRUE" : "FALSE", m_key, protection, master->policy->subnet_prefix,
-                           vports_settings(master->policy)->virt_enabled,
-                           signals_by_pkey(master->policy) ? "pkey" : "reregister");
-    testbed_note(bed, "%s applies M_Key %u at protection %u, master_sm_lid %u and qos %d",
-                 master->name, m_key, protection, moving ? TESTBED_MOVING_LID : 0, qos);
+    bool sharing = !moving && sharing_is_on(master->policy) && roll(dice, 3);
+    char *text =
+        xasprintf("sa_load_sharing %s\nmaster_sm_lid %u\nlmc %u\nqos %s\nm_key "
+                  "%u\nm_key_protection_level %u\n"
+                  "subnet_prefix 0x%" PRIx64 "\nvirt_enabled %u\nfailover_signal %s\n",
+                  sharing ? "TRUE" : "FALSE", moving ? TESTBED_MOVING_LID : 0,
+                  lids_settings(master->policy)->lmc, qos ? "TRUE" : "FALSE", m_key, protection,
+                  master->policy->subnet_prefix, vports_settings(master->policy)->virt_enabled,
+                  signals_by_pkey(master->policy) ? "pkey" : "reregister");
+    testbed_note(bed,
+                 "%s applies M_Key %u at protection %u, master_sm_lid %u, qos %d and sharing %d",
+                 master->name, m_key, protection, moving ? TESTBED_MOVING_LID : 0, qos, sharing);
     apply(master, text, part_of(master, PART_PARTITIONS));
     free(text);
 }

@@ -7,6 +7,7 @@
 #include "tests/sim/drain_faults.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/heal.h"
+#include "tests/sim/read_probes.h"
 #include "tests/sim/tenant_faults.h"
 #include "tests/support/pace.h"
 #include "tests/support/policies.h"
@@ -73,8 +74,9 @@ static struct testbed *build_testbed(uint64_t seed, uint64_t *dice)
     struct model *model = model_new(seed);
     bool moving_lid = roll(dice, 3) == 0, keyed = roll(dice, 4) == 0, tied = roll(dice, 3) == 0;
     bool lmc = roll(dice, 6) == 0, guests = seed % 3 == 0;
-    char *settings = xasprintf("master_sm_lid %d\nlmc %d\nvirt_enabled %d\n%s%s%s",
+    char *settings = xasprintf("master_sm_lid %d\nlmc %d\nvirt_enabled %d\n%s%s%s%s",
                                moving_lid ? TESTBED_MOVING_LID : 0, lmc, guests ? 2 : 0,
+                               !moving_lid && seed % 13 < 6 ? "sa_load_sharing TRUE\n" : "",
                                keyed ? "m_key 0x1\nm_key_protection_level 2\n" : "",
                                seed % 11 < 4 ? "failover_signal pkey\n" : "",
                                seed % 7 ? "" : "subnet_prefix 0xfe80000000000007\n");
@@ -380,6 +382,7 @@ struct outcome schedule_run(const struct schedule *schedule)
     bed->context = &(struct stranger){0};
     bed->watches_multicast = bed->watches_tables = true;
     tenant_faults_open(bed);
+    read_probes_open(bed);
     outcome.failed = !start_cluster(bed, &dice, &outcome.why);
     for (unsigned i = 0; i < outcome.faults && !outcome.failed && !bed->broken; i++)
         play_round(bed, &kinds, random_next(&dice), schedule->skipped >> i & 1);
@@ -392,5 +395,6 @@ struct outcome schedule_run(const struct schedule *schedule)
     testbed_free(bed);
     tenant_faults_close();
     drain_faults_close();
+    read_probes_close();
     return outcome;
 }

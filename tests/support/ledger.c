@@ -88,6 +88,19 @@ bool ledger_is_forked(const struct testbed *bed)
     return testbed_now(bed) < bed->ledger->forked_until;
 }
 
+usec_t ledger_promised_at(const struct testbed *bed, const struct host_event *event)
+{
+    enum promise_kind kind = event->operation == HOST_JOIN ? MEMBERSHIP : SERVICE;
+
+    for (size_t i = 0; i < bed->ledger->count; i++) {
+        const struct promise *promise = &bed->ledger->promises[i];
+
+        if (promise->kind == kind && promise->host == event->host && promise->index == event->index)
+            return promise->made_at;
+    }
+    return NEVER;
+}
+
 /*
  * While two masters run, as the halves of a split fabric need, neither precedes the other. What
  * they promise binds no successor, until every lease that either gave has run out.

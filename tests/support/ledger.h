@@ -23,6 +23,9 @@ void ledger_add_host(struct testbed *bed, struct host *host);
 void ledger_observe(struct machine *machine);
 /* Whether there are two masters, or lately were. Then what one promises binds no successor. */
 bool ledger_is_forked(const struct testbed *bed);
+/* When the host was promised what it asked for in this join or registration; NEVER if it is void.
+ */
+usec_t ledger_promised_at(const struct testbed *bed, const struct host_event *event);
 struct ledger_totals ledger_totals(const struct testbed *bed);
 
 /* What a replica holds for a host. An MLID of 0 means that it is no member. */

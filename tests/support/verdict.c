@@ -1,6 +1,7 @@
 #include "tests/support/verdict.h"
 
 #include "smd/features/multicast/groups.h"
+#include "smd/features/sharing/sharing.h"
 #include "smd/ib/sa_wire.h"
 #include "tests/model/judge.h"
 #include "tests/support/ledger.h"
@@ -44,6 +45,42 @@ static bool judge_standbys(const struct machine *master, bool *whole, struct err
     return true;
 }
 
+static bool may_serve_hosts(const struct machine *master, uint16_t lid)
+{
+    for (size_t i = 0; i < master->bed->machine_count; i++) {
+        const struct machine *machine = &master->bed->machines[i];
+
+        if (machine != master && should_follow(machine, master) && model_lid(machine->port) == lid)
+            return !machine->status.self->drained;
+    }
+    return lid == model_lid(master->port);
+}
+
+/* As model_judge_all, but an adapter with no subnet manager may point at a standby. */
+static bool judge_shared_fabric(const struct machine *master, struct error *why)
+{
+    const struct model *model = master->bed->model;
+
+    for (size_t i = 0; i < model->node_count; i++) {
+        const struct model_port *port = model_end_port(&model->nodes[i]->ports[1]);
+        uint16_t lid = ib_get(port->info, PI_SM_LID);
+        bool is_host = port->number && !(ib_get(port->info, PI_CAPABILITIES) & CAP_IS_SM);
+
+        if (model_same_subnet(master->port, port) &&
+            !(is_host ? may_serve_hosts(master, lid) : lid == model_lid(master->port)))
+            return fail_with(why, "port misdirected: %s has MasterSMLID %u, under master %s",
+                             port->node->description, lid, master->name);
+    }
+    return model_judge_active(master->port, why) && model_judge_reachable(master->port, why) &&
+           model_judge_credit_loops(master->port, why);
+}
+
+static bool judge_fabric(const struct machine *master, struct error *why)
+{
+    return sharing_is_on(machine_fabric(master)->policy) ? judge_shared_fabric(master, why)
+                                                         : model_judge_all(master->port, why);
+}
+
 /* The top two bits of an MTU or a rate are its selector. */
 static bool holds_values(const uint8_t *record, const struct group_settings *values)
 {
@@ -80,10 +117,11 @@ static bool judge_host(const struct machine *master, const struct host *host, bo
 {
     const struct fabric *fabric = machine_fabric(master);
     const char *name = host->port->node->description;
+    uint16_t sm_lid = ib_get(model_physical_port(host->port)->info, PI_SM_LID);
 
-    if (host->sm_lid != model_lid(master->port))
-        return fail_with(why, "host stranded: %s asks LID %u, but master %s has %u", name,
-                         host->sm_lid, master->name, model_lid(master->port));
+    if (host->sm_lid != sm_lid)
+        return fail_with(why, "host stranded: %s asks LID %u, but master %s points it at %u", name,
+                         host->sm_lid, master->name, sm_lid);
     if (model_state(host->port) != PORT_ACTIVE ||
         model_trace(master->port, model_lid(host->port)) != model_physical_port(host->port))
         return fail_with(why, "guest not served: on %s, in state %u with LID %u", name,
@@ -149,7 +187,7 @@ static bool judge_subnet(const struct machine *master, struct error *why)
     if (!status->subnet_up || !status->hosts_moved || status->in_doubt || master->stopping)
         return fail_with(why, "master not ready: %s: subnet up %d, hosts moved %d, in doubt %d",
                          master->name, status->subnet_up, status->hosts_moved, status->in_doubt);
-    if (!judge_standbys(master, &whole, why) || !model_judge_all(master->port, why))
+    if (!judge_standbys(master, &whole, why) || !judge_fabric(master, why))
         return false;
 
     struct host **hosts = hosts_of(master, &count);

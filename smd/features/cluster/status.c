@@ -7,12 +7,13 @@
 #include "smd/features/lids/lids.h"
 #include "smd/features/maintenance/commands.h"
 #include "smd/features/maintenance/drains.h"
+#include "smd/features/sharing/sharing.h"
 
 /* Of each kind, so that status stays one short turn. The counts cover them all. */
 #define ALARMS_LISTED_MAX 1000
 #define WATCH_INTERVAL SECOND
 
-static json_t *describe_node(const struct node_status *node)
+static json_t *describe_node(const struct fabric *fabric, const struct node_status *node)
 {
     json_t *result = json_object();
 
@@ -34,6 +35,7 @@ static json_t *describe_node(const struct node_status *node)
     put(result, "network_heartbeat_ms", json_duration(node->self ? NEVER : node->network_age));
     put(result, "fabric_heartbeat_ms", json_duration(node->self ? NEVER : node->fabric_age));
     put_number(result, "alarms", node->alarms);
+    put_number(result, "hosts", sharing_count_hosts(fabric, node->name, SIZE_MAX));
     return result;
 }
 
@@ -172,7 +174,7 @@ static void run(struct call *call)
     struct error why;
 
     for (size_t i = 0; i < status->node_count; i++)
-        json_array_append_new(nodes, describe_node(&status->nodes[i]));
+        json_array_append_new(nodes, describe_node(call->fabric, &status->nodes[i]));
 
     json_t *problems = list_problems(call->fabric, status);
     const char *health =
@@ -194,6 +196,7 @@ static void run(struct call *call)
                   "drift", json_policy_parts(fabric_policy_drift(call->fabric))));
     put(result, "files", describe_files(own_files_of(call->control)));
     put_number(result, "waiting_lids", lids_count_waiting(call->fabric));
+    put_flag(result, "sa_load_sharing", sharing_is_on(call->fabric->policy));
     put(result, "nodes", nodes);
     put(result, "other_sms", describe_other_sms(call->fabric, status));
     put(result, "drained_switches", json_drains(call->fabric));

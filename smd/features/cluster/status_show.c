@@ -104,6 +104,19 @@ static void show_policy(const struct cli *cli, const json_t *status)
               count_of(status, "waiting_lids", "LID waits", "LIDs wait").text);
 }
 
+static void show_shares(const struct cli *cli, const json_t *status)
+{
+    const char *separator = "Hosts     ";
+
+    if (!flag_of(status, "sa_load_sharing"))
+        return;
+    FOR_EACH_ITEM (node, json_object_get(status, "nodes")) {
+        print(cli, "%s%lld on %s", separator, number_of(node, "hosts"), text_of(node, "name"));
+        separator = ", ";
+    }
+    print(cli, "\n");
+}
+
 static void show_summary(const struct cli *cli, const json_t *status)
 {
     static const enum colour colours[] = {GOOD, WARN, BAD};
@@ -117,6 +130,7 @@ static void show_summary(const struct cli *cli, const json_t *status)
     show_subnet(cli, json_object_get(status, "subnet"), heard);
     show_inherited_routes(cli,
                           json_object_get(json_object_get(status, "subnet"), "inherited_routes"));
+    show_shares(cli, status);
     show_policy(cli, status);
     print(cli, "Failover  ");
     if (flag_of(status, "failover_safe"))

@@ -2,6 +2,7 @@
 
 #include "smd/features/lids/lookup.h"
 #include "smd/features/maintenance/drains.h"
+#include "smd/features/sharing/sharing.h"
 
 static unsigned count_links(const struct node *node)
 {
@@ -92,6 +93,7 @@ void port_columns(struct row *row, const void *item)
            port->peer ? json_integer(port->peer->number) : json_null());
     COLUMN(row, "drained", NULL, json_boolean(link_is_drained(row->fabric, port)));
     COLUMN(row, "pkey", NULL, json_pkeys(port));
+    COLUMN(row, "served_by", NULL, json_text(sharing_member_for(row->fabric, port)));
 }
 
 static const void *next_port(struct call *call)
