@@ -4,7 +4,9 @@ import datetime
 import os
 import subprocess
 
-from harness import BIN, SOURCE, wait_until
+import pytest
+
+from harness import BIN, SOURCE, process, release, wait_until
 
 
 def test_what_changed_since_yesterday_survives_the_master(sim, cluster):
@@ -29,6 +31,28 @@ def test_what_changed_since_yesterday_survives_the_master(sim, cluster):
              for zone in ("XXX-14", "UTC")]
     assert "spine2" in asked[0].stdout
     assert asked[1].returncode == 64 and "in the future" in asked[1].stderr
+
+
+@pytest.mark.long
+def test_the_released_build_shows_incidents_and_adds_its_own_events(sim, make_cluster):
+    if not release.is_in_history():
+        pytest.skip(f"the released commit {release.COMMIT} is not in this checkout's git history")
+    cluster = make_cluster(sim, 2)
+    new, old = cluster.nodes
+    old.smd = release.programs() / "smd"
+    if cluster.start().master() is old:
+        old.smctl("handover", new.name)
+    assert cluster.wait_settled() is new
+    sim.unlink("spine2")
+    wait_until(lambda: old.json("events", "switch gone")["events"], "the event on the old node")
+    assert "too old" in old.smctl("events", "--since", "1d", check=False).stderr
+    assert f"{old.name} cannot apply it" in new.smctl("events", "--since", "1d").stdout
+
+    new.smctl("handover", old.name)
+    wait_until(lambda: new.json("events", f"{old.name} is now master,kind=log")["events"], "news")
+    for node in cluster.nodes:
+        shown = process.run([release.programs() / "smctl", "--socket", node.socket, "events"])
+        assert shown.stdout.count('switch gone: "spine2"') == 1
 
 
 def test_dev_gives_help_without_building(tmp_path):

@@ -8,7 +8,7 @@
 /* The parts of one incident are seen one after another. */
 #define QUIET (2 * SECOND)
 #define DELAY_MAX (10 * SECOND)
-#define LOOK_INTERVAL (50 * MSEC)
+#define LOOK_INTERVAL (100 * MSEC)
 
 /* The work of one turn, in ports. It keeps a batch well within one delta. */
 #define BATCH_MAX 4096
@@ -47,8 +47,8 @@ static void review(struct control *control, uint64_t guid)
     struct lookout *lookout = lookout_of(control);
     struct untold *untold = guid_table_find(&lookout->untold, guid);
     const State__ToldNode *known = told_node(control, guid);
-    bool changed = guid != TOLD_START &&
-                   (node_has_changed(control, guid) || awaits_sharing(control, guid));
+    bool changed =
+        guid != TOLD_START && (node_has_changed(control, guid) || awaits_sharing(control, guid));
 
     if (known)
         recall(control, guid, known);
@@ -141,11 +141,11 @@ static usec_t next_pass(const struct control *control, usec_t now,
     const struct lookout *lookout = lookout_of(control);
 
     if (!status->master || !status->hosts_moved)
-        return now + LOOK_INTERVAL;
+        return next_multiple(now, LOOK_INTERVAL);
     if (now - MIN(now, lookout->first_stir) >= DELAY_MAX)
         return now;
     if (status->busy)
-        return now + LOOK_INTERVAL;
+        return next_multiple(now, LOOK_INTERVAL);
     if (!has_started(control))
         return now;
     return MIN(lookout->last_stir + QUIET, MIN(now, lookout->first_stir) + DELAY_MAX);

@@ -155,6 +155,19 @@ static void a_change_around_a_failover_is_told_once(void **state)
     }
 }
 
+static void what_changed_while_no_node_ran_is_told(void **state UNUSED)
+{
+    history_start(2, "");
+    for (size_t i = 0; i < bed->machine_count; i++)
+        machine_kill(&bed->machines[i]);
+    model_power(spine(1), false);
+    model_power(host(4)->node, false);
+    testbed_start_all(bed);
+    succeed("events", "{}");
+    assert_settles(bed);
+    assert_news("takeover switch.gone host.gone");
+}
+
 static void a_takeover_has_its_timeline(void **state UNUSED)
 {
     static const char *const steps[] = {"master_lost_ms", "noticed_ms", "took_over_ms",
@@ -308,6 +321,7 @@ int main(void)
         HISTORY_TEST(hosts_that_reboot_together_are_summed_up),
         HISTORY_TEST(a_storm_of_switches_is_summed_up),
         HISTORY_TEST(a_change_around_a_failover_is_told_once),
+        HISTORY_TEST(what_changed_while_no_node_ran_is_told),
         HISTORY_TEST(a_takeover_has_its_timeline),
         HISTORY_TEST(an_absent_port_keeps_its_name_on_a_member_that_starts_later),
         HISTORY_TEST(a_replaced_adapter_is_told_how_to_rejoin),
