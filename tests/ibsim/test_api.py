@@ -295,6 +295,14 @@ def test_an_answer_is_what_smctl_prints(standby, native):
     assert native.ask("GET", "/explain?port=absent").status == 400
 
 
+def test_events_can_be_asked_for_by_time_and_by_number(native):
+    every = native.get("/events?since=1d")
+    first, second = (event["number"] for event in every["events"][:2])
+    assert native.get(f"/events?after={first}")["events"][0]["number"] == second
+    for query in "since=soon", "since=2999-01-01", "after=x", "follow=true":
+        assert native.ask("GET", f"/events?{query}").status // 100 == 4, query
+
+
 def has_ended(connection):
     poller = select.poll()
     poller.register(connection, select.POLLRDHUP)

@@ -20,7 +20,7 @@ def test_what_changed_since_yesterday_survives_the_master(sim, cluster):
 
     text = standby.smctl("events", "--since", "1d").stdout
     assert text.count('switch gone: "spine2", with 4 links to 4 switches') == 1
-    assert "link down" not in text
+    assert text.count("spine2") == 1
     assert f"{old.name} died (old master last heard, noticed +" in text
 
     # A date is in the operator's zone, which here is 14 hours ahead.

@@ -39,10 +39,12 @@ static bool has_new_mode(const State__ToldPort *was, const struct port *port)
 
 static bool port_has_changed(const State__ToldPort *was, const struct port *port)
 {
-    if (was && was->untold_falls)
+    if (!was)
+        return port;
+    if (was->untold_falls)
         return true;
     if (!port)
-        return was && was->up;
+        return was->up;
     return !told_leads_to(was, port->peer_guid, port->peer_number) || !was->up ||
            has_new_mode(was, port);
 }
@@ -77,8 +79,8 @@ static struct change *add(const struct comparison *at, enum change_kind kind)
 }
 
 /* Of the link as it is; or without a port, as it was. */
-static void add_link(const struct comparison *at, enum change_kind kind,
-                     const State__ToldPort *was, const struct port *port)
+static void add_link(const struct comparison *at, enum change_kind kind, const State__ToldPort *was,
+                     const struct port *port)
 {
     struct change *change = add(at, kind);
 
@@ -182,7 +184,8 @@ static bool find_predecessor(const struct comparison *at, const struct port *por
     if (!place)
         return false;
 
-    uint64_t guid = place->peer_guid == at->untold.guid ? place->former_peer_guid : place->peer_guid;
+    uint64_t guid =
+        place->peer_guid == at->untold.guid ? place->former_peer_guid : place->peer_guid;
     const State__ToldNode *former = told_node(at->control, guid);
     if (!former || former->is_switch || is_present(at, guid))
         return false;

@@ -2,9 +2,9 @@
 
 #include "smd/control/list.h"
 #include "smd/features/history/archive.h"
-#include "smd/features/history/told.h"
 #include "smd/features/history/moment.h"
 #include "smd/features/history/recorder.h"
+#include "smd/features/history/told.h"
 
 /* Bounds the size of a reply. */
 #define GUIDS_PER_PART 2048
@@ -34,8 +34,10 @@ static json_t *json_names(const struct control *control, const State__Event *eve
 
 static json_t *json_moment(const State__Event *event, bool is_known, int64_t offset_us)
 {
-    return is_known ? json_integer((json_int_t)((uint64_t)event->time_ms + offset_us / MSEC))
-                    : json_null();
+    /* Unsigned, so that a peer's absurd time cannot overflow. */
+    uint64_t time_ms = (uint64_t)event->time_ms + (uint64_t)(offset_us / MSEC);
+
+    return is_known ? json_integer((json_int_t)time_ms) : json_null();
 }
 
 static json_t *json_timeline(const State__Event *event)
@@ -129,7 +131,8 @@ static void finish(struct call *call, const struct event_query *query, json_t *r
     put_number(result, "last", query->last);
     put_flag(result, "more", query->more);
     put(result, "kept_since_ms", kept_since ? json_integer(kept_since) : json_null());
-    put_text(result, "limited", fabric_may_use(call->fabric, &archive_table, &why) ? NULL : why.text);
+    put_text(result, "limited",
+             fabric_may_use(call->fabric, &archive_table, &why) ? NULL : why.text);
     call_done(call, result);
 }
 

@@ -87,10 +87,23 @@ static unsigned allowed(const struct allowance *allowance)
     return allowance->level == LEVEL_NOTICE && !allowance->alarm[0] ? 200 : 20;
 }
 
+/* Each of these alarms only repeats an incident, and does so again after every takeover. */
+static bool repeats_incident(const char *line)
+{
+    static const char *const alarms[] = {ALARM "switch-missing", ALARM "link-missing",
+                                         ALARM "link-slow"};
+
+    for (size_t i = 0; i < COUNT_OF(alarms); i++)
+        if (strlen(alarms[i]) == (size_t)alarm_length(line) &&
+            strncmp(line, alarms[i], strlen(alarms[i])) == 0)
+            return true;
+    return false;
+}
+
 void history_record(struct control *control, usec_t now, int64_t time_ms, enum log_level level,
                     const char *line)
 {
-    if (level > LEVEL_NOTICE)
+    if (level > LEVEL_NOTICE || repeats_incident(line))
         return;
 
     struct recorder *recorder = &history_of(control)->recorder;

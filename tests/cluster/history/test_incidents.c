@@ -214,7 +214,7 @@ static struct model_port *replace(struct model_port *old, usec_t pause)
     struct model_port *place = old->peer;
     struct model_node *added = model_add_adapter(bed->model, 0, 1);
 
-    strcpy(added->description, old->node->description);
+    memcpy(added->description, old->node->description, sizeof(added->description));
     model_disconnect(old);
     testbed_run(bed, pause);
     model_connect(&added->ports[1], place);
