@@ -67,8 +67,8 @@ paths:
                 properties:
                   last: {type: integer}
                   more: {type: boolean}
-                  kept_since_ms: {type: integer, nullable: true}
-                  limited: {type: string, nullable: true}
+                  kept_since_ms: {type: [integer, "null"]}
+                  limited: {type: [string, "null"]}
                   events: {type: array, items: {$ref: "#/components/schemas/Event"}}
 
   /safe-to-stop:
@@ -441,7 +441,7 @@ components:
         kind: {type: string}
         guids: {type: array, items: {type: string}}
         names: {type: array, items: {type: string}}
-        timeline: {type: object, nullable: true}
+        timeline: {type: [object, "null"]}
     Finding:
       type: object
       properties:
