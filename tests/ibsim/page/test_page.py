@@ -2,6 +2,7 @@
 
 import pytest
 from selenium.webdriver import Keys
+from selenium.webdriver.support.select import Select
 
 from harness import api, generate, wait_until
 
@@ -115,14 +116,24 @@ def test_a_drained_switch_is_marked_until_it_is_back_in_use(page, standby):
     wait_until(lambda: not page.texts("#map .mark"), "the mark to go")
 
 
-def test_missing_switches_keep_their_levels_until_they_are_back(page, site):
+def test_missing_switches_keep_their_levels_and_the_history_tells_of_them(page, site):
     for name in "spine2", "leaf5":
         site.sim.unlink(name)
+    for name in "spine2", "leaf5":
         page.wait_for("#map .mark.missing", f"Missing: {name}.")
+        page.wait_for("#history li", "gone", name)
     assert page.texts("#map .level") == ["Spines · 3", "Leaves · 6"]
     for name in "leaf5", "spine2":
         site.sim.relink(name)
     page.wait_for("#troubles", "Nothing was found")
+
+    page.type("#history input", "switch.gone")
+    page.wait_for("#history ol", "spine2", "leaf5")
+    listed, asked = page.texts("#history time"), len(page.run(ASKED))
+    assert "Takeover" not in page.texts("#history ol")[0]
+    Select(page.driver.find_element("css selector", "#history select")).select_by_value("7d")
+    wait_until(lambda: "since=7d" in "".join(page.run(ASKED)[asked:]), "the week's events")
+    assert page.texts("#history time") == listed
 
 
 def test_the_map_is_sent_again_only_if_it_has_changed(site, standby, token):
@@ -162,6 +173,8 @@ def test_it_follows_a_takeover_and_says_when_its_node_is_gone(page, site, standb
     old.kill()
     page.wait_for(".card", "Degraded", f"{site.master().name} has been master")
     page.wait_for("#troubles", f"{old.name} is out of reach")
+    page.wait_for("#history ol > li", f"Takeover by {site.master().name}", old.name,
+                  "to notice", "to move the hosts", "to finish")
     site.start()
 
     standby.freeze()

@@ -18,18 +18,18 @@
  *   failover_safe: boolean, failover_unsafe_because: string | null, nodes: Member[],
  *   subnet: {up: boolean, switches: number, adapters: number, links: number},
  *   problems: string[], alarms: {kind: string, text: string}[],
- *   counters?: Counters, drained_switches?: DrainedSwitch[]}} Status
+ *   counters?: Counters, drained_switches: DrainedSwitch[]}} Status
  * @typedef {{kind: "missing-switch" | "missing" | "slow" | "moved" | "swapped", text: string,
  *   from: End, expected: string | null, active: string | null, cables: Cable[],
  *   found: Cable[]}} Fault
  * @typedef {{name: string, guid: string, port: number, lid: number, state: string, link: string,
  *   mtu: number, peer_guid: string | null, peer_port: number | null, findings: {text: string}[],
- *   partitions: {partition: string, membership: string}[], notes?: string[],
- *   not_examined?: string[]}} Explanation
+ *   partitions: {partition: string, membership: string}[], notes: string[],
+ *   not_examined: string[]}} Explanation
  * @typedef {{master_lost_ms: number | null, noticed_ms: number | null, took_over_ms: number,
  *   hosts_moved_ms: number | null, finished_ms: number | null}} Timeline
  * @typedef {{number: number, time_ms: number, node: string, level: string, text: string,
- *   kind?: string, guids?: string[], timeline?: Timeline | null}} HistoryEvent
+ *   kind: string, guids: string[], timeline: Timeline | null}} HistoryEvent
  */
 
 /**
@@ -39,7 +39,7 @@
  *   cabling: {faults: Fault[]},
  *   "quarantine/list": {quarantines: Quarantine[]},
  *   explain: Explanation & {adapters?: Explanation[]},
- *   events: {last: number, more?: boolean, events: HistoryEvent[]},
+ *   events: {last: number, events: HistoryEvent[]},
  * }} Answers
  */
 

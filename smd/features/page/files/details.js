@@ -1,6 +1,6 @@
 // What `smctl explain` says of the selected port or switch.
 import { ask } from "./api.js";
-import { button, byId, clock, fill, html } from "./dom.js";
+import { brief, button, byId, clock, fill, html } from "./dom.js";
 import { endsOf, keyOf } from "./fabric.js";
 import { icon } from "./kinds.js";
 import { linkTo, select } from "./selection.js";
@@ -65,12 +65,12 @@ function describeFacts(fabric, port) {
  * @param {boolean} titled
  */
 function describePort(fabric, port, titled) {
-  const { findings, notes = [] } = port;
+  const { findings, notes } = port;
   return html("div.explanation", titled && html("h3", `${port.name} port ${port.port}`),
     html("ul.findings",
-      ...findings.map(({ text }) => html("li", icon("warn"), html("p", `${text}.`))),
+      ...findings.map(({ text }) => html("li", icon("warn"), html("p", `${brief(text)}.`))),
       !findings.length && html("li", icon("good"), html("p", "Nothing wrong was found."))),
-    ...notes.map((text) => html("p", `${text}.`)),
+    ...notes.map((text) => html("p", `${brief(text)}.`)),
     describeFacts(fabric, port));
 }
 
@@ -84,7 +84,7 @@ async function explain(holder, fabric, port) {
   fill(holder, html("p.quiet", "Asking the master…"));
   try {
     const answer = await ask("explain", { port }), all = answer.adapters ?? [answer];
-    const unexamined = [...new Set(all.flatMap((each) => each.not_examined ?? []))];
+    const unexamined = [...new Set(all.flatMap((each) => each.not_examined))];
     const titled = all.length > 1 || !endNamed(fabric, port);
     fill(holder, ...all.map((each) => describePort(fabric, each, titled)),
       unexamined[0] && html("p.quiet", html("b", "Not examined: "), `${unexamined.join(". ")}.`),

@@ -84,6 +84,9 @@ export const clock = (ms) => new Date(ms).toLocaleTimeString("en-GB");
 /** @param {string} text one that starts with a word of smd's, and not with a name */
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** @param {string} text in which NVIDIA's managed switches are called "MF0;HOSTNAME:MODEL/U1" */
+export const brief = (text) => text.replace(/MF0;([^:\s]+):[\w-]+\/U1\b/g, "$1");
+
 /** Puts leaf2 before leaf10. */
 export const compareNames = new Intl.Collator("en", { numeric: true }).compare;
 

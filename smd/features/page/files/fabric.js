@@ -1,5 +1,5 @@
 // The devices and their links, and what is wrong with them.
-import { capital, compareNames, count, groupBy } from "./dom.js";
+import { brief, capital, compareNames, count, groupBy } from "./dom.js";
 import { KINDS } from "./kinds.js";
 
 /** @typedef {import("./api.js").End} End */
@@ -35,8 +35,7 @@ export class Device {
   constructor(node, level) {
     this.guid = node.guid;
     this.name = node.name;
-    // NVIDIA's managed switches call themselves "MF0;HOSTNAME:MODEL/U1".
-    this.label = node.name.replace(/^MF0;([^:]+):[^/]*\/U1$/, "$1");
+    this.label = brief(node.name);
     this.lid = node.lid;
     this.portCount = node.ports;
     this.isSwitch = level !== undefined;
@@ -122,8 +121,8 @@ export class Fabric {
       "missing-switch": `The switch is gone, with its ${count(cables.length, "link")}`,
       missing: "The link is down",
       slow: `It runs at ${fault.active}, and used to run at ${fault.expected}`,
-      moved: capital(fault.text),
-      swapped: capital(fault.text),
+      moved: brief(fault.text),
+      swapped: capital(brief(fault.text)),
     }[fault.kind];
     return { kind: FAULT_KINDS[fault.kind], at, cables, text };
   }
@@ -155,7 +154,7 @@ export class Fabric {
       ...verdicts.filter((link) => link.congested)
         .map((link) => this.onLink("congested", link, "Packets wait long to be sent over it")),
       ...quarantines.map((each) => this.onLink("quarantined", each, each.reason)),
-      ...(status.drained_switches ?? []).map((drained) => this.ofDrain(drained)),
+      ...status.drained_switches.map((drained) => this.ofDrain(drained)),
     ];
     const same = groupBy(all, (each) => `${each.kind} ${endsOf(each).map(keyOf).sort()}`);
     const order = Object.keys(KINDS);

@@ -1,6 +1,6 @@
 // The cluster's events, the newest first, with the timeline of each takeover.
 import { ask } from "./api.js";
-import { byId, clock, count, duration, fill, groupBy, html } from "./dom.js";
+import { brief, byId, capital, clock, count, duration, fill, groupBy, html } from "./dom.js";
 import { icon } from "./kinds.js";
 import { linkTo } from "./selection.js";
 
@@ -17,31 +17,29 @@ const ICONS = {
 
 /** @param {import("./api.js").Timeline} timeline */
 function drawTimeline(timeline) {
-  /** @type {[string, number | null][]} */
-  const moments = [
-    ["", timeline.master_lost_ms],
-    ["to take over", timeline.took_over_ms],
-    ["to move the hosts", timeline.hosts_moved_ms],
-    ["to finish", timeline.finished_ms],
+  /** @type {[string, string, number | null, number | null][]} */
+  const stages = [
+    ["notice", "to notice", timeline.master_lost_ms, timeline.noticed_ms],
+    ["decide", "to take over", timeline.noticed_ms, timeline.took_over_ms],
+    ["move", "to move the hosts", timeline.took_over_ms, timeline.hosts_moved_ms],
+    ["finish", "to finish", timeline.hosts_moved_ms, timeline.finished_ms],
   ];
   const bar = html("div"), legend = html("ul");
-  moments.slice(1).forEach(([name, end], i) => {
-    const [, start] = moments[i], part = html("span");
-    const ms = start === null || end === null ? null : Math.max(end - start, 0);
-    part.style.flexGrow = `${ms || 1}`;
-    part.hidden = ms === null;
-    bar.append(part);
-    legend.append(html("li", html("b", duration(ms ?? 0)), ` ${name}`));
-    legend.lastElementChild?.toggleAttribute("hidden", part.hidden);
-  });
+  for (const [stage, words, start, end] of stages) {
+    if (start === null || end === null) continue;
+    const ms = Math.max(end - start, 0);
+    bar.appendChild(html(`span.${stage}`)).style.flexGrow = `${ms || 1}`;
+    legend.append(html(`li.${stage}`, html("b", duration(ms)), ` ${words}`));
+  }
   return html("figure.timeline", bar, legend);
 }
 
 /** @param {HistoryEvent} event */
-function describe({ time_ms, node, level, text, kind = "", guids = [], timeline }) {
+function describe({ time_ms, node, level, text, kind, guids, timeline }) {
   const look = ICONS[kind] ?? ICONS[level];
   return html("li", html("time", clock(time_ms)), look ? icon(look) : html("span"),
-    html("p", timeline ? html("b", text) : text, " ", guids[0] && linkTo("a", guids[0], "Show")),
+    html("p", timeline ? html("b", capital(text)) : brief(text), " ",
+      !timeline && guids[0] && linkTo("a", guids[0], "Show")),
     html("span.quiet", node), timeline && drawTimeline(timeline));
 }
 
@@ -73,12 +71,12 @@ export class HistoryView {
   async update() {
     const period = this.period.value, known = this.loaded?.period === period && this.loaded;
     const { last, events } = await ask("events",
-      {});
+      known ? { after: `${known.last}` } : period ? { since: period } : {});
     // A store that was restored, or that won a merge, may have counted less far.
     this.loaded = known && last < known.last ? undefined : { period, last };
     if (!this.loaded) await this.update();
     else if (!known || events.length) {
-      this.events = [...events.reverse(), ]
+      this.events = [...events.reverse(), ...known ? this.events : []]
         .sort((a, b) => b.time_ms - a.time_ms).slice(0, KEPT_MAX);
       this.show();
     }
@@ -86,7 +84,7 @@ export class HistoryView {
 
   show() {
     const wanted = this.filter.value.trim().toLowerCase();
-    const events = this.events.filter(({ kind = "", text }) =>
+    const events = this.events.filter(({ kind, text }) =>
       `${kind} ${text}`.toLowerCase().includes(wanted));
     const rest = events.length - SHOWN_MAX;
     fill(this.list,
