@@ -1,6 +1,9 @@
 /* `smctl explain`: what is wrong with a port, a switch or a host, and what was not examined. */
+#include "smd/control/list.h"
+#include "smd/features/cabling/faults.h"
 #include "smd/features/inspect/findings.h"
 #include "smd/features/inspect/lists.h"
+#include "smd/features/lids/lids.h"
 #include "smd/features/lids/lookup.h"
 #include "smd/features/multicast/groups.h"
 #include "smd/features/vports/commands.h"
@@ -66,11 +69,24 @@ static void list_blind_spots(const struct findings *findings, const struct port 
     append_text(findings->not_examined, "Transceivers, temperatures and power supplies");
 }
 
+static struct findings findings_new(const struct call *call)
+{
+    return (struct findings){call, json_array(), json_array(), json_array(), 0};
+}
+
+static json_t *with_findings(json_t *result, const struct findings *findings)
+{
+    put(result, "findings", findings->wrong);
+    put(result, "notes", findings->notes);
+    put(result, "not_examined", findings->not_examined);
+    return result;
+}
+
 static json_t *explain(struct call *call, const struct subjects *subjects, size_t index)
 {
     const struct subject *subject = &subjects->list[index];
     const struct port *port = subject->port;
-    struct findings findings = {call, json_array(), json_array(), json_array(), 0};
+    struct findings findings = findings_new(call);
     json_t *result = list_row(call, port_columns, port);
 
     if (index == 0)
@@ -82,13 +98,46 @@ static json_t *explain(struct call *call, const struct subjects *subjects, size_
     while (port->number == 0 && findings.of_switch_port < port->node->port_count)
         explain_link(&findings, &port->node->ports[++findings.of_switch_port]);
     findings.of_switch_port = 0;
+    explain_cabling(&findings, port);
+    explain_past(&findings, port);
     put(result, "partitions", explain_memberships(&findings, port, subjects->vport));
     list_blind_spots(&findings, port);
     put_number(result, "groups", groups_joined_by(call->fabric, port->guid));
-    put(result, "findings", findings.wrong);
-    put(result, "notes", findings.notes);
-    put(result, "not_examined", findings.not_examined);
-    return result;
+    return with_findings(result, &findings);
+}
+
+/* Returns 0 unless the operator named a missing switch, and no other device has that name. */
+static uint64_t find_missing_switch(const struct call *call)
+{
+    const char *text = call_text(call, "port");
+    struct error ambiguity;
+    const struct known_switch *known =
+        text && text[0] ? cabling_find_missing(call->fabric, text, &ambiguity) : NULL;
+    size_t count;
+    struct node *const *nodes = topology_nodes(call->fabric->topology, &count);
+
+    for (size_t i = 0; known && i < count; i++)
+        if (is_named(node_name(call->fabric->policy, nodes[i]).text, text))
+            return 0;
+    return known ? known->guid : 0;
+}
+
+/* It is shown as a port 0 of which nothing is known. */
+static json_t *explain_absent(struct call *call, uint64_t guid)
+{
+    struct node node = {.guid = guid, .type = NODE_SWITCH};
+    struct port port = {.node = &node, .guid = guid};
+    struct findings findings = findings_new(call);
+
+    node.ports = &port;
+
+    json_t *result = list_row(call, port_columns, &port);
+    put_text(result, "name", known_name(call->fabric, guid).text);
+    put_number(result, "lid", lids_of(call->fabric, guid).lid);
+    put(result, "partitions", json_array());
+    put_number(result, "groups", 0);
+    explain_missing_switch(&findings, guid);
+    return with_findings(result, &findings);
 }
 
 /* Only the master knows of refusals and silent nodes, but a replica is better than no answer. */
@@ -102,8 +151,13 @@ static void prefer_master(struct call *call)
 /* The result is that of the first port, and lists them all if there are several. */
 static void run(struct call *call)
 {
+    uint64_t missing = find_missing_switch(call);
     struct subjects subjects;
 
+    if (missing) {
+        call_done(call, explain_absent(call, missing));
+        return;
+    }
     if (!find_subjects(call, &subjects))
         return;
 

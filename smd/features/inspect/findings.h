@@ -18,6 +18,11 @@ struct findings {
     unsigned of_switch_port;
 };
 
+/* A switch's port 0 stands for all its other ports. */
+#define FOR_EACH_PORT_OF(each, subject)                                                            \
+    for (const struct port *(each) = (subject) + !(subject)->number;                               \
+         (each) <= (subject) + ((subject)->number ? 0 : (subject)->node->port_count); (each)++)
+
 PRINTF_LIKE(3, 4)
 void finding_put(struct findings *findings, const char *kind, const char *format, ...);
 
@@ -27,3 +32,10 @@ void explain_link(struct findings *findings, const struct port *port);
 /* Joins, P_Keys and virtual ports. Returns a row for each partition. `vport` may be NULL. */
 json_t *explain_memberships(struct findings *findings, const struct port *port,
                             const struct vport *vport);
+
+/* Each of these covers a whole switch if it is given its port 0. */
+void explain_cabling(struct findings *findings, const struct port *port);
+void explain_past(struct findings *findings, const struct port *port);
+
+/* Of a switch that the cluster remembers, and that is not in the fabric. */
+void explain_missing_switch(struct findings *findings, uint64_t guid);

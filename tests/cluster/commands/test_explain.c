@@ -152,6 +152,70 @@ static void a_refused_join_names_the_width_that_one_cable_can_have(void **state 
     finish(bed);
 }
 
+static void dead_uplinks_are_told_of_the_leaf_its_hosts_and_the_spine(void **state UNUSED)
+{
+    struct testbed *bed = start(rails());
+    struct model_node *spine = model_switch(bed->model, RAILS), *leaf = model_switch(bed->model, 2);
+
+    assert_clean(explain(bed, leaf->description));
+    testbed_run(bed, 15 * SECOND);
+    model_cut(&spine->ports[3]);
+    assert_settles(bed);
+    assert_found(explain(bed, leaf->description), "cabling", spine->description);
+    assert_found(explain(bed, "gpu1 mlx5_2"), "uplinks", "on 1 of its 2 links");
+    assert_clean(explain(bed, "gpu1 mlx5_1"));
+
+    model_power(spine, false);
+    assert_settles(bed);
+    assert_found(explain(bed, spine->description), "cabling", "missing");
+    assert_string_equal(text_of(errand.result, "state"), "down");
+    assert_found(explain(bed, "gpu1 mlx5_1"), "uplinks", spine->description);
+    finish(bed);
+}
+
+static void a_host_link_that_flapped_is_told_even_by_a_successor(void **state UNUSED)
+{
+    struct testbed *bed = start(rails());
+
+    assert_clean(explain(bed, "gpu1 mlx5_2"));
+    testbed_run(bed, 15 * SECOND);
+    model_flap(rail(bed->model, 1, 2), 8, SECOND);
+    model_flap(rail(bed->model, 1, 3), 1, SECOND);
+    testbed_run(bed, 40 * SECOND);
+    machine_kill(testbed_master(bed));
+    assert_settles(bed);
+    assert_found(explain(bed, "gpu1 mlx5_2"), "flapping", "8 times");
+    assert_found(explain(bed, model_switch(bed->model, 2)->description), "flapping", "gpu1 mlx5_2");
+    assert_clean(explain(bed, "gpu1 mlx5_3"));
+    assert_int_equal(json_array_size(json_object_get(errand.result, "notes")), 1);
+    finish(bed);
+}
+
+static void a_new_adapter_is_told_how_to_get_the_old_ones_tenant(void **state UNUSED)
+{
+    struct testbed *bed = start(rails());
+    struct model_port *old = rail(bed->model, 1, 2), *socket = old->peer;
+    struct model_node *new = model_add_adapter(bed->model, 0, 1);
+    static const char change[] = "{'pkey': 16, 'create': true, 'add': ['" GUID_FORMAT "']}";
+
+    errand_start(&errand, bed->machines, "partition change", change, old->guid);
+    assert_true(errand_finish(&errand));
+    testbed_run(bed, 15 * SECOND);
+    model_disconnect(old);
+    testbed_run(bed, 15 * SECOND);
+    strcpy(new->description, old->node->description);
+    model_connect(&new->ports[1], socket);
+    testbed_run(bed, 15 * SECOND);
+    assert_found(explain(bed, "gpu1 mlx5_2"), "replaced", "took the place of gpu1 mlx5_2");
+    assert_found(errand.result, "replaced", "smctl partition add");
+    assert_int_equal(json_array_size(json_object_get(explain(bed, "gpu1"), "adapters")), RAILS);
+
+    errand_start(&errand, bed->machines, "partition change", change, new->ports[1].guid);
+    assert_true(errand_finish(&errand));
+    assert_clean(explain(bed, "gpu1 mlx5_2"));
+    finish(bed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -160,6 +224,9 @@ int main(void)
         cmocka_unit_test(adapters_that_share_a_factory_name_are_not_one_host),
         cmocka_unit_test(a_drain_is_told_at_the_switch_and_at_its_neighbours),
         cmocka_unit_test(a_refused_join_names_the_width_that_one_cable_can_have),
+        cmocka_unit_test(dead_uplinks_are_told_of_the_leaf_its_hosts_and_the_spine),
+        cmocka_unit_test(a_host_link_that_flapped_is_told_even_by_a_successor),
+        cmocka_unit_test(a_new_adapter_is_told_how_to_get_the_old_ones_tenant),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

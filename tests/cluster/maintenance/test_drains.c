@@ -278,6 +278,16 @@ static void only_a_whole_switch_is_drained_and_an_absent_one_is_undrained(void *
     finish(bed);
 }
 
+static void no_switch_is_drained_while_a_rollback_must_stay_possible(void **state UNUSED)
+{
+    struct testbed *bed = start(fat_tree(2), "record_format_max 1\n");
+
+    order(bed, "switch drain", spine(bed, 0), "");
+    assert_true(!errand_finish(&errand) && strstr(errand.failure.text, "record_format_max"));
+    assert_null(drain_at(machine_fabric(bed->machines), 0));
+    finish(bed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -290,6 +300,7 @@ int main(void)
         cmocka_unit_test(a_dry_run_names_who_would_be_cut_off),
         cmocka_unit_test(a_drain_that_a_neighbour_has_not_taken_fails),
         cmocka_unit_test(only_a_whole_switch_is_drained_and_an_absent_one_is_undrained),
+        cmocka_unit_test(no_switch_is_drained_while_a_rollback_must_stay_possible),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
