@@ -39,6 +39,8 @@ COLUMNS = {
     "smd": Column("smd", Pair.of_smd, [*NAMES], 5),
     "lid": Column("With `master_sm_lid`", lambda site: Pair.of_smd(site, "master_sm_lid 100"),
                   [*NAMES], 5),
+    "pkey": Column("With `failover_signal pkey`",
+                   lambda site: Pair.of_smd(site, "failover_signal pkey"), [*NAMES], 5),
     "tuned": Column("Tuned OpenSM", lambda site: Pair.of_opensm(site, OpenSM.TUNED),
                     OF_ANY_MANAGER, 5),
     "default": Column("Default OpenSM", Pair.of_opensm, OF_ANY_MANAGER, 60, most_runs=1),
@@ -109,7 +111,7 @@ def main() -> int:
     print("\n".join(table(results, neighbour_cell)))
     print("\nThe longest gap between rdma_cm's routes, and how many failed:\n")
     print("\n".join(table(results, routes_cell)))
-    return int(not all(outages for key in results.keys() & {"smd", "lid"}
+    return int(not all(outages for key in results.keys() & {"smd", "lid", "pkey"}
                        for outages in results[key].values()))
 
 
