@@ -7,7 +7,7 @@ _smd_offer() {
 # _smd_operands COMMAND SMCTL: the words that may stand for its first operand.
 _smd_operands() {
     case $1 in
-    drill) echo handover crash freeze ;;
+    drill) echo handover crash freeze power cable ;;
     'config rollback')
         "$2" config history 2>/dev/null | awk '$1 ~ /^[0-9]+$/ && $2 != "(not" { print $1 }'
         ;;

@@ -12,6 +12,8 @@
 enum fault {
     FAULT_CRASH,
     FAULT_FREEZE,
+    FAULT_FREEZE_AND_CRASH, /* silent at first, and then back with no memory, as after a power cut
+                             */
 };
 
 /* None of these calls back from inside. */

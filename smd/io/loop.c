@@ -168,10 +168,10 @@ static usec_t suffer_drill(struct daemon *daemon, usec_t now)
         return daemon->fault_at;
     daemon->fault_at = NEVER;
     log_writer_flush(DRILL_LOG_PATIENCE);
-    if (daemon->fault == FAULT_FREEZE)
+    if (daemon->fault != FAULT_CRASH)
         fault_freeze(daemon->fault_length);
-    else if (daemon->state == DAEMON_RUNNING)
-        fault_crash(daemon->flags->argv, daemon->fault_length);
+    if (daemon->fault != FAULT_FREEZE && daemon->state == DAEMON_RUNNING)
+        fault_crash(daemon->flags->argv, daemon->fault == FAULT_CRASH ? daemon->fault_length : 0);
     return now;
 }
 

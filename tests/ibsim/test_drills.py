@@ -36,6 +36,9 @@ def test_a_drill_asked_of_the_master_moves_the_role_and_nothing_else(
     assert report["comparison"]["lids"] == {"before": 22, "after": 22, "changed": 0}
     assert report["comparison"]["memberships"] == {"before": 2, "after": 2, "changed": 0}
     assert report["comparison"]["tables"] == {"before": 6, "after": 6, "changed": 0}
+    hosts = report["hosts"]
+    assert hosts["before"][old.name] == hosts["after"][new.name] == 16
+    assert hosts["reregistrations"] >= 16 and hosts["pkey_signals"] == hosts["left_behind"] == 0
     assert report["witness"] != old.name and (size == 2 or report["witness"] != new.name)
     assert list(report["timeline"].values()) == sorted(report["timeline"].values())
     assert old.log().count(f"is node {old.name}") == 1 + (fault == "crash")
@@ -43,6 +46,24 @@ def test_a_drill_asked_of_the_master_moves_the_role_and_nothing_else(
         assert "this node stalled" in old.log() and report["longest_gap_ms"] > 250
         assert report["queries_answered"] < report["queries_sent"]
     wait_until(lambda: f"drill passed: {fault}" in old.smctl("events").stdout, "the drill's event")
+
+
+def test_a_drill_tells_the_signals_apart(sim, make_cluster):
+    node = make_cluster(sim, 2, f"{QUICK}\nfailover_signal pkey").start().nodes[0]
+    text = node.smctl("drill", "handover", "--yes").stdout
+    assert "P_Key signals: 16." in text and "Reregistrations" not in text and "Passed." in text
+
+
+def test_a_drill_counts_the_hosts_of_a_standby_as_served(sim, make_cluster):
+    cluster = make_cluster(sim, 3, f"{QUICK}\nsa_load_sharing TRUE").start()
+    old = cluster.master()
+    wait_until(lambda: len(tables.sm_lids(sim)) == 3 and not old.status()["subnet"]["busy"],
+               "the standbys to have their hosts")
+    report, = old.json("drill", "handover", "--yes")["drills"]
+    hosts = report["hosts"]
+    assert report["passed"] and sum(hosts["before"].values()) == sum(hosts["after"].values()) == 16
+    assert hosts["after"][report["witness"]] >= hosts["before"][report["witness"]] > 0
+    assert hosts["reregistrations"] < 16
 
 
 def test_nothing_happens_without_consent_or_with_bad_files(shared_cluster):

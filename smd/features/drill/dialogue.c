@@ -8,16 +8,33 @@
 #define SETTLING_MAX (10 * SECOND)
 #define NUMBER_MAX 1000000
 
+/* What the master does, and what it is that the drill causes. */
+static const struct wording {
+    const char *fault, *deed, *name;
+} wordings[] = {
+    {"handover", "starts to hand over", "handover"},
+    {"crash", "crashes", "crash"},
+    {"freeze", "freezes", "freeze"},
+    {"power", "drops its link, and falls silent", "freeze and loss of the link"},
+    {"cable", "drops its link", "loss of the link"},
+};
+
+static const struct wording *wording_of(const json_t *drill)
+{
+    size_t i = COUNT_OF(wordings) - 1;
+
+    while (i > 0 && strcmp(wordings[i].fault, text_of(drill, "fault")) != 0)
+        i--;
+    return &wordings[i];
+}
+
 static void show_timeline(const struct cli *cli, const json_t *drill)
 {
     const json_t *timeline = json_object_get(drill, "timeline");
     const char *old = text_of(drill, "old_master"), *fault = text_of(drill, "fault");
-    bool handover = strcmp(fault, "handover") == 0;
+    bool handover = strcmp(fault, "handover") == 0 || strcmp(fault, "cable") == 0;
 
-    print(cli, "%10s  %s %s\n", "0.0 ms", old,
-          handover                      ? "starts to hand over"
-          : strcmp(fault, "crash") == 0 ? "crashes"
-                                        : "freezes");
+    print(cli, "%10s  %s %s\n", "0.0 ms", old, wording_of(drill)->deed);
     print(cli, "%10s  %s sees it %s\n", duration_of(timeline, "detection_ms").text,
           text_of(drill, "witness"), handover ? "step down" : "gone");
     print(cli, "%10s  %s is master\n", duration_of(timeline, "takeover_ms").text,
@@ -27,10 +44,45 @@ static void show_timeline(const struct cli *cli, const json_t *drill)
           old);
 }
 
+static void show_hosts(const struct cli *cli, const json_t *hosts)
+{
+    long long signals = number_of(hosts, "pkey_signals");
+    long long reregistrations = number_of(hosts, "reregistrations");
+
+    if (reregistrations)
+        print(cli,
+              "Reregistrations: %lld. Those hosts rejoined their groups, and rdma_cm multicast got "
+              "an error.\n",
+              reregistrations);
+    if (signals)
+        print(
+            cli,
+            "P_Key signals: %lld. These cost no rejoin. Only a host can show that it heard one.\n",
+            signals);
+    if (!reregistrations && !signals)
+        print(cli, "No host was asked to reregister.\n");
+    print(cli, "\n");
+}
+
+static void add_shares(struct grid *grid, const json_t *hosts)
+{
+    const json_t *before = json_object_get(hosts, "before"), *count;
+    const char *name;
+
+    json_object_foreach (json_object_get(hosts, "after"), name, count) {
+        if (!number_of(before, name) && !json_integer_value(count))
+            continue;
+        grid_add(grid, PLAIN, "ports asking %s", name);
+        grid_add(grid, PLAIN, "%lld", number_of(before, name));
+        grid_add(grid, PLAIN, "%lld", json_integer_value(count));
+        grid_add(grid, PLAIN, "%s", "");
+    }
+}
+
 static void show_drill(const struct cli *cli, const json_t *drill)
 {
     struct grid *grid = grid_new(",BEFORE,AFTER,LOST OR CHANGED");
-    const json_t *item;
+    const json_t *hosts = json_object_get(drill, "hosts"), *item;
     const char *kind;
     size_t i;
 
@@ -38,6 +90,8 @@ static void show_drill(const struct cli *cli, const json_t *drill)
     print(cli, "\nLongest gap in SA service: %s (%s sent %lld queries, and got %lld answers)\n\n",
           duration_of(drill, "longest_gap_ms").text, text_of(drill, "witness"),
           number_of(drill, "queries_sent"), number_of(drill, "queries_answered"));
+    if (hosts)
+        show_hosts(cli, hosts);
     json_object_foreach (json_object_get(drill, "comparison"), kind, item) {
         grid_add(grid, PLAIN, "%s", strcmp(kind, "lids") == 0 ? "LIDs" : kind);
         grid_add_member(grid, item, "before");
@@ -45,6 +99,7 @@ static void show_drill(const struct cli *cli, const json_t *drill)
         grid_add(grid, number_of(item, "changed") ? WARN : PLAIN, "%lld",
                  number_of(item, "changed"));
     }
+    add_shares(grid, hosts);
     grid_print(cli, grid);
     print(cli, "\n");
     if (flag_of(drill, "passed"))
@@ -168,7 +223,7 @@ int drill_dialogue(struct cli *cli)
         return cli_print(cli, plan);
 
     bool confirmed =
-        cli_confirm(cli, "This causes a real %s of the master, %s%s.", text_of(plan, "fault"),
+        cli_confirm(cli, "This causes a real %s of the master, %s%s.", wording_of(plan)->name,
                     text_of(plan, "master"), count > 1 ? ", and then of its successors" : "");
     json_decref(plan);
     return confirmed ? run_drills(cli, count) : EXIT_FAILURE;

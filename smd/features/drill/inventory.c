@@ -85,7 +85,7 @@ static size_t count_changed(const struct fingerprints *old, const struct fingerp
 }
 
 json_t *inventory_compare(const struct inventory *before, const struct fabric *fabric,
-                          json_t *faults)
+                          bool link_fell, json_t *faults)
 {
     static const char *const names[] = {"lids", "groups", "memberships", "services", "tables"};
     struct inventory after = inventory_take(fabric);
@@ -100,8 +100,9 @@ json_t *inventory_compare(const struct inventory *before, const struct fabric *f
             json_pack("{sI sI sI}", "before", (json_int_t)old->count, "after",
                       (json_int_t) new->count, "changed", (json_int_t)changed));
         /* Hosts that reregister leave their groups and join again, so those may change. */
-        if (changed && (kind == INVENTORY_SERVICES ||
-                        (!lid_moves && (kind == INVENTORY_LIDS || kind == INVENTORY_TABLES))))
+        if (changed &&
+            (kind == INVENTORY_SERVICES ||
+             (!lid_moves && (kind == INVENTORY_LIDS || (kind == INVENTORY_TABLES && !link_fell)))))
             append_text(faults, "%s lost or changed: %zu",
                         kind == INVENTORY_LIDS ? "LIDs" : names[kind], changed);
     }

@@ -24,6 +24,9 @@ struct inventory {
 struct inventory inventory_take(const struct fabric *fabric);
 void inventory_free(struct inventory *inventory);
 
-/* Counts what has changed, by kind. Adds a line to `faults` for each kind that must not. */
+/*
+ * Counts what has changed, by kind. Adds a line to `faults` for each kind that must not. A port
+ * whose link has fallen may be routed anew.
+ */
 json_t *inventory_compare(const struct inventory *before, const struct fabric *fabric,
-                          json_t *faults);
+                          bool link_fell, json_t *faults);

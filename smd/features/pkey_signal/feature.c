@@ -36,6 +36,21 @@ static const struct key keys[] = {
     {0},
 };
 
+static struct signal_counts *counts_of(const struct sm *sm)
+{
+    return sweep_part(sm->sweep, FEATURE_PKEY_SIGNAL);
+}
+
+struct signal_counts pkey_signal_counts(const struct sm *sm)
+{
+    return *counts_of(sm);
+}
+
+static void count_reregistration(struct sm *sm, uint64_t port_guid UNUSED)
+{
+    counts_of(sm)->by_reregistration++;
+}
+
 /* The last, whose block seldom holds a P_Key. 0 if there is none: IPoIB follows that entry. */
 static unsigned free_entry(const struct port *port)
 {
@@ -60,12 +75,21 @@ static bool has_guests(const struct port *port)
     return guids > 1;
 }
 
+/* A successor signals where the replica shows another LID, so only there can it finish for us. */
+static bool replica_shows_move(const struct device *device)
+{
+    const struct port *published = topology_port(device->view->fabric->topology, device->end->guid);
+
+    return published && (published->owes_reregistration ||
+                         ib_get(published->info, PI_SM_LID) != wanted_sm_lid(device));
+}
+
 static bool can_signal(const struct device *device)
 {
     const struct port *port = device->end;
 
     return signals_by_pkey(policy_of(device)) && !sweep_of(device)->tenure.doubting &&
-           !is_switch(port) && free_entry(port) && !has_guests(port);
+           !is_switch(port) && free_entry(port) && !has_guests(port) && replica_shows_move(device);
 }
 
 /* The table is read again, in case the entry was left altered. */
@@ -96,6 +120,7 @@ static void on_cleared(struct port *port, const struct mad_result *result)
         return;
     }
     port->pkeys[free_entry(port)] = 0;
+    counts_of(view_of(port)->sm)->by_pkey++;
     ports_signal_ended(device_of(port), true);
 }
 
@@ -167,6 +192,8 @@ static const struct phase phases[] = {
 
 static const struct program_hooks program = {
     .phases = phases,
+    .tenure_size = sizeof(struct signal_counts),
+    .told_to_reregister = count_reregistration,
     .can_signal = can_signal,
     .send_signal = send_signal,
 };

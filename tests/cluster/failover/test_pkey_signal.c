@@ -1,4 +1,5 @@
 /* failover_signal pkey: hosts move to a new master, and keep what they hold. */
+#include "smd/features/pkey_signal/pkey_signal.h"
 #include "tests/cluster/failover/failover_cluster.h"
 #include "tests/model/vports.h"
 
@@ -57,6 +58,9 @@ static void assert_only_the_first_reregisters(struct testbed *bed)
     assert_int_equal(first->reregistrations, of_first + 1);
     assert_int_equal(other->reregistrations, of_other);
 
+    struct signal_counts counts = pkey_signal_counts(manager_sm(bed->machines[1].manager));
+    assert_int_equal(counts.by_reregistration, 1);
+    assert_int_equal(counts.by_pkey, 8);
     assert_true(holds_only_the_default_pkey(first));
     testbed_free(bed);
 }
@@ -145,6 +149,23 @@ static void a_port_that_shows_the_new_masters_lid_is_still_signalled(void **stat
     testbed_free(bed);
 }
 
+static void a_move_that_was_never_published_is_undone_in_one_set(void **state UNUSED)
+{
+    struct testbed *bed = failover_cluster_running(2, PKEY);
+    struct model_port *port = bed->hosts[0]->port;
+    unsigned before = port->reregistrations;
+
+    bed->hosts[3]->port->node->smp_time = 50 * MSEC;
+    hand_over(bed->machines);
+    assert_within(bed, T, bed->hosts[0]->sm_lid == model_lid(bed->machines[1].port));
+    testbed_run(bed, 20 * MSEC);
+    machine_kill(bed->machines + 1);
+    assert_settles(bed);
+    assert_holds(bed, !testbed_logged(bed, "every host points at b"));
+    assert_holds(bed, port->reregistrations == before + 1);
+    testbed_free(bed);
+}
+
 static void a_host_that_was_out_of_reach_is_signalled_later(void **state UNUSED)
 {
     struct testbed *bed = failover_cluster_running(2, PKEY);
@@ -180,6 +201,7 @@ int main(void)
         cmocka_unit_test(a_master_in_doubt_has_all_reregister),
         cmocka_unit_test(a_successor_finishes_a_signal_that_was_cut_short),
         cmocka_unit_test(a_port_that_shows_the_new_masters_lid_is_still_signalled),
+        cmocka_unit_test(a_move_that_was_never_published_is_undone_in_one_set),
         cmocka_unit_test(a_host_that_was_out_of_reach_is_signalled_later),
         cmocka_unit_test(the_moving_lid_is_turned_on_and_off_without_a_rejoin),
     };

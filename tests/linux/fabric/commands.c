@@ -62,6 +62,8 @@ static bool act(const char *verb, struct model_port *port, struct model_port *ot
         model_power(port->node, texts_equal(verb, "on"));
     else if (texts_equal(verb, "hang") || texts_equal(verb, "resume"))
         port->node->silent = texts_equal(verb, "hang");
+    else if (texts_equal(verb, "train-slowly"))
+        port->node->model->training_time = SECOND;
     else
         return fail_with(error, "no such command");
     return true;

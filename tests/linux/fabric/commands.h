@@ -6,6 +6,7 @@
  *     move PORT PORT                                    the first one's cable, to that free port
  *     off NODE, on NODE                                 its power
  *     hang NODE, resume NODE                            its firmware; it goes on forwarding
+ *     train-slowly NODE                                 every link takes a second, as real ones do
  *     judge PORT                                        the subnet, with its master at that port
  *     look PORT                                         what the port holds, and the fabric's
  * counts
