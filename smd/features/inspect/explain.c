@@ -6,6 +6,7 @@
 #include "smd/features/lids/lids.h"
 #include "smd/features/lids/lookup.h"
 #include "smd/features/multicast/groups.h"
+#include "smd/features/sharing/sharing.h"
 #include "smd/features/vports/commands.h"
 
 /* What the operator named. An adapter that has left stands for the switch port that it was on. */
@@ -101,6 +102,8 @@ static json_t *explain(struct call *call, const struct subjects *subjects, size_
     explain_cabling(&findings, port);
     explain_past(&findings, port);
     put(result, "partitions", explain_memberships(&findings, port, subjects->vport));
+    if (sharing_is_on(call->fabric->policy) && sharing_member_for(call->fabric, port))
+        append_text(findings.notes, "Its SA is on %s", sharing_member_for(call->fabric, port));
     list_blind_spots(&findings, port);
     put_number(result, "groups", groups_joined_by(call->fabric, port->guid));
     return with_findings(result, &findings);
