@@ -167,6 +167,28 @@ paths:
                   unreplicated_because: {type: [string, "null"]}
                   faults: {type: array, items: {type: object}}
 
+  /counters:
+    get:
+      summary: The ports whose errors or waiting are rising, worst first
+      parameters:
+        - {$ref: "#/components/parameters/filter"}
+        - name: all
+          in: query
+          description: Also list the sound ports.
+          schema: {type: boolean}
+      responses:
+        default: {$ref: "#/components/responses/failure"}
+        "200":
+          description: Success
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  ports: {type: integer}
+                  unread: {type: integer}
+                  counters: {type: array, items: {type: object}}
+
   /links:
     get:
       summary: Links, counted by speed and width

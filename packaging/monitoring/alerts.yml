@@ -155,3 +155,32 @@ groups:
         annotations:
           summary: "Links below the speed or width that both ends support: {{ $value }}"
           description: "`smctl links --degraded` lists them."
+
+  - name: smd-counters
+    rules:
+      - alert: SmdLinkErring
+        expr: max by (cluster, name, guid, port, peer, peer_port) (smd_link_erring) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The cable from {{ $labels.name }} port {{ $labels.port }} to {{ $labels.peer }} port
+            {{ $labels.peer_port }} keeps counting errors
+          description: "`smctl counters` says which. Reseat or replace the cable."
+
+      - alert: SmdLinkCongested
+        expr: max by (cluster, name, guid, port, peer, peer_port) (smd_link_congested) == 1
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            {{ $labels.name }} port {{ $labels.port }} keeps waiting to send to {{ $labels.peer }}
+            port {{ $labels.peer_port }}
+          description: "`smctl counters state=congested` ranks such links."
+
+      - alert: SmdCountersOverdue
+        expr: smd_counters_overdue == 1 and ignoring (role) smd_role{role="master"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The ports' counters are not being read, so a bad cable would go unseen
+          description: "`smctl --json counters` names the reader. Look at that node's log."

@@ -16,6 +16,7 @@
     X(ALIASES, aliases) \
     X(SERVICES, services) \
     X(FORWARDING, forwarding) \
+    X(COUNTERS, counters) \
     X(PATHS, paths) \
     X(QUARANTINE, quarantine) \
     X(MAINTENANCE, maintenance) \

@@ -37,6 +37,7 @@ static_assert(IB_FIELD_END(MAD_MODIFIER) == MAD_HEADER_SIZE * 8, "MAD header");
 enum {
     CLASS_SMP_LID = 0x01,
     CLASS_SA = 0x03,
+    CLASS_PERFORMANCE = 0x04,
     CLASS_SMP_DIRECTED = 0x81,
 };
 

@@ -5,3 +5,6 @@
 
 /* As http_server_open. */
 struct http_server *http_pages_open(const struct address *address, struct daemon *daemon);
+
+/* As http_server_step. */
+usec_t http_pages_step(struct daemon *daemon, usec_t now, bool readable);

@@ -16,6 +16,7 @@
 #include "smd/features/files/apply.h"
 #include "smd/features/lids/import.h"
 #include "smd/io/duties.h"
+#include "smd/io/http_pages.h"
 #include "smd/io/local_port.h"
 
 #define DEAD_FOR "SMD_DRILL_DEAD_USEC"
@@ -230,7 +231,7 @@ static usec_t take_turn(struct daemon *daemon, const struct pollfd *polled)
             next, transport_step(daemon->transport, clock_now(), polled[POLL_TRANSPORT].revents));
     ACTIVITY("serving metrics");
     if (daemon->http)
-        next = sooner(next, http_server_step(daemon->http, clock_now(), polled[POLL_HTTP].revents));
+        next = sooner(next, http_pages_step(daemon, clock_now(), polled[POLL_HTTP].revents));
     if (daemon->flags->once && daemon->state == DAEMON_RUNNING)
         next = sooner(next, stop_when_up(daemon, clock_now()));
     next = sooner(next, control_step(daemon->control, clock_now()));

@@ -49,6 +49,7 @@ struct daemon {
     struct http_server *http; /* NULL if it is off, or until it can listen */
     struct bytes metrics_page;
     usec_t metrics_expire;
+    struct ports_request *ports_requests; /* for the page of all ports, oldest first */
     struct api_listener *api;
     struct control_listener listener;
     struct duty *duties;

@@ -26,6 +26,7 @@ enum channel {
     CHANNEL_SA_ANSWER = 3,
     CHANNEL_CHUNKS_WANTED = 4,
     CHANNEL_CHUNKS = 5,
+    CHANNEL_COUNTERS = 6,
 };
 
 /* The message travels beside the log, and may be lost. */

@@ -6,7 +6,7 @@ foreach(call new load step on_mad on_peer_message on_written)
 endforeach()
 target_link_options(bench INTERFACE -Wl,--wrap=control_step)
 
-foreach(name cluster joins paths sharing tenants)
+foreach(name cluster counters joins paths sharing tenants)
   add_executable(bench_${name} ${name}.c)
   target_link_libraries(bench_${name} bench)
   add_test(NAME bench_${name} COMMAND bench_${name} 8)

@@ -43,6 +43,14 @@ def register(host: Host) -> None:
     host.join(mad.ipoib_group(1))
 
 
+def make_verdict(sim: Simulator, master: Node) -> None:
+    """The link stays erring, since its counter has run up to the maximum."""
+    wait_until(lambda: bool(master.status()["counters"]["ports"]), "a pass over the counters")
+    for counter in ("SymbolErrorCounter=65535", "PortXmitWait=4000000000"):
+        sim.console(f'PerformanceSet "left"[1] PortCounters.{counter}')
+    wait_until(lambda: "link-erring" in master.status()["alarm_counts"], "a verdict")
+
+
 def make_tenants(node: Node) -> None:
     node.smctl("partition", "create", "blue", "0x10", "--mtu", 1024, "--rate", "10G", "--sl", 1)
     node.smctl("partition", "add", "blue", "host3", "--index0")
@@ -51,7 +59,7 @@ def make_tenants(node: Node) -> None:
 
 def fill(sim: Simulator) -> Path:
     """Returns the state directory of a node that has been killed."""
-    cluster = Cluster(sim, 2, "failover_timeout_ms 1000\nvirt_enabled 2").start()
+    cluster = Cluster(sim, 2, "failover_timeout_ms 1000\nvirt_enabled 2\nperfmgr_sweep_time_s 1").start()
     master, (standby,) = cluster.master(), cluster.standbys()
     cluster.config += "\nsweep_interval 20"
     master.write_config()
@@ -63,6 +71,7 @@ def fill(sim: Simulator) -> Path:
     wait_until(lambda: bool(master.json("lids", "present=false")["lids"]), "the host to leave")
     wait_until(lambda: bool(master.json("events", "kind=host.gone")["events"]), "its event")
     wait_until(lambda: bool(master.json("vports")["vports"]), "the virtual ports")
+    make_verdict(sim, master)
     make_tenants(master)
     master.smctl("token", "create", "viewer", "--read-only")
     standby.kill()

@@ -63,7 +63,7 @@ class Prometheus:
 @pytest.fixture(scope="module")
 def watched(make_module_sim, make_cluster):
     """Two of three nodes, whose master was killed while Prometheus watched."""
-    cluster = make_cluster(make_module_sim())
+    cluster = make_cluster(make_module_sim(), config="perfmgr_sweep_time_s 1")
     for node in cluster.nodes:
         node.config = f"metrics_listen {address(node)}"
     old = cluster.start().master()
@@ -79,6 +79,10 @@ def watched(make_module_sim, make_cluster):
         prometheus.wait_for("smd_multicast_members > 0", "instance",
                             set(map(address, cluster.live)))
         prometheus.wait_for("smd_alarm", "kind", {"node-unreachable"})
+        prometheus.wait_for("smd_switch_errors_total", "instance", {address(cluster.standbys()[0])})
+        for counter in ("SymbolErrorCounter=65535", "PortXmitWait=4000000000"):
+            cluster.sim.console(f'PerformanceSet "leaf1"[1] PortCounters.{counter}')
+        prometheus.wait_for("smd_link_erring and smd_link_congested", "peer", {"host1"})
         yield prometheus, cluster, old, new
     finally:
         prometheus.process.kill()

@@ -188,9 +188,9 @@ def test_check_needs_no_daemon(tmp_path):
         return process.run([BIN / "smctl", "--json", "config", "check", tmp_path / "smd.conf"],
                            check=False)
 
-    done = check("perfmgr TRUE\n")
+    done = check("do_mesh_analysis TRUE\n")
     assert done.returncode == 0
     assert json.loads(done.stdout)["warnings"] == [
-        f"{tmp_path}/smd.conf:1: perfmgr is not supported"]
+        f"{tmp_path}/smd.conf:1: do_mesh_analysis is not supported"]
     done = check("\nsm_priorty 1\n")
     assert done.returncode == 1 and "smd.conf:2: unknown key" in done.stdout + done.stderr

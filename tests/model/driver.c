@@ -54,8 +54,37 @@ static bool may_leave(const struct model_port *port, uint16_t pkey)
     return !ib_get(port->info, PI_ENFORCE_OUTBOUND) || holds(port, pkey, !(pkey & PKEY_FULL));
 }
 
+/* A device's firmware answers for its counters, and its host sees nothing of that. */
+static bool serve_counters(const struct model_port *port, const struct model_datagram *request)
+{
+    struct model_port *end = model_end_port(port);
+    _Alignas(8) uint8_t mad[MAD_SIZE];
+
+    if (request->qp != 1 || request->size != MAD_SIZE || !pma_is_asked(request->data) ||
+        !model_port_owns_lid(end, request->dlid))
+        return false;
+    memcpy(mad, request->data, MAD_SIZE);
+    if (holds(end, request->pkey, !(request->pkey & PKEY_FULL)) &&
+        pma_answer(end, request->qp, mad))
+        model_transmit(end, &(struct model_datagram){
+                                .source_qp = 1,
+                                .qp = request->source_qp,
+                                .qkey = request->qkey,
+                                .slid = request->dlid,
+                                .dlid = request->slid,
+                                .pkey = (request->pkey & PKEY_BASE) |
+                                        (holds(end, request->pkey, true) ? PKEY_FULL : 0),
+                                .sl = request->sl,
+                                .data = mad,
+                                .size = MAD_SIZE,
+                            });
+    return true;
+}
+
 static void deliver(const struct model_port *port, const struct model_datagram *datagram)
 {
+    if (serve_counters(port, datagram))
+        return;
     if (port->driver &&
         (datagram->dlid >= LID_MULTICAST_MIN || model_port_owns_lid(port, datagram->dlid)))
         port->driver->receive(port->driver->context, datagram);
@@ -87,6 +116,8 @@ static bool carry(const struct model_port *exit, uint8_t entered_by,
         deliver(entry, datagram);
         return true;
     }
+    if (serve_counters(entry, datagram))
+        return true;
     for (unsigned next = 1; next <= entry->node->port_count; next++)
         if (forwards(entry, datagram->dlid, next) &&
             (hops == SMP_HOPS_MAX ||
@@ -105,6 +136,11 @@ void model_transmit(struct model_port *from, const struct model_datagram *datagr
         };
 
         model_wire_send(from, &to, model_packet_new(from->node->model, datagram->data, MAD_SIZE));
+    } else if (from->node->type == NODE_SWITCH) {
+        uint8_t exit = model_route(from->node, datagram->dlid);
+
+        if (exit > 0 && exit <= from->node->port_count)
+            carry(&from->node->ports[exit], 0, datagram, 0);
     } else if (model_state(from) == PORT_ACTIVE && model_port_owns_lid(from, datagram->dlid)) {
         deliver(from, datagram);
     } else if (!carry(model_physical_port(from), 0, datagram, 0) &&

@@ -35,6 +35,7 @@ struct model_packet {
     struct model_port *arrival; /* the physical port that it comes in by */
     struct model_agent *agent;
     struct mad_address from;
+    uint32_t qp; /* that a request for counters was sent to */
     usec_t sent_at;
     struct model_packet *prev, *next;
     struct model_packet *next_allocated;
@@ -84,6 +85,13 @@ void model_wire_answer(const struct model_packet *request, uint16_t status);
 /* kernel.c */
 void kernel_receive(const struct model_packet *packet);
 void kernel_notify(const struct model_port *port, enum model_port_event event);
+
+/* pma.c */
+bool pma_is_asked(const uint8_t *mad);
+/* Turns a request into its answer. False if there is none. */
+bool pma_answer(struct model_port *end, uint32_t qp, uint8_t *mad);
+/* Has the agent serve the packet when that arrives. Returns how much later that is to be. */
+usec_t pma_take(struct model_packet *packet, const struct mad_address *to);
 
 /* driver.c */
 void driver_receive(const struct model_port *port, const struct model_packet *packet);

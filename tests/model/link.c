@@ -1,5 +1,6 @@
 /* Link training, and the faults that take links down. */
 #include "tests/model/internal.h"
+#include "tests/model/pma.h"
 
 static unsigned top_bit(unsigned bits)
 {
@@ -53,8 +54,10 @@ static void enter_state(struct model_port *port, enum port_state state, bool ask
     enum port_state old = model_state(port);
 
     ib_set(port->info, PI_STATE, state);
-    if (old > PORT_DOWN)
+    if (old > PORT_DOWN) {
         port->link_downs++;
+        model_count(port, MODEL_LINK_DOWNS, 1);
+    }
     kernel_notify(port, MODEL_PORT_DOWN); /* mlx5 raises it for Init too */
     if (port->node->type == NODE_SWITCH && !asked) {
         ib_set(port->node->switch_info, SI_PORT_STATE_CHANGE, 1);

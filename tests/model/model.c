@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "tests/model/internal.h"
+#include "tests/model/pma.h"
 
 #define MELLANOX 0x0002c9
 #define MTU_4096 5
@@ -86,6 +87,7 @@ static void forget_port(struct model_port *port)
     ib_set(port->info, PI_OPERATIONAL_VLS, 1);
     enable_all_modes(port);
     forget_tables(port);
+    model_clear_counts(port);
     if (port->virtualization)
         vports_forget(port);
     if (port->timers) {
@@ -118,12 +120,14 @@ static void free_node(struct model_node *node)
             free(agent);
         }
         forget_tables(port);
+        model_clear_counts(port);
         free(port->timers);
         if (port->virtualization)
             vports_free(port);
     }
     free(node->lft);
     free(node->mft);
+    free(node->pma);
     free(node->ports);
     free(node);
 }

@@ -42,6 +42,7 @@ struct model_port {
     unsigned sets;            /* of any attribute that names this port */
     unsigned reregistrations; /* ClientReregister events */
     unsigned link_downs;
+    uint64_t *counts; /* see pma.h */
 
     struct model_agent *agents;
     const struct model_driver *driver; /* in place of the agents: see driver.h */
@@ -76,6 +77,7 @@ struct model_node {
     size_t mft_size;
 
     bool adaptive_routing;
+    struct model_pma *pma; /* see pma.h */
 
     /* Firmware that refuses a whole Set for using something that it advertises. */
     bool refuses_multicast_top, refuses_modes, refuses_optimized_mapping;

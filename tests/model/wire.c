@@ -247,6 +247,8 @@ void model_wire_send(struct model_port *from, const struct mad_address *to,
     packet->timer.fire = arrive_at_kernel;
     if (routed && is_smp && !(method & METHOD_RESPONSE) && method != METHOD_TRAP)
         routed = queue_at_device(packet, &when);
+    if (routed && pma_is_asked(packet->data))
+        when += pma_take(packet, to);
     if (routed)
         fake_timer_set(&model->clock, &packet->timer, when);
     else

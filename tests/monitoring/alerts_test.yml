@@ -166,3 +166,42 @@ tests:
             exp_annotations:
               summary: 95% of multicast LIDs are in use
               description: See `smctl groups`, and the key consolidate_ipv6_snm_req.
+
+  - name: a cable that errs across a failover, lasting and brief congestion, and no reader
+    interval: 1m
+    input_series:
+      - series: >-
+          smd_link_erring{cluster="a", instance="a1", name="leaf1", guid="0x1", port="3",
+          peer="spine2", peer_port="7"}
+        values: 1x9 stale
+      - series: >-
+          smd_link_erring{cluster="a", instance="a2", name="leaf1", guid="0x1", port="3",
+          peer="spine2", peer_port="7"}
+        values: _x9 1x31
+      - series: >-
+          smd_link_congested{cluster="a", instance="a2", name="leaf1", guid="0x1", port="4",
+          peer="gpu7", peer_port="1"}
+        values: 1x40
+      - {series: 'smd_link_congested{cluster="b", name="leaf2", port="4"}', values: _x20 1x20}
+      - {series: 'smd_counters_overdue{cluster="a", instance="a1"}', values: 1x40}
+      - {series: 'smd_counters_overdue{cluster="a", instance="a2"}', values: 0x40}
+      - {series: 'smd_counters_overdue{cluster="b", instance="b1"}', values: 1x40}
+      - {series: 'smd_role{cluster="a", instance="a1", role="master"}', values: 0x40}
+      - {series: 'smd_role{cluster="a", instance="a2", role="master"}', values: 1x40}
+      - {series: 'smd_role{cluster="b", instance="b1", role="master"}', values: 1x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="SmdLinkErring", cluster="a"}', value: 1}
+          - {labels: '{alertname="SmdLinkCongested", cluster="a"}', value: 1}
+          - {labels: '{alertname="SmdCountersOverdue", cluster="b", instance="b1"}', value: 1}
+    alert_rule_test:
+      - alertname: SmdLinkErring
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {cluster: a, severity: warning, name: leaf1, guid: "0x1", port: "3",
+                         peer: spine2, peer_port: "7"}
+            exp_annotations:
+              summary: The cable from leaf1 port 3 to spine2 port 7 keeps counting errors
+              description: "`smctl counters` says which. Reseat or replace the cable."

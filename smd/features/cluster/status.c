@@ -2,6 +2,7 @@
 #include "smd/control/health.h"
 #include "smd/core/cluster.h"
 #include "smd/features/cluster/status_show.h"
+#include "smd/features/counters/summary.h"
 #include "smd/features/files/own_files.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/lids/lids.h"
@@ -200,6 +201,7 @@ static void run(struct call *call)
     put(result, "nodes", nodes);
     put(result, "other_sms", describe_other_sms(call->fabric, status));
     put(result, "drained_switches", json_drains(call->fabric));
+    put(result, "counters", counters_summary(call));
     put(result, "problems", problems);
     put_alarms(result, &call->fabric->alarms);
     put(result, "takeover", status->takeovers ? describe_takeover(status, call->now) : json_null());

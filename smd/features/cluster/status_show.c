@@ -1,5 +1,7 @@
 #include "smd/features/cluster/status_show.h"
 
+#include "smd/features/counters/summary.h"
+
 #define ALARMS_SHOWN_MAX 5 /* of one kind on one node */
 
 int status_exit_code(const json_t *status)
@@ -131,6 +133,7 @@ static void show_summary(const struct cli *cli, const json_t *status)
     show_inherited_routes(cli,
                           json_object_get(json_object_get(status, "subnet"), "inherited_routes"));
     show_shares(cli, status);
+    counters_show(cli, json_object_get(status, "counters"));
     show_policy(cli, status);
     print(cli, "Failover  ");
     if (flag_of(status, "failover_safe"))

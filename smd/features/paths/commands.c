@@ -1,5 +1,6 @@
 #include "smd/features/paths/commands.h"
 
+#include "smd/features/counters/examination.h"
 #include "smd/features/lids/lookup.h"
 #include "smd/features/paths/path.h"
 
@@ -71,24 +72,23 @@ static size_t find_ends(struct call *call, const char *argument,
 }
 
 /* The result is the first path that exists, and lists them all if there are several. */
-static void finish(struct call *call, json_t *paths, json_t *absent)
+static void choose_result(struct call *call, json_t *paths, json_t *absent)
 {
     FOR_EACH_ITEM (path, paths) {
         if (json_object_get(path, "error"))
             continue;
 
-        json_t *result = json_copy(path);
+        call->result = json_copy(path);
         if (json_array_size(paths) > 1)
-            json_object_set(result, "paths", paths);
-        json_object_set(result, "absent", absent);
-        call_done(call, result);
+            json_object_set(call->result, "paths", paths);
+        json_object_set(call->result, "absent", absent);
         return;
     }
     call_fail(call, "%s", text_of(json_array_get(paths, 0), "error"));
 }
 
 /* Two hosts' adapters are paired in order, as their rails are, until each has had a turn. */
-static void run(struct call *call)
+static void find_paths(struct call *call)
 {
     const struct port *sources[HOST_PORTS_MAX], *destinations[HOST_PORTS_MAX];
     json_t *paths = json_array(), *absent = json_array();
@@ -99,9 +99,68 @@ static void run(struct call *call)
         json_array_append_new(paths,
                               describe_path(call->fabric, sources[i % from], destinations[i % to]));
     if (to)
-        finish(call, paths, absent);
+        choose_result(call, paths, absent);
     json_decref(paths);
     json_decref(absent);
+}
+
+/* One end of a hop. NULL if it has left the fabric since. */
+static const struct port *port_at(const struct call *call, const json_t *hop, const char *end)
+{
+    const json_t *named = json_object_get(hop, end);
+    const struct port *port = topology_port(call->fabric->topology, hex_of(named, "guid"));
+    long long number = number_of(named, "port");
+
+    return port && number <= port->node->port_count ? &port->node->ports[number] : NULL;
+}
+
+static void ask_for_counters(struct call *call, json_t *hop)
+{
+    const struct port *port = port_at(call, hop, "from");
+
+    if (port)
+        examination_add(*(struct examination **)call->state, port);
+}
+
+static void put_counters(struct call *call, json_t *hop)
+{
+    const struct examination *examination = *(struct examination **)call->state;
+    const struct port *from = port_at(call, hop, "from"), *to = port_at(call, hop, "to");
+
+    put(hop, "from_counters", from ? examination_result(examination, call, from) : json_null());
+    put(hop, "to_counters", to ? examination_result(examination, call, to) : json_null());
+}
+
+/* The result shares its own hops with one of `paths`. */
+static void for_each_hop(struct call *call, void (*visit)(struct call *call, json_t *hop))
+{
+    const json_t *paths = json_object_get(call->result, "paths");
+
+    FOR_EACH_ITEM (hop, json_object_get(paths ? NULL : call->result, "hops"))
+        visit(call, hop);
+    FOR_EACH_ITEM (path, paths)
+        FOR_EACH_ITEM (hop, json_object_get(path, "hops"))
+            visit(call, hop);
+}
+
+static void run(struct call *call)
+{
+    struct examination **examination = call->state;
+
+    if (call->round == 0) {
+        *examination = examination_new();
+        find_paths(call);
+        for_each_hop(call, ask_for_counters);
+    }
+    if (call->result && examination_step(*examination, call)) {
+        for_each_hop(call, put_counters);
+        call_done_with_result(call);
+    }
+}
+
+static void release(void *state)
+{
+    examination_free(*(struct examination **)state);
 }
 
 /* Whether any hop is better than the path: if none is, no one hop is to blame. */
@@ -121,6 +180,26 @@ static void show_other_limit(const struct cli *cli, const json_t *result, const 
             return;
     print(cli, "No link limits the %s: a switch's own port, an older host or the policy does.\n",
           what);
+}
+
+static void show_counters(const struct cli *cli, const json_t *hops)
+{
+    static const char *const ends[] = {"from_counters", "to_counters"};
+    static const char *const remarks[] = {"trouble", "not_examined"};
+    bool sound = true;
+
+    FOR_EACH_ITEM (hop, hops) {
+        for (size_t i = 0; i < COUNT_OF(ends) * COUNT_OF(remarks); i++) {
+            const json_t *end = json_object_get(hop, ends[i / COUNT_OF(remarks)]);
+            const json_t *remark = json_object_get(end, remarks[i % COUNT_OF(remarks)]);
+
+            if (json_is_string(remark))
+                print_in(cli, WARN, "%s.\n", json_string_value(remark));
+            sound &= json_is_null(remark);
+        }
+    }
+    if (sound)
+        print(cli, "The counters of these links show no errors and no congestion.\n");
 }
 
 static void show_hops(const struct cli *cli, const json_t *result)
@@ -146,6 +225,7 @@ static void show_hops(const struct cli *cli, const json_t *result)
     grid_print(cli, grid);
     show_other_limit(cli, result, "limits_rate", "rate");
     show_other_limit(cli, result, "limits_mtu", "MTU");
+    show_counters(cli, json_object_get(result, "hops"));
 }
 
 static void show_path(const struct cli *cli, const json_t *result)
@@ -190,13 +270,16 @@ static const struct command path_command = {
     .summary = "show a path's rate and MTU, and the hop that limits them",
     .help = "Name a port by LID, by GUID or GID, or by its node's name or the host name in that.\n"
             "NAME/2 is that node's second port. A host with several adapters gets a path for\n"
-            "each. A standby answers from its own replica.\n\n"
+            "each. A standby answers from its own replica. The counters of each link are read\n"
+            "afresh.\n\n"
             "  smctl path host1 host9\n"
             "  smctl path 12 0x0002c90300a1b2c3\n",
     .show = show,
     .run = run,
     .reads_replica = true,
     .changes_nothing = true,
+    .state_size = sizeof(struct examination *),
+    .release = release,
 };
 
 const struct control_feature paths_control = {.commands = LIST_OF(command, &path_command)};

@@ -39,7 +39,7 @@ struct agent {
     bool serves;
     int fd;
     int id;
-    int polls_id; /* see sender_of */
+    int second_id; /* see sender_of */
     int wake;
 
     /* The descriptor is the thread's while `watching`, and otherwise the owner's. */
@@ -203,7 +203,8 @@ static bool agent_rest(struct agent *agent, bool may_linger)
 
 /*
  * Recent kernels queue an agent's SMPs beyond 128. Behind a sweep that is timing out, the
- * election's polls would wait so long that a sound port passed for a dead one.
+ * election's polls would wait so long that a sound port passed for a dead one. So they leave by a
+ * second agent. The SA's descriptor has one too, for the requests of performance management.
  */
 static int sender_of(const struct agent *agent, const uint8_t *mad)
 {
@@ -211,7 +212,7 @@ static int sender_of(const struct agent *agent, const uint8_t *mad)
                    !(ib_get(mad, MAD_METHOD) & METHOD_RESPONSE) &&
                    ib_get(mad, MAD_TID_LOW) >= UNQUEUED_TIDS;
 
-    return is_poll ? agent->polls_id : agent->id;
+    return is_poll || ib_get(mad, MAD_CLASS) == CLASS_PERFORMANCE ? agent->second_id : agent->id;
 }
 
 /* As struct mad_sender's. Returns 0, or an errno. */
@@ -223,7 +224,7 @@ static int agent_send(struct agent *agent, const struct mad_address *to, const u
     void *buffer = large ? large : small;
     uint8_t *copy = memcpy(umad_get_mad(buffer), mad, size);
     /* The kernel takes the length of a table from that of the write. All else is a whole MAD. */
-    bool table = agent->class == CLASS_SA && ib_get(copy, RMPP_ACTIVE);
+    bool table = ib_get(copy, MAD_CLASS) == CLASS_SA && ib_get(copy, RMPP_ACTIVE);
 
     agent->sent++;
     agent->streaming |= timeout_ms > 0;
@@ -257,9 +258,11 @@ static bool start(struct agent *agent, const struct host_port *port, struct erro
                          port->number);
 
     if (agent->id >= 0 && agent->class == CLASS_SMP_DIRECTED)
-        agent->polls_id = umad_register(agent->fd, agent->class, 1, 0, NULL);
+        agent->second_id = umad_register(agent->fd, agent->class, 1, 0, NULL);
+    if (agent->id >= 0 && agent->class == CLASS_SA)
+        agent->second_id = umad_register(agent->fd, CLASS_PERFORMANCE, 1, 0, NULL);
 
-    int cause = agent->id < 0 || agent->polls_id < 0
+    int cause = agent->id < 0 || agent->second_id < 0
                     ? errno
                     : pthread_create(&agent->thread, NULL, watch, agent);
     return !cause || fail_with(error, "cannot receive management class 0x%02x on %s port %u: %s",
@@ -368,7 +371,8 @@ void sm_port_send(struct sm_port *port, const struct mad_address *to, const uint
     assert(!port->reads_only || ib_get(mad, MAD_METHOD) == METHOD_GET);
 
     uint8_t class = (uint8_t)ib_get(mad, MAD_CLASS);
-    const uint8_t *found = memchr(classes, class, AGENT_COUNT);
+    const uint8_t *found =
+        memchr(classes, class == CLASS_PERFORMANCE ? CLASS_SA : class, AGENT_COUNT);
     int cause =
         found ? agent_send(port->agents[found - classes], to, mad, size, timeout_ms) : EPROTO;
 

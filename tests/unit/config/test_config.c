@@ -139,11 +139,12 @@ static void an_unsupported_key_warns_once_unless_it_has_its_default(void **state
 {
     const struct config *config =
         files_load(*state, "smd.conf",
-                   "perfmgr TRUE\nperfmgr TRUE\nconsole_port 0x2710\nsa_db_file (null)\n"
+                   "do_mesh_analysis TRUE\ndo_mesh_analysis TRUE\n"
+                   "console_port 0x2710\nsa_db_file (null)\n"
                    "torus_config /opt/torus-2QoS.conf\nfuture_option 1\nrouting_engine dor\n"
                    "sharp_enabled 2\nvirt_enabled 0\n");
 
-    assert_int_equal(files_warnings(*state, "smd.conf:1: perfmgr is not supported"), 1);
+    assert_int_equal(files_warnings(*state, "smd.conf:1: do_mesh_analysis is not supported"), 1);
     assert_int_equal(files_warnings(*state, "smd.conf:6: unknown key 'future_option'"), 1);
     assert_int_equal(files_warnings(*state, "routing_engine dor is not supported"), 1);
     assert_int_equal(files_warnings(*state, "sharp_enabled is not supported"), 1);

@@ -1,0 +1,49 @@
+/* Passes over every linked port, and the trends that they leave. Only one member has any. */
+#pragma once
+
+#include "base/guid_table.h"
+#include "smd/features/counters/trend.h"
+
+/* Starts as zeros. */
+struct passes {
+    struct guid_table nodes;
+    uint64_t finished;
+    bool running;
+
+    /* Of the one that is running. */
+    uint64_t guid;   /* of the node to be visited next */
+    unsigned number; /* of its port */
+    struct collector collector;
+};
+
+/* NULL if no pass has come to the port. */
+const struct trend *passes_trend(const struct passes *passes, const struct port *port);
+
+/* Adds the sums of the node's ports, even of those that have lost their links. False if none was
+ * read. */
+bool passes_add_up(const struct passes *passes, const struct node *node, double sums[SUM_COUNT]);
+
+void pass_begin(struct passes *passes);
+
+/*
+ * Does a slice of work, after which the pass may be over. Returns whether to call again at once. A
+ * port that is met for the first time carries on from its verdict.
+ */
+bool pass_step(struct passes *passes, struct sm *sm, usec_t now, const struct sorted *verdicts);
+
+void pass_stop(struct passes *passes);
+
+/* Also stops. */
+void passes_forget(struct passes *passes);
+
+/* NULL if there is no such port, or it has no link. `guid` is the node's. */
+const struct port *linked_port(const struct fabric *fabric, uint64_t guid, uint8_t number);
+
+/* The first node whose GUID is not below this one, or NULL. */
+const struct node *node_from(const struct topology *topology, uint64_t guid);
+
+/* Runs the statement that follows for each of a node's ports that has a link. */
+#define FOR_EACH_LINKED_PORT(each, of)                                                             \
+    for (const struct port *(each) = (of)->ports + 1; (each) <= (of)->ports + (of)->port_count;    \
+         (each)++)                                                                                 \
+        if ((each)->peer)

@@ -1,0 +1,48 @@
+#include "smd/features/counters/ranking.h"
+
+#include "base/compare.h"
+
+/* A counter that has run up to its maximum shows no rate any more, and is the worst of all. */
+static double score(const struct trend *trend, enum condition condition)
+{
+    struct rise rise = trend_rise(trend);
+
+    switch (condition) {
+    case CONDITION_ERRING:
+    case CONDITION_ERRORS:
+        return trend->erring && trend->last.saturated & COUNTER_BIT(trend->cause)
+                   ? (double)UINT64_MAX
+                   : rise_per_second(&rise, 0, ERRORS_END);
+    case CONDITION_SATURATED:
+    case CONDITION_OLD_ERRORS:
+        return trend->sums[SUM_ERRORS];
+    default:
+        return rise_per_second(&rise, ERRORS_END, TROUBLES_END);
+    }
+}
+
+void ranking_add(struct ranking *ranking, const struct port *port, const struct trend *trend,
+                 enum condition condition)
+{
+    ranking->list =
+        grow(ranking->list, &ranking->capacity, ranking->count + 1, sizeof(*ranking->list));
+    ranking->list[ranking->count++] =
+        (struct ranked){port->node->guid, score(trend, condition), port->number, condition};
+}
+
+static int worst_first(const void *left, const void *right)
+{
+    const struct ranked *a = left, *b = right;
+
+    if (a->condition != b->condition)
+        return COMPARE(a->condition, b->condition);
+    if (a->score != b->score)
+        return COMPARE(b->score, a->score);
+    return a->guid != b->guid ? COMPARE(a->guid, b->guid) : COMPARE(a->number, b->number);
+}
+
+void ranking_sort(struct ranking *ranking)
+{
+    if (ranking->count)
+        qsort(ranking->list, ranking->count, sizeof(*ranking->list), worst_first);
+}

@@ -1,0 +1,23 @@
+/* Ports in order of their trouble. */
+#pragma once
+
+#include "smd/features/counters/trend.h"
+
+struct ranked {
+    uint64_t guid; /* of the node */
+    double score;  /* within the condition */
+    uint8_t number;
+    enum condition condition;
+};
+
+/* Starts as zeros. The owner frees the list. */
+struct ranking {
+    struct ranked *list;
+    size_t count, capacity;
+};
+
+void ranking_add(struct ranking *ranking, const struct port *port, const struct trend *trend,
+                 enum condition condition);
+
+/* Worst first. */
+void ranking_sort(struct ranking *ranking);

@@ -1,0 +1,213 @@
+#include "smd/features/counters/report.h"
+
+#include "base/message.h"
+
+#define SUBJECT_OF_THE_REST 0
+
+static const struct alarm_kind erring_alarm = {.name = "link-erring", .of_tenure = true};
+
+const struct sorted *verdicts_in_force(const struct fabric *fabric, const struct sm *sm)
+{
+    struct error why;
+
+    return !sm || fabric_may_use(fabric, &verdicts_table, &why) ? verdicts_stored(fabric)
+                                                                : &counters_of(sm)->reported;
+}
+
+const struct port *verdict_port(const struct fabric *fabric, const struct verdict *verdict)
+{
+    const struct node *node = topology_node(fabric->topology, verdict->guid);
+
+    return node && verdict->number <= node->port_count ? &node->ports[verdict->number] : NULL;
+}
+
+/* Making one. */
+
+struct draft {
+    State__CounterReport report;
+    size_t erring, congested; /* among the verdicts */
+    State__CounterReport__Port ports[VERDICTS_MAX], *list[VERDICTS_MAX];
+    State__Verdict verdicts[VERDICTS_MAX];
+};
+
+/* `old` keeps its cause, so that a link with two kinds of error does not rewrite its record. */
+static void add_verdict(struct draft *draft, const struct port *port, const struct trend *trend,
+                        const struct verdict *old)
+{
+    bool erring = trend->erring && draft->erring < ERRING_MAX;
+    bool congested = trend->waited && draft->congested < CONGESTED_MAX;
+    size_t at = draft->report.n_verdicts;
+
+    if (!erring && !congested)
+        return;
+    draft->erring += erring;
+    draft->congested += congested;
+    state__verdict__init(&draft->verdicts[at]);
+    if (erring)
+        draft->verdicts[at].erring =
+            (char *)(old && old->erring ? old->cause : counter_name(trend->cause));
+    draft->verdicts[at].has_congested = draft->verdicts[at].congested = congested;
+    state__counter_report__port__init(draft->list[at] = &draft->ports[at]);
+    draft->ports[at].guid = port->node->guid;
+    draft->ports[at].number = port->number;
+    draft->ports[at].verdict = &draft->verdicts[at];
+    draft->report.n_verdicts++;
+}
+
+static void count_port(State__CounterReport *report, const struct trend *trend)
+{
+    report->ports++;
+    report->unread += !trend || trend->unread;
+    if (!trend)
+        return;
+    report->saturated += trend_saturated(trend) != 0;
+    report->rising += trend->errors_rose && !trend->erring;
+    report->erring += trend->erring;
+    report->congested += trend->waited != 0;
+}
+
+/* Verdicts in force come first, so that at the limits the records do not change with each pass. */
+static void fill_in(struct draft *draft, const struct sm *sm)
+{
+    const struct passes *passes = &counters_of(sm)->passes;
+    const struct sorted *in_force = verdicts_in_force(sm->fabric, sm);
+    size_t count;
+    struct node *const *nodes = topology_nodes(sm->fabric->topology, &count);
+
+    state__counter_report__init(&draft->report);
+    draft->report.verdicts = draft->list;
+    for (size_t i = 0; i < in_force->count; i++) {
+        const struct port *port = verdict_port(sm->fabric, in_force->items[i]);
+        const struct trend *trend = port ? passes_trend(passes, port) : NULL;
+
+        if (trend)
+            add_verdict(draft, port, trend, in_force->items[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        FOR_EACH_LINKED_PORT (port, nodes[i]) {
+            const struct trend *trend = passes_trend(passes, port);
+
+            count_port(&draft->report, trend);
+            if (trend && (trend->erring || trend->waited) &&
+                !verdict_find(in_force, port->node->guid, port->number))
+                add_verdict(draft, port, trend, NULL);
+        }
+    }
+}
+
+struct bytes report_send(struct manager *manager, const struct manager_status *status)
+{
+    struct draft *draft = xcalloc(1, sizeof(*draft));
+
+    fill_in(draft, manager_sm(manager));
+    for (size_t i = 0; i < status->node_count; i++)
+        if (!status->nodes[i].self && status->nodes[i].reachable)
+            manager_send(manager, status->nodes[i].name, CHANNEL_COUNTERS, &draft->report.base);
+
+    struct bytes packed = message_pack(&draft->report.base);
+    free(draft);
+    return packed;
+}
+
+/* Taking one. */
+
+void report_forget(struct sm *sm)
+{
+    struct counters *counters = counters_of(sm);
+
+    sorted_free_all(&counters->reported);
+    counters->reported = (struct sorted){0};
+    counters->tally = (struct tally){0};
+    counters->has_report = false;
+    counters->must_store = counters->must_alarm = sm->leading;
+}
+
+void report_take(struct sm *sm, usec_t now, struct bytes message)
+{
+    State__CounterReport *report = state__counter_report__unpack(NULL, message.size, message.data);
+    struct counters *counters = counters_of(sm);
+
+    if (!report)
+        return;
+    report_forget(sm);
+    counters->has_report = true;
+    counters->reported_at = now;
+    counters->tally = (struct tally){report->ports,  report->unread, report->saturated,
+                                     report->rising, report->erring, report->congested};
+    for (size_t i = 0; i < MIN(report->n_verdicts, VERDICTS_MAX); i++) {
+        const State__CounterReport__Port *port = report->verdicts[i];
+
+        if (port->number > 0 && port->number <= UINT8_MAX)
+            verdict_put(&counters->reported, port->guid, (uint8_t)port->number, port->verdict);
+    }
+    state__counter_report__free_unpacked(report, NULL);
+}
+
+/* Acting on it. */
+
+/* A link whose ends both err has one alarm, for the end that is listed first. */
+static bool stands_for_link(const struct sorted *verdicts, const struct verdict *verdict,
+                            const struct port *port)
+{
+    const struct verdict *far =
+        port->peer ? verdict_find(verdicts, port->peer->node->guid, port->peer->number) : NULL;
+
+    return !far || !far->erring || memcmp(verdict->key, far->key, VERDICT_KEY_SIZE) < 0;
+}
+
+/* Returns how many subjects there are. */
+static size_t raise_alarms(struct sm *sm, uint64_t *subjects)
+{
+    const struct sorted *verdicts = verdicts_in_force(sm->fabric, sm);
+    size_t links = 0;
+
+    for (size_t i = 0; i < verdicts->count; i++) {
+        const struct verdict *verdict = verdicts->items[i];
+        const struct port *port = verdict_port(sm->fabric, verdict);
+
+        if (!verdict->erring || !port || !stands_for_link(verdicts, verdict, port) ||
+            links++ >= ALARMS_NAMED_MAX)
+            continue;
+        subjects[links - 1] = port_subject(port);
+        alarm_raise(&sm->fabric->alarms, &erring_alarm, port_subject(port),
+                    "the link at %s keeps counting %s; see smctl counters",
+                    link_name(sm->fabric->policy, port).text, verdict->cause);
+    }
+    if (links <= ALARMS_NAMED_MAX)
+        return links;
+    subjects[ALARMS_NAMED_MAX] = SUBJECT_OF_THE_REST;
+    alarm_raise(&sm->fabric->alarms, &erring_alarm, SUBJECT_OF_THE_REST,
+                "at least %zu more links keep counting errors; see smctl counters",
+                links - ALARMS_NAMED_MAX);
+    return ALARMS_NAMED_MAX + 1;
+}
+
+static void review_alarms(struct sm *sm)
+{
+    struct counters *counters = counters_of(sm);
+    uint64_t subjects[COUNT_OF(counters->alarmed)];
+    size_t count = raise_alarms(sm, subjects);
+
+    for (size_t i = 0; i < counters->alarmed_count; i++) {
+        size_t at = 0;
+
+        while (at < count && subjects[at] != counters->alarmed[i])
+            at++;
+        if (at == count)
+            alarm_clear(&sm->fabric->alarms, &erring_alarm, counters->alarmed[i]);
+    }
+    memcpy(counters->alarmed, subjects, count * sizeof(*subjects));
+    counters->alarmed_count = count;
+}
+
+void report_act(struct sm *sm)
+{
+    struct counters *counters = counters_of(sm);
+    struct error why;
+
+    if (counters->must_store && fabric_may_use(sm->fabric, &verdicts_table, &why))
+        verdicts_store(sm->fabric, &counters->reported);
+    if (counters->must_alarm)
+        review_alarms(sm);
+    counters->must_store = counters->must_alarm = false;
+}
