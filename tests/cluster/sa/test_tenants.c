@@ -342,7 +342,7 @@ static void changes_leave_half_of_the_ring_to_other_events(void **state UNUSED)
     const struct fabric *fabric = machine_fabric(sa_cluster_standby());
     const State__Event *last = ring_before(fabric, UINT64_MAX), *first = last;
     const State__Event *change = ring_before(fabric, last->number);
-    while (ring_before(fabric, first->number))
+    while (ring_before(fabric, first->number) && !ring_before(fabric, first->number)->timeline)
         first = ring_before(fabric, first->number);
     assert_string_equal(first->text, "of note");
     assert_string_equal(last->text, "the last");
