@@ -2,5 +2,6 @@
 #pragma once
 
 #define CLUSTER_NODES_MAX 16
-#define NODE_NAME_SIZE 64 /* with its terminator. It is also the size of a key in the store */
+#define CLUSTER_PATHS_MAX 2 /* between two nodes: one for each address that both have */
+#define NODE_NAME_SIZE 64   /* with its terminator. It is also the size of a key in the store */
 #define NODE_NAME_MAX (NODE_NAME_SIZE - 1)

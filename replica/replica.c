@@ -36,6 +36,8 @@ static void send_heartbeat(struct replica *replica, usec_t now, struct member *m
                                           replica->settings.newest_format, &progress);
     heartbeat.has_leads = replica->leader.epoch != 0;
     heartbeat.leads = replica->leader.epoch;
+    heartbeat.has_in_band = replica->in_band != 0;
+    heartbeat.in_band = replica->in_band;
     heartbeat.has_note = true;
     heartbeat.note = to_wire(replica->note);
     if (replica->follower.master == member - replica->members) {
@@ -90,6 +92,7 @@ static void heartbeat_receive(struct replica *replica, usec_t now, struct member
         return;
 
     member->peer.echoed = echoed;
+    member->in_band = heartbeat->in_band;
     member->said_format = MAX(heartbeat->progress->format, FORMAT_FIRST);
     const Wire__Position *position = heartbeat->progress->position;
     const Wire__Follow *follow = heartbeat->follow;
@@ -138,21 +141,6 @@ int replica_slot_of(const struct replica *replica, const char *name)
     return -1;
 }
 
-void replica_on_link(struct replica *replica, usec_t now, const char *peer, enum link_event event)
-{
-    int slot = replica_slot_of(replica, peer);
-    if (slot < 0)
-        return;
-
-    struct member *member = &replica->members[slot];
-    /* Each attempt that is refused or denied also ends in a closing, which says less. */
-    if (event == member->peer.link || (event == LINK_CLOSED && member->peer.link != LINK_UP))
-        return;
-    member->peer.link = event;
-    member->peer.link_changed_at = now;
-    member->heartbeat_due |= event == LINK_UP;
-}
-
 static void member_clear(struct member *member)
 {
     feed_clear(&member->feed);
@@ -190,8 +178,8 @@ void replica_set_members(struct replica *replica, const char *const *names, size
             member->heartbeat_due = true;
             member->name_hash = XXH3_64bits(names[i], strlen(names[i]));
             snprintf(member->peer.name, sizeof(member->peer.name), "%s", names[i]);
-            member->peer.link = LINK_CLOSED;
-            member->peer.link_changed_at = member->peer.heard_at = member->peer.echoed = LONG_AGO;
+            member->peer.heard_at = member->peer.echoed = LONG_AGO;
+            paths_begin(replica, member);
         }
     replica->members_hash = replica->name_hash;
     FOR_EACH_MEMBER (replica, member)
@@ -240,9 +228,14 @@ void replica_write_off(struct replica *replica, size_t slot)
 
 void replica_excuse_silence(struct replica *replica, usec_t gap)
 {
-    FOR_EACH_MEMBER (replica, member)
-        if (member->peer.alive)
-            member->peer.heard_at += gap;
+    FOR_EACH_MEMBER (replica, member) {
+        struct peer *peer = &member->peer;
+
+        peer->heard_at += peer->alive ? gap : 0;
+        peer->heard_out_of_band_at += peer->alive ? gap : 0;
+        for (unsigned i = 0; i < peer->path_count; i++)
+            peer->paths[i].heard_at += peer->paths[i].works ? gap : 0;
+    }
     replica->disk.writing_since += gap;
 }
 
@@ -278,7 +271,7 @@ static void dispatch(struct replica *replica, usec_t now, struct member *member,
     }
 }
 
-void replica_receive(struct replica *replica, usec_t now, struct bytes message)
+void replica_receive(struct replica *replica, usec_t now, unsigned path, struct bytes message)
 {
     if (message.size > RECORD_VALUE_LARGE)
         slice_has_time(&replica->slice); /* unpacking it counts */
@@ -302,7 +295,8 @@ void replica_receive(struct replica *replica, usec_t now, struct bytes message)
         log_limited(&replica->complaints, now, LEVEL_WARNING,
                     "%s needs protocol version %u, and this release speaks %u: upgrade this node",
                     envelope->from, envelope->version, PROTOCOL_VERSION);
-    else if (envelope->incarnation != 0)
+    else if (envelope->incarnation != 0 &&
+             paths_admit(replica, now, &replica->members[slot], path, envelope))
         dispatch(replica, now, &replica->members[slot], envelope);
     wire__envelope__free_unpacked(envelope, NULL);
 }
@@ -323,10 +317,8 @@ void replica_send(struct replica *replica, const char *peer, unsigned channel, s
 void replica_update(struct replica *replica, usec_t now)
 {
     FOR_EACH_MEMBER (replica, member) {
-        struct peer *peer = &member->peer;
-        peer->alive = peer->link == LINK_UP && now - peer->heard_at < replica->timeout &&
-                      !member->written_off;
-        if (now - peer->heard_at > replica_time(replica, TIME_FEED_ABANDONED))
+        paths_update(replica, now, member);
+        if (now - member->peer.heard_at > replica_time(replica, TIME_FEED_ABANDONED))
             feed_clear(&member->feed);
     }
     formats_update(replica);

@@ -6,7 +6,7 @@
  *
  *   history, record_set, delta_log                     the data
  *   times.h, state.h, formats                          the state, and what the members can apply
- *   wire, disk                                         what every role needs
+ *   paths, wire, disk                                  what every role needs
  *   journal, leader                                    a master: writing, sending, committing
  *   install, follower                                  a standby: applying, and its lease
  *   replica                                            what drives them: heartbeats and roles
@@ -19,14 +19,26 @@
 #include "replica/formats.h"
 #include "replica/journal.h"
 #include "replica/link.h"
+#include "replica/paths.h"
+
+struct peer_path {
+    enum link_event link;
+    bool in_band; /* at either end */
+    bool works;   /* connected, and heard within the timeout */
+    usec_t heard_at;
+    usec_t missed_since; /* it does not work, though the member is alive; or NEVER */
+};
 
 /* Another member, as its heartbeats and our connection describe it. */
 struct peer {
     char name[NODE_NAME_MAX + 1];
-    bool alive; /* connected, and heard within the timeout */
-    enum link_event link;
-    usec_t link_changed_at;
+    bool alive; /* connected, and heard within the timeout, by any path */
+    struct peer_path paths[CLUSTER_PATHS_MAX];
+    unsigned path_count;
+    enum link_event link;   /* what the paths out of band say together: only they are evidence */
+    usec_t link_changed_at; /* of any path */
     usec_t heard_at;
+    usec_t heard_out_of_band_at;
     usec_t stamp;     /* its own clock at that heartbeat */
     usec_t echoed;    /* our clock at the latest heartbeat that it had from us */
     uint64_t leads;   /* its epoch, if it is master */
@@ -78,7 +90,6 @@ void replica_free(struct replica *replica);
 void replica_set_members(struct replica *replica, const char *const *names, size_t count);
 const struct peer *replica_peer(const struct replica *replica, size_t slot); /* NULL if free */
 int replica_slot_of(const struct replica *replica, const char *name);        /* -1 if unknown */
-void replica_on_link(struct replica *replica, usec_t now, const char *peer, enum link_event event);
 
 /* The failover timeout, for heartbeats and leases. A master first writes the record that has it. */
 void replica_set_timeout(struct replica *replica, usec_t timeout);
@@ -92,7 +103,7 @@ void replica_write_off(struct replica *replica, size_t slot);
 /* This node was not running for a while, which is no fault of its peers'. */
 void replica_excuse_silence(struct replica *replica, usec_t gap);
 
-void replica_receive(struct replica *replica, usec_t now, struct bytes message);
+void replica_receive(struct replica *replica, usec_t now, unsigned path, struct bytes message);
 void replica_send(struct replica *replica, const char *peer, unsigned channel,
                   struct bytes content);
 

@@ -68,6 +68,13 @@ struct grant {
     bool slow;
 };
 
+/* What has come from one of a member's processes, by either path. */
+struct stream {
+    uint64_t incarnation;
+    uint64_t serial;                       /* of the latest message that counted */
+    usec_t ahead_since[CLUSTER_PATHS_MAX]; /* the path's messages leave a gap; or NEVER */
+};
+
 struct member {
     struct peer peer;
     uint64_t name_hash;
@@ -78,6 +85,9 @@ struct member {
     usec_t echo_stamp;
     bool heartbeat_due;
     bool written_off; /* since its last heartbeat */
+    uint32_t in_band; /* paths, by its word */
+    uint64_t serial;  /* of our latest message to it */
+    struct stream streams[2];
     struct feed feed;
     struct grant grant;
 };
@@ -165,6 +175,8 @@ struct replica {
     usec_t timeout;
     usec_t leases_until; /* one granted under an earlier, longer timeout may run until then */
     usec_t next_heartbeat;
+    uint64_t messages_sent;
+    uint32_t in_band; /* a bit for each path */
     struct bytes note;
     struct log_limit complaints;
     struct slice slice; /* of this turn, for sending or applying deltas and snapshots */

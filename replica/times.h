@@ -10,6 +10,7 @@
 enum failover_time {
     /* Replication */
     TIME_HEARTBEAT        =   20, /* several may be lost before a member counts as silent */
+    TIME_PATH_LAG         =   20, /* for the slower path to bring what the faster one lacks */
     TIME_LEASE            =  200, /* outlasts the silence after which its holder takes over */
     TIME_DISK_CAUGHT_UP   =  100, /* a slow standby that stores this fast may have a lease again */
     TIME_SESSION_STUCK    =  600, /* a standby that makes no progress starts another session */
@@ -40,6 +41,8 @@ enum failover_time {
     TIME_MASTER_PORT_MUTE =  400, /* and a busy switch, since every host notices a handover */
     TIME_BRING_UP_FAULT   = 2000, /* a change of MTU or VLs takes its own link down for seconds */
     TIME_UNPOLLED         =  400, /* so many of the master's polls are not lost by chance */
+    TIME_SPARE_LOOK       =  200, /* between looks at the spare port, while it is not needed */
+    TIME_SPARE_SILENT     = 2000, /* each look may be an M_Key violation on another subnet */
 
     /* A standby */
     TIME_START            =  300, /* after a power cut, a fresher store may be about to start */

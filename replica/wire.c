@@ -45,12 +45,15 @@ void change_fill(Wire__Change *change, struct bytes key, struct bytes value)
     change->value = to_wire(value);
 }
 
-void send_envelope(struct replica *replica, const struct member *to, Wire__Envelope *envelope)
+void send_envelope(struct replica *replica, struct member *to, Wire__Envelope *envelope)
 {
     envelope->base.descriptor = &wire__envelope__descriptor;
     envelope->version = PROTOCOL_VERSION;
     envelope->from = (char *)replica->settings.name;
     envelope->incarnation = replica->incarnation;
+    envelope->has_serial = to->peer.path_count > 1;
+    envelope->serial = ++to->serial;
+    replica->messages_sent++;
     replica->hooks.send(replica->hooks.context, to->peer.name, message_pack(&envelope->base));
 }
 
@@ -98,7 +101,7 @@ static size_t take_part(struct shipment *shipment, struct replica *replica, stru
     return count;
 }
 
-bool shipment_send(struct shipment *shipment, struct replica *replica, const struct member *to,
+bool shipment_send(struct shipment *shipment, struct replica *replica, struct member *to,
                    uint64_t epoch, uint32_t session)
 {
     struct record *records[PART_RECORDS];

@@ -15,13 +15,13 @@ Wire__Change **changes_new(size_t count); /* one allocation */
 void change_fill(Wire__Change *change, struct bytes key, struct bytes value);
 
 /* The caller sets only the body. */
-void send_envelope(struct replica *replica, const struct member *to, Wire__Envelope *envelope);
+void send_envelope(struct replica *replica, struct member *to, Wire__Envelope *envelope);
 
 void shipment_begin_snapshot(struct shipment *shipment, struct replica *replica);
 /* Of the records that merge, and were written after that sequence. */
 void shipment_begin_merge(struct shipment *shipment, struct replica *replica, uint64_t after);
 
 /* Returns whether that part was the last. A merge's part ends with the slice, and may be empty. */
-bool shipment_send(struct shipment *shipment, struct replica *replica, const struct member *to,
+bool shipment_send(struct shipment *shipment, struct replica *replica, struct member *to,
                    uint64_t epoch, uint32_t session);
 void shipment_clear(struct shipment *shipment);

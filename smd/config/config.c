@@ -59,7 +59,7 @@ static bool apply_override(struct config *config, const struct config_override *
         config->device = NULL;
         config->port = 0;
     } else if (strcmp(override->key, "device") == 0) {
-        config->guid = 0;
+        config->guid = (struct port_guids){0};
     }
     settings_assign((struct settings){config, config->policy}, &reader, override->key,
                     override->value);
@@ -184,7 +184,7 @@ static bool fill_keys(struct config *config, const struct config_request *reques
     for (size_t i = 0; i < request->override_count; i++)
         if (!apply_override(config, &request->overrides[i], origin->error))
             return false;
-    if (config->guid && config->device)
+    if (config->guid.first && config->device)
         return fail_with(origin->error, "%s: guid and device both name the port: keep one",
                          origin->name);
     return name_node(config, request, origin);

@@ -15,7 +15,7 @@ struct config {
     char node_name[NODE_NAME_SIZE];
 
     /* The port: by GUID, or by device and number. With neither, see host_ports_choose(). */
-    uint64_t guid;
+    struct port_guids guid;
     char *device;
     uint8_t port;        /* 0: any */
     uint8_t sm_priority; /* this node's cluster_node line outranks the key, and is applied here */

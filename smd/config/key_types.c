@@ -18,14 +18,20 @@ static uint64_t load(const struct key *key, const void *field)
     }
 }
 
+static bool read_whole_hex(struct reader *reader, const struct key *key, const char *text,
+                           uint64_t *value)
+{
+    return text_to_number(text, value) ||
+           reader_fail(reader, "bad %s '%.64s': use 0x and up to 16 hexadecimal digits", key->name,
+                       text);
+}
+
 static bool parse_number(struct reader *reader, const struct key *key, char *text, void *field)
 {
     uint64_t value;
 
     if (key->size == sizeof(value))
-        return text_to_number(text, field) ||
-               reader_fail(reader, "bad %s '%.64s': use 0x and up to 16 hexadecimal digits",
-                           key->name, text);
+        return read_whole_hex(reader, key, text, field);
     if (!read_number(reader, key->name, text, key->min, key->max, &value))
         return false;
     if (key->size == 1)
@@ -216,33 +222,60 @@ bool node_name_is_valid(const char *name)
     return *name && strlen(name) < NODE_NAME_SIZE;
 }
 
+bool same_endpoint(const struct endpoint *a, const struct endpoint *b)
+{
+    return a->port == b->port && strcmp(a->host, b->host) == 0;
+}
+
+static bool share_an_address(const struct cluster_node *a, const struct cluster_node *b)
+{
+    for (size_t i = 0; i < CLUSTER_PATHS_MAX; i++)
+        for (size_t j = 0; a->addresses[i].port && j < CLUSTER_PATHS_MAX; j++)
+            if (same_endpoint(&a->addresses[i], &b->addresses[j]))
+                return true;
+    return false;
+}
+
+static bool read_cluster_node(struct reader *reader, char *text, struct cluster_node *node)
+{
+    const char *name = text_item(&text);
+    char *first = text_item(&text), *next = text_item(&text);
+    char *second = next && strpbrk(next, ":.") ? next : NULL;
+    const char *priority_text = second ? text_item(&text) : next;
+    uint64_t priority = 0;
+
+    if (!name || !first || text_item(&text))
+        return reader_fail(reader, "write 'cluster_node NAME HOST:PORT[,HOST:PORT] [PRIORITY]'");
+    if (!node_name_is_valid(name))
+        return reader_fail(reader, "bad node name '%.64s': " NODE_NAME_RULE, name);
+    if (!read_endpoint(reader, first, &node->addresses[0]) ||
+        (second && !read_endpoint(reader, second, &node->addresses[1])))
+        return false;
+    if (priority_text && strchr(priority_text, ':'))
+        return reader_fail(reader, "node %s has three addresses: keep two", name);
+    if (priority_text && !read_number(reader, "priority", priority_text, 0, 15, &priority))
+        return false;
+    snprintf(node->name, sizeof(node->name), "%s", name);
+    node->priority = priority_text ? (int)priority : -1;
+    return !same_endpoint(&node->addresses[0], &node->addresses[1]) ||
+           reader_fail(reader, "node %s has the same address twice: keep one", name);
+}
+
 static bool parse_cluster_node(struct reader *reader, UNUSED const struct key *key, char *text,
                                void *field)
 {
-    const char *name = text_item(&text);
-    char *address = text_item(&text);
-    const char *priority_text = text_item(&text);
     struct cluster_nodes *nodes = field;
     struct cluster_node node = {0};
-    uint64_t priority = 0;
 
-    if (!name || !address || text_item(&text))
-        return reader_fail(reader, "write 'cluster_node NAME HOST:PORT [PRIORITY]'");
-    if (!node_name_is_valid(name))
-        return reader_fail(reader, "bad node name '%.64s': " NODE_NAME_RULE, name);
-    if (!read_endpoint(reader, address, &node.address) ||
-        (priority_text && !read_number(reader, "priority", priority_text, 0, 15, &priority)))
+    if (!read_cluster_node(reader, text, &node))
         return false;
-    snprintf(node.name, sizeof(node.name), "%s", name);
-    node.priority = priority_text ? (int)priority : -1;
     for (const struct cluster_node *other = nodes->list; other < nodes->list + nodes->count;
          other++) {
-        if (strcasecmp(other->name, name) == 0)
-            return reader_fail(reader, "node %s is listed twice: keep one line", name);
-        if (strcmp(other->address.host, node.address.host) == 0 &&
-            other->address.port == node.address.port)
+        if (strcasecmp(other->name, node.name) == 0)
+            return reader_fail(reader, "node %s is listed twice: keep one line", node.name);
+        if (share_an_address(other, &node))
             return reader_fail(reader, "nodes %s and %s have one address: give each its own",
-                               other->name, name);
+                               other->name, node.name);
     }
     if (nodes->count == CLUSTER_NODES_MAX)
         return reader_fail(reader, "a cluster has at most %d nodes", CLUSTER_NODES_MAX);
@@ -258,7 +291,10 @@ static void print_cluster_nodes(struct reader *writer, const struct key *key, co
         if (i > 0)
             reader_emit(writer, "\n%s ", key->name);
         reader_emit(writer, "%s ", nodes->list[i].name);
-        print_endpoint(writer, key, &nodes->list[i].address);
+        print_endpoint(writer, key, &nodes->list[i].addresses[0]);
+        if (nodes->list[i].addresses[1].port)
+            reader_emit(writer, ",");
+        print_endpoint(writer, key, &nodes->list[i].addresses[1]);
         if (nodes->list[i].priority >= 0)
             reader_emit(writer, " %d", nodes->list[i].priority);
     }
@@ -266,3 +302,28 @@ static void print_cluster_nodes(struct reader *writer, const struct key *key, co
 
 const struct key_type type_cluster_node = {
     .parse = parse_cluster_node, .print = print_cluster_nodes, .accumulates = true};
+
+static bool parse_port_guids(struct reader *reader, const struct key *key, char *text, void *field)
+{
+    struct port_guids *guids = field;
+    const char *first = text_item(&text), *spare = text_item(&text);
+
+    if (!first || text_item(&text))
+        return reader_fail(reader, "write 'guid GUID', or 'guid GUID,GUID' with a spare port");
+    if (!read_whole_hex(reader, key, first, &guids->first) ||
+        (spare && !read_whole_hex(reader, key, spare, &guids->spare)))
+        return false;
+    return !spare || (guids->first && guids->spare && guids->first != guids->spare) ||
+           reader_fail(reader, "with a spare port, guid needs the GUIDs of two different ports");
+}
+
+static void print_port_guids(struct reader *writer, UNUSED const struct key *key, const void *field)
+{
+    const struct port_guids *guids = field;
+
+    reader_emit(writer, "0x%016" PRIx64, guids->first);
+    if (guids->spare)
+        reader_emit(writer, ",0x%016" PRIx64, guids->spare);
+}
+
+const struct key_type type_port_guids = {.parse = parse_port_guids, .print = print_port_guids};

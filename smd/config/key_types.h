@@ -79,10 +79,12 @@ struct endpoint {
     uint16_t port;  /* 0: not set */
 };
 
+bool same_endpoint(const struct endpoint *a, const struct endpoint *b);
+
 struct cluster_node {
     char name[NODE_NAME_SIZE];
-    struct endpoint address;
-    int priority; /* -1: that node's own sm_priority */
+    struct endpoint addresses[CLUSTER_PATHS_MAX]; /* the second is optional */
+    int priority;                                 /* -1: that node's own sm_priority */
 };
 
 struct cluster_nodes {
@@ -90,7 +92,12 @@ struct cluster_nodes {
     size_t count; /* 0: a single node. Otherwise this node is among them */
 };
 
-extern const struct key_type type_endpoint, type_cluster_node;
+/* Either may be 0, but there is no spare without a first. */
+struct port_guids {
+    uint64_t first, spare;
+};
+
+extern const struct key_type type_endpoint, type_cluster_node, type_port_guids;
 
 #define NODE_NAME_RULE "use up to 63 letters, digits, dots, dashes and underscores"
 bool node_name_is_valid(const char *name);

@@ -9,7 +9,7 @@
 #define CLUSTER(name, ...) CLUSTER_KEY(policy, name, __VA_ARGS__)
 
 const struct key core_keys[] = {
-    NODE(guid, &type_hex, "0"),
+    NODE(guid, &type_port_guids, "0"),
     NODE(device, &type_text, .smd_only = true),
     NODE(port, &type_number, NULL, 0, 254, .smd_only = true),
     NODE(sm_priority, &type_number, "0", 0, 15),

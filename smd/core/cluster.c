@@ -5,7 +5,7 @@
 
 struct member_port {
     char name[NODE_NAME_SIZE];
-    uint64_t port_guid, handed_to;
+    uint64_t port_guid, spare_guid, handed_to;
 };
 
 static bool apply_node(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)
@@ -16,7 +16,7 @@ static bool apply_node(struct fabric *fabric, const uint8_t *key, const Protobuf
         return false;
     free(sorted_remove(&fabric->member_ports, key, NODE_NAME_SIZE));
     if (record) {
-        struct member_port member = {"", record->port_guid, record->handed_to};
+        struct member_port member = {"", record->port_guid, record->spare_guid, record->handed_to};
 
         memcpy(member.name, key, NODE_NAME_SIZE);
         sorted_insert(&fabric->member_ports, xmemdup(&member, sizeof(member)), NODE_NAME_SIZE);
@@ -62,15 +62,27 @@ static const struct member_port *member_at(const struct fabric *fabric, size_t i
 bool cluster_has_port(const struct fabric *fabric, uint64_t port_guid)
 {
     for (size_t i = 0; member_at(fabric, i); i++)
-        if (member_at(fabric, i)->port_guid == port_guid)
+        if (member_at(fabric, i)->port_guid == port_guid ||
+            (port_guid && member_at(fabric, i)->spare_guid == port_guid))
             return true;
     return false;
 }
 
+static const struct member_port *member_named(const struct fabric *fabric, const char *name)
+{
+    return sorted_find(&fabric->member_ports, name, strnlen(name, NODE_NAME_SIZE - 1) + 1);
+}
+
+uint64_t cluster_spare_of(const struct fabric *fabric, const char *name)
+{
+    const struct member_port *member = member_named(fabric, name);
+
+    return member ? member->spare_guid : 0;
+}
+
 uint64_t cluster_port_of(const struct fabric *fabric, const char *name)
 {
-    const struct member_port *member =
-        sorted_find(&fabric->member_ports, name, strnlen(name, NODE_NAME_SIZE - 1) + 1);
+    const struct member_port *member = member_named(fabric, name);
 
     return member ? member->port_guid : 0;
 }
@@ -81,13 +93,15 @@ const char *cluster_name_at(const struct fabric *fabric, size_t index)
 }
 
 static void put_node(struct fabric *fabric, const char *name, uint64_t port_guid,
-                     uint64_t handed_to)
+                     uint64_t spare_guid, uint64_t handed_to)
 {
     State__ClusterNode record = STATE__CLUSTER_NODE__INIT;
     uint8_t key[NODE_NAME_SIZE] = {0};
 
     memcpy(key, name, strnlen(name, sizeof(key) - 1));
     record.port_guid = port_guid;
+    record.has_spare_guid = spare_guid != 0;
+    record.spare_guid = spare_guid;
     record.has_handed_to = handed_to != 0;
     record.handed_to = handed_to;
     if (port_guid)
@@ -96,9 +110,10 @@ static void put_node(struct fabric *fabric, const char *name, uint64_t port_guid
         fabric_erase(fabric, &cluster_nodes_table, key);
 }
 
-void cluster_set_port(struct fabric *fabric, const char *name, uint64_t port_guid)
+void cluster_set_ports(struct fabric *fabric, const char *name, uint64_t port_guid,
+                       uint64_t spare_guid)
 {
-    put_node(fabric, name, port_guid, 0);
+    put_node(fabric, name, port_guid, spare_guid, 0);
 }
 
 static const struct member_port *giver(const struct fabric *fabric)
@@ -117,9 +132,10 @@ uint64_t cluster_handed_to(const struct fabric *fabric)
 void cluster_set_handed_to(struct fabric *fabric, const char *master, uint64_t port_guid)
 {
     for (const struct member_port *member; (member = giver(fabric));)
-        put_node(fabric, member->name, member->port_guid, 0);
+        put_node(fabric, member->name, member->port_guid, member->spare_guid, 0);
     if (port_guid)
-        put_node(fabric, master, cluster_port_of(fabric, master), port_guid);
+        put_node(fabric, master, cluster_port_of(fabric, master), cluster_spare_of(fabric, master),
+                 port_guid);
 }
 
 bool cluster_allows(const struct fabric *fabric, uint64_t port_guid)

@@ -4,17 +4,19 @@
 #include "base/cluster_limits.h"
 #include "smd/core/fabric.h"
 
-/* Whether a member manages the fabric through this port. Such a port is always reachable. */
+/* Whether this is a member's port, in use or spare. Such a port is always reachable. */
 bool cluster_has_port(const struct fabric *fabric, uint64_t port_guid);
 
-/* The member's port, or 0. */
+/* The member's port, and its spare; or 0. */
 uint64_t cluster_port_of(const struct fabric *fabric, const char *name);
+uint64_t cluster_spare_of(const struct fabric *fabric, const char *name);
 
 /* The name of the member at `index`, in order of name, or NULL past the last. */
 const char *cluster_name_at(const struct fabric *fabric, size_t index);
 
 /* On the master. Port 0 forgets the member. */
-void cluster_set_port(struct fabric *fabric, const char *name, uint64_t port_guid);
+void cluster_set_ports(struct fabric *fabric, const char *name, uint64_t port_guid,
+                       uint64_t spare_guid);
 
 /* The port outside the cluster that an operator gave the fabric to, or 0. */
 uint64_t cluster_handed_to(const struct fabric *fabric);

@@ -124,6 +124,9 @@ usec_t elect_step(struct elect *elect, usec_t now, const struct elect_facts *fac
         lost_link_step(elect);
     }
     decide(elect);
+    elect->port_is_lost =
+        !elect_is_master(elect) && port_fault(elect, time_of(elect, TIME_MASTER_PORT_DOWN),
+                                              time_of(elect, TIME_MASTER_PORT_MUTE));
     if (elect->sm) {
         handover_repeat_smp(elect);
         usec_t next_poll = watch_step(&elect->watch, now, elect->timeout, elect->name_hash);

@@ -62,6 +62,7 @@ struct elect_facts {
     bool subnet_up;
     bool hosts_moved;
     bool busy;
+    struct spare_port spare;
     const char *objection; /* to drawing the fabric away from another manager; or NULL */
 };
 

@@ -31,6 +31,12 @@ static bool lease_outlasts_master(const struct elect *elect)
     return elect->now + elect->timeout < replica_lease_end(elect->env.replica);
 }
 
+/* Over the fabric alone, the link's own fall explains the silence, and the master may live. */
+static bool has_second_witness(const struct elect *elect, const struct peer *master)
+{
+    return master->heard_at - master->heard_out_of_band_at < 2 * time_of(elect, TIME_HEARTBEAT);
+}
+
 /* A master that has answered is next heard at its usual heartbeat. */
 static bool is_silent(const struct elect *elect, const struct peer *master, uint32_t flags)
 {
@@ -76,7 +82,8 @@ static void watch_master(struct elect *elect)
         return;
     elect->own.flags |= STANDING_SEES_LINK_DOWN;
     if (has_successor(elect, master) ||
-        (lease_outlasts_master(elect) && is_silent(elect, master, standing->flags))) {
+        (lease_outlasts_master(elect) && has_second_witness(elect, master) &&
+         is_silent(elect, master, standing->flags))) {
         sm->was_silent = true;
         elect->link_lost_epoch = master->leads;
         replica_write_off(elect->env.replica, (size_t)elect->env.replica->follower.master);

@@ -166,6 +166,17 @@ static void notice_misdirection(struct elect *elect)
     }
 }
 
+/* A GUID that the member has never found on its host may be a typing error, and earns no trust. */
+static void record_member(struct fabric *fabric, const char *name, uint64_t guid,
+                          struct spare_port spare)
+{
+    if (spare.state == SPARE_ABSENT && !cluster_has_port(fabric, spare.guid))
+        spare.guid = 0;
+    if (guid &&
+        (cluster_port_of(fabric, name) != guid || cluster_spare_of(fabric, name) != spare.guid))
+        cluster_set_ports(fabric, name, guid, spare.guid);
+}
+
 /* Successors and the sweep learn from these records which ports are the cluster's. */
 static void record_ports(struct elect *elect)
 {
@@ -174,16 +185,11 @@ static void record_ports(struct elect *elect)
 
     /* Until its lease has run out, its record tells a restarted master to wait for that. */
     if (name && !replica_awaits_former_members(elect->env.replica, elect->now))
-        cluster_set_port(fabric, name, 0);
-    if (cluster_port_of(fabric, elect->env.name) != elect->port.guid)
-        cluster_set_port(fabric, elect->env.name, elect->port.guid);
-    FOR_EACH_PEER (elect, slot) {
-        uint64_t guid = standing_at(elect, slot)->port_guid;
-
-        name = peer_at(elect, slot)->name;
-        if (guid && cluster_port_of(fabric, name) != guid)
-            cluster_set_port(fabric, name, guid);
-    }
+        cluster_set_ports(fabric, name, 0, 0);
+    record_member(fabric, elect->env.name, elect->port.guid, elect->facts.spare);
+    FOR_EACH_PEER (elect, slot)
+        record_member(fabric, peer_at(elect, slot)->name, standing_at(elect, slot)->port_guid,
+                      standing_at(elect, slot)->spare);
 }
 
 void master_step(struct elect *elect)

@@ -59,6 +59,11 @@ bool elect_succeeds_foreign(const struct elect *elect)
     return elect->after_foreign;
 }
 
+bool elect_has_lost_port(const struct elect *elect)
+{
+    return elect->port_is_lost;
+}
+
 bool elect_has_successor(const struct elect *elect)
 {
     FOR_EACH_PEER (elect, slot)

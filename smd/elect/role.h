@@ -30,6 +30,9 @@ bool elect_is_at_rest(const struct elect *elect);
 bool elect_is_under_foreign(const struct elect *elect);
 bool elect_succeeds_foreign(const struct elect *elect);
 
+/* Whether this node is not master, and its port has failed for longer than a master would bear. */
+bool elect_has_lost_port(const struct elect *elect);
+
 /* Whether some other member is master, or could become it. */
 bool elect_has_successor(const struct elect *elect);
 

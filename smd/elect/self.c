@@ -164,6 +164,8 @@ void announce_standing(struct elect *elect)
 
     own->priority = facts->priority;
     own->port_guid = elect->sm ? elect->port.guid : 0;
+    own->spare.guid = facts->spare.guid;
+    own->spare.state = facts->spare.state;
     own->lid = elect->sm ? (uint16_t)ib_get(elect->watch.port_info, PI_LID) : 0;
     own->alarms = (uint32_t)elect->env.fabric->alarms.count;
     own->since = elect->tenure.since;

@@ -39,6 +39,9 @@ struct bytes standing_pack(const struct standing *standing)
     message.offer_to = (char *)standing->offer_to;
     message.why = (char *)standing->why;
     message.unfit = standing->unfit[0] ? (char *)standing->unfit : NULL;
+    message.has_spare_guid = message.has_spare_state = standing->spare.guid != 0;
+    message.spare_guid = standing->spare.guid;
+    message.spare_state = standing->spare.state;
     return message_pack(&message.base);
 }
 
@@ -59,6 +62,9 @@ void standing_unpack(struct standing *standing, struct bytes packed)
     standing->fitness = MIN(message->fitness, FIT_FULLY);
     standing->priority = message->priority & 0xf;
     standing->port_guid = message->port_guid;
+    standing->spare.guid = message->spare_guid;
+    standing->spare.state =
+        message->spare_state <= SPARE_ELSEWHERE ? message->spare_state : SPARE_UNEXAMINED;
     standing->lid = (uint16_t)message->lid;
     standing->flags = message->flags;
     standing->alarms = message->alarms;

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "replica/link.h"
+#include "smd/elect/status.h"
 #include "smd/ib/attributes.h"
 #include "smd/ib/smp.h"
 
@@ -38,6 +39,7 @@ enum {
 
 struct standing {
     uint64_t port_guid;
+    struct spare_port spare;
     uint64_t superseded; /* for a short while, the epoch that it gave up to another master */
     usec_t since;        /* its tenure's start, on its own clock */
     enum sm_state state;

@@ -83,6 +83,7 @@ struct elect {
     usec_t port_down_since;
     usec_t port_down_at; /* the last time that it was seen so */
     usec_t port_works_since;
+    bool port_is_lost;
     usec_t polled_at; /* by an smd; or the last time that no poll could be expected */
 
     struct standing own, announced;

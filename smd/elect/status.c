@@ -4,6 +4,7 @@
 #include "smd/elect/self.h"
 
 static const struct alarm_kind node_unreachable_alarm = {.name = "node-unreachable"};
+static const struct alarm_kind path_down_alarm = {.name = "path-down"};
 static const struct alarm_kind fabric_split_alarm = {.name = "fabric-split"};
 static const struct alarm_kind no_port_alarm = {.name = "no-port"};
 static const struct alarm_kind port_unheard_alarm = {.name = "port-unheard"};
@@ -41,6 +42,7 @@ static void describe(struct node_status *node, const struct standing *standing)
     node->in_sync = standing->state == SM_MASTER || (standing->flags & STANDING_IN_SYNC);
     node->priority = standing->priority;
     node->port_guid = standing->port_guid;
+    node->spare = standing->spare;
     node->lid = standing->lid;
     node->alarms = standing->alarms;
 }
@@ -54,6 +56,9 @@ static void describe_peer(const struct elect *elect, usec_t now, int slot, struc
         describe(node, standing_at(elect, slot));
     node->reachable = peer->alive;
     node->key_denied = peer->link == LINK_DENIED;
+    node->path_count = peer->path_count;
+    for (unsigned i = 0; i < peer->path_count; i++)
+        node->paths[i] = (struct path_status){peer->paths[i].works, peer->paths[i].in_band};
     node->epoch = peer->position.epoch;
     node->sequence = peer->position.sequence;
     node->digest = peer->digest;
@@ -166,6 +171,23 @@ static void review_peer(struct elect *elect, int slot)
         alarm_clear(alarms, &fabric_split_alarm, (uint64_t)slot);
 }
 
+static void review_paths(struct elect *elect, int slot)
+{
+    struct alarms *alarms = &elect->env.fabric->alarms;
+    const struct peer *peer = peer_at(elect, slot);
+    unsigned worse = peer->paths[1].missed_since < peer->paths[0].missed_since;
+    const struct peer_path *path = &peer->paths[worse];
+
+    if (path->missed_since < elect->now - time_of(elect, TIME_ALARM_UNREACHED))
+        alarm_raise(alarms, &path_down_alarm, (uint64_t)slot,
+                    "the %s replication path to %s is down%s", path_name(worse), peer->name,
+                    path->link == LINK_REFUSED  ? ": nothing listens at that address"
+                    : path->link == LINK_DENIED ? ": that node does not know this one's address"
+                                                : "");
+    else
+        alarm_clear(alarms, &path_down_alarm, (uint64_t)slot);
+}
+
 /* Alarms about members and SMs that are gone have nobody left to clear them. */
 static void clear_orphans(struct elect *elect, const struct alarm_kind *kind)
 {
@@ -214,8 +236,10 @@ static void review_self(struct elect *elect)
 void elect_review_alarms(struct elect *elect)
 {
     review_self(elect);
-    FOR_EACH_PEER (elect, slot)
+    FOR_EACH_PEER (elect, slot) {
         review_peer(elect, slot);
+        review_paths(elect, slot);
+    }
     FOR_EACH_SM (&elect->watch, sm)
         if (is_foreign(elect, sm))
             alarm_raise(&elect->env.fabric->alarms, &other_sm_alarm, sm->port_guid,
@@ -225,6 +249,7 @@ void elect_review_alarms(struct elect *elect)
                             ? "; it is ignored, as its SM_Key differs or its GUID is not allowed"
                             : "");
     clear_orphans(elect, &node_unreachable_alarm);
+    clear_orphans(elect, &path_down_alarm);
     clear_orphans(elect, &fabric_split_alarm);
     clear_orphans(elect, &other_sm_alarm);
 }

@@ -6,10 +6,36 @@
 
 #define FOREIGN_SMS_MAX 16
 
+/* These numbers are part of the protocol. */
+enum spare_state {
+    SPARE_UNEXAMINED = 0,
+    SPARE_READY = 1,
+    SPARE_ABSENT = 2,
+    SPARE_DOWN = 3,
+    SPARE_SILENT = 4,
+    SPARE_ELSEWHERE = 5, /* on another subnet */
+};
+
+struct spare_port {
+    uint64_t guid; /* 0 without one */
+    enum spare_state state;
+};
+
+/* A replication path from this node to another. */
+struct path_status {
+    bool works;
+    bool over_fabric;
+};
+
+static inline const char *path_name(unsigned path)
+{
+    return path ? "second" : "first";
+}
+
 struct node_status {
     char name[NODE_NAME_MAX + 1];
     bool self;
-    bool reachable; /* over the management network; if not, the rest is what was last known */
+    bool reachable; /* by a replication path; if not, the rest is what was last known */
     bool key_denied;
     enum sm_state state;
     char why[128];     /* why it leads, or why it does not */
@@ -28,6 +54,9 @@ struct node_status {
     usec_t network_age; /* since its latest heartbeat; NEVER if there was none */
     usec_t fabric_age;  /* since it answered SMInfo; likewise */
     unsigned alarms;
+    struct spare_port spare;
+    struct path_status paths[CLUSTER_PATHS_MAX];
+    unsigned path_count;
 };
 
 struct foreign_sm {

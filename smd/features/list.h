@@ -24,6 +24,7 @@
     X(FDR10, fdr10) \
     X(VPORTS, vports) \
     X(SHARING, sharing) \
+    X(SPARE, spare) \
     X(MIGRATION, migration) \
     X(FILES, files) \
     X(CLUSTER, cluster) \

@@ -14,6 +14,7 @@
 #include "smd/io/config_files.h"
 #include "smd/io/duties.h"
 #include "smd/io/local_port.h"
+#include "smd/io/spare_port.h"
 #include "smd/manager/node_keys.h"
 
 struct read_job {
@@ -48,12 +49,12 @@ static void reload_take_up(void *context, struct config *config)
     struct daemon *daemon = context;
     struct manager_member members[CLUSTER_NODES_MAX];
 
-    if (daemon->transport && config_own_node(config) && daemon->key.count)
-        transport_set_key(daemon->transport, &daemon->key);
-    if (daemon->transport)
-        peers_set(daemon->transport, config);
+    for (unsigned path = 0; path < CLUSTER_PATHS_MAX; path++)
+        if (daemon->transports[path] && config_own_node(config) && daemon->key.count)
+            transport_set_key(daemon->transports[path], &daemon->key);
+    peers_set(daemon, config);
     log_output_set_level(flags_log_level(daemon->flags, config));
-    node_keys_warn_of_fixed(daemon->config, config, daemon->transport != NULL);
+    node_keys_warn_of_fixed(daemon->config, config, daemon->transports[0] != NULL);
     node_keys_point_to_handover(daemon->manager, clock_now(), daemon_config(daemon), config);
     manager_set_members(daemon->manager, members, node_keys_members(config, members));
     manager_accept_hazards(daemon->manager, config->accept_hazards);
@@ -116,7 +117,7 @@ static void reload_read_files(void *context, uint64_t call, bool adopt)
     struct daemon *daemon = context;
     struct read_job read = {{run_read, finish_read}, daemon, call, .adopt = adopt};
 
-    read.is_alone = !daemon->transport && !config_own_node(daemon_config(daemon));
+    read.is_alone = !daemon->transports[0] && !config_own_node(daemon_config(daemon));
     worker_start(daemon->workers[WORKER_FILES], xmemdup(&read, sizeof(read)));
 }
 
@@ -177,10 +178,13 @@ static void send_mad(void *context, const struct mad_address *to, const uint8_t 
 
 static void send_to_peer(void *context, const char *peer, struct bytes message)
 {
-    struct daemon *daemon = context;
+    struct transport *const *transports = ((struct daemon *)context)->transports;
 
-    if (daemon->transport)
-        transport_send(daemon->transport, peer, message);
+    if (transports[1])
+        transport_send(transports[1], peer,
+                       (struct bytes){xmemdup(message.data, message.size), message.size});
+    if (transports[0])
+        transport_send(transports[0], peer, message);
     else
         bytes_free(message);
 }
@@ -269,8 +273,9 @@ static bool catch_signals(struct daemon *daemon, struct error *error)
 
 static bool start_workers(struct daemon *daemon, struct error *error)
 {
-    static const char *const names[WORKER_FIRST_DUTY] = {"smd disk",  "smd routes", "smd files",
-                                                         "smd memos", "smd names",  "smd systemd"};
+    static const char *const names[WORKER_FIRST_DUTY] = {"smd disk",   "smd routes", "smd files",
+                                                         "smd memos",  "smd names",  "smd systemd",
+                                                         "smd closing"};
 
     daemon->wake = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     if (daemon->wake < 0)
@@ -390,6 +395,7 @@ bool daemon_open(struct daemon *daemon, const struct flags *flags, const struct 
         manager_store_lost(daemon->manager, lost.text);
     review_medium(daemon, store_unsafe_medium(daemon->store));
     resume_work(daemon, start);
+    spare_port_adopt(daemon, NULL);
     duties_start(daemon);
     return true;
 }
@@ -410,8 +416,12 @@ void daemon_close(struct daemon *daemon)
     }
     if (daemon->port)
         sm_port_stop(daemon->port);
-    transport_free(daemon->transport);
-    daemon->transport = NULL;
+    if (daemon->spare)
+        sm_port_stop(daemon->spare);
+    for (unsigned path = 0; path < CLUSTER_PATHS_MAX; path++) {
+        transport_free(daemon->transports[path]);
+        daemon->transports[path] = NULL;
+    }
     log_output_tap(NULL, NULL);
     if (daemon->control_socket)
         control_socket_flush(daemon->control_socket);

@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "smd/features/lids/import.h"
+#include "smd/features/spare/port.h"
 #include "smd/io/http_pages.h"
 #include "smd/io/local_port.h"
+#include "smd/io/spare_port.h"
 #include "smd/manager/node_keys.h"
 
 #define RETRY_INTERVAL SECOND
@@ -22,6 +24,8 @@ struct duty_type {
     bool (*is_wanted)(const struct daemon *daemon); /* NULL: always */
     bool (*attempt)(struct duty *duty);             /* on its thread */
     bool (*conclude)(struct duty *duty);            /* then on the owner's */
+    void (*begin)(struct duty *duty); /* optional; before the attempt, on the owner's */
+    unsigned path;                    /* of a transport */
 };
 
 struct duty {
@@ -37,24 +41,30 @@ struct duty {
     bool succeeded, key_refused;
     struct error error;
     struct address address;
+    bool over_fabric;
     struct cluster_key key;
     struct control_listener listener;
     struct api_setup api;
     struct sm_port *port;
+    uint64_t port_guid;
+    bool is_move;
+    struct port_choice spare;
 };
 
 static void on_peer_message(void *context, usec_t now, struct bytes message)
 {
-    manager_on_peer_message(((struct daemon *)context)->manager, now, message);
+    const struct duty *duty = context;
+
+    manager_on_peer_message(duty->daemon->manager, now, duty->type->path, message);
 }
 
 static void on_link(void *context, usec_t now, const char *peer, enum link_event event)
 {
-    struct daemon *daemon = context;
+    const struct duty *duty = context;
 
     if (event == LINK_UP)
-        waiting_lids_send(daemon->control, peer);
-    manager_on_link(daemon->manager, now, peer, event);
+        waiting_lids_send(duty->daemon->control, peer);
+    manager_on_link(duty->daemon->manager, now, peer, duty->type->path, event);
 }
 
 /* May block. `whose` is for the error. */
@@ -67,7 +77,7 @@ static bool find_address(const struct endpoint *endpoint, const char *whose,
                               gai_strerror(code));
 }
 
-void peers_set(struct transport *transport, const struct config *config)
+static void set_peers_of(struct transport *transport, unsigned path, const struct config *config)
 {
     const struct cluster_node *own = config_own_node(config);
     struct transport_node peers[CLUSTER_NODES_MAX];
@@ -75,19 +85,26 @@ void peers_set(struct transport *transport, const struct config *config)
 
     for (size_t i = 0; i < config->cluster_node.count; i++) {
         const struct cluster_node *node = &config->cluster_node.list[i];
+        const struct endpoint *address = &node->addresses[path];
 
-        if (node != own)
-            peers[count++] =
-                (struct transport_node){node->name, node->address.host, node->address.port};
+        if (node != own && address->port && own->addresses[path].port)
+            peers[count++] = (struct transport_node){node->name, address->host, address->port};
     }
     transport_set_peers(transport, peers, count);
+}
+
+void peers_set(const struct daemon *daemon, const struct config *config)
+{
+    for (unsigned path = 0; path < CLUSTER_PATHS_MAX; path++)
+        if (daemon->transports[path])
+            set_peers_of(daemon->transports[path], path, config);
 }
 
 bool peers_could_listen(const struct config *config, struct error *error)
 {
     struct address address;
 
-    if (!find_address(&config_own_node(config)->address, "of this node", &address, error))
+    if (!find_address(config_own_node(config)->addresses, "of this node", &address, error))
         return false;
 
     int fd = address_listen(&address), cause = errno;
@@ -100,28 +117,47 @@ bool peers_could_listen(const struct config *config, struct error *error)
 
 static bool lacks_transport(const struct daemon *daemon)
 {
-    return !daemon->transport && config_own_node(daemon_config(daemon));
+    return !daemon->transports[0] && config_own_node(daemon_config(daemon));
+}
+
+static bool lacks_second_transport(const struct daemon *daemon)
+{
+    if (daemon->transports[1])
+        return false;
+
+    const struct cluster_node *own = config_own_node(daemon_config(daemon));
+    return own && own->addresses[1].port;
 }
 
 static bool find_key_and_address(struct duty *duty)
 {
     duty->key_refused = !cluster_key_load(duty->config->cluster_key_file, &duty->key, &duty->error);
-    return !duty->key_refused && find_address(&config_own_node(duty->config)->address,
-                                              "of this node", &duty->address, &duty->error);
+    if (duty->key_refused ||
+        !find_address(&config_own_node(duty->config)->addresses[duty->type->path], "of this node",
+                      &duty->address, &duty->error))
+        return false;
+    duty->over_fabric = address_may_be_ipoib(&duty->address);
+    return true;
 }
 
 static bool start_transport(struct duty *duty)
 {
     struct daemon *daemon = duty->daemon;
-    struct transport_env env = {worker_runner(daemon->workers[WORKER_NAMES]), daemon,
-                                on_peer_message, on_link};
+    struct transport_env env = {worker_runner(daemon->workers[WORKER_NAMES]), duty, on_peer_message,
+                                on_link};
+    unsigned path = duty->type->path;
 
     if (duty->config != daemon_config(daemon))
         return fail_with(&duty->error, "the configuration changed meanwhile");
-    daemon->transport = transport_new(&duty->address, &duty->key, &env, &duty->error);
-    if (daemon->transport)
-        peers_set(daemon->transport, duty->config);
-    return daemon->transport != NULL;
+    daemon->transports[path] = transport_new(&duty->address, &duty->key, &env, &duty->error);
+    if (!daemon->transports[path])
+        return false;
+    set_peers_of(daemon->transports[path], path, duty->config);
+    if (duty->over_fabric) {
+        log_info("the %s replication path runs over the fabric", path_name(path));
+        manager_set_path_over_fabric(daemon->manager, path);
+    }
+    return true;
 }
 
 static bool lacks_metrics(const struct daemon *daemon)
@@ -208,16 +244,20 @@ static bool lacks_port(const struct daemon *daemon)
     return !daemon->port;
 }
 
+static void take_lost_port(struct duty *duty)
+{
+    duty->port = duty->daemon->lost_port;
+    duty->port_guid = duty->daemon->port_guid;
+    duty->daemon->lost_port = NULL;
+}
+
 /* By GUID: the device may come back under another name, and any other may be another subnet's. */
 static bool reopen_port(struct duty *duty)
 {
-    struct daemon *daemon = duty->daemon;
-
-    if (daemon->lost_port)
-        sm_port_close(daemon->lost_port);
-    daemon->lost_port = NULL;
-    duty->port = sm_port_open(&(struct port_wish){.guid = daemon->port_guid}, PORT_TO_MANAGE,
-                              daemon->wake, &duty->error);
+    if (duty->port)
+        sm_port_close(duty->port);
+    duty->port = sm_port_open(&(struct port_wish){.guid = duty->port_guid}, PORT_TO_MANAGE,
+                              duty->daemon->wake, &duty->error);
     if (!duty->port)
         log_debug("%s", duty->error.text);
     return duty->port != NULL;
@@ -225,18 +265,88 @@ static bool reopen_port(struct duty *duty)
 
 static bool adopt_port(struct duty *duty)
 {
-    local_port_adopt(duty->daemon, duty->port);
+    if (duty->daemon->port || duty->port_guid != duty->daemon->port_guid) /* it moved meanwhile */
+        local_port_retire(duty->daemon, duty->port);
+    else
+        local_port_adopt(duty->daemon, duty->port);
+    return true;
+}
+
+static bool spare_needs_opening(const struct daemon *daemon)
+{
+    return daemon->spare_guid && (!daemon->spare || spare_is_wanted(daemon->manager, clock_now()));
+}
+
+static void choose_use_of_spare(struct duty *duty)
+{
+    duty->port_guid = duty->daemon->spare_guid;
+    duty->is_move = duty->daemon->spare != NULL;
+    if (duty->is_move)
+        duty->spare = sm_port_choice(duty->daemon->spare);
+}
+
+/* A spare that cannot even be read has an alarm of its own. */
+static bool open_spare(struct duty *duty)
+{
+    int wake = duty->daemon->wake;
+
+    duty->port = duty->is_move ? sm_port_open_chosen(&duty->spare, wake, &duty->error)
+                               : sm_port_open(&(struct port_wish){.guid = duty->port_guid},
+                                              PORT_TO_READ, wake, &duty->error);
+    if (!duty->port)
+        log_debug("%s", duty->error.text);
+    return duty->port || !duty->is_move;
+}
+
+static bool adopt_spare(struct duty *duty)
+{
+    struct daemon *daemon = duty->daemon;
+
+    if (duty->is_move && spare_is_wanted(daemon->manager, clock_now()))
+        spare_port_move(daemon, duty->port);
+    else if (duty->is_move)
+        local_port_retire(daemon, duty->port);
+    else if (duty->port)
+        spare_port_adopt(daemon, duty->port);
+    return true;
+}
+
+static bool has_spare(const struct daemon *daemon)
+{
+    return daemon->spare != NULL;
+}
+
+static void name_spare(struct duty *duty)
+{
+    duty->spare = sm_port_choice(duty->daemon->spare);
+}
+
+static bool read_spare_link(struct duty *duty)
+{
+    duty->spare.smp.link_up = host_port_has_link(&duty->spare.smp);
+    return true;
+}
+
+static bool note_spare_link(struct duty *duty)
+{
+    if (duty->spare.smp.guid == duty->daemon->spare_guid)
+        spare_set_link(duty->daemon->manager, duty->spare.smp.link_up);
     return true;
 }
 
 static const struct duty_type types[] = {
     {"this node is cut off from the others' network", lacks_transport, find_key_and_address,
-     start_transport},
-    {"metrics are not served", lacks_metrics, find_metrics_address, start_metrics},
-    {"the API is not served as configured", api_is_stale, prepare_api, take_up_api},
-    {"smctl cannot reach this node", NULL, renew_listener, adopt_listener},
-    {"there is no pid file", lacks_pid_file, write_pid_file, note_pid_file},
-    {NULL, lacks_port, reopen_port, adopt_port},
+     .conclude = start_transport},
+    {"there is no second replication path", lacks_second_transport, find_key_and_address,
+     start_transport, .path = 1},
+    {"metrics are not served", lacks_metrics, find_metrics_address, .conclude = start_metrics},
+    {"the API is not served as configured", api_is_stale, prepare_api, .conclude = take_up_api},
+    {"smctl cannot reach this node", NULL, renew_listener, .conclude = adopt_listener},
+    {"there is no pid file", lacks_pid_file, write_pid_file, .conclude = note_pid_file},
+    {NULL, lacks_port, reopen_port, adopt_port, .begin = take_lost_port},
+    {"this node cannot move to its spare port", spare_needs_opening, open_spare, adopt_spare,
+     .begin = choose_use_of_spare},
+    {NULL, has_spare, read_spare_link, note_spare_link, .begin = name_spare},
 };
 
 static void set_alarm(struct duty *duty, const char *why, bool of_file)
@@ -289,6 +399,8 @@ static usec_t step_duty(struct duty *duty, usec_t now)
         return duty->due = NEVER;
     }
     duty->config = config_hold(daemon_config(duty->daemon));
+    if (duty->type->begin)
+        duty->type->begin(duty);
     worker_start(duty->worker, &duty->job);
     return duty->due = now + HUNG_AFTER;
 }

@@ -9,7 +9,7 @@
 /* For a reload. The first may block. */
 bool peers_could_listen(const struct config *config, struct error *error);
 
-void peers_set(struct transport *transport, const struct config *config);
+void peers_set(const struct daemon *daemon, const struct config *config);
 
 void duties_start(struct daemon *daemon);
 usec_t duties_step(struct daemon *daemon, usec_t now);

@@ -26,23 +26,70 @@ static struct port_memory recall_port(const struct daemon *daemon)
     return memory;
 }
 
+void local_port_remember(struct daemon *daemon, const struct host_port *others, size_t count)
+{
+    port_memory_note(&daemon->port_memory, sm_port_identity(daemon->port), others, count);
+    memos_write(&daemon->memos, MEMO_PORT, text_as_bytes(port_memory_text(&daemon->port_memory)));
+}
+
+static bool has_port(const struct host_port *ports, size_t count, uint64_t guid)
+{
+    for (size_t i = 0; guid && i < count; i++)
+        if (ports[i].guid == guid)
+            return true;
+    return false;
+}
+
+/* Of two ports, the one last used stays in use: the other may have been cabled elsewhere since. */
 bool local_port_open(struct daemon *daemon, struct error *error)
 {
     const struct config *config = daemon->config;
-    struct port_memory memory = recall_port(daemon);
-    struct port_wish wish = {config->guid, config->device, config->port, &memory};
+    struct port_guids guids = config->guid;
+
+    daemon->port_memory = recall_port(daemon);
+    if (guids.spare && guids.spare == daemon->port_memory.guid)
+        guids = (struct port_guids){guids.spare, guids.first};
+    daemon->port_guid = guids.first;
+    daemon->spare_guid = guids.spare;
+
+    struct port_wish wish = {guids.first, config->device, config->port, &daemon->port_memory};
     struct sm_port *port = sm_port_open(&wish, PORT_TO_MANAGE, daemon->wake, error);
-
-    if (!port)
-        return false;
-    local_port_adopt(daemon, port);
-
     size_t count;
     struct host_port *ports = host_ports_list(&count);
-    port_memory_note(&memory, sm_port_identity(port), ports, count);
+    bool has_only_spare =
+        !has_port(ports, count, guids.first) && has_port(ports, count, guids.spare);
+
+    if (port) {
+        local_port_adopt(daemon, port);
+        local_port_remember(daemon, ports, count);
+    } else if (has_only_spare) {
+        manager_set_port(daemon->manager, NULL, error->text);
+    }
     free(ports);
-    memos_write(&daemon->memos, MEMO_PORT, text_as_bytes(port_memory_text(&memory)));
-    return true;
+    return port || has_only_spare;
+}
+
+struct closing {
+    struct job job;
+    struct sm_port *port;
+};
+
+static void run_closing(struct job *job)
+{
+    sm_port_close(((struct closing *)job)->port);
+}
+
+static void finish_closing(struct job *job)
+{
+    free(job);
+}
+
+void local_port_retire(const struct daemon *daemon, struct sm_port *port)
+{
+    struct closing closing = {{run_closing, finish_closing}, port};
+
+    if (port)
+        worker_start(daemon->workers[WORKER_CLOSING], xmemdup(&closing, sizeof(closing)));
 }
 
 struct delivery {

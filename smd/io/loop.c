@@ -18,6 +18,7 @@
 #include "smd/io/duties.h"
 #include "smd/io/http_pages.h"
 #include "smd/io/local_port.h"
+#include "smd/io/spare_port.h"
 
 #define DEAD_FOR "SMD_DRILL_DEAD_USEC"
 
@@ -35,6 +36,7 @@ enum {
     POLL_WAKE,
     POLL_SIGNALS,
     POLL_TRANSPORT,
+    POLL_SECOND_TRANSPORT,
     POLL_CONTROL,
     POLL_HTTP,
     POLL_COUNT,
@@ -225,10 +227,12 @@ static usec_t take_turn(struct daemon *daemon, const struct pollfd *polled)
     next = sooner(next, control_socket_step(daemon->control_socket, clock_now(),
                                             polled[POLL_CONTROL].revents));
     next = sooner(next, local_port_step(daemon, clock_now()));
+    next = sooner(next, spare_port_step(daemon, clock_now()));
     ACTIVITY("receiving from other nodes");
-    if (daemon->transport)
-        next = sooner(
-            next, transport_step(daemon->transport, clock_now(), polled[POLL_TRANSPORT].revents));
+    for (unsigned path = 0; path < CLUSTER_PATHS_MAX; path++)
+        if (daemon->transports[path])
+            next = sooner(next, transport_step(daemon->transports[path], clock_now(),
+                                               polled[POLL_TRANSPORT + path].revents));
     ACTIVITY("serving metrics");
     if (daemon->http)
         next = sooner(next, http_pages_step(daemon, clock_now(), polled[POLL_HTTP].revents));
@@ -247,7 +251,8 @@ static void wait_for_events(const struct daemon *daemon, struct pollfd *polled, 
     const int fds[POLL_COUNT] = {
         [POLL_WAKE] = daemon->wake,
         [POLL_SIGNALS] = daemon->signals,
-        [POLL_TRANSPORT] = daemon->transport ? transport_fd(daemon->transport) : -1,
+        [POLL_TRANSPORT] = daemon->transports[0] ? transport_fd(daemon->transports[0]) : -1,
+        [POLL_SECOND_TRANSPORT] = daemon->transports[1] ? transport_fd(daemon->transports[1]) : -1,
         [POLL_CONTROL] = control_socket_fd(daemon->control_socket),
         [POLL_HTTP] = daemon->http ? http_server_fd(daemon->http) : -1,
     };
@@ -278,6 +283,8 @@ void loop_run(struct daemon *daemon)
         next = sooner(next, suffer_drill(daemon, now));
         next = sooner(next, feed_watchdog(daemon, &watchdog_due, (usec_t)limit / 4, now));
         next = sooner(next, log_output_step(now));
+        if (next > now && daemon->spare && sm_port_rest(daemon->spare))
+            next = now;
 
         bool streaming = next > now && daemon->port && sm_port_rest(daemon->port);
         if (streaming && clock_now() - polled_at < STREAM_POLL_INTERVAL) {

@@ -21,8 +21,9 @@ enum {
     WORKER_MEMOS,
     WORKER_NAMES, /* of peers */
     WORKER_SYSTEMD,
+    WORKER_CLOSING, /* of ports */
     WORKER_FIRST_DUTY,
-    WORKER_COUNT = WORKER_FIRST_DUTY + 6,
+    WORKER_COUNT = WORKER_FIRST_DUTY + 9,
 };
 
 struct daemon {
@@ -43,7 +44,8 @@ struct daemon {
     char *directory; /* the working one */
     struct memos memos;
     struct manager *manager;
-    struct transport *transport; /* NULL on a single node, or until it can listen */
+    struct transport
+        *transports[CLUSTER_PATHS_MAX]; /* NULL without that address, or until it can listen */
     struct control *control;
     struct control_socket *control_socket;
     struct http_server *http; /* NULL if it is off, or until it can listen */
@@ -58,6 +60,9 @@ struct daemon {
     struct sm_port *port; /* NULL while it is lost */
     uint64_t port_guid;
     struct sm_port *lost_port; /* until it is closed */
+    struct port_memory port_memory;
+    struct sm_port *spare; /* open for reading, or NULL */
+    uint64_t spare_guid;   /* 0 without one */
 
     /* Of a drill. */
     enum fault fault;

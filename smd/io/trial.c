@@ -52,7 +52,7 @@ static bool rehearse(struct trial *trial, struct error *error)
 static bool open_trial(struct trial *trial, const struct config *config, struct error *error)
 {
     struct port_wish wish = {
-        .guid = config->guid, .device = config->device, .number = config->port};
+        .guid = config->guid.first, .device = config->device, .number = config->port};
 
     trial->wake = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     if (trial->wake < 0)

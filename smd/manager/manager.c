@@ -200,7 +200,7 @@ void manager_set_members(struct manager *manager, const struct manager_member *m
                          size_t count)
 {
     const char *names[CLUSTER_NODES_MAX];
-    bool listed = false;
+    const struct manager_member *own = NULL;
 
     assert(count <= CLUSTER_NODES_MAX);
     manager->member_count = count;
@@ -210,11 +210,19 @@ void manager_set_members(struct manager *manager, const struct manager_member *m
         names[i] = members[i].name;
         if (strcmp(members[i].name, manager->name) == 0) {
             manager->facts.priority = members[i].priority;
-            listed = true;
+            own = &members[i];
         }
     }
-    assert(listed);
+    assert(own);
     replica_set_members(manager->replica, names, count);
+    for (size_t i = 0; i < count; i++)
+        replica_set_path_count(manager->replica, names[i],
+                               1 + (own->has_second_address && members[i].has_second_address));
+}
+
+void manager_set_path_over_fabric(struct manager *manager, unsigned path)
+{
+    replica_set_in_band(manager->replica, path);
 }
 
 void manager_accept_hazards(struct manager *manager, hazard_set hazards)
@@ -274,16 +282,18 @@ void manager_on_mad(struct manager *manager, usec_t now, const struct mad_in *ma
     }
 }
 
-void manager_on_peer_message(struct manager *manager, usec_t now, struct bytes message)
+void manager_on_peer_message(struct manager *manager, usec_t now, unsigned path,
+                             struct bytes message)
 {
     wake(manager, now);
-    replica_receive(manager->replica, now, message);
+    replica_receive(manager->replica, now, path, message);
 }
 
-void manager_on_link(struct manager *manager, usec_t now, const char *peer, enum link_event event)
+void manager_on_link(struct manager *manager, usec_t now, const char *peer, unsigned path,
+                     enum link_event event)
 {
     wake(manager, now);
-    replica_on_link(manager->replica, now, peer, event);
+    replica_on_link(manager->replica, now, peer, path, event);
 }
 
 void manager_on_written(struct manager *manager, usec_t now, const char *failure)

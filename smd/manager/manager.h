@@ -18,7 +18,7 @@ struct manager_io {
     struct mad_sender mads;
     struct job_runner jobs;
     void *context;
-    /* Takes the message. */
+    /* Takes the message, and sends it by every path. */
     void (*send_to_peer)(void *context, const char *peer, struct bytes message);
     /* Takes the batch. There is one at a time, and each ends in manager_on_written. */
     void (*write)(void *context, struct batch *batch);
@@ -27,6 +27,7 @@ struct manager_io {
 struct manager_member {
     const char *name;
     uint8_t priority;
+    bool has_second_address;
 };
 
 struct manager_settings {
@@ -54,6 +55,9 @@ void manager_set_log_stalled(struct manager *manager, bool stalled);
 /* The port is open, with issm held; or, with NULL and a reason, there is none. */
 void manager_set_port(struct manager *manager, const struct local_port *port, const char *why);
 
+/* This node's address for that replication path is on IPoIB. */
+void manager_set_path_over_fabric(struct manager *manager, unsigned path);
+
 /* After a reload. The earlier policy may be freed once this returns. */
 void manager_set_members(struct manager *manager, const struct manager_member *members,
                          size_t count);
@@ -61,8 +65,10 @@ void manager_accept_hazards(struct manager *manager, hazard_set hazards);
 void manager_set_own_policy(struct manager *manager, const struct policy *policy);
 
 void manager_on_mad(struct manager *manager, usec_t now, const struct mad_in *mad);
-void manager_on_peer_message(struct manager *manager, usec_t now, struct bytes message);
-void manager_on_link(struct manager *manager, usec_t now, const char *peer, enum link_event event);
+void manager_on_peer_message(struct manager *manager, usec_t now, unsigned path,
+                             struct bytes message);
+void manager_on_link(struct manager *manager, usec_t now, const char *peer, unsigned path,
+                     enum link_event event);
 /* `failure` is NULL if the batch is on disk. */
 void manager_on_written(struct manager *manager, usec_t now, const char *failure);
 

@@ -10,19 +10,15 @@ const struct cluster_node *config_own_node(const struct config *config)
 
 size_t node_keys_members(const struct config *config, struct manager_member *members)
 {
-    members[0] = (struct manager_member){config->node_name, config->sm_priority};
+    members[0] = (struct manager_member){config->node_name, config->sm_priority, false};
     for (size_t i = 0; i < config->cluster_node.count; i++) {
         const struct cluster_node *node = &config->cluster_node.list[i];
 
         members[i] = (struct manager_member){
-            node->name, node->priority < 0 ? config->sm_priority : (uint8_t)node->priority};
+            node->name, node->priority < 0 ? config->sm_priority : (uint8_t)node->priority,
+            node->addresses[1].port != 0};
     }
     return MAX(config->cluster_node.count, 1);
-}
-
-static bool same_endpoint(const struct endpoint *a, const struct endpoint *b)
-{
-    return a->port == b->port && strcmp(a->host, b->host) == 0;
 }
 
 void node_keys_warn_of_fixed(const struct config *old, const struct config *new, bool listens)
@@ -32,7 +28,7 @@ void node_keys_warn_of_fixed(const struct config *old, const struct config *new,
         const char *key;
         bool same;
     } keys[] = {
-        {"guid", old->guid == new->guid},
+        {"guid", old->guid.first == new->guid.first && old->guid.spare == new->guid.spare},
         {"device", texts_equal(old->device, new->device)},
         {"port", old->port == new->port},
         {"sm_inactive", old->sm_inactive == new->sm_inactive},
@@ -41,7 +37,10 @@ void node_keys_warn_of_fixed(const struct config *old, const struct config *new,
         {"log_file", texts_equal(old->log_file, new->log_file)},
         {"metrics_listen", same_endpoint(&old->metrics_listen, &new->metrics_listen)},
         {"this node's address",
-         !listens || !was || !is || same_endpoint(&was->address, &is->address)},
+         !listens || !was || !is || same_endpoint(was->addresses, is->addresses)},
+        {"this node's second address", !was || !is || !was->addresses[1].port ||
+                                           !is->addresses[1].port ||
+                                           same_endpoint(&was->addresses[1], &is->addresses[1])},
     };
 
     for (size_t i = 0; i < COUNT_OF(keys); i++)

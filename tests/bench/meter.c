@@ -164,11 +164,12 @@ void metered_manager_on_mad(struct manager *manager, usec_t now, const struct ma
     charge(started);
 }
 
-void metered_manager_on_peer_message(struct manager *manager, usec_t now, struct bytes message)
+void metered_manager_on_peer_message(struct manager *manager, usec_t now, unsigned path,
+                                     struct bytes message)
 {
     double started = start();
 
-    real_manager_on_peer_message(manager, now, message);
+    real_manager_on_peer_message(manager, now, path, message);
     charge(started);
 }
 

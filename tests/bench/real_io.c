@@ -75,7 +75,7 @@ void real_io_adapt(struct machine *machine UNUSED, struct manager_io *io)
 
 static void on_message(void *machine, usec_t now UNUSED, struct bytes message)
 {
-    manager_on_peer_message(machine_enter(machine), machine_now(machine), message);
+    manager_on_peer_message(machine_enter(machine), machine_now(machine), 0, message);
 }
 
 /* The managers hear of their links from the testbed, once all of these are up. */

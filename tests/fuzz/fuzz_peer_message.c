@@ -31,9 +31,9 @@ static void offer(struct machine *machine, const uint8_t *data, size_t size)
 
     memcpy(joined, latest_from[peer].data, real);
     memcpy(joined + real, data, size);
-    manager_on_peer_message(machine_enter(machine), machine_now(machine),
+    manager_on_peer_message(machine_enter(machine), machine_now(machine), 0,
                             (struct bytes){data, size});
-    manager_on_peer_message(machine_enter(machine), machine_now(machine),
+    manager_on_peer_message(machine_enter(machine), machine_now(machine), 1,
                             (struct bytes){joined, real + size});
     free(joined);
 }

@@ -1,6 +1,6 @@
 add_library(schedules OBJECT main.c schedule.c dice.c heal.c cluster_faults.c fabric_faults.c
                              host_faults.c policy_faults.c tenant_faults.c drain_faults.c
-                             read_probes.c)
+                             read_probes.c spare_faults.c)
 target_link_libraries(schedules PUBLIC support)
 add_executable(sim)
 target_link_libraries(sim schedules)
@@ -70,9 +70,17 @@ without_rule(pkey_event "host stranded" smd/features/pkey_signal/feature.c
              "PKEY_FULL" "0")
 without_rule(read_lease "promise hidden" smd/manager/sa_relay.c
              "manager->now < replica_lease_end(manager->replica)" "true")
+without_rule(subnet_check "other subnet entered" smd/features/spare/port.c
+             "neighbour && neighbour->type == NODE_SWITCH" "true")
+without_rule(member_lids "path lost" smd/features/spare/member_lids.c
+             "digest != *told" "false")
 without_rule(change_commit "change lost" smd/features/tenants/outcome.c
              "!call_is_committed(call)" "false")
 without_rule(removal_records "change undone" smd/features/tenants/removals.c
              "all_are_in_sync(&status)" "true")
 without_rule(drain_routing "drain not in force" smd/features/maintenance/feature.c
              "sweep_owe(sm->sweep, OWED_ROUTES);" ";")
+without_rule(dropping_copies "message repeated" replica/paths.c
+             "envelope->serial <= stream->serial" "false")
+without_rule(second_witness "fabric taken for two witnesses" smd/elect/lost_link.c
+             "has_second_witness(elect, master)" "true")

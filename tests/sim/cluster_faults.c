@@ -127,7 +127,7 @@ static void drain(struct testbed *bed, uint64_t *dice)
     manager_set_drained(machine_enter(machine), true);
 }
 
-static enum network_fault any_network_fault(uint64_t *dice)
+enum network_fault any_network_fault(uint64_t *dice)
 {
     return NETWORK_DROP + roll(dice, NETWORK_REJECT);
 }

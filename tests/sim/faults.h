@@ -21,6 +21,8 @@ void make_request(struct testbed *bed, uint64_t *dice);
 /* Gives IPoIB other values, and grants the tenant's partition to all hosts or to none. */
 void change_partitions(struct testbed *bed, uint64_t *dice);
 
+enum network_fault any_network_fault(uint64_t *dice);
+
 /* Delays each connection by up to a quarter of the timeout, so that news arrives out of order. */
 void skew_network(struct testbed *bed, uint64_t *dice);
 

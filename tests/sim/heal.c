@@ -1,5 +1,6 @@
 #include "tests/sim/heal.h"
 
+#include "tests/sim/spare_faults.h"
 #include "tests/support/stranger.h"
 
 #define STOPPING_TIME_MAX (90 * SECOND)
@@ -36,6 +37,7 @@ void heal_cluster(struct testbed *bed)
     for (size_t i = 0; bed->stores_failed && i < bed->host_count; i++)
         host_set_child(bed->hosts[i], 0);
     quieten_fabric(bed);
+    mend_second_network(bed);
     bed->network_loss_percent = 0;
     bed->network_delay = MIN(bed->network_delay, MSEC);
     for (size_t i = 0; i < bed->machine_count; i++) {

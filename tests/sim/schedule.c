@@ -8,6 +8,7 @@
 #include "tests/sim/faults.h"
 #include "tests/sim/heal.h"
 #include "tests/sim/read_probes.h"
+#include "tests/sim/spare_faults.h"
 #include "tests/sim/tenant_faults.h"
 #include "tests/support/pace.h"
 #include "tests/support/policies.h"
@@ -87,6 +88,7 @@ static struct testbed *build_testbed(uint64_t seed, uint64_t *dice)
                  "%u machines and %zu hosts, %s LID, %s M_Key, LMC %d, SMPs take %" PRId64 " us",
                  machines, bed->host_count, moving_lid ? "a moving" : "no moving",
                  keyed ? "an" : "no", lmc, model->nodes[0]->smp_time);
+    spares_equip(bed, seed);
     if (guests)
         add_guests(bed);
     if (seed % 5)
@@ -134,7 +136,7 @@ static void add_half(struct kinds *kinds, const struct fault *faults, uint64_t *
  * Half the kinds are barred from each schedule, so that the others meet more often. Some schedules
  * spare the fabric, as a race of leases needs several faults of the cluster.
  */
-static struct kinds choose_kinds(uint64_t *dice)
+static struct kinds choose_kinds(const struct testbed *bed, uint64_t *dice)
 {
     struct kinds kinds = {0};
 
@@ -145,6 +147,10 @@ static struct kinds choose_kinds(uint64_t *dice)
         add_half(&kinds, fabric_faults, dice);
     add_half(&kinds, tenant_faults, dice);
     add_half(&kinds, drain_faults, &(uint64_t){~*dice});
+    if (bed->second_network)
+        add_half(&kinds, second_path_faults, dice);
+    if (has_spare_ports(bed))
+        add_half(&kinds, spare_port_faults, dice);
     return kinds;
 }
 
@@ -319,6 +325,8 @@ static bool start_cluster(struct testbed *bed, uint64_t *dice, struct error *why
         change_partitions_cleanly(bed, dice);
     else if (opening >= 30)
         tell_stall_from_power_loss(bed, dice);
+    else if (opening >= 18)
+        lose_one_cable_cleanly(bed, dice);
     return true;
 }
 
@@ -377,7 +385,7 @@ struct outcome schedule_run(const struct schedule *schedule)
     uint64_t dice = schedule->seed * UINT64_C(0x2545f4914f6cdd1d);
     struct testbed *bed = build_testbed(schedule->seed, &dice);
     struct outcome outcome = {.faults = 1 + roll(&dice, SCHEDULE_FAULTS_MAX)};
-    struct kinds kinds = choose_kinds(&dice);
+    struct kinds kinds = choose_kinds(bed, &dice);
 
     bed->context = &(struct stranger){0};
     bed->watches_multicast = bed->watches_tables = true;

@@ -7,12 +7,14 @@
 struct input {
     enum {
         INPUT_MAD,
+        INPUT_SPARE_MAD,
         INPUT_MESSAGE,
         INPUT_LINK,
         INPUT_WRITTEN,
         INPUT_JOB
     } kind;
     usec_t due;
+    unsigned path; /* of a message or a link */
     struct input *prev, *next;
     union {
         struct mad_in mad;
@@ -33,6 +35,14 @@ struct input *input_new(unsigned kind, const void *data, size_t size);
 void inputs_free(struct input **list);
 void machine_init(struct machine *machine);
 void machine_deliver(struct machine *machine, struct input *input);
+void machine_receive_mad(void *machine, const struct mad_in *mad);
+bool machine_is_off(const struct machine *machine);
+
+/* spare_port.c */
+/* Powers the adapters, and opens those ports of a running process that are not open. */
+void spare_port_open(struct machine *machine);
+/* Moves to the spare if the manager wants that, and says whether it did. */
+bool spare_port_follow(struct machine *machine);
 
 /* network.c */
 void network_init(struct machine *machine);

@@ -1,6 +1,7 @@
 /* What the daemon does for a manager, done with fakes. */
 #include <utlist.h>
 
+#include "smd/features/spare/port.h"
 #include "tests/support/errands.h"
 #include "tests/support/internal.h"
 #include "tests/support/ledger.h"
@@ -34,6 +35,11 @@ static usec_t true_time(const struct machine *machine, usec_t local)
 bool machine_is_running(const struct machine *machine)
 {
     return machine->manager && !machine->frozen;
+}
+
+bool machine_is_off(const struct machine *machine)
+{
+    return machine->port->node->off && (!machine->spare || machine->spare->node->off);
 }
 
 bool machine_is_master(const struct machine *machine)
@@ -99,7 +105,7 @@ void machine_deliver(struct machine *machine, struct input *input)
     wake(machine);
 }
 
-static void receive_mad(void *machine, const struct mad_in *mad)
+void machine_receive_mad(void *machine, const struct mad_in *mad)
 {
     struct input *input = input_new(INPUT_MAD, mad->data, MAX(mad->size, MAD_SIZE));
 
@@ -182,11 +188,15 @@ static void hand_to_manager(struct machine *machine, const struct input *input)
     case INPUT_MAD:
         manager_on_mad(machine->manager, now, &input->mad);
         break;
+    case INPUT_SPARE_MAD:
+        spare_on_mad(machine->manager, now, &input->mad);
+        break;
     case INPUT_MESSAGE:
-        manager_on_peer_message(machine->manager, now, (struct bytes){input->data, input->size});
+        manager_on_peer_message(machine->manager, now, input->path,
+                                (struct bytes){input->data, input->size});
         break;
     case INPUT_LINK:
-        manager_on_link(machine->manager, now, input->link.peer, input->link.event);
+        manager_on_link(machine->manager, now, input->link.peer, input->path, input->link.event);
         break;
     case INPUT_WRITTEN:
         manager_on_written(machine->manager, now, input->failure);
@@ -217,8 +227,11 @@ static void end_process(struct machine *machine)
 
     machine->bed->running = machine;
     errands_end(machine);
-    model_detach(machine->agent);
-    machine->agent = NULL;
+    if (machine->agent)
+        model_detach(machine->agent);
+    if (machine->spare_agent)
+        model_detach(machine->spare_agent);
+    machine->agent = machine->spare_agent = NULL;
     end_write(machine, false);
     machine->manager = NULL;
     network_changed(machine);
@@ -239,7 +252,7 @@ static void take_step(struct machine *machine)
     usec_t now = machine_now(machine), due = errands_step(machine);
     usec_t next = manager_step(machine->manager, now);
 
-    next = MIN(next, due);
+    next = spare_port_follow(machine) ? now : MIN(next, due);
     machine->spins = now == machine->spin_time ? machine->spins + 1 : 0;
     machine->spin_time = now;
     if (machine->spins == SPINS_MAX)
@@ -288,7 +301,8 @@ static size_t list_members(const struct machine *machine, struct manager_member 
         const struct machine *other = &machine->bed->machines[i];
 
         if (other == machine || machine->members >> i & 1)
-            members[count++] = (struct manager_member){other->name, other->priority};
+            members[count++] = (struct manager_member){other->name, other->priority,
+                                                       machine->bed->second_network != SECOND_NONE};
     }
     return count;
 }
@@ -304,8 +318,10 @@ void machine_start(struct machine *machine)
     struct manager_member members[MACHINES_MAX];
     struct local_port port = model_local_port(machine->port);
 
-    if (machine->manager)
+    if (machine->manager) {
+        spare_port_open(machine);
         return;
+    }
     testbed_note(bed, "%s starts", machine->name);
     model_power(machine->port->node, true);
     bed->running = machine;
@@ -330,8 +346,11 @@ void machine_start(struct machine *machine)
     if (machine->store_lost)
         manager_store_lost(machine->manager, "the test damaged it");
     machine->store_lost = false;
-    machine->agent = model_attach_sm(machine->port, receive_mad, machine);
+    machine->agent = model_attach_sm(machine->port, machine_receive_mad, machine);
     manager_set_port(machine->manager, &port, NULL);
+    spare_port_open(machine);
+    if (bed->second_network == SECOND_IPOIB)
+        manager_set_path_over_fabric(machine->manager, 1);
     network_changed(machine);
     take_step(machine);
 }
@@ -357,6 +376,8 @@ void machine_power_off(struct machine *machine)
 {
     testbed_note(machine->bed, "%s loses power", machine->name);
     model_power(machine->port->node, false);
+    if (machine->spare)
+        model_power(machine->spare->node, false);
     if (machine->manager)
         end_process(machine);
 }

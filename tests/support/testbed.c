@@ -94,6 +94,7 @@ struct testbed *testbed_new(struct model *model, size_t machines, const char *se
             .index = i,
             .name = {(char)('a' + i)},
             .port = model_host_port(model, i),
+            .first_port = model_host_port(model, i),
             .priority = TOP_PRIORITY - i,
             .members = (1U << machines) - 1,
             .keys = 1,
@@ -115,8 +116,10 @@ void testbed_free(struct testbed *bed)
     for (size_t i = 0; i < bed->machine_count; i++) {
         fake_disk_erase(&bed->machines[i].disk);
         policy_free(bed->machines[i].policy);
-        for (size_t j = 0; j < bed->machine_count; j++)
+        for (size_t j = 0; j < bed->machine_count; j++) {
             inputs_free(&bed->machines[i].connections[j].queue);
+            inputs_free(&bed->machines[i].second_connections[j].queue);
+        }
     }
     for (size_t i = 0; i < bed->host_count; i++)
         host_free(bed->hosts[i]);

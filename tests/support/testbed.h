@@ -32,15 +32,26 @@ enum network_fault {
     NETWORK_REJECT, /* a firewall resets the connection, as if the process had died */
 };
 
-/* One machine's connection to another. */
+/* What the machines' second addresses are on. */
+enum second_network {
+    SECOND_NONE,
+    SECOND_ETHERNET,
+    SECOND_IPOIB, /* on each machine's first port */
+};
+
+/* One machine's connection to another, by one path. */
 struct connection {
     struct machine *from, *to;
+    unsigned path;
     enum network_fault fault;
     usec_t delay; /* on top of the network's */
     bool up;
     bool refused;  /* and `from` has been told */
     bool orphaned; /* the process at the far end is gone */
     usec_t stalled_since;
+    bool unrouted;       /* IPoIB delivers nothing, so messages are held */
+    uint16_t cached_lid; /* of the far end, as IPoIB last learnt it; or 0 */
+    unsigned flushes;    /* of IPoIB's paths, by then */
     struct input *queue;
     struct fake_timer delivery, supervision;
 };
@@ -50,6 +61,8 @@ struct machine {
     unsigned index;
     char name[2]; /* "a", "b" and so on */
     struct model_port *port;
+    struct model_port *spare; /* or NULL. The two change places when the machine moves */
+    struct model_port *first_port;
 
     /* Read at each start. */
     uint8_t priority; /* falls with the index */
@@ -70,12 +83,12 @@ struct machine {
     struct control *control;      /* these two are errands.h's */
     struct errand *errands;
 
-    struct model_agent *agent;
+    struct model_agent *agent, *spare_agent;
     struct input *inbox, *jobs;
     struct fake_timer step, job_timer;
     usec_t spin_time;
     unsigned spins;
-    struct connection connections[MACHINES_MAX];
+    struct connection connections[MACHINES_MAX], second_connections[MACHINES_MAX];
 };
 
 struct testbed {
@@ -87,7 +100,8 @@ struct testbed {
 
     usec_t network_delay; /* each message takes between this and twice this; 100 us */
     unsigned network_loss_percent;
-    usec_t job_time;        /* 1 ms */
+    enum second_network second_network; /* set it before any machine starts */
+    usec_t job_time;                    /* 1 ms */
     bool watches_multicast; /* for loops after every write, which is slow on a large fabric */
     bool watches_tables;    /* for writes that a successor does not know of; likewise */
 
@@ -152,6 +166,10 @@ void machine_lose_store(struct machine *machine);
 void machine_set_members(struct machine *machine, unsigned members);
 /* Likewise. Its connections are made anew, and only to machines that share one of these keys. */
 void machine_set_keys(struct machine *machine, unsigned keys);
+/* Before it starts: a second adapter, cabled to that switch. */
+void machine_add_spare(struct machine *machine, struct model_node *leaf);
+/* As a failed or unloaded adapter, of a machine with a spare. machine_start mends it. */
+void machine_lose_adapter(struct machine *machine);
 /* The process's log takes no lines, or does again. */
 void machine_stall_log(struct machine *machine, bool stalled);
 /* `to` may be NULL. Returns whether the handover began. */
@@ -169,3 +187,8 @@ struct manager *machine_enter(struct machine *machine);
 void network_set(struct machine *from, struct machine *to, enum network_fault fault);
 /* Both directions, between this machine and every other. */
 void network_isolate(struct machine *machine, enum network_fault fault);
+
+/* Likewise, for the second addresses. */
+
+void second_network_set(struct machine *from, struct machine *to, enum network_fault fault);
+void second_network_isolate(struct machine *machine, enum network_fault fault);

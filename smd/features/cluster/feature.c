@@ -69,7 +69,7 @@ static void write_metrics(struct metrics *page)
     metric_gauge(page, "other_sms", "Subnet managers outside the cluster.",
                  (double)status->foreign_count);
     metric_declare(page, "gauge", "peer_reachable",
-                   "Whether a member is heard on the management network.");
+                   "Whether a member is heard by any replication path.");
     for (size_t i = 0; i < status->node_count; i++)
         if (!status->nodes[i].self)
             metric_sample(page, "peer_reachable", LABELS("peer", status->nodes[i].name),

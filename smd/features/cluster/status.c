@@ -14,6 +14,27 @@
 #define ALARMS_LISTED_MAX 1000
 #define WATCH_INTERVAL SECOND
 
+static json_t *describe_spare(const struct spare_port *spare)
+{
+    static const char *const states[] = {"not examined", "ready",  "absent",
+                                         "down",         "silent", "on another subnet"};
+
+    if (!spare->guid)
+        return json_null();
+    return json_pack("{so ss}", "guid", json_hex(spare->guid), "state", states[spare->state]);
+}
+
+static json_t *describe_paths(const struct node_status *node)
+{
+    json_t *list = json_array();
+
+    for (unsigned i = 0; i < node->path_count; i++)
+        json_array_append_new(list, json_pack("{ss sb sb}", "name", path_name(i), "up",
+                                              node->paths[i].works, "over_fabric",
+                                              node->paths[i].over_fabric));
+    return list;
+}
+
 static json_t *describe_node(const struct fabric *fabric, const struct node_status *node)
 {
     json_t *result = json_object();
@@ -37,6 +58,8 @@ static json_t *describe_node(const struct fabric *fabric, const struct node_stat
     put(result, "fabric_heartbeat_ms", json_duration(node->self ? NEVER : node->fabric_age));
     put_number(result, "alarms", node->alarms);
     put_number(result, "hosts", sharing_count_hosts(fabric, node->name, SIZE_MAX));
+    put(result, "spare", describe_spare(&node->spare));
+    put(result, "paths", describe_paths(node));
     return result;
 }
 

@@ -119,6 +119,34 @@ static void show_shares(const struct cli *cli, const json_t *status)
     print(cli, "\n");
 }
 
+/* One path off the fabric is the usual case, which the table of nodes shows. */
+static void show_paths(const struct cli *cli, const json_t *node)
+{
+    const json_t *paths = json_object_get(node, "paths"), *path;
+    size_t i;
+
+    if (json_array_size(paths) < 2 && !flag_of(json_array_get(paths, 0), "over_fabric"))
+        return;
+    print(cli, "Paths     to %s", text_of(node, "name"));
+    json_array_foreach (paths, i, path) {
+        print(cli, "%s%s ", i ? ", " : ": ", text_of(path, "name"));
+        print_in(cli, flag_of(path, "up") ? GOOD : WARN, "%s", flag_of(path, "up") ? "up" : "down");
+        print(cli, "%s", flag_of(path, "over_fabric") ? " (over the fabric)" : "");
+    }
+    print(cli, "\n");
+}
+
+static void show_spare(const struct cli *cli, const json_t *node)
+{
+    const json_t *spare = json_object_get(node, "spare");
+
+    if (!json_is_object(spare) || strcmp(text_of(node, "role"), "unreachable") == 0)
+        return;
+    print(cli, "Spare     of %s, port %s: ", text_of(node, "name"), text_of(spare, "guid"));
+    print_in(cli, strcmp(text_of(spare, "state"), "ready") == 0 ? GOOD : WARN, "%s\n",
+             text_of(spare, "state"));
+}
+
 static void show_summary(const struct cli *cli, const json_t *status)
 {
     static const enum colour colours[] = {GOOD, WARN, BAD};
@@ -135,6 +163,10 @@ static void show_summary(const struct cli *cli, const json_t *status)
     show_shares(cli, status);
     counters_show(cli, json_object_get(status, "counters"));
     show_policy(cli, status);
+    FOR_EACH_ITEM (node, json_object_get(status, "nodes"))
+        show_spare(cli, node);
+    FOR_EACH_ITEM (node, json_object_get(status, "nodes"))
+        show_paths(cli, node);
     print(cli, "Failover  ");
     if (flag_of(status, "failover_safe"))
         print_in(cli, GOOD, "safe now\n");

@@ -67,7 +67,8 @@ static void start_rehearsal(struct manager *manager)
     manager_status(manager, manager->now, &status);
     for (size_t i = 0; i < status.node_count; i++)
         if (status.nodes[i].port_guid)
-            cluster_set_port(copy, status.nodes[i].name, status.nodes[i].port_guid);
+            cluster_set_ports(copy, status.nodes[i].name, status.nodes[i].port_guid,
+                              status.nodes[i].spare.guid);
 
     char *lids = lids_waiting_text(manager->fabric);
     if (lids)

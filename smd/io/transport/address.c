@@ -1,7 +1,10 @@
 #include "smd/io/transport/address.h"
 
 #include <errno.h>
+#include <ifaddrs.h>
+#include <net/if_arp.h>
 #include <netinet/in.h>
+#include <netpacket/packet.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -90,4 +93,46 @@ bool address_is_loopback(const struct address *address)
     if (address->storage.ss_family == AF_INET6)
         return IN6_IS_ADDR_LOOPBACK(&six->sin6_addr);
     return ntohl(four->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+static const char *interface_with(const struct ifaddrs *list, const struct address *address)
+{
+    for (const struct ifaddrs *each = list; each; each = each->ifa_next) {
+        struct address held = {0};
+
+        if (!each->ifa_addr || each->ifa_addr->sa_family != address->storage.ss_family)
+            continue;
+        memcpy(&held.storage, each->ifa_addr, address->size);
+        if (address_same_host(&held, address))
+            return each->ifa_name;
+    }
+    return NULL;
+}
+
+/* A bond or a child of IPoIB interfaces has their type. An alias, such as ib0:1, has no entry. */
+static bool is_other_than_ipoib(const struct ifaddrs *list, const char *name)
+{
+    size_t length = strcspn(name, ":");
+
+    for (const struct ifaddrs *each = list; each; each = each->ifa_next)
+        if (each->ifa_addr && each->ifa_addr->sa_family == AF_PACKET &&
+            strlen(each->ifa_name) == length && strncmp(each->ifa_name, name, length) == 0)
+            return ((const struct sockaddr_ll *)(const void *)each->ifa_addr)->sll_hatype !=
+                   ARPHRD_INFINIBAND;
+    return true; /* a tunnel, which has no hardware address */
+}
+
+bool address_may_be_ipoib(const struct address *address)
+{
+    struct ifaddrs *list;
+
+    if (address_is_loopback(address))
+        return false;
+    if (getifaddrs(&list) < 0)
+        return true;
+
+    const char *name = interface_with(list, address);
+    bool other = name && is_other_than_ipoib(list, name);
+    freeifaddrs(list);
+    return !other;
 }

@@ -29,3 +29,6 @@ struct address_text address_text(const struct address *address);
 struct address address_without_port(const struct address *address);
 bool address_same_host(const struct address *a, const struct address *b);
 bool address_is_loopback(const struct address *address);
+
+/* Of one of this host's. May block. Also true if no interface can be found to have it. */
+bool address_may_be_ipoib(const struct address *address);

@@ -57,3 +57,16 @@ struct host_port *host_ports_list(size_t *count)
         qsort(ports, *count, sizeof(*ports), by_name);
     return ports;
 }
+
+/* libibumad would read the port's whole P_Key table as well. */
+bool host_port_has_link(const struct host_port *port)
+{
+    char *path = xasprintf(SYS_INFINIBAND "/%s/ports/%u/phys_state", port->device, port->number);
+    FILE *file = fopen(path, "re");
+    bool has_link = file && fgetc(file) == '0' + PHYSICAL_LINK_UP;
+
+    if (file)
+        fclose(file);
+    free(path);
+    return has_link;
+}

@@ -312,19 +312,15 @@ static bool claim_issm(struct sm_port *port, struct error *error)
     return fail_with(error, "cannot open %s: %s", path, strerror(errno));
 }
 
-struct sm_port *sm_port_open(const struct port_wish *wish, enum port_use use, int wake,
-                             struct error *error)
+static struct sm_port *open_port(const struct port_choice *choice, enum port_use use, int wake,
+                                 struct error *error)
 {
     struct sm_port *port = xcalloc(1, sizeof(*port));
+    bool good = true;
 
+    port->choice = *choice;
     port->issm = -1;
     port->reads_only = use == PORT_TO_READ;
-    umad_init();
-
-    size_t count;
-    struct host_port *ports = host_ports_list(&count);
-    bool good = host_ports_choose(ports, count, wish, &port->choice, error);
-    free(ports);
     for (size_t i = 0; good && i < AGENT_COUNT; i++) {
         port->agents[i] = agent_open(i == AGENT_SA ? &port->choice.sa : &port->choice.smp,
                                      classes[i], !port->reads_only, wake, error);
@@ -335,6 +331,26 @@ struct sm_port *sm_port_open(const struct port_wish *wish, enum port_use use, in
         return port;
     sm_port_close(port);
     return NULL;
+}
+
+struct sm_port *sm_port_open(const struct port_wish *wish, enum port_use use, int wake,
+                             struct error *error)
+{
+    struct port_choice choice;
+    size_t count;
+
+    umad_init();
+
+    struct host_port *ports = host_ports_list(&count);
+    bool chosen = host_ports_choose(ports, count, wish, &choice, error);
+    free(ports);
+    return chosen ? open_port(&choice, use, wake, error) : NULL;
+}
+
+/* The ports are not listed again, since that asks every adapter, and one may hang. */
+struct sm_port *sm_port_open_chosen(const struct port_choice *choice, int wake, struct error *error)
+{
+    return open_port(choice, PORT_TO_MANAGE, wake, error);
 }
 
 /* The agents wait together, and vanish together. */
@@ -363,6 +379,11 @@ void sm_port_close(struct sm_port *port)
 const struct host_port *sm_port_identity(const struct sm_port *port)
 {
     return &port->choice.smp;
+}
+
+struct port_choice sm_port_choice(const struct sm_port *port)
+{
+    return port->choice;
 }
 
 void sm_port_send(struct sm_port *port, const struct mad_address *to, const uint8_t *mad,

@@ -17,12 +17,16 @@ enum port_use {
 /* Opening and closing may block. The eventfd `wake` is raised when there is work for the owner. */
 struct sm_port *sm_port_open(const struct port_wish *wish, enum port_use use, int wake,
                              struct error *error);
+/* To manage, the port that was chosen for another use. */
+struct sm_port *sm_port_open_chosen(const struct port_choice *choice, int wake,
+                                    struct error *error);
 void sm_port_close(struct sm_port *port);
 
 /* In place of closing, before exit: clears IsSM and ends the threads, but still takes late MADs. */
 void sm_port_stop(struct sm_port *port);
 
 const struct host_port *sm_port_identity(const struct sm_port *port);
+struct port_choice sm_port_choice(const struct sm_port *port);
 
 /* As struct mad_sender's. */
 void sm_port_send(struct sm_port *port, const struct mad_address *to, const uint8_t *mad,

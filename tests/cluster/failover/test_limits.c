@@ -31,7 +31,7 @@ static bool is_accepted(struct machine *a, uint32_t version, size_t size)
 
     struct bytes message = message_pack(&envelope.base);
     manager_set_command_handler(a->manager, count_command, &count);
-    manager_on_peer_message(machine_enter(a), machine_now(a), message);
+    manager_on_peer_message(machine_enter(a), machine_now(a), 0, message);
     manager_set_command_handler(a->manager, NULL, NULL);
     bytes_free(message);
     free(parcel.content.data);
@@ -138,7 +138,7 @@ static bool loads_format(struct machine *machine, uint32_t format)
     Wire__Progress progress = WIRE__PROGRESS__INIT;
     struct manager *manager =
         manager_new(&(struct manager_settings){.name = "a",
-                                               .members = &(struct manager_member){"a", 0},
+                                               .members = &(struct manager_member){.name = "a"},
                                                .member_count = 1,
                                                .policy = machine->policy},
                     &(struct manager_io){0});

@@ -76,6 +76,8 @@ class Smd(Manager):
         self.log_pipe = f"{self.folder}/log"
         self.smctl = f"smctl --socket {self.folder}/control"
         self.address = f"192.0.2.{host.number}"
+        self.addresses = [self.address]
+        self.port_flags = f"--device {self.name}"
         self.guest.run(f"""mkfifo {self.log_pipe} &&
             ip link add {self.name} up master office type veth peer eth0 netns {self.name}""")
         host.ip(f"address add {self.address}/24 dev eth0", "link set eth0 up", "link set lo up")
@@ -83,7 +85,7 @@ class Smd(Manager):
         self.log_reader = self.site.spawn(f"cat <>{self.log_pipe} >{self.folder}.log")
 
     def command(self) -> str:
-        return (f"{self.host.enter} smd -F {SMD_CONF} --node {self.name} --device {self.name} "
+        return (f"{self.host.enter} smd -F {SMD_CONF} --node {self.name} {self.port_flags} "
                 f"--state_dir {self.disk}/state --control_socket {self.folder}/control "
                 f"&>{self.log_pipe}")
 
@@ -184,6 +186,6 @@ def configure(members: list[Smd], config: str = "") -> None:
     guest.run(f"smctl keygen {FOLDER}/cluster.key")
     guest.write(PARTITIONS, DEFAULT_PARTITION)
     guest.write(SMD_CONF, "\n".join([
-        *(f"cluster_node {member} {member.address}:7471 {14 - rank}"
+        *(f"cluster_node {member} {':7471,'.join(member.addresses)}:7471 {14 - rank}"
           for rank, member in enumerate(members)),
         f"cluster_key_file {FOLDER}/cluster.key", f"partition_config_file {PARTITIONS}", config]))

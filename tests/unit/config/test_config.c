@@ -14,7 +14,8 @@
 #include "tests/support/scratch_files.h"
 
 #define THREE_NODES                                                                                \
-    "cluster_node a 10.0.0.1:7000 9\ncluster_node b [FD00::2]:7000\ncluster_node c.site c:1\n"
+    "cluster_node a 10.0.0.1:7000, [fd00::1]:7001 9\ncluster_node b [FD00::2]:7000\ncluster_node " \
+    "c.site c:1\n"
 
 static void load_sample(struct files *files, const char *as, const char *name)
 {
@@ -101,6 +102,14 @@ static void mistakes_name_the_file_the_line_and_the_fix(void **state)
         {"cluster_node a host", "write HOST:PORT"},
         {"cluster_node a h:1\ncluster_node A g:1", "smd.conf:2: node A is listed twice"},
         {"cluster_node a h:1\ncluster_node b h:1", "have one address"},
+        {"cluster_node a h:1,g:1\ncluster_node b g:1", "have one address"},
+        {"cluster_node a h:1,H:1", "the same address twice"},
+        {"cluster_node a h:1,10.0.0.2 3", "bad address '10.0.0.2'"},
+        {"cluster_node a h:1,g:1,f:1", "three addresses"},
+        {"guid 0x1,0x1", "two different ports"},
+        {"guid 0,0x1", "two different ports"},
+        {"guid 0x1,0x2,0x3", "write 'guid GUID'"},
+        {"guid 0x1,mlx5_1", "bad guid 'mlx5_1'"},
         {"lmc 2\nmaster_sm_lid 6", "a multiple of 4"},
         {"guid 0x1\ndevice mlx5_0", "keep one"},
         {"lmc 1\x1b[2J", "control character"},
@@ -202,7 +211,7 @@ static void a_node_finds_itself_among_the_members(void **state)
     const struct config *config = files_load(files, "smd.conf", "sm_priority 2\n" THREE_NODES);
     assert_string_equal(config->node_name, "a");
     assert_int_equal(config->sm_priority, 9);
-    assert_string_equal(config->cluster_node.list[1].address.host, "fd00::2");
+    assert_string_equal(config->cluster_node.list[1].addresses[0].host, "fd00::2");
 
     files->request.host_name = "c.site";
     assert_string_equal(files_load(files, NULL, NULL)->node_name, "c.site");
@@ -227,7 +236,7 @@ static void flags_outrank_the_file(void **state)
         files, "smd.conf", "lmc 1\nguid 0x5\nstate_dir state\nlog_file stdout\n" THREE_NODES);
     assert_int_equal(lids_settings(config->policy)->lmc, 3);
     assert_int_equal(config->sm_priority, 4);
-    assert_int_equal(config->guid, 0);
+    assert_int_equal(config->guid.first, 0);
     assert_string_equal(config_part_path(config, PART_PARTITIONS), "here.conf");
     assert_string_equal(config->log_file, "stdout");
     assert_contains(config->state_dir, files->directory);
@@ -245,6 +254,7 @@ static void a_written_configuration_loads_as_the_same(void **state)
                                            "log_prefix \"#1\"\nrouting_engine file,minhop\n"));
     char *second = config_text(files_load(*state, "smd.conf", first));
 
+    assert_contains(first, "\ncluster_node a 10.0.0.1:7000,[fd00::1]:7001 9\n");
     assert_contains(first, "\ncluster_node b [fd00::2]:7000\n");
     assert_contains(first, "\nqos_ca_vlarb_low 1:2,3:4\n");
     assert_string_equal(first, second);

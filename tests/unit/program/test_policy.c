@@ -46,7 +46,7 @@ static void a_new_cluster_member_becomes_a_full_member(void **state)
     partition(rig, "Default=0x7fff: ALL=limited, SELF=full, ", 8, "=full;");
     assert_int_equal(model_pkey(rig_host(rig, 4), 0), 0x7fff);
     assert_int_equal(model_pkey(rig->port, 0), 0xffff);
-    cluster_set_port(rig->fabric, "b", rig_host(rig, 4)->guid);
+    cluster_set_ports(rig->fabric, "b", rig_host(rig, 4)->guid, 0);
     rig_settle(rig);
     assert_int_equal(model_pkey(rig_host(rig, 4), 0), 0xffff);
 }

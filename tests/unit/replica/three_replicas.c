@@ -108,7 +108,7 @@ void replicas_restart(struct three_replicas *replicas, int index)
         assert_true(replica_load(node->replica, record->key, record->value));
     replica_set_members(node->replica, names, NODES);
     for (int peer = 0; peer < NODES; peer++)
-        replica_on_link(node->replica, replicas->now, names[peer], LINK_UP);
+        replica_on_link(node->replica, replicas->now, names[peer], 0, LINK_UP);
 }
 
 static void finish_write(struct replica_node *node)
@@ -133,7 +133,7 @@ static void deliver(struct three_replicas *replicas, bool really)
     replicas->letters = NULL;
     DL_FOREACH_SAFE (letters, letter, next) {
         if (really)
-            replica_receive(replicas->nodes[letter->to].replica, replicas->now, letter->content);
+            replica_receive(replicas->nodes[letter->to].replica, replicas->now, 0, letter->content);
         bytes_free(letter->content);
         free(letter);
     }
