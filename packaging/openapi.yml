@@ -92,7 +92,8 @@ paths:
 
   /explain:
     get:
-      summary: Why a port is down, slow, quarantined or refused a join
+      summary: What is wrong with a host, a switch or a port
+      description: For a host with several adapters, `adapters` also holds such an answer for each.
       parameters:
         - name: port
           in: query
@@ -114,6 +115,8 @@ paths:
                   port: {type: integer}
                   state: {type: string}
                   findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+                  notes: {type: array, items: {type: string}}
+                  not_examined: {type: array, items: {type: string}}
 
   /path:
     get:

@@ -249,7 +249,12 @@ def test_a_switch_is_drained_and_parts_are_replaced(sim, console):
     before, after = split_after("Replace an adapter", "explain")
     assert old in follow(console, before)
     swap(sim, mgmt1, "host7")
-    follow(console, [(name, line.replace("0x0002c90300000071", old)) for name, line in after])
+    wait_until(lambda: "took the place" in follow(console, after[:1]), "smd to notice", 30)
+    new, advice = mgmt1.json("explain", "host7")["guid"], follow(console, after[:1])
+    after = [(name, line.replace("0x0002c90300000071", old).replace("0x0002c90300000081", new))
+             for name, line in after]
+    assert all(f"'{line}'" in advice for _, line in after if "partition" in line)
+    follow(console, after)
     assert [(row["name"], row["state"]) for row in mgmt1.json(
         "partitions", "partition=blue", "--members")["members"]] == [("host7", "held")]
 

@@ -1,6 +1,7 @@
 /* `smctl explain`: what is wrong with a port, a switch or a host, and what was not examined. */
 #include "smd/control/list.h"
 #include "smd/features/cabling/faults.h"
+#include "smd/features/counters/examination.h"
 #include "smd/features/inspect/findings.h"
 #include "smd/features/inspect/lists.h"
 #include "smd/features/lids/lids.h"
@@ -19,6 +20,16 @@ struct subjects {
     const struct vport *vport;
     struct host_ports host;
 };
+
+static struct examination **examination_of(const struct call *call)
+{
+    return call->state;
+}
+
+static void release(void *state)
+{
+    examination_free(*(struct examination **)state);
+}
 
 /* Returns false, having failed the call, if there is none. */
 static bool find_subjects(struct call *call, struct subjects *subjects)
@@ -62,7 +73,6 @@ static void list_blind_spots(const struct findings *findings, const struct port 
     if (!status->master || !status->master->self)
         append_text(findings->not_examined,
                     "Refused joins and most alarms, since no master could be asked");
-    append_text(findings->not_examined, "Error counters");
     if (port->node->type != NODE_SWITCH)
         append_text(findings->not_examined,
                     "The host's own software, and the links on its way to other hosts, which "
@@ -99,6 +109,7 @@ static json_t *explain(struct call *call, const struct subjects *subjects, size_
     while (port->number == 0 && findings.of_switch_port < port->node->port_count)
         explain_link(&findings, &port->node->ports[++findings.of_switch_port]);
     findings.of_switch_port = 0;
+    explain_counters(&findings, *examination_of(call), port);
     explain_cabling(&findings, port);
     explain_past(&findings, port);
     put(result, "partitions", explain_memberships(&findings, port, subjects->vport));
@@ -151,8 +162,7 @@ static void prefer_master(struct call *call)
                            : NULL);
 }
 
-/* The result is that of the first port, and lists them all if there are several. */
-static void run(struct call *call)
+static void begin(struct call *call)
 {
     uint64_t missing = find_missing_switch(call);
     struct subjects subjects;
@@ -161,6 +171,20 @@ static void run(struct call *call)
         call_done(call, explain_absent(call, missing));
         return;
     }
+    if (!find_subjects(call, &subjects))
+        return;
+    examination_free(*examination_of(call));
+    *examination_of(call) = examination_new();
+    for (size_t i = 0; i < subjects.count; i++)
+        examine_counters(*examination_of(call), subjects.list[i].port);
+}
+
+/* The result is that of the first port, and lists them all if there are several. */
+static void finish(struct call *call)
+{
+    struct subjects subjects;
+
+    /* Again, since the fabric may have changed while the counters were read. */
     if (!find_subjects(call, &subjects))
         return;
 
@@ -173,6 +197,14 @@ static void run(struct call *call)
         json_object_set(result, "adapters", all);
     json_decref(all);
     call_done(call, result);
+}
+
+static void run(struct call *call)
+{
+    if (call->round == 0)
+        begin(call);
+    else if (examination_step(*examination_of(call), call))
+        finish(call);
 }
 
 static void show_port(const struct cli *cli, const json_t *port)
@@ -241,6 +273,8 @@ const struct command explain_command = {
     .show = show,
     .prepare = prefer_master,
     .run = run,
+    .state_size = sizeof(struct examination *),
+    .release = release,
     .reads_replica = true,
     .changes_nothing = true,
 };

@@ -3,6 +3,7 @@
 
 #include "smd/control/command.h"
 
+struct examination;
 struct vport;
 
 /* Each text is a sentence without its full stop. */
@@ -36,6 +37,9 @@ json_t *explain_memberships(struct findings *findings, const struct port *port,
 /* Each of these covers a whole switch if it is given its port 0. */
 void explain_cabling(struct findings *findings, const struct port *port);
 void explain_past(struct findings *findings, const struct port *port);
+void examine_counters(struct examination *examination, const struct port *port);
+void explain_counters(struct findings *findings, const struct examination *examination,
+                      const struct port *port);
 
 /* Of a switch that the cluster remembers, and that is not in the fabric. */
 void explain_missing_switch(struct findings *findings, uint64_t guid);

@@ -65,8 +65,8 @@ static void explain_speed(struct findings *findings, const struct port *port)
 /* Whether another finding says the same, and better. */
 static bool is_told_otherwise(const struct alarm *alarm)
 {
-    static const char *const kinds[] = {"quarantine", "link-missing", "link-slow",
-                                        "link-miscabled"};
+    static const char *const kinds[] = {"quarantine", "link-missing", "link-slow", "link-miscabled",
+                                        "link-erring"};
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strcmp(alarm->kind, kinds[i]) == 0)

@@ -1,6 +1,7 @@
 /* What `explain` and `path` say of hosts with several adapters, and of trouble that is watched. */
 #include "smd/control/json.h"
 #include "tests/model/build.h"
+#include "tests/model/pma.h"
 #include "tests/support/errands.h"
 #include "tests/support/expect.h"
 
@@ -216,6 +217,26 @@ static void a_new_adapter_is_told_how_to_get_the_old_ones_tenant(void **state UN
     finish(bed);
 }
 
+static void errors_at_either_end_are_read_afresh_and_a_gap_is_admitted(void **state UNUSED)
+{
+    struct testbed *bed = testbed_new(rails(), 2, "perfmgr FALSE\n");
+    struct model_port *host = rail(bed->model, 1, 2);
+
+    testbed_start_all(bed);
+    assert_settles(bed);
+    assert_clean(explain(bed, "gpu1 mlx5_2"));
+    model_count(host->peer, MODEL_SYMBOL_ERRORS, 60000);
+    assert_found(explain(bed, "gpu1 mlx5_2"), "counters", "60000 symbol");
+    assert_found(explain(bed, host->peer->node->description), "counters", "gpu1 mlx5_2");
+
+    model_pma(host->peer->node)->kind = MODEL_PMA_SILENT;
+    const json_t *gaps =
+        json_object_get(explain(bed, host->peer->node->description), "not_examined");
+    assert_non_null(strstr(json_string_value(json_array_get(gaps, 0)), "were not read"));
+    assert_non_null(strstr(json_string_value(json_array_get(gaps, 1)), "4 more ports"));
+    finish(bed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -227,6 +248,7 @@ int main(void)
         cmocka_unit_test(dead_uplinks_are_told_of_the_leaf_its_hosts_and_the_spine),
         cmocka_unit_test(a_host_link_that_flapped_is_told_even_by_a_successor),
         cmocka_unit_test(a_new_adapter_is_told_how_to_get_the_old_ones_tenant),
+        cmocka_unit_test(errors_at_either_end_are_read_afresh_and_a_gap_is_admitted),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
