@@ -95,6 +95,7 @@ int main(int argc, char **argv)
     reader = &bench.bed->machines[NODES - 1];
     errand_start(&errand, reader, "counters", "{}"); /* which gives each machine its control */
     require(errand_finish(&errand), errand.failure.text);
+    bench_run_for(&bench, 1900 * MSEC); /* other features fill their controls' state first */
 
     double heap = heap_mib();
     printf("%zu hosts. Times are in ms, and memory is the cluster's growth in MiB.\n\n"

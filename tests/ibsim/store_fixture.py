@@ -59,7 +59,8 @@ def make_tenants(node: Node) -> None:
 
 def fill(sim: Simulator) -> Path:
     """Returns the state directory of a node that has been killed."""
-    cluster = Cluster(sim, 2, "failover_timeout_ms 1000\nvirt_enabled 2\nperfmgr_sweep_time_s 1").start()
+    config = "failover_timeout_ms 1000\nvirt_enabled 2\nperfmgr_sweep_time_s 1"
+    cluster = Cluster(sim, 2, config).start()
     master, (standby,) = cluster.master(), cluster.standbys()
     cluster.config += "\nsweep_interval 20"
     master.write_config()

@@ -118,9 +118,12 @@ def test_flags_are_read_as_opensm_reads_them(words, setting, warning):
     assert warning in done.stderr if warning else not done.stderr
 
 
-def test_each_flag_in_opensms_help_sets_a_key_or_warns():
+def test_each_flag_in_opensms_help_sets_a_key_or_warns(tmp_path):
+    config = tmp_path / "smd.conf"
+    config.write_text("perfmgr FALSE\n")  # so that its flag has something to change
+
     def run(*words):
-        return process.run([BIN / "smd", "-F", "/dev/null", "-c", "/dev/stdout", *words])
+        return process.run([BIN / "smd", "-F", config, "-c", "/dev/stdout", *words])
 
     usage = process.run(["opensm", "--help"], check=False).stdout
     operands = {"--part_enforce": "in", "--routing_engine": "updn", "--console": "local"}

@@ -64,7 +64,7 @@ static void tick(struct sm *sm, const struct manager_status *status, usec_t now)
     struct counters *counters = counters_of(sm);
     usec_t period = pass_period(sm->fabric->policy), beat = next_multiple(now, TICK) - TICK;
     bool possible = period && master_is_heard(status) && status->subnet_up;
-    bool on_duty = possible && duty_holder(status) == status->self;
+    bool on_duty = possible && duty_holder(status)->self;
 
     counters->tick_due = beat + TICK;
     counters->awaited_since = possible ? MIN(counters->awaited_since, now) : NEVER;

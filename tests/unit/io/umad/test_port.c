@@ -167,6 +167,19 @@ static void a_reply_goes_to_the_whole_address_of_its_request(void **state UNUSED
     assert_memory_equal(&kernel_last_sent(CLASS_SA)->umad->addr, &header.addr, sizeof(header.addr));
 }
 
+static void counters_are_asked_for_by_an_agent_of_their_own_beside_the_sa(void **state UNUSED)
+{
+    uint8_t request[MAD_SIZE] = {1, CLASS_PERFORMANCE, 1, METHOD_GET};
+
+    open_port((struct port_wish){.guid = 0x15});
+    sm_port_send(world.port, &(struct mad_address){.qpn = 1, .lid = 9}, request, MAD_SIZE, 200);
+
+    const struct kernel_sent *sent = kernel_last_sent(CLASS_SA);
+    assert_memory_equal(umad_get_mad(sent->umad), request, MAD_SIZE);
+    assert_int_equal(be32toh(sent->umad->addr.qkey), SA_QKEY);
+    assert_int_not_equal(sent->agent, 0);
+}
+
 static void a_table_keeps_its_length_and_is_retried(void **state UNUSED)
 {
     const size_t sizes[] = {SA_HEADER_SIZE, SA_HEADER_SIZE + 64, 100000};
@@ -299,6 +312,7 @@ int main(void)
         TEST(a_multi_plane_adapter_has_its_sa_on_the_other_device),
         TEST(claims_the_methods_of_an_sm_alone),
         TEST(a_reply_goes_to_the_whole_address_of_its_request),
+        TEST(counters_are_asked_for_by_an_agent_of_their_own_beside_the_sa),
         TEST(a_table_keeps_its_length_and_is_retried),
         TEST(large_requests_arrive_whole_and_huge_ones_block_nothing),
         TEST(a_timeout_is_a_header_and_then_zeros),
