@@ -248,7 +248,9 @@ def test_a_store_that_is_taken_away_is_written_anew(lone, host, harm):
     lone.start().cluster.wait_settled()
     host.join(mad.ipoib_group(1))
     lone.socket.unlink()
+    lone.freeze()  # or it may write its files anew while they are still being removed
     harm(lone.state_dir / "store.mdb")
+    lone.thaw()
     lone.wait_for_log("while smd ran", 10)
     lone.wait_for_log("alarm store-failed is over")
     wait_until((lone.state_dir / "base").exists, "the memos")
