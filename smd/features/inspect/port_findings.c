@@ -95,8 +95,7 @@ static void explain_drain(struct findings *findings, const struct node *node)
     const struct drain *drain = drain_of(findings->call->fabric, node->guid);
 
     if (drain)
-        finding_put(findings, "drained",
-                    "An operator drained the switch %s, so routes go round it: %s",
+        finding_put(findings, "drained", "An operator drained the switch %s: %s",
                     node_label(findings->call->fabric->policy, node).text, drain->reason);
 }
 
