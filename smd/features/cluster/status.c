@@ -9,6 +9,7 @@
 #include "smd/features/maintenance/commands.h"
 #include "smd/features/maintenance/drains.h"
 #include "smd/features/sharing/sharing.h"
+#include "smd/topology/link_tally.h"
 
 /* Of each kind, so that status stays one short turn. The counts cover them all. */
 #define ALARMS_LISTED_MAX 1000
@@ -106,14 +107,20 @@ static json_t *describe_inherited_routes(const State__Routing *routing)
 
 static json_t *describe_subnet(const struct fabric *fabric, const struct manager_status *status)
 {
-    size_t count, switches = 0, link_ends = 0;
+    size_t count, switches = 0, links = 0, degraded = 0;
     struct node *const *nodes = topology_nodes(fabric->topology, &count);
     json_t *result = json_object();
 
     for (size_t i = 0; i < count; i++) {
         switches += nodes[i]->type == NODE_SWITCH;
-        for (unsigned number = 1; number <= nodes[i]->port_count; number++)
-            link_ends += nodes[i]->ports[number].peer != NULL;
+        for (unsigned number = 1; number <= nodes[i]->port_count; number++) {
+            struct link_mode active, best;
+
+            if (is_first_end(&nodes[i]->ports[number])) {
+                links++;
+                degraded += link_is_degraded(&nodes[i]->ports[number], &active, &best);
+            }
+        }
     }
     put_flag(result, "up", status->master && status->subnet_up);
     put_flag(result, "busy", status->busy);
@@ -121,7 +128,8 @@ static json_t *describe_subnet(const struct fabric *fabric, const struct manager
     put_flag(result, "in_doubt", status->in_doubt);
     put_number(result, "switches", switches);
     put_number(result, "adapters", count - switches);
-    put_number(result, "links", link_ends / 2);
+    put_number(result, "links", links);
+    put_number(result, "degraded_links", degraded);
     put(result, "inherited_routes", describe_inherited_routes(forwarding_routing(fabric)));
     return result;
 }

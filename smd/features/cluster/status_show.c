@@ -58,6 +58,12 @@ static void show_subnet(const struct cli *cli, const json_t *subnet, bool curren
     print(cli, ": %s, %s, %s\n", count_of(subnet, "switches", "switch", "switches").text,
           count_of(subnet, "adapters", "adapter", "adapters").text,
           count_of(subnet, "links", "link", "links").text);
+    if (number_of(subnet, "degraded_links")) {
+        print(cli, "Links     ");
+        print_in(cli, WARN, "%lld below what both ends support",
+                 number_of(subnet, "degraded_links"));
+        print(cli, "; see smctl links --degraded\n");
+    }
 }
 
 static void show_inherited_routes(const struct cli *cli, const json_t *routes)

@@ -1,8 +1,8 @@
 /* Shows an operator the fabric as this node's replica has it, explains it, and checks it. */
 #include "smd/control/command.h"
 #include "smd/control/metrics.h"
-#include "smd/features/inspect/link_tally.h"
 #include "smd/program/sweep.h"
+#include "smd/topology/link_tally.h"
 
 extern const struct command explain_command, links_command, verify_command, verify_replica_command,
     verify_switches_command, verify_pkeys_command, nodes_command, ports_command, topology_command;

@@ -1,6 +1,6 @@
 /* `smctl links`: how many links run in each mode, and which run below their best. */
 #include "smd/control/list.h"
-#include "smd/features/inspect/link_tally.h"
+#include "smd/topology/link_tally.h"
 
 static void visit(struct call *call, const struct node *node, json_t *rows)
 {

@@ -1,11 +1,11 @@
 /* What the master's own work shows of a port: its state and speed, its partitions, and alarms. */
 #include "smd/features/inspect/findings.h"
-#include "smd/features/inspect/link_tally.h"
 #include "smd/features/maintenance/drains.h"
 #include "smd/features/multicast/joins.h"
 #include "smd/features/partitions/holders.h"
 #include "smd/features/quarantine/quarantines.h"
 #include "smd/features/vports/commands.h"
+#include "smd/topology/link_tally.h"
 
 static const char *why_down(const struct port *port)
 {

@@ -3,8 +3,8 @@
 #include "smd/control/list.h"
 #include "smd/core/cluster.h"
 #include "smd/features/forwarding/table_commands.h"
-#include "smd/features/inspect/link_tally.h"
 #include "smd/features/inspect/topology_formats.h"
+#include "smd/topology/link_tally.h"
 
 static json_t *describe_port(const struct port *port)
 {

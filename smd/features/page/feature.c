@@ -7,9 +7,9 @@
 
 #include "smd/control/list.h"
 #include "smd/features/cabling/known.h"
-#include "smd/features/inspect/link_tally.h"
 #include "smd/features/lids/lookup.h"
 #include "smd/features/page/levels.h"
+#include "smd/topology/link_tally.h"
 
 static uint64_t hash_node(const struct node *node, uint64_t hash)
 {

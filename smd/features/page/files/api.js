@@ -12,13 +12,14 @@
  *   links: MapLink[]}} MapNode
  * @typedef {{name: string, role: string, why: string, in_sync: boolean, eligible: boolean,
  *   unfit: string | null, drained: boolean, digest: string, alarms: number}} Member
- * @typedef {{enabled: boolean, reader: string | null, age_ms: number | null, ports: number,
- *   unread: number, links: (End & {erring: boolean, congested: boolean})[]}} Counters
+ * @typedef {{enabled: boolean, age_ms: number | null, ports: number,
+ *   overdue: boolean, rising: number, saturated: number, unread: number,
+ *   links: (End & {erring: boolean, congested: boolean})[]}} Counters
  * @typedef {{node: string, health: string, master: string | null, tenure_ms: number | null,
  *   failover_safe: boolean, failover_unsafe_because: string | null, nodes: Member[],
  *   subnet: {up: boolean, switches: number, adapters: number, links: number},
  *   problems: string[], alarms: {kind: string, text: string}[],
- *   counters?: Counters, drained_switches: DrainedSwitch[]}} Status
+ *   counters: Counters, drained_switches: DrainedSwitch[]}} Status
  * @typedef {{kind: "missing-switch" | "missing" | "slow" | "moved" | "swapped", text: string,
  *   from: End, expected: string | null, active: string | null, cables: Cable[],
  *   found: Cable[]}} Fault

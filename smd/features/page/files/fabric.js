@@ -116,7 +116,11 @@ export class Fabric {
    * @returns {Trouble}
    */
   ofFault(fault) {
-    const at = fault.from, cables = fault.found.length ? fault.found : fault.cables;
+    const cables = fault.found.length ? fault.found : fault.cables;
+    // Two cables are most likely swapped at the switch that has them both.
+    const ends = fault.kind === "swapped" ? cables.flatMap(({ from, to }) => [from, to]) : [];
+    const [at] = [...groupBy(ends, ({ guid }) => guid).values()].find((same) => same.length > 1)
+      ?? [fault.from];
     const text = {
       "missing-switch": `The switch is gone, with its ${count(cables.length, "link")}`,
       missing: "The link is down",
@@ -145,12 +149,12 @@ export class Fabric {
    * @param {import("./api.js").Quarantine[]} quarantines
    */
   troubles(status, faults, quarantines) {
-    const verdicts = status.counters?.links ?? [];
+    const verdicts = status.counters.links;
     const all = [
       ...faults.map((fault) => this.ofFault(fault)),
       ...this.degraded,
       ...verdicts.filter((link) => link.erring)
-        .map((link) => this.onLink("erring", link, "Its error counters keep rising")),
+        .map((link) => this.onLink("erring", link, "It keeps counting errors")),
       ...verdicts.filter((link) => link.congested)
         .map((link) => this.onLink("congested", link, "Packets wait long to be sent over it")),
       ...quarantines.map((each) => this.onLink("quarantined", each, each.reason)),

@@ -77,11 +77,15 @@ function firstOf(items, describe, what) {
 
 /** @param {Status} status */
 function describeWatch({ counters }) {
-  if (!counters?.enabled) return "No node reads the counters, so errors and congestion go unseen.";
-  if (counters.age_ms === null) return "The counters have not been read yet.";
-  return `${counters.reader} read the counters of ${count(counters.ports, "port")} `
-    + `${duration(Math.max(counters.age_ms, 1000))} ago`
-    + (counters.unread ? `; ${count(counters.unread, "port")} did not answer.` : ".");
+  const { enabled, age_ms, overdue, ports, rising, saturated, unread } = counters;
+  if (!enabled) return "perfmgr is off, so errors and congestion go unseen.";
+  if (age_ms === null) return "The counters have not been read yet.";
+
+  const others = Object.entries({ "with new errors": rising, saturated, unread })
+    .flatMap(([words, number]) => number ? `${number} ${words}` : []).join(", ");
+  return `The counters of ${count(ports, "port")} were read `
+    + `${duration(Math.ceil(age_ms / 1000) * 1000)} ago${overdue ? ", which is too long" : ""}.`
+    + (others && ` Ports that smctl counters also lists: ${others}.`);
 }
 
 /**

@@ -1,4 +1,4 @@
-#include "smd/features/inspect/link_tally.h"
+#include "smd/topology/link_tally.h"
 
 bool is_first_end(const struct port *port)
 {
