@@ -59,6 +59,27 @@ def test_a_lone_master_outlives_its_cable(guest, open_site):
 
 
 @pytest.mark.long
+def test_a_drill_moves_the_master_to_its_spare_if_its_link_stays_down(guest, open_site):
+    fabric = generate.mixed()
+    fabric.connect("host1", "leaf2")
+    first, spare = (fabric["host1"].port_guid(port) for port in (1, 2))
+    with open_site(guest, fabric) as site:
+        master, standby = members = [Smd(Host(site, name)) for name in Pair.HOSTS]
+        master.port_flags = f"--guid {first:#x},{spare:#x}"
+        configure(members)
+        assert Pair(*members).start().wait_settled() is master
+        wait_for_spare(master, spare, "ready")
+
+        assert standby.ask("drill cable --yes").status == 1
+        assert "did not stay down" in guest.read(f"{standby.folder}.log") and master.leads()
+
+        site.command("train-slowly", master)
+        report, = standby.json("drill cable --yes")["drills"]
+        assert report["passed"] and report["moved_to_spare"] and standby.leads()
+        assert shows_is_sm(guest, master, 2) and not shows_is_sm(guest, master, 1)
+
+
+@pytest.mark.long
 def test_a_lone_master_outlives_its_adapter_and_starts_without_one(site):
     first, spare = (site.fabric[name].port_guid() for name in ("host1", "host2"))
     site.plug("host2")

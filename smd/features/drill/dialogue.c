@@ -40,8 +40,8 @@ static void show_timeline(const struct cli *cli, const json_t *drill)
     print(cli, "%10s  %s is master\n", duration_of(timeline, "takeover_ms").text,
           text_of(drill, "new_master"));
     print(cli, "%10s  the last host has moved\n", duration_of(timeline, "hosts_moved_ms").text);
-    print(cli, "%10s  %s is a standby, in sync\n", duration_of(timeline, "full_strength_ms").text,
-          old);
+    print(cli, "%10s  %s is a standby, in sync%s\n", duration_of(timeline, "full_strength_ms").text,
+          old, flag_of(drill, "moved_to_spare") ? ", on its spare port" : "");
 }
 
 static void show_hosts(const struct cli *cli, const json_t *hosts)

@@ -50,7 +50,7 @@ struct drill {
     json_t *hosts_before;
     enum kind kind;
     size_t standbys;
-    bool in_doubt;
+    bool had_spare, in_doubt;
     /* 0 until they happen. */
     usec_t fault, detected, took_over, hosts_moved, served, recovered;
 };
@@ -193,6 +193,7 @@ static void take_baseline(struct call *call)
         return;
     if (call->round == 0) {
         drill->hosts_before = hosts_by_member(call);
+        drill->had_spare = status->master->spare.state == SPARE_READY;
         drill->old_port = status->master->port_guid;
         drill->before = inventory_take(call->fabric);
         memcpy(drill->old_master, status->master->name, sizeof(drill->old_master));
@@ -292,6 +293,8 @@ static void report(struct call *call, const struct manager_status *status)
 {
     const json_t *budget = json_object_get(call->arguments, "budget_ms");
     const struct drill *drill = call->state;
+    const struct node_status *old = status_node(status, drill->old_master);
+    bool moved = old && old->port_guid != drill->old_port;
     double gap_ms = (double)drill->client.longest_gap / MSEC;
     json_t *result = json_object(), *faults = json_array();
 
@@ -301,11 +304,15 @@ static void report(struct call *call, const struct manager_status *status)
         append_text(faults, "the new master took over in doubt");
     if (drill->kind == DRILL_POWER &&
         drill->detected - drill->fault > time_of(call->fabric, TIME_STALL))
-        append_text(faults, "the master's switch did not show its link down, so it was replaced "
-                            "only after the timeout");
+        append_text(faults,
+                    "the master was replaced only after the timeout: its switch did not show "
+                    "its link down, or the nodes talk only over the fabric");
+    if (drill->kind == DRILL_CABLE && drill->had_spare && !moved)
+        append_text(faults, "%s did not move to its spare port", drill->old_master);
     put_text(result, "fault", call_text(call, "fault"));
     put_text(result, "old_master", drill->old_master);
     put_text(result, "new_master", status->master->name);
+    put_flag(result, "moved_to_spare", moved);
     put_text(result, "witness", status->self->name);
     put(result, "timeline", describe_timeline(drill));
     put(result, "longest_gap_ms", json_real(gap_ms));
