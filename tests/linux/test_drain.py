@@ -14,7 +14,8 @@ def test_no_ping_is_lost_while_a_spine_is_drained_and_switched_off(site):
     spine = master.json("path host3 host4")["hops"][1]["to"]["name"]
 
     def answered():
-        return [int(n) for n in re.findall(r"icmp_seq=(\d+) ttl", site.guest.read(f"{FOLDER}/ping"))]
+        printed = site.guest.read(f"{FOLDER}/ping")
+        return [int(number) for number in re.findall(r"icmp_seq=(\d+) ttl", printed)]
 
     def wait_for_more():
         before = len(answered())

@@ -30,8 +30,8 @@ unsigned transit_routes(const struct model_node *node)
     unsigned count = 0;
 
     for (size_t i = 0; (from = model_switch(node->model, i)); i++)
-        for (uint16_t lid = 1; lid <= ib_get(from->switch_info, SI_LINEAR_TOP); lid++)
-            count += crosses(from, lid, node);
+        for (uint64_t lid = 1; lid <= ib_get(from->switch_info, SI_LINEAR_TOP); lid++)
+            count += crosses(from, (uint16_t)lid, node);
     return count;
 }
 
