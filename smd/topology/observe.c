@@ -77,15 +77,19 @@ static void on_new_state(struct port *port, enum port_state before)
         device_want(device, 0);
 }
 
-static void compare_end_port(struct device *device, const uint8_t *info)
+/* A Set's answer shows the LIDs that we wrote, but it may be the first word of a new manager. */
+static void compare_end_port(struct device *device, const uint8_t *info, bool was_set)
 {
     const uint8_t *before = device->end->info;
     struct view *view = device->view;
 
+    if ((ib_get(info, PI_CAPABILITIES) ^ ib_get(before, PI_CAPABILITIES)) & CAP_IS_SM)
+        view->news |= NEWS_MANAGERS;
+    if (was_set)
+        return;
     if (ib_get(info, PI_LID) != ib_get(before, PI_LID))
         observe_restart(device);
-    if ((ib_get(info, PI_CAPABILITIES) ^ ib_get(before, PI_CAPABILITIES)) & CAP_IS_SM ||
-        (ib_get(info, PI_SM_LID) != ib_get(before, PI_SM_LID) && view->duty != DUTY_TAKEOVER))
+    if (ib_get(info, PI_SM_LID) != ib_get(before, PI_SM_LID) && view->duty != DUTY_TAKEOVER)
         view->news |= NEWS_MANAGERS;
 }
 
@@ -107,8 +111,7 @@ void observe_port(struct port *port, const struct mad_result *result)
 
         device->m_key = ib_get(hidden ? result->request->data : info, PI_M_KEY);
         ib_set(info, PI_M_KEY, device->m_key);
-        if (result->request->method == METHOD_GET)
-            compare_end_port(device, info);
+        compare_end_port(device, info, result->request->method == METHOD_SET);
     }
 
     device->dirty |= !port->known || memcmp(info, port->info, sizeof(info)) != 0;

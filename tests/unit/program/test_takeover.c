@@ -428,6 +428,29 @@ static void a_new_manager_shows_in_the_view(void **state)
                 CAP_IS_SM);
 }
 
+static void show_manager_without_trap(struct model_port *port)
+{
+    ib_set(port->info, PI_CAPABILITIES, ib_get(port->info, PI_CAPABILITIES) | CAP_IS_SM);
+}
+
+/* A port need not repeat the trap that went to the dead master. Then only a Set's answer tells. */
+static void a_manager_that_started_while_there_was_no_master_is_noticed(void **state)
+{
+    struct sweep_rig *rig = *state;
+
+    rig_bring_up_tree(rig, NULL);
+    show_manager_without_trap(rig_host(rig, 1));
+    sweep_request(rig->sweep, false);
+    rig_settle(rig);
+    rig_move(rig, rig_host(rig, 1));
+    show_manager_without_trap(rig_host(rig, 0));
+    show_manager_without_trap(rig_host(rig, 5));
+    rig_clear_counts(rig);
+    sweep_lead(rig->sweep, false);
+    rig_settle(rig);
+    assert_int_equal(rig->discoveries, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -450,6 +473,7 @@ int main(void)
         RIG_TEST(a_master_behind_a_silent_switch_publishes_nothing),
         RIG_TEST(a_tenure_that_begins_behind_a_silent_switch_ends_well),
         RIG_TEST(a_new_manager_shows_in_the_view),
+        RIG_TEST(a_manager_that_started_while_there_was_no_master_is_noticed),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
