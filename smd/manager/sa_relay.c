@@ -180,11 +180,9 @@ static bool takes_requests_as_standby(const struct manager *manager)
 
 static bool may_read(const struct manager *manager)
 {
-    if (!manager->relay.is_sharing)
-        return true;
     if (elect_is_master(manager->elect))
         return !elect_is_unconfirmed(manager->elect);
-    return manager->now < replica_lease_end(manager->replica);
+    return !manager->relay.is_sharing || manager->now < replica_lease_end(manager->replica);
 }
 
 /* Linux retries silence but takes BUSY as final, so a node that cannot answer says nothing. */

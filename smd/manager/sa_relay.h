@@ -1,7 +1,8 @@
 /*
  * Which node answers an SA request. Reads are answered where they arrive, if the
  * replica there is good. Writes are relayed to the master, and its answer leaves by the port that
- * was asked, so the host sees nothing unusual.
+ * was asked, so the host sees nothing unusual. A master that stalled may have been replaced, so it
+ * treats reads like writes until it knows.
  *
  * While hosts are pointed at standbys, only a lease makes a replica good enough, since the master
  * may promise anything without a standby that lacks one. Other reads are relayed, and so are traps.
