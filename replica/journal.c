@@ -120,11 +120,22 @@ static uint64_t journal_take_mark(void *context)
     return replica->history.last.sequence + (replica->leader.open != NULL);
 }
 
-static bool journal_is_committed(void *context, uint64_t mark)
+static bool is_committed(const struct replica *replica, uint64_t mark)
 {
-    const struct replica *replica = context;
-
     return !replica->leader.commits_held && mark <= replica->committed;
+}
+
+static bool journal_is_committed(void *replica, uint64_t mark)
+{
+    return is_committed(replica, mark);
+}
+
+/* What earlier tenures wrote counts only once this one has passed its barrier. */
+bool replica_has_committed(const struct replica *replica, struct bytes key)
+{
+    const struct record *record = record_set_find(&replica->records, key);
+
+    return record && is_committed(replica, MAX(record->sequence, replica->leader.first_sequence));
 }
 
 static bool journal_is_replicated(void *context, uint64_t mark)

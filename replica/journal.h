@@ -15,6 +15,9 @@ extern const struct alarm_kind record_refused_alarm;
 
 struct journal replica_journal(struct replica *replica);
 
+/* On the master: whether the record exists, and is committed as it is now. */
+bool replica_has_committed(const struct replica *replica, struct bytes key);
+
 /* Makes sure that a delta is being gathered, if only an empty one. */
 void delta_open(struct replica *replica);
 /* Logs that delta, if there is one, and gives it to the disk. */

@@ -118,17 +118,25 @@ bool fabric_may_use(const struct fabric *fabric, const struct table *table, stru
            fail_with(why, "%s cannot be used yet: %s", table->name, reason.text);
 }
 
+/* `whole` has room for RECORD_KEY_MAX bytes. */
+static struct bytes whole_key_of(const struct table *table, const uint8_t *key, uint8_t *whole)
+{
+    assert(table->key_size < RECORD_KEY_MAX);
+    whole[0] = table->id;
+    if (table->key_size)
+        memcpy(whole + 1, key, table->key_size);
+    return (struct bytes){whole, table->key_size + 1};
+}
+
 /* Takes the value. */
 static void write_record(struct fabric *fabric, const struct table *table, const uint8_t *key,
                          struct bytes value)
 {
     const struct journal *journal = &fabric->journal;
-    uint8_t whole[RECORD_KEY_MAX] = {table->id};
-    struct bytes whole_key = {whole, table->key_size + 1};
+    uint8_t whole[RECORD_KEY_MAX];
+    struct bytes whole_key = whole_key_of(table, key, whole);
 
-    assert(table->key_size < sizeof(whole) && value.size <= RECORD_VALUE_MAX);
-    if (table->key_size)
-        memcpy(whole + 1, key, table->key_size);
+    assert(value.size <= RECORD_VALUE_MAX);
     if (journal->give && value.size > RECORD_VALUE_LARGE) {
         journal->give(journal->context, whole_key, value);
     } else {
@@ -153,6 +161,15 @@ void fabric_put(struct fabric *fabric, const struct table *table, const uint8_t 
 void fabric_erase(struct fabric *fabric, const struct table *table, const uint8_t *key)
 {
     write_record(fabric, table, key, (struct bytes){0});
+}
+
+bool fabric_has_committed(const struct fabric *fabric, const struct table *table,
+                          const uint8_t *key)
+{
+    uint8_t whole[RECORD_KEY_MAX];
+
+    return fabric->replica &&
+           replica_has_committed(fabric->replica, whole_key_of(table, key, whole));
 }
 
 bool fabric_erase_past_limit(struct fabric *fabric)

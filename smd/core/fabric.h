@@ -110,6 +110,10 @@ void fabric_put(struct fabric *fabric, const struct table *table, const uint8_t 
                 const ProtobufCMessage *value);
 void fabric_erase(struct fabric *fabric, const struct table *table, const uint8_t *key);
 
+/* On the master: whether the record is known to be committed as it is now, whatever else waits. */
+bool fabric_has_committed(const struct fabric *fabric, const struct table *table,
+                          const uint8_t *key);
+
 /* On the master: erases some automatic records of too late a format. False if there were none. */
 bool fabric_erase_past_limit(struct fabric *fabric);
 

@@ -68,6 +68,8 @@ without_rule(link_evidence "stall taken for death" smd/elect/lost_link.c
              "since = elect->link_down_since" "since = LONG_AGO")
 without_rule(pkey_event "host stranded" smd/features/pkey_signal/feature.c
              "PKEY_FULL" "0")
+without_rule(rejoin_commit "promise lost" smd/features/multicast/joins.c
+             "!groups_have_committed(fabric, join->mgid, guid)" "!old")
 without_rule(read_lease "promise hidden" smd/manager/sa_relay.c
              "manager->now < replica_lease_end(manager->replica)" "true")
 without_rule(subnet_check "other subnet entered" smd/features/spare/port.c

@@ -389,6 +389,16 @@ void groups_put_member(struct fabric *fabric, const uint8_t *mgid,
         fabric_erase(fabric, &members_table, key);
 }
 
+bool groups_have_committed(const struct fabric *fabric, const uint8_t *mgid, const uint8_t *guid)
+{
+    uint8_t key[GID_SIZE + GUID_SIZE];
+
+    memcpy(key, mgid, GID_SIZE);
+    memcpy(key + GID_SIZE, guid, GUID_SIZE);
+    return fabric_has_committed(fabric, &members_table, key) &&
+           fabric_has_committed(fabric, &groups_table, mgid);
+}
+
 /* Members go first, so that none is left without its group if the writes are parted. */
 void groups_erase(struct fabric *fabric, const uint8_t *mgid)
 {

@@ -97,6 +97,9 @@ void groups_erase(struct fabric *fabric, const uint8_t *mgid);
 void groups_put_member(struct fabric *fabric, const uint8_t *mgid,
                        const struct group_member *member);
 
+/* On the master: whether both the membership and its group are committed as they are now. */
+bool groups_have_committed(const struct fabric *fabric, const uint8_t *mgid, const uint8_t *guid);
+
 #define TABLE_GROUPS 48
 #define TABLE_MEMBERS 49
 extern const struct table groups_table, members_table;

@@ -375,6 +375,8 @@ static uint16_t admit(const struct join *join)
         old->port_guid != member.port_guid || old->prefix != member.prefix)
         groups_put_member(fabric, join->mgid, &member);
     renewals_note_join(query->sm, member.port_guid, join->mgid, guid);
+    /* A rejoin promises nothing new, and so need not wait for others' changes or a dead standby. */
+    query->reveals_promise = !groups_have_committed(fabric, join->mgid, guid);
 
     member.prefix = ib_get(gid, GID_PREFIX);
     multicast_record(query_append(query), join->mgid, &join->settings, &member);

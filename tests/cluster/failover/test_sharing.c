@@ -91,6 +91,14 @@ static bool all_are_back(const struct testbed *bed)
     return true;
 }
 
+static bool all_have_joined(const struct testbed *bed)
+{
+    for (size_t i = 0; i < HOSTS; i++)
+        if (!bed->hosts[i]->groups[0].joined || !bed->hosts[i]->groups[1].joined)
+            return false;
+    return true;
+}
+
 static bool gets_a_path(struct testbed *bed, struct host *host, usec_t patience)
 {
     unsigned paths = host->paths;
@@ -159,6 +167,7 @@ static void only_the_hosts_of_a_standby_that_fails_are_moved(void **settings)
 
         faults[i].cause(&bed->machines[2]);
         assert_within(bed, faults[i].within, hosts_asking(bed, lid) == 0);
+        assert_within(bed, 20 * MSEC, all_have_joined(bed));
         testbed_run(bed, 4 * T);
         assert_settles(bed);
         assert_holds(bed, only_hosts_of_lid_were_touched(lid));
@@ -166,6 +175,22 @@ static void only_the_hosts_of_a_standby_that_fails_are_moved(void **settings)
                          strstr(*settings, "pkey") ? 0 : hosts);
         testbed_free(bed);
     }
+}
+
+/* The host repeats its join meanwhile, and the repeat changes no record either. */
+static void a_new_join_waits_for_a_dead_standby_and_holds_up_no_rejoin(void **state UNUSED)
+{
+    struct testbed *bed = start(SHARING);
+    struct host *joiner = a_host_of(bed->machines);
+
+    host_join(joiner, 2);
+    machine_kill(&bed->machines[2]);
+    assert_within(bed, 20 * MSEC, hosts_of(&bed->machines[2]) == 0);
+    assert_within(bed, 20 * MSEC, all_have_joined(bed));
+    assert_throughout(bed, T, !joiner->groups[2].joined);
+    assert_holds(bed, joiner->retransmissions > 0);
+    assert_within(bed, 2 * T, joiner->groups[2].joined);
+    testbed_free(bed);
 }
 
 static void a_takeover_touches_only_the_dead_masters_hosts(void **settings)
@@ -231,9 +256,9 @@ static void a_standby_without_a_lease_has_the_master_answer(void **state UNUSED)
     testbed_free(bed);
 }
 
-static void a_replaced_master_answers_no_read_from_its_own_replica(void **state UNUSED)
+static void a_replaced_master_answers_no_read_from_its_own_replica(void **settings)
 {
-    struct testbed *bed = start(SHARING);
+    struct testbed *bed = start(*settings);
     struct host *host = a_host_of(bed->machines);
     unsigned paths = host->paths;
 
@@ -434,10 +459,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bring_up_gives_each_node_a_share_and_moves_nobody),
         WITH_BOTH_SIGNALS(only_the_hosts_of_a_standby_that_fails_are_moved),
+        cmocka_unit_test(a_new_join_waits_for_a_dead_standby_and_holds_up_no_rejoin),
         WITH_BOTH_SIGNALS(a_takeover_touches_only_the_dead_masters_hosts),
         cmocka_unit_test(a_handover_moves_no_host_and_a_stop_fails_no_request),
         cmocka_unit_test(a_standby_without_a_lease_has_the_master_answer),
-        cmocka_unit_test(a_replaced_master_answers_no_read_from_its_own_replica),
+        cmocka_unit_test_prestate(a_replaced_master_answers_no_read_from_its_own_replica, SHARING),
+        cmocka_unit_test_prestate(a_replaced_master_answers_no_read_from_its_own_replica, ""),
         cmocka_unit_test(a_late_leave_does_not_undo_the_next_join),
         cmocka_unit_test(hosts_return_later_each_time_that_their_standby_fails),
         cmocka_unit_test(a_new_cluster_key_moves_nobody),
