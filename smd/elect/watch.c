@@ -235,23 +235,27 @@ static usec_t interval(const struct poll *poll, usec_t now, usec_t timeout)
     return failover_time(timeout, TIME_POLL);
 }
 
+/* Every standby asks the same switch, which has room for few SMPs. So each has its own moments. */
+static usec_t next_own_moment(usec_t now, usec_t interval, uint64_t shift)
+{
+    usec_t period = MAX(interval, MSEC), phase = (usec_t)(shift % (uint64_t)period);
+
+    return next_multiple(now + phase, period) - phase;
+}
+
 static usec_t poll_if_due(struct watch *watch, usec_t now, usec_t timeout, struct poll *poll,
                           struct mad_request *request)
 {
     if (now >= poll->next_at) {
         request->smp.method = METHOD_GET;
         send_request(watch, now, timeout, poll, request);
-        poll->next_at = next_multiple(now, MAX(interval(poll, now, timeout), MSEC));
+
+        /* A poll that keeps its moment could find the switch full of the others' every time. */
+        usec_t pause = interval(poll, now, timeout);
+        unsigned misses = poll == &watch->neighbour && poll->unanswered > 2 ? poll->unanswered : 0;
+        poll->next_at = next_own_moment(now, pause, misses * (uint64_t)pause / 5);
     }
     return poll->next_at;
-}
-
-/* Every standby asks the same switch, which has room for few SMPs. So each has its own moments. */
-static usec_t next_own_moment(usec_t now, usec_t interval, uint64_t name_hash)
-{
-    usec_t period = MAX(interval, MSEC), phase = (usec_t)(name_hash % (uint64_t)period);
-
-    return next_multiple(now + phase, period) - phase;
 }
 
 static usec_t poll_link(struct watch *watch, usec_t now, usec_t timeout, uint64_t name_hash)

@@ -1,5 +1,7 @@
 /* Disks that are slow or hung, logs that are stalled, and ports that receive nothing. */
+#include "replica/times.h"
 #include "smd/control/health.h"
+#include "smd/elect/sminfo.h"
 #include "tests/cluster/failover/failover_cluster.h"
 #include "tests/model/judge.h"
 
@@ -292,9 +294,28 @@ static void a_lost_store_is_forgotten_once_the_node_follows_another(void **state
     testbed_free(bed);
 }
 
+/* The clocks are set so that both standbys' polls of the master's link arrive just before its own.
+ */
+static void polls_that_coincide_do_not_starve_the_masters(void **state UNUSED)
+{
+    struct testbed *bed = failover_cluster_new(3, "");
+    struct machine *a = bed->machines;
+    usec_t period = failover_time(T, TIME_POLL_LINK);
+
+    for (struct machine *each = a + 1; each < a + 3; each++)
+        each->clock_offset = period - (usec_t)(sm_name_hash(each->name) % (uint64_t)period) + 200;
+    testbed_start_all(bed);
+    assert_settles(bed);
+    a->port->peer->node->smp_time = 2 * MSEC;
+    assert_throughout(bed, 20 * T, machine_is_master(a));
+    assert_holds(bed, bed->model->counters.overflows > 0);
+    testbed_free(bed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(polls_that_coincide_do_not_starve_the_masters),
         IN_BOTH_MODES(routes_are_repaired_while_every_disk_hangs),
         IN_BOTH_MODES(routes_are_repaired_while_one_standby_is_slow),
         IN_BOTH_MODES(a_lid_that_waits_for_the_disk_holds_up_no_repair),
