@@ -95,7 +95,7 @@ static void log_ending(const struct alarms *alarms, const char *kind, const char
     if (alarms->passing_on)
         log_info("alarm %s is left to the next master: %s", kind, text);
     else
-        log_notice("alarm %s is over (it had said: %s)", kind, text);
+        log_notice("alarm %s is over. No longer true: %s", kind, text);
 }
 
 void alarm_clear(struct alarms *alarms, const struct alarm_kind *kind, uint64_t subject)

@@ -24,6 +24,9 @@ struct name node_label(const struct policy *policy, const struct node *node)
     struct name name = node_name(policy, node);
     size_t length = strlen(name.text);
 
+    /* A host chooses its name, which must not end the quotes and pass for smd's own words. */
+    for (char *quote = name.text; (quote = strchr(quote, '"'));)
+        *quote = '\'';
     if (is_factory_name(name.text))
         snprintf(name.text + length, sizeof(name.text) - length, " " GUID_FORMAT, node->guid);
     return name;

@@ -16,6 +16,9 @@ foreach(name joins tenants)
   target_link_libraries(bench_${name} io)
 endforeach()
 
+add_executable(bench_history history.c)
+target_link_libraries(bench_history bench)
+
 add_executable(bench_stalls stalls.c operator.c)
 target_link_libraries(bench_stalls bench io)
 

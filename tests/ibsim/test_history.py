@@ -21,7 +21,10 @@ def test_what_changed_since_yesterday_survives_the_master(sim, cluster):
     text = standby.smctl("events", "--since", "1d").stdout
     assert text.count('switch gone: "spine2", with 4 links to 4 switches') == 1
     assert text.count("spine2") == 1
-    assert f"{old.name} died (old master last heard, noticed +" in text
+    assert f"{old.name} died (from the old master's last sign of life: noticed +" in text
+
+    assert "No events since 2020-01-31 00:00:00.\n" == standby.smctl(
+        "events", "nobody", "--since", "2020-01-31").stdout
 
     # A date is in the operator's zone, which here is 14 hours ahead.
     ahead = datetime.datetime.now(datetime.timezone(datetime.timedelta(hours=14)))

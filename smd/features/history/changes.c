@@ -1,5 +1,7 @@
 #include "smd/features/history/changes.h"
 
+#include "smd/config/name_map.h"
+
 /* One node, before and after. */
 struct comparison {
     struct control *control;
@@ -189,9 +191,11 @@ static bool find_predecessor(const struct comparison *at, const struct port *por
     const State__ToldNode *former = told_node(at->control, guid);
     if (!former || former->is_switch || is_present(at, guid))
         return false;
-    /* One that is known by another name has only been given the other's cable. */
-    if (at->known && strcmp(told_name(at->control, guid).text,
-                            told_name(at->control, at->untold.guid).text) != 0)
+
+    /* One that is known by another name, or by none, has only been given the other's cable. */
+    struct name name = told_name(at->control, at->untold.guid);
+    if (at->known &&
+        (is_factory_name(name.text) || strcmp(told_name(at->control, guid).text, name.text) != 0))
         return false;
     for (size_t i = 0; i < former->n_ports; i++)
         if (told_leads_to(former->ports[i], port->peer_guid, port->peer_number)) {

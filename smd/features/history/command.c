@@ -8,29 +8,29 @@
 /* Any more would hide the rest of the history. */
 #define HOST_EVENTS_SHOWN_MAX 20
 
-/* Each step is counted from the first that is known. */
 static void show_timeline(const struct cli *cli, const json_t *timeline)
 {
     static const char *const steps[][2] = {
-        {"master_lost_ms", "old master last heard"}, {"noticed_ms", "noticed"},
-        {"took_over_ms", "took over"},               {"hosts_moved_ms", "last host pointed"},
+        {"noticed_ms", "noticed"},
+        {"took_over_ms", "took over"},
+        {"hosts_moved_ms", "hosts moved"},
         {"finished_ms", "finished"},
     };
-    const json_t *start = NULL;
+    bool had_master = json_is_integer(json_object_get(timeline, "master_lost_ms"));
+    double start =
+        json_number_value(json_object_get(timeline, had_master ? "master_lost_ms" : "noticed_ms"));
+    const char *separator =
+        had_master ? " (from the old master's last sign of life:" : " (from finding no master:";
 
-    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+    for (size_t i = !had_master; i < COUNT_OF(steps); i++) {
         const json_t *time = json_object_get(timeline, steps[i][0]);
 
         if (!json_is_integer(time))
             continue;
-        if (start)
-            print(cli, ", %s +%.0f ms", steps[i][1],
-                  json_number_value(time) - json_number_value(start));
-        else
-            print(cli, " (%s", steps[i][1]);
-        start = start ? start : time;
+        print(cli, "%s %s +%.0f ms", separator, steps[i][1], json_number_value(time) - start);
+        separator = ",";
     }
-    print(cli, "%s", start ? ")" : "");
+    print(cli, "%s", json_is_object(timeline) ? ")" : "");
 }
 
 static void show_event(const struct cli *cli, const json_t *event)
@@ -61,7 +61,8 @@ static size_t mark_passing(json_t *events)
         FOR_EACH_ITEM (guid, json_object_get(event, "guids")) {
             if (strstr(kind, ".back") || strcmp(kind, "adapter.moved") == 0)
                 json_object_set_new(returned, json_string_value(guid), json_true());
-            if (strcmp(kind, "host.gone") == 0 && !json_object_get(returned, json_string_value(guid)))
+            if (strcmp(kind, "host.gone") == 0 &&
+                !json_object_get(returned, json_string_value(guid)))
                 passing = false;
         }
         put_flag(event, "passing", passing);
@@ -71,6 +72,12 @@ static size_t mark_passing(json_t *events)
     return count;
 }
 
+/* After settle_since. */
+static long long since_ms(const struct cli *cli)
+{
+    return strtoll(cli_text(cli, "since") + strlen("@"), NULL, 10) * 1000;
+}
+
 static void show_limits(const struct cli *cli, const json_t *result)
 {
     const char *since = cli_text(cli, "since");
@@ -78,7 +85,7 @@ static void show_limits(const struct cli *cli, const json_t *result)
 
     if (flag_of(result, "more"))
         print(cli, "Older events are shown with --since.\n");
-    if (since && kept_ms / 1000 > strtoll(since + strlen("@"), NULL, 10))
+    if (since && kept_ms > since_ms(cli))
         print(cli, "The history is full: some events before %s have been dropped.\n",
               cli->local_time(kept_ms).text);
     if (since && json_is_string(json_object_get(result, "limited")))
@@ -91,7 +98,10 @@ static void show(const struct cli *cli, const json_t *result)
     json_t *events = json_object_get(result, "events");
 
     if (!json_array_size(events) && !cli->streaming)
-        print(cli, "No events.\n");
+        print(cli, "No events%s.\n",
+              cli_text(cli, "since")
+                  ? phrase_of(" since %s", cli->local_time(since_ms(cli)).text).text
+                  : "");
     /* Events are numbered as they reach the master, which may be long after they happen. */
     sort_rows(events, "time_ms");
 
@@ -115,6 +125,8 @@ static void print_news(struct cli *cli, json_t *result)
     else
         show(cli, result);
     json_object_set(cli->arguments, "after", json_object_get(result, "last"));
+    /* What is new is wanted, even from a node whose clock is behind. */
+    json_object_del(cli->arguments, "since");
     json_decref(result);
 }
 
@@ -166,7 +178,8 @@ const struct command events_command = {
     .summary = "show what has changed in the fabric and the cluster",
     .help =
         "The history survives failovers. It shows the last 1,024 events, or all since TIME: 30m,\n"
-        "2h, 1d, yesterday, 2026-01-31 or \"2026-01-31 14:00\". FILTER keeps those that contain it,\n"
+        "2h, 1d, yesterday, 2026-01-31 or \"2026-01-31 14:00\". FILTER keeps those that contain "
+        "it,\n"
         "or that concern the node with that name or GUID. --after keeps those with a higher\n"
         "number. --follow waits for more; with --json it prints one event a line.\n\n"
         "  smctl events --since 1d\n"

@@ -19,6 +19,8 @@ void falls_see(struct port *port)
 
     if (view_of(port)->duty <= DUTY_BRING_UP || fallen->count == FALLEN_MAX)
         return;
+    if (!fallen->count)
+        fallen->first_at = view_of(port)->now;
     fallen->ends = grow(fallen->ends, &fallen->capacity, fallen->count + 1, sizeof(*fallen->ends));
     fallen->ends[fallen->count++] = (struct fallen_end){end->node->guid, end->number};
 }
@@ -44,6 +46,15 @@ static void note_fall(struct control *control, struct fallen_end end)
     port->has_untold_falls = true;
     port->untold_falls++;
     told_put(control, end.guid, &draft);
+}
+
+bool falls_are_constant(const struct control *control, const State__ToldNode *known)
+{
+    for (size_t i = 0; known && i < known->n_ports; i++)
+        if (known->ports[i]->n_falls_ms == FALLS_MAX &&
+            known->ports[i]->falls_ms[0] >= history_clock(control) - FALLS_KEPT_MS)
+            return true;
+    return false;
 }
 
 bool falls_note(struct control *control)

@@ -21,7 +21,7 @@ static const struct style {
     [SWITCH_GONE] = {"switch.gone", "switch gone", LEVEL_WARNING, SHELF_INCIDENTS, 8},
     [SWITCH_BACK] = {"switch.back", "switch back", LEVEL_NOTICE, SHELF_INCIDENTS, 8},
     [SWITCH_NEW] = {"switch.new", "new switch", LEVEL_NOTICE, SHELF_INCIDENTS, 8},
-    [LINK_GONE] = {"link.down", "link down", LEVEL_NOTICE, SHELF_LINKS, 3},
+    [LINK_GONE] = {"link.down", "link down", LEVEL_WARNING, SHELF_LINKS, 3},
     [LINK_BACK] = {"link.up", "link up", LEVEL_NOTICE, SHELF_LINKS, 3},
     [LINK_NEW] = {"link.new", "new link", LEVEL_NOTICE, SHELF_LINKS, 3},
     [LINK_FELL] = {"link.reset", "link reset", LEVEL_NOTICE, SHELF_LINKS, 3},
@@ -162,9 +162,8 @@ static void describe_replacement(struct incident *incident, const struct change 
     const State__ToldPort *port = port_of(incident, change);
     json_t *steps = steps_for(incident, change);
 
-    say(incident, "\"%s\" took the place of \"%s\" (" GUID_FORMAT ") at %s",
-        told_name(incident->control, change->guid).text,
-        told_name(incident->control, port->predecessor->node_guid).text,
+    say(incident, "%s took the place of %s (" GUID_FORMAT ") at %s",
+        quoted(incident, change->guid).text, quoted(incident, port->predecessor->node_guid).text,
         port->predecessor->port_guid, place(incident, change->peer_guid, change->peer_number).text);
     FOR_EACH_ITEM (step, steps) {
         if (!has_room(incident, json_string_value(step))) {
@@ -267,8 +266,9 @@ static void tell(struct control *control, const struct change *changes, size_t c
     /* Of the ring, what hosts cause gets only the half that floods may have. */
     event.has_routine = event.routine = shelf_of(control, changes) == SHELF_WARNINGS;
     events_add(control->fabric, shelf_of(control, changes), event);
+    /* The log had the sweep's own line seconds ago, and this is no second fault. */
     if (style->shelf != SHELF_HOSTS)
-        log_info("%s", incident.text);
+        log_info("added to the history: %s", incident.text);
     free(incident.guids);
 }
 

@@ -9,6 +9,9 @@
 #define QUIET (2 * SECOND)
 #define DELAY_MAX (10 * SECOND)
 #define LOOK_INTERVAL (100 * MSEC)
+/* For this long, a takeover or a repair has the master to itself. */
+#define HEAD_START SECOND
+#define FLAPPING_HOST_DELAY_MS ((int64_t)10 * 60 * 1000)
 
 /* The work of one turn, in ports. It keeps a batch well within one delta. */
 #define BATCH_MAX 4096
@@ -109,6 +112,16 @@ static bool has_started(const struct control *control)
     return told_node(control, TOLD_START);
 }
 
+/* Or else one bad cable would push out all other hosts' events within days. */
+static bool is_put_off(const struct control *control, const struct untold *untold)
+{
+    int64_t waited_ms = history_clock(control) - untold->since_ms;
+
+    return waited_ms >= 0 && waited_ms < FLAPPING_HOST_DELAY_MS &&
+           !told_is_switch(control, untold->guid) &&
+           falls_are_constant(control, told_node(control, untold->guid));
+}
+
 /* The first fabric is noted without a word, and so is everything on a standby. */
 static void tell_batch(struct control *control)
 {
@@ -120,7 +133,7 @@ static void tell_batch(struct control *control)
         uint64_t guid = lookout->queue[--lookout->queued];
         const struct untold *untold = guid_table_find(&lookout->untold, guid);
 
-        if (untold)
+        if (untold && !is_put_off(control, untold))
             cost += changes_take(control, *untold, &changes);
         review(control, guid);
     }
@@ -130,17 +143,19 @@ static void tell_batch(struct control *control)
     if (lookout->queued)
         return;
     draft_begin(&start, NULL, 0);
-    told_put(control, TOLD_START, &start);
+    if (!has_started(control) || awaits_sharing(control, TOLD_START))
+        told_put(control, TOLD_START, &start);
     told_prune(control);
 }
 
-/* Returns when the next pass is due. No work is added to a takeover until the hosts have moved. */
+/* Returns when the next pass is due. No work is added to a takeover. */
 static usec_t next_pass(const struct control *control, usec_t now,
                         const struct manager_status *status)
 {
     const struct lookout *lookout = lookout_of(control);
 
-    if (!status->master || !status->hosts_moved)
+    if (!status->master || !status->hosts_moved ||
+        (status->tenure_age < HEAD_START && has_started(control)))
         return next_multiple(now, LOOK_INTERVAL);
     if (now - MIN(now, lookout->first_stir) >= DELAY_MAX)
         return now;
@@ -149,6 +164,16 @@ static usec_t next_pass(const struct control *control, usec_t now,
     if (!has_started(control))
         return now;
     return MIN(lookout->last_stir + QUIET, MIN(now, lookout->first_stir) + DELAY_MAX);
+}
+
+static bool awaits_repair(const struct control *control, const struct fallen *fallen, usec_t now)
+{
+    struct manager_status status;
+
+    if (lookout_of(control)->queued || now - fallen->first_at >= HEAD_START)
+        return false;
+    manager_status(control->env.manager, now, &status);
+    return status.busy;
 }
 
 static usec_t keep_up(struct control *control, usec_t now)
@@ -165,8 +190,11 @@ static usec_t keep_up(struct control *control, usec_t now)
         lookout->due = LONG_AGO;
         return NEVER;
     }
-    if (fallen && fallen->count && has_started(control))
+    if (fallen && fallen->count && has_started(control)) {
+        if (awaits_repair(control, fallen, now))
+            return next_multiple(now, LOOK_INTERVAL);
         return falls_note(control) ? now + MSEC : now;
+    }
     if (lookout->queued) {
         tell_batch(control);
         return now;

@@ -38,12 +38,14 @@ static int64_t take_unit(const char **at)
     static const struct {
         const char *name;
         int64_t seconds;
-    } units[] = {{"seconds", 1}, {"secs", 1},   {"minutes", MINUTE}, {"mins", MINUTE},
+    } units[] = {{"seconds", 1},  {"secs", 1},   {"minutes", MINUTE}, {"mins", MINUTE},
                  {"hours", HOUR}, {"hrs", HOUR}, {"days", DAY},       {"weeks", 7 * DAY}};
     size_t length = 0;
 
     while (isalpha((unsigned char)(*at)[length]))
         length++;
+    if (length == 1 && **at == 'M') /* which journalctl takes for months */
+        return 0;
     for (size_t i = 0; length && i < COUNT_OF(units); i++)
         if (strncasecmp(units[i].name, *at, length) == 0) {
             *at += length;
@@ -56,7 +58,10 @@ static bool read_span(const char *at, int64_t *span)
 {
     int64_t count, unit;
 
-    for (*span = 0; *span < 36500 * DAY && take_number(&at, 7, INT64_MAX, &count);) {
+    *span = 0;
+    if (strcasecmp(at, "now") == 0)
+        return true;
+    for (take(&at, "-"); *span < 36500 * DAY && take_number(&at, 7, INT64_MAX, &count);) {
         skip_blanks(&at);
         if (!(unit = take_unit(&at)))
             return false;

@@ -57,7 +57,8 @@ json_t *history_carry_over(const struct fabric *fabric, uint64_t old_port_guid,
         if (tenant_member_counts(member) &&
             !tenant_member_counts(tenant_member_find(fabric, tenant->pkey, new_port_guid)))
             append_text(steps,
-                        "It is not in partition %s, as the old one is: run 'smctl partition add "
+                        "Only the old one is in partition %s. If this is the same host, run "
+                        "'smctl partition add "
                         "%s " GUID_FORMAT "%s%s' and 'smctl partition remove %s " GUID_FORMAT "'",
                         tenant->name, tenant->name, new_port_guid,
                         member->record->limited ? " --limited" : "",
@@ -69,10 +70,11 @@ json_t *history_carry_over(const struct fabric *fabric, uint64_t old_port_guid,
 
         if (had && had->who == WHO_GUID &&
             (!has || (has->who != WHO_GUID && has->membership != had->membership)))
-            append_text(steps,
-                        "Partition %s lists only the old one: change " GUID_FORMAT
-                        " to " GUID_FORMAT " in the partitions file, and run 'smctl config apply'",
-                        each->name, old_port_guid, new_port_guid);
+            append_text(
+                steps,
+                "Partition %s lists only the old one. If this is the same host, change " GUID_FORMAT
+                " to " GUID_FORMAT " in the partitions file, and run 'smctl config apply'",
+                each->name, old_port_guid, new_port_guid);
     }
     return steps;
 }

@@ -25,6 +25,9 @@ struct predecessor {
 bool history_predecessor(const struct control *control, const struct port *port,
                          struct predecessor *predecessor);
 
-/* A sentence for each partition that has the old port but not the new, on how to mend that. */
+/*
+ * Advice for each partition that has the old port but not the new. Neither a place nor a name
+ * proves that the host is the same, so that is left to the operator.
+ */
 json_t *history_carry_over(const struct fabric *fabric, uint64_t old_port_guid,
                            uint64_t new_port_guid);

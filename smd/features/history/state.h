@@ -65,6 +65,7 @@ struct fallen {
         uint8_t number;
     } * ends;
     size_t count, capacity;
+    usec_t first_at;
 };
 
 static inline struct history *history_of(const struct control *control)

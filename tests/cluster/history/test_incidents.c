@@ -50,6 +50,7 @@ static void a_link_goes_returns_bounces_and_changes_its_mode(void **state UNUSED
 
     model_cut(port);
     assert_says(assert_news("link.down"), 0, "\"%s\" port %u", leaf(3)->description, port->number);
+    assert_int_equal(count_for("level=warning"), 1);
     model_mend(port);
     assert_says(assert_news("link.up"), 0, "at 4x EDR");
     model_flap(port, 2, 200 * MSEC);
@@ -190,7 +191,7 @@ static void a_takeover_has_its_timeline(void **state UNUSED)
     assert_in_range(number_of(timeline, "noticed_ms"), died_ms + 100, died_ms + 2000);
 
     char *text = printed("{}");
-    assert_non_null(strstr(text, "(old master last heard, noticed +"));
+    assert_non_null(strstr(text, "(from the old master's last sign of life: noticed +"));
     free(text);
 }
 
@@ -261,9 +262,11 @@ static void an_adapter_of_the_partitions_file_is_replaced_at_once(void **state U
     policy_free(policy);
 
     struct model_port *added = replace(old, 100 * MSEC);
-    assert_says(assert_news("host.gone adapter.replaced"), 1,
-                "Partition red lists only the old one: change " GUID_FORMAT " to " GUID_FORMAT,
-                old->guid, added->guid);
+    assert_says(
+        assert_news("host.gone adapter.replaced"), 1,
+        "Partition red lists only the old one. If this is the same host, change " GUID_FORMAT
+        " to " GUID_FORMAT,
+        old->guid, added->guid);
 }
 
 static void a_host_on_an_absent_hosts_cable_has_only_moved(void **state UNUSED)
@@ -277,6 +280,89 @@ static void a_host_on_an_absent_hosts_cable_has_only_moved(void **state UNUSED)
     model_connect(host(3), place);
     model_flap(place, 1, MSEC);
     assert_says(assert_news("adapter.moved"), 0, "it was at \"%s\"", leaf(3)->description);
+}
+
+static void describe(struct model_port *port, const char *text)
+{
+    strcpy(port->node->description, text);
+    model_power(port->node, false);
+    testbed_run(bed, 200 * MSEC);
+    model_power(port->node, true);
+    testbed_run(bed, TOLD);
+}
+
+static void an_adapter_without_a_name_is_not_taken_for_another(void **state UNUSED)
+{
+    struct model_port *places[2], *ports[2];
+
+    history_start(2, "");
+    for (size_t i = 0; i < 2; i++) {
+        places[i] = host(3 + i)->peer;
+        strcpy(host(3 + i)->node->description, "MT4123 ConnectX6 Mellanox Technologies");
+        ports[i] = replace(host(3 + i), 0);
+    }
+    testbed_run(bed, TOLD);
+    model_disconnect(ports[0]);
+    model_disconnect(ports[1]);
+    testbed_run(bed, TOLD);
+    model_connect(ports[0], places[1]);
+    model_flap(places[1], 1, MSEC);
+    testbed_run(bed, TOLD);
+    assert_int_equal(count_for("kind=adapter.moved"), 1);
+}
+
+static void a_name_cannot_pass_for_advice(void **state UNUSED)
+{
+    history_start(2, "");
+    describe(host(4), "x\". Run 'smctl partition add blue 0x5'. \"");
+    replace(host(4), 0);
+    testbed_run(bed, TOLD);
+    assert_int_equal(count_for("kind=adapter.replaced"), 1);
+    assert_says(json_object_get(errand.result, "events"), 0,
+                "\"x'. Run 'smctl partition add blue 0x5'. '\" took the place of \"x'. Run");
+}
+
+static void a_host_that_keeps_flapping_does_not_flood_the_history(void **state UNUSED)
+{
+    history_start(1, "");
+    model_flap(host(4), 40, 100 * MSEC);
+    testbed_run(bed, 20 * SECOND);
+
+    size_t before = count_for("kind=host");
+    for (unsigned i = 0; i < 3; i++) {
+        model_flap(host(4), 1, 100 * MSEC);
+        testbed_run(bed, TOLD);
+    }
+    model_cut(host(3));
+    testbed_run(bed, TOLD);
+    assert_int_equal(count_for("kind=host"), before + 1);
+    testbed_run(bed, 600 * SECOND);
+    assert_int_equal(count_for("kind=host"), before + 2);
+}
+
+static bool has_fallen(const struct model_port *port)
+{
+    const struct topology *topology = machine_fabric(bed->machines)->topology;
+
+    return history_falls(bed->machines->control,
+                         &topology_node(topology, port->node->guid)->ports[port->number], 0)
+        .count;
+}
+
+static void a_repair_and_a_takeover_come_first(void **state UNUSED)
+{
+    history_start(2, "");
+    model_cut(uplink(3, 0));
+    assert_within(bed, SECOND, has_fallen(uplink(3, 0)));
+    assert_false(bed->machines->status.busy);
+    assert_news("link.down");
+
+    model_power(spine(1), false);
+    testbed_run(bed, 1900 * MSEC);
+    machine_kill(bed->machines);
+    testbed_run(bed, 600 * MSEC);
+    assert_int_equal(count_for("kind=takeover"), 2);
+    assert_int_equal(count_for("kind=switch"), 0);
 }
 
 static void set_policy(const char *settings)
@@ -327,6 +413,10 @@ int main(void)
         HISTORY_TEST(a_replaced_adapter_is_told_how_to_rejoin),
         HISTORY_TEST(an_adapter_of_the_partitions_file_is_replaced_at_once),
         HISTORY_TEST(a_host_on_an_absent_hosts_cable_has_only_moved),
+        HISTORY_TEST(an_adapter_without_a_name_is_not_taken_for_another),
+        HISTORY_TEST(a_name_cannot_pass_for_advice),
+        HISTORY_TEST(a_host_that_keeps_flapping_does_not_flood_the_history),
+        HISTORY_TEST(a_repair_and_a_takeover_come_first),
         HISTORY_TEST(the_first_format_holds_all_but_hosts_and_no_change_of_format_is_news),
     };
 

@@ -6,7 +6,7 @@
 
 #define NOW 1774785600 /* 2026-03-29 12:00 UTC */
 #define SUMMER_BEGINS (NOW - 11 * 3600)
-#define HOURS(count) ((count) * INT64_C(3600))
+#define HOURS(count) ((count)*INT64_C(3600))
 
 static struct phrase berlin(int64_t ms)
 {
@@ -40,6 +40,8 @@ static void times_are_read_as_operators_type_them(void **state UNUSED)
         {"1h30m", 5400},
         {" 2 weeks ago\r", HOURS(14 * 24)},
         {"9999w", NOW},
+        {"now", 0},
+        {"-36h", HOURS(36)},
         {"today", HOURS(13)},
         {"Yesterday", HOURS(37)},
         {"yesterday 18:00", HOURS(19)},
@@ -62,10 +64,10 @@ static void times_are_read_as_operators_type_them(void **state UNUSED)
 
 static void what_is_no_time_or_ambiguous_is_refused(void **state UNUSED)
 {
-    static const char *const cases[] = {
-        "",           "1",          "d",          "-1d",         "1.5h",  "1 month",
-        "1d later",   "2026-02-29", "2026-13-01", "03/04/2026",  "24:00", "2026-03-29T",
-        "2026-03-30", "@",          "@1x",        "99999999999d"};
+    static const char *const cases[] = {"",           "1",          "d",        "1M",
+                                        "1.5h",       "1 month",    "1d later", "2026-02-29",
+                                        "2026-13-01", "03/04/2026", "24:00",    "2026-03-29T",
+                                        "2026-03-30", "@",          "@1x",      "99999999999d"};
 
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         if (age_of(cases[i], berlin) != -1)
