@@ -79,7 +79,9 @@ def test_it_shows_the_cluster_and_the_levels(page, site):
 def test_a_search_and_a_click_give_what_explain_says(page):
     page.type("#search", "GPU")
     assert [text.split(" on ")[0] for text in page.texts("#matches a")] == [
-        "gpu mlx5_0", "gpu mlx5_1"]
+        "GPU all 2 adapters", "gpu mlx5_0", "gpu mlx5_1"]
+    page.click("#matches a")
+    page.wait_for("#details", "gpu mlx5_0 port 1", "gpu mlx5_1 port 1")
     page.type("#search", "host1" + Keys.ENTER)
     page.wait_for("#details", "host1", "Nothing wrong", "4x HDR", "leaf1 port 1")
     page.click("#map .switch", "leaf2")
@@ -127,11 +129,11 @@ def test_missing_switches_keep_their_levels_and_the_history_tells_of_them(page, 
         site.sim.relink(name)
     page.wait_for("#troubles", "Nothing was found")
 
-    page.type("#history input", "switch.gone")
+    page.type("#history input", "GONE")
     page.wait_for("#history ol", "spine2", "leaf5")
     listed, asked = page.texts("#history time"), len(page.run(ASKED))
     assert "Takeover" not in page.texts("#history ol")[0]
-    Select(page.driver.find_element("css selector", "#history select")).select_by_value("7d")
+    Select(page.driver.find_element("css selector", "[aria-label=Period]")).select_by_value("7d")
     wait_until(lambda: "since=7d" in "".join(page.run(ASKED)[asked:]), "the week's events")
     assert page.texts("#history time") == listed
 

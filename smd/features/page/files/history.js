@@ -15,6 +15,18 @@ const ICONS = {
   "link.up": "good", "link.faster": "good", "alarm.over": "good", warning: "warn", error: "bad",
 };
 
+/** @type {Record<string, RegExp>} */
+const TOPICS = {
+  Everything: /./, Takeovers: /^takeover/, "Switches and links": /^(switch|link)/,
+  Hosts: /^(host|adapter)/, Alarms: /^alarm/,
+};
+
+/**
+ * A takeover counts from its end, so that the lines which it causes do not bury it.
+ * @param {HistoryEvent} event
+ */
+const placeOf = ({ time_ms, timeline }) => timeline?.finished_ms ?? time_ms;
+
 /** @param {import("./api.js").Timeline} timeline */
 function drawTimeline(timeline) {
   /** @type {[string, string, number | null, number | null][]} */
@@ -37,7 +49,8 @@ function drawTimeline(timeline) {
 /** @param {HistoryEvent} event */
 function describe({ time_ms, node, level, text, kind, guids, timeline }) {
   const look = ICONS[kind] ?? ICONS[level];
-  return html("li", html("time", clock(time_ms)), look ? icon(look) : html("span"),
+  return html(kind === "log" && !look ? "li.routine" : "li",
+    html("time", clock(time_ms)), look ? icon(look) : html("span"),
     html("p", timeline ? html("b", capital(text)) : brief(text), " ",
       !timeline && guids[0] && linkTo("a", guids[0], "Show")),
     html("span.quiet", node), timeline && drawTimeline(timeline));
@@ -53,18 +66,22 @@ export class HistoryView {
   loaded;
   list = html("ol");
   filter = document.createElement("input");
+  topic = document.createElement("select");
   period = document.createElement("select");
 
   /** @param {() => void} refresh */
   constructor(refresh) {
     Object.assign(this.filter, { type: "search", placeholder: "Filter", ariaLabel: "Filter" });
+    this.topic.ariaLabel = "Topic";
+    this.topic.append(...Object.keys(TOPICS).map((topic) => new Option(topic)));
     this.period.ariaLabel = "Period";
     this.period.append(new Option("Latest", ""), new Option("Last day", "1d"),
       new Option("Last week", "7d"), new Option("Last 30 days", "30d"));
     this.filter.addEventListener("input", () => this.show());
+    this.topic.addEventListener("change", () => this.show());
     this.period.addEventListener("change", refresh);
-    fill(byId("history"), html("div.heading", html("h2", "History"), this.filter, this.period),
-      this.list);
+    fill(byId("history"), html("div.heading", html("h2", "History"), this.filter, this.topic,
+      this.period), this.list);
   }
 
   /** Fetches only the events that it lacks. */
@@ -77,7 +94,7 @@ export class HistoryView {
     if (!this.loaded) await this.update();
     else if (!known || events.length) {
       this.events = [...events.reverse(), ...known ? this.events : []]
-        .sort((a, b) => b.time_ms - a.time_ms).slice(0, KEPT_MAX);
+        .sort((a, b) => placeOf(b) - placeOf(a)).slice(0, KEPT_MAX);
       this.show();
     }
   }
@@ -85,7 +102,7 @@ export class HistoryView {
   show() {
     const wanted = this.filter.value.trim().toLowerCase();
     const events = this.events.filter(({ kind, text }) =>
-      `${kind} ${text}`.toLowerCase().includes(wanted));
+      TOPICS[this.topic.value].test(kind) && text.toLowerCase().includes(wanted));
     const rest = events.length - SHOWN_MAX;
     fill(this.list,
       ...[...groupBy(events.slice(0, SHOWN_MAX), dayOf)].flatMap(([day, ofDay]) =>

@@ -38,7 +38,7 @@ function sayStale(why) {
   const age = known.at ? `This is what ${known.node} knew at ${clock(known.at)}. ` : "";
   byId("stale").hidden = false;
   renew(byId("stale"), html("b", known.at ? "Out of date. " : "No data. "),
-    `${why}. ${age}The page keeps trying; every other member serves it too.`);
+    `${why}. ${age}The page keeps trying. If this lasts, open it on another member.`);
   fill(byId("freshness"), "Not updating").className = "bad";
   document.title = "Out of date · smd";
 }

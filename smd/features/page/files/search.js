@@ -6,13 +6,16 @@ import { linkTo, select } from "./selection.js";
 
 const SHOWN_MAX = 12;
 
+/** @param {Device} device */
+const hostOf = (device) => device.label.toLowerCase().split(/[ .]/)[0];
+
 /**
  * @param {Iterable<Device>} devices
  * @param {string} text in lower case
  */
 function match(devices, text) {
-  const isExact = (/** @type {Device} */ device) => `${device.lid}` === text
-    || device.label.toLowerCase().split(/[ .]/)[0] === text;
+  const isExact = (/** @type {Device} */ device) =>
+    `${device.lid}` === text || hostOf(device) === text;
   return [...devices]
     .filter((device) => isExact(device) || device.name.toLowerCase().includes(text)
       || (text.length > 5 && device.guid.includes(text)))
@@ -35,8 +38,11 @@ export function offerSearch(devices) {
   const suggest = () => {
     const text = input.value.trim(), found = text ? match(devices(), text.toLowerCase()) : [];
     const rest = found.length - SHOWN_MAX;
+    const adapters = found.filter((each) => each.isHost && hostOf(each) === text.toLowerCase());
     list.hidden = !text;
-    fill(list, ...found.slice(0, SHOWN_MAX).map(describe),
+    fill(list, adapters.length > 1
+      && linkTo("a", text, html("b", text), html("span", `all ${adapters.length} adapters`)),
+      ...found.slice(0, SHOWN_MAX).map(describe),
       rest > 0 && html("p.quiet", `And ${count(rest, "other")}.`),
       !found.length && linkTo("a", text, html("b", text), html("span", "not on the map: ask smd")));
   };
