@@ -22,28 +22,38 @@ void metric_counter(struct metrics *page, const char *name, const char *help, ui
     fprintf(page->out, "smd_%s %" PRIu64 "\n", name, value);
 }
 
+/* A page may have many thousands of samples, and the stream is its writer's alone. */
+static void write_text(FILE *out, const char *text)
+{
+    for (; *text; text++)
+        putc_unlocked(*text, out);
+}
+
 /* A scraper refuses the whole page for one value that is not UTF-8. */
 static void write_label_value(FILE *out, const char *value)
 {
-    char *text = make_printable(xstrdup(value));
-
-    for (const char *c = text; *c; c++) {
+    for (const char *c = value; *c; c++) {
         if (*c == '"' || *c == '\\')
-            fputc('\\', out);
-        fputc(*c, out);
+            putc_unlocked('\\', out);
+        putc_unlocked(*c < ' ' || *c > '~' ? '?' : *c, out);
     }
-    free(text);
 }
 
 void metric_sample(struct metrics *page, const char *name, const char *const *labels, double value)
 {
-    fprintf(page->out, "smd_%s{", name);
+    write_text(page->out, "smd_");
+    write_text(page->out, name);
+    write_text(page->out, "{");
     for (; *labels; labels += 2) {
-        fprintf(page->out, "%s=\"", labels[0]);
+        write_text(page->out, labels[0]);
+        write_text(page->out, "=\"");
         write_label_value(page->out, labels[1]);
-        fputs(labels[2] ? "\"," : "\"", page->out);
+        write_text(page->out, labels[2] ? "\"," : "\"");
     }
-    fprintf(page->out, "} %.15g\n", value);
+    if (value >= 0 && value < 1e15 && value == (double)(uint64_t)value)
+        fprintf(page->out, "} %" PRIu64 "\n", (uint64_t)value); /* the same, and much faster */
+    else
+        fprintf(page->out, "} %.15g\n", value);
 }
 
 static void write_alarms(struct metrics *page, const struct alarms *alarms)

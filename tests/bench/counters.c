@@ -61,19 +61,55 @@ static void measure_pass(struct bench *bench, const char *what, double heap_befo
            heap_mib() - heap_before);
 }
 
+/* `write` returns whether the page is complete. Each turn has its own stream, as in the daemon. */
+static void measure_page(const char *name, bool (*write)(FILE *out))
+{
+    double longest = 0, total = 0, mib = 0;
+
+    for (bool complete = false; !complete;) {
+        char *text;
+        size_t size;
+        FILE *out = open_memstream(&text, &size);
+        double began = seconds(CLOCK_THREAD_CPUTIME_ID);
+
+        complete = write(out);
+        fclose(out);
+
+        double took = seconds(CLOCK_THREAD_CPUTIME_ID) - began;
+        longest = MAX(longest, took);
+        total += took;
+        mib += (double)size / MIB;
+        free(text);
+    }
+    printf("%s: %.1f MiB in %.0f ms, and the longest turn %.0f ms\n", name, mib, total * 1e3,
+           longest * 1e3);
+}
+
+static bool write_metrics(FILE *out)
+{
+    metrics_write(out, reader->manager, machine_now(reader));
+    return true;
+}
+
+static bool write_ports(FILE *out)
+{
+    static struct ports_page progress;
+
+    return counters_write_ports(out, reader->manager, &progress);
+}
+
+static bool write_metrics_of_standby(FILE *out)
+{
+    metrics_write(out, reader[-1].manager, machine_now(reader - 1));
+    return true;
+}
+
 static void measure_answers(struct bench *bench, struct errand *errand)
 {
-    char *text;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    double began = seconds(CLOCK_THREAD_CPUTIME_ID);
-
-    metrics_write(out, reader->manager, machine_now(reader));
-    fclose(out);
-    printf("\nThe metrics: %.1f MiB in %.0f ms\n", (double)size / MIB,
-           (seconds(CLOCK_THREAD_CPUTIME_ID) - began) * 1e3);
-    free(text);
-
+    putchar('\n');
+    measure_page("/metrics of the other standby", write_metrics_of_standby);
+    measure_page("/metrics", write_metrics);
+    measure_page("/metrics/ports", write_ports);
     bench_begin(bench);
     errand_start(errand, reader, "counters", "{'filter': 'state=erring'}");
     require(errand_finish(errand), errand->failure.text);
@@ -103,7 +139,7 @@ int main(int argc, char **argv)
            bench.hosts, "", "ports", "lasts", "reader", "its turn", "master", "memory");
     measure_pass(&bench, "The first pass", heap);
     measure_pass(&bench, "A sound fabric", heap);
-    count_everywhere(model, MODEL_TRANSMIT_WAITS, 1000000000);
+    count_everywhere(model, MODEL_TRANSMIT_WAITS, 100000000000);
     measure_pass(&bench, "Every port is congested", heap);
     require(state_of(bench.master)->tally.congested == state_of(bench.master)->tally.ports,
             "congestion went unseen");

@@ -178,7 +178,8 @@ static void answer_packet(void *context)
     struct model_packet *packet = context;
     struct model_port *end = model_end_port(packet->arrival);
 
-    if (pma_answer(end, packet->qp, packet->data))
+    if (packet->origin != model_pma(end->node)->deaf_to &&
+        pma_answer(end, packet->qp, packet->data))
         model_wire_answer(packet, (uint16_t)ib_get(packet->data, MAD_STATUS));
     model_packet_free(end->node->model, packet);
 }

@@ -41,7 +41,8 @@ struct model_pma {
         MODEL_PMA_REFUSING,
         MODEL_PMA_SILENT,
     } kind;
-    usec_t delay; /* of each answer */
+    usec_t delay;                     /* of each answer */
+    const struct model_port *deaf_to; /* requests from this port are lost */
     /* If `qp` is set, a request to any other queue pair is redirected. The LID may be its own. */
     struct {
         uint32_t qp, qkey;

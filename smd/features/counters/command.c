@@ -18,7 +18,7 @@ struct listing {
 
 static void send_to_holder(struct call *call)
 {
-    const struct node_status *holder = duty_holder(call->status);
+    const struct node_status *holder = duty_holder(call->sm, call->status);
 
     if (!pass_period(call->fabric->policy))
         call_fail(call, "the counters are not watched, since perfmgr is off; "
@@ -136,15 +136,15 @@ static struct phrase detail_of(const json_t *row)
                      joined(row, "saturated").text);
 }
 
-static void add_row(struct grid *grid, const json_t *row)
+static void add_row(struct grid *grid, const json_t *row, enum condition condition)
 {
     grid_add(grid, PLAIN, "%s", port_phrase(row).text);
     grid_add(grid, PLAIN, "%s", peer_phrase(row).text);
     grid_add_member(grid, row, "link");
     grid_add(grid,
-             is_in(row, CONDITION_ERRING) ? BAD
-             : is_in(row, CONDITION_OK)   ? PLAIN
-                                          : WARN,
+             condition == CONDITION_ERRING     ? BAD
+             : condition < CONDITION_HOST_LEFT ? WARN
+                                               : PLAIN,
              "%s", text_of(row, "state"));
     grid_add(grid, PLAIN, "%.3g", json_number_value(json_object_get(row, "errors_per_second")));
     grid_add(grid, PLAIN, "%.3g", json_number_value(json_object_get(row, "waits_per_second")));
@@ -171,7 +171,7 @@ static void show(const struct cli *cli, const json_t *result)
         while (condition < CONDITION_OK && !is_in(row, condition))
             condition++;
         if (++counts[condition] <= SHOWN_MAX || chosen)
-            add_row(grid, row);
+            add_row(grid, row, condition);
     }
     print(cli, "\n");
     grid_print(cli, grid);

@@ -76,8 +76,8 @@ static void take_narrow(struct counts *counts, const uint8_t *data, struct abili
 
 static void take_wide(struct counts *counts, const uint8_t *data, struct abilities abilities)
 {
-    for (enum counter each = abilities.wide_errors ? 0 : TROUBLES_END; each < COUNTER_COUNT;
-         each++) {
+    for (enum counter each = abilities.wide_errors ? 0 : COUNTER_TRANSMIT_BYTES;
+         each < COUNTER_COUNT; each++) {
         if (counters[each].wide) {
             counts->of[each] = 0;
             counts->saturated &= ~COUNTER_BIT(each);

@@ -24,11 +24,11 @@ enum counter {
     COUNTER_TRANSMIT_DISCARDS,
     /* Packets that were dropped for a cause that lies elsewhere. */
     COUNTER_REMOTE_ERRORS,
-    COUNTER_RELAY_ERRORS,
     COUNTER_TRANSMIT_CONSTRAINT_ERRORS,
     COUNTER_RECEIVE_CONSTRAINT_ERRORS,
     COUNTER_VL15_DROPS,
-    /* These rise on a sound link. */
+    /* These rise on a sound link. Multicast causes relay errors. */
+    COUNTER_RELAY_ERRORS,
     COUNTER_CORRECTED_BLOCKS,
     COUNTER_TRANSMIT_BYTES,
     COUNTER_RECEIVE_BYTES,
@@ -40,7 +40,7 @@ enum counter {
     BIT_ERRORS_END = COUNTER_LINK_RECOVERIES,
     ERRORS_END = COUNTER_TRANSMIT_WAITS,
     CONGESTION_END = COUNTER_REMOTE_ERRORS,
-    TROUBLES_END = COUNTER_CORRECTED_BLOCKS,
+    TROUBLES_END = COUNTER_RELAY_ERRORS,
 };
 
 typedef uint32_t counter_set;

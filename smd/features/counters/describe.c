@@ -3,15 +3,11 @@
 const char *condition_name(enum condition condition)
 {
     static const char *const names[] = {
-        [CONDITION_ERRING] = "erring",
-        [CONDITION_ERRORS] = "errors",
-        [CONDITION_CONGESTED] = "congested",
-        [CONDITION_SATURATED] = "saturated",
-        [CONDITION_OLD_ERRORS] = "old-errors",
-        [CONDITION_UNREAD] = "unread",
-        [CONDITION_WAITING] = "waiting",
-        [CONDITION_DROPS] = "drops",
-        [CONDITION_OK] = "ok",
+        [CONDITION_ERRING] = "erring",         [CONDITION_ERRORS] = "errors",
+        [CONDITION_CONGESTED] = "congested",   [CONDITION_UNREAD] = "unread",
+        [CONDITION_SATURATED] = "saturated",   [CONDITION_HOST_LEFT] = "host-left",
+        [CONDITION_OLD_ERRORS] = "old-errors", [CONDITION_WAITING] = "waiting",
+        [CONDITION_DROPS] = "drops",           [CONDITION_OK] = "ok",
     };
 
     return names[condition];

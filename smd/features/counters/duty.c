@@ -15,40 +15,67 @@
 #define PASSES_OVERDUE 3
 #define LONG_PASS (120 * SECOND)
 
-/* A release that lacks the table lacks the feature. */
-static bool may_hold(const struct node_status *node)
+/* A member that could not read gets another try after so many passes by its successor. */
+#define PASSES_BEFORE_RETRY 120
+
+static bool may_hold(const struct node_status *node, const struct blind *blind)
 {
-    return node_is_ready(node) && node->format >= verdicts_table.format;
+    for (size_t i = 0; i < blind->count; i++)
+        if (blind->guids[i] == node->port_guid)
+            return false;
+    return has_counters(node);
 }
 
-const struct node_status *duty_holder(const struct manager_status *status)
+static const struct node_status *choose(const struct manager_status *status,
+                                        const struct blind *blind)
 {
     const struct node_status *holder = NULL;
 
-    if (!master_is_heard(status))
-        return NULL;
     for (const struct node_status *node = status->nodes; node < status->nodes + status->node_count;
          node++)
-        if (may_hold(node) &&
+        if (node_is_ready(node) && may_hold(node, blind) &&
             (!holder || node->priority < holder->priority ||
              (node->priority == holder->priority && strcmp(node->name, holder->name) > 0)))
             holder = node;
-    return holder ? holder : status->master;
+    return holder || !may_hold(status->master, blind) ? holder : status->master;
 }
 
-void duty_hear(struct manager *manager, usec_t now, const char *from, struct bytes report)
+/* If no member can read, the fault is the devices', and the first choice keeps trying. */
+const struct node_status *duty_holder(const struct sm *sm, const struct manager_status *status)
 {
+    if (!master_is_heard(status))
+        return NULL;
+
+    const struct node_status *holder = sm ? choose(status, &counters_of(sm)->blind) : NULL;
+    return holder ? holder : choose(status, &(struct blind){0});
+}
+
+/* By what this node knows, or by what the sender does: a node that restarts knows of no blind. */
+static bool has_duty(const struct sm *sm, const struct manager_status *status,
+                     const struct node_status *sender, const State__CounterReport *report)
+{
+    struct blind others = blind_without(report->blind, report->n_blind, sender->port_guid);
+
+    return master_is_heard(status) &&
+           (sender == duty_holder(sm, status) || sender == choose(status, &others));
+}
+
+void duty_hear(struct manager *manager, usec_t now, const char *from, struct bytes message)
+{
+    State__CounterReport *report = state__counter_report__unpack(NULL, message.size, message.data);
     struct sm *sm = manager_sm(manager);
     struct manager_status status;
 
+    if (!report)
+        return;
     manager_status(manager, now, &status);
 
-    const struct node_status *holder = duty_holder(&status);
-    if (!sm || !holder || strcmp(holder->name, from) != 0)
-        return;
-    if (!holder->self)
+    const struct node_status *sender = status_node(&status, from);
+    if (sm && sender && has_duty(sm, &status, sender, report)) {
         passes_forget(&counters_of(sm)->passes);
-    report_take(sm, now, report);
+        report_take(sm, now, report);
+    }
+    state__counter_report__free_unpacked(report, NULL);
 }
 
 static usec_t next_pass(const struct counters *counters, usec_t period)
@@ -64,8 +91,11 @@ static void tick(struct sm *sm, const struct manager_status *status, usec_t now)
     struct counters *counters = counters_of(sm);
     usec_t period = pass_period(sm->fabric->policy), beat = next_multiple(now, TICK) - TICK;
     bool possible = period && master_is_heard(status) && status->subnet_up;
-    bool on_duty = possible && duty_holder(status)->self;
 
+    if (duty_is_overdue(sm, now))
+        counters->blind.count = 0; /* reports that cross can leave the duty with nobody */
+
+    bool on_duty = possible && duty_holder(sm, status) == status->self;
     counters->tick_due = beat + TICK;
     counters->awaited_since = possible ? MIN(counters->awaited_since, now) : NEVER;
     if (on_duty && !counters->on_duty)
@@ -94,11 +124,13 @@ static bool go_on_passing(struct manager *manager, const struct manager_status *
     }
 
     bool more = pass_step(&counters->passes, sm, now, verdicts_in_force(sm->fabric, sm));
-    if (!counters->passes.running) {
-        struct bytes report = report_send(manager, status);
+    const struct node_status *holder = duty_holder(sm, status);
 
-        duty_hear(manager, now, status->self->name, report);
-        bytes_free(report);
+    if (!counters->passes.running && holder && holder->self) {
+        size_t kept = counters->passes.finished % PASSES_BEFORE_RETRY ? counters->blind.count : 0;
+
+        report_send(manager, status, now,
+                    blind_without(counters->blind.guids, kept, holder->port_guid));
     }
     return more;
 }

@@ -2,10 +2,7 @@
 
 #include "smd/control/render.h"
 #include "smd/features/counters/duty.h"
-#include "smd/features/counters/ranking.h"
 #include "smd/features/counters/report.h"
-
-#define TROUBLED_MAX 256
 
 static const struct {
     const char *of_switch, *of_port, *help;
@@ -56,12 +53,12 @@ static void write_switches(struct metrics *page, const struct passes *passes)
     struct {
         struct name name;
         char guid[sizeof("0x") + 16];
-        double sums[SUM_COUNT];
+        const double *sums;
     } *switches = xcalloc(count + 1, sizeof(*switches));
 
     for (size_t i = 0; i < count; i++) {
-        if (nodes[i]->type == NODE_SWITCH &&
-            passes_add_up(passes, nodes[i], switches[known].sums)) {
+        switches[known].sums = nodes[i]->type == NODE_SWITCH ? passes_sums(passes, nodes[i]) : NULL;
+        if (switches[known].sums) {
             switches[known].name = node_name(page->fabric->policy, nodes[i]);
             snprintf(switches[known++].guid, sizeof(switches->guid), GUID_FORMAT, nodes[i]->guid);
         }
@@ -85,31 +82,20 @@ static void write_port(struct metrics *page, const struct passes *passes, const 
         port_sample(page, sums[sum].of_port, port, trend->sums[sum]);
 }
 
-static void write_troubled(struct metrics *page, const struct sm *sm, const struct sorted *verdicts)
+static void write_troubled(struct metrics *page, const struct passes *passes)
 {
-    const struct passes *passes = &counters_of(sm)->passes;
-    struct ranking ranking = {0};
-    size_t count;
-    struct node *const *nodes = topology_nodes(page->fabric->topology, &count);
+    const struct ranking *worst = &passes->worst;
 
-    /* Every port may be congested, so only those with a verdict are worth sorting here. */
-    for (size_t i = 0; passes->finished && i < count; i++) {
-        FOR_EACH_LINKED_PORT (port, nodes[i]) {
-            const struct trend *trend = passes_trend(passes, port);
-
-            if (trend && (trend->erring || trend->errors_rose ||
-                          (trend->waited && verdict_find(verdicts, nodes[i]->guid, port->number))))
-                ranking_add(&ranking, port, trend, trend_condition(trend));
-        }
-    }
-    ranking_sort(&ranking);
     for (enum sum sum = 0; sum < SUM_COUNT; sum++) {
         metric_declare(page, "counter", sums[sum].of_port, sums[sum].help);
-        for (const struct ranked *each = ranking.list;
-             each && each < ranking.list + MIN(ranking.count, TROUBLED_MAX); each++)
-            write_port(page, passes, linked_port(page->fabric, each->guid, each->number), sum);
+        for (size_t i = 0; i < worst->count; i++) {
+            const struct port *port =
+                linked_port(page->fabric, worst->list[i].guid, worst->list[i].number);
+
+            if (port)
+                write_port(page, passes, port, sum);
+        }
     }
-    free(ranking.list);
 }
 
 void counters_metrics(struct metrics *page)
@@ -134,7 +120,7 @@ void counters_metrics(struct metrics *page)
     metric_declare(page, "gauge", "link_congested", "On the master: ports that wait to send.");
     write_verdicts(page, verdicts, false);
     write_switches(page, &counters->passes);
-    write_troubled(page, sm, verdicts);
+    write_troubled(page, &counters->passes);
 }
 
 bool counters_write_ports(FILE *out, const struct manager *manager, struct ports_page *progress)

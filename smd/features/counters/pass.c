@@ -1,12 +1,15 @@
 #include "smd/features/counters/pass.h"
 
 #define AGENT_PATIENCE (10 * SECOND)
+#define WORST_MAX 256
 #define NODE_DONE (UINT8_MAX + 1) /* in place of a port's number */
 
 struct node_trends {
     uint64_t guid;
     uint8_t port_count;
-    struct trend ports[]; /* [0] is port 1's */
+    bool was_read;
+    double sums[SUM_COUNT]; /* of all its ports */
+    struct trend ports[];   /* [0] is port 1's */
 };
 
 static struct trend *find_trend(const struct passes *passes, const struct port *port)
@@ -25,17 +28,11 @@ const struct trend *passes_trend(const struct passes *passes, const struct port 
     return trend && trend->link ? trend : NULL;
 }
 
-bool passes_add_up(const struct passes *passes, const struct node *node, double sums[SUM_COUNT])
+const double *passes_sums(const struct passes *passes, const struct node *node)
 {
     const struct node_trends *trends = guid_table_find(&passes->nodes, node->guid);
-    bool any = false;
 
-    for (size_t i = 0; trends && i < trends->port_count; i++) {
-        any |= trends->ports[i].last.known != 0;
-        for (enum sum sum = 0; sum < SUM_COUNT; sum++)
-            sums[sum] += trends->ports[i].sums[sum];
-    }
-    return any;
+    return trends && trends->was_read ? trends->sums : NULL;
 }
 
 static void forget_node(struct passes *passes, struct node_trends *trends)
@@ -97,8 +94,22 @@ static void take(void *context, const struct sample *sample)
         linked_port(passes->collector.sm->fabric, sample->guid, sample->number);
     struct trend *trend = port ? find_trend(passes, port) : NULL;
 
-    if (trend)
-        trend_add(trend, port, sample);
+    if (!trend)
+        return;
+
+    struct node_trends *trends = guid_table_find(&passes->nodes, sample->guid);
+    struct trend before = *trend;
+
+    trend_add(trend, port, sample);
+    trends->was_read |= !sample->unread;
+    for (enum sum sum = 0; sum < SUM_COUNT; sum++)
+        trends->sums[sum] += trend->sums[sum] - before.sums[sum];
+
+    enum condition condition = trend_condition(trend);
+    if (condition <= CONDITION_CONGESTED)
+        ranking_add(&passes->worst_so_far, port, trend, condition);
+    if (passes->worst_so_far.count == (size_t)4 * WORST_MAX)
+        ranking_cut(&passes->worst_so_far, WORST_MAX);
 }
 
 const struct node *node_from(const struct topology *topology, uint64_t guid)
@@ -150,6 +161,7 @@ void pass_begin(struct passes *passes)
 {
     passes->running = true;
     passes->guid = passes->number = 0;
+    passes->worst_so_far.count = 0;
     passes->collector.owner = passes->collector.context = passes;
     passes->collector.patience = AGENT_PATIENCE;
     passes->collector.take = take;
@@ -167,6 +179,10 @@ bool pass_step(struct passes *passes, struct sm *sm, usec_t now, const struct so
     } while (visit_next_agent(passes, sm, now, verdicts));
     if (passes->collector.busy == 0) {
         forget_nodes(passes, sm->fabric->topology);
+        ranking_cut(&passes->worst_so_far, WORST_MAX);
+        free(passes->worst.list);
+        passes->worst = passes->worst_so_far;
+        passes->worst_so_far = (struct ranking){0};
         passes->running = false;
         passes->finished++;
     }
@@ -184,5 +200,8 @@ void passes_forget(struct passes *passes)
     pass_stop(passes);
     forget_nodes(passes, NULL);
     guid_table_clear(&passes->nodes);
+    free(passes->worst.list);
+    free(passes->worst_so_far.list);
+    passes->worst = passes->worst_so_far = (struct ranking){0};
     passes->finished = 0;
 }

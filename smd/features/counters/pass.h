@@ -2,26 +2,27 @@
 #pragma once
 
 #include "base/guid_table.h"
-#include "smd/features/counters/trend.h"
+#include "smd/features/counters/ranking.h"
 
 /* Starts as zeros. */
 struct passes {
     struct guid_table nodes;
     uint64_t finished;
+    struct ranking worst; /* of the last pass: some ports that have errors or are congested */
     bool running;
 
     /* Of the one that is running. */
     uint64_t guid;   /* of the node to be visited next */
     unsigned number; /* of its port */
+    struct ranking worst_so_far;
     struct collector collector;
 };
 
 /* NULL if no pass has come to the port. */
 const struct trend *passes_trend(const struct passes *passes, const struct port *port);
 
-/* Adds the sums of the node's ports, even of those that have lost their links. False if none was
- * read. */
-bool passes_add_up(const struct passes *passes, const struct node *node, double sums[SUM_COUNT]);
+/* By `enum sum`, over the node's ports, even those that lost their links. NULL if none was read. */
+const double *passes_sums(const struct passes *passes, const struct node *node);
 
 void pass_begin(struct passes *passes);
 

@@ -46,3 +46,9 @@ void ranking_sort(struct ranking *ranking)
     if (ranking->count)
         qsort(ranking->list, ranking->count, sizeof(*ranking->list), worst_first);
 }
+
+void ranking_cut(struct ranking *ranking, size_t count)
+{
+    ranking_sort(ranking);
+    ranking->count = MIN(ranking->count, count);
+}

@@ -19,5 +19,8 @@ struct ranking {
 void ranking_add(struct ranking *ranking, const struct port *port, const struct trend *trend,
                  enum condition condition);
 
+/* Sorts, and drops all but the first `count`. */
+void ranking_cut(struct ranking *ranking, size_t count);
+
 /* Worst first. */
 void ranking_sort(struct ranking *ranking);

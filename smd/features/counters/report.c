@@ -1,6 +1,6 @@
 #include "smd/features/counters/report.h"
 
-#include "base/message.h"
+#include <stdio.h>
 
 #define SUBJECT_OF_THE_REST 0
 
@@ -28,6 +28,7 @@ struct draft {
     size_t erring, congested; /* among the verdicts */
     State__CounterReport__Port ports[VERDICTS_MAX], *list[VERDICTS_MAX];
     State__Verdict verdicts[VERDICTS_MAX];
+    char causes[VERDICTS_MAX][sizeof(((struct verdict *)NULL)->cause)];
 };
 
 /* `old` keeps its cause, so that a link with two kinds of error does not rewrite its record. */
@@ -43,9 +44,9 @@ static void add_verdict(struct draft *draft, const struct port *port, const stru
     draft->erring += erring;
     draft->congested += congested;
     state__verdict__init(&draft->verdicts[at]);
-    if (erring)
-        draft->verdicts[at].erring =
-            (char *)(old && old->erring ? old->cause : counter_name(trend->cause));
+    snprintf(draft->causes[at], sizeof(draft->causes[at]), "%s",
+             old && old->erring ? old->cause : counter_name(trend->cause));
+    draft->verdicts[at].erring = erring ? draft->causes[at] : NULL;
     draft->verdicts[at].has_congested = draft->verdicts[at].congested = congested;
     state__counter_report__port__init(draft->list[at] = &draft->ports[at]);
     draft->ports[at].guid = port->node->guid;
@@ -61,7 +62,9 @@ static void count_port(State__CounterReport *report, const struct trend *trend)
     if (!trend)
         return;
     report->saturated += trend_saturated(trend) != 0;
-    report->rising += trend->errors_rose && !trend->erring;
+    report->rising += (trend->erred || trend->fell) && !trend->erring;
+    report->old_errors += trend_holds_errors(trend) && !trend->erred && !trend->fell &&
+                          !trend->erring && !trend_saturated(trend);
     report->erring += trend->erring;
     report->congested += trend->waited != 0;
 }
@@ -95,18 +98,31 @@ static void fill_in(struct draft *draft, const struct sm *sm)
     }
 }
 
-struct bytes report_send(struct manager *manager, const struct manager_status *status)
+struct blind blind_without(const uint64_t *guids, size_t count, uint64_t guid)
+{
+    struct blind blind = {0};
+
+    for (size_t i = 0; i < count && blind.count < COUNT_OF(blind.guids); i++)
+        if (guids[i] != guid)
+            blind.guids[blind.count++] = guids[i];
+    return blind;
+}
+
+void report_send(struct manager *manager, const struct manager_status *status, usec_t now,
+                 struct blind others)
 {
     struct draft *draft = xcalloc(1, sizeof(*draft));
 
     fill_in(draft, manager_sm(manager));
+    if (draft->report.unread > draft->report.ports / 2 && others.count < COUNT_OF(others.guids))
+        others.guids[others.count++] = status->self->port_guid;
+    draft->report.blind = others.guids;
+    draft->report.n_blind = others.count;
     for (size_t i = 0; i < status->node_count; i++)
-        if (!status->nodes[i].self && status->nodes[i].reachable)
+        if (!status->nodes[i].self && status->nodes[i].reachable && has_counters(&status->nodes[i]))
             manager_send(manager, status->nodes[i].name, CHANNEL_COUNTERS, &draft->report.base);
-
-    struct bytes packed = message_pack(&draft->report.base);
+    report_take(manager_sm(manager), now, &draft->report);
     free(draft);
-    return packed;
 }
 
 /* Taking one. */
@@ -118,29 +134,28 @@ void report_forget(struct sm *sm)
     sorted_free_all(&counters->reported);
     counters->reported = (struct sorted){0};
     counters->tally = (struct tally){0};
+    counters->blind.count = 0;
     counters->has_report = false;
     counters->must_store = counters->must_alarm = sm->leading;
 }
 
-void report_take(struct sm *sm, usec_t now, struct bytes message)
+void report_take(struct sm *sm, usec_t now, const State__CounterReport *report)
 {
-    State__CounterReport *report = state__counter_report__unpack(NULL, message.size, message.data);
     struct counters *counters = counters_of(sm);
 
-    if (!report)
-        return;
     report_forget(sm);
     counters->has_report = true;
     counters->reported_at = now;
-    counters->tally = (struct tally){report->ports,  report->unread, report->saturated,
-                                     report->rising, report->erring, report->congested};
+    counters->tally =
+        (struct tally){report->ports,  report->unread,    report->saturated, report->rising,
+                       report->erring, report->congested, report->old_errors};
+    counters->blind = blind_without(report->blind, report->n_blind, 0);
     for (size_t i = 0; i < MIN(report->n_verdicts, VERDICTS_MAX); i++) {
         const State__CounterReport__Port *port = report->verdicts[i];
 
         if (port->number > 0 && port->number <= UINT8_MAX)
             verdict_put(&counters->reported, port->guid, (uint8_t)port->number, port->verdict);
     }
-    state__counter_report__free_unpacked(report, NULL);
 }
 
 /* Acting on it. */

@@ -10,11 +10,23 @@ const struct sorted *verdicts_in_force(const struct fabric *fabric, const struct
 /* NULL if it has left the fabric. */
 const struct port *verdict_port(const struct fabric *fabric, const struct verdict *verdict);
 
-/* After a pass: sends a report to the other members. Returns it too, for bytes_free. */
-struct bytes report_send(struct manager *manager, const struct manager_status *status);
+/* A release that lacks the table lacks the feature. */
+static inline bool has_counters(const struct node_status *node)
+{
+    return node->format >= verdicts_table.format;
+}
 
-/* A malformed one is ignored. */
-void report_take(struct sm *sm, usec_t now, struct bytes message);
+/*
+ * After a pass: sends a report to the other members, and takes it too. It names as blind the
+ * `others`, and this node if that could not read most ports.
+ */
+void report_send(struct manager *manager, const struct manager_status *status, usec_t now,
+                 struct blind others);
+
+/* All of `guids` but one. */
+struct blind blind_without(const uint64_t *guids, size_t count, uint64_t guid);
+
+void report_take(struct sm *sm, usec_t now, const State__CounterReport *report);
 
 /* As if a report had said that nothing is known. */
 void report_forget(struct sm *sm);

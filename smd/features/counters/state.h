@@ -8,7 +8,13 @@
 
 /* Numbers of linked ports. */
 struct tally {
-    uint32_t ports, unread, saturated, rising, erring, congested;
+    uint32_t ports, unread, saturated, rising, erring, congested, old_errors;
+};
+
+/* The members that could not read most ports, by the GUIDs of their own. */
+struct blind {
+    uint64_t guids[CLUSTER_NODES_MAX];
+    size_t count;
 };
 
 struct counters {
@@ -21,6 +27,7 @@ struct counters {
     /* On every member: the latest report, from whichever of them made it. */
     bool has_report;
     struct tally tally;
+    struct blind blind;
     struct sorted reported; /* its verdicts */
     usec_t reported_at;
     usec_t awaited_since; /* when passes became possible, or NEVER */

@@ -10,8 +10,9 @@
 json_t *counters_tally(const struct call *call)
 {
     const struct counters *counters = call->sm ? counters_of(call->sm) : NULL;
-    const struct node_status *holder = duty_holder(call->status);
-    bool enabled = pass_period(call->fabric->policy), known = counters && counters->has_report;
+    const struct node_status *holder = duty_holder(call->sm, call->status);
+    bool enabled = pass_period(call->fabric->policy),
+         known = holder && counters && counters->has_report;
     struct tally tally = known ? counters->tally : (struct tally){0};
     json_t *result = json_object();
 
@@ -24,6 +25,7 @@ json_t *counters_tally(const struct call *call)
     put_number(result, "rising", tally.rising);
     put_number(result, "congested", tally.congested);
     put_number(result, "saturated", tally.saturated);
+    put_number(result, "old_errors", tally.old_errors);
     put_number(result, "unread", tally.unread);
     return result;
 }
@@ -58,7 +60,7 @@ static bool show_conditions(const struct cli *cli, const json_t *summary)
     } conditions[] = {
         {"erring", "erring", BAD},        {"rising", "with new errors", WARN},
         {"congested", "congested", WARN}, {"saturated", "saturated", WARN},
-        {"unread", "unread", WARN},
+        {"unread", "unread", WARN},       {"old_errors", "with old errors", PLAIN},
     };
     bool any = false;
 
@@ -96,12 +98,15 @@ void counters_show(const struct cli *cli, const json_t *summary)
     print(cli, "Counters  ");
     if (!flag_of(summary, "enabled")) {
         print(cli, "not watched: perfmgr is off");
+    } else if (!json_is_string(json_object_get(summary, "reader"))) {
+        print(cli, "not watched: the cluster has no master, or one of an older release");
     } else if (!json_is_number(json_object_get(summary, "age_ms"))) {
         print_in(cli, flag_of(summary, "overdue") ? WARN : PLAIN, "not read yet");
     } else {
         print(cli, "%s, ", count_of(summary, "ports", "port", "ports").text);
-        print_in(cli, flag_of(summary, "overdue") ? WARN : PLAIN, "as of %s ago",
-                 duration_of(summary, "age_ms").text);
+        print_in(cli, flag_of(summary, "overdue") ? WARN : PLAIN, "as of %s ago%s",
+                 duration_of(summary, "age_ms").text,
+                 flag_of(summary, "overdue") ? " (overdue)" : "");
         if (!show_conditions(cli, summary))
             print(cli, ": none erring or congested");
         else if (links)

@@ -2,12 +2,19 @@
 
 /* InfiniBand allows a link one damaged bit in this many. */
 #define BITS_PER_ERROR 1e12
-/* Of the time, counted in the shortest ticks that a device can have: a byte on each lane. */
-#define WAITING_SHARE 0.001
+/* A sound link does far better, so this rate is a fault too if it never lets up. */
+#define BITS_PER_TRICKLING_ERROR 1e14
+/*
+ * Of the time, counted in the shortest ticks that a device can have: a byte on each lane. Every
+ * busy link waits a little, and a device with long ticks could never reach a much larger share.
+ */
+#define WAITING_SHARE 0.01
 
-/* Of the last MEMORY samples. A host that reboots takes its link down a few times. */
+/* Of the last MEMORY samples. */
 #define ERRED_TO_JUDGE 2
 #define FELL_TO_JUDGE 5
+#define TRICKLED_TO_JUDGE MEMORY
+#define TRICKLED_TO_KEEP 5
 
 #define OLD_ERRORS_MIN 100
 
@@ -26,7 +33,8 @@ void trend_clear(struct trend *trend)
 {
     free(trend->rises);
     trend->rises = NULL;
-    trend->erred = trend->fell = trend->waited = trend->rose = trend->errors_rose = 0;
+    trend->erred = trend->trickled = trend->fell = trend->waited = 0;
+    trend->rose = trend->errors_rose = trend->host_left = 0;
     trend->erring = false;
 }
 
@@ -35,29 +43,42 @@ static void remember(uint16_t *samples, bool latest)
     *samples = (uint16_t)((*samples << 1 | latest) & ((1U << MEMORY) - 1));
 }
 
-static void judge(struct trend *trend, bool erred, bool fell, bool waited)
+/* What one sample shows. */
+struct signs {
+    bool erred, trickled, fell, host_left, waited, any_error;
+};
+
+static void judge(struct trend *trend, struct signs signs)
 {
-    remember(&trend->erred, erred);
-    remember(&trend->fell, fell);
-    remember(&trend->waited, waited);
-    if (__builtin_popcount(trend->erred) >= ERRED_TO_JUDGE) {
+    remember(&trend->erred, signs.erred);
+    remember(&trend->trickled, signs.trickled);
+    remember(&trend->fell, signs.fell);
+    remember(&trend->host_left, signs.host_left);
+    remember(&trend->waited, signs.waited);
+    remember(&trend->errors_rose, signs.any_error);
+
+    int trickles = __builtin_popcount(trend->trickled);
+    if (__builtin_popcount(trend->erred) >= ERRED_TO_JUDGE || trickles >= TRICKLED_TO_JUDGE) {
         trend->erring = true;
     } else if (__builtin_popcount(trend->fell) >= FELL_TO_JUDGE) {
         trend->erring = true;
         trend->cause = COUNTER_LINK_DOWNS;
-    } else if (!trend->erred && !trend->fell) {
+    } else if (!trend->erred && !trend->fell && trickles < TRICKLED_TO_KEEP) {
         trend->erring = false;
     }
 }
 
+static bool any_rose(const uint64_t *risen, enum counter end)
+{
+    for (enum counter each = 0; each < end; each++)
+        if (risen[each])
+            return true;
+    return false;
+}
+
 static void keep_rise(struct trend *trend, const uint64_t *risen, usec_t length)
 {
-    enum counter first = 0;
-
-    while (first < TROUBLES_END && !risen[first])
-        first++;
-    remember(&trend->rose, first < TROUBLES_END);
-    remember(&trend->errors_rose, first < ERRORS_END);
+    remember(&trend->rose, any_rose(risen, TROUBLES_END));
     if (!trend->rose) {
         free(trend->rises);
         trend->rises = NULL;
@@ -79,7 +100,8 @@ void trend_pass_over(struct trend *trend)
 {
     static const uint64_t nothing[TROUBLES_END];
 
-    judge(trend, false, false, false);
+    trend->was_down = true;
+    judge(trend, (struct signs){0});
     keep_rise(trend, nothing, 0);
 }
 
@@ -105,13 +127,11 @@ static void add_to_sums(struct trend *trend, const uint64_t *risen)
     trend->sums[SUM_RECEIVE_BYTES] += (double)risen[COUNTER_RECEIVE_BYTES];
 }
 
-/* Sets the cause. A counter that ran up to its maximum must be taken to be rising still. */
-static bool has_erred(struct trend *trend, const uint64_t *risen, double bits)
+/* Sets the cause. `bit_errors` are allowed, but no other kind. */
+static bool exceeds(struct trend *trend, const uint64_t *risen, double bit_errors)
 {
-    if (trend->erred & 1 && trend->last.saturated & COUNTER_BIT(trend->cause))
-        return true;
     for (enum counter each = 0; each < COUNTER_LINK_DOWNS; each++) {
-        double allowed = each < BIT_ERRORS_END ? 1 + bits / BITS_PER_ERROR : 0;
+        double allowed = each < BIT_ERRORS_END ? bit_errors : 0;
 
         if ((double)risen[each] > allowed) {
             trend->cause = (uint8_t)each;
@@ -121,7 +141,18 @@ static bool has_erred(struct trend *trend, const uint64_t *risen, double bits)
     return false;
 }
 
-/* A link that goes down counts errors and discards as it does so, however sound its cable. */
+/* A counter that ran up to its maximum must be taken to be rising still. */
+static bool has_run_out(const struct trend *trend)
+{
+    return (trend->erred & 1 || (trend->erring && trend->trickled & 1)) &&
+           trend->last.saturated & COUNTER_BIT(trend->cause);
+}
+
+/*
+ * A link that goes down counts errors and discards as it does so, however sound its cable. A host
+ * takes its link down several times in a reboot, but then its own counters start again. So the
+ * falls of a host's link are judged only at the host's end.
+ */
 static void judge_rise(struct trend *trend, const struct port *port, const uint64_t *risen,
                        usec_t length)
 {
@@ -129,10 +160,19 @@ static void judge_rise(struct trend *trend, const struct port *port, const uint6
     struct link_mode mode = link_mode_active(&source);
     double bits = (double)link_mode_mbps(mode) * (double)length;
     double ticks = bits / (8.0 * MAX(mode.lanes, 1));
-    bool fell = risen[COUNTER_LINK_DOWNS] > 0;
-    bool waited = (double)risen[COUNTER_TRANSMIT_WAITS] > ticks * WAITING_SHARE;
+    struct signs signs = {0};
+    bool to_host = port->node->type == NODE_SWITCH && port->peer->node->type != NODE_SWITCH;
 
-    judge(trend, !fell && has_erred(trend, risen, bits), fell, !fell && waited);
+    if (risen[COUNTER_LINK_DOWNS] || trend->was_down) {
+        signs.fell = signs.any_error = risen[COUNTER_LINK_DOWNS] && !to_host;
+        signs.host_left = risen[COUNTER_LINK_DOWNS] && to_host;
+    } else {
+        signs.erred = has_run_out(trend) || exceeds(trend, risen, 1 + bits / BITS_PER_ERROR);
+        signs.trickled = signs.erred || exceeds(trend, risen, bits / BITS_PER_TRICKLING_ERROR);
+        signs.waited = (double)risen[COUNTER_TRANSMIT_WAITS] > ticks * WAITING_SHARE;
+        signs.any_error = any_rose(risen, ERRORS_END);
+    }
+    judge(trend, signs);
 }
 
 void trend_add(struct trend *trend, const struct port *port, const struct sample *sample)
@@ -155,6 +195,7 @@ void trend_add(struct trend *trend, const struct port *port, const struct sample
         judge_rise(trend, port, risen, length);
         keep_rise(trend, risen, length);
     }
+    trend->was_down = false;
 }
 
 struct rise trend_rise(const struct trend *trend)
@@ -200,6 +241,8 @@ enum condition trend_condition(const struct trend *trend)
         return CONDITION_UNREAD;
     if (trend_saturated(trend))
         return CONDITION_SATURATED;
+    if (trend->host_left)
+        return CONDITION_HOST_LEFT;
     if (trend_holds_errors(trend))
         return CONDITION_OLD_ERRORS;
     if (rise_per_second(&rise, ERRORS_END, CONGESTION_END) > 0)

@@ -12,9 +12,10 @@ enum condition {
     CONDITION_ERRING, /* it keeps counting errors */
     CONDITION_ERRORS, /* it has counted some lately */
     CONDITION_CONGESTED,
-    CONDITION_SATURATED,
-    CONDITION_OLD_ERRORS, /* it holds many, of unknown age */
     CONDITION_UNREAD,
+    CONDITION_SATURATED,
+    CONDITION_HOST_LEFT,  /* its link to a host went down, as in a reboot */
+    CONDITION_OLD_ERRORS, /* it holds many, of unknown age */
     CONDITION_WAITING,
     CONDITION_DROPS,
     CONDITION_OK,
@@ -46,7 +47,10 @@ struct trend {
 
     /* A bit for each of the latest samples, of which bit 0 is the newest. */
     uint16_t erred, fell, waited; /* beyond the thresholds */
+    uint16_t trickled;            /* beyond a lower one */
     uint16_t rose, errors_rose;   /* at all */
+    uint16_t host_left;
+    bool was_down; /* since the last sample */
     bool erring;
     uint8_t cause;      /* the counter that last made it err */
     struct rise *rises; /* two, the newer first; NULL unless it `rose` */
@@ -74,8 +78,9 @@ enum condition trend_condition(const struct trend *trend);
 /* Whether the port's own counters hold more errors than bringing a link up explains. */
 bool trend_holds_errors(const struct trend *trend);
 
-/* Those that tell of trouble, and so leave it unseen. */
+/* Those that verdicts rest on, and so leave trouble unseen. */
 static inline counter_set trend_saturated(const struct trend *trend)
 {
-    return trend->last.saturated & COUNTERS_BELOW(TROUBLES_END);
+    return trend->last.saturated &
+           (COUNTERS_BELOW(ERRORS_END) | COUNTER_BIT(COUNTER_TRANSMIT_WAITS));
 }

@@ -1,5 +1,5 @@
 /* Who reads the counters, and when. */
-#include "smd/features/counters/trend.h"
+#include "smd/features/counters/duty.h"
 #include "tests/cluster/counters/watched.h"
 
 static unsigned count_gets(const struct watched *watched)
@@ -41,6 +41,61 @@ static void the_duty_moves_to_the_next_standby_and_then_to_the_master(void **sta
     network_isolate(&machines[1], NETWORK_SOUND);
     assert_read_by(watched, &machines[1]);
     watched_free(watched);
+}
+
+static void deafen(struct watched *watched, const struct machine *machine)
+{
+    for (size_t i = 0; i < watched->bed->model->node_count; i++)
+        model_pma(watched->bed->model->nodes[i])->deaf_to = machine ? machine->port : NULL;
+}
+
+static void a_member_that_cannot_read_loses_the_duty_for_a_while(void **state UNUSED)
+{
+    struct watched *watched = watched_new(3, PERIOD);
+    struct machine *machines = watched->bed->machines;
+
+    watched_start(watched);
+    deafen(watched, &machines[2]);
+    assert_read_by(watched, &machines[1]);
+    assert_int_equal(number_of(watched_summary(watched, &machines[2]), "unread"), 0);
+
+    deafen(watched, NULL);
+    assert_within(watched->bed, 130 * SECOND,
+                  model_pma(watched->uplink->node)->last_asker == machines[2].port);
+    assert_read_by(watched, &machines[2]);
+    watched_free(watched);
+}
+
+static void a_standby_keeps_the_duty_if_no_member_can_read(void **state UNUSED)
+{
+    struct watched *watched = watched_new(3, PERIOD);
+
+    for (size_t i = 0; i < watched->bed->model->node_count; i++)
+        model_pma(watched->bed->model->nodes[i])->kind = MODEL_PMA_REFUSING;
+    watched_start(watched);
+    testbed_run(watched->bed, 10 * SECOND);
+    assert_read_by(watched, &watched->bed->machines[2]);
+    watched_free(watched);
+}
+
+static void a_release_without_counters_never_has_the_duty(void **state UNUSED)
+{
+    struct manager_status status = {
+        .nodes = {{.self = true, .state = SM_MASTER, .format = 1},
+                  {.reachable = true,
+                   .state = SM_STANDBY,
+                   .in_sync = true,
+                   .eligible = true,
+                   .format = 1}},
+        .node_count = 2,
+        .master = status.nodes,
+    };
+
+    assert_null(duty_holder(NULL, &status));
+    status.nodes[0].format = 2;
+    assert_ptr_equal(duty_holder(NULL, &status), &status.nodes[0]);
+    status.nodes[1].format = 2;
+    assert_ptr_equal(duty_holder(NULL, &status), &status.nodes[1]);
 }
 
 static void a_takeover_keeps_the_alarm_and_stops_the_pass(void **state UNUSED)
@@ -95,6 +150,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_duty_moves_to_the_next_standby_and_then_to_the_master),
+        cmocka_unit_test(a_member_that_cannot_read_loses_the_duty_for_a_while),
+        cmocka_unit_test(a_standby_keeps_the_duty_if_no_member_can_read),
+        cmocka_unit_test(a_release_without_counters_never_has_the_duty),
         cmocka_unit_test(a_takeover_keeps_the_alarm_and_stops_the_pass),
         cmocka_unit_test(verdicts_work_without_their_table),
         cmocka_unit_test(nothing_is_read_while_no_member_is_master),

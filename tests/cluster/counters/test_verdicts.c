@@ -1,6 +1,6 @@
 /* What is made of the counters: rates, verdicts, alarms and metrics. */
 #include "smd/features/counters/metrics.h"
-#include "smd/features/counters/trend.h"
+#include "smd/features/counters/state.h"
 #include "tests/cluster/counters/watched.h"
 
 static void a_link_that_keeps_erring_has_one_alarm_until_it_is_calm(void **state UNUSED)
@@ -46,7 +46,7 @@ static void thresholds_go_by_the_speed_of_the_link(void **state UNUSED)
     testbed_run(watched->bed, 15 * SECOND);
     for (unsigned i = 0; i < 4; i++) {
         model_count(i % 2 ? slow : fast, MODEL_SYMBOL_ERRORS, 5);
-        model_count((i % 2 ? slow : fast)->peer, MODEL_TRANSMIT_WAITS, 60000000);
+        model_count((i % 2 ? slow : fast)->peer, MODEL_TRANSMIT_WAITS, 600000000);
         testbed_run(watched->bed, i % 2 ? 60 * SECOND : 0);
     }
     assert_state(watched, slow, "erring");
@@ -65,8 +65,8 @@ static void the_worst_come_first_on_every_member(void **state UNUSED)
     watched_start(watched);
     model_count(worst_first[0], MODEL_SYMBOL_ERRORS, 900);
     model_count(worst_first[1], MODEL_SYMBOL_ERRORS, 30);
-    model_count(worst_first[2], MODEL_TRANSMIT_WAITS, 900000000);
-    watched_count(watched, worst_first[3], MODEL_TRANSMIT_WAITS, 30000000, 1);
+    model_count(worst_first[2], MODEL_TRANSMIT_WAITS, 9000000000);
+    watched_count(watched, worst_first[3], MODEL_TRANSMIT_WAITS, 300000000, 1);
     for (size_t member = 0; member < 3; member++) {
         struct machine *machine = &watched->bed->machines[member];
         const json_t *rows =
@@ -126,6 +126,60 @@ static void a_link_that_keeps_falling_is_erring(void **state UNUSED)
     watched_free(watched);
 }
 
+static void assert_none_in_trouble(struct watched *watched)
+{
+    static const char *const keys[] = {"erring", "rising", "congested", "saturated"};
+    const json_t *summary = watched_summary(watched, watched->bed->machines);
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        assert_int_equal(number_of(summary, keys[i]), 0);
+}
+
+static void a_busy_site_whose_hosts_reboot_is_not_in_trouble(void **state UNUSED)
+{
+    struct watched *watched = watched_new(2, PERIOD);
+    struct model_port *edge = watched->host->peer, *spine = watched->uplink->peer;
+
+    model_pma(spine->node)->kind = MODEL_PMA_WIDE_TRAFFIC;
+    watched_start(watched);
+    model_count(watched->uplink, MODEL_SYMBOL_ERRORS, 1);
+    for (unsigned i = 0; i < MEMORY - 1; i++) {
+        model_count(edge, MODEL_LINK_DOWNS, 1);
+        model_count(edge, MODEL_SYMBOL_ERRORS, 5000);
+        model_count(edge, MODEL_TRANSMIT_DISCARDS, 300);
+        model_count(watched->uplink, MODEL_CORRECTED_BLOCKS, 1000000);
+        model_count(watched->uplink, MODEL_TRANSMIT_WAITS, 20000000);
+        watched_count(watched, spine, MODEL_RELAY_ERRORS, 20000, 1);
+        assert_none_in_trouble(watched);
+    }
+    assert_state(watched, edge, "host-left");
+    assert_state(watched, spine, "ok");
+    watched_free(watched);
+}
+
+static void errors_that_are_few_but_never_stop_are_erring(void **state UNUSED)
+{
+    struct watched *watched = watched_new(2, PERIOD);
+
+    watched_start(watched);
+    watched_count(watched, watched->uplink, MODEL_SYMBOL_ERRORS, 1, MEMORY - 1);
+    assert_null(watched_alarm(watched));
+    watched_count(watched, watched->uplink, MODEL_SYMBOL_ERRORS, 1, 1);
+    assert_throughout(watched->bed, 3 * SECOND, watched_alarm(watched));
+    assert_within(watched->bed, MEMORY * SECOND, !watched_alarm(watched));
+    watched_free(watched);
+}
+
+static void status_tells_of_errors_from_before_the_first_pass(void **state UNUSED)
+{
+    struct watched *watched = watched_new(2, PERIOD);
+
+    model_count(watched->uplink, MODEL_SYMBOL_ERRORS, 60000);
+    watched_start(watched);
+    assert_int_equal(number_of(watched_summary(watched, watched->bed->machines), "old_errors"), 1);
+    watched_free(watched);
+}
+
 static void a_verdict_stands_while_nothing_can_be_seen(void **state UNUSED)
 {
     struct watched *watched = watched_new(2, PERIOD);
@@ -174,6 +228,10 @@ static void metrics_cover_switches_and_troubled_ports_and_the_rest_on_request(vo
     assert_int_equal(count_lines(reader, false, "smd_switch_errors_total"), 5);
     assert_int_equal(count_lines(reader, false, "smd_port_errors_total"), 1);
     assert_int_equal(count_lines(reader, true, "smd_port_errors_total"), 30);
+    assert_int_equal(passes_sums(&counters_of(manager_sm(reader->manager))->passes,
+                                 topology_node(machine_fabric(reader)->topology,
+                                               watched->uplink->node->guid))[SUM_ERRORS],
+                     1000);
     assert_int_equal(count_lines(reader, true, "# TYPE"), SUM_COUNT);
     watched_free(watched);
 }
@@ -186,6 +244,9 @@ int main(void)
         cmocka_unit_test(the_worst_come_first_on_every_member),
         cmocka_unit_test(clearing_and_reboots_are_no_errors_and_hide_none),
         cmocka_unit_test(a_link_that_keeps_falling_is_erring),
+        cmocka_unit_test(a_busy_site_whose_hosts_reboot_is_not_in_trouble),
+        cmocka_unit_test(errors_that_are_few_but_never_stop_are_erring),
+        cmocka_unit_test(status_tells_of_errors_from_before_the_first_pass),
         cmocka_unit_test(a_verdict_stands_while_nothing_can_be_seen),
         cmocka_unit_test(metrics_cover_switches_and_troubled_ports_and_the_rest_on_request),
     };

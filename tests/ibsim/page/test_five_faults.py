@@ -47,7 +47,7 @@ def keep_counting(sim, erring, congested, stop):
     for step in itertools.count(1):
         for (device, port), counter, value in (
                 (erring, "SymbolErrorCounter", step * 20),
-                (congested, "PortXmitWait", step % 200 * 20_000_000)):
+                (congested, "PortXmitWait", step % 40 * 100_000_000)):
             sim.console(f'PerformanceSet "{device.name}"[{port}] PortCounters.{counter}={value}')
         if stop.wait(0.25):
             return
