@@ -204,6 +204,30 @@ static bool settle_end(struct check *check, const struct planned_cable *planned,
     return true;
 }
 
+/* Of a switch that is absent, only the plan can tell how it numbers its ports. */
+static bool number_port(struct check *check, const struct planned_cable *planned, size_t index,
+                        struct cable_end *end)
+{
+    const struct planned_node *named = &check->plan->nodes[planned->nodes[index]];
+    const json_t *node = end->guid
+                             ? roster_present(&check->roster, end->guid)
+                             : json_array_get(check->roster.namesakes[planned->nodes[index]], 0);
+    struct port_label label = planned->labels[index];
+    const char *why = NULL;
+
+    if (!label.cage)
+        return true;
+    end->port = port_label_number(label, node ? number_of(node, "port_count") >= SPLIT_READY_PORTS
+                                              : named->is_split);
+    if (node && number_of(node, "device_id") != DEVICE_QUANTUM2)
+        why = "is not a Quantum-2 switch, so its labels are not known";
+    else if (!end->port)
+        why = label.half ? "has no split ports" : "can split its ports, so the label fits two";
+    return !why || cable_plan_fail(check->plan, planned->line, check->error,
+                                   "\"%s\" %s: give the port's number, as smctl ports lists it",
+                                   named->name, why);
+}
+
 static bool add_expected(struct check *check, size_t index)
 {
     const struct planned_cable *planned = &check->plan->cables[index];
@@ -211,7 +235,8 @@ static bool add_expected(struct check *check, size_t index)
 
     for (size_t i = 0; i < 2; i++)
         ends[i] = (struct cable_end){check->roster.guids[planned->nodes[i]], planned->ports[i]};
-    if (!settle_end(check, planned, 0, ends) || !settle_end(check, planned, 1, ends))
+    if (!number_port(check, planned, 0, &ends[0]) || !number_port(check, planned, 1, &ends[1]) ||
+        !settle_end(check, planned, 0, ends) || !settle_end(check, planned, 1, ends))
         return false;
     if (cable_ends_equal(ends[0], ends[1]))
         return cable_plan_fail(check->plan, planned->line, check->error,

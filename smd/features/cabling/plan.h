@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "smd/features/cabling/port_label.h"
 #include "smd/ib/speed.h"
 
 #define CABLE_PLAN_SIZE_MAX ((size_t)64 << 20)
@@ -11,12 +12,14 @@ struct planned_node {
     char *name;     /* printable ASCII */
     uint64_t guid;  /* or 0 */
     bool is_switch; /* only ibnetdiscover tells */
+    bool is_split;  /* some label names half of a port */
 };
 
 struct planned_cable {
     size_t nodes[2];
-    uint8_t ports[2];      /* 0: not given */
-    struct link_mode mode; /* either member may be 0: not given */
+    uint8_t ports[2];            /* 0: not given */
+    struct port_label labels[2]; /* instead of those */
+    struct link_mode mode;       /* either member may be 0: not given */
     unsigned line;
 };
 

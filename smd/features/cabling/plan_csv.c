@@ -130,11 +130,18 @@ static uint8_t read_port(const char *text)
     return *end ? 0 : (uint8_t)number;
 }
 
+static bool is_port(const char *text)
+{
+    struct port_label label;
+
+    return read_port(text) || port_label_parse(text, &label);
+}
+
 static bool read_bare_layout(const struct csv *csv, struct layout *layout)
 {
     for (size_t at = 0; at + 3 < csv->count && csv->cells[0][0] != '#'; at++) {
-        if (*csv_cell(csv, at) && read_port(csv_cell(csv, at + 1)) && *csv_cell(csv, at + 2) &&
-            read_port(csv_cell(csv, at + 3))) {
+        if (*csv_cell(csv, at) && is_port(csv_cell(csv, at + 1)) && *csv_cell(csv, at + 2) &&
+            is_port(csv_cell(csv, at + 3))) {
             *layout = (struct layout){{at, at + 2}, {at + 1, at + 3}, at + 4, NO_COLUMN, false};
             return true;
         }
@@ -175,7 +182,7 @@ static bool read_end(struct cable_plan *plan, const struct csv *csv, const struc
     if (!*name)
         return cable_plan_fail(plan, csv->line, error, "the port \"%s\" has no name beside it",
                                cell);
-    if (*port && !cable->ports[end])
+    if (*port && !cable->ports[end] && !port_label_parse(cell, &cable->labels[end]))
         return cable_plan_fail(plan, csv->line, error,
                                "\"%s\" is not a port of %s: give its number from 1 to 255, as "
                                "smctl ports lists it",
@@ -183,6 +190,7 @@ static bool read_end(struct cable_plan *plan, const struct csv *csv, const struc
 
     char *called = xasprintf("%s%s%.*s", name, adapter ? " " : "", (int)adapter, cell);
     cable->nodes[end] = cable_plan_node(plan, called);
+    plan->nodes[cable->nodes[end]].is_split |= cable->labels[end].half != 0;
     free(called);
     return true;
 }
@@ -214,7 +222,7 @@ static bool is_no_cable(const struct csv *csv, const struct layout *layout)
         if (!*csv_cell(csv, layout->names[end]) && !*csv_cell(csv, layout->ports[end]))
             return true;
     return (csv->cells[0][0] == '#' && !isdigit((unsigned char)csv->cells[0][1])) ||
-           (!read_port(csv_cell(csv, layout->ports[0])) && read_headings(csv, &again));
+           (!is_port(csv_cell(csv, layout->ports[0])) && read_headings(csv, &again));
 }
 
 static bool read_row(struct cable_plan *plan, const struct csv *csv, const struct layout *layout,

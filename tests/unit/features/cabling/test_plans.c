@@ -212,7 +212,10 @@ static void a_mistake_is_named_with_its_line(void **state UNUSED)
         {"", "plan: this is neither"},
         {HEADINGS, "plan: the plan has no cable"},
         {HEADINGS "\nleaf1,05-Jan,spine1,1\n", "plan:3: \"05-Jan\" is not a port of leaf1"},
-        {HEADINGS "leaf1,1/5/2,spine1,1\n", "plan:2: \"1/5/2\" is not a port"},
+        {HEADINGS "leaf1,1/5/2,spine1,1\n", "plan:2: \"leaf1\" is not a Quantum-2 switch"},
+        {HEADINGS "leaf1,1/5/2002,spine1,1\n", "plan:2: \"1/5/2002\" is not a port"},
+        {HEADINGS "leaf1,5/3,spine1,1\n", "plan:2: \"5/3\" is not a port"},
+        {HEADINGS "leaf1,2/5/2/1,spine1,1\n", "plan:2: \"2/5/2/1\" is not a port"},
         {HEADINGS "leaf1,256,spine1,1\n", "plan:2: \"256\" is not a port"},
         {HEADINGS "leaf1,5,spine1\n", "plan:2: the switch \"spine1\" has no port"},
         {HEADINGS ",5,spine1,1\n", "plan:2: the port \"5\" has no name"},
@@ -229,6 +232,27 @@ static void a_mistake_is_named_with_its_line(void **state UNUSED)
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         if (strncmp(check(cases[i][0]), cases[i][1], strlen(cases[i][1])) != 0)
             fail_msg("%s\ngives %s", cases[i][0], check(cases[i][0]));
+}
+
+static void make_quantum2(unsigned node, unsigned port_count)
+{
+    put_number(json_array_get(nodes, node), "device_id", DEVICE_QUANTUM2);
+    put_number(json_array_get(nodes, node), "port_count", port_count);
+}
+
+static void front_panel_labels_go_by_the_model_of_switch(void **state UNUSED)
+{
+    make_quantum2(LEAF1, 65);
+    make_quantum2(LEAF2, 129);
+    make_quantum2(SPINE1, 65);
+    assert_string_equal(check("leaf1,3/1,spine1,1/1/1\nleaf1,IB1/3/2," SPINE2_GUID ",1\n"
+                              "leaf2,2/1,spine1,1/1/2\nleaf2,2/1/2," SPINE2_GUID ",2\n"
+                              "leaf1,1/1,gpu,mlx5_0\nleaf2,1/1/1,gpu,mlx5_1\nleaf2,1/1/1/2,store,"),
+                        "");
+    assert_non_null(strstr(check("leaf2,32/2/2,gone,1/5/2"), "port 128 and \"gone\" port 10 is"));
+    assert_non_null(strstr(check("leaf1,32/2,gone,1/5/2/2"), "port 64 and \"gone\" port 20 is"));
+    assert_non_null(strstr(check("leaf1,3/1/2,spine1,1"), "plan:1: \"leaf1\" has no split ports"));
+    assert_non_null(strstr(check("leaf2,1/2/1,spine1,1"), "so the label fits two"));
 }
 
 /* Since this dump, leaf2 was renamed, and the second spine and one adapter were replaced. */
@@ -262,6 +286,7 @@ int main(void)
         TEST(sheets_of_any_layout_give_the_same_cable),
         TEST(speeds_are_read_as_they_are_sold),
         TEST(a_mistake_is_named_with_its_line),
+        TEST(front_panel_labels_go_by_the_model_of_switch),
         TEST(a_dump_goes_by_guid_then_by_name_then_by_cabling),
     };
 
