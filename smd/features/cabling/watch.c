@@ -146,6 +146,12 @@ static void enter(struct sm *sm, unsigned stage)
                                         .known_version = known_version(sm->fabric)};
 }
 
+static void outdate(struct sm *sm, usec_t since)
+{
+    watch_of(sm)->outdated_since = since;
+    watch_of(sm)->sweeps = sweep_status(sm->sweep).sweeps;
+}
+
 static void end_pass(struct sm *sm, usec_t now)
 {
     struct cabling_watch *watch = watch_of(sm);
@@ -155,10 +161,13 @@ static void end_pass(struct sm *sm, usec_t now)
     if (count_changes(sm) != watch->at_judging && now - watch->outdated_since < PATIENCE)
         return;
     show_found(sm);
-    watch->outdated_since = count_changes(sm) == watch->at_start ? NEVER : now;
+    outdate(sm, count_changes(sm) == watch->at_start ? NEVER : now);
 }
 
-/* Before the subnet is up, every switch that is not published yet would seem to be missing. */
+/*
+ * When a pass may begin, or go on. Before the subnet is up, every switch that is not published yet
+ * would seem to be missing. A takeover or a repair is waited for, however long its round takes.
+ */
 static usec_t next_pass(const struct sm *sm, usec_t now)
 {
     const struct cabling_watch *watch = watch_of(sm);
@@ -169,7 +178,7 @@ static usec_t next_pass(const struct sm *sm, usec_t now)
     if (sm->leading) {
         struct sweep_status sweep = sweep_status(sm->sweep);
 
-        if (!sweep.subnet_up)
+        if (!sweep.subnet_up || (sweep.busy && sweep.sweeps == watch->sweeps))
             return NEVER;
         calm_at = sweep.busy ? NEVER : now;
     }
@@ -184,13 +193,14 @@ usec_t cabling_watch_step(struct sm *sm, usec_t now)
     if (count_changes(sm) != watch->seen || known_awaits_storing(sm->fabric)) {
         watch->seen = count_changes(sm);
         watch->changed_at = now;
-        watch->outdated_since = MIN(watch->outdated_since, now);
+        if (watch->outdated_since == NEVER)
+            outdate(sm, now);
     }
-    if (watch->stage == WATCH_IDLE) {
-        usec_t due = next_pass(sm, now);
 
-        if (due > now)
-            return due;
+    usec_t due = next_pass(sm, now);
+    if (due > now)
+        return due;
+    if (watch->stage == WATCH_IDLE) {
         watch->at_start = watch->seen;
         enter(sm, sm->leading ? WATCH_STORING : WATCH_JUDGING);
     }

@@ -28,6 +28,7 @@ struct cabling_watch {
     /* Counts of changes: to records; to anything, as last seen; and as a stage began. */
     uint64_t records, seen, at_start, at_judging;
     usec_t changed_at, outdated_since; /* the second is NEVER while `shown` is up to date */
+    uint64_t sweeps;                   /* that had ended when it became outdated */
     usec_t rests_until;
 
     struct fault_tally found, shown;

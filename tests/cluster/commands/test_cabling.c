@@ -1,5 +1,6 @@
 /* What the cluster remembers of its switches and links, and what it says when they go. */
 #include "smd/features/cabling/faults.h"
+#include "smd/features/cabling/watch.h"
 #include "smd/features/maintenance/drains.h"
 #include "tests/model/build.h"
 #include "tests/support/errands.h"
@@ -165,6 +166,67 @@ static void hosts_come_and_go_and_an_idle_memory_stays_as_it_is(void **state UNU
     testbed_run(bed, 30 * SECOND);
     assert_raised("");
     assert_int_equal(known_version(machine_fabric(testbed_master(bed))), version);
+}
+
+/* Every pass moves it. */
+static usec_t end_of_rest(const struct machine *machine)
+{
+    const struct cabling_watch *watch = manager_sm(machine->manager)->state[FEATURE_CABLING];
+
+    return watch->rests_until;
+}
+
+static void an_idle_cluster_makes_no_pass(void **state UNUSED)
+{
+    usec_t master = end_of_rest(&bed->machines[0]), standby = end_of_rest(&bed->machines[1]);
+
+    testbed_run(bed, 70 * SECOND);
+    assert_int_equal(end_of_rest(&bed->machines[0]), master);
+    assert_int_equal(end_of_rest(&bed->machines[1]), standby);
+}
+
+static enum model_fate lose_routes(void *context UNUSED, const struct model_smp *smp)
+{
+    return smp->attribute == ATTR_LFT ? MODEL_LOSE_REQUEST : MODEL_DELIVER;
+}
+
+static void no_pass_runs_during_a_long_repair(void **state UNUSED)
+{
+    start_with("transaction_timeout 2000\n");
+
+    usec_t before = end_of_rest(&bed->machines[0]);
+    bed->model->before_smp = lose_routes;
+    model_cut(uplink(2, 0));
+    testbed_run(bed, 5 * SECOND);
+    assert_true(bed->machines[0].status.busy);
+    assert_int_equal(end_of_rest(&bed->machines[0]), before);
+    bed->model->before_smp = NULL;
+    settle();
+    assert_raised(LINK_MISSING);
+}
+
+/* One link also trains up in steps. */
+static void a_site_that_powers_up_in_any_order_ends_with_no_alarm(void **state UNUSED)
+{
+    const unsigned count = LEAVES + SPINES;
+
+    for (unsigned first = 0; first < count; first++) {
+        for (unsigned i = 0; i < bed->machine_count; i++)
+            machine_kill(&bed->machines[i]);
+        for (unsigned i = 0; i < count; i++)
+            model_power(model_switch(bed->model, i), false);
+        model_port_support(uplink(2, 1), (struct link_mode){SPEED_SDR, 1});
+        testbed_start_all(bed);
+        for (unsigned i = 0; i < count; i++) {
+            model_power(model_switch(bed->model, (first + (first % 2 ? count - i : i)) % count),
+                        true);
+            testbed_run(bed, (usec_t)testbed_random(bed, 8 * SECOND));
+        }
+        retrain(uplink(2, 1), (struct link_mode){SPEED_SDR, 4});
+        retrain(uplink(2, 1), (struct link_mode){SPEED_EDR, 4});
+        assert_raised("");
+    }
+    assert_false(testbed_logged(bed, "link-miscabled") || testbed_logged(bed, " replaces "));
 }
 
 static void a_link_is_held_to_the_best_that_it_has_done(void **state UNUSED)
@@ -472,6 +534,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_A_FAT_TREE(what_is_gone_or_slower_is_named_until_it_returns),
         ON_A_FAT_TREE(hosts_come_and_go_and_an_idle_memory_stays_as_it_is),
+        ON_A_FAT_TREE(an_idle_cluster_makes_no_pass),
+        cmocka_unit_test_teardown(no_pass_runs_during_a_long_repair, stop),
+        ON_A_FAT_TREE(a_site_that_powers_up_in_any_order_ends_with_no_alarm),
         ON_A_FAT_TREE(a_link_is_held_to_the_best_that_it_has_done),
         ON_A_FAT_TREE(faults_outlast_a_failover_and_a_restart_of_every_node),
         ON_A_FAT_TREE(each_fault_can_be_forgotten_alone),
