@@ -410,6 +410,9 @@ usec_t sweep_step(struct sweep *sweep, usec_t now)
         next = now;
     else if (sweep->round.phase)
         next = sweep->round.late_at > now ? sweep->round.late_at : NEVER;
+
+    usec_t late_at = ask_about_delay(sweep->view);
+    next = MIN(next, late_at);
     if (sweep_is_leading(sweep) && !sweep->held && !sweep->view->isolated) {
         FOR_EACH_PROGRAM_HOOK (hooks, sweep, step) {
             usec_t due = hooks->step(sweep);

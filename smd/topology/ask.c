@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "smd/topology/observe.h"
 #include "smd/topology/reach.h"
 
 struct query {
@@ -10,6 +11,7 @@ struct query {
     answer_handler *handler;
     void (*local_handler)(struct view *, const struct mad_result *);
     bool to_device; /* else to whatever is at the end of a path */
+    usec_t late_at; /* NEVER once its way has been asked about */
     struct query *prev, *next;
 };
 
@@ -48,6 +50,8 @@ static void submit(struct query query, const struct smp_request *request)
     struct query *copy = xmemdup(&query, sizeof(query));
     bool shows_key = request->attribute == ATTR_PORT_INFO && port_is_end(query.port);
 
+    copy->late_at =
+        query.view->now + (usec_t)query.view->fabric->policy->transaction_timeout * MSEC;
     DL_APPEND(query.view->queries, copy);
     if (query.port)
         device_of(query.port)->asking++;
@@ -109,6 +113,33 @@ void ask_local_node(struct view *view, void (*handler)(struct view *, const stru
     submit((struct query){view, .local_handler = handler},
            &(struct smp_request){
                .method = METHOD_GET, .attribute = ATTR_NODE_INFO, .m_key = ask_key(view, NULL)});
+}
+
+/* Any other news of the port is left to the next look, which follows it up. */
+static void on_way(struct port *exit, const struct mad_result *result)
+{
+    if (result->outcome == MAD_ANSWERED && ib_get(result->data, PI_STATE) == PORT_DOWN)
+        observe_port(exit, result);
+}
+
+usec_t ask_about_delay(struct view *view)
+{
+    struct query *oldest = view->queries;
+
+    if (!oldest || !oldest->port || oldest->handler == on_way)
+        return NEVER;
+    if (oldest->late_at > view->now)
+        return oldest->late_at;
+    oldest->late_at = NEVER;
+
+    struct device *each = device_of(oldest->port);
+    for (unsigned hops = 0; each && hops < SMP_HOPS_MAX; hops++, each = reach_parent(each)) {
+        struct port *exit = each->uplink;
+
+        if (exit && is_switch(exit) && !device_is_silent(device_of(exit)))
+            ask_get(exit, ATTR_PORT_INFO, port_info_modifier(exit), on_way);
+    }
+    return NEVER;
 }
 
 void ask_cancel(struct view *view)

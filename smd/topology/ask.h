@@ -15,6 +15,13 @@ void ask_who(struct port *port, const struct dr_path *path, const struct device 
              answer_handler *handler);
 void ask_local_node(struct view *view, void (*handler)(struct view *, const struct mad_result *));
 
+/*
+ * If the oldest request has waited out a timeout, asks the switches on its way whether those links
+ * are still up. What was sent down a dead one is then given up at once, and what follows goes
+ * another way. Returns when to call it again.
+ */
+usec_t ask_about_delay(struct view *view);
+
 /* Forgets every request of the view, with no call to its handler. */
 void ask_cancel(struct view *view);
 

@@ -255,6 +255,24 @@ static void switch_that_reboots_at_any_point_of_a_takeover_is_programmed_again(v
     }
 }
 
+/* The new master is on the second leaf, and reaches the others by the first spine. */
+static void link_that_fails_at_any_point_of_a_takeover_delays_it_little(void **state)
+{
+    for (uint64_t smps = 0; smps < 40; smps += 2) {
+        struct testbed *bed = settled_tree(state, 1);
+        const struct model_counters *counters = &bed->model->counters;
+
+        testbed_run(bed, smps % 4 ? 0 : 300 * MSEC); /* without a lease yet, and with one */
+        machine_kill(testbed_master(bed));
+        bed->model->counters = (struct model_counters){0};
+        assert_within(bed, 30 * SECOND, counters->all_gets + counters->all_sets >= smps);
+        model_cut(&spine(bed, 0)->ports[2]);
+        assert_within(bed, 2 * SECOND, forwarding_cluster_is_quiet(bed));
+        assert_settles(bed);
+        free_bed(state);
+    }
+}
+
 /* A full sweep forgets the route to every switch, until it finds that switch again. */
 static void full_sweep_neither_fails_a_tree_nor_ends_the_audit(void **state)
 {
@@ -304,8 +322,9 @@ static void links_switches_and_masters_come_and_go_and_no_write_closes_a_loop(vo
         }
 
         struct error error;
-        testbed_run(bed, 10 * SECOND);
-        assert_within(bed, TESTBED_PATIENCE, forwarding_cluster_is_quiet(bed));
+        assert_within(bed, 4 * SECOND, forwarding_cluster_is_quiet(bed));
+        testbed_run(bed, 10 * SECOND); /* a sweep finds the links whose traps were lost */
+        assert_within(bed, SECOND, forwarding_cluster_is_quiet(bed));
         assert_holds(bed, forwarding_cluster_sets(bed, ATTR_LFT) > 0);
         if (!model_judge_credit_loops(testbed_master(bed)->port, &error))
             testbed_fail(bed, error.text);
@@ -328,6 +347,7 @@ int main(void)
         FORWARDING_TEST(switch_that_is_silent_through_a_takeover_changes_no_table),
         FORWARDING_TEST(links_are_not_activated_under_old_branches),
         FORWARDING_TEST(switch_that_reboots_at_any_point_of_a_takeover_is_programmed_again),
+        FORWARDING_TEST(link_that_fails_at_any_point_of_a_takeover_delays_it_little),
         FORWARDING_TEST(full_sweep_neither_fails_a_tree_nor_ends_the_audit),
         FORWARDING_TEST(links_switches_and_masters_come_and_go_and_no_write_closes_a_loop),
     };
