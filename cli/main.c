@@ -1,5 +1,6 @@
 /* smctl's command line and its help. Each command's usage text is its grammar. */
 #include <ctype.h>
+#include <poll.h>
 #include <pwd.h>
 #include <time.h>
 #include <unistd.h>
@@ -8,6 +9,9 @@
 #include "cli/commands.h"
 #include "smd/config/reader.h"
 #include "smd/control/usage.h"
+
+/* A script may leave standard input open, and never write to it. */
+#define SCRIPT_ANSWER_MS 10000
 
 struct invocation {
     char **words; /* that are not taken yet */
@@ -253,6 +257,10 @@ static int run(struct cli *cli, int argc, char **argv)
 
 static bool read_line(struct phrase *line)
 {
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+
+    if (!isatty(STDIN_FILENO) && poll(&input, 1, SCRIPT_ANSWER_MS) == 0)
+        return false;
     return fgets(line->text, sizeof(line->text), stdin) != NULL;
 }
 

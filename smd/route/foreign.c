@@ -12,6 +12,12 @@ static void sift_target(const struct foreign *foreign, struct column *column,
     const struct net *net = foreign->net;
 
     column_read(column, foreign->given, target->lid);
+    for (uint32_t node = 0; net->any_stub && node < net->node_count; node++) {
+        uint32_t next = column->next[node];
+
+        if (next != NO_NODE && next != target->node && net->nodes[next].stub)
+            column->next[node] = NO_NODE;
+    }
     column_trace(column, target, NULL);
     /* Backwards, so that each node comes before the next on its path. */
     for (uint32_t i = column->sound_count; i-- > 0;) {

@@ -24,6 +24,7 @@ struct route_switch {
     uint8_t port_count;
     uint32_t lft_capacity;    /* LinearFDBCap: LIDs from here up cannot cross this switch */
     struct route_link *links; /* by port number, so port_count + 1 of them */
+    bool no_transit; /* its links serve only its own ports, if its neighbours have a way round */
 
     /*
      * What the switch holds now, by LID, or NULL. It may be any length and hold anything; put

@@ -1,7 +1,8 @@
 /*
  * The format: a header; then for each switch, from the top, its GUID, a length, and that many bytes
- * in which bit p % 8 of byte p / 8 says that routes could use port p. Last may come the counts of
- * hosts, as the bytes of a switch with GUID 0, which a release that does not know them passes over.
+ * in which bit p % 8 of byte p / 8 says that routes could use port p; for port 0, that it was a
+ * stub. Last may come the counts of hosts, as the bytes of a switch with GUID 0, which a release
+ * that does not know them passes over.
  */
 #include "smd/route/memory.h"
 
@@ -41,6 +42,7 @@ uint8_t *memory_encode(const struct memory *memory, const struct net *net, size_
             ports[net->channels[c].port / 8] |= 1U << net->channels[c].port % 8;
             length = net->channels[c].port / 8 + 1;
         }
+        ports[0] |= net->nodes[memory->order[i]].stub;
         ib_set(next, SWITCH_GUID, net->nodes[memory->order[i]].guid);
         ib_set(next, SWITCH_LENGTH, length);
         next = ports + length;
@@ -53,10 +55,21 @@ uint8_t *memory_encode(const struct memory *memory, const struct net *net, size_
     return data;
 }
 
+/* To the routes that may cross them again, the links of a former stub are new. */
+static void regain_links(struct memory *memory, const struct net *net, const bool *was_stub)
+{
+    for (uint32_t node = 0; node < net->node_count; node++) {
+        if (!was_stub[node] || net->nodes[node].stub)
+            continue;
+        FOR_EACH_CHANNEL (c, net, node)
+            memory->gained[c] = memory->gained[net->channels[c].reverse] = true;
+    }
+}
+
 /* Returns how many of the net's nodes it put in the order, or 0 if the bytes are cut short. */
 static uint32_t decode_switches(struct memory *memory, const struct net *net, struct bytes bytes)
 {
-    bool *seen = BY_NODE(net, bool);
+    bool *seen = BY_NODE(net, bool), *was_stub = BY_NODE(net, bool);
     size_t offset = HEADER_SIZE;
     uint32_t count = 0;
 
@@ -75,6 +88,7 @@ static uint32_t decode_switches(struct memory *memory, const struct net *net, st
             continue;
         seen[node] = true;
         memory->order[count++] = node;
+        was_stub[node] = length > 0 && ports[0] & 1;
         for (unsigned port = 1; port < MIN(length * 8, PORT_SLOTS); port++)
             memory->lost_link[node] |=
                 ports[port / 8] >> port % 8 & 1 && net_channel(net, node, port) == NO_CHANNEL;
@@ -83,6 +97,7 @@ static uint32_t decode_switches(struct memory *memory, const struct net *net, st
             memory->gained[c] = port / 8 >= length || !(ports[port / 8] >> port % 8 & 1);
         }
     }
+    regain_links(memory, net, was_stub);
     return offset == bytes.size ? count : 0;
 }
 

@@ -145,6 +145,46 @@ static void add_channels(struct net *net, enum net_links links)
     }
 }
 
+static bool any_wants_no_transit(const struct route_graph *graph)
+{
+    for (size_t i = 0; i < graph->switch_count; i++)
+        if (graph->switches[i].no_transit)
+            return true;
+    return false;
+}
+
+/* A switch that wants no transit is a stub, if other switches join all its neighbours. */
+static void find_stubs(struct net *net)
+{
+    uint32_t *queue = BY_NODE(net, uint32_t), *island = BY_NODE(net, uint32_t), count = 0;
+
+    for (uint32_t first = 0; first < net->node_count; first++) {
+        if (island[first] || net_switch(net, first)->no_transit)
+            continue;
+        island[first] = first + 1;
+        queue[count++] = first;
+        while (count > 0) {
+            uint32_t node = queue[--count];
+
+            FOR_EACH_CHANNEL (c, net, node) {
+                uint32_t peer = net->channels[c].to;
+                if (!island[peer] && !net_switch(net, peer)->no_transit)
+                    island[queue[count++] = peer] = first + 1;
+            }
+        }
+    }
+    for (uint32_t node = 0; node < net->node_count; node++) {
+        struct net_node *entry = &net->nodes[node];
+
+        entry->stub = !island[node] && entry->first_channel < entry->channel_end;
+        FOR_EACH_CHANNEL (c, net, node) {
+            uint32_t beyond = island[net->channels[c].to];
+            entry->stub &= beyond && beyond == island[net->channels[entry->first_channel].to];
+        }
+        net->any_stub |= entry->stub;
+    }
+}
+
 static bool is_routable(const struct net *net, const struct route_destination *destination)
 {
     return destination->at < net->node_count && destination->lmc <= MAX_LMC &&
@@ -222,6 +262,8 @@ void net_build(struct net *net, const struct route_graph *graph, enum net_links 
     add_nodes(net);
     add_channels(net, links);
     add_targets(net);
+    if (any_wants_no_transit(graph))
+        find_stubs(net);
 }
 
 void net_free(struct net *net)

@@ -34,6 +34,7 @@ struct net_node {
     uint32_t hosts;                      /* attached to it */
     uint32_t first_channel, channel_end; /* outgoing, in order of port */
     uint32_t first_target, target_end;   /* attached, in order of port */
+    bool stub;                           /* routes begin and end here, but none passes through */
 };
 
 struct target {
@@ -54,7 +55,8 @@ struct net {
     uint32_t *node_of_switch;
     struct channel *channels;
     uint32_t channel_count;
-    bool any_avoided;       /* the graph has a link to avoid */
+    bool any_avoided; /* the graph has a link to avoid */
+    bool any_stub;
     unsigned port_end;      /* no switch has a link at this port or above */
     struct outlet *outlets; /* see net_outlet */
     struct target *targets;

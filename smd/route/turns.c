@@ -20,7 +20,7 @@ static uint32_t find_bridge(const struct turns *turns, const struct net *net, ui
     FOR_EACH_CHANNEL (c, net, orphan) {
         uint32_t child = net->channels[c].to;
         if ((best == NO_NODE || turns->rank[child] < turns->rank[best]) &&
-            has_parent_in_light(turns, net, child))
+            !net->nodes[child].stub && has_parent_in_light(turns, net, child))
             best = child;
     }
     return best;
@@ -81,10 +81,30 @@ static void sink_orphans(struct turns *turns, const struct net *net, bool *ready
     }
 }
 
-static enum stage stage_of(const struct turns *turns, const struct channel *channel)
+/*
+ * Nothing passes through a switch that stands below all its neighbours. If the root is a stub, the
+ * next switch with hosts takes its place, or the spines of a tree would become orphans.
+ */
+static void sink_stubs(uint32_t *order, const struct net *net)
+{
+    uint32_t *old = order_copy(net, order), heir = NO_NODE, count = 0;
+
+    for (uint32_t i = 1; net->nodes[old[0]].stub && heir == NO_NODE && i < net->node_count; i++)
+        if (net->nodes[old[i]].hosts && !net->nodes[old[i]].stub)
+            heir = order[count++] = old[i];
+    for (uint32_t i = 0; i < net->node_count; i++)
+        if (!net->nodes[old[i]].stub && old[i] != heir)
+            order[count++] = old[i];
+    for (uint32_t i = 0; i < net->node_count; i++)
+        if (net->nodes[old[i]].stub)
+            order[count++] = old[i];
+}
+
+static enum stage stage_of(const struct turns *turns, const struct net *net,
+                           const struct channel *channel)
 {
     if (turns->any_turn)
-        return UP;
+        return net->nodes[channel->to].stub ? DOWN : UP;
     if (turns->bridge[channel->from] == channel->to)
         return OUT_OF_ORPHAN;
     if (turns->bridge[channel->to] == channel->from)
@@ -103,7 +123,7 @@ static void list_ways(struct turns *turns, const struct net *net)
     turns->ways = BY_CHANNEL(net, struct way);
     turns->first_way = net_alloc(net, groups + 1, sizeof *turns->first_way);
     for (uint32_t c = 0; c < net->channel_count; c++) {
-        turns->stage[c] = stage_of(turns, &net->channels[c]);
+        turns->stage[c] = stage_of(turns, net, &net->channels[c]);
         turns->stages_used |= 1U << turns->stage[c];
         turns->first_way[net->channels[c].from * STAGE_COUNT + turns->stage[c] + 1]++;
     }
@@ -164,6 +184,8 @@ const struct turns *turns_build(const struct net *net, const uint32_t *order, en
                             .shaded = BY_NODE(net, bool),
                             .bridge = BY_NODE(net, uint32_t),
                             .any_turn = rule == ANY_TURN};
+    if (net->any_stub)
+        sink_stubs(turns->order, net);
     while (!find_orphans(turns, net, top))
         sink_orphans(turns, net, top);
     list_ways(turns, net);

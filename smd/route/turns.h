@@ -54,10 +54,10 @@ struct turns {
 
 enum turn_rule {
     UP_DOWN,
-    ANY_TURN, /* all channels are in one stage, for engines that may make credit loops */
+    ANY_TURN, /* except through a stub; for engines that may make credit loops */
 };
 
-/* Copies the order, and sinks the orphans for which there is no bridge. */
+/* Copies the order, and sinks the stubs, and the orphans for which there is no bridge. */
 const struct turns *turns_build(const struct net *net, const uint32_t *order, enum turn_rule rule);
 
 static inline uint32_t *order_copy(const struct net *net, const uint32_t *order)

@@ -5,6 +5,7 @@
 
 struct detour {
     bool bypassed;
+    bool keeps_links;    /* for its own hosts; routing then lets nothing else through */
     struct device *part; /* leads to the switch that stands for all those connected to this one */
 };
 
@@ -37,15 +38,20 @@ static struct device *neighbour(const struct port *port)
                                                                       : NULL;
 }
 
+static bool is_barred(const struct device *device)
+{
+    FOR_EACH_DISCOVERY_HOOK (hooks, device->view, bars_transit)
+        if (hooks->bars_transit(device))
+            return true;
+    return false;
+}
+
 /*
  * Nothing crosses the leaf of a tree, and it needs all its uplinks. A switch with hosts that cannot
  * change its multicast table stays too: the trees that it holds are the only ones that reach them.
  */
 static bool is_to_be_bypassed(const struct device *device)
 {
-    FOR_EACH_DISCOVERY_HOOK (hooks, device->view, bars_transit)
-        if (hooks->bars_transit(device))
-            return true;
     if (!(device->end->refused & REFUSED_ROUTES))
         return false;
     if (!has_hosts(device))
@@ -87,7 +93,7 @@ static void shun_links(struct device *device)
             if (earlier && !detour_of(earlier)->bypassed && part_of(earlier) == part_of(other))
                 kept = earlier;
         }
-        *shunned(port) = kept != other;
+        *shunned(port) = detour_of(device)->keeps_links ? other && !kept : kept != other;
     }
 }
 
@@ -97,8 +103,11 @@ void detours_plan(struct view *view)
     bool any = false;
 
     for (size_t i = 0; i < view->all.count; i++) {
+        bool barred = is_barred(all[i]);
+
         detour_of(all[i])->part = all[i];
-        detour_of(all[i])->bypassed = is_to_be_bypassed(all[i]);
+        detour_of(all[i])->bypassed = barred || is_to_be_bypassed(all[i]);
+        detour_of(all[i])->keeps_links = barred && has_hosts(all[i]);
         any |= detour_of(all[i])->bypassed;
     }
     for (size_t i = 0; any && i < view->all.count; i++)
@@ -107,6 +116,11 @@ void detours_plan(struct view *view)
     for (size_t i = 0; any && i < view->all.count; i++)
         if (detour_of(all[i])->bypassed)
             shun_links(all[i]);
+}
+
+bool serves_only_its_own(const struct device *device)
+{
+    return detour_of(device)->keeps_links;
 }
 
 /* As a rule it does not look at the far end, which would have to come from memory. */

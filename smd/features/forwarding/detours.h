@@ -10,5 +10,7 @@
 void detours_plan(struct view *view);
 /* Routes may use a link if this holds for both its ends. */
 bool end_is_usable(const struct port *port);
+/* Whether routes must pass the switch by, although its links are usable. */
+bool serves_only_its_own(const struct device *device);
 
 extern const struct discovery_hooks forwarding_discovery;

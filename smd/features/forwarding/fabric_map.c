@@ -149,6 +149,10 @@ static void add_destination(struct fabric_map *map, const struct forward_env *en
 static void add_ports(struct fabric_map *map, const struct forward_env *env, uint32_t at,
                       const struct node *node)
 {
+    if (env->no_transit && env->no_transit(env->context, node->guid)) {
+        map->graph.switches[at].no_transit = true;
+        mix(map, ~node->guid);
+    }
     map->facts[at].first_destination = map->graph.destination_count;
     add_destination(map, env, at, 0, &node->ports[0]);
     for (unsigned i = 1; i <= node->port_count; i++) {

@@ -31,6 +31,8 @@ struct forward_env {
     bool (*address)(void *context, uint64_t switch_guid, struct smp_request *request);
     /* Whether routes may use the link, as far as this end says; a flapping one is kept out. */
     bool (*link_usable)(void *context, const struct port *port);
+    /* Optional. Whether the switch's links are only for its own ports' traffic. */
+    bool (*no_transit)(void *context, uint64_t switch_guid);
     /* The LID that a port has when it does not hold master_sm_lid, or 0. */
     uint16_t (*home_lid)(void *context, uint64_t port_guid);
     /* A switch stopped answering, or refused a block: it should be looked at again. */

@@ -62,6 +62,13 @@ static bool link_usable(void *context, const struct port *published)
            end_is_usable(&node->ports[published->number]);
 }
 
+static bool no_transit(void *context, uint64_t switch_guid)
+{
+    const struct device *device = switch_of(context, switch_guid);
+
+    return device && serves_only_its_own(device);
+}
+
 static uint16_t home_lid(void *context, uint64_t port_guid)
 {
     const struct sweep *sweep = context;
@@ -142,6 +149,7 @@ static struct forward_env env_of(struct sweep *sweep)
         .home_lid = home_lid,
         .address = address,
         .link_usable = link_usable,
+        .no_transit = no_transit,
         .switch_failed = switch_failed,
         .switch_refuses = switch_refuses,
         .multicast_top_changed = multicast_top_changed,

@@ -191,7 +191,7 @@ static bool is_agreed(struct cli *cli)
     json_object_del(cli->arguments, "dry-run");
     if (number_of(cut, "hosts") || number_of(cut, "switches")) {
         show_cut_off(cli->err, trial);
-        agreed = cli_confirm(cli, "The drain leaves them connected, but over fewer links.");
+        agreed = cli_confirm(cli, "The drain itself cuts off nobody.");
     }
     json_decref(trial);
     return agreed;

@@ -141,6 +141,77 @@ static void any_switch_of_a_ring_can_be_drained_with_no_route_lost(void **state 
     drain_each_switch(model, "");
 }
 
+/* A leaf lacks an uplink and a spine has a host, so routes and trees do cross some leaves. */
+static void any_switch_of_an_uneven_tree_can_be_drained(void **state UNUSED)
+{
+    struct model *model = fat_tree(3);
+
+    model_disconnect(&model_switch(model, LEAVES)->ports[2]);
+    model_add_host(model_switch(model, LEAVES + 1));
+    drain_each_switch(model, "");
+}
+
+/* Of every switch's entries for hosts. */
+static uint64_t host_routes_hash(const struct model *model)
+{
+    const struct model_node *node;
+    const struct model_port *host;
+    uint64_t hash = 0;
+
+    for (size_t i = 0; (node = model_switch(model, i)); i++)
+        for (size_t j = 0; (host = model_host_port(model, j)); j++)
+            hash = hash * 257 + model_route(node, model_lid(host));
+    return hash;
+}
+
+static void draining_a_leaf_moves_no_route_to_a_host(void **state UNUSED)
+{
+    struct testbed *bed = start(fat_tree(4), "");
+    uint64_t routes = host_routes_hash(bed->model);
+
+    for (unsigned i = 0; i < LEAVES; i++) {
+        run(bed, "switch drain", model_switch(bed->model, i), "");
+        assert_holds(bed, is_bypassed(model_switch(bed->model, i)));
+        assert_int_equal(host_routes_hash(bed->model), routes);
+        run(bed, "switch undrain", model_switch(bed->model, i), "");
+        assert_int_equal(host_routes_hash(bed->model), routes);
+    }
+    finish(bed);
+}
+
+static void a_drained_leaf_keeps_its_uplinks_through_a_failover_and_a_reroute(void **state UNUSED)
+{
+    struct testbed *bed = start(fat_tree(4), "");
+    struct model_node *leaf = bed->machines->port->peer->node;
+    unsigned busiest = busiest_link(bed);
+
+    run(bed, "switch drain", leaf, "");
+    machine_kill(testbed_master(bed));
+    assert_settles(bed);
+    errand_start(&errand, testbed_master(bed), "reroute", "{}");
+    assert_true(errand_finish(&errand));
+    assert_holds(bed, is_bypassed(leaf));
+    assert_int_equal(busiest_link(bed), busiest);
+    assert_false(has_alarm(bed));
+    finish(bed);
+}
+
+static void an_undrained_spine_gets_back_its_routes_and_trees(void **state UNUSED)
+{
+    struct testbed *bed = start(fat_tree(4), "");
+    unsigned busiest = busiest_link(bed);
+
+    for (unsigned i = 0; i < 4; i++) {
+        unsigned trees = transit_trees(spine(bed, i));
+
+        run(bed, "switch drain", spine(bed, i), "");
+        run(bed, "switch undrain", spine(bed, i), "");
+        assert_int_equal(busiest_link(bed), busiest);
+        assert_int_equal(transit_trees(spine(bed, i)), trees);
+    }
+    finish(bed);
+}
+
 static void a_drained_spine_leaves_a_fat_tree_as_even_as_a_dead_one(void **state UNUSED)
 {
     struct testbed *bed = start(fat_tree(3), "routing_engine ftree,no_fallback\n");
@@ -293,6 +364,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_switch_of_a_tree_can_be_drained_with_no_route_lost),
         cmocka_unit_test(any_switch_of_a_ring_can_be_drained_with_no_route_lost),
+        cmocka_unit_test(any_switch_of_an_uneven_tree_can_be_drained),
+        cmocka_unit_test(draining_a_leaf_moves_no_route_to_a_host),
+        cmocka_unit_test(a_drained_leaf_keeps_its_uplinks_through_a_failover_and_a_reroute),
+        cmocka_unit_test(an_undrained_spine_gets_back_its_routes_and_trees),
         cmocka_unit_test(a_drained_spine_leaves_a_fat_tree_as_even_as_a_dead_one),
         cmocka_unit_test(an_aggregation_node_stays_in_reach_and_is_no_host),
         cmocka_unit_test(a_successor_finishes_a_drain_and_a_reboot_does_not_end_it),
