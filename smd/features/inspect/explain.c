@@ -66,13 +66,9 @@ static void explain_lost_adapters(struct findings *findings, const struct host_p
                         each->name.text);
 }
 
+/* What smd never sees. */
 static void list_blind_spots(const struct findings *findings, const struct port *port)
 {
-    const struct manager_status *status = findings->call->status;
-
-    if (!status->master || !status->master->self)
-        append_text(findings->not_examined,
-                    "Refused joins and most alarms, since no master could be asked");
     if (port->node->type != NODE_SWITCH)
         append_text(findings->not_examined,
                     "The host's own software, and the links on its way to other hosts, which "
@@ -115,6 +111,10 @@ static json_t *explain(struct call *call, const struct subjects *subjects, size_
     put(result, "partitions", explain_memberships(&findings, port, subjects->vport));
     if (sharing_is_on(call->fabric->policy) && sharing_member_for(call->fabric, port))
         append_text(findings.notes, "Its SA is on %s", sharing_member_for(call->fabric, port));
+    if (!call->status->master || !call->status->master->self)
+        append_text(findings.not_examined,
+                    "Refused joins and most alarms, since no master could be asked");
+    put_flag(result, "complete", json_array_size(findings.not_examined) == 0);
     list_blind_spots(&findings, port);
     put_number(result, "groups", groups_joined_by(call->fabric, port->guid));
     return with_findings(result, &findings);
@@ -150,6 +150,7 @@ static json_t *explain_absent(struct call *call, uint64_t guid)
     put_number(result, "lid", lids_of(call->fabric, guid).lid);
     put(result, "partitions", json_array());
     put_number(result, "groups", 0);
+    put_flag(result, "complete", false);
     explain_missing_switch(&findings, guid);
     return with_findings(result, &findings);
 }
@@ -207,9 +208,11 @@ static void run(struct call *call)
         finish(call);
 }
 
-static void show_port(const struct cli *cli, const json_t *port)
+/* `previous` is the adapter that was shown before it, or NULL. */
+static void show_port(const struct cli *cli, const json_t *port, const json_t *previous)
 {
     const json_t *findings = json_object_get(port, "findings");
+    const json_t *partitions = json_object_get(port, "partitions");
 
     print(cli, "%s (%s, LID %lld) is in state %s", port_phrase(port).text, text_of(port, "guid"),
           number_of(port, "lid"), text_of(port, "state"));
@@ -217,17 +220,23 @@ static void show_port(const struct cli *cli, const json_t *port)
         print(cli, ":\n%s, MTU %lld, to %s port %lld", text_of(port, "link"),
               number_of(port, "mtu"), name_of(port, "peer", "peer_guid").text,
               number_of(port, "peer_port"));
-    print(cli, ".\n\n");
-    if (json_array_size(json_object_get(port, "partitions"))) {
-        print_rows(cli, json_object_get(port, "partitions"),
-                   "PARTITION,P_KEY,MEMBERSHIP,INDEX 0,WHY",
+    print(cli, ".\n");
+    if (json_array_size(partitions) &&
+        json_equal(partitions, json_object_get(previous, "partitions"))) {
+        print(cli, "It is in the same partitions as the one above.\n");
+    } else if (json_array_size(partitions)) {
+        print(cli, "\n");
+        print_rows(cli, partitions, "PARTITION,P_KEY,MEMBERSHIP,INDEX 0,WHY",
                    "partition,pkey,membership,index0,why");
         print(cli, "\n");
     }
     FOR_EACH_ITEM (finding, findings)
         print_in(cli, WARN, "%s.\n", text_of(finding, "text"));
-    if (!json_array_size(findings))
+    if (!json_array_size(findings) && flag_of(port, "complete"))
         print_in(cli, GOOD, "Nothing is wrong in what was examined.\n");
+    else if (!json_array_size(findings))
+        print_in(cli, WARN,
+                 "Some checks could not be made: see below. Nothing is wrong in the rest.\n");
     FOR_EACH_ITEM (note, json_object_get(port, "notes"))
         print(cli, "%s.\n", json_string_value(note));
 }
@@ -244,16 +253,28 @@ static void show_not_examined(const struct cli *cli, const json_t *port, json_t 
     }
 }
 
+static void show_tally(const struct cli *cli, const json_t *adapters)
+{
+    size_t faulty = 0;
+
+    FOR_EACH_ITEM (adapter, adapters)
+        faulty += json_array_size(json_object_get(adapter, "findings")) > 0;
+    if (faulty)
+        print_in(cli, WARN, "\nSomething is wrong at %zu of these %zu ports.\n", faulty,
+                 json_array_size(adapters));
+}
+
 static void show(const struct cli *cli, const json_t *result)
 {
     const json_t *adapters = json_object_get(result, "adapters");
     json_t *shown = json_object();
 
-    show_port(cli, result);
+    show_port(cli, result, NULL);
     for (size_t i = 1; i < json_array_size(adapters); i++) {
         print(cli, "\n");
-        show_port(cli, json_array_get(adapters, i));
+        show_port(cli, json_array_get(adapters, i), json_array_get(adapters, i - 1));
     }
+    show_tally(cli, adapters);
     show_not_examined(cli, result, shown);
     FOR_EACH_ITEM (adapter, adapters)
         show_not_examined(cli, adapter, shown);

@@ -1,5 +1,6 @@
 /* What has happened at a port: the falls of its link, and a change of adapter. */
 #include "smd/features/history/ports.h"
+#include "smd/features/history/told.h"
 #include "smd/features/inspect/findings.h"
 
 /* In a day. A host that boots takes its link down a few times, and so does work on a switch. */
@@ -54,6 +55,10 @@ static void explain_predecessor(struct findings *findings, const struct port *po
 
 void explain_past(struct findings *findings, const struct port *port)
 {
+    struct error why;
+
+    if (!fabric_may_use(findings->call->fabric, &told_nodes_table, &why))
+        append_text(findings->not_examined, "Flaps and replaced adapters: %s", why.text);
     FOR_EACH_PORT_OF(each, port)
     explain_falls(findings, each, each == port);
     if (port->node->type != NODE_SWITCH)

@@ -74,7 +74,13 @@ static bool is_told_otherwise(const struct alarm *alarm)
     return false;
 }
 
-/* About the port, the other end of its link, or its whole switch. */
+static bool is_about_end(const struct alarm *alarm, const struct port *port)
+{
+    return alarm->subject == port_subject(port_end(port)) ||
+           (port->guid && alarm->subject == port->guid);
+}
+
+/* About the port, the other end of its link, or the whole switch that it is on or hangs from. */
 static void explain_alarms(struct findings *findings, const struct port *port)
 {
     const struct alarms *alarms = &findings->call->fabric->alarms;
@@ -82,8 +88,9 @@ static void explain_alarms(struct findings *findings, const struct port *port)
     for (const struct alarm *alarm = alarms->list; alarm < alarms->list + alarms->count; alarm++) {
         bool of_link = alarm->subject == port_subject(port) ||
                        (port->peer && alarm->subject == port_subject(port->peer));
-        bool of_node = alarm->subject == port_subject(port_end(port)) ||
-                       (port->guid && alarm->subject == port->guid);
+        bool of_node =
+            is_about_end(alarm, port) || (port->node->type != NODE_SWITCH && port->peer &&
+                                          is_about_end(alarm, port_end(port->peer)));
 
         if ((of_link || (of_node && !findings->of_switch_port)) && !is_told_otherwise(alarm))
             finding_put(findings, "alarm", "Alarm %s: %s", alarm->kind, alarm->text);

@@ -49,22 +49,25 @@ static json_t *describe_path(const struct fabric *fabric, const struct port *sou
     return result;
 }
 
-/* Lists the end ports that an argument names. Returns how many, or 0 having failed the call. */
+/*
+ * Lists the end ports that an argument names, with NULL for an adapter that has left, so that the
+ * others keep their rails. Returns how many, or 0 having failed the call.
+ */
 static size_t find_ends(struct call *call, const char *argument,
                         const struct port *ends[HOST_PORTS_MAX], json_t *absent)
 {
     struct host_ports host;
-    size_t count = 0;
+    bool any = false;
 
     call_host_ports(call, argument, &host);
     for (const struct host_port *each = host.list; each < host.list + host.count; each++) {
-        if (each->port)
-            ends[count++] = each->port;
-        else
+        ends[each - host.list] = each->port;
+        any |= each->port != NULL;
+        if (!each->port)
             append_text(absent, "%s port %u", each->name.text, each->number);
     }
-    if (count)
-        return count;
+    if (any)
+        return host.count;
 
     const struct port *port = call_port(call, argument);
     ends[0] = port ? port_end(port) : NULL;
@@ -87,6 +90,13 @@ static void choose_result(struct call *call, json_t *paths, json_t *absent)
     call_fail(call, "%s", text_of(json_array_get(paths, 0), "error"));
 }
 
+static const struct port *first_present(const struct port *const *ends)
+{
+    while (!*ends)
+        ends++;
+    return *ends;
+}
+
 /* Two hosts' adapters are paired in order, as their rails are, until each has had a turn. */
 static void find_paths(struct call *call)
 {
@@ -96,8 +106,12 @@ static void find_paths(struct call *call)
     size_t to = from ? find_ends(call, "dst", destinations, absent) : 0;
 
     for (size_t i = 0; to && i < MAX(from, to); i++)
-        json_array_append_new(paths,
-                              describe_path(call->fabric, sources[i % from], destinations[i % to]));
+        if (sources[i % from] && destinations[i % to])
+            json_array_append_new(
+                paths, describe_path(call->fabric, sources[i % from], destinations[i % to]));
+    if (to && !json_array_size(paths))
+        json_array_append_new(paths, describe_path(call->fabric, first_present(sources),
+                                                   first_present(destinations)));
     if (to)
         choose_result(call, paths, absent);
     json_decref(paths);

@@ -103,6 +103,9 @@ static void two_hosts_get_a_path_on_each_rail(void **state UNUSED)
     assert_string_equal(
         json_string_value(json_array_get(json_object_get(errand.result, "absent"), 0)),
         "gpu2 mlx5_1 port 1");
+    assert_int_equal(json_array_size(json_object_get(errand.result, "paths")), RAILS - 1);
+    FOR_EACH_ITEM (path, json_object_get(errand.result, "paths"))
+        assert_int_equal(json_array_size(json_object_get(path, "hops")), 2);
     finish(bed);
 }
 
@@ -234,6 +237,34 @@ static void errors_at_either_end_are_read_afresh_and_a_gap_is_admitted(void **st
         json_object_get(explain(bed, host->peer->node->description), "not_examined");
     assert_non_null(strstr(json_string_value(json_array_get(gaps, 0)), "were not read"));
     assert_non_null(strstr(json_string_value(json_array_get(gaps, 1)), "4 more ports"));
+    assert_true(json_is_false(json_object_get(errand.result, "complete")));
+    finish(bed);
+}
+
+static void a_host_is_told_that_its_switch_is_silent(void **state UNUSED)
+{
+    struct testbed *bed = start(rails());
+    struct model_node *leaf = rail(bed->model, 1, 2)->peer->node;
+
+    testbed_run(bed, 15 * SECOND);
+    assert_true(flag_of(explain(bed, "gpu1 mlx5_2"), "complete"));
+    leaf->silent = true;
+    assert_within(bed, 60 * SECOND,
+                  alarm_is_raised(&machine_fabric(testbed_master(bed))->alarms, "port-silent"));
+    assert_found(explain(bed, "gpu1 mlx5_2"), "alarm", leaf->description);
+    finish(bed);
+}
+
+static void flaps_are_not_examined_while_no_history_is_kept(void **state UNUSED)
+{
+    struct testbed *bed = testbed_new(rails(), 2, "record_format_max 1\n");
+
+    testbed_start_all(bed);
+    assert_settles(bed);
+
+    char *gaps = json_dumps(json_object_get(explain(bed, "gpu1 mlx5_2"), "not_examined"), 0);
+    assert_non_null(strstr(gaps, "Flaps"));
+    free(gaps);
     finish(bed);
 }
 
@@ -248,6 +279,8 @@ int main(void)
         cmocka_unit_test(dead_uplinks_are_told_of_the_leaf_its_hosts_and_the_spine),
         cmocka_unit_test(a_host_link_that_flapped_is_told_even_by_a_successor),
         cmocka_unit_test(a_new_adapter_is_told_how_to_get_the_old_ones_tenant),
+        cmocka_unit_test(a_host_is_told_that_its_switch_is_silent),
+        cmocka_unit_test(flaps_are_not_examined_while_no_history_is_kept),
         cmocka_unit_test(errors_at_either_end_are_read_afresh_and_a_gap_is_admitted),
     };
 

@@ -26,7 +26,7 @@
  * @typedef {{name: string, guid: string, port: number, lid: number, state: string, link: string,
  *   mtu: number, peer_guid: string | null, peer_port: number | null, findings: {text: string}[],
  *   partitions: {partition: string, membership: string}[], notes: string[],
- *   not_examined: string[]}} Explanation
+ *   not_examined: string[], complete: boolean}} Explanation
  * @typedef {{master_lost_ms: number | null, noticed_ms: number | null, took_over_ms: number,
  *   hosts_moved_ms: number | null, finished_ms: number | null}} Timeline
  * @typedef {{number: number, time_ms: number, node: string, level: string, text: string,

@@ -69,7 +69,8 @@ function describePort(fabric, port, titled) {
   return html("div.explanation", titled && html("h3", `${port.name} port ${port.port}`),
     html("ul.findings",
       ...findings.map(({ text }) => html("li", icon("warn"), html("p", `${brief(text)}.`))),
-      !findings.length && html("li", icon("good"), html("p", "Nothing wrong was found."))),
+      !findings.length && html("li", icon(port.complete ? "good" : "warn"), html("p",
+        `Nothing wrong was found${port.complete ? "" : ", but some checks could not be made"}.`))),
     ...notes.map((text) => html("p", `${brief(text)}.`)),
     describeFacts(fabric, port));
 }
