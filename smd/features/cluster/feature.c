@@ -2,6 +2,7 @@
 #include "replica/history.h"
 #include "smd/control/health.h"
 #include "smd/control/metrics.h"
+#include "smd/features/cluster/census.h"
 #include "smd/features/cluster/drain.h"
 
 extern const struct command status_command, handover_command, hand_out_command;
@@ -88,6 +89,7 @@ static const struct control_feature control = {
         LIST_OF(command, &status_command, &handover_command, &hand_out_command, &drain_command,
                 &undrain_command, &safe_to_stop_command, &log_level_command),
     .metrics = write_metrics,
+    .state_size = sizeof(struct census),
     .step = drain_step,
 };
 

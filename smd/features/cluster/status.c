@@ -1,6 +1,7 @@
 /* `smctl status`: the cluster as this node sees it. */
 #include "smd/control/health.h"
 #include "smd/core/cluster.h"
+#include "smd/features/cluster/census.h"
 #include "smd/features/cluster/status_show.h"
 #include "smd/features/counters/summary.h"
 #include "smd/features/files/own_files.h"
@@ -9,7 +10,6 @@
 #include "smd/features/maintenance/commands.h"
 #include "smd/features/maintenance/drains.h"
 #include "smd/features/sharing/sharing.h"
-#include "smd/topology/link_tally.h"
 
 /* Of each kind, so that status stays one short turn. The counts cover them all. */
 #define ALARMS_LISTED_MAX 1000
@@ -105,32 +105,20 @@ static json_t *describe_inherited_routes(const State__Routing *routing)
                      "busiest_after_reroute", (json_int_t)routing->fresh_load);
 }
 
-static json_t *describe_subnet(const struct fabric *fabric, const struct manager_status *status)
+static json_t *describe_subnet(const struct control *control, const struct manager_status *status)
 {
-    size_t count, switches = 0, links = 0, degraded = 0;
-    struct node *const *nodes = topology_nodes(fabric->topology, &count);
+    const struct census *census = census_of(control);
     json_t *result = json_object();
 
-    for (size_t i = 0; i < count; i++) {
-        switches += nodes[i]->type == NODE_SWITCH;
-        for (unsigned number = 1; number <= nodes[i]->port_count; number++) {
-            struct link_mode active, best;
-
-            if (is_first_end(&nodes[i]->ports[number])) {
-                links++;
-                degraded += link_is_degraded(&nodes[i]->ports[number], &active, &best);
-            }
-        }
-    }
     put_flag(result, "up", status->master && status->subnet_up);
     put_flag(result, "busy", status->busy);
     put_flag(result, "hosts_moved", status->hosts_moved);
     put_flag(result, "in_doubt", status->in_doubt);
-    put_number(result, "switches", switches);
-    put_number(result, "adapters", count - switches);
-    put_number(result, "links", links);
-    put_number(result, "degraded_links", degraded);
-    put(result, "inherited_routes", describe_inherited_routes(forwarding_routing(fabric)));
+    put_number(result, "switches", census->switches);
+    put_number(result, "adapters", census->adapters);
+    put_number(result, "links", census->links);
+    put_number(result, "degraded_links", census->degraded_links);
+    put(result, "inherited_routes", describe_inherited_routes(forwarding_routing(control->fabric)));
     return result;
 }
 
@@ -222,7 +210,7 @@ static void run(struct call *call)
     put(result, "tenure_ms", json_duration(master_is_heard(status) ? status->tenure_age : NEVER));
     put_flag(result, "failover_safe", safe);
     put_text(result, "failover_unsafe_because", safe ? NULL : why.text);
-    put(result, "subnet", describe_subnet(call->fabric, status));
+    put(result, "subnet", describe_subnet(call->control, status));
     put(result, "policy",
         json_pack("{sI so}", "generation", (json_int_t)fabric_policy_generation(call->fabric),
                   "drift", json_policy_parts(fabric_policy_drift(call->fabric))));

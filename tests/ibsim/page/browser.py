@@ -15,9 +15,9 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
 
 
 def installed(*names: str) -> str:
-    path = next(filter(None, map(shutil.which, names)), None)
-    assert path, f"{names[0]} is not installed"
-    return path
+    paths = [path for name in names if (path := shutil.which(name))]
+    assert paths, f"{names[0]} is not installed"
+    return paths[0]
 
 
 class Browser:
