@@ -2,6 +2,7 @@
 
 #include "base/guid_table.h"
 #include "smd/features/maintenance/drains.h"
+#include "smd/features/maintenance/transit.h"
 #include "smd/features/quarantine/quarantines.h"
 
 /* Switches, in the order in which they were reached. */
@@ -102,7 +103,7 @@ struct cut_off cut_off_by(const struct fabric *fabric, const struct node *node)
         if (has(&after, before.list[i]))
             continue;
         add_hosts(&cut, before.list[i]);
-        cut.switches += before.list[i] != node && !drain_of(fabric, before.list[i]->guid);
+        cut.switches += before.list[i] != node && !is_out_of_use(fabric, before.list[i]);
     }
     search_free(&before);
     search_free(&after);

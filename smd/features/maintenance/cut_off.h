@@ -7,7 +7,7 @@
 struct cut_off {
     const struct port **hosts; /* the switch's own first; the caller frees the list */
     size_t host_count, host_capacity;
-    size_t switches; /* behind it, and not drained */
+    size_t switches; /* behind it, and in use */
 };
 
 /*

@@ -13,10 +13,21 @@ static const struct node *switch_beyond(const struct node *node, unsigned number
     return peer && peer->node->type == NODE_SWITCH ? peer->node : NULL;
 }
 
-/* Whether the LID's route from this switch ends at a drained one. */
-static bool ends_at_drained_switch(const struct fabric *fabric, const struct node *node,
-                                   uint16_t lid)
+bool is_out_of_use(const struct fabric *fabric, const struct node *node)
 {
+    if (!drain_of(fabric, node->guid))
+        return false;
+    for (const struct port *port = node->ports; port <= node->ports + node->port_count; port++)
+        if (port->peer && node_is_host(port->peer->node))
+            return false;
+    return true;
+}
+
+/* Whether the LID's route from this switch leads on to another that is in use. */
+static bool leads_on(const struct fabric *fabric, const struct node *start, uint16_t lid)
+{
+    const struct node *node = start;
+
     for (unsigned hops = 0; hops < SMP_HOPS_MAX; hops++) {
         const struct node *next =
             switch_beyond(node, lft_port(forwarding_table(fabric, node->guid), lid));
@@ -25,7 +36,7 @@ static bool ends_at_drained_switch(const struct fabric *fabric, const struct nod
             break;
         node = next;
     }
-    return drain_of(fabric, node->guid) != NULL;
+    return node != start && !is_out_of_use(fabric, node);
 }
 
 bool carries_transit(const struct fabric *fabric, const struct node *node)
@@ -39,7 +50,7 @@ bool carries_transit(const struct fabric *fabric, const struct node *node)
         const struct lft *table = forwarding_table(fabric, neighbour->guid);
         uint8_t toward = node->ports[number].peer->number;
         for (uint32_t lid = 1; lid < table->lid_count; lid++)
-            if (table->ports[lid] == toward && !ends_at_drained_switch(fabric, node, (uint16_t)lid))
+            if (table->ports[lid] == toward && leads_on(fabric, node, (uint16_t)lid))
                 return true;
     }
     return false;

@@ -4,9 +4,12 @@
 #include "smd/core/fabric.h"
 #include "smd/topology/topology.h"
 
+/* Whether the switch is drained, and has no hosts. */
+bool is_out_of_use(const struct fabric *fabric, const struct node *node);
+
 /*
- * Whether some route between switches that are not drained crosses it. Multicast trees are laid
- * over the same links as routes, so they cross it only if routes do.
+ * Whether some route to a switch that is in use crosses it. Multicast trees are laid over the same
+ * links as routes, so they cross it only if routes do.
  */
 bool carries_transit(const struct fabric *fabric, const struct node *node);
 

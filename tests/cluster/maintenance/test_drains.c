@@ -289,6 +289,19 @@ static void a_drained_switch_that_becomes_the_only_way_is_used_and_named(void **
     finish(bed);
 }
 
+static void the_hosts_of_a_drained_leaf_count_as_users_of_a_drained_spine(void **state UNUSED)
+{
+    struct testbed *bed = start(fat_tree(2), "");
+
+    run(bed, "switch drain", model_switch(bed->model, LEAVES - 1), "");
+    assert_false(flag_of(run(bed, "switch drain", spine(bed, 0), ""), "in_use"));
+    model_cut(&spine(bed, 1)->ports[LEAVES]);
+    assert_settles(bed);
+    assert_within(bed, SECOND, has_alarm(bed));
+    assert_true(flag_of(run(bed, "switch drain", spine(bed, 0), ""), "in_use"));
+    finish(bed);
+}
+
 static void a_dry_run_names_who_would_be_cut_off(void **state UNUSED)
 {
     struct testbed *bed = start(fat_tree(2), "");
@@ -372,6 +385,7 @@ int main(void)
         cmocka_unit_test(an_aggregation_node_stays_in_reach_and_is_no_host),
         cmocka_unit_test(a_successor_finishes_a_drain_and_a_reboot_does_not_end_it),
         cmocka_unit_test(a_drained_switch_that_becomes_the_only_way_is_used_and_named),
+        cmocka_unit_test(the_hosts_of_a_drained_leaf_count_as_users_of_a_drained_spine),
         cmocka_unit_test(a_dry_run_names_who_would_be_cut_off),
         cmocka_unit_test(a_drain_that_a_neighbour_has_not_taken_fails),
         cmocka_unit_test(only_a_whole_switch_is_drained_and_an_absent_one_is_undrained),
