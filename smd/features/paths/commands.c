@@ -90,17 +90,20 @@ static void choose_result(struct call *call, json_t *paths, json_t *absent)
     call_fail(call, "%s", text_of(json_array_get(paths, 0), "error"));
 }
 
-static const struct port *first_present(const struct port *const *ends)
+/* find_ends lists at least one. */
+static const struct port *first_present(const struct port *const *ends, size_t count)
 {
-    while (!*ends)
-        ends++;
-    return *ends;
+    size_t i = 0;
+
+    while (i + 1 < count && !ends[i])
+        i++;
+    return ends[i];
 }
 
 /* Two hosts' adapters are paired in order, as their rails are, until each has had a turn. */
 static void find_paths(struct call *call)
 {
-    const struct port *sources[HOST_PORTS_MAX], *destinations[HOST_PORTS_MAX];
+    const struct port *sources[HOST_PORTS_MAX] = {0}, *destinations[HOST_PORTS_MAX] = {0};
     json_t *paths = json_array(), *absent = json_array();
     size_t from = find_ends(call, "src", sources, absent);
     size_t to = from ? find_ends(call, "dst", destinations, absent) : 0;
@@ -110,8 +113,8 @@ static void find_paths(struct call *call)
             json_array_append_new(
                 paths, describe_path(call->fabric, sources[i % from], destinations[i % to]));
     if (to && !json_array_size(paths))
-        json_array_append_new(paths, describe_path(call->fabric, first_present(sources),
-                                                   first_present(destinations)));
+        json_array_append_new(paths, describe_path(call->fabric, first_present(sources, from),
+                                                   first_present(destinations, to)));
     if (to)
         choose_result(call, paths, absent);
     json_decref(paths);

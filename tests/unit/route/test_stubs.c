@@ -79,29 +79,33 @@ static struct route_dump dump_of(const struct route_graph *graph, const struct r
     return (struct route_dump){entries, count};
 }
 
+static void assert_goes_round(struct test_graph *fabric, const struct route_result *last,
+                              struct route_options options)
+{
+    struct route_result result = graph_reroute(fabric, last, options);
+
+    assert_int_equal(entries_through(&fabric->graph, &result, 3), 0);
+    route_result_free(&result);
+}
+
 /* On a ring, whatever made the routes, some cross each switch. */
 static void minhop_a_file_and_inherited_routes_go_round_too(UNUSED void **state)
 {
     struct test_graph fabric = {0};
+    struct route_options minhop = {ONLY(ROUTE_MINHOP)};
 
     graph_torus(&fabric, 6, 1, 1, 2);
 
-    struct route_result made =
-        graph_reroute(&fabric, NULL, (struct route_options){ONLY(ROUTE_MINHOP)});
-    struct route_options ways[] = {{ONLY(ROUTE_MINHOP)},
-                                   {ONLY(ROUTE_FILE), .dump = dump_of(&fabric.graph, &made.tables)},
-                                   {.engine_count = 0}};
-    struct route_result anothers = {.usable = true, .tables = made.tables};
+    struct route_result made = graph_reroute(&fabric, NULL, minhop);
+    struct route_dump dump = dump_of(&fabric.graph, &made.tables);
 
     assert_int_not_equal(entries_through(&fabric.graph, &made, 3), 0);
     fabric.graph.switches[3].no_transit = true;
-    for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        struct route_result result =
-            graph_reroute(&fabric, ways[i].engine_count ? &made : &anothers, ways[i]);
-        assert_int_equal(entries_through(&fabric.graph, &result, 3), 0);
-        route_result_free(&result);
-    }
-    free((void *)ways[1].dump.entries);
+    assert_goes_round(&fabric, &made, minhop);
+    assert_goes_round(&fabric, &made, (struct route_options){ONLY(ROUTE_FILE), .dump = dump});
+    assert_goes_round(&fabric, &(struct route_result){.usable = true, .tables = made.tables},
+                      DEFAULTS);
+    free((void *)dump.entries);
     finish(&fabric, &made);
 }
 
