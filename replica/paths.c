@@ -38,9 +38,14 @@ void replica_set_path_count(struct replica *replica, const char *peer, unsigned 
         member->peer.paths[1] = unused_path;
 }
 
-void replica_set_in_band(struct replica *replica, unsigned path)
+void replica_set_in_band(struct replica *replica, unsigned path, bool in_band)
 {
-    replica->in_band |= 1U << path;
+    replica->in_band = (replica->in_band & ~(1U << path)) | (unsigned)in_band << path;
+}
+
+static bool is_in_band(const struct replica *replica, const struct member *member, unsigned path)
+{
+    return (replica->in_band | member->in_band) >> path & 1;
 }
 
 bool replica_has_in_band_path(const struct replica *replica)
@@ -78,7 +83,8 @@ static struct stream *stream_of(struct member *member, const Wire__Envelope *env
             return &streams[i];
 
     struct stream *stream = &streams[streams[0].incarnation == member->incarnation];
-    *stream = (struct stream){envelope->incarnation, envelope->serial - 1, {NEVER, NEVER}};
+    *stream =
+        (struct stream){envelope->incarnation, envelope->serial - 1, .ahead_since = {NEVER, NEVER}};
     return stream;
 }
 
@@ -93,18 +99,36 @@ static bool other_path_may_fill_gap(const struct replica *replica, usec_t now,
            now - peer->paths[!path].heard_at < replica_time(replica, TIME_HEARTBEAT) + lag;
 }
 
+/* A late copy shows only that the member lived when the first one came. */
+static void note_witness(usec_t now, struct peer *peer, struct stream *stream, bool in_band,
+                         uint64_t serial)
+{
+    bool is_first = serial > stream->serial;
+
+    if (in_band && is_first && !stream->only_in_band) {
+        stream->only_in_band = serial;
+        stream->only_in_band_since = now;
+    } else if (!in_band && (is_first || (stream->only_in_band && serial >= stream->only_in_band))) {
+        stream->only_in_band = 0;
+        peer->heard_out_of_band_at =
+            MAX(peer->heard_out_of_band_at, is_first ? now : stream->only_in_band_since);
+    }
+}
+
 bool paths_admit(const struct replica *replica, usec_t now, struct member *member, unsigned path,
                  const Wire__Envelope *envelope)
 {
     struct peer *peer = &member->peer;
+    bool in_band = is_in_band(replica, member, path);
 
     peer->paths[path].heard_at = now;
-    if (!peer->paths[path].in_band)
-        peer->heard_out_of_band_at = now;
-    if (!envelope->has_serial)
+    if (!envelope->has_serial) {
+        peer->heard_out_of_band_at = in_band ? peer->heard_out_of_band_at : now;
         return true;
+    }
 
     struct stream *stream = stream_of(member, envelope);
+    note_witness(now, peer, stream, in_band, envelope->serial);
     if (envelope->serial > stream->serial + 1) {
         if (other_path_may_fill_gap(replica, now, peer, stream, path))
             return false;
@@ -148,7 +172,7 @@ void paths_update(const struct replica *replica, usec_t now, struct member *memb
     for (unsigned i = 0; i < peer->path_count; i++) {
         struct peer_path *path = &peer->paths[i];
 
-        path->in_band = (replica->in_band | member->in_band) >> i & 1;
+        path->in_band = is_in_band(replica, member, i);
         path->works = path->link == LINK_UP && now - path->heard_at < replica->timeout;
         path->missed_since = peer->alive && !path->works ? MIN(path->missed_since, now) : NEVER;
     }

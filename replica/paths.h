@@ -13,8 +13,8 @@ struct replica;
 
 void replica_set_path_count(struct replica *replica, const char *peer, unsigned count);
 
-/* This node's end of the path is in band: it fails with what the cluster manages. */
-void replica_set_in_band(struct replica *replica, unsigned path);
+/* Whether this node's end of the path is in band: it fails with what the cluster manages. */
+void replica_set_in_band(struct replica *replica, unsigned path, bool in_band);
 bool replica_has_in_band_path(const struct replica *replica);
 
 void replica_on_link(struct replica *replica, usec_t now, const char *peer, unsigned path,

@@ -73,6 +73,8 @@ struct stream {
     uint64_t incarnation;
     uint64_t serial;                       /* of the latest message that counted */
     usec_t ahead_since[CLUSTER_PATHS_MAX]; /* the path's messages leave a gap; or NEVER */
+    uint64_t only_in_band; /* the serial of a message whose copy out of band is awaited, or 0 */
+    usec_t only_in_band_since;
 };
 
 struct member {

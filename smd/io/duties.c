@@ -41,7 +41,7 @@ struct duty {
     bool succeeded, key_refused;
     struct error error;
     struct address address;
-    bool over_fabric;
+    enum medium medium;
     struct cluster_key key;
     struct control_listener listener;
     struct api_setup api;
@@ -115,18 +115,24 @@ bool peers_could_listen(const struct config *config, struct error *error)
     return true;
 }
 
+/* At boot smd may listen before the address has an interface, or its bond a member. */
+static bool path_is_unfinished(const struct daemon *daemon, unsigned path)
+{
+    if (daemon->transports[path] && daemon->media[path] != MEDIUM_UNKNOWN)
+        return false;
+
+    const struct cluster_node *own = config_own_node(daemon_config(daemon));
+    return own && own->addresses[path].port;
+}
+
 static bool lacks_transport(const struct daemon *daemon)
 {
-    return !daemon->transports[0] && config_own_node(daemon_config(daemon));
+    return path_is_unfinished(daemon, 0);
 }
 
 static bool lacks_second_transport(const struct daemon *daemon)
 {
-    if (daemon->transports[1])
-        return false;
-
-    const struct cluster_node *own = config_own_node(daemon_config(daemon));
-    return own && own->addresses[1].port;
+    return path_is_unfinished(daemon, 1);
 }
 
 static bool find_key_and_address(struct duty *duty)
@@ -136,7 +142,7 @@ static bool find_key_and_address(struct duty *duty)
         !find_address(&config_own_node(duty->config)->addresses[duty->type->path], "of this node",
                       &duty->address, &duty->error))
         return false;
-    duty->over_fabric = address_may_be_ipoib(&duty->address);
+    duty->medium = address_medium(&duty->address);
     return true;
 }
 
@@ -149,14 +155,16 @@ static bool start_transport(struct duty *duty)
 
     if (duty->config != daemon_config(daemon))
         return fail_with(&duty->error, "the configuration changed meanwhile");
-    daemon->transports[path] = transport_new(&duty->address, &duty->key, &env, &duty->error);
+    if (!daemon->transports[path])
+        daemon->transports[path] = transport_new(&duty->address, &duty->key, &env, &duty->error);
     if (!daemon->transports[path])
         return false;
     set_peers_of(daemon->transports[path], path, duty->config);
-    if (duty->over_fabric) {
-        log_info("the %s replication path runs over the fabric", path_name(path));
-        manager_set_path_over_fabric(daemon->manager, path);
-    }
+    daemon->media[path] = duty->medium;
+    manager_set_path_over_fabric(daemon->manager, path, duty->medium != MEDIUM_ETHERNET);
+    if (duty->medium == MEDIUM_OTHER)
+        log_info("the %s replication path is not on Ethernet, so it counts as over the fabric",
+                 path_name(path));
     return true;
 }
 
@@ -395,7 +403,7 @@ static usec_t step_duty(struct duty *duty, usec_t now)
     if (now < duty->due)
         return duty->due;
     if (!idle) {
-        set_alarm(duty, "a lookup or a file system does not answer", false);
+        set_alarm(duty, "a lookup, an adapter or a file system does not answer", false);
         return duty->due = NEVER;
     }
     duty->config = config_hold(daemon_config(duty->daemon));

@@ -45,7 +45,8 @@ struct daemon {
     struct memos memos;
     struct manager *manager;
     struct transport
-        *transports[CLUSTER_PATHS_MAX]; /* NULL without that address, or until it can listen */
+        *transports[CLUSTER_PATHS_MAX];   /* NULL without that address, or until it can listen */
+    enum medium media[CLUSTER_PATHS_MAX]; /* of their addresses */
     struct control *control;
     struct control_socket *control_socket;
     struct http_server *http; /* NULL if it is off, or until it can listen */

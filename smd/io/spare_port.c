@@ -21,7 +21,8 @@ void spare_port_adopt(struct daemon *daemon, struct sm_port *port)
 
 void spare_port_move(struct daemon *daemon, struct sm_port *port)
 {
-    log_notice("moving to the spare port " GUID_FORMAT ", because port " GUID_FORMAT " has failed",
+    log_notice("moving to the spare port " GUID_FORMAT ", because port " GUID_FORMAT
+               " has failed or is cut off",
                daemon->spare_guid, daemon->port_guid);
     local_port_retire(daemon, daemon->port);
     local_port_retire(daemon, daemon->lost_port);

@@ -220,9 +220,9 @@ void manager_set_members(struct manager *manager, const struct manager_member *m
                                1 + (own->has_second_address && members[i].has_second_address));
 }
 
-void manager_set_path_over_fabric(struct manager *manager, unsigned path)
+void manager_set_path_over_fabric(struct manager *manager, unsigned path, bool over_fabric)
 {
-    replica_set_in_band(manager->replica, path);
+    replica_set_in_band(manager->replica, path, over_fabric);
 }
 
 void manager_accept_hazards(struct manager *manager, hazard_set hazards)

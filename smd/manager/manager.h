@@ -55,8 +55,8 @@ void manager_set_log_stalled(struct manager *manager, bool stalled);
 /* The port is open, with issm held; or, with NULL and a reason, there is none. */
 void manager_set_port(struct manager *manager, const struct local_port *port, const char *why);
 
-/* This node's address for that replication path is on IPoIB. */
-void manager_set_path_over_fabric(struct manager *manager, unsigned path);
+/* Whether this node's address for that replication path may be on IPoIB. */
+void manager_set_path_over_fabric(struct manager *manager, unsigned path, bool over_fabric);
 
 /* After a reload. The earlier policy may be freed once this returns. */
 void manager_set_members(struct manager *manager, const struct manager_member *members,

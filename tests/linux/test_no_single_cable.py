@@ -34,6 +34,7 @@ def lone_node(site, first, spare):
     return node
 
 
+@pytest.mark.long
 def test_a_lone_master_outlives_its_cable(guest, open_site):
     fabric = generate.mixed()
     fabric.connect("host1", "leaf2")
@@ -43,7 +44,15 @@ def test_a_lone_master_outlives_its_cable(guest, open_site):
         one, other = (Host(site, name).add_ipoib() for name in ("host3", "host4"))
         assert shows_is_sm(guest, node, 1) and not shows_is_sm(guest, node, 2)
 
+        # Another subnet manager holds the spare, so the move must wait for it to end.
+        issm = guest.run(f"""cd /sys/class/infiniband_mad; for each in issm*; do
+            [ $(cat $each/ibdev):$(cat $each/port) != {node}:2 ] || echo $each; done""").strip()
+        other_manager = site.spawn(f"sleep 600 <>/dev/infiniband/{issm} &>/dev/null")
+        guest.wait_until(lambda: shows_is_sm(guest, node, 2), "the spare to be taken")
         site.command("cut", "host1:1")
+        guest.wait_until(lambda: "service-failed" in node.alarms(), "the move to fail")
+        assert "another subnet manager is running" in guest.read(f"{node.folder}.log")
+        site.end(other_manager)
         site.wait_sound("host1:2")
         one.restart()
         assert one.reaches_afresh(other)

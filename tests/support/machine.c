@@ -350,7 +350,7 @@ void machine_start(struct machine *machine)
     manager_set_port(machine->manager, &port, NULL);
     spare_port_open(machine);
     if (bed->second_network == SECOND_IPOIB)
-        manager_set_path_over_fabric(machine->manager, 1);
+        manager_set_path_over_fabric(machine->manager, 1, true);
     network_changed(machine);
     take_step(machine);
 }

@@ -28,6 +28,11 @@ struct spare {
     bool has_link;
     struct look look;
 
+    /* The neighbour, and how many nodes the subnet had when that was last among them; or 0. */
+    uint64_t home_switch;
+    size_t home_size;
+    usec_t cut_off_since;
+
     enum spare_state state;
     bool was_wanted;
     usec_t troubled_since;
@@ -61,7 +66,8 @@ void spare_set_port(struct manager *manager, struct local_port port,
     spare->sender = sender ? *sender : (struct mad_sender){0};
     spare->state = sender ? SPARE_UNEXAMINED : SPARE_ABSENT;
     spare->look = (struct look){.began_at = LONG_AGO, .found = spare->state};
-    spare->troubled_since = NEVER;
+    spare->home_size = 0;
+    spare->troubled_since = spare->cut_off_since = NEVER;
 }
 
 void spare_on_mad(struct manager *manager, usec_t now, const struct mad_in *mad)
@@ -108,10 +114,19 @@ static void begin_look(struct spare *spare, usec_t now)
     requests_send(spare->requests, now, &request);
 }
 
-/* A master never moves: it first hands over, which needs no discovery, or else steps down. */
+/*
+ * A master whose port fails first hands over, which needs no discovery, or else steps down. One
+ * that is cut off moves only if no other member could lead the rest. The move ends its tenure.
+ */
 static bool is_needed(const struct manager *manager)
 {
-    return elect_has_lost_port(manager->elect) && !manager->facts.stopping;
+    const struct spare *spare = spare_of(manager);
+    bool strands_the_rest =
+        spare->cut_off_since <
+            manager->now - failover_time(spare->timeout, TIME_MASTER_PORT_MUTE) &&
+        elect_takes_writes(manager->elect) && !elect_has_successor(manager->elect);
+
+    return (elect_has_lost_port(manager->elect) || strands_the_rest) && !manager->facts.stopping;
 }
 
 /* Returns when it next needs a call. */
@@ -132,15 +147,41 @@ static usec_t keep_looking(struct manager *manager, struct spare *spare)
 }
 
 /* A host may be on two subnets, so only a switch tells which this is. */
+static bool leads_to(const struct topology *subnet, const struct spare *spare)
+{
+    const struct node *neighbour = topology_node(subnet, spare->look.neighbour);
+
+    return neighbour && neighbour->type == NODE_SWITCH;
+}
+
+/*
+ * A master whose leaf loses its uplinks drops the rest from the records. If the spare's switch goes
+ * with most of the subnet, and goes on answering, then it is the port in use that is cut off.
+ */
+static void notice_cut(const struct manager *manager, struct spare *spare)
+{
+    const struct topology *subnet = manager->fabric->topology;
+    bool is_here = leads_to(subnet, spare), at_rest = !manager->facts.busy;
+    size_t size;
+
+    topology_nodes(subnet, &size);
+    if (spare->look.neighbour != spare->home_switch || (at_rest && 2 * size >= spare->home_size))
+        spare->home_size = 0;
+    if (at_rest && is_here)
+        spare->home_size = size;
+    spare->home_switch = spare->look.neighbour;
+    spare->cut_off_since =
+        !is_here && 2 * size < spare->home_size ? MIN(spare->cut_off_since, manager->now) : NEVER;
+}
+
 static enum spare_state judge(const struct topology *subnet, const struct spare *spare)
 {
     const struct look *look = &spare->look;
-    const struct node *neighbour = topology_node(subnet, look->neighbour);
     size_t known;
 
     if (look->found == SPARE_SILENT && !spare->has_link)
         return SPARE_DOWN;
-    if (look->found != SPARE_READY || (neighbour && neighbour->type == NODE_SWITCH))
+    if (look->found != SPARE_READY || leads_to(subnet, spare) || spare->cut_off_since != NEVER)
         return look->found;
     topology_nodes(subnet, &known);
     return known ? SPARE_ELSEWHERE : SPARE_UNEXAMINED;
@@ -186,10 +227,12 @@ static usec_t step(struct manager *manager)
     spare->timeout = timeout_of(manager);
 
     usec_t due = spare->sender.send ? keep_looking(manager, spare) : NEVER;
-    if (!manager_is_installing(manager))
+    if (!manager_is_installing(manager)) {
+        notice_cut(manager, spare);
         spare->state = judge(manager->fabric->topology, spare);
-    else if (spare->state == SPARE_READY)
+    } else if (spare->state == SPARE_READY) {
         spare->state = SPARE_UNEXAMINED;
+    }
     review_alarm(manager, spare);
 
     bool was_wanted = spare->was_wanted;

@@ -1,6 +1,7 @@
 /*
  * A node's spare port. The node only reads through it, to learn where its cable leads. When the
- * port in use has failed, and the spare leads to a switch of this subnet, the owner exchanges them.
+ * port in use has failed or is cut off, and the spare leads to a switch of this subnet, the owner
+ * exchanges them.
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <ifaddrs.h>
+#include <net/if.h>
 #include <net/if_arp.h>
 #include <netinet/in.h>
 #include <netpacket/packet.h>
@@ -109,30 +110,39 @@ static const char *interface_with(const struct ifaddrs *list, const struct addre
     return NULL;
 }
 
-/* A bond or a child of IPoIB interfaces has their type. An alias, such as ib0:1, has no entry. */
-static bool is_other_than_ipoib(const struct ifaddrs *list, const char *name)
+/*
+ * A bond or a child of IPoIB interfaces has their type, but a bond has Ethernet's until it has a
+ * member. No bridge or VLAN takes IPoIB. An alias, such as ib0:1, has no entry of its own.
+ */
+enum medium address_medium_among(const struct ifaddrs *list, const struct address *address)
 {
-    size_t length = strcspn(name, ":");
+    const char *name = interface_with(list, address);
 
-    for (const struct ifaddrs *each = list; each; each = each->ifa_next)
-        if (each->ifa_addr && each->ifa_addr->sa_family == AF_PACKET &&
+    if (!name)
+        return MEDIUM_UNKNOWN;
+
+    size_t length = strcspn(name, ":");
+    for (const struct ifaddrs *each = list; each; each = each->ifa_next) {
+        const struct sockaddr_ll *link = (const void *)each->ifa_addr;
+
+        if (link && link->sll_family == AF_PACKET && link->sll_hatype == ARPHRD_ETHER &&
             strlen(each->ifa_name) == length && strncmp(each->ifa_name, name, length) == 0)
-            return ((const struct sockaddr_ll *)(const void *)each->ifa_addr)->sll_hatype !=
-                   ARPHRD_INFINIBAND;
-    return true; /* a tunnel, which has no hardware address */
+            return (each->ifa_flags & (IFF_MASTER | IFF_RUNNING)) == IFF_MASTER ? MEDIUM_UNKNOWN
+                                                                                : MEDIUM_ETHERNET;
+    }
+    return MEDIUM_OTHER;
 }
 
-bool address_may_be_ipoib(const struct address *address)
+enum medium address_medium(const struct address *address)
 {
     struct ifaddrs *list;
 
     if (address_is_loopback(address))
-        return false;
+        return MEDIUM_ETHERNET;
     if (getifaddrs(&list) < 0)
-        return true;
+        return MEDIUM_UNKNOWN;
 
-    const char *name = interface_with(list, address);
-    bool other = name && is_other_than_ipoib(list, name);
+    enum medium medium = address_medium_among(list, address);
     freeifaddrs(list);
-    return !other;
+    return medium;
 }

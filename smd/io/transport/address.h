@@ -30,5 +30,13 @@ struct address address_without_port(const struct address *address);
 bool address_same_host(const struct address *a, const struct address *b);
 bool address_is_loopback(const struct address *address);
 
-/* Of one of this host's. May block. Also true if no interface can be found to have it. */
-bool address_may_be_ipoib(const struct address *address);
+enum medium {
+    MEDIUM_ETHERNET, /* or a loopback address */
+    MEDIUM_OTHER,    /* IPoIB, or a tunnel or the like, which may run over it */
+    MEDIUM_UNKNOWN,  /* for now */
+};
+
+/* Of one of this host's addresses. The first may block. */
+struct ifaddrs;
+enum medium address_medium(const struct address *address);
+enum medium address_medium_among(const struct ifaddrs *list, const struct address *address);

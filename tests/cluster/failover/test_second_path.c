@@ -120,6 +120,35 @@ static void a_path_over_the_fabric_is_no_evidence(void **state UNUSED)
     testbed_free(bed);
 }
 
+static void late_copies_are_no_evidence_of_the_present(void **state UNUSED)
+{
+    struct testbed *bed = cluster_on(SECOND_IPOIB, 2, "");
+    struct machine *a = bed->machines, *b = a + 1;
+    const struct peer *peer = peer_of(b, "a");
+
+    a->connections[b->index].delay = 4 * T;
+    testbed_run(bed, 10 * T);
+    assert_throughout(bed, 10 * T, peer->heard_at - peer->heard_out_of_band_at > 3 * T);
+    a->connections[b->index].delay = MSEC;
+    testbed_run(bed, 10 * T);
+    assert_throughout(bed, 10 * T, peer->heard_at - peer->heard_out_of_band_at < T / 4);
+    testbed_free(bed);
+}
+
+/* The other member goes on sending by it, until it too is reloaded. */
+static void a_path_that_was_removed_still_runs_over_the_fabric(void **state UNUSED)
+{
+    struct testbed *bed = cluster_on(SECOND_IPOIB, 2, "");
+    struct machine *a = bed->machines, *b = a + 1;
+    const struct peer *peer = peer_of(b, "a");
+
+    replica_set_path_count(machine_enter(b)->replica, "a", 1);
+    network_isolate(a, NETWORK_HOLD);
+    testbed_run(bed, 10 * T);
+    assert_holds(bed, peer->heard_at - peer->heard_out_of_band_at > 9 * T);
+    testbed_free(bed);
+}
+
 static void a_lost_link_shortens_the_timeout_only_with_a_path_off_the_fabric(void **state UNUSED)
 {
     for (enum second_network network = SECOND_ETHERNET; network <= SECOND_IPOIB; network++) {
@@ -177,6 +206,8 @@ int main(void)
         cmocka_unit_test(messages_come_once_and_in_order_as_paths_come_and_go),
         cmocka_unit_test(one_path_that_is_refused_says_nothing_of_a_death),
         cmocka_unit_test(a_path_over_the_fabric_is_no_evidence),
+        cmocka_unit_test(late_copies_are_no_evidence_of_the_present),
+        cmocka_unit_test(a_path_that_was_removed_still_runs_over_the_fabric),
         cmocka_unit_test(a_lost_link_shortens_the_timeout_only_with_a_path_off_the_fabric),
         IN_BOTH_MODES(a_split_with_only_ipoib_leaves_a_master_on_each_side),
         cmocka_unit_test(ipoib_finds_the_lids_that_moved_with_the_role),

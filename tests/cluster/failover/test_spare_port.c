@@ -78,6 +78,76 @@ static void a_master_hands_over_first_and_returns_as_a_standby(void **settings)
     testbed_free(bed);
 }
 
+static void a_lone_master_leaves_a_leaf_that_is_cut_off(void **settings)
+{
+    struct testbed *bed = cluster_with_spares(1, *settings, NULL);
+    struct machine *a = bed->machines;
+    struct model_port *first = a->port, *second = a->spare;
+    size_t nodes = nodes_known(a);
+
+    detach_leaf(bed, 0);
+    assert_throughout(bed, 2 * T, a->port == first);
+    attach_leaf(bed, 0);
+    assert_throughout(bed, 10 * T, a->port == first);
+
+    detach_leaf(bed, 0);
+    assert_within(bed, 10 * T, a->port == second && machine_is_master(a) && a->status.hosts_moved);
+    assert_throughout(bed, 20 * T, a->port == second && machine_is_master(a));
+    assert_holds(bed, nodes_known(a) > nodes / 2);
+    attach_leaf(bed, 0);
+    assert_settles(bed);
+    testbed_free(bed);
+}
+
+/* A switch that is going down may lose its links one after another. */
+static void a_master_moves_if_its_link_falls_after_the_uplinks(void **state UNUSED)
+{
+    struct testbed *bed = cluster_with_spares(1, "", NULL);
+    struct machine *a = bed->machines;
+    struct model_port *second = a->spare;
+
+    detach_leaf(bed, 0);
+    testbed_run(bed, 2 * T);
+    model_cut(a->port);
+    assert_within(bed, 2 * T, a->port == second && machine_is_master(a));
+    testbed_free(bed);
+}
+
+static void a_lone_master_leaves_a_leaf_that_hangs(void **state UNUSED)
+{
+    struct testbed *bed = cluster_with_spares(1, "", NULL);
+    struct machine *a = bed->machines;
+    struct model_port *second = a->spare;
+
+    a->port->peer->node->silent = true;
+    assert_within(bed, 10 * T, a->port == second && machine_is_master(a));
+    testbed_free(bed);
+}
+
+static void a_spare_on_a_leaf_that_is_cut_off_is_not_used(void **state UNUSED)
+{
+    struct testbed *bed = cluster_with_spares(1, "", NULL);
+    struct machine *a = bed->machines;
+
+    detach_leaf(bed, 1);
+    assert_throughout(bed, 10 * T, a->port == a->first_port);
+    detach_leaf(bed, 0);
+    assert_throughout(bed, 20 * T, a->port == a->first_port);
+    assert_holds(bed, spare_state(a) == SPARE_ELSEWHERE);
+    testbed_free(bed);
+}
+
+static void a_master_that_is_cut_off_leaves_the_rest_to_its_standby(void **state UNUSED)
+{
+    struct testbed *bed = cluster_with_spares(2, "", NULL);
+    struct machine *a = bed->machines;
+
+    detach_leaf(bed, 0);
+    assert_throughout(bed, 20 * T, a->port == a->first_port && machine_is_master(a));
+    assert_holds(bed, machine_is_master(a + 1));
+    testbed_free(bed);
+}
+
 static void a_flap_moves_nothing(void **state UNUSED)
 {
     struct testbed *bed = cluster_with_spares(1, "", NULL);
@@ -181,6 +251,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_BOTH_MODES(a_lone_master_moves_and_does_not_move_back),
         IN_BOTH_MODES(a_master_hands_over_first_and_returns_as_a_standby),
+        IN_BOTH_MODES(a_lone_master_leaves_a_leaf_that_is_cut_off),
+        cmocka_unit_test(a_master_moves_if_its_link_falls_after_the_uplinks),
+        cmocka_unit_test(a_lone_master_leaves_a_leaf_that_hangs),
+        cmocka_unit_test(a_spare_on_a_leaf_that_is_cut_off_is_not_used),
+        cmocka_unit_test(a_master_that_is_cut_off_leaves_the_rest_to_its_standby),
         cmocka_unit_test(a_flap_moves_nothing),
         cmocka_unit_test(a_spare_on_another_subnet_is_not_used),
         cmocka_unit_test(a_silent_switch_is_told_from_a_lost_link),
