@@ -22,8 +22,9 @@ enum failover_time {
     TIME_POLL             =   20, /* as for heartbeats */
     TIME_POLL_RETRY       =    5, /* after losses, so that a lossy link does not pass for dead */
     TIME_POLL_HURRIED     =    1, /* a member's connection has ended: has its process, too? */
-    TIME_POLL_LINK        =    5, /* of the master's switch port: hosts wait this for a dead one */
-    TIME_LINK_DOWN_ANSWER =    4, /* for a master whose link is down to answer, and to hand over */
+    TIME_POLL_LINK        =    7, /* of the master's switch port: twice between two polls */
+    TIME_POLL_LATE        =   22, /* or only once the answer to a poll of the master is overdue */
+    TIME_LINK_DOWN_ANSWER =    2, /* for a master whose link is down to answer, and to hand over */
     TIME_HURRY            =   50, /* the end of that haste */
     TIME_POLL_SLOW        =  100, /* of a port that refuses, or is long silent */
     TIME_LONG_SILENT      =  400, /* by when every decision that silence causes has been made */

@@ -1,5 +1,7 @@
 #include "smd/elect/lost_link.h"
 
+#include "smd/elect/members.h"
+
 static bool another_sees_link_down(const struct elect *elect)
 {
     FOR_EACH_PEER (elect, slot)
@@ -58,6 +60,19 @@ static bool has_successor(const struct elect *elect, const struct peer *master)
     return false;
 }
 
+static bool is_next_master(const struct elect *elect)
+{
+    struct rank own = own_rank(elect);
+
+    FOR_EACH_PEER (elect, slot) {
+        struct rank rank = rank_of_peer(elect, slot);
+
+        if (peer_at(elect, slot)->alive && rank_above(&rank, &own))
+            return false;
+    }
+    return true;
+}
+
 static void watch_master(struct elect *elect)
 {
     struct watched_link *link = &elect->watch.link;
@@ -72,12 +87,12 @@ static void watch_master(struct elect *elect)
     elect->link_down_since = link->has_fallen ? MIN(elect->link_down_since, elect->now) : NEVER;
 
     bool asking = link->has_fallen && elect->now - elect->link_down_since < elect->timeout;
-    /* A switch has room for few SMPs, and a sweep needs it. */
-    bool at_rest = sm && !link->has_fallen && !(standing->flags & STANDING_BUSY);
+    /* A switch has room for few SMPs, and a sweep needs it. So one standby looks out for all. */
+    bool looks_out =
+        sm && !link->has_fallen && !(standing->flags & STANDING_BUSY) && is_next_master(elect);
 
-    link->interval = time_of(elect, asking || another_sees_link_down(elect) ? TIME_POLL_HURRIED
-                                    : at_rest                               ? TIME_POLL_LINK
-                                                                            : TIME_POLL);
+    link->interval = time_of(elect, looks_out ? TIME_POLL_LINK : TIME_POLL_LATE);
+    link->poll.hurry = asking || another_sees_link_down(elect);
     if (!sm || !asking)
         return;
     elect->own.flags |= STANDING_SEES_LINK_DOWN;

@@ -114,10 +114,15 @@ void watch_link_of(struct watch *watch, usec_t now, const struct watched_sm *sm)
 
     if (end.node_guid != link->end.node_guid || end.port != link->end.port) {
         requests_cancel(watch->requests, &link->poll);
-        *link = (struct watched_link){.end = end, .poll = new_poll(now)};
+        *link = (struct watched_link){
+            .end = end, .poll = new_poll(now), .sent_at = now, .up_at = LONG_AGO};
     }
     if (!sm || !end.node_guid)
         return;
+    if (sm->poll.asked_at >= link->poll.since && !sm->poll.refused)
+        link->up_at = sm->poll.answered_at;
+    if (sm->poll.asked_at > link->poll.asked_at)
+        link->has_fallen = false;
     link->poll.path_count = sm->poll.path_count;
     for (unsigned i = 0; i < sm->poll.path_count; i++) {
         struct dr_path *path = &link->poll.paths[i];
@@ -176,18 +181,34 @@ static void on_node_info(void *context, const struct mad_result *result)
                                             (uint8_t)ib_get(result->data, NI_LOCAL_PORT)};
 }
 
-static void on_link_state(void *context, const struct mad_result *result)
+static void on_switch_named(void *context, const struct mad_result *result)
 {
     struct watched_link *link = context;
-    usec_t own_moment = link->poll.next_at;
+
+    if (result->outcome == MAD_ANSWERED)
+        link->has_fallen = ib_get(result->data, NI_GUID) == link->end.node_guid;
+}
+
+/* After recabling, the route may end at another switch, and PortInfo does not say at which. */
+static void on_link_state(void *context, const struct mad_result *result)
+{
+    struct watch *watch = context;
+    struct watched_link *link = &watch->link;
 
     if (!take(&link->poll, result))
         return;
-    link->poll.next_at = own_moment;
-
-    bool down = ib_get(result->data, PI_STATE) == PORT_DOWN;
-    link->has_fallen = down && link->was_up;
-    link->was_up |= !down;
+    if (ib_get(result->data, PI_STATE) != PORT_DOWN)
+        link->has_fallen = false;
+    else if (!link->has_fallen && link->up_at != LONG_AGO)
+        requests_send(watch->requests, result->now,
+                      &(struct mad_request){.smp = {.method = METHOD_GET,
+                                                    .attribute = ATTR_NODE_INFO,
+                                                    .path = result->request->path,
+                                                    .m_key = result->request->m_key},
+                                            .timeout = link->poll.timeout,
+                                            .owner = &link->poll,
+                                            .callback = on_switch_named,
+                                            .context = link});
 }
 
 static void on_sm_info(void *context, const struct mad_result *result)
@@ -258,25 +279,31 @@ static usec_t poll_if_due(struct watch *watch, usec_t now, usec_t timeout, struc
     return poll->next_at;
 }
 
+static usec_t link_poll_due(const struct watched_link *link, usec_t timeout, uint64_t name_hash)
+{
+    if (link->poll.unanswered > LINK_POLLS_OPEN_MAX)
+        return next_own_moment(link->sent_at, failover_time(timeout, TIME_POLL), name_hash);
+    if (link->poll.hurry)
+        return next_own_moment(link->sent_at, failover_time(timeout, TIME_POLL_HURRIED), name_hash);
+    return MAX(link->sent_at, link->up_at) + link->interval;
+}
+
 static usec_t poll_link(struct watch *watch, usec_t now, usec_t timeout, uint64_t name_hash)
 {
     struct watched_link *link = &watch->link;
-    struct poll *poll = &link->poll;
 
     if (!link->end.node_guid)
         return NEVER;
-    if (now >= poll->next_at) {
-        send_request(watch, now, timeout, poll,
+    if (now >= link_poll_due(link, timeout, name_hash)) {
+        link->sent_at = now;
+        send_request(watch, now, timeout, &link->poll,
                      &(struct mad_request){.smp = {.method = METHOD_GET,
                                                    .attribute = ATTR_PORT_INFO,
                                                    .modifier = link->end.port},
                                            .callback = on_link_state,
-                                           .context = link});
-        poll->next_at = next_own_moment(now, failover_time(timeout, TIME_POLL), name_hash);
+                                           .context = watch});
     }
-    if (poll->unanswered <= LINK_POLLS_OPEN_MAX)
-        poll->next_at = MIN(poll->next_at, next_own_moment(now, link->interval, name_hash));
-    return poll->next_at;
+    return link_poll_due(link, timeout, name_hash);
 }
 
 usec_t watch_step(struct watch *watch, usec_t now, usec_t timeout, uint64_t name_hash)

@@ -47,9 +47,10 @@ struct watched_sm {
 struct watched_link {
     struct cable_end end;
     struct poll poll;
-    usec_t interval; /* between polls, while they are answered */
-    bool was_up;
-    bool has_fallen; /* it is down, and was up. One that never was may be the wrong link */
+    usec_t interval; /* without an answer from the SM's own port, after which the link is read */
+    usec_t sent_at;  /* the latest poll */
+    usec_t up_at;    /* that port's latest answer. Without one, this may be the wrong link */
+    bool has_fallen; /* it was up, and the switch that it belongs to now shows it down */
 };
 
 struct watch {

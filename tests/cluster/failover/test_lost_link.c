@@ -13,7 +13,7 @@ static struct testbed *cluster_at_rest(size_t machines, const char *settings)
 
 static void power_loss_is_noticed_at_once(void **state)
 {
-    for (size_t machines = 2; machines <= 3; machines++) {
+    for (size_t machines = 2; machines <= 5; machines++) {
         struct testbed *bed = cluster_at_rest(machines, *state);
         struct machine *a = bed->machines, *b = a + 1;
 
@@ -60,6 +60,49 @@ static void a_switch_that_does_not_answer_proves_nothing(void **state UNUSED)
     bed->machines[0].port->peer->node->silent = true;
     machine_power_off(bed->machines);
     assert_waits_out_the_timeout(bed);
+}
+
+static void a_route_that_now_ends_at_another_switch_proves_nothing(void **state UNUSED)
+{
+    struct testbed *bed = cluster_at_rest(2, "");
+    struct model_port *facing = bed->machines[0].port->peer;
+    struct model_node *other = model_switch(bed->model, 2);
+
+    machine_freeze(bed->machines);
+    model_cut(&other->ports[facing->number]);
+    for (unsigned uplink = 4; uplink <= 5; uplink++) {
+        struct model_port *one = &facing->node->ports[uplink], *two = &other->ports[uplink];
+        struct model_port *above_one = one->peer, *above_two = two->peer;
+
+        model_disconnect(one);
+        model_disconnect(two);
+        model_connect(one, above_two);
+        model_connect(two, above_one);
+    }
+    assert_waits_out_the_timeout(bed);
+}
+
+static unsigned link_reads[5];
+
+static enum model_fate count_link_reads(void *context, const struct model_smp *smp)
+{
+    const struct testbed *bed = context;
+
+    for (size_t i = 1; i < bed->machine_count; i++)
+        link_reads[i] += smp->origin == bed->machines[i].port && smp->attribute == ATTR_PORT_INFO &&
+                         smp->node == bed->machines[0].port->peer->node;
+    return MODEL_DELIVER;
+}
+
+static void only_the_next_master_reads_a_link_that_works(void **state UNUSED)
+{
+    struct testbed *bed = cluster_at_rest(COUNT_OF(link_reads), "");
+
+    bed->model->before_smp = count_link_reads;
+    testbed_run(bed, SECOND);
+    assert_in_range(link_reads[1], 19, 21);
+    assert_int_equal(link_reads[2] + link_reads[3] + link_reads[4], 0);
+    testbed_free(bed);
 }
 
 /* A live master would stop waiting for this standby before it gave up its tenure. */
@@ -131,6 +174,8 @@ int main(void)
         IN_BOTH_MODES(a_master_whose_cable_is_pulled_hands_over_at_once),
         cmocka_unit_test(a_frozen_master_keeps_its_timeout),
         cmocka_unit_test(a_switch_that_does_not_answer_proves_nothing),
+        cmocka_unit_test(a_route_that_now_ends_at_another_switch_proves_nothing),
+        cmocka_unit_test(only_the_next_master_reads_a_link_that_works),
         cmocka_unit_test(a_lease_that_is_nearly_over_is_not_used_early),
         IN_BOTH_MODES(a_master_that_was_only_unheard_comes_back_as_a_standby),
         cmocka_unit_test(the_link_is_followed_to_where_the_cable_has_moved),
