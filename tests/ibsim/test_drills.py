@@ -66,6 +66,19 @@ def test_a_drill_counts_the_hosts_of_a_standby_as_served(sim, make_cluster):
     assert hosts["reregistrations"] < 16
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("fault, finding", [("cable", "did not stay down"),
+                                            ("power", "did not show its link down")])
+def test_a_link_that_does_not_fall_fails_the_drill_and_still_works(
+        sim, make_cluster, host, fault, finding):
+    cluster = make_cluster(sim, 2, QUICK).start()
+    old = cluster.master()
+    done = old.smctl("drill", fault, "--yes", check=False)
+    assert done.returncode == 1 and finding in done.stderr
+    cluster.wait_settled()
+    assert host.path(host.name, to=old.lid()) == host.path(host.name)
+
+
 def test_nothing_happens_without_consent_or_with_bad_files(shared_cluster):
     master = shared_cluster.master()
     epoch = master.status()["epoch"]
@@ -74,6 +87,10 @@ def test_nothing_happens_without_consent_or_with_bad_files(shared_cluster):
         declined = master.smctl("drill", "crash", check=False, stdin=answer)
         assert declined.returncode == 1
         assert f"real crash of the master, {master.name}. Go on?" in declined.stderr
+    for fault in "power", "cable":
+        declined = master.smctl("drill", fault, check=False, stdin="")
+        assert declined.returncode == 1 and "stops all traffic on that port" in declined.stderr
+    assert "FAULT is missing" in master.smctl("drill", "--yes", check=False).stderr
     assert "must be" in master.smctl("drill", "flood", "--yes", check=False).stderr
 
     master.config_file.write_text("sm_priority high\n")

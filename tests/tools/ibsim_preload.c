@@ -2,7 +2,8 @@
  * Preloaded into ibsim itself. It counts the SMPs that clients send, in the file IBSIM_COUNTERS;
  * makes adapters support ClientReregister, as real ones do; and drops what a frozen client does
  * not read, where ibsim would spin until it thaws. With IBSIM_VPORTS set, each adapter shows one
- * virtual port that is running, and that no Set changes.
+ * virtual port that is running, and that no Set changes. A link that is told to train again stays
+ * up.
  *
  * ibsim has room for ten clients, so one may speak for many hosts: an SA request with a LID in the
  * header's reserved bytes arrives as if from that LID, and its answer still finds the client.
@@ -23,6 +24,8 @@
 
 #define PORT_INFO 0x15
 #define AT_CAPABILITIES (AT_SMP_DATA + 20)
+#define AT_PHYSICAL_STATE (AT_SMP_DATA + 33) /* its high four bits */
+#define POLLING 2
 #define AT_REREGISTER (AT_SMP_DATA + 51)
 #define REREGISTER 0x80
 #define CAPABILITY_CHANGE_TRAP (1U << 22) /* in ibsim, only adapters have it */
@@ -89,6 +92,14 @@ static void count(const uint8_t *smp)
     }
 }
 
+/* ibsim would leave the port polling for good. */
+static void ignore_retraining(uint8_t *smp)
+{
+    if (smp[AT_METHOD] == METHOD_SET && get16(smp + AT_ATTRIBUTE) == PORT_INFO &&
+        smp[AT_PHYSICAL_STATE] >> 4 == POLLING)
+        smp[AT_PHYSICAL_STATE] &= 0x0f;
+}
+
 /* ibsim ignores the attributes of virtual ports, so it is asked for NodeInfo in their place. */
 static void disguise_vport_request(uint8_t *smp)
 {
@@ -143,6 +154,7 @@ ssize_t read(int fd, void *buf, size_t nbytes)
     uint8_t *mad = (uint8_t *)buf + offsetof(struct packet, mad);
     if (size == sizeof(struct packet) && is_smp(mad)) {
         count(mad);
+        ignore_retraining(mad);
         disguise_vport_request(mad);
     } else if (size == sizeof(struct packet)) {
         return_to_speaker(buf);

@@ -7,16 +7,18 @@
 #define ABSENCE_MAX (300 * SECOND)
 #define SETTLING_MAX (10 * SECOND)
 #define NUMBER_MAX 1000000
+#define LINK_WARNING                                                                               \
+    " Its InfiniBand link goes down, which stops all traffic on that port for some seconds."
 
 /* What the master does, and what it is that the drill causes. */
 static const struct wording {
-    const char *fault, *deed, *name;
+    const char *fault, *deed, *name, *warning;
 } wordings[] = {
-    {"handover", "starts to hand over", "handover"},
-    {"crash", "crashes", "crash"},
-    {"freeze", "freezes", "freeze"},
-    {"power", "drops its link, and falls silent", "freeze and loss of the link"},
-    {"cable", "drops its link", "loss of the link"},
+    {"handover", "starts to hand over", "handover", ""},
+    {"crash", "crashes", "crash", ""},
+    {"freeze", "freezes", "freeze", ""},
+    {"power", "drops its link, and falls silent", "crash", LINK_WARNING},
+    {"cable", "drops its link", "failover", LINK_WARNING},
 };
 
 static const struct wording *wording_of(const json_t *drill)
@@ -223,8 +225,9 @@ int drill_dialogue(struct cli *cli)
         return cli_print(cli, plan);
 
     bool confirmed =
-        cli_confirm(cli, "This causes a real %s of the master, %s%s.", wording_of(plan)->name,
-                    text_of(plan, "master"), count > 1 ? ", and then of its successors" : "");
+        cli_confirm(cli, "This causes a real %s of the master, %s%s.%s", wording_of(plan)->name,
+                    text_of(plan, "master"), count > 1 ? ", and then of its successors" : "",
+                    wording_of(plan)->warning);
     json_decref(plan);
     return confirmed ? run_drills(cli, count) : EXIT_FAILURE;
 }
