@@ -137,6 +137,21 @@ static void a_successor_finishes_a_signal_that_was_cut_short(void **state UNUSED
     }
 }
 
+static void a_master_in_doubt_puts_back_an_entry_that_was_left_altered(void **state UNUSED)
+{
+    struct testbed *bed = failover_cluster_running(2, PKEY);
+    struct model_port *port = bed->hosts[0]->port;
+
+    port->node->smp_time = 50 * MSEC;
+    machine_kill(bed->machines);
+    assert_within(bed, 2 * T, !holds_only_the_default_pkey(port));
+    machine_kill(bed->machines + 1);
+    machine_start(bed->machines);
+    assert_settles(bed);
+    assert_holds(bed, holds_only_the_default_pkey(port));
+    testbed_free(bed);
+}
+
 static void a_port_that_shows_the_new_masters_lid_is_still_signalled(void **state UNUSED)
 {
     struct testbed *bed = failover_cluster_running(2, PKEY);
@@ -200,6 +215,7 @@ int main(void)
         cmocka_unit_test(a_port_with_guests_reregisters),
         cmocka_unit_test(a_master_in_doubt_has_all_reregister),
         cmocka_unit_test(a_successor_finishes_a_signal_that_was_cut_short),
+        cmocka_unit_test(a_master_in_doubt_puts_back_an_entry_that_was_left_altered),
         cmocka_unit_test(a_port_that_shows_the_new_masters_lid_is_still_signalled),
         cmocka_unit_test(a_move_that_was_never_published_is_undone_in_one_set),
         cmocka_unit_test(a_host_that_was_out_of_reach_is_signalled_later),
