@@ -276,6 +276,9 @@ static void take_over(struct elect *elect, bool split)
         const struct watched_sm *sm = port_of(elect, master);
         bool died = peer->link == LINK_REFUSED || (sm && sm->poll.refused);
 
+        if (own_rank(elect).offered) /* it led until it sent the offer */
+            elect->master_seen_at =
+                MAX(elect->master_seen_at, MIN(peer->heard_at, elect->vacant_since));
         snprintf(why, sizeof(why), "%s %s", peer->name,
                  own_rank(elect).offered                 ? "handed over"
                  : peer->alive                           ? "stepped down"

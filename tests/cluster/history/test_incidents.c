@@ -195,6 +195,23 @@ static void a_takeover_has_its_timeline(void **state UNUSED)
     free(text);
 }
 
+static void a_handover_counts_from_the_moment_that_the_master_let_go(void **state UNUSED)
+{
+    history_start(2, "");
+    for (int i = 0; i < 3; i++) { /* at other distances from the last heartbeat */
+        testbed_run(bed, 70 * MSEC);
+
+        long long asked_ms = testbed_now(bed) / MSEC;
+        succeed("handover", "{}");
+
+        json_t *events = assert_news("takeover");
+        const json_t *timeline = json_object_get(json_array_get(events, 0), "timeline");
+        assert_says(events, 0, "handed over");
+        assert_in_range(number_of(timeline, "master_lost_ms"), asked_ms - 1,
+                        number_of(timeline, "noticed_ms"));
+    }
+}
+
 static void an_absent_port_keeps_its_name_on_a_member_that_starts_later(void **state UNUSED)
 {
     history_start(2, "");
@@ -409,6 +426,7 @@ int main(void)
         HISTORY_TEST(a_change_around_a_failover_is_told_once),
         HISTORY_TEST(what_changed_while_no_node_ran_is_told),
         HISTORY_TEST(a_takeover_has_its_timeline),
+        HISTORY_TEST(a_handover_counts_from_the_moment_that_the_master_let_go),
         HISTORY_TEST(an_absent_port_keeps_its_name_on_a_member_that_starts_later),
         HISTORY_TEST(a_replaced_adapter_is_told_how_to_rejoin),
         HISTORY_TEST(an_adapter_of_the_partitions_file_is_replaced_at_once),
