@@ -58,7 +58,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     json_t *body = json_loadb((const char *)response.body.data, response.body.size, 0, NULL);
     assert(response.status == HTTP_OK
                ? body || exchange.file
-               : response.status / 100 == 4 && json_object_get(body, "error"));
+               : response.status / 100 == 4 &&
+                     (exchange.for_person || json_object_get(body, "error")));
     json_decref(body);
     bytes_free(response.body);
     free(text);

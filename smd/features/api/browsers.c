@@ -30,6 +30,23 @@ bool check_origin(struct exchange *exchange, const struct http_request *request)
                            "a request with an Origin header, as from a browser, changes nothing");
 }
 
+struct bytes refusal_for_person(const struct exchange *exchange)
+{
+    const char *advice = "";
+
+    if (exchange->refusal == HTTP_UNAUTHORIZED)
+        advice =
+            "Load it again, and give a token's name as the user and the token as the password.\n"
+            "To make one, run on any node: sudo smctl token create NAME --read-only\n";
+    else if (exchange->refusal == HTTP_UNAVAILABLE)
+        advice =
+            "Your token was not refused. A node checks tokens only while it is in sync with a\n"
+            "master, since it could otherwise have missed a revocation.\n"
+            "To see what is wrong, run on this node: smctl status\n";
+    return text_as_bytes(
+        xasprintf("smd cannot show its page: %s.\n\n%s", exchange->why.text, advice));
+}
+
 /* A browser answers "Basic" with its dialog, and the page would not learn that it is signed out. */
 const char *challenge_for(const struct http_request *request)
 {

@@ -16,5 +16,8 @@ extern const struct http_parameter browser_headers[];
  */
 bool check_origin(struct exchange *exchange, const struct http_request *request);
 
+/* The body of a refusal of the page: why, and what to do. */
+struct bytes refusal_for_person(const struct exchange *exchange);
+
 /* The value of WWW-Authenticate, should the request's token be missing or refused. */
 const char *challenge_for(const struct http_request *request);

@@ -111,6 +111,7 @@ bool exchange_begin(struct exchange *exchange, const struct http_request *reques
     struct order *order = &exchange->order;
 
     exchange->challenge = challenge_for(request);
+    exchange->for_person = strcmp(request->path, "/") == 0;
     if (!credentials_parse(request->authorization, &order->credentials)) {
         order->status = HTTP_UNAUTHORIZED;
         return fail_with(&order->error, "send a token in the Authorization header");
@@ -171,6 +172,9 @@ struct http_response exchange_end(struct exchange *exchange)
 
         response.content_type = exchange->file->content_type;
         response.body = (struct bytes){xmemdup(content.data, content.size), content.size};
+    } else if (exchange->for_person) {
+        response.content_type = "text/plain; charset=utf-8";
+        response.body = refusal_for_person(exchange);
     } else {
         /* One client compares a body with "{}" byte by byte. */
         response.body = text_as_bytes(json_dumps(body, JSON_COMPACT | JSON_REAL_PRECISION(15)));

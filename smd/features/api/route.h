@@ -7,6 +7,7 @@
 struct exchange {
     struct order order;
     const struct route *route;
+    bool for_person;              /* it asks for the page, so a refusal is plain text */
     unsigned options;             /* the route's own */
     const struct page_file *file; /* the body of a success, if that is not JSON */
 
