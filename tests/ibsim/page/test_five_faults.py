@@ -1,4 +1,4 @@
-"""Five faults at once in a real fabric. Each must be found by someone who knows of none."""
+"""Five faults at once in a fabric. Each must be found by someone who knows of none."""
 
 import itertools
 import re
@@ -6,12 +6,24 @@ import threading
 
 import pytest
 
-from harness import api, dump, wait_until
+from harness import SHARED, api, dump, generate, wait_until
 
 SPINE = "A10-P1-IBSPINE-03"
 SWAPPED, SLOW, ERRING, CONGESTED = (
     f"{leaf}-P1-IBLEAF-{place}" for leaf, place in
     (("B09", "02-06"), ("A09", "02-02"), ("A09", "04-03"), ("B09", "03-07")))
+
+
+def load_fabric():
+    """A real site's, or without that file a generated one with the names that matter."""
+    if SHARED.is_dir():
+        return dump.load(SHARED / "fabrics/topograph-ndr.topo")
+    fabric = generate.fat_tree(18, speed="4xNDR")
+    names = {f"spine{number}": f"A10-P1-IBSPINE-{number:02}" for number in range(1, 10)}
+    names |= {"leaf5": SWAPPED, "leaf6": SLOW, "leaf7": ERRING, "leaf8": CONGESTED}
+    for device, name in names.items():
+        fabric[device].description = f"MF0;{name}:MQM9700/U1"
+    return fabric
 
 
 def switch(fabric, name):
@@ -54,9 +66,9 @@ def keep_counting(sim, erring, congested, stop):
 
 
 @pytest.fixture(scope="module")
-def site(shared, make_module_sim, make_cluster):
+def site(make_module_sim, make_cluster):
     """A standby, and for each kind of fault on a link the ports that must be named."""
-    fabric = dump.load(shared / "fabrics/topograph-ndr.topo")
+    fabric = load_fabric()
     (leaf, one), (_, other) = uplink(fabric, SWAPPED, 6), uplink(fabric, SWAPPED, 8)
     slow, erring, congested = (uplink(fabric, *each)
                                for each in ((SLOW, 1), (ERRING, 5), (CONGESTED, 9)))
@@ -106,9 +118,10 @@ def test_status_names_each_or_gives_the_command_that_does(site):
 def test_the_page_lists_and_marks_each_and_one_click_explains_it(site, browser):
     node, places = site
     browser.open(node, "viewer", node.json("token", "create", "viewer", "--read-only")["token"])
-    assert [text.split()[0].lower() for text in browser.texts("#troubles li")] == [
+    assert [text.split()[0].lower() for text in browser.texts("#troubles a")] == [
         "missing", "miscabled", "erring", "slow", "congested"]
-    assert browser.texts("#map .level") == ["Spines · 9", "Leaves · 31"]
+    leaves = len(node.sim.fabric.switches) - 9
+    assert browser.texts("#map .level") == ["Spines · 9", f"Leaves · {leaves}"]
 
     browser.click("#map .mark.missing", SPINE)
     browser.wait_for("#details .findings", SPINE, "missing")

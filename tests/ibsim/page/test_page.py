@@ -47,6 +47,7 @@ def test_no_file_is_served_without_a_token_and_each_has_a_strict_policy(standby,
         answer = api.Client(standby, f"Bearer {token}").ask("GET", path)
         policy = answer.headers["Content-Security-Policy"]
         assert answer.status == 200 and "default-src 'none'" in policy and "unsafe" not in policy
+    assert b"smctl token create" in api.Client(standby, None).ask("GET", "/").body
     assert api.Client(standby, f"Bearer {token}").ask("GET", "/page/absent.js").status == 404
 
 
@@ -114,6 +115,7 @@ def test_a_drained_switch_is_marked_until_it_is_back_in_use(page, standby):
     standby.smctl("switch", "drain", "spine3", "--yes")
     page.wait_for("#map .mark.drained", "Drained: spine3")
     page.wait_for("#troubles .drained", "spine3")
+    assert page.texts("#troubles")[0].count("spine3") == 1
     standby.smctl("switch", "undrain", "spine3")
     wait_until(lambda: not page.texts("#map .mark"), "the mark to go")
 
@@ -127,8 +129,10 @@ def test_missing_switches_keep_their_levels_and_the_history_tells_of_them(page, 
     assert page.texts("#map .level") == ["Spines · 3", "Leaves · 6"]
     for name in "leaf5", "spine2":
         site.sim.relink(name)
-    page.wait_for("#troubles", "Nothing was found")
+    wait_until(lambda: not page.texts("#map .mark, #troubles a"), "the marks to go")
 
+    page.type("#history input", "U/1")  # elsewhere, that key leads to the search
+    assert page.run("return document.activeElement.value") == "U/1"
     page.type("#history input", "GONE")
     page.wait_for("#history ol", "spine2", "leaf5")
     listed, asked = page.texts("#history time"), len(page.run(ASKED))

@@ -13,7 +13,7 @@
  * @typedef {{name: string, role: string, why: string, in_sync: boolean, eligible: boolean,
  *   unfit: string | null, drained: boolean, digest: string, alarms: number}} Member
  * @typedef {{enabled: boolean, age_ms: number | null, ports: number,
- *   overdue: boolean, rising: number, saturated: number, unread: number,
+ *   overdue: boolean, rising: number, saturated: number, unread: number, old_errors: number,
  *   links: (End & {erring: boolean, congested: boolean})[]}} Counters
  * @typedef {{node: string, health: string, master: string | null, tenure_ms: number | null,
  *   failover_safe: boolean, failover_unsafe_because: string | null, nodes: Member[],
@@ -30,7 +30,7 @@
  * @typedef {{master_lost_ms: number | null, noticed_ms: number | null, took_over_ms: number,
  *   hosts_moved_ms: number | null, finished_ms: number | null}} Timeline
  * @typedef {{number: number, time_ms: number, node: string, level: string, text: string,
- *   kind: string, guids: string[], timeline: Timeline | null}} HistoryEvent
+ *   kind: string, guids: string[], names: string[], timeline: Timeline | null}} HistoryEvent
  */
 
 /**
@@ -40,7 +40,7 @@
  *   cabling: {faults: Fault[]},
  *   "quarantine/list": {quarantines: Quarantine[]},
  *   explain: Explanation & {adapters?: Explanation[]},
- *   events: {last: number, events: HistoryEvent[]},
+ *   events: {last: number, more: boolean, events: HistoryEvent[]},
  * }} Answers
  */
 

@@ -64,6 +64,7 @@ export class HistoryView {
   events = [];
   /** @type {{period: string, last: number} | undefined} */
   loaded;
+  hasOlder = false; // than the latest, which are all that was asked for
   list = html("ol");
   filter = document.createElement("input");
   topic = document.createElement("select");
@@ -87,10 +88,11 @@ export class HistoryView {
   /** Fetches only the events that it lacks. */
   async update() {
     const period = this.period.value, known = this.loaded?.period === period && this.loaded;
-    const { last, events } = await ask("events",
+    const { last, more, events } = await ask("events",
       known ? { after: `${known.last}` } : period ? { since: period } : {});
     // A store that was restored, or that won a merge, may have counted less far.
     this.loaded = known && last < known.last ? undefined : { period, last };
+    if (!known) this.hasOlder = more;
     if (!this.loaded) await this.update();
     else if (!known || events.length) {
       this.events = [...events.reverse(), ...known ? this.events : []]
@@ -101,13 +103,14 @@ export class HistoryView {
 
   show() {
     const wanted = this.filter.value.trim().toLowerCase();
-    const events = this.events.filter(({ kind, text }) =>
-      TOPICS[this.topic.value].test(kind) && text.toLowerCase().includes(wanted));
+    const events = this.events.filter(({ kind, text, names }) => TOPICS[this.topic.value].test(kind)
+      && [text, ...names].some((each) => each.toLowerCase().includes(wanted)));
     const rest = events.length - SHOWN_MAX;
     fill(this.list,
       ...[...groupBy(events.slice(0, SHOWN_MAX), dayOf)].flatMap(([day, ofDay]) =>
         [html("li.day", day), ...ofDay.map(describe)]),
       rest > 0 && html("li.quiet", `And ${count(rest, "earlier event")}, which the filter finds.`),
-      !events.length && html("li.quiet", "No events."));
+      this.hasOlder ? html("li.quiet", "For older events, choose a period.")
+        : !events.length && html("li.quiet", "No events."));
   }
 }

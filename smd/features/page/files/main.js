@@ -8,7 +8,7 @@ import { HistoryView } from "./history.js";
 import { MapView } from "./map.js";
 import { offerSearch } from "./search.js";
 import { selected } from "./selection.js";
-import { showSummary, showTroubles } from "./summary.js";
+import { judge, showSummary, showTroubles } from "./summary.js";
 
 /** @typedef {import("./api.js").Status} Status */
 
@@ -38,17 +38,19 @@ function sayStale(why) {
   const age = known.at ? `This is what ${known.node} knew at ${clock(known.at)}. ` : "";
   byId("stale").hidden = false;
   renew(byId("stale"), html("b", known.at ? "Out of date. " : "No data. "),
-    `${why}. ${age}The page keeps trying. If this lasts, open it on another member.`);
+    `${why}. ${age}The page keeps trying. If this lasts, open it on another member, or run `,
+    html("code", "smctl status"), " on one.");
   fill(byId("freshness"), "Not updating").className = "bad";
   document.title = "Out of date · smd";
 }
 
 /** @param {Status} status */
-function sayFresh({ node, health }) {
+function sayFresh(status) {
+  const { node } = status;
   Object.assign(known, { node, at: Date.now() });
   byId("stale").hidden = true;
   fill(byId("freshness"), `Live from ${node} · ${clock(known.at)}`).className = "good";
-  document.title = `${health} · ${node} · smd`;
+  document.title = `${judge(status, known.troubles)[1]} · ${node} · smd`;
 }
 
 function saySignedOut() {
@@ -89,7 +91,9 @@ async function askOthers({ node: self, nodes }) {
 }
 
 async function refresh() {
-  const late = setTimeout(() => sayStale("The node is not answering"), LATE_MS);
+  // A node that is not in sync takes longer than this to say so. Its reason must stay in view.
+  const late = setTimeout(() => byId("stale").hidden && sayStale("The node is not answering"),
+    LATE_MS);
   const status = await ask("status").finally(() => clearTimeout(late));
   const digest = status.nodes.find(({ name }) => name === status.node)?.digest ?? "";
   const changed = digest !== known.digest;
@@ -99,7 +103,7 @@ async function refresh() {
   const { fabric } = known;
   known.troubles = fabric.troubles(status, known.faults, known.quarantines);
   document.querySelector("main")?.removeAttribute("hidden");
-  showSummary(status);
+  showSummary(status, known.troubles);
   showTroubles([status, ...others], fabric, known.troubles);
 
   const picture = JSON.stringify([fabric.version, known.troubles]);

@@ -60,7 +60,7 @@ export function offerSearch(devices) {
   document.addEventListener("keydown", (event) => {
     if (event.key === "Escape" && list.hidden) select("");
     if (event.key === "Escape") list.hidden = true;
-    if (event.key === "/" && event.target !== input) {
+    if (event.key === "/" && !(event.target instanceof HTMLInputElement)) {
       event.preventDefault();
       input.select();
     }

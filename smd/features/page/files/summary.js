@@ -34,15 +34,29 @@ function member({ name, role, in_sync, eligible, drained, unfit }) {
     html("b", name), html("span", fault && role === "master" ? `master, ${fault}` : state));
 }
 
-/** @param {Status} status */
-export function showSummary(status) {
-  const { health, master, tenure_ms, subnet, failover_safe: safe } = status;
+/**
+ * A status is healthy in spite of congestion, links that were always slow, and unread counters.
+ * @param {Status} status
+ * @param {Trouble[]} troubles
+ * @returns {[import("./kinds.js").Verdict | null, string]}
+ */
+export function judge(status, troubles) {
+  const { health } = status;
+  if (health !== "healthy") return [health === "degraded" ? "warn" : "bad", capital(health)];
+  return troubles.length || doubtsAbout(status).length ? [null, "No alarms"] : ["good", "Healthy"];
+}
+
+/**
+ * @param {Status} status
+ * @param {Trouble[]} troubles
+ */
+export function showSummary(status, troubles) {
+  const { master, tenure_ms, subnet, failover_safe: safe } = status;
   const why = status.nodes.find((node) => node.name === master)?.why;
   const ready = status.nodes.filter((node) => node.role === "standby" && node.in_sync
     && node.eligible);
   renew(byId("summary"),
-    card("Cluster", health === "healthy" ? "good" : health === "degraded" ? "warn" : "bad",
-      capital(health),
+    card("Cluster", ...judge(status, troubles),
       tenure_ms === null ? "" : `${master} has been master for ${duration(tenure_ms)}: ${why}`),
     card("Failover", safe ? "good" : "warn", safe ? "Safe now" : "Not safe",
       status.failover_unsafe_because ?? `${count(ready.length, "standby")} can take over`),
@@ -75,17 +89,28 @@ function firstOf(items, describe, what) {
     rest > 0 && html("li.quiet", `And ${count(rest, `more ${what}`, `more ${what}`)}.`)];
 }
 
-/** @param {Status} status */
-function describeWatch({ counters }) {
-  const { enabled, age_ms, overdue, ports, rising, saturated, unread } = counters;
-  if (!enabled) return "perfmgr is off, so errors and congestion go unseen.";
-  if (age_ms === null) return "The counters have not been read yet.";
+/**
+ * What raises no alarm and has no place on the map, but forbids saying that all is well.
+ * @param {Status} status
+ * @returns {string[][]} a title and a text for each
+ */
+function doubtsAbout({ counters }) {
+  const { enabled, age_ms, overdue, rising, saturated, unread } = counters;
+  const blind = !enabled ? "perfmgr is off, so errors and congestion go unseen"
+    : age_ms === null ? "The counters have not been read yet"
+    : overdue && "The counters have not been read for too long";
+  const tallies = /** @type {const} */ ([["Not examined", unread, "could not be read"],
+    ["Counters", saturated, "with a saturated counter"], ["Counters", rising, "with new errors"]]);
+  return [...blind ? [["Not examined", blind]] : [], ...tallies.flatMap(([title, ports, words]) =>
+    ports ? [[title, `${count(ports, "port")} ${words}; see smctl counters`]] : [])];
+}
 
-  const others = Object.entries({ "with new errors": rising, saturated, unread })
-    .flatMap(([words, number]) => number ? `${number} ${words}` : []).join(", ");
-  return `The counters of ${count(ports, "port")} were read `
-    + `${duration(Math.ceil(age_ms / 1000) * 1000)} ago${overdue ? ", which is too long" : ""}.`
-    + (others && ` Ports that smctl counters also lists: ${others}.`);
+/** @param {Status} status */
+function describeWatch({ counters: { enabled, age_ms, ports, old_errors } }) {
+  if (!enabled || age_ms === null) return "";
+  return `Counters of ${count(ports, "port")}, as of `
+    + `${duration(Math.ceil(age_ms / 1000) * 1000)} ago.`
+    + (old_errors ? ` ${count(old_errors, "port")} with old errors; see smctl counters.` : "");
 }
 
 /**
@@ -95,17 +120,20 @@ function describeWatch({ counters }) {
  */
 export function showTroubles(views, fabric, troubles) {
   const [status] = views;
-  const isTold = (/** @type {string} */ problem) =>
-    views.some((view) => problem === `${view.node} has alarms`);
+  const isTold = (/** @type {string} */ problem) => /^switch ".*" is drained/.test(problem)
+    || views.some((view) => problem === `${view.node} has alarms`);
   const notes = [
     ...status.problems.filter((problem) => !isTold(problem)).map((text) => ["Cluster", text]),
     ...views.flatMap(({ node, alarms }) => alarms
       .filter(({ kind }) => !MAPPED_ALARMS.includes(kind))
       .map(({ kind, text }) => [`Alarm ${kind} on ${node}`, text])),
+    ...doubtsAbout(status),
   ];
   const total = notes.length + troubles.length;
   const [heading, list, watch] = /** @type {HTMLElement[]} */ ([...byId("troubles").children]);
-  renew(heading, html("h2", "What is wrong"), total > 0 && html("span.tally", `${total}`));
+  const isMild = total > 0 && status.health === "healthy";
+  renew(heading, html("h2", isMild ? "Worth a look" : "What is wrong"),
+    total > 0 && html("span.tally", `${total}`));
   renew(list,
     ...firstOf(notes, ([title, text]) => html("div.trouble.warn", icon("warn"),
       html("div", html("span.kind", title), html("p", text))), "alarms"),
@@ -115,4 +143,5 @@ export function showTroubles(views, fabric, troubles) {
     !total && status.health === "healthy"
       && html("li", html("div.trouble.good", icon("good"), html("p", "Nothing was found."))));
   renew(watch, describeWatch(status));
+  watch.hidden = !watch.textContent;
 }
