@@ -112,7 +112,7 @@ json_t *json_warnings(const struct config *config)
 
 json_t *json_link_mode(struct link_mode mode)
 {
-    return json_sprintf("%ux %s", mode.lanes, lane_speed_name(mode.speed));
+    return json_string(link_mode_name(mode).text);
 }
 
 void put(json_t *object, const char *key, json_t *value)

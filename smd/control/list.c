@@ -11,22 +11,17 @@
 const struct node *walk_next_node(struct call *call)
 {
     struct cursor *cursor = &call->cursor;
-    size_t count, low = 0;
-    struct node *const *nodes = topology_nodes(call->fabric->topology, &count);
 
-    for (size_t high = count; cursor->started && low < high;) {
-        size_t middle = (low + high) / 2;
-
-        if (nodes[middle]->guid <= cursor->guid)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == count)
+    if (cursor->started && cursor->guid == UINT64_MAX)
         return NULL;
-    cursor->started = true;
-    cursor->guid = nodes[low]->guid;
-    return nodes[low];
+
+    const struct node *node =
+        topology_node_from(call->fabric->topology, cursor->started ? cursor->guid + 1 : 0);
+    if (node) {
+        cursor->started = true;
+        cursor->guid = node->guid;
+    }
+    return node;
 }
 
 const void *walk_next_item(struct call *call, const struct sorted *items, size_t key_size)

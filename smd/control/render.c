@@ -30,7 +30,7 @@ struct phrase phrase_of(const char *format, ...)
     return phrase;
 }
 
-struct phrase duration_of(const json_t *object, const char *key)
+struct phrase duration_phrase(double ms)
 {
     static const struct {
         double below, unit;
@@ -41,20 +41,28 @@ struct phrase duration_of(const json_t *object, const char *key)
         {120e3, 1e3, 0, "s"}, {7200e3, 60e3, 0, "min"}, {172800e3, 3600e3, 0, "h"},
         {0, 86400e3, 0, "d"},
     };
-    const json_t *value = json_object_get(object, key);
-    double ms = json_number_value(value);
     size_t i = 0;
 
-    if (!json_is_number(value))
-        return phrase_of("-");
     while (i + 1 < COUNT_OF(scales) && ms >= scales[i].below)
         i++;
     return phrase_of("%.*f %s", scales[i].decimals, ms / scales[i].unit, scales[i].name);
 }
 
+struct phrase duration_of(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+
+    return json_is_number(value) ? duration_phrase(json_number_value(value)) : phrase_of("-");
+}
+
+struct phrase counted(size_t count, const char *one, const char *many)
+{
+    return phrase_of("%zu %s", count, count == 1 ? one : many);
+}
+
 struct phrase count_of(const json_t *object, const char *key, const char *one, const char *many)
 {
-    return phrase_of("%lld %s", number_of(object, key), number_of(object, key) == 1 ? one : many);
+    return counted((size_t)number_of(object, key), one, many);
 }
 
 struct phrase name_of(const json_t *object, const char *name_key, const char *guid_key)

@@ -5,10 +5,12 @@
 
 PRINTF_LIKE(1, 2) struct phrase phrase_of(const char *format, ...);
 
-/* A member that holds milliseconds: "12 ms", "3.4 s", "5 min", "2 h" or "9 d". */
+/* "12 ms", "3.4 s", "5 min", "2 h" or "9 d". The second takes a member that holds milliseconds. */
+struct phrase duration_phrase(double ms);
 struct phrase duration_of(const json_t *object, const char *key);
 
-/* A member that counts things: "1 switch", "6 switches". */
+/* "1 switch", "6 switches". The second takes a member that holds the count. */
+struct phrase counted(size_t count, const char *one, const char *many);
 struct phrase count_of(const json_t *object, const char *key, const char *one, const char *many);
 
 /* A node's name, followed by its GUID if the name is a factory's and so tells nothing. */

@@ -108,8 +108,9 @@ static bool is_past_limit(const struct fabric *fabric, const struct table *table
 
 bool fabric_may_use(const struct fabric *fabric, const struct table *table, struct error *why)
 {
-    struct error reason;
+    struct error reason, ignored;
 
+    why = why ? why : &ignored;
     if (is_past_limit(fabric, table))
         return fail_with(
             why, "%s cannot be used: record format %u is needed, and record_format_max is %u",

@@ -101,7 +101,7 @@ void fabric_free(struct fabric *fabric);
 /*
  * Whether the table may be written: every member can apply its format, or that is in use already.
  * If not, `why` names a member to upgrade, and fabric_put refuses the record. Ask in each turn that
- * writes to a table whose format is later than 1.
+ * writes to a table whose format is later than 1. `why` may be NULL.
  */
 bool fabric_may_use(const struct fabric *fabric, const struct table *table, struct error *why);
 

@@ -1,5 +1,7 @@
 #include "smd/ib/speed.h"
 
+#include <stdio.h>
+
 static const struct {
     const char *name;
     uint32_t mbps;
@@ -74,4 +76,12 @@ uint32_t link_mode_mbps(struct link_mode mode)
 const char *lane_speed_name(enum lane_speed speed)
 {
     return speeds[speed].name;
+}
+
+struct mode_name link_mode_name(struct link_mode mode)
+{
+    struct mode_name name;
+
+    snprintf(name.text, sizeof(name.text), "%ux %s", mode.lanes, lane_speed_name(mode.speed));
+    return name;
 }

@@ -17,6 +17,8 @@ enum lane_speed {
     SPEED_XDR,
 };
 
+#define LANES_MAX 12
+
 struct link_mode {
     enum lane_speed speed;
     uint8_t lanes; /* 1, 2, 4, 8 or 12; 0 if unknown */
@@ -47,3 +49,9 @@ uint32_t link_mode_mbps(struct link_mode mode);
 
 /* "HDR", for example. */
 const char *lane_speed_name(enum lane_speed speed);
+
+/* "4x HDR", for example. */
+struct mode_name {
+    char text[16];
+};
+struct mode_name link_mode_name(struct link_mode mode);

@@ -4,11 +4,9 @@
 
 static struct capacity port_capacity(const struct port *port)
 {
-    struct speed_source source = port_speed_source(port);
     uint8_t mtu = (uint8_t)ib_get(port->info, PI_MTU_CAP);
 
-    return (struct capacity){rate_of_link(link_mode_active(&source)),
-                             mtu_is_valid(mtu) ? mtu : MTU_256};
+    return (struct capacity){rate_of_link(port_link_mode(port)), mtu_is_valid(mtu) ? mtu : MTU_256};
 }
 
 struct capacity link_capacity(const struct port *port)
@@ -23,10 +21,9 @@ struct capacity link_capacity(const struct port *port)
 struct link_mode link_mode_expected(const struct port *port, const struct speed_source *a,
                                     const struct speed_source *b)
 {
-    struct speed_source own = port_speed_source(port);
     struct link_mode best = link_mode_best(a, b);
 
-    if (link_mode_active(&own).lanes <= CABLE_LANES)
+    if (port_link_mode(port).lanes <= CABLE_LANES)
         best.lanes = MIN(best.lanes, CABLE_LANES);
     return best;
 }

@@ -3,8 +3,6 @@
 
 #include "smd/topology/capacity.h"
 
-#define LANES_MAX 12
-
 /* Whether this is the end of its link that stands for both. */
 bool is_first_end(const struct port *port);
 

@@ -62,6 +62,29 @@ struct node *topology_node(const struct topology *topology, uint64_t guid)
     return guid_table_find(&topology->nodes, guid);
 }
 
+struct node *topology_node_from(const struct topology *topology, uint64_t guid)
+{
+    size_t count, low = 0;
+    struct node *const *nodes = topology_nodes(topology, &count);
+
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+
+        if (nodes[middle]->guid < guid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < count ? nodes[low] : NULL;
+}
+
+struct port *topology_port_at(const struct topology *topology, uint64_t node_guid, unsigned number)
+{
+    struct node *node = topology_node(topology, node_guid);
+
+    return node && number <= node->port_count ? &node->ports[number] : NULL;
+}
+
 struct port *topology_port(const struct topology *topology, uint64_t guid)
 {
     return guid_table_find(&topology->ports, guid);
@@ -231,8 +254,7 @@ void topology_set_peer(struct topology *topology, struct port *port, uint64_t gu
     port->peer_number = number;
     topology->version++;
 
-    struct node *node = guid ? topology_node(topology, guid) : NULL;
-    struct port *peer = node && number <= node->port_count ? &node->ports[number] : NULL;
+    struct port *peer = guid ? topology_port_at(topology, guid, number) : NULL;
     if (peer && peer->peer_guid == port->node->guid && peer->peer_number == port->number) {
         port->peer = peer;
         peer->peer = port;
@@ -299,6 +321,13 @@ struct speed_source port_speed_source(const struct port *port)
             has_second_mask ? (uint16_t)ib_get(port_end(port)->info, PI_CAPABILITIES2) : 0,
         .vendor_speed = port->vendor_speed,
     };
+}
+
+struct link_mode port_link_mode(const struct port *port)
+{
+    struct speed_source source = port_speed_source(port);
+
+    return link_mode_active(&source);
 }
 
 uint8_t link_common_cap(const struct port *port, ib_field cap, unsigned highest)

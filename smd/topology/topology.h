@@ -108,6 +108,12 @@ uint64_t topology_version(const struct topology *topology);
 
 struct node *topology_node(const struct topology *topology, uint64_t guid);
 
+/* The first node whose GUID is not below this one, or NULL. A walk by it outlasts changes. */
+struct node *topology_node_from(const struct topology *topology, uint64_t guid);
+
+/* Any port, by its node's GUID and its number. NULL if there is none. */
+struct port *topology_port_at(const struct topology *topology, uint64_t node_guid, unsigned number);
+
 /* End ports: an adapter's or router's, or port 0 of a switch. Both take constant time. */
 struct port *topology_port(const struct topology *topology, uint64_t guid);
 struct port *topology_port_by_lid(const struct topology *topology, uint16_t lid);
@@ -182,6 +188,9 @@ static inline uint64_t port_subject(const struct port *port)
 }
 
 struct speed_source port_speed_source(const struct port *port);
+
+/* The width and speed that the port runs at. */
+struct link_mode port_link_mode(const struct port *port);
 
 /* What a link's two ends can both do, of the MTU or the VLs, up to `highest`. */
 uint8_t link_common_cap(const struct port *port, ib_field cap, unsigned highest);

@@ -13,7 +13,7 @@ struct plug {
     size_t order;           /* in the plan: twice the cable's index, and 1 for its second end */
 };
 
-/* In order of their ends. */
+/* The plugs are in order of their ends. */
 struct plugs {
     struct plug *list;
     size_t count, capacity;
@@ -110,7 +110,7 @@ static struct link_mode mode_named(const char *text)
     return link_mode_parse(text, &mode) ? mode : (struct link_mode){0};
 }
 
-/* Of a count for each mode. In a tie it is the faster. */
+/* The mode with the highest count. In a tie it is the faster. */
 static struct link_mode commonest(json_t *counts)
 {
     struct link_mode best = {0};
@@ -321,7 +321,7 @@ static void add_fault(const struct check *check, const struct cabling_fault *fau
     json_array_append_new(faults, row);
 }
 
-/* Each from the end that the plan names first, and a swapped pair with the earlier of its lines. */
+/* Gives a fault from the end that the plan names first, and a swapped pair at its earlier line. */
 static void find_differences(const struct check *check, json_t *faults)
 {
     struct wirings wirings = wirings_of(check);

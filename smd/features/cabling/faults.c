@@ -1,22 +1,12 @@
 #include "smd/features/cabling/faults.h"
 
 #include "smd/control/list.h"
-#include "smd/features/lids/lids.h"
 #include "smd/features/lids/lookup.h"
 #include "smd/features/quarantine/quarantines.h"
 
 static const struct port *port_at(const struct fabric *fabric, struct cable_end end)
 {
-    const struct node *node = topology_node(fabric->topology, end.guid);
-
-    return node && end.port <= node->port_count ? &node->ports[end.port] : NULL;
-}
-
-static struct link_mode mode_of(const struct port *port)
-{
-    struct speed_source source = port_speed_source(port);
-
-    return link_mode_active(&source);
+    return topology_port_at(fabric->topology, end.guid, end.port);
 }
 
 /* The ends may have been read at different times, or only one may tell of FDR10. */
@@ -27,7 +17,7 @@ static struct cable actual(const void *fabric, struct cable_end end)
     if (!port || !port->peer)
         return (struct cable){.from = end};
 
-    struct link_mode near = mode_of(port), far = mode_of(port->peer);
+    struct link_mode near = port_link_mode(port), far = port_link_mode(port->peer);
     return (struct cable){end,
                           {port->peer->node->guid, port->peer->number},
                           link_mode_mbps(near) < link_mode_mbps(far) ? near : far};
@@ -113,17 +103,13 @@ const struct known_switch *cabling_find_missing(const struct fabric *fabric, con
 {
     const struct sorted *all = known_all(fabric);
     const struct known_switch *found = NULL;
-    uint64_t guid;
+    uint64_t guid = guid_addressed(fabric, text);
 
     error->text[0] = '\0';
-    if (!parse_address(text, &guid))
-        guid = 0;
-    else if (guid <= LID_UNICAST_MAX)
-        guid = lids_holder(fabric, (uint16_t)guid);
     for (size_t i = 0; i < all->count; i++) {
         const struct known_switch *known = all->items[i];
 
-        if (known->forgotten || is_present(fabric, known->guid) ||
+        if (!known_is_missing(fabric, known) ||
             (known->guid != guid && !is_named(known_name(fabric, known->guid).text, text)))
             continue;
         if (found) {

@@ -56,8 +56,7 @@ static bool walk_faults(struct call *call, struct acceptance *acceptance)
 /* While the table cannot be used, only the master remembers anything. */
 static void choose_node(struct call *call)
 {
-    struct error why;
-    bool shared = fabric_may_use(call->fabric, &known_switches_table, &why);
+    bool shared = fabric_may_use(call->fabric, &known_switches_table, NULL);
 
     call_send_to(call, !shared && call->status->master ? call->status->master->name : NULL);
 }
@@ -140,8 +139,8 @@ static bool accept_filtered(struct call *call)
     if (!walk_faults(call, acceptance))
         return false;
     if (acceptance->count)
-        log_notice("an operator accepted %zu fault%s of the cabling for good", acceptance->count,
-                   acceptance->count == 1 ? "" : "s");
+        log_notice("an operator accepted %s of the cabling for good",
+                   counted(acceptance->count, "fault", "faults").text);
     return true;
 }
 

@@ -2,8 +2,6 @@
 
 #include "proto/cabling.pb-c.h"
 
-#define LANES_MAX 12
-
 struct memory {
     struct sorted stored;
     struct sorted own; /* not replicated; while it has any switch, it is the one in use */
@@ -40,6 +38,11 @@ const struct known_switch *known_switch(const struct fabric *fabric, uint64_t gu
     const struct known_switch *known = find(known_all(fabric), guid);
 
     return known && !known->forgotten ? known : NULL;
+}
+
+bool known_is_missing(const struct fabric *fabric, const struct known_switch *known)
+{
+    return !known->forgotten && !topology_node(fabric->topology, known->guid);
 }
 
 static const struct known_port *find_port(const struct fabric *fabric, struct cable_end end)
@@ -223,18 +226,13 @@ static void save_in(struct fabric *fabric, struct sorted *list, struct known_swi
     free(edit);
 }
 
-static bool may_store(const struct fabric *fabric)
-{
-    struct error ignored;
-
-    return fabric_may_use(fabric, &known_switches_table, &ignored);
-}
-
 static struct sorted *list_to_write(const struct fabric *fabric)
 {
     struct memory *memory = memory_of(fabric);
 
-    return memory->own.count || !may_store(fabric) ? &memory->own : &memory->stored;
+    return memory->own.count || !fabric_may_use(fabric, &known_switches_table, NULL)
+               ? &memory->own
+               : &memory->stored;
 }
 
 void known_save(struct fabric *fabric, struct known_switch *edit)
@@ -278,7 +276,7 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 
 bool known_awaits_storing(const struct fabric *fabric)
 {
-    return memory_of(fabric)->own.count && may_store(fabric);
+    return memory_of(fabric)->own.count && fabric_may_use(fabric, &known_switches_table, NULL);
 }
 
 void known_store_one(struct fabric *fabric)

@@ -32,6 +32,9 @@ const struct sorted *known_all(const struct fabric *fabric);
 /* NULL if it was never seen, or is forgotten. */
 const struct known_switch *known_switch(const struct fabric *fabric, uint64_t guid);
 
+/* Whether the switch is remembered, and not in the fabric. */
+bool known_is_missing(const struct fabric *fabric, const struct known_switch *known);
+
 /* The link that is remembered at a port, if any. */
 struct cable known_cable(const struct fabric *fabric, struct cable_end end);
 

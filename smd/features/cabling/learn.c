@@ -21,7 +21,7 @@ static void save_port(struct fabric *fabric, struct cable cable)
     known_save(fabric, edit);
 }
 
-/* Its drain would keep the cluster degraded for ever. */
+/* Also lifts the switch's drain, which would keep the cluster degraded for ever. */
 static void forget_switch(struct fabric *fabric, uint64_t guid)
 {
     struct known_switch *edit = known_edit(fabric, guid);

@@ -6,14 +6,14 @@
 #include "smd/features/quarantine/quarantines.h"
 #include "smd/program/sweep.h"
 
-/* Of each kind. A split can take hundreds of switches away, and each alarm is a line of the log. */
+/* Alarms of each kind. A split can take hundreds of switches away, and each alarm is logged. */
 #define NAMED_MAX 64
 
 /* A change is judged once it is whole: a dead switch's links leave the replica before it does. */
 #define STANDBY_QUIET (200 * MSEC)
 #define PATIENCE (3 * SECOND) /* with a fabric that never comes to rest */
 
-/* Keeps the passes to a few percent of a core while hosts come and go without end. */
+/* Keeps the walks to a few percent of a core while hosts come and go without end. */
 #define REST_PER_SWITCH (MSEC / 2)
 
 static const struct alarm_kind switch_missing_alarm = {.name = "switch-missing", .of_tenure = true};
@@ -152,7 +152,7 @@ static void outdate(struct sm *sm, usec_t since)
     watch_of(sm)->sweeps = sweep_status(sm->sweep).sweeps;
 }
 
-static void end_pass(struct sm *sm, usec_t now)
+static void end_walk(struct sm *sm, usec_t now)
 {
     struct cabling_watch *watch = watch_of(sm);
 
@@ -165,10 +165,10 @@ static void end_pass(struct sm *sm, usec_t now)
 }
 
 /*
- * When a pass may begin, or go on. Before the subnet is up, every switch that is not published yet
+ * When a walk may begin, or go on. Before the subnet is up, every switch that is not published yet
  * would seem to be missing. A takeover or a repair is waited for, however long its round takes.
  */
-static usec_t next_pass(const struct sm *sm, usec_t now)
+static usec_t next_walk(const struct sm *sm, usec_t now)
 {
     const struct cabling_watch *watch = watch_of(sm);
     usec_t calm_at = watch->changed_at + STANDBY_QUIET;
@@ -197,7 +197,7 @@ usec_t cabling_watch_step(struct sm *sm, usec_t now)
             outdate(sm, now);
     }
 
-    usec_t due = next_pass(sm, now);
+    usec_t due = next_walk(sm, now);
     if (due > now)
         return due;
     if (watch->stage == WATCH_IDLE) {
@@ -208,11 +208,11 @@ usec_t cabling_watch_step(struct sm *sm, usec_t now)
         if (visit_next(sm->fabric, watch))
             continue;
         if (watch->stage == WATCH_JUDGING)
-            end_pass(sm, now);
+            end_walk(sm, now);
         else
             enter(sm, watch->stage + 1);
     }
-    return watch->stage == WATCH_IDLE ? next_pass(sm, now) : now;
+    return watch->stage == WATCH_IDLE ? next_walk(sm, now) : now;
 }
 
 void cabling_watch_record(struct sm *sm, uint8_t table, const uint8_t *key, bool erased)

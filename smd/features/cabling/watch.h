@@ -1,5 +1,5 @@
 /*
- * After each change of the fabric, a pass over its switches. The master learns from it, and raises
+ * After each change of the fabric, a walk over its switches. The master learns from it, and raises
  * the alarms. A standby only notes the faults, so that it can raise them as soon as it leads.
  */
 #pragma once
@@ -23,7 +23,7 @@ struct cabling_watch {
         WATCH_LEARNING,
         WATCH_JUDGING,
     } stage;
-    size_t index; /* in the stage's list, whose change only calls for another pass */
+    size_t index; /* in the stage's list, whose change only calls for another walk */
 
     /* Counts of changes: to records; to anything, as last seen; and as a stage began. */
     uint64_t records, seen, at_start, at_judging;

@@ -81,12 +81,7 @@ static struct phrase end_phrase(const struct wirings *wirings, struct cable_end 
     return phrase_of("%s port %u", node_phrase(wirings, end.guid).text, end.port);
 }
 
-static struct phrase mode_phrase(struct link_mode mode)
-{
-    return phrase_of("%ux %s", mode.lanes, lane_speed_name(mode.speed));
-}
-
-/* Those of a missing switch, or else the one or two that the fault is about. Returns how many. */
+/* The cables of a missing switch, or else the one or two of the fault. Returns how many. */
 static size_t list_expected(const struct wirings *wirings, const struct cabling_fault *fault,
                             struct cable cables[UINT8_MAX])
 {
@@ -111,8 +106,9 @@ static void say_missing_switch(const struct wirings *wirings, const struct cabli
     struct cable cables[UINT8_MAX];
     size_t count = list_expected(wirings, fault, cables);
 
-    fail_with(text, "the switch %s is missing, with %zu link%s to other switches",
-              node_phrase(wirings, fault->expected.from.guid).text, count, count == 1 ? "" : "s");
+    fail_with(text, "the switch %s is missing, with %s to other switches",
+              node_phrase(wirings, fault->expected.from.guid).text,
+              counted(count, "link", "links").text);
 }
 
 /* The plugs at either side could be the ones to change. Two in one switch are easier to reach. */
@@ -156,8 +152,8 @@ static struct phrase predicate_of(const struct wirings *wirings, const struct ca
     if (fault->kind == FAULT_EXTRA)
         return phrase_of("is not in the plan");
     if (fault->kind == FAULT_SLOW)
-        return phrase_of("is slow: %s instead of %s", mode_phrase(fault->found[0].mode).text,
-                         mode_phrase(fault->expected.mode).text);
+        return phrase_of("is slow: %s instead of %s", link_mode_name(fault->found[0].mode).text,
+                         link_mode_name(fault->expected.mode).text);
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         if (!wirings->is_present(wirings->context, ends[i]))
             return phrase_of("is missing: the fabric has no %s",

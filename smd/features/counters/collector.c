@@ -188,10 +188,8 @@ void collector_visit(struct collector *collector, struct sm *sm, usec_t now,
         .sample.guid = ports[0]->node->guid,
     };
     for (size_t i = 0; i < count; i++) {
-        struct speed_source source = port_speed_source(ports[i]);
-
         visit->ports[i].number = ports[i]->number;
-        visit->ports[i].may_have_fec = link_mode_active(&source).speed >= SPEED_FDR;
+        visit->ports[i].may_have_fec = port_link_mode(ports[i]).speed >= SPEED_FDR;
     }
     if (visit->to.lid && visit->to.lid <= LID_UNICAST_MAX)
         ask(visit, PM_CLASS_PORT_INFO, now);

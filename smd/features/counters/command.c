@@ -16,30 +16,30 @@ struct listing {
     size_t sent;
 };
 
-static void send_to_holder(struct call *call)
+static void send_to_reader(struct call *call)
 {
-    const struct node_status *holder = duty_holder(call->sm, call->status);
+    const struct node_status *reader = duty_reader(call->sm, call->status);
 
     if (!pass_period(call->fabric->policy))
         call_fail(call, "the counters are not watched, since perfmgr is off; "
                         "smctl explain and smctl path still read those of their ports");
     else
-        call_send_to(call, holder ? holder->name : NULL);
+        call_send_to(call, reader ? reader->name : NULL);
 }
 
-/* Until a pass has come to the port, `spare` stands for its verdict. */
+/* Until a pass has come to the port, its verdict is put in `stand_in`. */
 static const struct trend *trend_at(const struct call *call, const struct port *port,
-                                    struct trend *spare)
+                                    struct trend *stand_in)
 {
     const struct trend *trend =
         call->sm ? passes_trend(&counters_of(call->sm)->passes, port) : NULL;
 
     if (trend)
         return trend;
-    *spare = (struct trend){0};
-    trend_resume(spare, verdict_find(verdicts_in_force(call->fabric, call->sm), port->node->guid,
-                                     port->number));
-    return spare;
+    *stand_in = (struct trend){0};
+    trend_resume(stand_in, verdict_find(verdicts_in_force(call->fabric, call->sm), port->node->guid,
+                                        port->number));
+    return stand_in;
 }
 
 static void rank_node(struct call *call, const struct node *node, json_t *rows UNUSED)
@@ -48,30 +48,29 @@ static void rank_node(struct call *call, const struct node *node, json_t *rows U
     bool all = call_flag(call, "all");
 
     FOR_EACH_LINKED_PORT (port, node) {
-        struct trend spare;
-        const struct trend *trend = trend_at(call, port, &spare);
+        struct trend stand_in;
+        const struct trend *trend = trend_at(call, port, &stand_in);
         enum condition condition = trend_condition(trend);
 
-        if (all || condition != (trend == &spare ? CONDITION_UNREAD : CONDITION_OK))
+        if (all || condition != (trend == &stand_in ? CONDITION_UNREAD : CONDITION_OK))
             ranking_add(&listing->ranking, port, trend, condition);
     }
 }
 
 static json_t *describe_row(const struct call *call, const struct port *port)
 {
-    struct speed_source source = port_speed_source(port);
     json_t *row = describe_link(call->fabric, port);
-    struct trend spare;
+    struct trend stand_in;
 
-    put(row, "link", json_link_mode(link_mode_active(&source)));
-    put_trend(row, trend_at(call, port, &spare));
+    put(row, "link", json_link_mode(port_link_mode(port)));
+    put_trend(row, trend_at(call, port, &stand_in));
     return row;
 }
 
 /* A mistaken filter fails the call, though there may be no row to try it on. */
 static void check_filter(struct call *call)
 {
-    const struct node *node = node_from(call->fabric->topology, 0);
+    const struct node *node = topology_node_from(call->fabric->topology, 0);
     json_t *ignored = json_array();
 
     if (node)
@@ -193,7 +192,7 @@ const struct command counters_command = {
             "  smctl counters state=congested\n"
             "  smctl --json counters leaf1 --all\n",
     .show = show,
-    .prepare = send_to_holder,
+    .prepare = send_to_reader,
     .run = run,
     .changes_nothing = true,
     .timeout = WALK_TIMEOUT,

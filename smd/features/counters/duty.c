@@ -7,9 +7,9 @@
 
 #define TICK SECOND
 
-/* A shorter period takes the place of each of these. */
+/* Waits before a pass. A shorter period takes the place of each. */
 #define AFTER_TAKEOVER (10 * SECOND)    /* hosts are busy rejoining, and come first */
-#define AFTER_CALL_TO_DUTY (3 * SECOND) /* the last holder may be out of sync for just a moment */
+#define AFTER_CALL_TO_DUTY (3 * SECOND) /* the last reader may be out of sync for just a moment */
 #define AFTER_FIRST_PASS (5 * SECOND)   /* there are no rates before the second */
 
 #define PASSES_OVERDUE 3
@@ -18,7 +18,7 @@
 /* A member that could not read gets another try after so many passes by its successor. */
 #define PASSES_BEFORE_RETRY 120
 
-static bool may_hold(const struct node_status *node, const struct blind *blind)
+static bool may_read(const struct node_status *node, const struct blind *blind)
 {
     for (size_t i = 0; i < blind->count; i++)
         if (blind->guids[i] == node->port_guid)
@@ -29,25 +29,25 @@ static bool may_hold(const struct node_status *node, const struct blind *blind)
 static const struct node_status *choose(const struct manager_status *status,
                                         const struct blind *blind)
 {
-    const struct node_status *holder = NULL;
+    const struct node_status *reader = NULL;
 
     for (const struct node_status *node = status->nodes; node < status->nodes + status->node_count;
          node++)
-        if (node_is_ready(node) && may_hold(node, blind) &&
-            (!holder || node->priority < holder->priority ||
-             (node->priority == holder->priority && strcmp(node->name, holder->name) > 0)))
-            holder = node;
-    return holder || !may_hold(status->master, blind) ? holder : status->master;
+        if (node_is_ready(node) && may_read(node, blind) &&
+            (!reader || node->priority < reader->priority ||
+             (node->priority == reader->priority && strcmp(node->name, reader->name) > 0)))
+            reader = node;
+    return reader || !may_read(status->master, blind) ? reader : status->master;
 }
 
 /* If no member can read, the fault is the devices', and the first choice keeps trying. */
-const struct node_status *duty_holder(const struct sm *sm, const struct manager_status *status)
+const struct node_status *duty_reader(const struct sm *sm, const struct manager_status *status)
 {
     if (!master_is_heard(status))
         return NULL;
 
-    const struct node_status *holder = sm ? choose(status, &counters_of(sm)->blind) : NULL;
-    return holder ? holder : choose(status, &(struct blind){0});
+    const struct node_status *reader = sm ? choose(status, &counters_of(sm)->blind) : NULL;
+    return reader ? reader : choose(status, &(struct blind){0});
 }
 
 /* By what this node knows, or by what the sender does: a node that restarts knows of no blind. */
@@ -57,7 +57,7 @@ static bool has_duty(const struct sm *sm, const struct manager_status *status,
     struct blind others = blind_without(report->blind, report->n_blind, sender->port_guid);
 
     return master_is_heard(status) &&
-           (sender == duty_holder(sm, status) || sender == choose(status, &others));
+           (sender == duty_reader(sm, status) || sender == choose(status, &others));
 }
 
 void duty_hear(struct manager *manager, usec_t now, const char *from, struct bytes message)
@@ -95,7 +95,7 @@ static void tick(struct sm *sm, const struct manager_status *status, usec_t now)
     if (duty_is_overdue(sm, now))
         counters->blind.count = 0; /* reports that cross can leave the duty with nobody */
 
-    bool on_duty = possible && duty_holder(sm, status) == status->self;
+    bool on_duty = possible && duty_reader(sm, status) == status->self;
     counters->tick_due = beat + TICK;
     counters->awaited_since = possible ? MIN(counters->awaited_since, now) : NEVER;
     if (on_duty && !counters->on_duty)
@@ -124,13 +124,13 @@ static bool go_on_passing(struct manager *manager, const struct manager_status *
     }
 
     bool more = pass_step(&counters->passes, sm, now, verdicts_in_force(sm->fabric, sm));
-    const struct node_status *holder = duty_holder(sm, status);
+    const struct node_status *reader = duty_reader(sm, status);
 
-    if (!counters->passes.running && holder && holder->self) {
+    if (!counters->passes.running && reader && reader->self) {
         size_t kept = counters->passes.finished % PASSES_BEFORE_RETRY ? counters->blind.count : 0;
 
         report_send(manager, status, now,
-                    blind_without(counters->blind.guids, kept, holder->port_guid));
+                    blind_without(counters->blind.guids, kept, reader->port_guid));
     }
     return more;
 }

@@ -9,7 +9,7 @@
  * failed to read. Each member works that out from its own status and the latest report. NULL unless
  * this node is in touch with a master, or if no candidate's release has counters. `sm` may be NULL.
  */
-const struct node_status *duty_holder(const struct sm *sm, const struct manager_status *status);
+const struct node_status *duty_reader(const struct sm *sm, const struct manager_status *status);
 
 usec_t duty_step(struct control *control, usec_t now);
 

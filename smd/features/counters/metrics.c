@@ -130,7 +130,8 @@ bool counters_write_ports(FILE *out, const struct manager *manager, struct ports
     struct slice slice = {0};
 
     while (progress->sum < SUM_COUNT && slice_has_time(&slice)) {
-        const struct node *node = sm ? node_from(page.fabric->topology, progress->guid) : NULL;
+        const struct node *node =
+            sm ? topology_node_from(page.fabric->topology, progress->guid) : NULL;
 
         if (!progress->declared)
             metric_declare(&page, "counter", sums[progress->sum].of_port, sums[progress->sum].help);

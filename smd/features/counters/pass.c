@@ -43,7 +43,7 @@ static void forget_node(struct passes *passes, struct node_trends *trends)
     free(trends);
 }
 
-/* Those of nodes that have left or changed; with no topology, of all. */
+/* Drops the trends of nodes that have left or changed; with no topology, of all. */
 static void forget_nodes(struct passes *passes, const struct topology *topology)
 {
     struct node_trends **gone = xcalloc(passes->nodes.count + 1, sizeof(struct node_trends *));
@@ -81,10 +81,9 @@ static void meet_node(struct passes *passes, const struct node *node, const stru
 
 const struct port *linked_port(const struct fabric *fabric, uint64_t guid, uint8_t number)
 {
-    const struct node *node = topology_node(fabric->topology, guid);
+    const struct port *port = topology_port_at(fabric->topology, guid, number);
 
-    return node && number <= node->port_count && node->ports[number].peer ? &node->ports[number]
-                                                                          : NULL;
+    return port && port->peer ? port : NULL;
 }
 
 static void take(void *context, const struct sample *sample)
@@ -112,30 +111,15 @@ static void take(void *context, const struct sample *sample)
         ranking_cut(&passes->worst_so_far, WORST_MAX);
 }
 
-const struct node *node_from(const struct topology *topology, uint64_t guid)
-{
-    size_t count, low = 0;
-    struct node *const *nodes = topology_nodes(topology, &count);
-
-    for (size_t high = count; low < high;) {
-        size_t middle = (low + high) / 2;
-
-        if (nodes[middle]->guid < guid)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < count ? nodes[low] : NULL;
-}
-
 /* A switch has one agent, and an adapter one for each port. False after the last. */
 static bool visit_next_agent(struct passes *passes, struct sm *sm, usec_t now,
                              const struct sorted *verdicts)
 {
     bool moves_on = passes->number == NODE_DONE;
-    const struct node *node = moves_on && passes->guid == UINT64_MAX
-                                  ? NULL
-                                  : node_from(sm->fabric->topology, passes->guid + moves_on);
+    const struct node *node =
+        moves_on && passes->guid == UINT64_MAX
+            ? NULL
+            : topology_node_from(sm->fabric->topology, passes->guid + moves_on);
     const struct port *ports[UINT8_MAX];
     size_t count = 0;
 

@@ -11,7 +11,7 @@ struct passes {
     struct ranking worst; /* of the last pass: some ports that have errors or are congested */
     bool running;
 
-    /* Of the one that is running. */
+    /* Of the pass that is running. */
     uint64_t guid;   /* of the node to be visited next */
     unsigned number; /* of its port */
     struct ranking worst_so_far;
@@ -39,9 +39,6 @@ void passes_forget(struct passes *passes);
 
 /* NULL if there is no such port, or it has no link. `guid` is the node's. */
 const struct port *linked_port(const struct fabric *fabric, uint64_t guid, uint8_t number);
-
-/* The first node whose GUID is not below this one, or NULL. */
-const struct node *node_from(const struct topology *topology, uint64_t guid);
 
 /* Runs the statement that follows for each of a node's ports that has a link. */
 #define FOR_EACH_LINKED_PORT(each, of)                                                             \

@@ -8,20 +8,16 @@ static const struct alarm_kind erring_alarm = {.name = "link-erring", .of_tenure
 
 const struct sorted *verdicts_in_force(const struct fabric *fabric, const struct sm *sm)
 {
-    struct error why;
-
-    return !sm || fabric_may_use(fabric, &verdicts_table, &why) ? verdicts_stored(fabric)
+    return !sm || fabric_may_use(fabric, &verdicts_table, NULL) ? verdicts_stored(fabric)
                                                                 : &counters_of(sm)->reported;
 }
 
 const struct port *verdict_port(const struct fabric *fabric, const struct verdict *verdict)
 {
-    const struct node *node = topology_node(fabric->topology, verdict->guid);
-
-    return node && verdict->number <= node->port_count ? &node->ports[verdict->number] : NULL;
+    return topology_port_at(fabric->topology, verdict->guid, verdict->number);
 }
 
-/* Making one. */
+/* Making a report. */
 
 struct draft {
     State__CounterReport report;
@@ -125,7 +121,7 @@ void report_send(struct manager *manager, const struct manager_status *status, u
     free(draft);
 }
 
-/* Taking one. */
+/* Taking a report. */
 
 void report_forget(struct sm *sm)
 {
@@ -158,7 +154,7 @@ void report_take(struct sm *sm, usec_t now, const State__CounterReport *report)
     }
 }
 
-/* Acting on it. */
+/* Acting on a report. */
 
 /* A link whose ends both err has one alarm, for the end that is listed first. */
 static bool stands_for_link(const struct sorted *verdicts, const struct verdict *verdict,
@@ -218,9 +214,8 @@ static void review_alarms(struct sm *sm)
 void report_act(struct sm *sm)
 {
     struct counters *counters = counters_of(sm);
-    struct error why;
 
-    if (counters->must_store && fabric_may_use(sm->fabric, &verdicts_table, &why))
+    if (counters->must_store && fabric_may_use(sm->fabric, &verdicts_table, NULL))
         verdicts_store(sm->fabric, &counters->reported);
     if (counters->must_alarm)
         review_alarms(sm);

@@ -10,14 +10,14 @@
 json_t *counters_tally(const struct call *call)
 {
     const struct counters *counters = call->sm ? counters_of(call->sm) : NULL;
-    const struct node_status *holder = duty_holder(call->sm, call->status);
+    const struct node_status *reader = duty_reader(call->sm, call->status);
     bool enabled = pass_period(call->fabric->policy),
-         known = holder && counters && counters->has_report;
+         known = reader && counters && counters->has_report;
     struct tally tally = known ? counters->tally : (struct tally){0};
     json_t *result = json_object();
 
     put_flag(result, "enabled", enabled);
-    put_text(result, "reader", enabled && holder ? holder->name : NULL);
+    put_text(result, "reader", enabled && reader ? reader->name : NULL);
     put(result, "age_ms", json_duration(known ? call->now - counters->reported_at : NEVER));
     put_flag(result, "overdue", counters && duty_is_overdue(call->sm, call->now));
     put_number(result, "ports", tally.ports);

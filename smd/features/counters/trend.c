@@ -10,7 +10,7 @@
  */
 #define WAITING_SHARE 0.01
 
-/* Of the last MEMORY samples. */
+/* How many of the last MEMORY samples must show each sign. */
 #define ERRED_TO_JUDGE 2
 #define FELL_TO_JUDGE 5
 #define TRICKLED_TO_JUDGE MEMORY
@@ -156,8 +156,7 @@ static bool has_run_out(const struct trend *trend)
 static void judge_rise(struct trend *trend, const struct port *port, const uint64_t *risen,
                        usec_t length)
 {
-    struct speed_source source = port_speed_source(port);
-    struct link_mode mode = link_mode_active(&source);
+    struct link_mode mode = port_link_mode(port);
     double bits = (double)link_mode_mbps(mode) * (double)length;
     double ticks = bits / (8.0 * MAX(mode.lanes, 1));
     struct signs signs = {0};

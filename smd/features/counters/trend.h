@@ -78,7 +78,7 @@ enum condition trend_condition(const struct trend *trend);
 /* Whether the port's own counters hold more errors than bringing a link up explains. */
 bool trend_holds_errors(const struct trend *trend);
 
-/* Those that verdicts rest on, and so leave trouble unseen. */
+/* The saturated counters that verdicts rest on, and that so leave trouble unseen. */
 static inline counter_set trend_saturated(const struct trend *trend)
 {
     return trend->last.saturated &

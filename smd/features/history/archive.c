@@ -206,7 +206,7 @@ void events_add(struct fabric *fabric, enum shelf shelf, State__Event event)
         return;
     if (for_ring)
         ring_put(fabric, &event);
-    if (fabric_may_use(fabric, &archive_table, &(struct error){0}))
+    if (fabric_may_use(fabric, &archive_table, NULL))
         shelve(fabric, shelf, &event);
 }
 
@@ -216,7 +216,7 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
     const State__HistoryPage *record = (const State__HistoryPage *)theirs;
     uint64_t shelf = ib_get(key, KEY_SHELF);
 
-    if (shelf >= SHELF_COUNT || !fabric_may_use(fabric, &archive_table, &(struct error){0}))
+    if (shelf >= SHELF_COUNT || !fabric_may_use(fabric, &archive_table, NULL))
         return;
     for (size_t i = 0; i < record->n_events; i++) {
         State__Event event = *record->events[i];

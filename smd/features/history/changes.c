@@ -19,13 +19,6 @@ static const struct port *linked_port(const struct node *node, unsigned number)
                : NULL;
 }
 
-static struct link_mode mode_of(const struct port *port)
-{
-    struct speed_source source = port_speed_source(port);
-
-    return link_mode_active(&source);
-}
-
 static bool modes_differ(struct link_mode a, struct link_mode b)
 {
     return a.speed != b.speed || a.lanes != b.lanes;
@@ -34,7 +27,7 @@ static bool modes_differ(struct link_mode a, struct link_mode b)
 /* A port that has not been read says nothing of its mode. */
 static bool has_new_mode(const State__ToldPort *was, const struct port *port)
 {
-    struct link_mode mode = mode_of(port);
+    struct link_mode mode = port_link_mode(port);
 
     return link_mode_mbps(mode) && modes_differ(mode, told_mode(was));
 }
@@ -97,7 +90,7 @@ static void add_link(const struct comparison *at, enum change_kind kind, const S
         change->number = port->number;
         change->peer_guid = port->peer_guid;
         change->peer_number = port->peer_number;
-        change->mode = mode_of(port);
+        change->mode = port_link_mode(port);
     }
 }
 
@@ -108,7 +101,8 @@ static bool add_new_mode(const struct comparison *at, const State__ToldPort *was
 
     if (!before || !has_new_mode(was, port))
         return false;
-    add_link(at, link_mode_mbps(mode_of(port)) < before ? LINK_SLOWER : LINK_FASTER, was, port);
+    add_link(at, link_mode_mbps(port_link_mode(port)) < before ? LINK_SLOWER : LINK_FASTER, was,
+             port);
     return true;
 }
 
@@ -239,8 +233,8 @@ static void update_port(State__ToldPort *known, const struct port *port)
         known->former_peer_guid = known->peer_guid;
     }
     if (has_new_mode(known, port)) {
-        known->speed = mode_of(port).speed;
-        known->lanes = mode_of(port).lanes;
+        known->speed = port_link_mode(port).speed;
+        known->lanes = port_link_mode(port).lanes;
     }
     known->peer_guid = port->peer_guid;
     known->peer_number = port->peer_number;

@@ -97,16 +97,6 @@ static struct phrase link_phrase(const struct incident *incident, const struct c
                      place(incident, change->peer_guid, change->peer_number).text);
 }
 
-static struct phrase mode_phrase(struct link_mode mode)
-{
-    return phrase_of("%ux %s", mode.lanes, lane_speed_name(mode.speed));
-}
-
-static struct phrase counted(size_t count, const char *one, const char *many)
-{
-    return phrase_of("%zu %s", count, count == 1 ? one : many);
-}
-
 /* Adds the item at that index of a list, or else ends the list. Returns whether it was added. */
 static bool list_item(struct incident *incident, const char *item, size_t index, size_t count,
                       size_t max)
@@ -131,11 +121,9 @@ static void describe_switch(struct incident *incident, const struct change *chan
             adapters[count++] = change->peers[i];
     count = drop_repeats(adapters, count);
 
-    json_t *away = json_pack("{s:I}", "ms", (json_int_t)change->away_ms);
     say(incident, "%s", quoted(incident, change->guid).text);
     if (change->kind == SWITCH_BACK && change->away_ms > 0)
-        say(incident, ", after %s", duration_of(away, "ms").text);
-    json_decref(away);
+        say(incident, ", after %s", duration_phrase((double)change->away_ms).text);
     say(incident, ", with %s to %s", counted(links, "link", "links").text,
         counted(drop_repeats(switches, links), "switch", "switches").text);
     if (count)
@@ -181,9 +169,9 @@ static void describe_link(struct incident *incident, const struct change *change
 
     say(incident, "%s", link_phrase(incident, change).text);
     if (change->mode.lanes)
-        say(incident, ", at %s", mode_phrase(change->mode).text);
+        say(incident, ", at %s", link_mode_name(change->mode).text);
     if (has_new_mode)
-        say(incident, "; it ran at %s", mode_phrase(change->former_mode).text);
+        say(incident, "; it ran at %s", link_mode_name(change->former_mode).text);
     if (change->kind == ADAPTER_MOVED)
         say(incident, "; it was at %s",
             place(incident, change->former_guid, change->former_number).text);

@@ -22,7 +22,7 @@ static struct lookout *lookout_of(const struct control *control)
     return &history_of(control)->lookout;
 }
 
-/* For a member that has started since the node left. */
+/* Fills in `last_seen`, for a member that has started since the node left. */
 static void recall(struct control *control, uint64_t guid, const State__ToldNode *known)
 {
     struct last_seen_port seen = {.port_guid = guid, .node_guid = guid};
@@ -67,7 +67,7 @@ static void review(struct control *control, uint64_t guid)
 
 static bool may_share(const struct control *control)
 {
-    return fabric_may_use(control->fabric, &told_nodes_table, &(struct error){0});
+    return fabric_may_use(control->fabric, &told_nodes_table, NULL);
 }
 
 static void on_record(void *control, uint8_t table, const uint8_t *key, bool erased)
@@ -112,7 +112,7 @@ static bool has_started(const struct control *control)
     return told_node(control, TOLD_START);
 }
 
-/* Or else one bad cable would push out all other hosts' events within days. */
+/* A flapping host waits, or one bad cable would push out all other hosts' events within days. */
 static bool is_put_off(const struct control *control, const struct untold *untold)
 {
     int64_t waited_ms = history_clock(control) - untold->since_ms;
@@ -148,8 +148,8 @@ static void tell_batch(struct control *control)
     told_prune(control);
 }
 
-/* Returns when the next pass is due. No work is added to a takeover. */
-static usec_t next_pass(const struct control *control, usec_t now,
+/* Returns when the next walk is due. No work is added to a takeover. */
+static usec_t next_walk(const struct control *control, usec_t now,
                         const struct manager_status *status)
 {
     const struct lookout *lookout = lookout_of(control);
@@ -203,7 +203,7 @@ static usec_t keep_up(struct control *control, usec_t now)
         return NEVER;
     if (now >= lookout->due) {
         manager_status(control->env.manager, now, &status);
-        lookout->due = next_pass(control, now, &status);
+        lookout->due = next_walk(control, now, &status);
     }
     if (now >= lookout->due)
         begin_telling(control);

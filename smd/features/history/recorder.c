@@ -13,7 +13,7 @@
 #define PERIOD (60 * SECOND)
 #define ALARM "alarm "
 
-/* Of "alarm NAME" at the start of the line, or 0. */
+/* The length of "alarm NAME" at the start of the line, or 0. */
 static int alarm_length(const char *line)
 {
     size_t length = strlen(ALARM);
@@ -65,7 +65,7 @@ void recorder_queue(struct control *control, usec_t now, const State__Event *eve
     bytes_free(packed);
 }
 
-/* Each alarm has its own, so that a storm of one hides no other. */
+/* Each alarm has its own allowance, so that a storm of one hides no other. */
 static struct allowance *allowance_for(struct recorder *recorder, enum log_level level,
                                        const char *line)
 {
@@ -81,7 +81,7 @@ static struct allowance *allowance_for(struct recorder *recorder, enum log_level
     return &recorder->allowances[recorder->allowance_count - 1];
 }
 
-/* In a period. Hosts can cause warnings and alarms at will. */
+/* How many lines a period may have. Hosts can cause warnings and alarms at will. */
 static unsigned allowed(const struct allowance *allowance)
 {
     return allowance->level == LEVEL_NOTICE && !allowance->alarm[0] ? 200 : 20;

@@ -40,7 +40,7 @@ struct lookout {
     bool stirred;             /* since the last step */
     usec_t first_stir, last_stir, due;
 
-    /* The pass under way, which works from the end of these GUIDs. */
+    /* The walk under way, which works from the end of these GUIDs. */
     uint64_t *queue;
     size_t queued;
     bool tells; /* or else it only finds what is untold */

@@ -56,7 +56,7 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
     return true;
 }
 
-/* Only for their names: the other side has told of its nodes itself. */
+/* Takes absent nodes, for their names. The other side has told of its nodes itself. */
 static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *theirs)
 {
     const State__ToldNode *record = (const State__ToldNode *)theirs;
@@ -64,7 +64,7 @@ static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
 
     if (guid != TOLD_START && !record->present && is_sound(record) &&
         !guid_table_find(shared_in(fabric), guid) &&
-        fabric_may_use(fabric, &told_nodes_table, &(struct error){0}))
+        fabric_may_use(fabric, &told_nodes_table, NULL))
         fabric_put(fabric, &told_nodes_table, key, theirs);
 }
 
@@ -141,8 +141,8 @@ struct name told_description(const State__ToldNode *known, const struct node *no
 /* Enough of a node to name it. */
 static struct node stand_in(const struct control *control, uint64_t guid)
 {
-    struct name description = told_description(told_node(control, guid),
-                                                topology_node(control->fabric->topology, guid));
+    struct name description =
+        told_description(told_node(control, guid), topology_node(control->fabric->topology, guid));
     struct node node = {.guid = guid};
 
     memcpy(node.description, description.text, strlen(description.text));
@@ -186,8 +186,8 @@ void draft_begin(struct draft *draft, const State__ToldNode *old, unsigned last_
 {
     draft->node = old ? *old : (State__ToldNode)STATE__TOLD_NODE__INIT;
     draft->node.description = old ? old->description : "";
-    draft->last_port =
-        MAX(last_port, draft->node.n_ports ? draft->node.ports[draft->node.n_ports - 1]->number : 0);
+    draft->last_port = MAX(
+        last_port, draft->node.n_ports ? draft->node.ports[draft->node.n_ports - 1]->number : 0);
     for (unsigned i = 1; i <= draft->last_port; i++) {
         state__told_port__init(&draft->ports[i]);
         draft->ports[i].number = i;

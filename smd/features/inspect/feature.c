@@ -73,11 +73,9 @@ static void count_node(struct population *population, const struct node *node)
         population->nodes[node->type]++;
     for (unsigned number = 1; number <= node->port_count; number++) {
         const struct port *port = &node->ports[number];
-        struct speed_source source = port_speed_source(port);
         enum port_state state = port_known_state(port);
 
-        population
-            ->ports[state][state == PORT_DOWN ? SPEED_NONE : link_mode_active(&source).speed]++;
+        population->ports[state][state == PORT_DOWN ? SPEED_NONE : port_link_mode(port).speed]++;
         if (is_first_end(port))
             link_tally_add(&population->links, port);
     }

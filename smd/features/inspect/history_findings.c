@@ -3,17 +3,12 @@
 #include "smd/features/history/told.h"
 #include "smd/features/inspect/findings.h"
 
-/* In a day. A host that boots takes its link down a few times, and so does work on a switch. */
+/* Falls in a day. A host that boots takes its link down a few times, as does work on a switch. */
 #define FALLS_OF_FLAPPING 5
 
 static struct phrase time_since(const struct call *call, int64_t then_ms)
 {
-    int64_t now_ms = call->env->wall_clock_ms ? call->env->wall_clock_ms() : 0;
-    json_t *age = json_pack("{sI}", "ms", (json_int_t)MAX(now_ms - then_ms, 0));
-    struct phrase phrase = duration_of(age, "ms");
-
-    json_decref(age);
-    return phrase;
+    return duration_phrase((double)MAX(history_clock(call->control) - then_ms, 0));
 }
 
 static void explain_falls(struct findings *findings, const struct port *port, bool tell_of_few)
@@ -27,8 +22,9 @@ static void explain_falls(struct findings *findings, const struct port *port, bo
                     link_name(call->fabric->policy, port).text, falls.count,
                     time_since(call, falls.last_ms).text);
     else if (falls.count && tell_of_few)
-        append_text(findings->notes, "Its link went down %u time%s in the last day, last %s ago",
-                    falls.count, falls.count == 1 ? "" : "s", time_since(call, falls.last_ms).text);
+        append_text(findings->notes, "Its link went down %s in the last day, last %s ago",
+                    counted(falls.count, "time", "times").text,
+                    time_since(call, falls.last_ms).text);
 }
 
 static void explain_predecessor(struct findings *findings, const struct port *port)

@@ -52,10 +52,7 @@ static const char *physical_state_name(const struct port *port)
 
 static json_t *json_link(const struct port *port)
 {
-    struct speed_source source = port_speed_source(port);
-
-    return port_known_state(port) == PORT_DOWN ? json_null()
-                                               : json_link_mode(link_mode_active(&source));
+    return port_known_state(port) == PORT_DOWN ? json_null() : json_link_mode(port_link_mode(port));
 }
 
 static json_t *json_mtu(const struct port *port)

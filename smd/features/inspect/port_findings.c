@@ -51,15 +51,15 @@ static void explain_speed(struct findings *findings, const struct port *port)
                                    peer = link_mode_expected(port, &far, &far);
 
     if (link_is_degraded(port, &active, &best))
-        finding_put(
-            findings, "degraded", "Its link runs at %ux %s, though both ends support %ux %s: %s",
-            active.lanes, lane_speed_name(active.speed), best.lanes, lane_speed_name(best.speed),
-            active.lanes < best.lanes ? "lanes were lost; reseat or replace the cable"
-                                      : "the cable may be of a lower grade, or force_link_speed "
-                                        "held it back when the link trained");
+        finding_put(findings, "degraded", "Its link runs at %s, though both ends support %s: %s",
+                    link_mode_name(active).text, link_mode_name(best).text,
+                    active.lanes < best.lanes
+                        ? "lanes were lost; reseat or replace the cable"
+                        : "the cable may be of a lower grade, or force_link_speed "
+                          "held it back when the link trained");
     else if (!findings->of_switch_port && link_mode_mbps(best) < link_mode_mbps(own))
-        finding_put(findings, "slow-peer", "It supports %ux %s, but the other end only %ux %s",
-                    own.lanes, lane_speed_name(own.speed), peer.lanes, lane_speed_name(peer.speed));
+        finding_put(findings, "slow-peer", "It supports %s, but the other end only %s",
+                    link_mode_name(own).text, link_mode_name(peer).text);
 }
 
 /* Whether another finding says the same, and better. */

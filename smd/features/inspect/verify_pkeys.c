@@ -54,9 +54,7 @@ struct link {
 /* `end` is NULL if the port has gone, or is left to another reading. */
 static struct link link_of(const struct fabric *fabric, const struct reading *reading)
 {
-    const struct node *node = topology_node(fabric->topology, reading->guid);
-    const struct port *port =
-        node && reading->number <= node->port_count ? &node->ports[reading->number] : NULL;
+    const struct port *port = topology_port_at(fabric->topology, reading->guid, reading->number);
 
     if (!port || !port->known)
         return (struct link){0};

@@ -24,6 +24,15 @@ bool parse_address(const char *text, uint64_t *number)
     return *number > UINT16_MAX;
 }
 
+uint64_t guid_addressed(const struct fabric *fabric, const char *text)
+{
+    uint64_t number;
+
+    if (!parse_address(text, &number))
+        return 0;
+    return number <= LID_UNICAST_MAX ? lids_holder(fabric, (uint16_t)number) : number;
+}
+
 const struct port *node_main_port(const struct node *node)
 {
     for (unsigned i = 1; node->type != NODE_SWITCH && i <= node->port_count; i++)
@@ -145,12 +154,8 @@ static const struct port *find_numbered(const struct fabric *fabric, const char 
 static const struct last_seen_port *find_departed(const struct call *call, const char *text)
 {
     const struct last_seen_port *found = NULL;
-    uint64_t guid;
+    uint64_t guid = guid_addressed(call->fabric, text);
 
-    if (!parse_address(text, &guid))
-        guid = 0;
-    else if (guid <= LID_UNICAST_MAX)
-        guid = lids_holder(call->fabric, (uint16_t)guid);
     for (const struct last_seen_port *each = call->control->last_seen->ports; each;
          each = each->hh.next)
         if (!topology_port(call->fabric->topology, each->port_guid) &&

@@ -7,6 +7,9 @@
 /* A LID or a GUID. Other tools print a GUID bare, after "S-", with colons, or within a GID. */
 bool parse_address(const char *text, uint64_t *number);
 
+/* The GUID that the text gives, or whose LID it gives, even if that is absent; or 0. */
+uint64_t guid_addressed(const struct fabric *fabric, const char *text);
+
 /* A switch's own port, or the first of an adapter's that has a link. */
 const struct port *node_main_port(const struct node *node);
 

@@ -221,7 +221,7 @@ static const struct command switch_drain_command = {
     .state_size = sizeof(uint64_t),
 };
 
-/* Of a switch that has left, whose name its replacement may have. NULL unless just one fits. */
+/* The drain of an absent switch, whose replacement may have its name. NULL unless just one fits. */
 static const struct drain *find_absent(const struct fabric *fabric, const char *text)
 {
     const struct drain *drain, *found = NULL;

@@ -29,7 +29,7 @@ static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMess
     return true;
 }
 
-/* Someone may be about to switch it off. */
+/* The other side's drains are kept: someone may be about to switch such a switch off. */
 static void merge(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *theirs)
 {
     fabric_put(fabric, &drains_table, key, theirs);

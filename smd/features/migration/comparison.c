@@ -25,9 +25,8 @@ struct choosing {
 /* Kinds past the limit count as the last. */
 static unsigned kind_of(struct path_sample *sample, const struct port *port)
 {
-    struct speed_source source = port_speed_source(port);
     struct link_kind new = {
-        .mode = link_mode_active(&source),
+        .mode = port_link_mode(port),
         .mtu = (uint8_t)MIN(ib_get(port->info, PI_MTU_CAP), ib_get(port->peer->info, PI_MTU_CAP)),
         .between_switches =
             port->node->type == NODE_SWITCH && port->peer->node->type == NODE_SWITCH,

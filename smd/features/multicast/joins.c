@@ -312,12 +312,11 @@ static uint16_t refuse_slow_link(const struct join *join, uint8_t rate)
     char capability[64] = "";
 
     if (link_mode_mbps(active) < link_mode_mbps(best))
-        snprintf(capability, sizeof(capability), ", below its capability of %ux %s", best.lanes,
-                 lane_speed_name(best.speed));
-    return refuse(join, SA_INVALID,
-                  "the group's rate is %s Gb/s, and the link's is %s Gb/s (%ux %s%s)",
-                  rate_name(join->settings.rate), rate_name(rate), active.lanes,
-                  lane_speed_name(active.speed), capability);
+        snprintf(capability, sizeof(capability), ", below its capability of %s",
+                 link_mode_name(best).text);
+    return refuse(join, SA_INVALID, "the group's rate is %s Gb/s, and the link's is %s Gb/s (%s%s)",
+                  rate_name(join->settings.rate), rate_name(rate), link_mode_name(active).text,
+                  capability);
 }
 
 static uint16_t check_port(const struct join *join)

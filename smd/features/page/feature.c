@@ -19,8 +19,7 @@ static uint64_t hash_node(const struct node *node, uint64_t hash)
         uint64_t facts[] = {number, port_is_end(port) ? port_lid(port) : 0, 0, 0, 0, 0};
 
         if (is_first_end(port)) {
-            struct speed_source source = port_speed_source(port);
-            struct link_mode mode = link_mode_active(&source);
+            struct link_mode mode = port_link_mode(port);
 
             facts[2] = port->peer_guid;
             facts[3] = port->peer_number;
@@ -69,7 +68,7 @@ static json_t *describe_missing(const struct fabric *fabric)
     for (size_t i = 0; i < all->count; i++) {
         const struct known_switch *known = all->items[i];
 
-        if (!known->forgotten && !topology_node(fabric->topology, known->guid))
+        if (known_is_missing(fabric, known))
             json_array_append_new(rows, json_pack("{s:o, s:o, s:i, s:i, s:b, s:[]}", "guid",
                                                   json_hex(known->guid), "name",
                                                   json_text(known_name(fabric, known->guid).text),

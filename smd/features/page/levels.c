@@ -19,7 +19,7 @@ static struct route_graph list_switches(const struct fabric *fabric)
     for (size_t i = 0; i < all->count; i++) {
         const struct known_switch *known = all->items[i];
 
-        if (!known->forgotten && !topology_node(fabric->topology, known->guid))
+        if (known_is_missing(fabric, known))
             route_graph_add_switch(&graph, known->guid, known->last_port, 0);
     }
     if (graph.switch_count)

@@ -7,12 +7,11 @@
 static json_t *describe_hop(const struct fabric *fabric, const struct path *path, int index)
 {
     const struct path_hop *hop = &path->hops[index];
-    struct speed_source source = port_speed_source(hop->from);
     json_t *result = json_object();
 
     put(result, "from", json_port(fabric, hop->from));
     put(result, "to", json_port(fabric, hop->to));
-    put(result, "link", json_link_mode(link_mode_active(&source)));
+    put(result, "link", json_link_mode(port_link_mode(hop->from)));
     put(result, "rate_gbps", json_rate(hop->rate));
     put_number(result, "mtu", mtu_bytes(hop->mtu));
     put_flag(result, "limits_rate", index == path->rate_hop);

@@ -6,7 +6,7 @@
 #include "smd/program/state.h"
 
 #define PROBATION_DOUBLINGS_MAX 6
-#define FALLS_FORGIVEN_AFTER (3600 * SECOND) /* of service */
+#define DISMISSALS_FORGIVEN_AFTER (3600 * SECOND) /* of service */
 
 bool view_is_in_service(const struct sweep *sweep)
 {
@@ -77,7 +77,7 @@ static usec_t lease_due_from_now(const struct manager *manager)
 
 static usec_t probation_of(const struct standby *standby)
 {
-    return PROBATION << MIN(MAX(standby->falls, 1) - 1, PROBATION_DOUBLINGS_MAX);
+    return PROBATION << MIN(MAX(standby->dismissals, 1) - 1, PROBATION_DOUBLINGS_MAX);
 }
 
 /* A slot may have been given to another member since the last look. */
@@ -111,9 +111,9 @@ static void dismiss(struct manager *manager, size_t slot, const char *why)
 {
     struct standby *standby = standby_at(manager, slot);
 
-    if (manager->now - standby->serves_since > FALLS_FORGIVEN_AFTER)
-        standby->falls = 0;
-    standby->falls++;
+    if (manager->now - standby->serves_since > DISMISSALS_FORGIVEN_AFTER)
+        standby->dismissals = 0;
+    standby->dismissals++;
     standby->serves = false;
     standby->fit_since = NEVER;
     log_notice("moving the hosts of standby %s: %s. They return once it has been in sync and fit "
@@ -159,7 +159,7 @@ static void review_server(struct manager *manager, size_t slot, struct standby *
 /* There is no probation when the key is turned on, nor while hosts are being brought up anyway. */
 static void review_candidate(struct manager *manager, size_t slot, struct standby *standby)
 {
-    bool is_bring_up = !subnet_is_up(manager->sm->sweep) && standby->falls == 0 &&
+    bool is_bring_up = !subnet_is_up(manager->sm->sweep) && standby->dismissals == 0 &&
                        replica_peer(manager->replica, slot)->follows;
     usec_t lease_due = is_bring_up ? lease_due_from_now(manager) : LONG_AGO;
 

@@ -16,7 +16,7 @@ struct standby {
     usec_t serves_since;
     usec_t lease_due; /* a standby that has only just met this master may lack one until then */
     usec_t fit_since; /* NEVER while it is not */
-    unsigned falls;
+    unsigned dismissals;
 };
 
 /* The feature's state, in struct sm. */

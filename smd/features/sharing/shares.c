@@ -16,7 +16,7 @@ struct share {
     bool has_subscribed; /* in this tenure, so that coming and going subscriptions cause one move */
 };
 
-/* A pass over the view, which moves hosts beside the rounds. */
+/* A walk over the view, which moves hosts beside the rounds. */
 struct moving {
     bool is_due;
     uint32_t view_pass; /* the list may have changed in a later one */

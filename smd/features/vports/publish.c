@@ -50,7 +50,7 @@ void vports_publish(struct sweep *sweep, uint64_t port_guid, const struct vport_
     struct fabric *fabric = sweep->fabric;
     uint64_t version = vports_version(fabric);
 
-    if (list->count && !fabric_may_use(fabric, &vports_table, &(struct error){0})) {
+    if (list->count && !fabric_may_use(fabric, &vports_table, NULL)) {
         sweep_replan(sweep);
         return;
     }

@@ -91,11 +91,11 @@ static void a_release_without_counters_never_has_the_duty(void **state UNUSED)
         .master = status.nodes,
     };
 
-    assert_null(duty_holder(NULL, &status));
+    assert_null(duty_reader(NULL, &status));
     status.nodes[0].format = 2;
-    assert_ptr_equal(duty_holder(NULL, &status), &status.nodes[0]);
+    assert_ptr_equal(duty_reader(NULL, &status), &status.nodes[0]);
     status.nodes[1].format = 2;
-    assert_ptr_equal(duty_holder(NULL, &status), &status.nodes[1]);
+    assert_ptr_equal(duty_reader(NULL, &status), &status.nodes[1]);
 }
 
 static void a_takeover_keeps_the_alarm_and_stops_the_pass(void **state UNUSED)
