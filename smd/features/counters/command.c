@@ -53,7 +53,7 @@ static void rank_node(struct call *call, const struct node *node, json_t *rows U
         enum condition condition = trend_condition(trend);
 
         if (all || condition != (trend == &stand_in ? CONDITION_UNREAD : CONDITION_OK))
-            ranking_add(&listing->ranking, port, trend, condition);
+            ranking_add(&listing->ranking, ranked_of(port, trend, condition));
     }
 }
 

@@ -106,9 +106,7 @@ static void take(void *context, const struct sample *sample)
 
     enum condition condition = trend_condition(trend);
     if (condition <= CONDITION_CONGESTED)
-        ranking_add(&passes->worst_so_far, port, trend, condition);
-    if (passes->worst_so_far.count == (size_t)4 * WORST_MAX)
-        ranking_cut(&passes->worst_so_far, WORST_MAX);
+        ranking_offer(&passes->worst_so_far, ranked_of(port, trend, condition), WORST_MAX);
 }
 
 /* A switch has one agent, and an adapter one for each port. False after the last. */

@@ -21,13 +21,17 @@ static double score(const struct trend *trend, enum condition condition)
     }
 }
 
-void ranking_add(struct ranking *ranking, const struct port *port, const struct trend *trend,
-                 enum condition condition)
+struct ranked ranked_of(const struct port *port, const struct trend *trend,
+                        enum condition condition)
+{
+    return (struct ranked){port->node->guid, score(trend, condition), port->number, condition};
+}
+
+void ranking_add(struct ranking *ranking, struct ranked port)
 {
     ranking->list =
         grow(ranking->list, &ranking->capacity, ranking->count + 1, sizeof(*ranking->list));
-    ranking->list[ranking->count++] =
-        (struct ranked){port->node->guid, score(trend, condition), port->number, condition};
+    ranking->list[ranking->count++] = port;
 }
 
 static int worst_first(const void *left, const void *right)
@@ -51,4 +55,14 @@ void ranking_cut(struct ranking *ranking, size_t count)
 {
     ranking_sort(ranking);
     ranking->count = MIN(ranking->count, count);
+}
+
+/* Once the ranking has `most` ports, its first `most` are always sorted. */
+void ranking_offer(struct ranking *ranking, struct ranked port, size_t most)
+{
+    if (ranking->count >= most && worst_first(&port, &ranking->list[most - 1]) > 0)
+        return;
+    ranking_add(ranking, port);
+    if (ranking->count == most || ranking->count == 4 * most)
+        ranking_cut(ranking, most);
 }

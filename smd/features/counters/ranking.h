@@ -16,8 +16,12 @@ struct ranking {
     size_t count, capacity;
 };
 
-void ranking_add(struct ranking *ranking, const struct port *port, const struct trend *trend,
-                 enum condition condition);
+struct ranked ranked_of(const struct port *port, const struct trend *trend,
+                        enum condition condition);
+void ranking_add(struct ranking *ranking, struct ranked port);
+
+/* Adds the port unless `most` are known to be worse. Cut the ranking to `most` at the end. */
+void ranking_offer(struct ranking *ranking, struct ranked port, size_t most);
 
 /* Sorts, and drops all but the first `count`. */
 void ranking_cut(struct ranking *ranking, size_t count);

@@ -4,6 +4,9 @@
 
 #define SUBJECT_OF_THE_REST 0
 
+/* A congested port keeps its verdict against one that is less than so many times worse. */
+#define INCUMBENT_WEIGHT 2
+
 static const struct alarm_kind erring_alarm = {.name = "link-erring", .of_tenure = true};
 
 const struct sorted *verdicts_in_force(const struct fabric *fabric, const struct sm *sm)
@@ -21,34 +24,77 @@ const struct port *verdict_port(const struct fabric *fabric, const struct verdic
 
 struct draft {
     State__CounterReport report;
-    size_t erring, congested; /* among the verdicts */
+    size_t erring;            /* among the verdicts */
+    struct ranking congested; /* the candidates */
     State__CounterReport__Port ports[VERDICTS_MAX], *list[VERDICTS_MAX];
     State__Verdict verdicts[VERDICTS_MAX];
-    char causes[VERDICTS_MAX][sizeof(((struct verdict *)NULL)->cause)];
+    char causes[ERRING_MAX][sizeof(((struct verdict *)NULL)->cause)];
 };
 
-/* `old` keeps its cause, so that a link with two kinds of error does not rewrite its record. */
-static void add_verdict(struct draft *draft, const struct port *port, const struct trend *trend,
-                        const struct verdict *old)
+static State__Verdict *add_verdict(struct draft *draft, uint64_t guid, uint8_t number)
 {
-    bool erring = trend->erring && draft->erring < ERRING_MAX;
-    bool congested = trend->waited && draft->congested < CONGESTED_MAX;
-    size_t at = draft->report.n_verdicts;
+    size_t at = draft->report.n_verdicts++;
 
-    if (!erring && !congested)
-        return;
-    draft->erring += erring;
-    draft->congested += congested;
     state__verdict__init(&draft->verdicts[at]);
-    snprintf(draft->causes[at], sizeof(draft->causes[at]), "%s",
-             old && old->erring ? old->cause : counter_name(trend->cause));
-    draft->verdicts[at].erring = erring ? draft->causes[at] : NULL;
-    draft->verdicts[at].has_congested = draft->verdicts[at].congested = congested;
     state__counter_report__port__init(draft->list[at] = &draft->ports[at]);
-    draft->ports[at].guid = port->node->guid;
-    draft->ports[at].number = port->number;
-    draft->ports[at].verdict = &draft->verdicts[at];
-    draft->report.n_verdicts++;
+    draft->ports[at].guid = guid;
+    draft->ports[at].number = number;
+    return draft->ports[at].verdict = &draft->verdicts[at];
+}
+
+/* `old` keeps its cause, so that a link with two kinds of error does not rewrite its record. */
+static void judge_port(struct draft *draft, const struct port *port, const struct trend *trend,
+                       const struct verdict *old)
+{
+    if (trend->erring && draft->erring < ERRING_MAX) {
+        char *cause = draft->causes[draft->erring++];
+
+        snprintf(cause, sizeof(*draft->causes), "%s",
+                 old && old->erring ? old->cause : counter_name(trend->cause));
+        add_verdict(draft, port->node->guid, port->number)->erring = cause;
+    }
+    if (trend->waited) {
+        struct ranked candidate = ranked_of(port, trend, CONDITION_CONGESTED);
+
+        candidate.score *= old && old->congested ? INCUMBENT_WEIGHT : 1;
+        ranking_offer(&draft->congested, candidate, CONGESTED_MAX);
+    }
+}
+
+/* Makes the port's verdict say that it is congested, and moves it to that place in the report. */
+static void put_congested(struct draft *draft, struct ranked port, size_t place)
+{
+    size_t at = place;
+
+    while (at < draft->report.n_verdicts &&
+           (draft->list[at]->guid != port.guid || draft->list[at]->number != port.number))
+        at++;
+    if (at == draft->report.n_verdicts)
+        add_verdict(draft, port.guid, port.number);
+
+    State__CounterReport__Port *found = draft->list[at];
+    found->verdict->has_congested = found->verdict->congested = true;
+    draft->list[at] = draft->list[place];
+    draft->list[place] = found;
+}
+
+/* The weights choose the ports, but their order is by their waiting alone. */
+static void add_congested(struct draft *draft, const struct sm *sm)
+{
+    struct ranking *worst = &draft->congested;
+
+    ranking_cut(worst, CONGESTED_MAX);
+    for (size_t i = 0; i < worst->count; i++) {
+        const struct port *port =
+            topology_port_at(sm->fabric->topology, worst->list[i].guid, worst->list[i].number);
+
+        worst->list[i] =
+            ranked_of(port, passes_trend(&counters_of(sm)->passes, port), CONDITION_CONGESTED);
+    }
+    ranking_sort(worst);
+    for (size_t i = 0; i < worst->count; i++)
+        put_congested(draft, worst->list[i], i);
+    free(worst->list);
 }
 
 static void count_port(State__CounterReport *report, const struct trend *trend)
@@ -65,7 +111,8 @@ static void count_port(State__CounterReport *report, const struct trend *trend)
     report->congested += trend->waited != 0;
 }
 
-/* Verdicts in force come first, so that at the limits the records do not change with each pass. */
+/* Verdicts in force are favoured, so that at the limits the records do not change with each pass.
+ */
 static void fill_in(struct draft *draft, const struct sm *sm)
 {
     const struct passes *passes = &counters_of(sm)->passes;
@@ -80,7 +127,7 @@ static void fill_in(struct draft *draft, const struct sm *sm)
         const struct trend *trend = port ? passes_trend(passes, port) : NULL;
 
         if (trend)
-            add_verdict(draft, port, trend, in_force->items[i]);
+            judge_port(draft, port, trend, in_force->items[i]);
     }
     for (size_t i = 0; i < count; i++) {
         FOR_EACH_LINKED_PORT (port, nodes[i]) {
@@ -89,9 +136,10 @@ static void fill_in(struct draft *draft, const struct sm *sm)
             count_port(&draft->report, trend);
             if (trend && (trend->erring || trend->waited) &&
                 !verdict_find(in_force, port->node->guid, port->number))
-                add_verdict(draft, port, trend, NULL);
+                judge_port(draft, port, trend, NULL);
         }
     }
+    add_congested(draft, sm);
 }
 
 struct blind blind_without(const uint64_t *guids, size_t count, uint64_t guid)
@@ -150,7 +198,8 @@ void report_take(struct sm *sm, usec_t now, const State__CounterReport *report)
         const State__CounterReport__Port *port = report->verdicts[i];
 
         if (port->number > 0 && port->number <= UINT8_MAX)
-            verdict_put(&counters->reported, port->guid, (uint8_t)port->number, port->verdict);
+            verdict_put(&counters->reported, port->guid, (uint8_t)port->number, port->verdict)
+                ->place = i;
     }
 }
 

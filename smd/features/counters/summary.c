@@ -1,5 +1,6 @@
 #include "smd/features/counters/summary.h"
 
+#include "base/compare.h"
 #include "smd/features/counters/describe.h"
 #include "smd/features/counters/duty.h"
 #include "smd/features/counters/report.h"
@@ -30,13 +31,30 @@ json_t *counters_tally(const struct call *call)
     return result;
 }
 
+/* Records have no order, so this takes that of the latest report, if the node has one. */
+static int as_reported(const void *left, const void *right, void *reported)
+{
+    const struct verdict *a = *(void *const *)left, *b = *(void *const *)right;
+    const struct verdict *of_a = verdict_find(reported, a->guid, a->number);
+    const struct verdict *of_b = verdict_find(reported, b->guid, b->number);
+    size_t place_a = of_a ? of_a->place : SIZE_MAX, place_b = of_b ? of_b->place : SIZE_MAX;
+
+    return place_a != place_b ? COMPARE(place_a, place_b) : memcmp(a->key, b->key, sizeof(a->key));
+}
+
 json_t *counters_summary(const struct call *call)
 {
     const struct sorted *verdicts = verdicts_in_force(call->fabric, call->sm);
     json_t *result = counters_tally(call), *links = json_array();
+    void **order = xcalloc(verdicts->count + 1, sizeof(*order));
 
+    for (size_t i = 0; i < verdicts->count; i++)
+        order[i] = verdicts->items[i];
+    if (call->sm)
+        qsort_r(order, verdicts->count, sizeof(*order), as_reported,
+                &counters_of(call->sm)->reported);
     for (size_t i = 0; i < verdicts->count; i++) {
-        const struct verdict *verdict = verdicts->items[i];
+        const struct verdict *verdict = order[i];
         const struct port *port = verdict_port(call->fabric, verdict);
 
         if (port) {
@@ -47,6 +65,7 @@ json_t *counters_summary(const struct call *call)
             json_array_append_new(links, link);
         }
     }
+    free(order);
     put(result, "links", links);
     return result;
 }

@@ -6,7 +6,7 @@
 /* Who reads them, when they last did, and how many ports are in each condition. */
 json_t *counters_tally(const struct call *call);
 
-/* The same, with the links that have a verdict. */
+/* The same, with the links that have a verdict, the most congested first. */
 json_t *counters_summary(const struct call *call);
 
 /* Prints either. Nothing, for the result of a release that has no counters. */

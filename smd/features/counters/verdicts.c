@@ -18,7 +18,8 @@ const struct verdict *verdict_find(const struct sorted *list, uint64_t guid, uin
     return sorted_find(list, key, sizeof(key));
 }
 
-void verdict_put(struct sorted *list, uint64_t guid, uint8_t number, const State__Verdict *record)
+struct verdict *verdict_put(struct sorted *list, uint64_t guid, uint8_t number,
+                            const State__Verdict *record)
 {
     struct verdict *verdict = xcalloc(1, sizeof(*verdict));
 
@@ -29,6 +30,7 @@ void verdict_put(struct sorted *list, uint64_t guid, uint8_t number, const State
     make_printable(verdict->cause);
     free(sorted_remove(list, verdict->key, VERDICT_KEY_SIZE));
     sorted_insert(list, verdict, VERDICT_KEY_SIZE);
+    return verdict;
 }
 
 static bool apply(struct fabric *fabric, const uint8_t *key, const ProtobufCMessage *value)

@@ -14,12 +14,14 @@ struct verdict {
     uint64_t guid; /* of the node */
     uint8_t number;
     bool erring, congested;
+    size_t place;   /* in the report that it came with, which has the most congested first */
     char cause[32]; /* if it is erring, the name of the counter that showed it */
 };
 
 /* These work on any list of verdicts, which owns its items. */
 const struct verdict *verdict_find(const struct sorted *list, uint64_t guid, uint8_t number);
-void verdict_put(struct sorted *list, uint64_t guid, uint8_t number, const State__Verdict *record);
+struct verdict *verdict_put(struct sorted *list, uint64_t guid, uint8_t number,
+                            const State__Verdict *record);
 
 const struct sorted *verdicts_stored(const struct fabric *fabric);
 

@@ -2,6 +2,7 @@
 #include "smd/features/counters/metrics.h"
 #include "smd/features/counters/state.h"
 #include "tests/cluster/counters/watched.h"
+#include "tests/model/build.h"
 
 static void a_link_that_keeps_erring_has_one_alarm_until_it_is_calm(void **state UNUSED)
 {
@@ -83,6 +84,53 @@ static void the_worst_come_first_on_every_member(void **state UNUSED)
     assert_string_equal(text_of(watched->errand.result, "health"), "healthy");
     errand_start(&watched->errand, watched->bed->machines, "counters", "{'filter': 'stat=ok'}");
     assert_false(errand_finish(&watched->errand));
+    watched_free(watched);
+}
+
+#define BUSY_HOSTS 280
+
+/* For two seconds all hosts wait, and the last few `times` as much as the others. */
+static void crowd(struct watched *watched, double times)
+{
+    for (unsigned second = 0; second < 2; second++) {
+        for (unsigned i = 0; i < BUSY_HOSTS; i++)
+            model_count(model_host_port(watched->bed->model, i), MODEL_TRANSMIT_WAITS,
+                        (uint64_t)(i < BUSY_HOSTS - 3 ? 1e9 : times * (1e9 + i * 1e5)));
+        testbed_run(watched->bed, SECOND);
+    }
+}
+
+static bool is_congested(struct watched *watched, unsigned host)
+{
+    const struct model_port *port = model_host_port(watched->bed->model, host);
+
+    return verdict_find(verdicts_stored(machine_fabric(watched->bed->machines)), port->node->guid,
+                        port->number);
+}
+
+static void the_most_congested_have_the_verdicts_and_are_named_first(void **state UNUSED)
+{
+    struct watched *watched = xcalloc(1, sizeof(*watched));
+    struct model *model = model_new(1);
+
+    model_build_fat_tree(model, 2, 10, BUSY_HOSTS / 10);
+    watched->bed = testbed_new(model, 2, PERIOD);
+    watched_start(watched);
+    crowd(watched, 0.5);
+    assert_false(is_congested(watched, BUSY_HOSTS - 1));
+    crowd(watched, 2.5); /* over both spells, half as much again as the others */
+    assert_false(is_congested(watched, BUSY_HOSTS - 1));
+    crowd(watched, 20);
+    assert_true(is_congested(watched, BUSY_HOSTS - 1));
+    for (size_t member = 0; member < 2; member++) {
+        const json_t *links =
+            json_object_get(watched_summary(watched, &watched->bed->machines[member]), "links");
+
+        assert_int_equal(json_array_size(links), CONGESTED_MAX);
+        for (unsigned i = 0; i < 3; i++)
+            assert_int_equal(hex_of(json_array_get(links, i), "guid"),
+                             model_host_port(model, BUSY_HOSTS - 1 - i)->node->guid);
+    }
     watched_free(watched);
 }
 
@@ -242,6 +290,7 @@ int main(void)
         cmocka_unit_test(a_link_that_keeps_erring_has_one_alarm_until_it_is_calm),
         cmocka_unit_test(thresholds_go_by_the_speed_of_the_link),
         cmocka_unit_test(the_worst_come_first_on_every_member),
+        cmocka_unit_test(the_most_congested_have_the_verdicts_and_are_named_first),
         cmocka_unit_test(clearing_and_reboots_are_no_errors_and_hide_none),
         cmocka_unit_test(a_link_that_keeps_falling_is_erring),
         cmocka_unit_test(a_busy_site_whose_hosts_reboot_is_not_in_trouble),
