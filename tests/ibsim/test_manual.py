@@ -234,7 +234,8 @@ def test_a_switch_is_drained_and_parts_are_replaced(sim, console):
     assert len(sent_to_spine1()) > 1
 
     declined = console.run("mgmt2", "echo n | smctl switch drain leaf3", check=False)
-    assert declined.returncode == 1 and "cut off 4 hosts:\n  host3\n  host7\n" in declined.stderr
+    assert declined.returncode == 1
+    assert "cut off 4 adapter ports:\n  host3\n  host7\n" in declined.stderr
     assert mgmt1.status()["drained_switches"] == []
 
     before, after = split_after("Replace a cable", "quarantine set")

@@ -37,8 +37,8 @@ static void explain_predecessor(struct findings *findings, const struct port *po
 
     json_t *steps = history_carry_over(call->fabric, old.port_guid, port->guid);
     struct phrase fact =
-        phrase_of("It took the place of %s (" GUID_FORMAT ") %s ago", old.name.text, old.port_guid,
-                  time_since(call, old.time_ms).text);
+        phrase_of("It took the place of \"%s\" (" GUID_FORMAT ") %s ago", old.name.text,
+                  old.port_guid, time_since(call, old.time_ms).text);
 
     if (json_array_size(steps))
         finding_put(findings, "replaced", "%s", fact.text);

@@ -153,7 +153,7 @@ static void show_cut_off(FILE *out, const json_t *result)
     if (number_of(cut, "switches"))
         fprintf(out, "%s and ", count_of(cut, "switches", "other switch", "other switches").text);
     if (number_of(cut, "hosts"))
-        fprintf(out, "%s:\n", count_of(cut, "hosts", "host", "hosts").text);
+        fprintf(out, "%s:\n", count_of(cut, "hosts", "adapter port", "adapter ports").text);
     else
         fprintf(out, "no host.\n");
     FOR_EACH_ITEM (name, names)

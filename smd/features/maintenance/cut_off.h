@@ -5,7 +5,7 @@
 #include "smd/topology/topology.h"
 
 struct cut_off {
-    const struct port **hosts; /* the switch's own first; the caller frees the list */
+    const struct port **hosts; /* their ports, the switch's own first; the caller frees the list */
     size_t host_count, host_capacity;
     size_t switches; /* behind it, and in use */
 };

@@ -1,4 +1,5 @@
 /* Maintenance: an operator drains a switch, so that work on it disturbs no traffic. */
+#include "smd/control/render.h"
 #include "smd/features/forwarding/lfts.h"
 #include "smd/features/maintenance/commands.h"
 #include "smd/features/maintenance/cut_off.h"
@@ -25,8 +26,8 @@ static void raise_in_use(struct fabric *fabric, const struct node *node)
     struct error whom = {"traffic that has no other way"};
 
     if (cut.host_count)
-        fail_with(&whom, "the only way to %zu host%s, among them \"%s\"", cut.host_count,
-                  cut.host_count == 1 ? "" : "s",
+        fail_with(&whom, "the only way to %s, among them \"%s\"",
+                  counted(cut.host_count, "adapter port", "adapter ports").text,
                   node_label(fabric->policy, cut.hosts[cut.host_count - 1]->node).text);
     alarm_raise(&fabric->alarms, &in_use_alarm, node->guid,
                 "do not switch off \"%s\": it is drained, but carries %s",

@@ -210,7 +210,7 @@ static void a_new_adapter_is_told_how_to_get_the_old_ones_tenant(void **state UN
     strcpy(new->description, old->node->description);
     model_connect(&new->ports[1], socket);
     testbed_run(bed, 15 * SECOND);
-    assert_found(explain(bed, "gpu1 mlx5_2"), "replaced", "took the place of gpu1 mlx5_2");
+    assert_found(explain(bed, "gpu1 mlx5_2"), "replaced", "took the place of \"gpu1 mlx5_2\" (");
     assert_found(errand.result, "replaced", "smctl partition add");
     assert_int_equal(json_array_size(json_object_get(explain(bed, "gpu1"), "adapters")), RAILS);
 

@@ -276,7 +276,7 @@ static void a_drained_switch_that_becomes_the_only_way_is_used_and_named(void **
     model_cut(last_uplink);
     assert_settles(bed);
     assert_within(bed, SECOND, has_alarm(bed));
-    assert_true(testbed_logged(bed, "the only way to 4 hosts"));
+    assert_true(testbed_logged(bed, "the only way to 4 adapter ports"));
 
     machine_kill(testbed_master(bed));
     assert_settles(bed);
