@@ -286,6 +286,12 @@ static void put_record(struct fabric *fabric, uint64_t switch_guid, struct lft_r
     fabric_put(fabric, &lfts_table, key, &value.base);
 }
 
+static bool is_same(const struct lft_record *a, const struct lft_record *b)
+{
+    return a->lid_count == b->lid_count && !memcmp(a->hashes, b->hashes, sizeof(a->hashes)) &&
+           !memcmp(a->unsettled, b->unsettled, sizeof(a->unsettled));
+}
+
 void forwarding_put(struct fabric *fabric, uint64_t switch_guid, const struct lft_record *record,
                     struct lft_store *store, uint8_t *ports)
 {
@@ -297,8 +303,8 @@ void forwarding_put(struct fabric *fabric, uint64_t switch_guid, const struct lf
     entry->store = store;
     entry->lft = (struct lft){ports, record->lid_count};
     memcpy(entry->held, record->hashes, sizeof(entry->held));
-    put_record(fabric, switch_guid, *record);
-    /* A record that did not change is not applied again. */
+    if (!is_same(&entry->record, record) || !record->lid_count)
+        put_record(fabric, switch_guid, *record);
     count_missing(forwarding_in(fabric), entry);
 }
 

@@ -112,7 +112,10 @@ static void describe_switch(struct plan *plan, uint32_t at)
 
         planned->simple[i] |= forced & ~planned->record.unsettled[i];
         planned->record.unsettled[i] |= forced;
-        planned->record.hashes[i] = lft_chunk_hash(lft_chunk(&table, i));
+
+        bool is_unchanged = known == blocks && !planned->record.unsettled[i] && planned->hashes[i];
+        planned->record.hashes[i] =
+            is_unchanged ? planned->hashes[i] : lft_chunk_hash(lft_chunk(&table, i));
     }
 }
 
@@ -163,6 +166,9 @@ static void take_contents(struct plan *plan, const struct fabric *fabric, uint32
     } else {
         planned->previous = *forwarding_table(fabric, state->guid);
         planned->hold = forwarding_hold(fabric, state->guid);
+        if (planned->hold && !forwarding_missing_of(fabric, state->guid))
+            memcpy(planned->hashes, forwarding_record(fabric, state->guid)->hashes,
+                   sizeof(planned->hashes));
     }
     for (size_t i = 0; i < LFT_CHUNKS_MAX; i++) {
         planned->forced[i] = state->unread[i] | state->blank[i];

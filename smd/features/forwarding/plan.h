@@ -8,6 +8,7 @@ struct planned_switch {
     /* What it holds now: the wanted table, which `hold` keeps still, or the plan's own copy. */
     struct lft previous;
     struct lft_store *hold;
+    uint64_t hashes[LFT_CHUNKS_MAX]; /* of the chunks of `previous`, or 0 where not known */
     uint64_t forced[LFT_CHUNKS_MAX]; /* blocks of which `previous` may be wrong */
 
     struct lft_record record;        /* `unsettled` is every block still to write */
