@@ -5,8 +5,8 @@
  * virtual port that is running, and that no Set changes. A link that is told to train again stays
  * up.
  *
- * ibsim has room for ten clients, so one may speak for many hosts: an SA request with a LID in the
- * header's reserved bytes arrives as if from that LID, and its answer still finds the client.
+ * ibsim has room for ten clients, so one may speak for many hosts: an SA request whose modifier is
+ * AS_IF_FROM and a LID arrives as if from that LID, and its answer still finds the client.
  */
 #include "tests/tools/wire.h"
 
@@ -37,6 +37,9 @@
 #define NODE_INFO 0x11
 #define AT_SPARE 18 /* two reserved bytes of the header, which ibsim returns as they are */
 #define VPORT_GUID_BIT 0x80
+
+#define AT_MODIFIER 20
+#define AS_IF_FROM 0x7a5f
 
 /* A client that runs, but reads nothing for this long, is blocked on writing to ibsim. */
 #define PATIENCE_MS 1000
@@ -132,10 +135,12 @@ static uint32_t speaker_for[UINT16_MAX + 1];
 
 static void arrive_as_another(struct packet *packet)
 {
-    uint16_t lid = htobe16(get16(packet->mad + AT_SPARE));
+    uint16_t lid = htobe16(get16(packet->mad + AT_MODIFIER + 2));
 
-    if (packet->mad[AT_CLASS] != CLASS_SA || is_response(packet->mad) || !lid)
+    if (packet->mad[AT_CLASS] != CLASS_SA || is_response(packet->mad) ||
+        get16(packet->mad + AT_MODIFIER) != AS_IF_FROM)
         return;
+    put32(packet->mad + AT_MODIFIER, 0);
     speaker_for[lid] = packet->slid;
     packet->slid = lid;
 }

@@ -119,7 +119,7 @@ def sa_request(method: int, attribute: int, mask: int = 0, record: bytes = b"", 
 
 def as_if_from(lid: int, request: bytes) -> bytes:
     """ibsim_preload delivers such an SA request as that host's."""
-    return request[:18] + lid.to_bytes(2, "big") + request[20:]
+    return request[:20] + struct.pack(">HH", 0x7a5f, lid) + request[24:]
 
 
 def directed_get(attribute: int, modifier: int = 0, path: bytes = b"") -> bytes:
