@@ -66,7 +66,8 @@ def test_all_that_was_acknowledged_is_there_after_kill_9(sim, make_cluster, roun
 
 
 def test_the_store_holds_records_and_not_the_changes_to_them(sim, make_cluster, host):
-    node, = make_cluster(sim, 1).start().nodes
+    # The limit keeps out the records that smd makes of the fabric in its own time.
+    node, = make_cluster(sim, 1, "record_format_max 1").start().nodes
 
     def after_renewals(count):
         for lease in range(1000, 1000 + count):

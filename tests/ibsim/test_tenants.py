@@ -80,6 +80,9 @@ def test_concurrent_changes_all_take_effect_and_leave_no_record_behind(sim, make
         header = (sim.dir / "backup").read_bytes()[11:19]
         (sim.dir / "backup").unlink()
         return int.from_bytes(header, "big")
+    master.config = "record_format_max 1"
+    master.write_config()
+    master.smctl("config", "apply")
     assert stored_format() == 2
     master.smctl("partition", "delete", "blue")
     wait_until(lambda: stored_format() == 1, "the store to suit the first release again")
