@@ -19,3 +19,6 @@ endforeach()
 set(check ${CMAKE_CURRENT_SOURCE_DIR}/check.sh lost_link)
 add_test(NAME promela_early_takeover_holds COMMAND ${check} holds)
 add_test(NAME promela_fails_without_lease_margin COMMAND ${check} fails -DWAIVE_LEASE_MARGIN)
+
+get_property(searches DIRECTORY PROPERTY TESTS)
+set_tests_properties(${searches} PROPERTIES LABELS rules)

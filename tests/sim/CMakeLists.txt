@@ -35,6 +35,7 @@ function(without_rule rule kind file)
   target_compile_options(${name} PRIVATE -Wno-unused)
   target_link_libraries(${name} schedules)
   add_test(NAME ${name} COMMAND ${name} --count 5000 --find ${kind})
+  set_tests_properties(${name} PROPERTIES LABELS rules)
 endfunction()
 
 without_rule(commit_wait "promise lost" replica/leader.c
