@@ -72,7 +72,8 @@ static void a_list_is_of_the_latest_unless_a_time_is_given(void **state UNUSED)
 
     /* Only the host that has not come back is printed. */
     char *text = printed("{}"), *gone = strstr(text, "host.gone");
-    assert_true(gone && !strstr(gone + 1, "host.gone") && !strstr(text, "host.back") && strstr(text, "1100 events of hosts"));
+    assert_true(gone && !strstr(gone + 1, "host.gone") && !strstr(text, "host.back") &&
+                strstr(text, "1100 events of hosts"));
     free(text);
 
     errand_start(&errand, bed->machines, "events", "{'since': 'soon'}");
