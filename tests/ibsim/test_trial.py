@@ -11,7 +11,8 @@ from harness import BIN, OpenSM, dump, generate, mad, tables, wait_until
 from live_site import changes, hazards, trial
 
 QUIET = "sweep_interval 0"  # so that every Set that is counted is smd's
-FABRICS = ["ufm-lab-mixed", "loginoff-qdr-fdr10", "plafrim-ddr-qdr", "topograph-ndr",
+FABRICS = ["ufm-lab-mixed", "loginoff-qdr-fdr10", "plafrim-ddr-qdr",
+           pytest.param("topograph-ndr", marks=pytest.mark.long),
            pytest.param("selene-compute-hdr", marks=pytest.mark.long)]
 OPEN = "Default=0x7fff, ipoib : ALL=full ;"
 
