@@ -153,7 +153,8 @@ usec_t renewals_step(struct sm *sm, usec_t now)
         renewals->unreviewed = renewals->ports.count;
         renewals->review_at = NEVER;
     }
-    for (; renewals->unreviewed > 0 && slice_has_time(&slice); renewals->unreviewed--)
+    for (; renewals->queue && renewals->unreviewed > 0 && slice_has_time(&slice);
+         renewals->unreviewed--)
         review(sm, now, renewals->queue);
     return slice.over ? now : renewals->review_at;
 }

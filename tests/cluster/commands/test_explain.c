@@ -207,7 +207,7 @@ static void a_new_adapter_is_told_how_to_get_the_old_ones_tenant(void **state UN
     testbed_run(bed, 15 * SECOND);
     model_disconnect(old);
     testbed_run(bed, 15 * SECOND);
-    strcpy(new->description, old->node->description);
+    snprintf(new->description, NODE_DESCRIPTION_SIZE, "%s", old->node->description);
     model_connect(&new->ports[1], socket);
     testbed_run(bed, 15 * SECOND);
     assert_found(explain(bed, "gpu1 mlx5_2"), "replaced", "took the place of \"gpu1 mlx5_2\" (");

@@ -301,7 +301,7 @@ static void a_host_on_an_absent_hosts_cable_has_only_moved(void **state UNUSED)
 
 static void describe(struct model_port *port, const char *text)
 {
-    strcpy(port->node->description, text);
+    snprintf(port->node->description, NODE_DESCRIPTION_SIZE, "%s", text);
     model_power(port->node, false);
     testbed_run(bed, 200 * MSEC);
     model_power(port->node, true);
