@@ -10,8 +10,9 @@ struct query {
     struct port *port; /* NULL when the local node is asked who it is */
     answer_handler *handler;
     void (*local_handler)(struct view *, const struct mad_result *);
-    bool to_device; /* else to whatever is at the end of a path */
-    usec_t late_at; /* NEVER once its way has been asked about */
+    bool to_device;   /* else to whatever is at the end of a path */
+    usec_t late_at;   /* NEVER once its way has been asked about */
+    uint64_t retried; /* the window's count, when it was submitted */
     struct query *prev, *next;
 };
 
@@ -52,6 +53,7 @@ static void submit(struct query query, const struct smp_request *request)
 
     copy->late_at =
         query.view->now + (usec_t)query.view->fabric->policy->transaction_timeout * MSEC;
+    copy->retried = window_stats(query.view->requests->window)->retried;
     DL_APPEND(query.view->queries, copy);
     if (query.port)
         device_of(query.port)->asking++;
@@ -130,6 +132,9 @@ usec_t ask_about_delay(struct view *view)
         return NEVER;
     if (oldest->late_at > view->now)
         return oldest->late_at;
+    /* While no request at all goes unanswered, this one is only waiting for its turn. */
+    if (oldest->retried == window_stats(view->requests->window)->retried)
+        return NEVER;
     oldest->late_at = NEVER;
 
     struct device *each = device_of(oldest->port);

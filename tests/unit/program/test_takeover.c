@@ -451,6 +451,32 @@ static void a_manager_that_started_while_there_was_no_master_is_noticed(void **s
     assert_int_equal(rig->discoveries, 1);
 }
 
+static enum model_fate count_switch_port_reads(struct sweep_rig *rig, const struct model_smp *smp)
+{
+    for (size_t i = 0; i < 5; i++)
+        rig->countdown += smp->node == model_switch(rig->model, i) && smp->method == METHOD_GET &&
+                          smp->attribute == ATTR_PORT_INFO && (uint8_t)smp->modifier > 0;
+    return MODEL_DELIVER;
+}
+
+static void a_request_that_only_waits_its_turn_casts_no_doubt_on_its_route(void **state)
+{
+    struct sweep_rig *rig = *state;
+
+    model_build_fat_tree(rig->model, 2, 3, 3);
+    for (size_t i = 0; i < 5; i++)
+        model_switch(rig->model, i)->smp_time = 60 * MSEC;
+    rig->fate = count_switch_port_reads;
+    rig_apply(rig, "max_wire_smps 1", NULL);
+    rig_move(rig, rig_host(rig, 0));
+    sweep_lead(rig->sweep, true);
+    while (rig->verifications == 0 && model_now(rig->model) < 60 * SECOND)
+        rig_run_for(rig, MSEC);
+    assert_int_equal(rig->verifications, 1);
+    /* To find each port, and again once PortStateChange is cleared. */
+    assert_in_range(rig->countdown, 1, 2 * (3 * 5 + 2 * 3));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -473,6 +499,7 @@ int main(void)
         RIG_TEST(a_master_behind_a_silent_switch_publishes_nothing),
         RIG_TEST(a_tenure_that_begins_behind_a_silent_switch_ends_well),
         RIG_TEST(a_new_manager_shows_in_the_view),
+        RIG_TEST(a_request_that_only_waits_its_turn_casts_no_doubt_on_its_route),
         RIG_TEST(a_manager_that_started_while_there_was_no_master_is_noticed),
     };
 
