@@ -11,7 +11,7 @@ set(allowed
     sscanf "to(low|upp)er" "is[a-z]+" "qsort(_r)?" bsearch "l*abs" basename fnmatch "inet_(ntop|pton)"
     getopt_long_only "opt(arg|ind|opt)" "t(search|find|destroy)"
     # Streams are in memory, or the caller's: nothing else that opens or names one is listed.
-    open_memstream "v?fprintf" "(fputc|fputs|fwrite)(_unlocked)?" fflush ferror fclose
+    open_memstream "v?fprintf" "(f?putc|fputs|fwrite)(_unlocked)?" fflush ferror fclose
     # For a broken invariant, or want of memory.
     abort exit
     # Routing shares its work among threads, and joins them; tables of keys are made once.
